@@ -1,0 +1,29 @@
+PYTHON ?= python3
+CORES ?= all
+UV := .tools/bin/uv
+READY := .venv/.ready
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: all test lint install
+
+all: $(READY)
+	.venv/bin/snakemake --cores $(CORES)
+
+test: lint
+	.venv/bin/pytest -n 2 --dist loadfile
+
+lint: $(READY)
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/snakefmt --check Snakefile workflow/rules
+
+install: $(READY)
+
+$(READY): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --frozen --all-extras --compile-bytecode --python $(PYTHON)
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

@@ -1,0 +1,30 @@
+from snakemake.utils import min_version
+
+from selective_labels.errors import InputError
+from selective_labels.pipeline.config import Config
+
+min_version("9.10")
+
+
+configfile: "config.yaml"
+
+
+report: "workflow/report/workflow.rst"
+
+
+try:
+    settings = Config.checked(config)
+except InputError as error:
+    sys.exit(f"The config is not valid, so no job was started.\n{error}")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/curves.smk"
+include: "workflow/rules/sweeps.smk"
+
+
+rule all:
+    input:
+        PAPER_RESULTS,
+        "results/provenance.json",
+    default_target: True

@@ -1,0 +1,87 @@
+# Every number behind the results. Edit, then run `snakemake --cores N`: only what an edit
+# affects is run again. docs/config.md describes each key.
+
+seed: 2017
+replicates: 50            # simulated logs behind each point
+replicates_per_job: 50    # smaller batches spread over more cores; results stay the same
+
+simulation:
+  judges: 100
+  cases_per_judge: 500
+  caseload_spread: 0      # standard deviation of log caseloads
+  min_rate: 0.1           # judges' acceptance rates are uniform between these two,
+  max_rate: 0.9
+  rate_step: 0.1          # and rounded to this step
+
+  beta_x: 1               # X is in the log
+  beta_z: 1               # Z is seen only by the judge
+  beta_w: 0.2             # W is seen by nobody
+  intercept: 0
+  outcome_rule: threshold # threshold: fail when the probability reaches 0.5; or random
+  z_distribution: normal  # or binary, exponential
+  interaction: 0          # Z acts as Z * (1 + interaction * tanh X)
+  x_levels: null          # log X only as one of this many bands
+
+  decision_rule: quota    # quota: accept an exact share of one's own cases; or threshold
+  noise_sd: 0.1           # standard deviation of the error in a judge's risk
+  noise_sd_range: 0       # each judge adds a uniform draw up to this
+  noise_sd_slope: 0       # each judge adds this times their rate
+
+  courts: 1               # assignment is random only inside a court
+  court_risk_shift: 0     # courts' means of X and Z run from minus this to plus this
+  court_rate_shift: 0     # courts' rates shift from plus this to minus this
+
+  lenient_rate: null      # the lenient group's rate; the others are scaled to lie below it
+  lenient_angle: null     # the lenient group ranks by cos(angle) * X + sin(angle) * Z
+  lenient_cases: null     # the lenient group is one judge with this many cases
+
+train_share: 0.5
+model: logistic           # or gradient_boosting, random_forest
+rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
+methods:
+  - truth
+  - human
+  - contraction
+  - labeled_only
+  - labeled_only_by_rate
+  - propensity_weighting
+  - propensity_matching
+  - imputation_logistic
+  - imputation_boosted
+  - imputation_nearest
+  - doubly_robust
+
+# Each entry gives results/paper/<name>.csv, .png and .pdf. It needs `parameter` (any key of
+# `simulation`) and `values`, and may override simulation, model, rates, methods and replicates.
+sweeps:
+  beta_z:
+    parameter: beta_z
+    values: [0, 0.5, 1, 2, 3, 4, 5]
+    label: Weight of the judges' private information (beta_z)
+    methods: [contraction, labeled_only, propensity_weighting, propensity_matching,
+              imputation_logistic, imputation_boosted, imputation_nearest, doubly_robust]
+  lenient_rate:
+    parameter: lenient_rate
+    values: [0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
+    label: Acceptance rate of the lenient group
+    rates: [0.1, 0.2, 0.3, 0.4]   # contraction must be defined at every value
+    methods: [contraction]
+  agreement_rate:
+    parameter: lenient_angle
+    values: [0, 15, 30, 45, 60, 75, 90]
+    simulation: {lenient_cases: 10000}   # so that sampling error does not hide the effect
+    measure: agreement
+    label: Agreement between the lenient group and the model
+    methods: [contraction]
+  lenient_caseload:
+    parameter: lenient_cases
+    values: [100, 200, 500, 1000, 2000, 6000, 20000]   # half of these are test cases
+    measure: lenient_caseload
+    label: Test cases heard by the lenient group
+    log_scale: true
+    methods: [contraction]
+  judge_noise:
+    parameter: noise_sd
+    values: [0, 0.1, 0.2, 0.25, 0.316227766, 0.4, 0.5]   # 0.316... is the root of 0.1
+    label: Standard deviation of the judges' noise
+    methods: [human, contraction, labeled_only, propensity_weighting]

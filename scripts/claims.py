@@ -1,0 +1,11 @@
+"""Check the paper's claims."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from selective_labels.experiments.claims import check_claims
+from selective_labels.tables.writing import write_table
+
+tables = {Path(path).stem: pd.read_csv(path) for path in snakemake.input.tables}
+write_table(check_claims(tables), snakemake.output[0])

@@ -1,0 +1,41 @@
+"""The curve primitive: sort by score once, then take cumulative sums."""
+
+import numpy as np
+
+
+class Ranking:
+    """Weighted cases in order of risk, from which the lowest-risk share is accepted.
+
+    Cases with equal scores are accepted in equal fractions, as is the last case when the amount
+    is not whole. Both follow from interpolating cumulative sums between distinct scores.
+    """
+
+    def __init__(self, sorted_score: np.ndarray, weight: np.ndarray | None = None) -> None:
+        self._weight = weight
+        self._last_of_level = np.flatnonzero(np.append(sorted_score[1:] != sorted_score[:-1], True))
+        self._amount = self._running_total(np.ones(len(sorted_score)))
+        self.size = float(self._amount[-1])
+
+    def total(self, values: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Weighted sum of `values` over the lowest-risk cases that weigh each of `amounts`."""
+        return np.interp(amounts, self._amount, self._running_total(values))
+
+    def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """Failures among the lowest-risk share `rates`, over all cases."""
+        return self.total(failed, rates * self.size) / self.size
+
+    def bands(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Merge cases that fare alike at all of `amounts`.
+
+        Returns each case's band, and a bands × amounts array of the fraction accepted.
+        """
+        levels = len(self._last_of_level)
+        above = np.clip(np.searchsorted(self._amount, amounts), 1, levels)
+        edges = np.unique(np.concatenate([[0, levels], above - 1, above]))
+        start, width = self._amount[edges[:-1], None], np.diff(self._amount[edges])[:, None]
+        cases = np.diff(self._last_of_level[edges[1:] - 1], prepend=-1)
+        return np.repeat(np.arange(len(cases)), cases), np.clip((amounts - start) / width, 0, 1)
+
+    def _running_total(self, values: np.ndarray) -> np.ndarray:
+        weighted = values if self._weight is None else values * self._weight
+        return np.append(0.0, np.cumsum(weighted, dtype=float)[self._last_of_level])

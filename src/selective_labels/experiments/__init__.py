@@ -1,0 +1,1 @@
+"""Replicated studies, as functions that return tidy tables."""

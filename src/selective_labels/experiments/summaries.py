@@ -1,0 +1,69 @@
+"""Means over replicates, with their Monte Carlo standard errors."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+# A point that many replicates lack would be a mean over a selected few.
+LEAST_SHARE_OF_REPLICATES = 0.8
+
+
+def read_batches(paths: Iterable[str]) -> pd.DataFrame:
+    """Jobs' curves as one table, in an order that does not depend on how they were batched."""
+    batches = [pd.read_csv(path) for path in paths]
+    curves = pd.concat([batch for batch in batches if len(batch)] or batches, ignore_index=True)
+    return curves.sort_values("replicate", kind="stable")
+
+
+def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
+    table = curves.groupby(["method", "point"], sort=False).agg(
+        acceptance_rate=("acceptance_rate", "mean"),
+        failure_rate=("failure_rate", "mean"),
+        se=("failure_rate", "sem"),
+        truth=("truth", "mean"),
+        replicates=("replicate", "nunique"),
+    )
+    common = table["replicates"] >= LEAST_SHARE_OF_REPLICATES * curves["replicate"].nunique()
+    table = table[common].reset_index().drop(columns="point")
+    return _in_order_of(table, curves["method"].unique(), "acceptance_rate")
+
+
+def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
+    """Each replicate's mean error against its own truth, averaged over replicates."""
+    error = curves["failure_rate"] - curves["truth"]
+    # A bound errs only when the truth is on its wrong side.
+    not_above = (curves["ci_low"] <= curves["truth"] + 1e-12) | (curves["method"] == "upper_bound")
+    not_below = (curves["truth"] <= curves["ci_high"] + 1e-12) | (curves["method"] == "lower_bound")
+    covered = np.where(curves["ci_low"].isna(), np.nan, not_above & not_below)
+    per_replicate = (
+        curves.assign(error=error, miss=error.abs(), covered=covered)
+        .groupby(["method", "replicate"], sort=False)[["error", "miss", "covered", "warned"]]
+        .mean()
+    )
+    table = per_replicate.groupby("method", sort=False).agg(
+        mae=("miss", "mean"),
+        se=("miss", "sem"),
+        bias=("error", "mean"),
+        bias_se=("error", "sem"),
+        coverage=("covered", "mean"),
+        warned=("warned", "mean"),
+        replicates=("miss", "size"),
+    )
+    return table.reset_index()
+
+
+def sweep_table(points: Iterable[tuple[object, pd.DataFrame]], measure: str | None) -> pd.DataFrame:
+    """Errors at each setting. `value` is the setting, or the mean of the column `measure`."""
+    tables = []
+    for setting, curves in points:
+        value = curves.groupby("replicate")[measure].first().mean() if measure else setting
+        table = errors_by_method(curves).drop(columns=["coverage", "warned"])
+        tables.append(table.assign(value=value, setting=setting))
+    table = pd.concat(tables, ignore_index=True)
+    return table[["value", *table.columns.drop("value")]]
+
+
+def _in_order_of(table: pd.DataFrame, methods: Iterable[str], then_by: str) -> pd.DataFrame:
+    place = table["method"].map({method: i for i, method in enumerate(methods)})
+    return table.iloc[np.lexsort((table[then_by], place))].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""What the Snakemake pipeline needs before any job runs: its config, and its code dependencies."""

@@ -1,0 +1,93 @@
+"""The schema of config.yaml."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from selective_labels.errors import InputError, require_choice
+from selective_labels.estimators.risk_models import RiskModel
+from selective_labels.experiments.study import Methods, Rates, Share, Study
+from selective_labels.settings import Settings
+from selective_labels.simulation.world import World
+
+T = TypeVar("T")
+Replicates = Annotated[int, Field(ge=2, le=1_000_000)]
+
+
+def _switched_on(entries: Any) -> Any:
+    """An overlay config can't delete an entry, so it sets the entry to null."""
+    if isinstance(entries, dict):
+        return {name: entry for name, entry in entries.items() if entry is not None}
+    return {} if entries is None else entries
+
+
+def _usable_in_paths(entries: dict[str, T]) -> dict[str, T]:
+    for name in entries:
+        if not name.replace("_", "a").replace("-", "a").isalnum():
+            raise ValueError(f"The name {name!r} may hold only letters, digits, '_' and '-'.")
+    return entries
+
+
+Named = Annotated[dict[str, T], BeforeValidator(_switched_on), AfterValidator(_usable_in_paths)]
+
+
+class Sweep(Settings):
+    """One simulation parameter over a grid. The optional keys override the top-level ones."""
+
+    parameter: str
+    values: list[Any] = Field(min_length=1)
+    label: str | None = None
+    measure: Literal["agreement", "lenient_caseload"] | None = None
+    log_scale: bool = False
+    simulation: dict[str, Any] = Field({})
+    model: RiskModel | None = None
+    rates: Rates | None = None
+    methods: Methods | None = None
+    replicates: Replicates | None = None
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        require_choice("simulation parameter", self.parameter, World.model_fields)
+        if any(self.values.count(value) > 1 for value in self.values):
+            raise ValueError(f"values lists a value twice: {self.values}.")
+        return self
+
+
+class Config(Settings):
+    seed: int = Field(ge=0)
+    replicates: Replicates
+    replicates_per_job: int = Field(ge=1)
+    simulation: World
+    train_share: Share
+    model: RiskModel
+    rates: Rates
+    methods: Methods
+    sweeps: Named[Sweep] = Field({})
+
+    @model_validator(mode="after")
+    def _check_sweeps(self) -> Self:
+        for name, sweep in self.sweeps.items():
+            if name in ("ar_fr_curves", "claims"):
+                raise ValueError(f"sweeps.{name}: Another result has this name.")
+            for value in sweep.values:
+                try:
+                    self.sweep_study(name, value)
+                except InputError as error:
+                    raise ValueError(f"sweeps.{name}: {error}") from None
+        return self
+
+    def study(self, changes: dict[str, Any] | None = None, **overrides: Any) -> Study:
+        """The main study, with `changes` to its world and `overrides` of its other settings."""
+        shared = self.model_dump(include=set(Study.model_fields))
+        world = World.checked(shared["simulation"] | (changes or {}))
+        return Study.checked(shared | overrides | {"simulation": world})
+
+    def sweep_study(self, name: str, value: Any) -> Study:
+        sweep = self.sweeps[name]
+        overrides = sweep.model_dump(include={"model", "rates", "methods"}, exclude_none=True)
+        return self.study(sweep.simulation | {sweep.parameter: value}, **overrides)
+
+    def batches(self, replicates: int | None = None) -> list[str]:
+        """Names such as '0-49': the first and last replicate of each job."""
+        total, size = replicates or self.replicates, self.replicates_per_job
+        return [f"{first}-{min(first + size, total) - 1}" for first in range(0, total, size)]

@@ -1,0 +1,1 @@
+"""Figures and HTML. This package draws tables and computes no statistics."""

@@ -1,0 +1,63 @@
+"""Figures of the simulation studies."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from selective_labels.reporting.methods import look
+from selective_labels.reporting.style import house_style, plain
+
+ERROR_NOTE = "Bars: ± 2 Monte Carlo standard errors, {replicates} replicates"
+
+
+@house_style()
+def curves_figure(curves: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(10, 4.2))
+    level, error = figure.subplots(1, 2)
+    _lines(level, curves, "acceptance_rate", "failure_rate", "se")
+    gaps = curves.assign(gap=curves["failure_rate"] - curves["truth"])
+    _lines(error, gaps, "acceptance_rate", "gap", "se")
+    level.set(title="Failure rate by method", ylabel="Failures as a share of all cases")
+    error.set(title="Difference from the model's true failure rate", ylabel="Method − truth")
+    for axes in (level, error):
+        axes.set_xlabel("Acceptance rate")
+    return _finish(figure, curves)
+
+
+@house_style()
+def sweep_figure(sweep: pd.DataFrame, label: str, log_scale: bool = False) -> Figure:
+    """The humans estimate nothing, so their distance from the model gets a panel of its own."""
+    is_human = sweep["method"] == "human"
+    estimators = sweep[~is_human & (sweep["method"] != "truth")]
+    figure = Figure(figsize=(10 if is_human.any() else 7, 4.2))
+    panels = figure.subplots(1, 1 + int(is_human.any()), squeeze=False)[0]
+    _lines(panels[0], estimators, "value", "mae", "se")
+    panels[0].set(title="Error in the estimated failure rate", ylabel="Mean absolute error")
+    panels[0].set_ylim(bottom=0)
+    if is_human.any():
+        _lines(panels[1], sweep[is_human], "value", "bias", "bias_se")
+        panels[1].axhline(0, color="black", linewidth=1)
+        panels[1].set(
+            title="Below zero, humans beat the model", ylabel="Human − model failure rate (mean)"
+        )
+    for axes in panels:
+        axes.set_xlabel(plain(label, most=90))
+        if log_scale:
+            axes.set_xscale("log")
+    return _finish(figure, sweep)
+
+
+def _lines(axes: Axes, table: pd.DataFrame, x: str, y: str, se: str) -> None:
+    numeric = pd.api.types.is_numeric_dtype(table[x])
+    for method, rows in table.groupby("method", sort=False):
+        rows = rows.sort_values(x) if numeric else rows
+        bars = {"yerr": 2 * rows[se], "elinewidth": 0.8, "capsize": 1.5}
+        axes.errorbar(rows[x], rows[y], **bars, **look(method))
+
+
+def _finish(figure: Figure, table: pd.DataFrame) -> Figure:
+    lines = {bars.get_label(): bars.lines[0] for axes in figure.axes for bars in axes.containers}  # type: ignore[attr-defined]
+    figure.legend(lines.values(), map(str, lines), loc="outside right upper")
+    note = ERROR_NOTE.format(replicates=table["replicates"].max())
+    figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color="#555555")
+    return figure

@@ -1,0 +1,41 @@
+"""The base of every validated group of settings."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from selective_labels.errors import InputError, suggestion
+
+
+class Settings(BaseModel):
+    """Immutable settings that refuse unknown keys."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise ValueError(f"Unknown key {key!r}. {suggestion(key, cls.model_fields)}")
+        return given
+
+    @classmethod
+    def checked(cls, given: dict[str, Any]) -> Self:
+        """Validate, and raise an `InputError` with one line for each fault."""
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise InputError("\n".join(_describe(fault) for fault in error.errors())) from None
+
+
+def _describe(fault: Any) -> str:
+    where = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "value_error":
+        what = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        what = "This key is required."
+    else:
+        what = f"{fault['msg']}, not {fault['input']!r}."
+    return f"{where}: {what}" if where else what

@@ -1,0 +1,54 @@
+"""Draw the judges of a world."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from selective_labels.simulation.world import World
+
+
+@dataclass(frozen=True)
+class Bench:
+    """One entry per judge."""
+
+    rate: np.ndarray
+    caseload: np.ndarray
+    noise_sd: np.ndarray
+    court: np.ndarray
+    lenient: np.ndarray  # in the top rate group of their court
+
+
+def court_position(world: World, court: np.ndarray) -> np.ndarray:
+    """From −1 for the first court to +1 for the last."""
+    return (2 * court - (world.courts - 1)) / max(world.courts - 1, 1)
+
+
+def draw_bench(world: World, rng: np.random.Generator) -> Bench:
+    court = np.arange(world.judges) % world.courts
+    drawn = rng.uniform(world.min_rate, world.max_rate, world.judges)
+    size = np.exp(world.caseload_spread * rng.standard_normal(world.judges))
+    carelessness = rng.uniform(0, world.noise_sd_range, world.judges)
+
+    shifted = drawn - world.court_rate_shift * court_position(world, court)
+    rate = np.clip(np.round(shifted / world.rate_step) * world.rate_step, 0, 1)
+    caseload = np.maximum(np.round(world.cases_per_judge * size / size.mean()), 2).astype(int)
+    lenient = _top_rate_group(rate, court)
+
+    if world.lenient_cases is not None:
+        sole = np.arange(world.judges) == np.argmax(rate)
+        rate = np.where(lenient & ~sole, np.maximum(rate - world.rate_step, 0), rate)
+        caseload[sole] = world.lenient_cases
+        lenient = sole
+    if world.lenient_rate is not None:
+        scaled = np.interp(rate, [world.min_rate, rate.max()], [world.min_rate, world.lenient_rate])
+        rate = np.where(lenient, world.lenient_rate, scaled)
+
+    noise_sd = world.noise_sd + carelessness + world.noise_sd_slope * rate
+    return Bench(rate, caseload, noise_sd, court, lenient)
+
+
+def _top_rate_group(rate: np.ndarray, court: np.ndarray) -> np.ndarray:
+    group = np.round(rate, 1)
+    top = np.zeros(court.max() + 1)
+    np.maximum.at(top, court, group)
+    return group == top[court]

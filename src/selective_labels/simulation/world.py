@@ -1,0 +1,73 @@
+"""The parameters of a simulated world. The defaults are the paper's."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from selective_labels.settings import Settings
+
+MAX_CASES = 100_000_000
+
+
+class World(Settings):
+    judges: int = Field(100, ge=2, description="Number of judges")
+    cases_per_judge: int = Field(500, ge=2, description="Mean caseload")
+    caseload_spread: float = Field(0, ge=0, le=3, description="Standard deviation of log caseloads")
+    min_rate: float = Field(0.1, ge=0, le=1, description="Judges' rates are uniform from here")
+    max_rate: float = Field(0.9, gt=0, le=1, description="... to here")
+    rate_step: float = Field(0.1, gt=0, le=0.5, description="... and rounded to this step")
+
+    beta_x: float = Field(1, description="Weight of X, which is in the log")
+    beta_z: float = Field(1, description="Weight of Z, which only the judge sees")
+    beta_w: float = Field(0.2, description="Weight of W, which nobody sees")
+    intercept: float = Field(0, description="Added to the log-odds of failure")
+    outcome_rule: Literal["threshold", "random"] = Field(
+        "threshold", description="Fail when the probability reaches 0.5, or with that probability"
+    )
+    z_distribution: Literal["normal", "binary", "exponential"] = Field(
+        "normal", description="Standard normal; ±1 with P(+1) = sigmoid(1.5 X); Exponential(1) − 1"
+    )
+    interaction: float = Field(0, description="Z acts as Z·(1 + interaction·tanh X)")
+    x_levels: int | None = Field(None, ge=2, description="Log X only as one of this many bands")
+
+    decision_rule: Literal["quota", "threshold"] = Field(
+        "quota", description="Accept an exact share of one's own cases, or all below a fixed risk"
+    )
+    noise_sd: float = Field(0.1, ge=0, description="Standard deviation of the error in judged risk")
+    noise_sd_range: float = Field(
+        0, ge=0, description="Each judge adds a uniform draw up to this to `noise_sd`"
+    )
+    noise_sd_slope: float = Field(
+        0, ge=0, description="Each judge adds this times their rate to `noise_sd`"
+    )
+
+    courts: int = Field(1, ge=1, description="Assignment is random only inside a court")
+    court_risk_shift: float = Field(
+        0, description="Courts' means of X and Z run from −this to +this"
+    )
+    court_rate_shift: float = Field(0, description="Courts' rates shift from +this to −this")
+
+    lenient_rate: float | None = Field(
+        None, gt=0, le=1, description="The lenient group's rate; the others are scaled to lie below"
+    )
+    lenient_angle: float | None = Field(
+        None, ge=0, le=180, description="The lenient group ranks by cos θ·X + sin θ·Z; θ in degrees"
+    )
+    lenient_cases: int | None = Field(
+        None, ge=2, description="The lenient group is one judge with this many cases"
+    )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.min_rate > self.max_rate:
+            raise ValueError(f"min_rate {self.min_rate} is above max_rate {self.max_rate}.")
+        if self.lenient_rate is not None and self.lenient_rate < self.min_rate:
+            raise ValueError(f"lenient_rate {self.lenient_rate} is below min_rate {self.min_rate}.")
+        if self.courts > self.judges:
+            raise ValueError(f"{self.courts} courts need more than {self.judges} judges.")
+        cases = self.judges * self.cases_per_judge + (self.lenient_cases or 0)
+        if cases > MAX_CASES:
+            raise ValueError(
+                f"judges × cases_per_judge gives {cases:,} cases; the limit is {MAX_CASES:,}."
+            )
+        return self

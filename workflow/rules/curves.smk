@@ -1,0 +1,102 @@
+# The main experiment, step by step: simulate -> split -> fit -> one curve per method -> mean.
+STEPS = "results/work/ar_fr_curves/{batch}"
+
+
+def study_part(*keys):
+    """Only the settings that a step reads, so that other edits don't re-run it."""
+    return settings.study().model_dump(include={"seed", *keys})
+
+
+rule simulate:
+    input:
+        code("simulate"),
+    output:
+        f"{STEPS}/cases.parquet",
+    log:
+        "results/work/job_logs/simulate/{batch}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        study=study_part("simulation"),
+        replicates=replicates,
+    script:
+        "../../scripts/simulate.py"
+
+
+rule split:
+    input:
+        code("split"),
+        cases=rules.simulate.output[0],
+    output:
+        f"{STEPS}/split.parquet",
+    log:
+        "results/work/job_logs/split/{batch}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        study=study_part("train_share"),
+    script:
+        "../../scripts/split.py"
+
+
+rule fit_model:
+    input:
+        code("fit_model"),
+        cases=rules.split.output[0],
+    output:
+        f"{STEPS}/scored_test_cases.parquet",
+    log:
+        "results/work/job_logs/fit_model/{batch}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        study=study_part("model"),
+    script:
+        "../../scripts/fit_model.py"
+
+
+rule method_curves:
+    input:
+        code("method_curves"),
+        cases=rules.fit_model.output[0],
+    output:
+        f"{STEPS}/curves/{{method}}.csv",
+    log:
+        "results/work/job_logs/method_curves/{batch}/{method}.log",
+    conda:
+        ENVIRONMENT
+    params:
+        study=lambda wildcards: study_part("rates") | {"methods": [wildcards.method]},
+    script:
+        "../../scripts/method_curves.py"
+
+
+rule mean_curves:
+    input:
+        code("mean_curves"),
+        curves=expand(rules.method_curves.output, method=settings.methods, batch=settings.batches()),
+    output:
+        report("results/paper/ar_fr_curves.csv", category="Paper", subcategory="Tables"),
+    log:
+        "results/work/job_logs/mean_curves.log",
+    conda:
+        ENVIRONMENT
+    params:
+        methods=settings.methods,
+    script:
+        "../../scripts/mean_curves.py"
+
+
+rule curves_figure:
+    input:
+        code("curves_figure"),
+        table=rules.mean_curves.output[0],
+    output:
+        report("results/paper/ar_fr_curves.png", "../report/ar_fr_curves.rst", "Paper", "Figures"),
+        "results/paper/ar_fr_curves.pdf",
+    log:
+        "results/work/job_logs/curves_figure.log",
+    conda:
+        ENVIRONMENT
+    script:
+        "../../scripts/curves_figure.py"
