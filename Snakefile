@@ -21,10 +21,13 @@ except InputError as error:
 include: "workflow/rules/common.smk"
 include: "workflow/rules/curves.smk"
 include: "workflow/rules/sweeps.smk"
+include: "workflow/rules/logs.smk"
+include: "workflow/rules/coverage.smk"
 
 
 rule all:
+    default_target: True
     input:
         PAPER_RESULTS,
+        LOG_RESULTS,
         "results/provenance.json",
-    default_target: True

@@ -85,3 +85,31 @@ sweeps:
     values: [0, 0.1, 0.2, 0.25, 0.316227766, 0.4, 0.5]   # 0.316... is the root of 0.1
     label: Standard deviation of the judges' noise
     methods: [human, contraction, labeled_only, propensity_weighting]
+
+# Each entry gives results/logs/<name>/report.html and its tables. Give `path` (your file) or
+# `simulate` (changes to the simulation above), then any option of `selective-labels evaluate`.
+logs:
+  example:
+    simulate: {}
+    decision_maker: judge
+    decision: accepted
+    outcome: failed
+    score: x
+    truth: would_fail
+
+# On request (`snakemake coverage`): do evaluate's intervals, verdicts and checks hold?
+coverage:
+  replicates: 200
+  worlds:
+    paper: {}
+    ten_cases_each: {judges: 2500, cases_per_judge: 10, decision_rule: threshold}
+    ten_cases_each_by_quota: {judges: 2500, cases_per_judge: 10}
+    courts: {courts: 5, court_risk_shift: 0.5, court_rate_shift: 0.15, min_rate: 0.25,
+             max_rate: 0.75, decision_rule: threshold}
+    tiny_courts: {judges: 3000, cases_per_judge: 8, courts: 1000, court_risk_shift: 0.5,
+                  decision_rule: threshold}
+    unequal_caseloads: {caseload_spread: 2, decision_rule: threshold}
+    five_judges: {judges: 5, decision_rule: threshold}
+    ten_level_score: {x_levels: 10}
+    noisy_judges: {noise_sd: 1}
+    judges_match_model: {beta_z: 0, beta_w: 1, noise_sd: 0, decision_rule: threshold}

@@ -1,0 +1,28 @@
+"""Evaluate risk models honestly on logs of human decisions.
+
+The names here and in `selective_labels.offsets` are the public interface. Other modules may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from selective_labels.errors import InputError
+
+if TYPE_CHECKING:
+    from selective_labels.evaluation import Evaluation, evaluate
+    from selective_labels.simulation.cases import simulate
+
+__all__ = ["Evaluation", "InputError", "evaluate", "simulate"]
+
+# Loaded on first use, so that `--help` and each pipeline job import only what they need.
+_HOMES = {"Evaluation": "evaluation", "evaluate": "evaluation", "simulate": "simulation.cases"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,10 +1,33 @@
 """The base of every validated group of settings."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 
 from selective_labels.errors import InputError, suggestion
+
+
+def as_list(given: Any) -> list[Any]:
+    """Nothing, one value or several, as a list."""
+    if given is None:
+        return []
+    # Some scikit-learn ensembles can be iterated over.
+    single = isinstance(given, str) or hasattr(given, "fit") or not isinstance(given, Iterable)
+    return [given] if single else list(given)
+
+
+Column = str | int
+Columns = Annotated[
+    list[Column], BeforeValidator(as_list), AfterValidator(lambda names: list(dict.fromkeys(names)))
+]
 
 
 class Settings(BaseModel):

@@ -138,12 +138,16 @@ class Cases:
         return Ranking(self.score)
 
     @cached_property
+    def percentile(self) -> np.ndarray:
+        return self.ranking.percentiles()
+
+    @cached_property
     def lenient(self) -> Self:
         return self.take(np.flatnonzero(self.lenient_weight))
 
     @cached_property
     def expected_failed(self) -> np.ndarray:
-        """`failed`, with accepted cases of unknown outcome failing as often as similar scores do."""
+        """`failed`, where unknown outcomes of accepted cases follow those of similar scores."""
         decisions = self.decisions
         unknown = decisions.state == UNKNOWN
         if not unknown.any() or not decisions.observed.any():

@@ -25,6 +25,20 @@ class Curve:
     def undefined(cls, *warnings: str) -> "Curve":
         return cls(np.empty(0), np.empty(0), warnings=warnings)
 
+    def at(self, rates: np.ndarray) -> np.ndarray:
+        """Interpolated failure rates; missing beyond the curve's ends."""
+        if len(self.acceptance_rate) == 0:
+            return np.full(len(rates), np.nan)
+        return np.interp(rates, self.acceptance_rate, self.failure_rate, np.nan, np.nan)
+
+    def rate_at(self, failure_rates: np.ndarray) -> np.ndarray:
+        """The highest acceptance rate within each failure rate; missing if the curve ends first."""
+        if len(self.acceptance_rate) == 0:
+            return np.full(len(failure_rates), np.nan)
+        beyond = 1.0 if self.acceptance_rate[-1] == 1 else np.nan
+        rising = np.maximum.accumulate(self.failure_rate)
+        return np.interp(failure_rates, rising, self.acceptance_rate, right=beyond)
+
     def limits(self, confidence: float | None) -> Interval:
         """The interval, or missing values when there is none or none is wanted."""
         if confidence is None or self.interval is None:

@@ -48,9 +48,23 @@ class Leniency:
         return cls(cases, excess, float(chance.sum() / reach.sum()), float(spread), p_value)
 
     @property
+    def beyond_chance(self) -> bool:
+        return self.p_value < 0.01
+
+    @property
+    def narrow(self) -> bool:
+        return self.spread < 0.04
+
+    @property
     def prior_cases(self) -> float:
         """The caseload at which a decision-maker's own record counts for half."""
         return self.case_variance / max(self.spread, 1e-3) ** 2
+
+    @property
+    def reliability(self) -> float:
+        """How much of a typical case's decision-maker's apparent leniency is real."""
+        own_record = self.cases / (self.cases + self.prior_cases)
+        return float(own_record @ self.cases / max(self.cases.sum(), 1))
 
     @property
     def shrunk(self) -> np.ndarray:
@@ -73,7 +87,7 @@ class HeldOutLeniency:
     def of(cls, decisions: Decisions) -> Self:
         postings = decisions.postings
         overall = Leniency.of(postings)
-        block = _clusters_to_hold_out(decisions)
+        block = clusters_within_caseloads(decisions)
         blocks = 1 if block is None else int(block.max()) + 1
         unit = postings.of_case if block is None else postings.of_case * blocks + block
         keys, of_case = renumber(unit * 2 + decisions.accepted)
@@ -98,8 +112,8 @@ class HeldOutLeniency:
         return cls(of_case, posting, cases, leniency, doubt, ~small[posting] / evidence)
 
 
-def _clusters_to_hold_out(decisions: Decisions) -> np.ndarray | None:
-    """The clusters, unless holding one out would leave its decision-maker no record at all."""
+def clusters_within_caseloads(decisions: Decisions) -> np.ndarray | None:
+    """The clusters, unless each holds whole caseloads and so says nothing about assignment."""
     if decisions.cluster is None:
         return None
     some_cluster = np.zeros(decisions.decision_maker.max() + 1, dtype=decisions.cluster.dtype)

@@ -24,6 +24,11 @@ class Ranking:
         """Failures among the lowest-risk share `rates`, over all cases."""
         return self.total(failed, rates * self.size) / self.size
 
+    def percentiles(self) -> np.ndarray:
+        """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
+        middle = (self._amount[:-1] + self._amount[1:]) / (2 * self.size)
+        return np.repeat(middle, np.diff(self._last_of_level, prepend=-1))
+
     def bands(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Merge cases that fare alike at all of `amounts`.
 

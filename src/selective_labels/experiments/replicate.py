@@ -61,7 +61,7 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
 
 
 def curves_beside_truth(study: Study, cases: Cases, would_fail: np.ndarray) -> pd.DataFrame:
-    """A row per method and rate. `point` is the rate on the study's grid that the row stands for."""
+    """A row per method and rate. `point` is the grid rate that the row stands for."""
     rates, tables = np.array(study.rates), []
     for name in study.methods:
         method = METHODS.get(name)

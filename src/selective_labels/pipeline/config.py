@@ -1,12 +1,15 @@
 """The schema of config.yaml."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from selective_labels.audit.options import AuditOptions
 from selective_labels.errors import InputError, require_choice
 from selective_labels.estimators.risk_models import RiskModel
-from selective_labels.experiments.study import Methods, Rates, Share, Study
+from selective_labels.estimators.settings import Methods, Rates, Share
+from selective_labels.experiments.study import Study
 from selective_labels.settings import Settings
 from selective_labels.simulation.world import World
 
@@ -53,6 +56,28 @@ class Sweep(Settings):
         return self
 
 
+class WorldStudy(Settings):
+    """Named worlds, each a set of changes to `simulation`."""
+
+    replicates: Replicates
+    worlds: Named[dict[str, Any]]
+
+
+class LogEntry(AuditOptions):
+    """A log to audit: a file, or a simulated world. The other keys are those of `evaluate`."""
+
+    path: str | None = None
+    simulate: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if (self.path is None) == (self.simulate is None):
+            raise ValueError("Give either path or simulate.")
+        if self.path is not None and not Path(self.path).is_file():
+            raise ValueError(f"There is no file {self.path!r}.")
+        return self
+
+
 class Config(Settings):
     seed: int = Field(ge=0)
     replicates: Replicates
@@ -63,18 +88,27 @@ class Config(Settings):
     rates: Rates
     methods: Methods
     sweeps: Named[Sweep] = Field({})
+    logs: Named[LogEntry] = Field({})
+    coverage: WorldStudy | None = None
 
     @model_validator(mode="after")
-    def _check_sweeps(self) -> Self:
+    def _check_worlds(self) -> Self:
         for name, sweep in self.sweeps.items():
             if name in ("ar_fr_curves", "claims"):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             for value in sweep.values:
-                try:
-                    self.sweep_study(name, value)
-                except InputError as error:
-                    raise ValueError(f"sweeps.{name}: {error}") from None
+                self._check_world(f"sweeps.{name}", sweep.simulation | {sweep.parameter: value})
+        for name, log in self.logs.items():
+            self._check_world(f"logs.{name}.simulate", log.simulate)
+        for name, changes in self.coverage.worlds.items() if self.coverage else ():
+            self._check_world(f"coverage.worlds.{name}", changes)
         return self
+
+    def _check_world(self, where: str, changes: dict[str, Any] | None) -> None:
+        try:
+            self.study(changes)
+        except InputError as error:
+            raise ValueError(f"{where}: {error}") from None
 
     def study(self, changes: dict[str, Any] | None = None, **overrides: Any) -> Study:
         """The main study, with `changes` to its world and `overrides` of its other settings."""

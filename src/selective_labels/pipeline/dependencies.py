@@ -10,7 +10,8 @@ PACKAGE = Path(__file__).parents[1]
 @cache
 def library_files(script: Path) -> list[str]:
     """The modules that `script` imports, directly or not, and the templates beside them."""
-    found, pending = set(), [script]
+    found: set[Path] = set()
+    pending = [script]
     while pending:
         new = _imported_by(pending.pop()) - found
         found |= new

@@ -1,0 +1,1 @@
+"""A decision log in; curves, checks and verdicts out."""

@@ -1,0 +1,53 @@
+"""Test whether decision-makers in the same stratum got different kinds of case."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from selective_labels.estimators.cases import Decisions, renumber
+from selective_labels.estimators.leniency import clusters_within_caseloads
+
+
+@dataclass(frozen=True)
+class Imbalance:
+    p_value: float
+    explained: float  # share of the variance that lies between decision-makers, beyond chance
+
+
+def imbalance(values: np.ndarray, decisions: Decisions) -> Imbalance | None:
+    """One-way analysis of variance inside each stratum; None if there is nothing to compare.
+
+    The statistic is referred to a chi-square with the mean and variance that it has under
+    permutation (Box and Andersen, 1955). So small caseloads and 0/1 values don't distort it.
+    """
+    posting, posting_stratum = decisions.postings.of_case, decisions.postings.stratum
+    if (cluster := clusters_within_caseloads(decisions)) is not None:
+        clusters = int(cluster.max()) + 1
+        keys, unit = renumber(posting * clusters + cluster)
+        posting, values = keys // clusters, np.bincount(unit, values) / np.bincount(unit)
+
+    def by_stratum(per_posting: np.ndarray) -> np.ndarray:
+        return np.bincount(posting_stratum, per_posting)
+
+    caseload = np.bincount(posting)
+    n, k = by_stratum(caseload), np.bincount(posting_stratum)
+    centred = values - (by_stratum(np.bincount(posting, values)) / n)[posting_stratum][posting]
+    between = by_stratum(np.bincount(posting, centred) ** 2 / caseload)
+    squares = centred * centred
+    second, fourth = (by_stratum(np.bincount(posting, v)) for v in (squares, squares * squares))
+    usable = (k > 1) & (n > k) & (n > 3) & (second > 1e-12 * n)
+    if not usable.any():
+        return None
+    n, k, between, second, fourth, inverse_caseloads = (
+        v[usable] for v in (n, k, between, second, fourth, by_stratum(1 / caseload))
+    )
+
+    statistic, mean = np.sum((n - 1) * between / second), np.sum(k - 1)
+    kurtosis = (n - 1) * ((n + 1) * n * fourth / second**2 - 3 * (n - 1)) / ((n - 2) * (n - 3))
+    if_normal = 2 * (k - 1) * (n - k) / (n + 1)
+    variance = np.sum(if_normal + kurtosis * (inverse_caseloads - k**2 / n - if_normal / n))
+    if variance < 1e-9:
+        return None
+    p_value = chdtrc(2 * mean**2 / variance, 2 * mean * statistic / variance)
+    return Imbalance(float(p_value), float(max(statistic - mean, 0) / np.sum(n - k)))

@@ -1,0 +1,82 @@
+"""Paired differences between models, judged on the same cases."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.estimators.cases import FAILED, STATES, SUCCEEDED, Cases, renumber
+from selective_labels.estimators.contraction import Redecision, contracted, lenient_rate, redecided
+from selective_labels.estimators.uncertainty import Sample, critical_value
+
+COLUMNS = [
+    *("model", "other_model", "acceptance_rate", "verdict", "difference", "ci_low", "ci_high"),
+    *("bound_low", "bound_high"),
+]
+
+
+def paired_differences(
+    scored: Mapping[str, Cases], rates: np.ndarray, confidence: float
+) -> pd.DataFrame:
+    """Failure rate of `model` less that of `other_model`, for each pair.
+
+    `difference` and its interval are contraction's. The bounds, on which the verdict rests, also
+    allow for unseen outcomes, which cancel on the cases that both models treat alike.
+    """
+    tables = []
+    for (name, first), (other_name, second) in combinations(scored.items(), 2):
+        low, high = _bounds(first, second, rates, confidence)
+        verdict = np.select([high < 0, low > 0], ["model_better", "other_better"], "undecided")
+        table = _contraction_difference(first, second, rates, confidence).assign(
+            model=name, other_model=other_name, verdict=verdict, bound_low=low, bound_high=high
+        )
+        tables.append(table[COLUMNS])
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
+
+
+def _contraction_difference(
+    first: Cases, second: Cases, rates: np.ndarray, confidence: float
+) -> pd.DataFrame:
+    difference, margin = np.full((2, len(rates)), np.nan)
+    defined = rates <= lenient_rate(first) + 1e-9
+    if defined.any() and first.lenient.decisions.accepted.any():
+        a, b = contracted(first, rates[defined]), contracted(second, rates[defined])
+        sample, cell_a, cell_b = _joint_cells(a, b)
+        difference[defined] = a.failure_rate - b.failure_rate
+        margin[defined] = _margin(sample, a.influence()[cell_a] - b.influence()[cell_b], confidence)
+    limits = {"ci_low": difference - margin, "ci_high": difference + margin}
+    return pd.DataFrame({"acceptance_rate": rates, "difference": difference, **limits})
+
+
+def _bounds(first: Cases, second: Cases, rates: np.ndarray, confidence: float) -> list[np.ndarray]:
+    a, b = (redecided(cases, rates, cases.lenient.decisions.failed) for cases in (first, second))
+    sample, cell_a, cell_b = _joint_cells(a, b)
+    only_first = a.cells[1][cell_a] - b.cells[1][cell_b]
+    state = (cell_a % STATES)[:, None]
+    share = np.bincount(sample.cell, sample.weight) / a.size
+    limits = []
+    for side in (-1, 1):
+        failed = np.where(state >= SUCCEEDED, state == FAILED, side * only_first > 0)
+        extreme = share @ (only_first * failed)
+        # Treating the two thresholds as fixed overstates the variance a little.
+        margin = _margin(sample, (only_first * failed - extreme) / a.size, confidence)
+        limits.append(extreme + side * margin)
+    return limits
+
+
+def _joint_cells(a: Redecision, b: Redecision) -> tuple[Sample, np.ndarray, np.ndarray]:
+    """Cells of cases that are alike under both models, and each one's cell under either."""
+    in_a, in_b = np.argsort(a.group.row), np.argsort(b.group.row)
+    cells_of_b = len(b.cells[1])
+    b_cell = np.empty_like(in_a)
+    b_cell[in_a] = b.cells[0][in_b]
+    keys, cell = renumber(a.cells[0] * cells_of_b + b_cell)
+    sample = Sample(cell, a.group.lenient_weight, a.group.decisions.cluster)
+    return sample, keys // cells_of_b, keys % cells_of_b
+
+
+def _margin(sample: Sample, influence: np.ndarray, confidence: float) -> np.ndarray:
+    critical = critical_value(confidence, sample.effective_size())
+    # One case's worth of variance keeps a handful of disagreements from deciding.
+    return critical * np.sqrt(sample.variance(influence) + sample.effective_cases() ** -2)

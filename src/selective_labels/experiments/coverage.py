@@ -1,0 +1,107 @@
+"""Does `evaluate` keep its promises? Its intervals, verdicts and checks against a known truth."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.run import Audit, run_audit
+from selective_labels.experiments.replicate import simulate_cases, stack
+from selective_labels.experiments.study import Study
+from selective_labels.simulation.world import World
+from selective_labels.tables.table import Table
+
+MIDDLE_RATES = (0.35, 0.65)
+REFERENCE_BENCH = {"judges": 400, "cases_per_judge": 2500, "caseload_spread": 0}
+
+
+def coverage_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
+    """A row per replicate and rate. The whole simulated log is audited, with X as the score."""
+    lead = _true_lead(study)
+    return stack({i: _replicate(study, i, lead) for i in replicates})
+
+
+def coverage_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.DataFrame([{"world": name, **_summary(rows)} for name, rows in worlds.items()])
+
+
+def _audit(log: pd.DataFrame, use_courts: bool = True) -> Audit:
+    options = {
+        "decision_maker": "judge",
+        "decision": "accepted",
+        "outcome": "failed",
+        "score": "x",
+        "truth": "would_fail",
+        "methods": ["lower_bound", "upper_bound"],
+        "strata": "court" if use_courts and "court" in log else None,
+    }
+    return run_audit(Table(log), AuditOptions.checked(options), progress=lambda step: None)
+
+
+def _true_failure_rate(log: pd.DataFrame, rates: pd.Series) -> np.ndarray:
+    by_score = log.groupby("x")["would_fail"].agg(["size", "sum"]).cumsum() / len(log)
+    return np.interp(rates, [0, *by_score["size"]], [0, *by_score["sum"]])
+
+
+def _true_lead(study: Study) -> pd.DataFrame:
+    """Model less human failure rate by leniency, from caseloads too large for luck to matter."""
+    world = World.checked(study.simulation.model_dump() | REFERENCE_BENCH | _few_courts(study))
+    log = simulate_cases(study.model_copy(update={"simulation": world}), 0)
+    groups = _audit(log).verdicts
+    groups = groups.iloc[1:] if len(groups) > 1 else groups
+    model = _true_failure_rate(log, groups["acceptance_rate"])
+    return groups.assign(lead=model - groups["human_failure_rate"])
+
+
+def _few_courts(study: Study) -> dict[str, int]:
+    """The reference bench must be able to fill every rate group in every court."""
+    return {"courts": min(study.simulation.courts, 10)}
+
+
+def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.DataFrame:
+    log = simulate_cases(study, replicate)
+    audit = _audit(log)
+    curves = audit.curves.set_index(["method", "acceptance_rate"])
+    low, high = curves.loc["lower_bound", "ci_low"], curves.loc["upper_bound", "ci_high"]
+    truth = curves.loc["truth", "failure_rate"]
+    intervals = pd.DataFrame(
+        {"covered": truth.between(low - 1e-12, high + 1e-12), "width": high - low}
+    )
+
+    verdicts = audit.verdicts
+    rate = verdicts["acceptance_rate"]
+    lead = np.interp(rate, true_lead["acceptance_rate"], true_lead["lead"])
+    lead[0] = _true_failure_rate(log, rate[:1])[0] - verdicts["human_failure_rate"].iloc[0]
+    right = np.where(lead > 0, "humans_better", "model_better")
+    wrong = (verdicts["verdict"] != "undecided") & (verdicts["verdict"] != right)
+    judged = verdicts[["comparison", "acceptance_rate", "verdict"]].assign(wrong=wrong)
+
+    pooled = _audit(log, use_courts=False) if "court" in log else audit
+    p_values = {"assignment_p": _assignment_p(audit), "pooled_assignment_p": _assignment_p(pooled)}
+    return pd.concat([intervals.reset_index(), judged], ignore_index=True).assign(**p_values)
+
+
+def _assignment_p(audit: Audit) -> float:
+    return audit.checks.set_index("check").loc["random_assignment", "statistic"]
+
+
+def _summary(rows: pd.DataFrame) -> dict[str, float]:
+    intervals = rows[rows["verdict"].isna()].astype({"covered": float})
+    verdicts = rows[rows["verdict"].notna()].astype({"wrong": float})
+    groups = verdicts[verdicts["comparison"] == "leniency_group"]
+    middle = groups.loc[groups["acceptance_rate"].between(*MIDDLE_RATES), "verdict"]
+    logs = rows.groupby("replicate").first()
+    return {
+        "replicates": len(logs),
+        "coverage": intervals["covered"].mean(),
+        "worst_rate_coverage": intervals.groupby("acceptance_rate")["covered"].mean().min(),
+        "width": intervals["width"].mean(),
+        "wrong_verdicts": verdicts["wrong"].mean(),
+        "logs_with_a_wrong_verdict": verdicts.groupby("replicate")["wrong"].max().mean(),
+        "middle_humans_better": (middle == "humans_better").mean(),
+        "middle_model_better": (middle == "model_better").mean(),
+        "assignment_p_below_01": (logs["assignment_p"] < 0.01).mean(),
+        "assignment_p_below_05": (logs["assignment_p"] < 0.05).mean(),
+        "warns_without_strata": (logs["pooled_assignment_p"] < 0.01).mean(),
+    }

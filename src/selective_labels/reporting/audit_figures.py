@@ -1,0 +1,102 @@
+"""Figures of one audited log."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from selective_labels.audit.run import Audit
+from selective_labels.reporting.methods import look
+from selective_labels.reporting.style import BLUE, GREY, SKY, VERMILION, house_style, plain
+
+MOST_NAMES = 30
+MOST_POINTS = 1500  # beyond this, points are drawn as an image to keep files small
+
+
+@house_style()
+def curves_figure(audit: Audit) -> Figure:
+    models = audit.verdicts["model"].unique()
+    figure = Figure(figsize=(9, 4.4 * len(models)))
+    for axes, model in zip(figure.subplots(len(models), squeeze=False)[:, 0], models, strict=True):
+        _draw_curves(axes, audit.curves[audit.curves["model"] == model], audit.confidence)
+        overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
+        axes.plot(
+            *overall[["acceptance_rate", "human_failure_rate"]],
+            marker="*",
+            markersize=13,
+            color=VERMILION,
+            markeredgecolor="white",
+            linestyle="",
+            zorder=5,
+            label="Decision-makers, overall",
+        )
+        axes.set(
+            title=f"The model '{plain(model)}' against the people (lower is better)",
+            xlabel="Share of cases accepted",
+            ylabel="Failures, as a share of all cases",
+            xlim=(0, 1.01),
+        )
+        axes.set_ylim(bottom=0)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+        axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    return figure
+
+
+def _draw_curves(axes: Axes, curves: pd.DataFrame, confidence: float) -> None:
+    by_method = dict(list(curves.groupby("method", sort=False)))
+    if {"lower_bound", "upper_bound"} <= by_method.keys():
+        lower, upper = by_method["lower_bound"], by_method["upper_bound"]
+        if len(rates := lower["acceptance_rate"]) > 1:
+            del by_method["lower_bound"], by_method["upper_bound"]
+            shade: dict[str, Any] = {"color": SKY, "linewidth": 0}
+            span = lower["failure_rate"], upper["failure_rate"]
+            axes.fill_between(rates, *span, alpha=0.4, label="Bounds on the model", **shade)
+            if lower["ci_low"].notna().any():
+                label = f"... with {confidence:.0%} sampling error"
+                span = lower["ci_low"], upper["ci_high"]
+                axes.fill_between(rates, *span, alpha=0.18, label=label, **shade)
+    for method, rows in by_method.items():
+        x, y, style = rows["acceptance_rate"], rows["failure_rate"], look(method)
+        axes.plot(x, y, markersize=3.5 if len(rows) <= 25 else 0, **style)
+        if method == "human":
+            axes.vlines(x, rows["ci_low"], rows["ci_high"], color=style["color"], linewidth=1)
+
+
+@house_style()
+def leniency_figure(audit: Audit) -> Figure:
+    people = audit.decision_makers.iloc[::-1]
+    figure = Figure(figsize=(9, 3.6))
+    axes = figure.subplots()
+    rank = np.arange(1, len(people) + 1)
+    area = np.clip(28 * people["cases"] / people["cases"].mean(), 4, 150)
+    area *= min(1, 15 / np.sqrt(len(people)))
+    lenient = (people["lenient_share"] > 0).to_numpy()
+    for label, colour, rows in (
+        ("Others", GREY, ~lenient),
+        ("In the lenient group", BLUE, lenient),
+    ):
+        axes.scatter(
+            rank[rows],
+            people["acceptance_rate"][rows],
+            area[rows],
+            colour,
+            linewidth=0,
+            label=label,
+            rasterized=len(people) > MOST_POINTS,
+        )
+    if len(people) <= MOST_NAMES:
+        names = [plain(name, most=18) for name in people["decision_maker"]]
+        axes.set_xticks(rank, names, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set(
+        title="How lenient each decision-maker is (larger dots have more cases)",
+        xlabel="Decision-makers, strictest first",
+        ylabel="Share of cases accepted",
+        ylim=(-0.03, 1.03),
+    )
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
+    return figure

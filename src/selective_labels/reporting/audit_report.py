@@ -1,0 +1,23 @@
+"""The report of one audited log."""
+
+from pathlib import Path
+
+from selective_labels.audit.run import Audit
+from selective_labels.reporting import answer
+from selective_labels.reporting.audit_figures import curves_figure, leniency_figure
+from selective_labels.reporting.page import write_page
+
+
+def write_report(audit: Audit, folder: Path) -> None:
+    write_page(
+        folder,
+        "audit.html",
+        {"curves": curves_figure(audit), "decision_makers": leniency_figure(audit)},
+        audit=audit,
+        answers=answer.answers(audit),
+        comparisons=answer.comparisons(audit),
+        methods=set(audit.curves["method"]),
+        verdict_words=answer.VERDICT_WORDS,
+        per_100=answer.per_100,
+        check_title=answer.check_title,
+    )

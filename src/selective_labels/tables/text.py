@@ -1,0 +1,33 @@
+"""When two typed values are the same value."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+BLANKS = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "-", "–", "—", "?", "."})
+# Missing among numbers and yes/no answers, but possibly initials or a country among names.
+MISSING = BLANKS | {"na"}
+
+_YES = ("true", "yes", "y", "t", "1")
+_NO = ("false", "no", "n", "f", "0")
+
+
+def spelled(value: Any) -> str:
+    """A value as text, without stray spaces. The number 7.0 is '7'."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
+    return " ".join(unicodedata.normalize("NFC", str(value)).replace("\ufeff", "").split())
+
+
+def folded(value: Any) -> str:
+    return spelled(value).casefold()
+
+
+def answer(value: Any) -> str:
+    """Like `folded`, but every spelling of yes is '1' and every spelling of no is '0'."""
+    text = unicodedata.normalize("NFKC", folded(value))
+    whole, _, decimals = text.replace(",", ".").partition(".")
+    if whole.removeprefix("-").isdigit() and not decimals.strip("0"):
+        text = whole
+    return "1" if text in _YES else "0" if text in _NO else text

@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import selective_labels as sl
+
+# Tests run in two processes; more threads would only contend.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("SELECTIVE_LABELS_DATA")
+    if not folder:
+        pytest.skip("SELECTIVE_LABELS_DATA does not name the folder of public data sets")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def paper_log():
+    return sl.simulate(seed=0)
+
+
+@pytest.fixture
+def small_log():
+    return sl.simulate(seed=1, judges=12, cases_per_judge=150)
+
+
+@pytest.fixture
+def hand_log():
+    """q has cases scored 1 to 10, rejects 3 and 10, and sees 2, 6 and 9 fail."""
+    rows = [("q", s, s not in (3, 10), s in (2, 6, 9)) for s in range(1, 11)]
+    rows += [("strict", s, s <= 4, s == 4) for s in range(1, 11)]
+    log = pd.DataFrame(rows, columns=["judge", "x", "accepted", "failed"])
+    return log.assign(failed=log["failed"].astype(float).where(log["accepted"]))

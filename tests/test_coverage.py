@@ -1,0 +1,92 @@
+"""A small seeded version of the coverage study, and of each interval's own promise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import curve, evaluate
+from scipy.stats import f_oneway
+
+import selective_labels as sl
+from selective_labels.audit.assignment import imbalance
+from selective_labels.estimators.cases import Decisions
+from selective_labels.experiments.coverage import coverage_batch, coverage_table
+from selective_labels.experiments.study import Study
+
+QUICK = {"methods": ["contraction", "lower_bound", "upper_bound", "human"], "rates": 0.5}
+WORLDS = {
+    "paper": {},
+    "ten_cases_each": {"judges": 2500, "cases_per_judge": 10, "decision_rule": "threshold"},
+    "courts": {"courts": 5, "court_risk_shift": 0.5, "court_rate_shift": 0.1},
+    "unequal_caseloads": {"caseload_spread": 2, "decision_rule": "threshold"},
+    "ten_level_score": {"x_levels": 10},
+    "noisy_judges": {"noise_sd": 1},
+}
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_bounds_cover_and_verdicts_are_right(world):
+    rows = coverage_batch(Study(simulation=WORLDS[world]), range(25))
+    summary = coverage_table({world: rows}).iloc[0]
+    assert summary["coverage"] >= 0.93
+    assert summary["wrong_verdicts"] <= 0.05
+    if world == "paper":
+        assert summary["width"] < 0.06
+    if world == "courts":
+        assert summary["warns_without_strata"] == 1
+        assert summary["assignment_p_below_01"] < 0.15
+
+
+@pytest.mark.parametrize("caseload", [10, 300])
+def test_standard_errors_match_the_spread_over_replicates(caseload):
+    world = {"judges": 6000 // caseload, "cases_per_judge": caseload, "decision_rule": "threshold"}
+    rows = []
+    for seed in range(150):
+        log = sl.simulate(seed, min_rate=0.65, max_rate=0.94, **world)
+        result = evaluate(log.assign(y=log["x"] + log["z"]), score=["x", "y"], **QUICK)
+        own = result.curves.query("model == 'x' and method != 'human'")
+        pair = result.differences.query("acceptance_rate == 0.5")
+        rows += [own, pair.assign(method="difference", failure_rate=pair["difference"])]
+    for method, estimates in pd.concat(rows).groupby("method"):
+        claimed = (estimates["ci_high"] - estimates["ci_low"]).mean() / (2 * 1.96)
+        assert claimed / estimates["failure_rate"].std() == pytest.approx(1, abs=0.25), method
+
+
+def test_copies_of_a_case_add_nothing_once_clustered(small_log):
+    def width(result):
+        own = result.curves.groupby("method").last()
+        return own["ci_high"] - own["ci_low"]
+
+    options = QUICK | {"lenient": [0, 1, 2, 3], "rates": 0.3}
+    copies = pd.concat([small_log.assign(person=small_log.index)] * 9)
+    original = width(evaluate(small_log, **options))
+    assert np.allclose(width(evaluate(copies, cluster="person", **options)), original, rtol=0.15)
+    assert np.allclose(width(evaluate(copies, **options)), original / 3, rtol=0.15)
+
+
+def test_luck_does_not_pick_the_lenient_group():
+    """Everyone is equally strict, so those who accepted all five cases only drew easy ones."""
+    world = {"judges": 8000, "cases_per_judge": 5, "min_rate": 0.7, "max_rate": 0.7}
+    result = evaluate(sl.simulate(decision_rule="threshold", **world), truth="would_fail")
+    width = curve(result, "upper_bound")[1.0] - curve(result, "lower_bound")[1.0]
+    assert width == pytest.approx(0.3, abs=0.02)
+
+
+def assignment_p(values, judge, stratum):
+    yes = np.ones(len(judge), dtype=bool)
+    return imbalance(values, Decisions(judge, stratum, yes, yes, ~yes)).p_value
+
+
+def test_assignment_test_agrees_with_the_f_test_on_normal_data():
+    rng, judge = np.random.default_rng(0), np.arange(5000) % 20
+    values = rng.standard_normal(5000) + 0.004 * judge
+    expected = f_oneway(*(values[judge == j] for j in range(20))).pvalue
+    assert assignment_p(values, judge, 0 * judge) == pytest.approx(expected, rel=0.05)
+
+
+@pytest.mark.parametrize("share_of_ones", [0.05, 0.5])
+def test_assignment_test_keeps_its_size_with_tiny_unequal_caseloads(share_of_ones):
+    rng = np.random.default_rng(0)
+    judge = np.repeat(np.arange(400), rng.geometric(0.25, 400))
+    draws = (rng.random((1500, len(judge))) < share_of_ones).astype(float)
+    size = np.mean([assignment_p(values, judge, judge // 8) < 0.05 for values in draws])
+    assert size == pytest.approx(0.05, abs=0.02)

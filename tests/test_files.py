@@ -1,0 +1,170 @@
+"""Files as people save them give the clean file's result, or a message that names the cause."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import evaluate
+
+import selective_labels as sl
+from selective_labels.tables.reading import read_table
+from selective_labels.tables.writing import write_table
+
+
+@pytest.fixture(scope="module")
+def log():
+    log = sl.simulate(seed=2, judges=4, cases_per_judge=60)[["judge", "x", "accepted", "failed"]]
+    return log.assign(
+        x=log["x"].round(3), judge=log["judge"].map(["007", "7", "José", "佐藤"].__getitem__)
+    )
+
+
+def text(log, **options):
+    return log.to_csv(index=False, **options)
+
+
+def reworded(log, yes, no, missing):
+    words = {1: yes, 0: no}
+    return log.assign(
+        accepted=log["accepted"].map(words), failed=log["failed"].map(words).fillna(missing)
+    )
+
+
+def recased(log):
+    return log.assign(judge=log["judge"].mask(log.index % 3 == 0, log["judge"].str.upper() + " "))
+
+
+SAVED = {
+    "tabs": lambda log: text(log, sep="\t"),
+    "decimal commas": lambda log: text(log, sep=";", decimal=","),
+    "quoted decimal commas": lambda log: text(log, decimal=","),
+    "bom and crlf": lambda log: "\ufeff" + text(log, lineterminator="\r\n"),
+    "title": lambda log: 'Judge\n\n"Decisions, 2024\nall courts",,\n' + text(log),
+    "excel separator line": lambda log: "sep=;\n" + text(log, sep=";"),
+    "empty rows": lambda log: text(log).replace("\n", "\n\n,,,\n  \n", 3),
+    "trailing delimiter": lambda log: text(log).replace("\n", ",\n"),
+    "spaces": lambda log: text(log).replace(",", " ,\u00a0"),
+    "header case": lambda log: text(log.rename(columns=str.upper)),
+    "value case": lambda log: text(recased(log)),
+    "yes and no": lambda log: text(reworded(log, "Yes", "no", "N/A")),
+    "true and false": lambda log: text(reworded(log, "TRUE", "FALSE", "NA")),
+    "decomposed accent": lambda log: text(log).replace("é", "e\u0301", 5),
+    "typographic minus": lambda log: text(log).replace("-", "−"),
+}
+
+
+def assert_reads_like(log, path, **options):
+    result = evaluate(path, **options)
+    pd.testing.assert_frame_equal(result.curves, evaluate(log).curves)
+    assert set(result.decision_makers["decision_maker"]) == {"007", "7", "José", "佐藤"}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_text_files(log, tmp_path, way):
+    (tmp_path / "log.csv").write_bytes(SAVED[way](log).encode())
+    assert_reads_like(log, tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("name", ["log.parquet", "log.xlsx", "log.csv.gz", "log.tsv"])
+def test_formats(log, tmp_path, name):
+    write_table(log, tmp_path / name)
+    assert_reads_like(log, tmp_path / name)
+
+
+def test_workbook_with_a_cover_sheet_and_a_title(log, tmp_path):
+    with pd.ExcelWriter(tmp_path / "log.xlsx") as workbook:
+        pd.DataFrame({"About": ["Decisions"]}).to_excel(workbook, sheet_name="Cover")
+        reworded(log, True, False, "").to_excel(workbook, startrow=3, startcol=1, index=False)
+    assert_reads_like(log, tmp_path / "log.xlsx")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "euc_jp"])
+def test_other_encodings_are_asked_for(log, tmp_path, encoding):
+    (tmp_path / "log.csv").write_bytes(text(log).encode(encoding))
+    with pytest.raises(sl.InputError, match="--encoding"):
+        evaluate(tmp_path / "log.csv")
+    assert_reads_like(log, tmp_path / "log.csv", encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('a\n"1,234.5"\n12\n', [1234.5, 12]),
+        ("a;b\n1.234,5;x\n12;y\n", [1234.5, 12]),
+        ("a;b\n1.234;0,5\n12;1\n", [1234, 12]),
+        ('a,b\n"1,234",0.5\n12,1\n', [1234, 12]),
+        ("a,b\n1.234,x\n12,y\n", [1.234, 12]),
+        ("a;b\n12,5 %;x\n1 000 %;y\n", [0.125, 10]),
+        ("a,b\n$5,x\n(2.50),y\n", [5, -2.5]),
+    ],
+)
+def test_numbers(tmp_path, content, expected):
+    (tmp_path / "t.csv").write_text(content)
+    assert list(read_table(tmp_path / "t.csv", ["a"]).numbers("a")) == expected
+
+
+def test_ambiguous_numbers_are_not_guessed(tmp_path):
+    (tmp_path / "t.csv").write_text("a;b\n12;x\n1.234;y\n")
+    with pytest.raises(sl.InputError, match=r"row 3: '1.234' could hold .* --decimal"):
+        read_table(tmp_path / "t.csv", ["a"]).numbers("a")
+    assert list(read_table(tmp_path / "t.csv", ["a"], decimal=",").numbers("a")) == [12, 1234]
+
+
+HEADER = "judge,x,accepted,failed\n"
+ROWS = "a,1,1,0\na,2,1,1\nb,3,0,\nb,4,1,0\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        (HEADER, "header but no rows"),
+        (HEADER.replace("judge", "judges") + ROWS, "no column 'judge'. Did you mean 'judges'"),
+        (HEADER + ROWS + "b,5,maybe,\n", "'accepted', row 6: 'maybe' is a third value"),
+        (HEADER + ROWS + "b,5,,\n", "'accepted', row 6: the empty cell is missing"),
+        ("Title\n\n" + HEADER + ROWS + " \n\nb,high,0,\n", "'x', row 10: 'high' is not a finite"),
+        (HEADER + ROWS + "b,inf,0,\n", "'x', row 6: 'inf'"),
+        (HEADER + ROWS + "b,N/A,0,\n", "'x', row 6: 'N/A' is missing"),
+        (HEADER + ROWS + "b,5,1,\n", "'failed', row 6: .* accepted case with no outcome"),
+        (HEADER + ROWS + ",5,0,\n", "'judge', row 6"),
+        (HEADER + ROWS + "b,5,5,1,0\n", "row 6 has 5 cells where the header has 4"),
+        (HEADER + ROWS.replace("b", "a"), "only one decision-maker, 'a'"),
+        (HEADER + "a,1,grant,0\nb,2,deny,\n", "Name one with --accepted"),
+        ("judge,x,x,accepted,failed\na,1,1,1,0\n", "2 columns are named 'x'"),
+    ],
+)
+def test_faults_are_named(tmp_path, content, message):
+    (tmp_path / "log.csv").write_text(content)
+    with pytest.raises(sl.InputError, match=message):
+        evaluate(tmp_path / "log.csv")
+
+
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.xlsx", "log.parquet"])
+def test_damaged_files_are_named(tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress((HEADER + ROWS * 500).encode())[:-20])
+    with pytest.raises(sl.InputError, match=name):
+        evaluate(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"methods": "contracton"}, "Did you mean 'contraction'"),
+        ({"rates": [50]}, "rates"),
+        ({"confidence": 95}, "confidence"),
+        ({"lenient": "Jose"}, "Did you mean 'José'"),
+        ({"accepted": "granted"}, "never 'granted'"),
+        ({"features": "failed"}, "can't be a feature"),
+        ({"score": None}, "score"),
+    ],
+)
+def test_bad_options_are_named(log, options, message):
+    with pytest.raises(sl.InputError, match=message):
+        evaluate(log, **options)
+
+
+def test_written_text_cannot_run_as_a_formula(tmp_path):
+    table = pd.DataFrame({"=a": ["=1+1", "@x", "-2.5", "+A1"], "b": [-1.0, np.nan, 0, 1]})
+    write_table(table, tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == "'=a,b\n'=1+1,-1\n'@x,\n-2.5,0\n'+A1,1\n"

@@ -1,0 +1,126 @@
+"""Small end-to-end runs, in a copy of the pipeline and of the library."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[1]
+SMALL = {
+    "replicates": 4,
+    "methods": ["truth", "human", "contraction", "labeled_only"],
+    "sweeps": {
+        "beta_z": {"parameter": "beta_z", "values": [0, 3], "methods": ["contraction"]},
+        "shape": {"parameter": "z_distribution", "values": ["binary"], "label": "{Z} $ 'shape'"},
+    },
+}
+
+
+class Pipeline:
+    def __init__(self, folder):
+        self.folder = folder
+        for part in ("workflow", "scripts", "envs", "profiles", "src"):
+            shutil.copytree(ROOT / part, folder / part)
+        shutil.copy(ROOT / "Snakefile", folder)
+        self.config = yaml.safe_load((ROOT / "config.yaml").read_text()) | SMALL
+        self.config["simulation"] |= {"judges": 20, "cases_per_judge": 200}
+
+    def start(self, *arguments, **changes):
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(self.config | changes))
+        return subprocess.Popen(
+            [sys.executable, "-m", "snakemake", *arguments],
+            cwd=self.folder,
+            env=os.environ | {"PYTHONPATH": str(self.folder / "src")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *arguments, exit_code=0, **changes):
+        process = self.start(*arguments, **changes)
+        output = process.communicate()[0]
+        assert process.returncode == exit_code, output
+        return output
+
+    def planned(self, **changes):
+        output = self.run("--dry-run", **changes)
+        return set(re.findall(r"^ +output: (results/[^,\s]+)", output, re.MULTILINE))
+
+    def table(self, name):
+        return pd.read_csv(self.folder / "results" / name)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    pipeline = Pipeline(tmp_path_factory.mktemp("pipeline with spaces"))
+    pipeline.run("--cores", "2")
+    return pipeline
+
+
+def test_every_result_is_built(built):
+    for name in ("ar_fr_curves", "beta_z", "shape"):
+        assert (built.folder / f"results/paper/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert (built.folder / f"results/paper/{name}.pdf").read_bytes().startswith(b"%PDF")
+    assert list(built.table("paper/beta_z.csv"))[:4] == ["value", "method", "mae", "se"]
+    assert list(built.table("paper/claims.csv"))[:3] == ["claim", "holds", "evidence"]
+    assert len(built.table("logs/example/verdicts.csv")) > 1
+    provenance = json.loads((built.folder / "results/provenance.json").read_text())
+    assert provenance["config"]["replicates"] == 4
+    assert provenance["versions"]["pandas"] == pd.__version__
+    assert built.planned() == set()
+
+
+def test_report_has_captions(built):
+    built.run("--report", "report.html")
+    assert "Monte Carlo standard errors" in (built.folder / "report.html").read_text()
+
+
+def test_a_new_grid_value_runs_only_that_value_and_what_follows(built):
+    sweeps = SMALL["sweeps"] | {"beta_z": SMALL["sweeps"]["beta_z"] | {"values": [0, 1, 3]}}
+    assert built.planned(sweeps=sweeps) == {
+        "results/work/sweeps/beta_z/1/0-3.csv",
+        "results/paper/beta_z.csv",
+        "results/paper/beta_z.png",
+        "results/paper/claims.csv",
+        "results/provenance.json",
+    }
+
+
+def test_a_bad_config_stops_before_any_job(built):
+    output = built.run("--cores", "1", exit_code=1, replicats=3)
+    assert "Did you mean 'replicates'" in output
+    assert "Traceback" not in output
+
+
+def test_numbers_survive_other_cores_batches_grids_and_a_kill(built, tmp_path):
+    other = Pipeline(tmp_path)
+    sweeps = {"beta_z": SMALL["sweeps"]["beta_z"] | {"values": [1, 3]}}
+    command = ("results/paper/beta_z.csv", "--cores", "1")
+    process = other.start(*command, sweeps=sweeps, replicates_per_job=3)
+    while not list(tmp_path.glob("results/work/sweeps/*/*/*.csv")):
+        assert process.poll() is None
+        time.sleep(0.02)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    other.run(*command, sweeps=sweeps, replicates_per_job=3)
+    first, second = (p.table("paper/beta_z.csv").query("value == 3") for p in (built, other))
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+def test_editing_the_library_reruns_the_rules_that_use_it(built):
+    for module, simulations_rerun in (("reporting/style.py", False), ("simulation/bench.py", True)):
+        with (built.folder / "src/selective_labels" / module).open("a") as file:
+            file.write("# edited\n")
+        planned = built.planned()
+        assert "results/paper/beta_z.png" in planned
+        assert ("results/work/sweeps/beta_z/0/0-3.csv" in planned) == simulations_rerun
