@@ -21,6 +21,8 @@ except InputError as error:
 include: "workflow/rules/common.smk"
 include: "workflow/rules/curves.smk"
 include: "workflow/rules/sweeps.smk"
+include: "workflow/rules/beyond.smk"
+include: "workflow/rules/umpires.smk"
 include: "workflow/rules/logs.smk"
 include: "workflow/rules/coverage.smk"
 
@@ -29,5 +31,6 @@ rule all:
     default_target: True
     input:
         PAPER_RESULTS,
+        BEYOND_RESULTS,
         LOG_RESULTS,
         "results/provenance.json",

@@ -53,17 +53,20 @@ methods:
 
 # Each entry gives results/paper/<name>.csv, .png and .pdf. It needs `parameter` (any key of
 # `simulation`) and `values`, and may override simulation, model, rates, methods and replicates.
+# With `beyond: true` it is also drawn in results/beyond/, with the selection model added.
 sweeps:
   beta_z:
     parameter: beta_z
     values: [0, 0.5, 1, 2, 3, 4, 5]
     label: Weight of the judges' private information (beta_z)
+    beyond: true
     methods: [contraction, labeled_only, propensity_weighting, propensity_matching,
               imputation_logistic, imputation_boosted, imputation_nearest, doubly_robust]
   lenient_rate:
     parameter: lenient_rate
     values: [0.5, 0.6, 0.7, 0.8, 0.9, 0.95]
     label: Acceptance rate of the lenient group
+    beyond: true
     rates: [0.1, 0.2, 0.3, 0.4]   # contraction must be defined at every value
     methods: [contraction]
   agreement_rate:
@@ -72,12 +75,14 @@ sweeps:
     simulation: {lenient_cases: 10000}   # so that sampling error does not hide the effect
     measure: agreement
     label: Agreement between the lenient group and the model
+    beyond: true
     methods: [contraction]
   lenient_caseload:
     parameter: lenient_cases
     values: [100, 200, 500, 1000, 2000, 6000, 20000]   # half of these are test cases
     measure: lenient_caseload
     label: Test cases heard by the lenient group
+    beyond: true
     log_scale: true
     methods: [contraction]
   judge_noise:
@@ -85,6 +90,21 @@ sweeps:
     values: [0, 0.1, 0.2, 0.25, 0.316227766, 0.4, 0.5]   # 0.316... is the root of 0.1
     label: Standard deviation of the judges' noise
     methods: [human, contraction, labeled_only, propensity_weighting]
+
+# results/beyond/worlds: every method in each of these changes to the simulation.
+beyond:
+  replicates: 100
+  worlds:
+    paper: {}
+    strong_private: {beta_z: 3}
+    strict_bench: {max_rate: 0.6}
+    noisy: {noise_sd: 0.316}
+    family: {z_distribution: binary, beta_z: 1.5}
+    interaction: {interaction: 1}
+    mixed_skill: {noise_sd: 0.03, noise_sd_range: 0.47}
+    rare: {outcome_rule: random, intercept: -2.5}
+    skewed: {z_distribution: exponential}
+    careless_lenient: {noise_sd: 0.03, noise_sd_slope: 0.5}
 
 # Each entry gives results/logs/<name>/report.html and its tables. Give `path` (your file) or
 # `simulate` (changes to the simulation above), then any option of `selective-labels evaluate`.
@@ -96,6 +116,14 @@ logs:
     outcome: failed
     score: x
     truth: would_fail
+
+# On request (`snakemake umpires`): real decisions. docs/umpires.md says where to get the file.
+umpires:
+  path: data/umpires.rda
+  handicaps: [0.15, 0.3, 0.5, 0.75, 1.0]   # noise, in feet, in the location that the model sees
+  replicates: 20
+  rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+  methods: [selection_model, contraction, labeled_only, propensity_weighting]
 
 # On request (`snakemake coverage`): do evaluate's intervals, verdicts and checks hold?
 coverage:

@@ -37,6 +37,7 @@ def test_ranges_of_both_gains_hold_the_true_gains(paper_log):
     fewer = rows["human_failure_rate"] - np.interp(rows["acceptance_rate"], truth.index, truth)
     more = np.interp(rows["human_failure_rate"], truth, truth.index) - rows["acceptance_rate"]
     assert fewer.between(rows["fewer_failures_low"], rows["fewer_failures_high"]).all()
+    assert rows["fewer_failures"].to_numpy() == pytest.approx(fewer, abs=0.02)
     assert more.between(rows["more_acceptances_low"], rows["more_acceptances_high"]).all()
 
 
@@ -173,6 +174,12 @@ def test_umpires(public_data):
     assert curve(result, "contraction")[0.6] == pytest.approx(0.043, abs=0.003)
     low, high = curve(result, "lower_bound", "ci_low"), curve(result, "upper_bound", "ci_high")
     assert curve(result, "truth").between(low, high).all()
+    old, new = (
+        (curve(result, method) - curve(result, "truth")).loc[:0.6].abs().mean()
+        for method in ("contraction", "selection_model")
+    )
+    assert old > 3 * new
+    assert "leans on its assumed form" in str(result)
 
 
 @pytest.mark.parametrize("strata", [None, "art_unit_year"])

@@ -168,3 +168,8 @@ def test_written_text_cannot_run_as_a_formula(tmp_path):
     table = pd.DataFrame({"=a": ["=1+1", "@x", "-2.5", "+A1"], "b": [-1.0, np.nan, 0, 1]})
     write_table(table, tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == "'=a,b\n'=1+1,-1\n'@x,\n-2.5,0\n'+A1,1\n"
+
+
+def test_curly_quotes_make_no_new_name(tmp_path):
+    (tmp_path / "names.csv").write_text("who\nO'Neil\nO’Neil\nO'Neil\n", encoding="utf-8")
+    assert list(read_table(tmp_path / "names.csv", ["who"]).names("who").categories) == ["O'Neil"]

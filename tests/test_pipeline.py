@@ -20,8 +20,14 @@ SMALL = {
     "methods": ["truth", "human", "contraction", "labeled_only"],
     "sweeps": {
         "beta_z": {"parameter": "beta_z", "values": [0, 3], "methods": ["contraction"]},
-        "shape": {"parameter": "z_distribution", "values": ["binary"], "label": "{Z} $ 'shape'"},
+        "shape": {
+            "parameter": "z_distribution",
+            "values": ["binary"],
+            "label": "{Z} $ 'shape'",
+            "beyond": True,
+        },
     },
+    "beyond": {"replicates": 2, "worlds": {"strong": {"beta_z": 3}}},
 }
 
 
@@ -74,6 +80,9 @@ def test_every_result_is_built(built):
     assert list(built.table("paper/beta_z.csv"))[:4] == ["value", "method", "mae", "se"]
     assert list(built.table("paper/claims.csv"))[:3] == ["claim", "holds", "evidence"]
     assert len(built.table("logs/example/verdicts.csv")) > 1
+    assert "selection_model" in set(built.table("beyond/shape.csv")["method"])
+    assert "selection_model" not in set(built.table("paper/shape.csv")["method"])
+    assert built.table("beyond/worlds.csv")["mae"].gt(0).all()
     provenance = json.loads((built.folder / "results/provenance.json").read_text())
     assert provenance["config"]["replicates"] == 4
     assert provenance["versions"]["pandas"] == pd.__version__

@@ -19,6 +19,10 @@ def code(script):
     return library_files(Path(workflow.basedir, "scripts", f"{script}.py"))
 
 
+def one_of(names):
+    return "|".join(names) or "(?!)"  # the last matches nothing
+
+
 def replicates(wildcards):
     first, last = map(int, wildcards.batch.split("-"))
     return list(range(first, last + 1))

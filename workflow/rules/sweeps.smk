@@ -6,10 +6,6 @@ PAPER_RESULTS = [
 ]
 
 
-ruleorder: mean_curves > claims > sweep_table
-ruleorder: curves_figure > sweep_figure
-
-
 def point_study(wildcards):
     by_text = {str(value): value for value in settings.sweeps[wildcards.name].values}
     return settings.sweep_study(wildcards.name, by_text[wildcards.value])
@@ -51,6 +47,8 @@ rule sweep_table:
         report("results/paper/{name}.csv", category="Paper", subcategory="Tables"),
     log:
         "results/work/job_logs/sweep_table/{name}.log",
+    wildcard_constraints:
+        name=one_of(settings.sweeps),
     conda:
         ENVIRONMENT
     params:
@@ -70,6 +68,8 @@ rule sweep_figure:
         "results/paper/{name}.pdf",
     log:
         "results/work/job_logs/sweep_figure/{name}.log",
+    wildcard_constraints:
+        name=one_of(settings.sweeps),
     conda:
         ENVIRONMENT
     params:

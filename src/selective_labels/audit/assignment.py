@@ -19,7 +19,7 @@ def imbalance(values: np.ndarray, decisions: Decisions) -> Imbalance | None:
     """One-way analysis of variance inside each stratum; None if there is nothing to compare.
 
     The statistic is referred to a chi-square with the mean and variance that it has under
-    permutation (Box and Andersen, 1955). So small caseloads and 0/1 values don't distort it.
+    permutation. So small caseloads and 0/1 values don't distort it.
     """
     posting, posting_stratum = decisions.postings.of_case, decisions.postings.stratum
     if (cluster := clusters_within_caseloads(decisions)) is not None:

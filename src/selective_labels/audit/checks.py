@@ -10,6 +10,7 @@ from selective_labels.audit.assignment import imbalance
 from selective_labels.errors import count
 from selective_labels.estimators.cases import Cases, Decisions
 from selective_labels.estimators.contraction import agreement_rate, error_bound, lenient_rate
+from selective_labels.estimators.curve import Curve
 from selective_labels.estimators.leniency import Leniency
 from selective_labels.estimators.ranking import Ranking
 from selective_labels.estimators.uncertainty import Sample
@@ -141,6 +142,21 @@ def agreement(cases: Cases) -> Check:
         "The verdict rests on the bounds, which allow for this.",
         "It probably flatters the model. Go by the range, as the verdict does.",
         rate,
+    )
+
+
+def selection_model_fit(curve: Curve | None) -> Check:
+    if curve is None:
+        message = "The selection model was not among the methods. The verdict does not need it."
+        return Check("selection_model_fit", "not_run", message)
+    return _judged(
+        "selection_model_fit",
+        not curve.warnings,
+        " ".join(curve.warnings)
+        or "Failures fall where the selection model expects them, by score and leniency.",
+        "That supports the best estimate but can't prove it. The verdict rests on the bounds.",
+        "Go by the range and not by the best estimate. The verdict does so already.",
+        np.nan,
     )
 
 

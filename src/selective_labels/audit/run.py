@@ -11,12 +11,13 @@ from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.log import Log
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.subgroups import subgroups
-from selective_labels.audit.verdicts import FINE_RATES, human_benchmarks, verdicts
+from selective_labels.audit.verdicts import human_benchmarks, verdicts
 from selective_labels.estimators.cases import FAILED, Cases
 from selective_labels.estimators.contraction import contraction
-from selective_labels.estimators.curve import Curve
+from selective_labels.estimators.curve import FINE_RATES, Curve
 from selective_labels.estimators.leniency import LenientGroup
 from selective_labels.estimators.registry import METHODS, TRUTH, true_curve
+from selective_labels.estimators.selection.method import selection_model
 from selective_labels.tables.table import Table
 
 Progress = Callable[[str], None]
@@ -53,11 +54,15 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
             log.decisions, score, lenient.weight, features, lenient.selection_noise
         )
         scored[model] = cases
-        curves.append(_curves(cases, log, options).assign(model=model))
-        estimates = {"contraction": contraction(cases, FINE_RATES)}
+        estimates = _best_estimates(cases, options)
+        curves.append(_curves(cases, log, options, estimates).assign(model=model))
         people = human_benchmarks(cases, confidence)
         judged.append(verdicts(cases, people, estimates, confidence).assign(model=model))
-        own_checks = [checks.agreement(cases), checks.score_direction(cases)]
+        own_checks = [
+            checks.agreement(cases),
+            checks.score_direction(cases),
+            checks.selection_model_fit(estimates.get("selection_model")),
+        ]
         found += [check._replace(model=model) for check in own_checks]
 
     progress("Running the checks")
@@ -122,12 +127,27 @@ def _lenient_group(log: Log, options: AuditOptions, notes: list[str]) -> Lenient
     return group
 
 
-def _curves(cases: Cases, log: Log, options: AuditOptions) -> pd.DataFrame:
+def _best_estimates(cases: Cases, options: AuditOptions) -> dict[str, Curve]:
+    """Whole curves, the most accurate first."""
+    estimates = {"contraction": contraction(cases, FINE_RATES)}
+    if "selection_model" not in options.methods:
+        return estimates
+    rates = np.union1d(FINE_RATES, options.rates)
+    return {"selection_model": selection_model(cases, rates)} | estimates
+
+
+def _curves(
+    cases: Cases, log: Log, options: AuditOptions, estimates: dict[str, Curve]
+) -> pd.DataFrame:
     rates = np.array(options.rates)
     curves: dict[str, Curve] = {}
     if log.would_fail is not None:
         curves[TRUTH] = true_curve(cases, log.would_fail, rates)
-    curves |= {m: METHODS[m].estimate(cases, rates) for m in options.methods if m != TRUTH}
+    for method in options.methods:
+        if method == "selection_model":  # fitted already
+            curves[method] = estimates[method].only(rates)
+        elif method != TRUTH:
+            curves[method] = METHODS[method].estimate(cases, rates)
     tables = []
     for method, curve in curves.items():
         low, high = curve.limits(options.confidence)

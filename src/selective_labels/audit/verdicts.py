@@ -7,12 +7,9 @@ import pandas as pd
 
 from selective_labels.estimators.baselines import labeled_only
 from selective_labels.estimators.cases import Cases
-from selective_labels.estimators.contraction import lower_bound, upper_bound
-from selective_labels.estimators.curve import Curve
+from selective_labels.estimators.contraction import envelope
+from selective_labels.estimators.curve import FINE_RATES, Curve
 from selective_labels.estimators.human import human, human_overall
-
-# Failure rates are turned back into acceptance rates on this grid.
-FINE_RATES = np.arange(201) / 200
 
 
 def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
@@ -36,17 +33,15 @@ def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
 def verdicts(
     cases: Cases, people: pd.DataFrame, estimates: Mapping[str, Curve], confidence: float
 ) -> pd.DataFrame:
-    """`estimates` are curves on `FINE_RATES`, best first; the first with any points is used."""
+    """`estimates` hold `FINE_RATES`, best first; the first with any points is used."""
     rate, failures, human_low, human_high = (
         people[name].to_numpy()
         for name in ("acceptance_rate", "human_failure_rate", "human_low", "human_high")
     )
-    grid = np.union1d(FINE_RATES, rate)
-    best_case = Curve(grid, lower_bound(cases, grid).limits(confidence)[0])
-    worst_case = Curve(grid, upper_bound(cases, grid).limits(confidence)[1])
+    best_case, worst_case = envelope(cases, np.union1d(FINE_RATES, rate), confidence)
     low, high = best_case.at(rate), worst_case.at(rate)
     method = next((name for name, c in estimates.items() if len(c.acceptance_rate)), None)
-    estimate = estimates[method] if method else Curve.undefined()
+    estimate = estimates[method].only(FINE_RATES) if method else Curve.undefined()
     estimated = np.clip(estimate.at(rate), low, high)
     fewest, most = worst_case.rate_at(human_low), best_case.rate_at(human_high)
     naive = labeled_only(cases, rate).failure_rate

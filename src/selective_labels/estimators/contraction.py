@@ -30,6 +30,14 @@ def upper_bound(cases: Cases, rates: np.ndarray) -> Curve:
     return redecided(cases, rates, decisions.failed | ~decisions.observed).curve()
 
 
+def envelope(cases: Cases, rates: np.ndarray, confidence: float) -> tuple[Curve, Curve]:
+    """The model's best and worst case: the bounds, widened by their sampling error."""
+    return (
+        Curve(rates, lower_bound(cases, rates).limits(confidence)[0]),
+        Curve(rates, upper_bound(cases, rates).limits(confidence)[1]),
+    )
+
+
 def lenient_rate(cases: Cases) -> float:
     group = cases.lenient
     return float(np.average(group.decisions.accepted, weights=group.lenient_weight))

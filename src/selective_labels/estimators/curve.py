@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 Interval = tuple[np.ndarray, np.ndarray]
+# Where a whole curve is needed, whichever rates were asked for.
+FINE_RATES = np.arange(201) / 200
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Curve:
         beyond = 1.0 if self.acceptance_rate[-1] == 1 else np.nan
         rising = np.maximum.accumulate(self.failure_rate)
         return np.interp(failure_rates, rising, self.acceptance_rate, right=beyond)
+
+    def only(self, rates: np.ndarray) -> "Curve":
+        """The points that lie at `rates`."""
+        kept = np.isin(self.acceptance_rate, rates)
+
+        def interval(confidence: float) -> Interval:
+            low, high = self.limits(confidence)
+            return low[kept], high[kept]
+
+        return Curve(self.acceptance_rate[kept], self.failure_rate[kept], interval, self.warnings)
 
     def limits(self, confidence: float | None) -> Interval:
         """The interval, or missing values when there is none or none is wanted."""

@@ -14,6 +14,7 @@ from selective_labels.estimators.cases import Decisions, Postings, renumber
 
 # In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
 SMALL_STRATUM = 50
+NARROW_SPREAD = 0.04
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Leniency:
 
     @property
     def narrow(self) -> bool:
-        return self.spread < 0.04
+        return self.spread < NARROW_SPREAD
 
     @property
     def prior_cases(self) -> float:

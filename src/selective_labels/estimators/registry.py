@@ -8,6 +8,7 @@ import numpy as np
 from selective_labels.estimators import baselines, contraction, human
 from selective_labels.estimators.cases import Cases
 from selective_labels.estimators.curve import Curve
+from selective_labels.estimators.selection.method import selection_model
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Method:
 METHODS = {
     "human": Method(human.human, "Decision-makers", default=True, own_rates=True),
     "contraction": Method(contraction.contraction, "Contraction", default=True),
+    "selection_model": Method(selection_model, "Selection model", default=True),
     "lower_bound": Method(contraction.lower_bound, "Lower bound", default=True),
     "upper_bound": Method(contraction.upper_bound, "Upper bound", default=True),
     "labeled_only": Method(baselines.labeled_only, "Labeled only", default=True),

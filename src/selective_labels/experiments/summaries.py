@@ -1,6 +1,6 @@
 """Means over replicates, with their Monte Carlo standard errors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,16 @@ def sweep_table(points: Iterable[tuple[object, pd.DataFrame]], measure: str | No
         tables.append(table.assign(value=value, setting=setting))
     table = pd.concat(tables, ignore_index=True)
     return table[["value", *table.columns.drop("value")]]
+
+
+def worlds_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Errors in each world. `times_lower` is contraction's error over the method's."""
+    tables = {}
+    for world, curves in worlds.items():
+        table = errors_by_method(curves)
+        contraction = table.loc[table["method"] == "contraction", "mae"].mean()
+        tables[world] = table.assign(times_lower=contraction / table["mae"])
+    return pd.concat(tables, names=["world"]).reset_index(0)
 
 
 def _in_order_of(table: pd.DataFrame, methods: Iterable[str], then_by: str) -> pd.DataFrame:

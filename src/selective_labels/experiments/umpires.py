@@ -1,10 +1,16 @@
 """Real decisions with a known truth: baseball umpires' calls, from Baumer and Albert's data."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from selective_labels.estimators.cases import Cases, Decisions
+from selective_labels.estimators.leniency import LenientGroup
+from selective_labels.experiments.replicate import curves_beside_truth, stack
+from selective_labels.experiments.study import SIMULATE, Study
 
 ZONE_HALF_WIDTH, ZONE_MIDDLE, ZONE_HALF_HEIGHT = 0.83, 2.5, 1.0  # feet
 
@@ -37,6 +43,23 @@ def umpire_log(pitches: pd.DataFrame, handicap: float, rng: np.random.Generator)
         "in_zone": in_zone,
     }
     return pd.DataFrame(columns)
+
+
+def umpire_batch(
+    study: Study, pitches: pd.DataFrame, handicap: float, replicates: Iterable[int]
+) -> pd.DataFrame:
+    """Replicates share the calls, and differ only in the model's noise."""
+    curves = {}
+    for replicate in replicates:
+        log = umpire_log(pitches, handicap, study.rng(replicate, SIMULATE))
+        ball, failed = (log["call"] == "ball").to_numpy(), (log["missed_strike"] == 1).to_numpy()
+        umpire = pd.factorize(log["umpire"])[0]
+        decisions = Decisions(umpire, np.zeros_like(umpire), ball, ball, failed)
+        cases = Cases.ranked(
+            decisions, log["risk"].to_numpy(), LenientGroup.chosen(decisions).weight
+        )
+        curves[replicate] = curves_beside_truth(study, cases, log["in_zone"].to_numpy())
+    return stack(curves)
 
 
 def _distance_outside(across: np.ndarray, up: np.ndarray) -> np.ndarray:

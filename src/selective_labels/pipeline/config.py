@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.errors import InputError, require_choice
+from selective_labels.estimators.registry import METHODS
 from selective_labels.estimators.risk_models import RiskModel
 from selective_labels.estimators.settings import Methods, Rates, Share
 from selective_labels.experiments.study import Study
@@ -42,6 +43,7 @@ class Sweep(Settings):
     label: str | None = None
     measure: Literal["agreement", "lenient_caseload"] | None = None
     log_scale: bool = False
+    beyond: bool = False
     simulation: dict[str, Any] = Field({})
     model: RiskModel | None = None
     rates: Rates | None = None
@@ -60,7 +62,15 @@ class WorldStudy(Settings):
     """Named worlds, each a set of changes to `simulation`."""
 
     replicates: Replicates
-    worlds: Named[dict[str, Any]]
+    worlds: Annotated[Named[dict[str, Any]], Field(min_length=1)]
+
+
+class UmpireStudy(Settings):
+    path: str
+    handicaps: list[Annotated[float, Field(ge=0)]] = Field(min_length=1)
+    replicates: Replicates
+    rates: Rates
+    methods: Methods
 
 
 class LogEntry(AuditOptions):
@@ -89,19 +99,22 @@ class Config(Settings):
     methods: Methods
     sweeps: Named[Sweep] = Field({})
     logs: Named[LogEntry] = Field({})
+    beyond: WorldStudy | None = None
     coverage: WorldStudy | None = None
+    umpires: UmpireStudy | None = None
 
     @model_validator(mode="after")
     def _check_worlds(self) -> Self:
         for name, sweep in self.sweeps.items():
-            if name in ("ar_fr_curves", "claims"):
+            if name in ("ar_fr_curves", "claims", "worlds", "umpires"):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             for value in sweep.values:
                 self._check_world(f"sweeps.{name}", sweep.simulation | {sweep.parameter: value})
         for name, log in self.logs.items():
             self._check_world(f"logs.{name}.simulate", log.simulate)
-        for name, changes in self.coverage.worlds.items() if self.coverage else ():
-            self._check_world(f"coverage.worlds.{name}", changes)
+        for section, study in (("beyond", self.beyond), ("coverage", self.coverage)):
+            for name, changes in study.worlds.items() if study else ():
+                self._check_world(f"{section}.worlds.{name}", changes)
         return self
 
     def _check_world(self, where: str, changes: dict[str, Any] | None) -> None:
@@ -120,6 +133,12 @@ class Config(Settings):
         sweep = self.sweeps[name]
         overrides = sweep.model_dump(include={"model", "rates", "methods"}, exclude_none=True)
         return self.study(sweep.simulation | {sweep.parameter: value}, **overrides)
+
+    def world_study(self, name: str) -> Study:
+        """Every method, with intervals, in one of `beyond`'s worlds."""
+        assert self.beyond is not None
+        methods = [method for method in METHODS if method != "human"]
+        return self.study(self.beyond.worlds[name], methods=methods, confidence=0.95)
 
     def batches(self, replicates: int | None = None) -> list[str]:
         """Names such as '0-49': the first and last replicate of each job."""

@@ -62,6 +62,8 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, confidence: float) -> None:
     for method, rows in by_method.items():
         x, y, style = rows["acceptance_rate"], rows["failure_rate"], look(method)
         axes.plot(x, y, markersize=3.5 if len(rows) <= 25 else 0, **style)
+        if method == "selection_model":
+            axes.lines[-1].set_label("Selection model (best estimate)")
         if method == "human":
             axes.vlines(x, rows["ci_low"], rows["ci_high"], color=style["color"], linewidth=1)
 

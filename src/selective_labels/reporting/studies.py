@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 from selective_labels.reporting.methods import look
 from selective_labels.reporting.style import house_style, plain
 
+# By the first word of a method's name, so that families don't hide each other.
+_NUDGES = {"selection": -0.2, "contraction": 0.2, "imputation": -0.25, "doubly": 0.25}
 ERROR_NOTE = "Bars: ± 2 Monte Carlo standard errors, {replicates} replicates"
 
 
@@ -45,6 +47,31 @@ def sweep_figure(sweep: pd.DataFrame, label: str, log_scale: bool = False) -> Fi
         if log_scale:
             axes.set_xscale("log")
     return _finish(figure, sweep)
+
+
+@house_style()
+def worlds_figure(table: pd.DataFrame) -> Figure:
+    """The bounds estimate nothing, so they appear only under coverage."""
+    worlds = list(table["world"].unique())
+    figure = Figure(figsize=(11.5, 1.4 + 0.4 * len(worlds)))
+    error, bias, coverage = figure.subplots(1, 3, sharey=True, width_ratios=[3, 2.4, 1.8])
+    for method, rows in table.groupby("method", sort=False):
+        place = rows["world"].map(worlds.index) + _NUDGES.get(method.split("_")[0], 0)
+        style = look(method) | {"linestyle": "", "markersize": 5.5, "elinewidth": 0.8}
+        if method not in ("lower_bound", "upper_bound"):
+            error.errorbar(rows["mae"], place, xerr=2 * rows["se"], **style)
+            bias.errorbar(rows["bias"], place, xerr=2 * rows["bias_se"], **style)
+        coverage.errorbar(rows["coverage"], place, **style)
+    error.set(title="Mean absolute error", xscale="log", xlabel="Log scale; lower is better")
+    error.xaxis.set_major_formatter("{x:g}")
+    error.set_yticks(range(len(worlds)), map(plain, worlds))
+    error.set_ylim(len(worlds) - 0.5, -0.5)
+    bias.set(title="Bias", xlabel="Below zero flatters the model")
+    bias.locator_params("x", nbins=4)
+    bias.axvline(0, color="black", linewidth=1)
+    coverage.set(title="Coverage of 95% intervals", xlabel="Share holding the truth")
+    coverage.axvline(0.95, color="black", linewidth=1)
+    return _finish(figure, table)
 
 
 def _lines(axes: Axes, table: pd.DataFrame, x: str, y: str, se: str) -> None:

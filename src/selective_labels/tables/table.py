@@ -59,7 +59,7 @@ class Table:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
         codes, values = pd.factorize(self.column(name))
         spellings = [spelled(value) for value in values]
-        keys = [spelling.casefold() for spelling in spellings]
+        keys = [folded(spelling) for spelling in spellings]
         uses = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         chosen: dict[str, str] = {}
         for key, _, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
@@ -67,7 +67,7 @@ class Table:
                 chosen.setdefault(key, spelling)
         if merged := {s for s, key in zip(spellings, keys, strict=True) if chosen.get(key, s) != s}:
             self.notes.append(
-                f"In {name!r}, names that differ only in letter case were merged: "
+                f"In {name!r}, names that differ only in letter case or quotes were merged: "
                 f"{listing(sorted(merged), most=3)}."
             )
         if "na" in chosen:

@@ -9,6 +9,7 @@ BLANKS = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "-", "–"
 # Missing among numbers and yes/no answers, but possibly initials or a country among names.
 MISSING = BLANKS | {"na"}
 
+_PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _YES = ("true", "yes", "y", "t", "1")
 _NO = ("false", "no", "n", "f", "0")
 
@@ -21,7 +22,8 @@ def spelled(value: Any) -> str:
 
 
 def folded(value: Any) -> str:
-    return spelled(value).casefold()
+    """The same for spellings that differ only in spaces, letter case or the shape of quotes."""
+    return spelled(value).casefold().translate(_PLAIN_PUNCTUATION)
 
 
 def answer(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""The selection model: leniency as an instrument for the outcomes of rejected cases."""

@@ -1,0 +1,145 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import curve, evaluate, status
+from scipy.optimize import approx_fprime
+from scipy.special import ndtr, ndtri
+from scipy.stats import multivariate_normal
+
+import selective_labels as sl
+from selective_labels.estimators.selection import probit
+from selective_labels.experiments.replicate import run_batch
+from selective_labels.experiments.study import Study
+from selective_labels.experiments.summaries import errors_by_method
+
+
+def probit_log(rho, size=200_000, seed=0):
+    """A world of exactly the model's form. Half of all cases would fail."""
+    rng = np.random.default_rng(seed)
+    x, hunch, rest = rng.standard_normal((3, size))
+    judge = rng.integers(0, 20, size)
+    accepted = 0.8 * x + hunch < np.linspace(-0.8, 0.8, 20)[judge]
+    would_fail = x + rho * hunch + np.sqrt(1 - rho**2) * rest > 0
+    columns = {"judge": judge, "x": x, "accepted": accepted, "would_fail": would_fail}
+    return pd.DataFrame(columns).assign(failed=np.where(accepted, would_fail, np.nan))
+
+
+def message(result):
+    return result.checks.set_index("check").loc["selection_model_fit", "message"]
+
+
+def test_bivariate_normal_agrees_with_scipy():
+    points = np.array([[0, 0, 0.5], [0, 1, -0.3], [-1, 0, 0.9], [1.5, -2, -0.99], [-1, -2, 0.2]])
+    expected = [multivariate_normal(cov=[[1, r], [r, 1]]).cdf([h, k]) for h, k, r in points]
+    assert probit.bivariate_normal_cdf(*points.T) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("quantity", ["states", "rejected_risk"])
+def test_derivatives_agree_with_finite_differences(quantity):
+    rng = np.random.default_rng(0)
+    counts, designs = rng.uniform(1, 9, (3, 2, 4)), tuple(rng.normal(0, 0.5, (3, 6, 2)))
+
+    def at(coefficients):
+        return getattr(probit.Probit(counts, designs, coefficients), quantity)
+
+    point = rng.standard_normal(6)
+    expected = approx_fprime(point, lambda b: at(b)[0].ravel(), 1e-7)
+    assert at(point)[1].reshape(-1, 6) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("rho", [-0.5, 0, 0.8])
+def test_recovers_the_closed_form_up_to_a_rate_of_one(rho):
+    result = evaluate(probit_log(rho))
+    estimate = curve(result, "selection_model")
+    rates, joint = estimate.index.to_numpy(), multivariate_normal(cov=[[2, 1], [1, 1]])
+    expected = rates - joint.cdf(np.column_stack([0 * rates, ndtri(rates).clip(max=9)]))
+    assert rates[-1] == 1
+    assert estimate.to_numpy() == pytest.approx(expected, abs=0.01)
+    assert status(result, "selection_model_fit") == "ok"
+
+
+@pytest.mark.parametrize(
+    ("world", "times_lower"), [({}, 3), ({"beta_z": 3}, 5), ({"z_distribution": "exponential"}, 1)]
+)
+def test_beats_contraction_and_covers_the_truth(world, times_lower):
+    study = Study(simulation=world, methods=["contraction", "selection_model"], confidence=0.95)
+    old, new = errors_by_method(run_batch(study, range(25))).itertuples()
+    assert old.mae > times_lower * new.mae
+    if not world:
+        assert new.coverage >= 0.9
+        assert new.warned <= 0.1
+
+
+@pytest.mark.parametrize(
+    ("world", "options"),
+    [
+        ({"judges": 4, "cases_per_judge": 3000}, {}),
+        ({"caseload_spread": 2}, {}),
+        ({"x_levels": 2}, {}),
+        ({"judges": 2500, "cases_per_judge": 10}, {}),
+        ({"courts": 10, "court_risk_shift": 1, "court_rate_shift": 0.2}, {"strata": "court"}),
+        ({}, {"cluster": "judge"}),
+    ],
+)
+def test_awkward_logs_get_a_rising_curve_inside_the_bounds(world, options):
+    log = sl.simulate(decision_rule="threshold", **world)
+    result = evaluate(log, truth="would_fail", rates=np.arange(101) / 100, **options)
+    estimate = curve(result, "selection_model")
+    assert estimate.is_monotonic_increasing
+    assert (estimate >= curve(result, "lower_bound", "ci_low") - 1e-12).all()
+    assert (estimate <= curve(result, "upper_bound", "ci_high") + 1e-12).all()
+    assert (estimate - curve(result, "truth")).abs().mean() < 0.01
+
+
+def test_small_caseloads_decided_by_quota_are_not_held_out():
+    result = evaluate(sl.simulate(judges=2500, cases_per_judge=10), truth="would_fail")
+    assert (curve(result, "selection_model") - curve(result, "truth")).abs().mean() < 0.006
+
+
+def test_no_number_when_nobody_has_a_record_to_go_by():
+    """Each judge sits in one small court, whose cases are held out whole."""
+    log = sl.simulate(judges=3000, cases_per_judge=8, courts=1000, decision_rule="threshold")
+    result = evaluate(log, strata="court")
+    assert curve(result, "selection_model").empty
+    assert "too few cases" in message(result)
+
+
+def test_the_rates_asked_for_do_not_change_the_values(small_log):
+    alone, among = (evaluate(small_log, rates=r) for r in ([0.333], [0.1, 0.333, 0.9]))
+    assert curve(alone, "selection_model")[0.333] == curve(among, "selection_model")[0.333]
+
+
+def test_unknown_outcomes_are_not_successes():
+    log = probit_log(0.5)
+    gappy = log.assign(failed=log["failed"].mask(log.index % 3 == 0))
+    estimate = curve(evaluate(gappy, missing_outcome="unknown"), "selection_model")
+    assert estimate[1.0] == pytest.approx(0.5, abs=0.015)
+
+
+def test_no_number_when_leniency_is_chance():
+    result = evaluate(sl.simulate(min_rate=0.6, max_rate=0.6, decision_rule="threshold"))
+    assert curve(result, "selection_model").empty
+    assert "no more than chance" in message(result)
+    assert set(result.verdicts["estimate_method"]) == {"contraction"}
+
+
+def test_no_number_when_the_fit_fails(small_log, monkeypatch):
+    monkeypatch.setattr(probit, "MOST_STEPS", 1)
+    result = evaluate(small_log)
+    assert curve(result, "selection_model").empty
+    assert "did not converge" in message(result)
+
+
+def test_warns_when_the_log_contradicts_the_model():
+    """Middling judges' cases fail more often than both stricter and more lenient judges' do."""
+    log = probit_log(0.5)
+    unlucky = log["judge"].between(8, 11) & (np.random.default_rng(1).random(len(log)) < ndtr(-1))
+    result = evaluate(log.assign(failed=log["failed"].mask(unlucky & log["accepted"], 1.0)))
+    assert status(result, "selection_model_fit") == "warning"
+    assert "contradicts" in message(result)
+
+
+def test_leaving_it_out_changes_no_verdict(small_log):
+    without = evaluate(small_log, methods="contraction")
+    assert status(without, "selection_model_fit") == "not_run"
+    assert without.verdicts["verdict"].equals(evaluate(small_log).verdicts["verdict"])

@@ -1,0 +1,106 @@
+# Beyond the paper: every method in every world, and the sweeps with the selection model added.
+BEYOND_SWEEPS = [name for name, sweep in settings.sweeps.items() if sweep.beyond]
+BEYOND_RESULTS = expand(
+    "results/beyond/{name}.{format}",
+    name=BEYOND_SWEEPS + (["worlds"] if settings.beyond else []),
+    format=FORMATS,
+)
+
+
+def with_selection_model(wildcards):
+    """The paper's points, each joined by the selection model's curves on the same replicates."""
+    paper = point_files(rules.sweep_point.output, wildcards.name)
+    if "selection_model" in (settings.sweeps[wildcards.name].methods or settings.methods):
+        return paper
+    added = point_files(rules.beyond_point.output, wildcards.name)
+    return [old + new for old, new in zip(paper, added)]
+
+
+use rule sweep_point as beyond_point with:
+    output:
+        "results/work/beyond/sweeps/{name}/{value}/{batch}.csv",
+    log:
+        "results/work/job_logs/beyond_point/{name}/{value}/{batch}.log",
+    params:
+        study=lambda wildcards: point_study(wildcards).model_dump()
+        | {"methods": ["selection_model"]},
+        replicates=replicates,
+
+
+use rule sweep_table as beyond_table with:
+    input:
+        code("sweep_table"),
+        lambda wildcards: sum(with_selection_model(wildcards), []),
+    output:
+        report("results/beyond/{name}.csv", category="Beyond", subcategory="Tables"),
+    log:
+        "results/work/job_logs/beyond_table/{name}.log",
+    wildcard_constraints:
+        name=one_of(BEYOND_SWEEPS),
+    params:
+        settings=lambda wildcards: settings.sweeps[wildcards.name].values,
+        files=with_selection_model,
+        measure=lambda wildcards: settings.sweeps[wildcards.name].measure,
+
+
+use rule sweep_figure as beyond_figure with:
+    input:
+        code("sweep_figure"),
+        table="results/beyond/{name}.csv",
+    output:
+        report("results/beyond/{name}.png", "../report/sweep.rst", "Beyond", "Figures"),
+        "results/beyond/{name}.pdf",
+    log:
+        "results/work/job_logs/beyond_figure/{name}.log",
+    wildcard_constraints:
+        name=one_of(BEYOND_SWEEPS),
+
+
+if settings.beyond:
+
+    def world_files(world):
+        batches = settings.batches(settings.beyond.replicates)
+        return expand(rules.world.output, name=world, batch=batches)
+
+    use rule sweep_point as world with:
+        output:
+            "results/work/beyond/worlds/{name}/{batch}.csv",
+        log:
+            "results/work/job_logs/world/{name}/{batch}.log",
+        params:
+            study=lambda wildcards: settings.world_study(wildcards.name).model_dump(),
+            replicates=replicates,
+
+    rule worlds_table:
+        input:
+            code("worlds_table"),
+            [world_files(world) for world in settings.beyond.worlds],
+        output:
+            report("results/beyond/worlds.csv", category="Beyond", subcategory="Tables"),
+        log:
+            "results/work/job_logs/worlds_table.log",
+        conda:
+            ENVIRONMENT
+        params:
+            files={world: world_files(world) for world in settings.beyond.worlds},
+        script:
+            "../../scripts/worlds_table.py"
+
+    rule worlds_figure:
+        input:
+            code("worlds_figure"),
+            table="results/beyond/worlds.csv",
+        output:
+            report("results/beyond/worlds.png", "../report/worlds.rst", "Beyond", "Figures"),
+            "results/beyond/worlds.pdf",
+        log:
+            "results/work/job_logs/worlds_figure.log",
+        conda:
+            ENVIRONMENT
+        script:
+            "../../scripts/worlds_figure.py"
+
+
+rule beyond:
+    input:
+        BEYOND_RESULTS,

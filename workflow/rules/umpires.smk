@@ -1,0 +1,51 @@
+# On request: real umpires' calls, against models with more and more of a handicap.
+if settings.umpires:
+
+    def handicap_files():
+        batches = settings.batches(settings.umpires.replicates)
+        return [
+            expand(rules.umpire_point.output, value=handicap, batch=batches)
+            for handicap in settings.umpires.handicaps
+        ]
+
+    rule umpire_point:
+        input:
+            code("umpire_point"),
+            pitches=settings.umpires.path,
+        output:
+            "results/work/beyond/umpires/{value}/{batch}.csv",
+        log:
+            "results/work/job_logs/umpire_point/{value}/{batch}.log",
+        conda:
+            ENVIRONMENT
+        params:
+            study={"seed": settings.seed}
+            | settings.umpires.model_dump(include={"rates", "methods"}),
+            replicates=replicates,
+        script:
+            "../../scripts/umpire_point.py"
+
+    use rule sweep_table as umpire_table with:
+        input:
+            code("sweep_table"),
+            handicap_files(),
+        output:
+            "results/beyond/umpires.csv",
+        log:
+            "results/work/job_logs/umpire_table.log",
+        params:
+            settings=settings.umpires.handicaps,
+            files=handicap_files(),
+            measure=None,
+
+    use rule sweep_figure as umpires with:
+        input:
+            code("sweep_figure"),
+            table="results/beyond/umpires.csv",
+        output:
+            multiext("results/beyond/umpires", ".png", ".pdf"),
+        log:
+            "results/work/job_logs/umpires.log",
+        params:
+            label="The model's handicap: noise in the pitch's location (feet)",
+            log_scale=False,
