@@ -24,6 +24,7 @@ include: "workflow/rules/sweeps.smk"
 include: "workflow/rules/beyond.smk"
 include: "workflow/rules/umpires.smk"
 include: "workflow/rules/logs.smk"
+include: "workflow/rules/offsets.smk"
 include: "workflow/rules/coverage.smk"
 
 
@@ -33,4 +34,5 @@ rule all:
         PAPER_RESULTS,
         BEYOND_RESULTS,
         LOG_RESULTS,
+        OFFSET_RESULTS,
         "results/provenance.json",

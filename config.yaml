@@ -117,6 +117,18 @@ logs:
     score: x
     truth: would_fail
 
+# results/offsets/: what offsets do for a model, and where they lose.
+offset_experiments:
+  run: [link_effects, exposure, unseen_inputs, two_stage, explanations, scorecard_uplift]
+  replicates: 20
+  rows: 5000                            # to train on
+  sample_sizes: [100, 300, 1000, 3000]  # the same, for two_stage
+
+# Each entry gives results/offsets/models/<name>/report.html and model.json. Give `path`, then any
+# option of `selective-labels offsets fit`, as in
+#   motor: {path: data/claims.csv, target: claims, family: poisson, exposure: years}
+offset_models: {}
+
 # On request (`snakemake umpires`): real decisions. docs/umpires.md says where to get the file.
 umpires:
   path: data/umpires.rda

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 
 import selective_labels as sl
+from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 
+LEARNERS = ["glm", "lightgbm", "xgboost", "kernel", "neural"]
+FAMILIES = ["gaussian", "poisson", "gamma", "tweedie", "logit", "cloglog"]
 ROLES = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
 FLAGS = [word for role, name in ROLES.items() for word in (f"--{role.replace('_', '-')}", name)]
 
@@ -59,3 +62,39 @@ def literal_contraction(cases, rate):
 def literal_bound(cases, rate, unseen):
     outcomes = cases["failed"].fillna(unseen)
     return literal_failures(cases["x"], outcomes, rate * len(cases)) / len(cases)
+
+
+def claims(size=3000, seed=0):
+    """Poisson counts whose rate follows age and area. The young have short contracts."""
+    rng = np.random.default_rng(seed)
+    age, area = rng.uniform(18, 80, size), rng.choice(["city", "town", "farm"], size)
+    years = np.clip(rng.uniform(0, 1, size) * age / 60, 0.02, 1)
+    X = pd.DataFrame({"age": age, "area": area, "years": years, "rule": rng.normal(0, 0.3, size)})
+    rate = np.exp(1 - 0.02 * age + X["area"].map({"city": 0.5, "town": 0, "farm": -0.4}))
+    return X, rng.poisson(rate * years * np.exp(X["rule"])), rate.to_numpy()
+
+
+def target_of(family, margin, seed=0):
+    """Draws from `family`, or from a binary link, with this margin."""
+    rng, mean = np.random.default_rng([seed, 1]), np.exp(margin)  # apart from `claims`' stream
+    draw = {
+        "gaussian": lambda: rng.normal(margin, 0.5),
+        "poisson": lambda: rng.poisson(mean),
+        "gamma": lambda: rng.gamma(3, mean / 3),
+        "tweedie": lambda: rng.gamma(rng.poisson(2 * np.sqrt(mean)), np.sqrt(mean) / 2),
+        "logit": lambda: rng.random(len(mean)) < mean / (1 + mean),
+        "cloglog": lambda: rng.random(len(mean)) < 1 - np.exp(-mean),
+    }
+    return draw[family]() * 1
+
+
+def estimator(family, learner="glm", **options):
+    if family in ("logit", "cloglog"):
+        return OffsetClassifier(learner, link=family, **options)
+    return OffsetRegressor(learner, family=family, **options)
+
+
+def mean_of(model, X, **options):
+    if isinstance(model, OffsetClassifier):
+        return model.predict_proba(X, **options)[:, 1]
+    return model.predict(X, **options)

@@ -37,6 +37,7 @@ def test_docs_describe_every_key():
         ({"sweeps": {"s": {"parameter": "beta", "values": [1]}}}, "sweeps.s: .* 'beta'"),
         ({"sweeps": {"s": {"parameter": "judges", "values": [5, -1]}}}, "sweeps.s: judges: .* -1"),
         ({"sweeps": {"../s": {"parameter": "judges", "values": [5]}}}, "only letters"),
+        ({"offset_models": {"a": {"path": "{x}.csv", "target": "y"}}}, "a.path: .* braces"),
         ({"logs": {"a": {"path": "x.csv"}}}, "logs.a.decision_maker: This key is required"),
     ],
 )

@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from helpers import claims
 
 ROOT = Path(__file__).parents[1]
 SMALL = {
@@ -27,6 +28,15 @@ SMALL = {
             "beyond": True,
         },
     },
+    "offset_experiments": {"run": ["link_effects", "explanations"], "rows": 500},
+    "offset_models": {
+        "motor": {
+            "path": "$my claims.csv",
+            "target": "claims",
+            "family": "poisson",
+            "exposure": "years",
+        }
+    },
     "beyond": {"replicates": 2, "worlds": {"strong": {"beta_z": 3}}},
 }
 
@@ -37,6 +47,8 @@ class Pipeline:
         for part in ("workflow", "scripts", "envs", "profiles", "src"):
             shutil.copytree(ROOT / part, folder / part)
         shutil.copy(ROOT / "Snakefile", folder)
+        X, y, _ = claims(200)
+        X.assign(claims=y).to_csv(folder / "$my claims.csv", index=False)
         self.config = yaml.safe_load((ROOT / "config.yaml").read_text()) | SMALL
         self.config["simulation"] |= {"judges": 20, "cases_per_judge": 200}
 
@@ -83,6 +95,10 @@ def test_every_result_is_built(built):
     assert "selection_model" in set(built.table("beyond/shape.csv")["method"])
     assert "selection_model" not in set(built.table("paper/shape.csv")["method"])
     assert built.table("beyond/worlds.csv")["mae"].gt(0).all()
+    shifts = built.table("offsets/link_effects.csv").query("variable == 'Link'")["value"]
+    assert list(shifts) == pytest.approx([0.405465] * 15, abs=1e-6)
+    assert (built.folder / "results/offsets/explanations.pdf").exists()
+    assert list(built.table("offsets/models/motor/metrics.csv")["rows"]) == [200, 200]
     provenance = json.loads((built.folder / "results/provenance.json").read_text())
     assert provenance["config"]["replicates"] == 4
     assert provenance["versions"]["pandas"] == pd.__version__

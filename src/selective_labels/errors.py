@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A file, column, option or config value that cannot be used. The message names the cause."""
 
 
+class Notice(UserWarning):
+    """Something was done to the data, or found in it, that its owner should know."""
+
+
 def listing(values: Iterable[object], most: int = 8) -> str:
     """Quote the first few values."""
     shown = [repr(str(value)) for value in islice(values, most + 1)]

@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from selective_labels.errors import InputError, suggestion
+from selective_labels.tables.text import folded
 
 
 def as_list(given: Any) -> list[Any]:
@@ -28,6 +29,13 @@ Column = str | int
 Columns = Annotated[
     list[Column], BeforeValidator(as_list), AfterValidator(lambda names: list(dict.fromkeys(names)))
 ]
+
+
+def refuse_overlap(names: Iterable[Any], role: str, others: Iterable[Any], other_role: str) -> None:
+    taken = {folded(other) for other in others if other is not None}
+    for name in names:
+        if folded(name) in taken:
+            raise ValueError(f"Column {name!r} can't be {role}: it is {other_role}.")
 
 
 class Settings(BaseModel):

@@ -1,6 +1,5 @@
 """The options of an audit, shared by Python, the command and config.yaml."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -9,8 +8,7 @@ from selective_labels.errors import require_choice
 from selective_labels.estimators.registry import METHODS, TRUTH
 from selective_labels.estimators.risk_models import RiskModel
 from selective_labels.estimators.settings import Methods, Rates, Share
-from selective_labels.settings import Column, Columns, Settings, as_list
-from selective_labels.tables.text import folded
+from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
 
 
 class AuditOptions(Settings):
@@ -53,11 +51,11 @@ class AuditOptions(Settings):
                 )
         if TRUTH in self.methods and self.truth is None:
             raise ValueError("The method 'truth' needs the option truth: every case's outcome.")
-        _refuse_overlap([self.decision], "the decision", [self.outcome], "the outcome")
+        refuse_overlap([self.decision], "the decision", [self.outcome], "the outcome")
         results = [self.decision, self.outcome, self.truth, self.decision_maker]
-        _refuse_overlap(self.features, "a feature", results, "a record of the decision or outcome")
-        _refuse_overlap(self.score, "a score", results[:2], "the decision or outcome")
-        _refuse_overlap(self.strata, "a stratum", results, "the decision, its maker or the outcome")
+        refuse_overlap(self.features, "a feature", results, "a record of the decision or outcome")
+        refuse_overlap(self.score, "a score", results[:2], "the decision or outcome")
+        refuse_overlap(self.strata, "a stratum", results, "the decision, its maker or the outcome")
         return self
 
     @property
@@ -83,12 +81,3 @@ class AuditOptions(Settings):
             "Truth": as_list(self.truth),
         }
         return {role: ", ".join(map(str, names)) for role, names in roles.items() if names}
-
-
-def _refuse_overlap(
-    names: Iterable[Any], role: str, others: Iterable[Any], other_role: str
-) -> None:
-    taken = {folded(other) for other in others if other is not None}
-    for name in names:
-        if folded(name) in taken:
-            raise ValueError(f"Column {name!r} can't be {role}: it is {other_role}.")

@@ -2,6 +2,7 @@
 
 import typer
 
+from selective_labels.cli import offsets
 from selective_labels.cli.evaluate import evaluate
 from selective_labels.cli.simulate import simulate
 
@@ -14,3 +15,4 @@ app = typer.Typer(
 )
 app.command(no_args_is_help=True)(evaluate)
 app.command(no_args_is_help=True)(simulate)
+app.add_typer(offsets.app, name="offsets")

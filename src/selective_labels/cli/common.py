@@ -22,6 +22,26 @@ def column(help: str) -> Any:
     return typer.Option(help=help, metavar="COLUMN")
 
 
+def pairs(form: str, help: str) -> Any:
+    return typer.Option(help=f"{help} Repeat.", metavar=form)
+
+
+def assignments(given: list[str] | None, typed: bool = False) -> dict[str, Any]:
+    """KEY=VALUE options. If `typed`, each value is read as in config.yaml."""
+    import yaml
+
+    found = {}
+    for pair in given or []:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise InputError(f"{pair!r} must have the form KEY=VALUE.")
+        try:
+            found[key] = yaml.safe_load(value) if typed else value
+        except yaml.YAMLError:
+            raise InputError(f"The value in {pair!r} can't be read.") from None
+    return found
+
+
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Report what the user can put right, without a traceback."""

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import selective_labels as sl
-from selective_labels.cli.common import plain_errors
+from selective_labels.cli.common import assignments, plain_errors
 
 
 def simulate(
@@ -20,10 +20,9 @@ def simulate(
     """Write a simulated decision log whose truth is known."""
     from selective_labels.tables.writing import write_table
 
-    parameters = dict(change.partition("=")[::2] for change in changes or [])
-    if "seed" in parameters:
-        raise typer.BadParameter("give the seed with --seed.", param_hint="--set")
     with plain_errors():
+        if "seed" in (parameters := assignments(changes)):
+            raise sl.InputError("Give the seed with --seed, not with --set.")
         log = sl.simulate(seed, **parameters)
         write_table(log, out, digits=17)
     typer.echo(f"Wrote {len(log):,} cases to {out}")

@@ -10,7 +10,9 @@ from selective_labels.errors import InputError, require_choice
 from selective_labels.estimators.registry import METHODS
 from selective_labels.estimators.risk_models import RiskModel
 from selective_labels.estimators.settings import Methods, Rates, Share
+from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.experiments.study import Study
+from selective_labels.offsets.options import FileOptions
 from selective_labels.settings import Settings
 from selective_labels.simulation.world import World
 
@@ -32,6 +34,15 @@ def _usable_in_paths(entries: dict[str, T]) -> dict[str, T]:
     return entries
 
 
+def _existing(path: str) -> str:
+    if "{" in path:
+        raise ValueError(f"Snakemake reads braces in a path as a wildcard. Rename {path!r}.")
+    if not Path(path).is_file():
+        raise ValueError(f"There is no file {path!r}.")
+    return path
+
+
+File = Annotated[str, AfterValidator(_existing)]
 Named = Annotated[dict[str, T], BeforeValidator(_switched_on), AfterValidator(_usable_in_paths)]
 
 
@@ -76,16 +87,20 @@ class UmpireStudy(Settings):
 class LogEntry(AuditOptions):
     """A log to audit: a file, or a simulated world. The other keys are those of `evaluate`."""
 
-    path: str | None = None
+    path: File | None = None
     simulate: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
         if (self.path is None) == (self.simulate is None):
             raise ValueError("Give either path or simulate.")
-        if self.path is not None and not Path(self.path).is_file():
-            raise ValueError(f"There is no file {self.path!r}.")
         return self
+
+
+class ModelEntry(FileOptions):
+    """A file to fit an offset model to. The other keys are those of `offsets fit`."""
+
+    path: File
 
 
 class Config(Settings):
@@ -100,6 +115,8 @@ class Config(Settings):
     sweeps: Named[Sweep] = Field({})
     logs: Named[LogEntry] = Field({})
     beyond: WorldStudy | None = None
+    offset_experiments: OffsetStudy | None = None
+    offset_models: Named[ModelEntry] = Field({})
     coverage: WorldStudy | None = None
     umpires: UmpireStudy | None = None
 

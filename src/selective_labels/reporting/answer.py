@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from selective_labels.audit.run import Audit
+from selective_labels.reporting.words import bullet
 
 VERDICT_WORDS = {
     "model_better": "Model better",
@@ -46,9 +47,9 @@ def summary_text(audit: Audit) -> str:
     blocks = []
     for answer in answers(audit):
         lines = [*answer.details, *(f"WARNING. {warning}" for warning in answer.warnings)]
-        blocks.append("\n".join([textwrap.fill(answer.headline, 96), *map(_bullet, lines)]))
-    blocks.append("\n".join(map(_bullet, comparisons(audit))))
-    blocks.append("\n".join(_bullet(f"Note. {note}") for note in audit.notes))
+        blocks.append("\n".join([textwrap.fill(answer.headline, 96), *map(bullet, lines)]))
+    blocks.append("\n".join(map(bullet, comparisons(audit))))
+    blocks.append("\n".join(bullet(f"Note. {note}") for note in audit.notes))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -146,7 +147,3 @@ def _change(low: float, high: float) -> str:
 
 def _best(change: float) -> str:
     return "" if pd.isna(change) else f" (best estimate: {_amount(change)})"
-
-
-def _bullet(text: str) -> str:
-    return textwrap.fill(text, 96, initial_indent="  - ", subsequent_indent="    ")

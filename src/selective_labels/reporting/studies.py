@@ -5,11 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from selective_labels.reporting.methods import look
-from selective_labels.reporting.style import house_style, plain
+from selective_labels.reporting.style import error_note, house_style, plain
 
 # By the first word of a method's name, so that families don't hide each other.
 _NUDGES = {"selection": -0.2, "contraction": 0.2, "imputation": -0.25, "doubly": 0.25}
-ERROR_NOTE = "Bars: ± 2 Monte Carlo standard errors, {replicates} replicates"
 
 
 @house_style()
@@ -85,6 +84,5 @@ def _lines(axes: Axes, table: pd.DataFrame, x: str, y: str, se: str) -> None:
 def _finish(figure: Figure, table: pd.DataFrame) -> Figure:
     lines = {bars.get_label(): bars.lines[0] for axes in figure.axes for bars in axes.containers}  # type: ignore[attr-defined]
     figure.legend(lines.values(), map(str, lines), loc="outside right upper")
-    note = ERROR_NOTE.format(replicates=table["replicates"].max())
-    figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color="#555555")
+    error_note(figure, table["replicates"].max())
     return figure

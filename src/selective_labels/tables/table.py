@@ -55,6 +55,19 @@ class Table:
             self.refuse(name, missing, "is missing, and every row needs a number here.")
         return values
 
+    def quantities(self, name: Hashable, allow_missing: bool = False) -> np.ndarray:
+        """Like `numbers`, but a column of yes and no is read as 1 and 0."""
+        try:
+            return self.numbers(name, allow_missing)
+        except InputError:
+            found = {answer(value) for value in self.column(name).dropna().unique()}
+            if not found <= MISSING | {"0", "1"}:
+                raise
+        yes, missing = self.answers(name, None, option="")
+        if missing.any() and not allow_missing:
+            self.refuse(name, missing, "is missing, and every row needs a value here.")
+        return np.where(missing, np.nan, yes)
+
     def names(self, name: Hashable, allow_missing: bool = False) -> pd.Categorical:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
         codes, values = pd.factorize(self.column(name))

@@ -1,0 +1,106 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from selective_labels.cli.common import (
+    Decimal,
+    Encoding,
+    assignments,
+    column,
+    pairs,
+    plain_errors,
+    progress_display,
+)
+
+app = typer.Typer(
+    help="Fit and use models with offsets and exposure.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+DataFile = Annotated[Path, typer.Argument(help="CSV, TSV, gzip, Parquet or xlsx.")]
+Names = list[str] | None
+
+
+@app.command(no_args_is_help=True)
+def fit(
+    data: DataFile,
+    target: Annotated[str, column("What to predict.")],
+    out: Annotated[Path, typer.Option(help="Folder for model.json, tables and report.html.")],
+    family: Annotated[
+        str | None,
+        typer.Option(help="gaussian, poisson, gamma, tweedie or binary. Default: by the target."),
+    ] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="Implies a family: rmse, poisson_deviance, log_loss, ...")
+    ] = None,
+    power: Annotated[float | None, typer.Option(help="Tweedie's power. Default: 1.5.")] = None,
+    link: Annotated[str | None, typer.Option(help="For binary: logit or cloglog.")] = None,
+    event: Annotated[
+        str | None, typer.Option(help="A binary target's event. Default: true, 1 or yes.")
+    ] = None,
+    exposure: Annotated[str | None, column("Multiplies the prediction.")] = None,
+    offset: Annotated[Names, column("Added on the link's scale. Repeat for several.")] = None,
+    drop_zero_exposure: Annotated[
+        bool, typer.Option("--drop-zero-exposure", help="Leave out rows with no exposure.")
+    ] = False,
+    learner: Annotated[str, typer.Option(help="glm, lightgbm, xgboost, kernel or neural.")] = "glm",
+    learner_params: Annotated[Names, pairs("KEY=VALUE", "A setting of the learner.")] = None,
+    features: Annotated[Names, column("Learn from this. Repeat. Default: all others.")] = None,
+    ignore: Annotated[Names, column("Don't learn from this, such as an id. Repeat.")] = None,
+    categorical: Annotated[Names, column("Numbers that are categories. Repeat.")] = None,
+    base_levels: Annotated[Names, pairs("COLUMN=LEVEL", "Default: the most exposure.")] = None,
+    weight: Annotated[str | None, column("Sample weights.")] = None,
+    stage_one_features: Annotated[Names, column("Fit these first, as an offset. Repeat.")] = None,
+    stage_one_learner: Annotated[str, typer.Option(help="What fits them.")] = "glm",
+    stage_one_params: Annotated[Names, pairs("KEY=VALUE", "A setting of that learner.")] = None,
+    stage_one_score: Annotated[str | None, column("Existing predictions to start from.")] = None,
+    holdout: Annotated[str | None, column("Marks test rows with 1. Default: random rows.")] = None,
+    seed: Annotated[int, typer.Option(help="Seeds the learner and the hold-out.")] = 0,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Fit a model, measure it on held-out rows, and save it with a report."""
+    given: dict[str, Any] = {
+        name: value
+        for name, value in locals().items()
+        if name not in ("data", "out") and value is not None
+    }
+    from selective_labels.offset_files import fit_file
+    from selective_labels.offsets.options import FileOptions
+
+    with plain_errors(), progress_display() as progress:
+        given["base_levels"] = assignments(base_levels)
+        given["learner_params"] = assignments(learner_params, typed=True)
+        given["stage_one_params"] = assignments(stage_one_params, typed=True)
+        summary = fit_file(data, FileOptions.checked(given), out, progress)
+    typer.echo(f"{summary}\n\nFull report: {out / 'report.html'}")
+
+
+@app.command(no_args_is_help=True)
+def predict(
+    model: Annotated[Path, typer.Argument(help="The folder that `fit` wrote, or its model.json.")],
+    data: DataFile,
+    out: Annotated[Path, typer.Option(help="File to write: .csv, .tsv, .parquet or .xlsx.")],
+    column: Annotated[str, typer.Option(help="The new column's name.")] = "prediction",
+    with_offset: Annotated[
+        bool,
+        typer.Option("--with-offset/--without-offset", help="Without: offset 0 and exposure 1."),
+    ] = True,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+) -> None:
+    """Copy a file, with a saved model's predictions in one more column."""
+    from selective_labels.offset_files import predict_file
+
+    with plain_errors():
+        notes = predict_file(
+            model,
+            data,
+            out,
+            column=column,
+            with_offset=with_offset,
+            encoding=encoding,
+            decimal=decimal,
+        )
+    typer.echo("".join(f"Note. {note}\n" for note in notes) + f"Wrote {out}")

@@ -1,0 +1,1 @@
+"""What offsets do for a model, and where they lose."""

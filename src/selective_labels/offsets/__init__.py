@@ -1,0 +1,22 @@
+"""Offsets and exposure inside any learner. docs/offsets.md is the manual."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from selective_labels.errors import Notice
+
+if TYPE_CHECKING:
+    from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, load
+
+__all__ = ["Notice", "OffsetClassifier", "OffsetRegressor", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load scikit-learn on first use, so that checking a config does not."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.estimators"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

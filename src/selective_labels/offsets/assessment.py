@@ -1,0 +1,131 @@
+"""Fit a model to a whole table, and measure it on rows that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError, count
+from selective_labels.offsets import explanations
+from selective_labels.offsets.data import Data, numeric_target, read_weights
+from selective_labels.offsets.diagnostics import Diagnostics
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.model import Layout, Model
+from selective_labels.offsets.offset_test import offset_test
+from selective_labels.offsets.options import FileOptions, ModelOptions
+from selective_labels.offsets.preparation import prepare
+from selective_labels.offsets.saved import Saved
+from selective_labels.tables.table import Table
+
+FOLDS = 5
+ONE_FOLD_SUFFICES = 20_000  # rows
+
+
+@dataclass(frozen=True)
+class Assessment:
+    saved: Saved
+    target: str
+    held_out: str  # which rows `diagnostics` describes
+    diagnostics: Diagnostics
+    tables: dict[str, pd.DataFrame]
+
+    @classmethod
+    def of(cls, table: Table, given: FileOptions, progress: Callable[[str], None]) -> Self:
+        progress("Checking the data")
+        y, family, reason = _target(table, given)
+        weight = np.ones(len(y)) if given.weight is None else read_weights(table, given.weight)
+        roles = [c for c in (given.target, given.weight, given.holdout) if c is not None]
+        shared = given.model_dump(include=set(ModelOptions.model_fields))
+        options = ModelOptions.checked(shared | {"ignore": given.ignore + roles})
+        layout, data = prepare(table, y, weight, family, options)
+        folds, held_out = _folds(table, given, data)
+
+        progress(f"Fitting {options.learner}")
+        model = Model.fit(layout, options, data, table.notes)
+        margin = model.margin(data.x)
+        test = offset_test(layout, options, data, margin)
+        found = {"training": Diagnostics.of(layout, options, data, margin, test)}
+        progress("Fitting again without the held-out rows")
+        try:
+            found["holdout"] = Diagnostics.of(
+                layout, options, *_held_out(layout, options, data, folds), test
+            )
+        except InputError as error:
+            held_out = "the training rows, which flatter the model"
+            table.notes.append(f"No rows could be held out. Without them: {error}")
+        diagnostics = found.get("holdout", found["training"])
+
+        progress("Explaining the model")
+        tables = {
+            "metrics": pd.DataFrame([{"sample": k, **d.summary} for k, d in found.items()]),
+            **{name: value for name, value in vars(diagnostics).items() if name != "summary"},
+            **_explanations(model, data),
+        }
+        classes = [0, 1] if family.name == "binary" else None
+        notes = list(dict.fromkeys(table.notes))
+        saved = Saved(
+            options=options, family_reason=reason, classes=classes, notes=notes, model=model
+        )
+        return cls(saved, str(given.target), held_out, diagnostics, tables)
+
+
+def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str]:
+    name, asked = options.target, options.named_family == "binary" or options.event is not None
+    if not asked and (options.named_family or not _looks_binary(table, options)):
+        return numeric_target(table, name, options)
+    event, missing = table.answers(name, options.event, "--event")
+    if missing.any():
+        table.refuse(name, missing, "is missing, and every row needs a target.")
+    link = options.link or ("logit" if options.exposure is None else "cloglog")
+    reason = "it was asked for" if asked else "the target has two values"
+    return event.astype(float), Family.named("binary", link=link), reason
+
+
+def _looks_binary(table: Table, options: FileOptions) -> bool:
+    """With an exposure, 0 and 1 are more likely counts."""
+    values = table.feature(options.target)
+    if isinstance(values, pd.Categorical):
+        return len(values.categories) <= 2
+    return options.exposure is None and bool(np.isin(values, (0, 1)).all())
+
+
+def _folds(table: Table, options: FileOptions, data: Data) -> tuple[list[np.ndarray], str]:
+    if options.holdout is not None:
+        marked, missing = (v[data.row] for v in table.answers(options.holdout, None, "1 and 0"))
+        if missing.any() or marked.all() or not marked.any():
+            raise InputError(
+                f"Column {options.holdout!r} must mark every row 1 or 0, and some of each."
+            )
+        return [
+            marked
+        ], f"the {count(int(marked.sum()), 'held-out row')} marked in {options.holdout!r}"
+    fold = np.random.default_rng(options.seed).permutation(len(data)) % FOLDS
+    if len(data) > ONE_FOLD_SUFFICES:
+        return [fold == 0], f"{np.sum(fold == 0):,} rows held out at random"
+    return [fold == k for k in np.unique(fold)], f"all rows, each held out in turn ({FOLDS} folds)"
+
+
+def _held_out(
+    layout: Layout, options: ModelOptions, data: Data, folds: list[np.ndarray]
+) -> tuple[Data, np.ndarray]:
+    if len(data) < FOLDS:
+        raise InputError("There are too few rows to fit.")
+    margin, rows = np.zeros(len(data)), np.any(folds, axis=0)
+    for fold in folds:
+        margin[fold] = Model.fit(layout, options, data.take(~fold), notes=[]).margin(data.x[fold])
+    return data.take(rows), margin[rows]
+
+
+def _explanations(model: Model, data: Data) -> dict[str, pd.DataFrame]:
+    tables = {
+        "feature_impact": explanations.feature_impact(model, data.x),
+        "feature_effects": explanations.feature_effects(model, data.x),
+    }
+    if any(stage.kind == "glm" for stage in model.stages):
+        tables["coefficients"] = explanations.coefficients(model)
+        if model.family.link != "identity":
+            exposure = data.exposure * data.weight
+            tables["relativities"] = explanations.relativities(model, data.x, exposure)
+    return tables

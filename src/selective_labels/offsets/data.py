@@ -1,0 +1,137 @@
+"""Check a table's offsets, exposure, target and weights, and turn them into arrays."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from selective_labels.errors import InputError, count
+from selective_labels.offsets.families import Family, suggested_family
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+
+WIDEST_OFFSET = 50  # a factor of 5e21 between rows
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows to fit or assess a model on. Each has a positive exposure and weight."""
+
+    x: np.ndarray
+    offsets: np.ndarray  # a column for each offset, then the log of any exposure
+    exposure: np.ndarray
+    y: np.ndarray
+    weight: np.ndarray
+    row: np.ndarray  # position in the user's table
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def offset(self) -> np.ndarray:
+        return self.offsets.sum(axis=1)
+
+    def take(self, rows: np.ndarray) -> Self:
+        if rows.dtype == bool and rows.all():
+            return self
+        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+
+def read_offsets(
+    table: Table, options: ModelOptions, y: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Data.offsets` and the exposure. Where zero exposure is allowed, its log is −∞."""
+    columns = [table.numbers(name) for name in options.offset]
+    exposure = np.ones(len(table))
+    if options.exposure is not None:
+        exposure = table.numbers(options.exposure)
+        if (exposure < 0).any():
+            table.refuse(options.exposure, exposure < 0, "is negative; exposure must be positive.")
+        if (zero := exposure == 0).any():
+            _report_zero_exposure(table, options, zero, y)
+        with np.errstate(divide="ignore"):
+            columns.append(np.log(exposure))
+    return np.array(columns).reshape(len(columns), len(table)).T, exposure
+
+
+def _report_zero_exposure(
+    table: Table, options: ModelOptions, zero: np.ndarray, y: np.ndarray | None
+) -> None:
+    events = "" if y is None else f", {np.count_nonzero(y[zero]):,} of them with events"
+    found = (
+        f"Column {options.exposure!r} has zero exposure in {count(int(zero.sum()), 'row')}{events} "
+        f"(the first is row {table.frame.index[np.argmax(zero)]})."
+    )
+    if not options.drop_zero_exposure:
+        raise InputError(
+            f"{found} Exposure must be positive. A model fitted with drop_zero_exposure=True "
+            "(--drop-zero-exposure) leaves such rows out, and predicts 0 for them."
+        )
+    table.notes.append(f"{found} They {'are predicted as 0' if y is None else 'were left out'}.")
+
+
+def check_link(options: ModelOptions, family: Family) -> None:
+    if options.exposure is not None and family.link in ("identity", "logit"):
+        better = "the link cloglog" if family.name == "binary" else "poisson, gamma or tweedie"
+        raise InputError(
+            f"Exposure needs a log link, but the family is {family}. Use {better}, or give an "
+            "offset on this link's scale."
+        )
+
+
+def check_offsets_for_fitting(data: Data, options: ModelOptions, family: Family) -> None:
+    for name, values in zip(options.offset, data.offsets.T, strict=False):
+        if np.ptp(values) == 0:
+            raise InputError(
+                f"The offset {name!r} is constant, {values[0]:g} in every row, so the intercept "
+                "would cancel it. Leave it out, or check that it is the right column."
+            )
+        if family.link != "identity" and max(np.ptp(values), np.abs(values).max()) > WIDEST_OFFSET:
+            raise InputError(
+                f"The offset {name!r} runs from {values.min():g} to {values.max():g}, which is "
+                f"absurd on the scale of the {family.link} link. Take its logarithm first, or give "
+                "it as exposure."
+            )
+
+
+def numeric_target(
+    table: Table, name: Column, options: ModelOptions
+) -> tuple[np.ndarray, Family, str]:
+    """The target, its family, and the reason for that family."""
+    y, chosen, reason = table.quantities(name), options.named_family, "it was asked for"
+    if chosen is None:
+        chosen, reason = suggested_family(y, options.exposure is not None)
+    family = Family.named(chosen, options.power)
+    check_target(table, name, y, family)
+    return y, family, reason
+
+
+def check_target(table: Table, name: Column, y: np.ndarray, family: Family) -> None:
+    if family.link == "log" and (y < 0).any():
+        kind = "count" if family.name == "poisson" else "amount"
+        table.refuse(
+            name, y < 0, f"is a negative {kind}, which the family {family.name} can't have."
+        )
+    if family.name == "gamma" and (y == 0).any():
+        table.refuse(name, y == 0, "is zero, which the family gamma can't have. Use tweedie.")
+
+
+def read_weights(table: Table, name: Column) -> np.ndarray:
+    weight = table.numbers(name)
+    if (weight < 0).any():
+        table.refuse(name, weight < 0, "is a negative weight.")
+    return weight
+
+
+def check_score(table: Table, name: Column, family: Family) -> None:
+    score = table.numbers(name)
+    binary = family.name == "binary"
+    if family.link != "identity" and (wrong := (score <= 0) | (binary & (score >= 1))).any():
+        table.refuse(
+            name,
+            wrong,
+            f"is not {'a probability between 0 and 1' if binary else 'a positive rate'}, as stage "
+            "one's score must be. Give a score on the link's scale as an offset, and one in points "
+            "under stage_one_features.",
+        )

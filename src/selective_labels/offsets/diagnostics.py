@@ -1,0 +1,135 @@
+"""How well predictions match outcomes, judged in ways that the offset can't flatter."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.offsets.data import Data
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import MISSING_LEVEL, Feature
+from selective_labels.offsets.model import Layout
+from selective_labels.offsets.options import ModelOptions
+
+BANDS = 10
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """`summary` has deviance, null_deviance, d2, gini and totals. The rest are tables."""
+
+    summary: pd.Series
+    by_exposure: pd.DataFrame
+    by_feature: pd.DataFrame
+    lift: pd.DataFrame
+    lorenz: pd.DataFrame
+    offset_test: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls,
+        layout: Layout,
+        options: ModelOptions,
+        data: Data,
+        margin: np.ndarray,
+        offset_test: pd.DataFrame,
+    ) -> Self:
+        """`margin` leaves the offset out."""
+        family = layout.family
+        expected = family.mean(margin + data.offset)
+        amounts = {"exposure": data.exposure, "actual": data.y, "expected": expected}
+        rows = pd.DataFrame(amounts).mul(data.weight, axis="index")
+        rows.insert(0, "rows", 1)
+        lorenz, gini = _lorenz(data, margin)
+        fitted, null = deviance(family, data, margin), null_deviance(family, data)
+        summary = {
+            "rows": len(data),
+            "deviance": fitted,
+            "mean_deviance": fitted / data.weight.sum(),
+            "null_deviance": null,
+            "d2": explained(fitted, null),
+            "gini": gini,
+            **rows[["actual", "expected"]].sum(),
+        }
+        fixed = data.offset if options.exposure is None else data.exposure
+        by_feature = {
+            feature.name: _totals(rows, _levels(feature, values))
+            for feature, values in zip(layout.features, data.x.T, strict=True)
+        }
+        return cls(
+            pd.Series(summary),
+            _totals(rows, _bands(fixed)),
+            pd.concat(by_feature, names=["feature"]).reset_index(0)
+            if by_feature
+            else pd.DataFrame(),
+            _totals(rows, _bands(family.mean(margin), rows["exposure"].to_numpy())),
+            lorenz,
+            offset_test,
+        )
+
+
+def deviance(family: Family, data: Data, margin: np.ndarray | float) -> float:
+    return float(data.weight @ family.deviance(data.y, family.mean(margin + data.offset)))
+
+
+def null_deviance(family: Family, data: Data) -> float:
+    """Of the best model with the offset and an intercept, but no features."""
+    return deviance(family, data, family.best_intercept(data.y, data.offset, data.weight))
+
+
+def explained(deviance: float, null_deviance: float) -> float:
+    return 1 - deviance / null_deviance if null_deviance > 1e-50 else np.nan
+
+
+def _bands(values: np.ndarray, weight: np.ndarray | None = None) -> pd.Categorical:
+    """About `BANDS` equally heavy ranges, named by their ends. Equal values stay together."""
+    distinct, position = np.unique(values, return_inverse=True)
+    share = np.bincount(position, weight) / (len(values) if weight is None else weight.sum())
+    band = np.arange(len(distinct))
+    if len(distinct) > BANDS:
+        band = np.unique(np.floor(BANDS * (np.cumsum(share) - share / 2)), return_inverse=True)[1]
+    ends = pd.Series(distinct).groupby(band).agg(["min", "max"]).to_numpy()
+    for digits in range(3, 18):
+        names = [" to ".join(dict.fromkeys(_short(v, digits) for v in pair)) for pair in ends]
+        if len(set(names)) == len(names):
+            break
+    return pd.Categorical.from_codes(band[position], names)
+
+
+def _short(value: float, digits: int) -> str:
+    return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+
+
+def _levels(feature: Feature, values: np.ndarray) -> pd.Categorical:
+    if feature.levels:
+        return pd.Categorical.from_codes(values.astype(int), feature.levels)
+    known = ~np.isnan(values)
+    bands = _bands(values[known])
+    codes = np.full(len(values), len(bands.categories))
+    codes[known] = bands.codes
+    return pd.Categorical.from_codes(codes, [*bands.categories, MISSING_LEVEL])
+
+
+def _totals(rows: pd.DataFrame, bands: pd.Categorical) -> pd.DataFrame:
+    table = rows.groupby(bands, observed=True).sum().rename_axis("band").reset_index()
+    return table.astype({"band": str}).assign(
+        actual_to_expected=table["actual"] / table["expected"]
+    )
+
+
+def _lorenz(data: Data, margin: np.ndarray) -> tuple[pd.DataFrame, float]:
+    """Rows ranked on the rate. Ranking on the prediction would reward knowing the exposure."""
+    columns = ["exposure_share", "actual_share"]
+    if data.y.min() < 0 or data.y.max() == 0:
+        return pd.DataFrame(columns=columns), np.nan
+    _, rank = np.unique(margin, return_inverse=True)
+    exposure, actual = (
+        np.append(0, np.cumsum(np.bincount(rank, data.weight * v))) / (data.weight @ v)
+        for v in (data.exposure, data.y)
+    )
+    grid = np.arange(101) / 100
+    curve = pd.DataFrame(
+        np.column_stack([grid, np.interp(grid, exposure, actual)]), columns=columns
+    )
+    return curve, float(1 - 2 * np.trapezoid(actual, exposure))

@@ -1,0 +1,164 @@
+"""scikit-learn estimators whose offsets and exposure are named columns of X."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from selective_labels.errors import InputError, listing
+from selective_labels.offsets.base import OffsetEstimator
+from selective_labels.offsets.data import check_target, numeric_target
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.saved import Saved
+from selective_labels.tables.table import Table
+
+Names = str | Sequence[str] | None
+
+
+class OffsetRegressor(RegressorMixin, OffsetEstimator):
+    """link(E[y]) = offsets + log(exposure) + f(features), with any learner as f.
+
+    Args:
+        learner: "glm", "lightgbm", "xgboost", "kernel" or "neural".
+        family: "gaussian", "poisson", "gamma" or "tweedie". With neither this nor `metric`, it is
+            chosen from the target, with a notice.
+        metric: "rmse", "poisson_deviance", "gamma_deviance" or "tweedie_deviance".
+        power: Tweedie's, between 1 and 2; by default 1.5.
+        offset: Columns on the link's scale, whose coefficients are fixed at 1.
+        exposure: A positive column that multiplies the prediction.
+        drop_zero_exposure: Leave out rows with zero exposure, and predict 0 for them.
+        features, ignore: The columns to learn from (by default all others), or those not to.
+        categorical: Numeric columns to treat as categories. Text and category columns always are.
+        base_levels: A category's base level; by default the one with the most exposure.
+        learner_params: The learner's own settings; docs/offsets.md lists them.
+        stage_one_features, stage_one_learner, stage_one_params: Fit these features first, and
+            make that fit an offset for `learner`.
+        stage_one_score: A column of existing predictions, per unit of exposure, to start from.
+        seed: Seeds the learners.
+
+    Attributes:
+        family_, link_, features_: What the fit used.
+        notes_: What was done to the data. Each note is also issued as a `Notice` warning.
+    """
+
+    def __init__(
+        self,
+        learner: str = "glm",
+        *,
+        family: str | None = None,
+        metric: str | None = None,
+        power: float | None = None,
+        offset: Names = None,
+        exposure: str | None = None,
+        drop_zero_exposure: bool = False,
+        features: Names = None,
+        ignore: Names = None,
+        categorical: Names = None,
+        base_levels: Mapping[str, Any] | None = None,
+        learner_params: Mapping[str, Any] | None = None,
+        stage_one_features: Names = None,
+        stage_one_learner: str = "glm",
+        stage_one_params: Mapping[str, Any] | None = None,
+        stage_one_score: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._keep_params(locals())
+
+    def predict(self, X: pd.DataFrame, with_offset: bool = True) -> np.ndarray:
+        """With `with_offset=False`, the rate: offset 0 and exposure 1."""
+        return self._mean(X, with_offset)
+
+    def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
+        """D². Unlike R², it gives no credit for what the offset already knew."""
+        return self.d2(X, y, sample_weight)
+
+    def _learn_target(
+        self, target: Table, options: ModelOptions, notes: list[str]
+    ) -> tuple[np.ndarray, Family, str, None]:
+        if options.named_family == "binary":
+            raise InputError("For a binary target, use OffsetClassifier.")
+        y, family, reason = numeric_target(target, target.frame.columns[0], options)
+        if options.named_family is None:
+            notes.append(
+                f"Chose {family}, because {reason}. For another, name a family or a metric."
+            )
+        return y, family, reason, None
+
+    def _read_target(self, target: Table) -> np.ndarray:
+        y = target.quantities(name := target.frame.columns[0])
+        check_target(target, name, y, self._model.family)
+        return y
+
+
+class OffsetClassifier(ClassifierMixin, OffsetEstimator):
+    """link(P(y is `classes_[1]`)) = offsets + log(exposure) + f(features).
+
+    `link` is "logit", under which an offset shifts the log-odds, or "cloglog", which also allows
+    exposure: the chance of any event within a period. `stage_one_score` is a probability. The other
+    arguments are `OffsetRegressor`'s.
+    """
+
+    def __init__(
+        self,
+        learner: str = "glm",
+        *,
+        link: str = "logit",
+        offset: Names = None,
+        exposure: str | None = None,
+        drop_zero_exposure: bool = False,
+        features: Names = None,
+        ignore: Names = None,
+        categorical: Names = None,
+        base_levels: Mapping[str, Any] | None = None,
+        learner_params: Mapping[str, Any] | None = None,
+        stage_one_features: Names = None,
+        stage_one_learner: str = "glm",
+        stage_one_params: Mapping[str, Any] | None = None,
+        stage_one_score: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self._keep_params(locals())
+
+    def predict_proba(self, X: pd.DataFrame, with_offset: bool = True) -> np.ndarray:
+        chance = self._mean(X, with_offset)
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X: pd.DataFrame, with_offset: bool = True) -> np.ndarray:
+        likelier = self.predict_proba(X, with_offset).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def _implied_options(self) -> dict[str, Any]:
+        return {"family": "binary"}
+
+    def _learn_target(
+        self, target: Table, options: ModelOptions, notes: list[str]
+    ) -> tuple[np.ndarray, Family, str, list[Any]]:
+        classes = pd.factorize(target.frame.iloc[:, 0], sort=True)[1].tolist()
+        if len(classes) != 2:
+            raise InputError(f"The target must have two classes, but holds {listing(classes)}.")
+        family = Family.named("binary", link=options.link or "logit")
+        return _is_second(target, classes), family, "the target has two classes", classes
+
+    def _read_target(self, target: Table) -> np.ndarray:
+        return _is_second(target, list(self.classes_))
+
+
+def load(path: str | Path) -> OffsetRegressor | OffsetClassifier:
+    """Open what `save` or `selective-labels offsets fit` wrote."""
+    saved = Saved.read(path)
+    estimator = OffsetRegressor() if saved.classes is None else OffsetClassifier()
+    known = set(estimator.get_params())
+    params = saved.options.model_dump(include=known, exclude_defaults=True)
+    return estimator.set_params(**params)._adopt(saved)
+
+
+def _is_second(target: Table, classes: list[Any]) -> np.ndarray:
+    labels = target.frame.iloc[:, 0]
+    first, second = (labels.eq(label).to_numpy(dtype=bool, na_value=False) for label in classes)
+    if (stray := ~first & ~second).any():
+        target.refuse(labels.name, stray, f"is not one of the classes, {listing(classes)}.")
+    return second.astype(float)

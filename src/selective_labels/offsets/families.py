@@ -1,0 +1,132 @@
+"""A target's distribution, and the link on whose scale offsets add."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, logit, xlogy
+
+from selective_labels.offsets.stored import Stored
+
+FamilyName = Literal["gaussian", "poisson", "gamma", "tweedie", "binary"]
+Link = Literal["identity", "log", "logit", "cloglog"]
+FAMILY_OF_METRIC: dict[str, FamilyName] = {
+    "rmse": "gaussian",
+    "poisson_deviance": "poisson",
+    "gamma_deviance": "gamma",
+    "tweedie_deviance": "tweedie",
+    "log_loss": "binary",
+}
+_EDGE = 1e-15
+
+
+class Family(Stored):
+    name: FamilyName
+    link: Link
+    power: float  # variance is proportional to mean ** power; unused when binary
+
+    @classmethod
+    def named(cls, name: FamilyName, power: float | None = None, link: Link = "logit") -> "Family":
+        if name == "binary":
+            return cls(name=name, link=link, power=1)
+        powers = {"gaussian": 0, "poisson": 1, "gamma": 2, "tweedie": power or 1.5}
+        return cls(name=name, link="identity" if name == "gaussian" else "log", power=powers[name])
+
+    def __str__(self) -> str:
+        power = f" (power {self.power:g})" if self.name == "tweedie" else ""
+        return f"{self.name}{power} with the {self.link} link"
+
+    @property
+    def fixed_dispersion(self) -> bool:
+        return self.name in ("poisson", "binary")
+
+    def mean(self, margin: np.ndarray) -> np.ndarray:
+        """From the link's scale to the target's."""
+        if self.link == "cloglog":
+            return -np.expm1(-np.exp(np.minimum(margin, 50)))
+        if self.link == "identity":
+            return margin
+        return np.exp(margin) if self.link == "log" else expit(margin)
+
+    def margin(self, mean: np.ndarray) -> np.ndarray:
+        if self.link == "cloglog":
+            return np.log(-np.log1p(-mean))
+        if self.link == "identity":
+            return mean
+        return np.log(mean) if self.link == "log" else logit(mean)
+
+    def variance(self, mean: np.ndarray) -> np.ndarray:
+        return np.maximum(mean * (1 - mean), _EDGE) if self.name == "binary" else mean**self.power
+
+    def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+        """Each row's deviance."""
+        if self.name == "gaussian":
+            return (y - mean) ** 2
+        if self.name == "binary":
+            mean = np.clip(mean, _EDGE, 1 - _EDGE)
+            return 2 * (xlogy(y, y / mean) + xlogy(1 - y, (1 - y) / (1 - mean)))
+        if self.name == "poisson":
+            return 2 * (xlogy(y, y / mean) - y + mean)
+        if self.name == "gamma":
+            return 2 * (y / mean - np.log(y / mean) - 1)
+        a, b = 1 - self.power, 2 - self.power
+        return 2 * (y**b / (a * b) - y * mean**a / a + mean**b / b)
+
+    def derivatives(self, y: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Gradient and expected curvature of half the deviance, with respect to the margin."""
+        mean = self.mean(margin)
+        if self.link == "cloglog":
+            hazard = np.exp(np.clip(margin, -50, 50))
+            ratio = hazard / -np.expm1(-hazard)
+            return (mean - y) * ratio, ratio * hazard * np.exp(-hazard)
+        if self.link == "log":
+            ratio = mean ** (1 - self.power)
+            return (mean - y) * ratio, mean * ratio
+        return mean - y, self.variance(mean)
+
+    def best_intercept(self, y: np.ndarray, offset: np.ndarray, weight: np.ndarray) -> float:
+        """The constant that, added to `offset`, gives the least deviance."""
+        if self.link == "log":
+            return _log_ratio(y, offset, weight, self.power)
+        if self.link == "cloglog":
+            return _root(lambda shift: weight @ self.derivatives(y, offset + shift)[0], offset)
+        return self.balancing_intercept(y, offset, weight)
+
+    def balancing_intercept(self, y: np.ndarray, offset: np.ndarray, weight: np.ndarray) -> float:
+        """The constant that, added to `offset`, makes predictions add up to the actual total."""
+        if self.link == "identity":
+            return float(np.average(y - offset, weights=weight))
+        if self.link == "log":
+            return _log_ratio(y, offset, weight, power=1)
+        return _root(lambda shift: weight @ (self.mean(offset + shift) - y), offset)
+
+
+def _log_ratio(y: np.ndarray, offset: np.ndarray, weight: np.ndarray, power: float) -> float:
+    top = offset.max()
+    scale = np.exp(offset - top)
+    weight = weight * scale ** (1 - power)
+    return float(np.log(max(weight @ y / (weight @ scale), 1e-100)) - top)
+
+
+def _root(rising: Callable[[float], float], offset: np.ndarray) -> float:
+    from scipy.optimize import brentq
+
+    low, high = -offset.max() - 35, -offset.min() + 35
+    if rising(low) >= 0:
+        return float(low)
+    return float(high if rising(high) <= 0 else brentq(rising, low, high))
+
+
+def suggested_family(y: np.ndarray, has_exposure: bool) -> tuple[FamilyName, str]:
+    """A family for a numeric target, and the reason. Exposure rules out the identity link."""
+    positive = y[y > 0]
+    if y.min() < 0 and not has_exposure:
+        return "gaussian", "the target has negative values"
+    if np.all(y == np.round(y)) and (len(positive) == 0 or np.median(positive) <= 100):
+        return "poisson", "the target holds counts"
+    skewed = np.mean((y - y.mean()) ** 3) > y.std() ** 3
+    if y.min() <= 0 and (skewed or has_exposure):
+        return "tweedie", "the target holds amounts, some of them zero"
+    if skewed or has_exposure:
+        return "gamma", "the target holds positive amounts"
+    return "gaussian", "the target is continuous and not very skewed"

@@ -1,0 +1,1 @@
+"""Learners. Each fits a `Problem`, and imports its library only when used."""

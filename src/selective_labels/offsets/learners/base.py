@@ -1,0 +1,65 @@
+"""What every learner provides."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.problem import Problem
+from selective_labels.offsets.stored import Array, Stored
+from selective_labels.settings import Settings
+
+BACKGROUND_ROWS = 32
+
+
+class Learner(Stored):
+    features: list[Feature]
+
+    Params: ClassVar[type[Settings]]
+    # Whether to move the intercept after fitting, so that predicted and actual totals agree.
+    needs_balancing: ClassVar[bool] = True
+
+    @classmethod
+    @abstractmethod
+    def fit(
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    ) -> tuple[Self, np.ndarray]:
+        """The fitted learner, and its margins on the training rows."""
+
+    @abstractmethod
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        """Predictions on the link's scale, with no offset."""
+
+    @abstractmethod
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """SHAP values: a column per feature, then the base. Each row sums to its margin."""
+
+    @classmethod
+    def with_defaults(cls, params: dict[str, Any]) -> dict[str, Any]:
+        return cls.Params.checked(params).model_dump()
+
+
+class SampledLearner(Learner):
+    """A learner with no exact SHAP values."""
+
+    background: Array  # training rows
+
+    @staticmethod
+    def draw_background(problem: Problem, seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).choice(problem.x, BACKGROUND_ROWS)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """Walk from each background row to `x`, a feature at a time, in a random order and back."""
+        rng, total = np.random.default_rng(0), np.zeros((len(x), x.shape[1] + 1))
+        for start, base in zip(self.background, self.margin(self.background), strict=True):
+            order = rng.permutation(x.shape[1])
+            for walk in (order, order[::-1]):
+                point, before = np.tile(start, (len(x), 1)), base
+                for column in walk:
+                    point[:, column] = x[:, column]
+                    after = self.margin(point)
+                    total[:, column] += after - before
+                    before = after
+                total[:, -1] += base
+        return total / (2 * len(self.background))

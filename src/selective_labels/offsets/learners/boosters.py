@@ -1,0 +1,196 @@
+"""LightGBM and XGBoost. Each gets the offset as its starting margin, and never keeps it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from selective_labels.errors import require_choice
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.problem import Problem
+from selective_labels.settings import Settings
+
+# A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
+LEAST_GAIN = 3.0
+
+
+class BoosterParams(Settings):
+    n_estimators: int = Field(200, ge=1)
+    learning_rate: float = Field(0.1, gt=0)
+    reg_alpha: float = Field(0, ge=0)
+    reg_lambda: float = Field(5, ge=0)
+    colsample_bytree: float = Field(1, gt=0, le=1)
+    subsample: float = Field(1, gt=0, le=1)
+    monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})
+    n_jobs: int = 0
+
+
+class LightGBMParams(BoosterParams):
+    num_leaves: int = Field(16, ge=2, le=100_000)
+    max_depth: int = -1
+    min_child_samples: int | None = Field(None, ge=1)  # by default 20, or fewer in a small table
+    min_split_gain: float = Field(LEAST_GAIN, ge=0)
+
+
+class LightGBM(Learner):
+    text: str
+
+    Params: ClassVar[type[Settings]] = LightGBMParams
+
+    @classmethod
+    def fit(
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    ) -> tuple[Self, np.ndarray]:
+        import lightgbm
+
+        family, params = problem.family, cls.with_defaults(params)
+        rounds, custom = params.pop("n_estimators"), family.link == "cloglog"
+        leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
+        params |= {
+            "objective": _custom_loss(problem) if custom else family.name.replace("gaussian", "l2"),
+            "monotone_constraints": _directions(problem, params["monotone_constraints"]),
+            "min_split_gain": params["min_split_gain"] / _damping(problem),
+            "min_child_samples": leaf,
+            "min_data_per_group": 5 * leaf,
+            "min_data_in_bin": min(leaf, 3),
+            "cat_smooth": leaf / 2,
+            "subsample_freq": int(params["subsample"] < 1),
+            "feature_pre_filter": False,
+            "metric": "none",
+            "deterministic": True,
+            "force_row_wise": True,
+            "seed": seed,
+            "verbosity": -1,
+        } | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        rows = lightgbm.Dataset(
+            problem.x,
+            problem.y,
+            weight=problem.weight,
+            init_score=problem.offset,
+            categorical_feature=[i for i, f in enumerate(problem.features) if f.levels],
+        )
+        booster = lightgbm.train(params, rows, rounds, keep_training_booster=True)
+
+        # The booster holds its training predictions, and shows them only to a metric.
+        fitted = []
+
+        def keep(predictions: np.ndarray, _: Any) -> tuple[str, float, bool]:
+            fitted.append(predictions.copy())
+            return "", 0, False
+
+        booster.eval_train(keep)
+        highest = np.nextafter(1, 0) if family.link == "logit" else np.inf
+        margin = fitted[0] if custom else family.margin(np.minimum(fitted[0], highest))
+        learner = cls(features=problem.features, text=booster.model_to_string())
+        return learner, margin - problem.offset
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        return self._booster.predict(x, raw_score=True)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return self._booster.predict(x, pred_contrib=True)
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+
+class XGBoostParams(BoosterParams):
+    max_depth: int = Field(4, ge=1)
+    min_child_weight: float = Field(1, ge=0)
+    gamma: float = Field(LEAST_GAIN, ge=0)
+
+
+class XGBoost(Learner):
+    text: str
+
+    Params: ClassVar[type[Settings]] = XGBoostParams
+    objectives: ClassVar[dict[str, str]] = {
+        "gaussian": "reg:squarederror",
+        "poisson": "count:poisson",
+        "gamma": "reg:gamma",
+        "tweedie": "reg:tweedie",
+        "binary": "binary:logistic",
+    }
+
+    @classmethod
+    def fit(
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    ) -> tuple[Self, np.ndarray]:
+        import xgboost
+
+        family, params = problem.family, cls.with_defaults(params)
+        rounds = params.pop("n_estimators")
+        params |= {
+            "objective": cls.objectives[family.name],
+            "gamma": params["gamma"] / _damping(problem),
+            "base_score": 0.5,  # never used, but estimating it would take time
+            "seed": seed,
+        } | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        if directions := params.pop("monotone_constraints"):
+            params["monotone_constraints"] = tuple(_directions(problem, directions))
+        rows = xgboost.QuantileDMatrix(
+            problem.x,
+            problem.y,
+            weight=problem.weight,
+            base_margin=problem.offset,
+            **_column_types(problem.features),
+        )
+        loss = _custom_loss(problem) if family.link == "cloglog" else None
+        booster = xgboost.Booster(params, [rows])
+        for round_ in range(rounds):  # `train` would discard its cached predictions
+            booster.update(rows, round_, loss)
+        margin = booster.predict(rows, output_margin=True) - problem.offset
+        return cls(features=problem.features, text=booster.save_raw("json").decode()), margin
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        return self._predict(x, output_margin=True)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return self._predict(x, pred_contribs=True)
+
+    def _predict(self, x: np.ndarray, **kind: bool) -> np.ndarray:
+        import xgboost
+
+        # With no margin given, XGBoost would add its `base_score`.
+        rows = xgboost.DMatrix(x, base_margin=np.zeros(len(x)), **_column_types(self.features))
+        return self._booster.predict(rows, **kind).astype(float)
+
+    @cached_property
+    def _booster(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster(model_file=bytearray(self.text.encode()))
+
+
+def _damping(problem: Problem) -> float:
+    """Both libraries overstate Poisson's curvature by this factor, which shrinks every gain."""
+    return float(np.exp(0.7)) if problem.family.name == "poisson" else 1.0
+
+
+def _column_types(features: list[Feature]) -> dict[str, Any]:
+    return {
+        "feature_types": ["c" if f.levels else "q" for f in features],
+        "enable_categorical": True,
+    }
+
+
+def _custom_loss(problem: Problem) -> Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]:
+    def loss(margin: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        gradient, curvature = problem.family.derivatives(problem.y, margin.astype(float))
+        # Expected curvature vanishes where an event is thought certain; the observed does not.
+        return problem.weight * gradient, problem.weight * np.maximum(curvature, gradient)
+
+    return loss
+
+
+def _directions(problem: Problem, by_name: dict[str, int]) -> list[int]:
+    numbers = [feature.name for feature in problem.features if not feature.levels]
+    for name in by_name:
+        require_choice("numeric feature in monotone_constraints", name, numbers)
+    return [by_name.get(feature.name, 0) for feature in problem.features]

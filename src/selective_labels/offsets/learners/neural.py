@@ -1,0 +1,83 @@
+"""A network with one hidden layer beside a linear part, and weight decay. Fitted by L-BFGS."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from selective_labels.offsets.features import one_hot
+from selective_labels.offsets.learners.base import SampledLearner
+from selective_labels.offsets.problem import Problem
+from selective_labels.offsets.stored import Array
+from selective_labels.settings import Settings
+
+WIDEST_MARGIN = 30  # keeps a long trial step from overflowing a log link
+
+
+class NeuralParams(Settings):
+    hidden_units: int = Field(16, ge=1, le=1000)
+    penalty: float = Field(4, ge=0)
+    max_iter: int = Field(200, ge=1)
+
+
+class Neural(SampledLearner):
+    # Column 0 of `first` is the linear part, the rest feed hidden units. Its last row is bias.
+    first: Array
+    second: Array
+
+    Params: ClassVar[type[Settings]] = NeuralParams
+
+    @classmethod
+    def fit(
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    ) -> tuple[Self, np.ndarray]:
+        from scipy.optimize import minimize
+
+        params, merged = cls.with_defaults(params), problem.merged()
+        inputs, units = one_hot(problem.features, merged.x), params["hidden_units"]
+        rng = np.random.default_rng(seed)
+        first = rng.normal(0, len(problem.features) ** -0.5, (inputs.shape[1] + 1, units + 1))
+        first[:, 0] = 0
+        start = np.append(first, rng.normal(0, 0.1, units))
+        result = minimize(
+            loss_and_gradient,
+            start,
+            args=(inputs, merged, params["penalty"]),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": params["max_iter"], "gtol": 1e-7},
+        )
+        first, second = _layers(result.x, inputs.shape[1])
+        background = cls.draw_background(problem, seed)
+        learner = cls(features=problem.features, background=background, first=first, second=second)
+        return learner, learner.margin(problem.x)
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        return _forward(one_hot(self.features, x), self.first, self.second)[0]
+
+
+def loss_and_gradient(
+    weights: np.ndarray, inputs: Any, problem: Problem, penalty: float
+) -> tuple[float, np.ndarray]:
+    first, second = _layers(weights, inputs.shape[1])
+    margin, hidden = _forward(inputs, first, second)
+    family, total = problem.family, problem.weight.sum()
+    if family.link != "identity":
+        margin = np.clip(margin, -WIDEST_MARGIN, WIDEST_MARGIN)
+    margin += problem.offset
+    loss = problem.weight @ family.deviance(problem.y, family.mean(margin)) / 2
+    error = problem.weight * family.derivatives(problem.y, margin)[0]
+    back = np.column_stack([error, error[:, None] * second * (1 - hidden**2)])
+    gradient = np.concatenate([(inputs.T @ back).ravel(), back.sum(axis=0), error @ hidden])
+    return (loss + penalty * weights @ weights / 2) / total, (gradient + penalty * weights) / total
+
+
+def _layers(weights: np.ndarray, inputs: int) -> tuple[np.ndarray, np.ndarray]:
+    units = (len(weights) - inputs - 1) // (inputs + 2)
+    return weights[:-units].reshape(inputs + 1, units + 1), weights[-units:]
+
+
+def _forward(inputs: Any, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sums = inputs @ first[:-1] + first[-1]
+    hidden = np.tanh(sums[:, 1:])
+    return sums[:, 0] + hidden @ second, hidden

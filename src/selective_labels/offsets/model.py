@@ -1,0 +1,105 @@
+"""A fitted model: stages whose margins add up, each the offset of the next."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.data import Data
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.registry import LEARNERS
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.problem import Problem
+from selective_labels.offsets.stored import Stored
+
+
+def _as_learner(given: Any, info: ValidationInfo) -> Any:
+    return LEARNERS[info.data["kind"]].model_validate(given)
+
+
+class Stage(Stored):
+    kind: str
+    columns: list[int]  # of the model's features
+    intercept: float
+    scale: float
+    learner: Annotated[SerializeAsAny[Learner], BeforeValidator(_as_learner)]
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        return self.intercept + self.scale * self.learner.margin(_columns(x, self.columns))
+
+
+class Layout(Stored):
+    """All that is settled before fitting."""
+
+    family: Family
+    features: list[Feature]
+    score_column: int | None  # an existing score, as stage one
+    stage_columns: list[list[int]]
+
+
+class Model(Layout):
+    stages: list[Stage]
+
+    @classmethod
+    def fit(cls, layout: Layout, options: ModelOptions, data: Data, notes: list[str]) -> Self:
+        family = layout.family
+        if data.y.max() == 0 == data.y.min() or (family.name == "binary" and data.y.min() == 1):
+            raise InputError(f"The target is {data.y[0]:g} in every row: there is nothing to fit.")
+        kinds = [
+            (options.stage_one_learner, options.stage_one_params),
+            (options.learner, options.learner_params),
+        ]
+        offset, stages = data.offset + _score_margin(layout, data.x), []
+        for columns, (kind, params) in zip(
+            layout.stage_columns, kinds[-len(layout.stage_columns) :], strict=True
+        ):
+            if not columns:
+                kind, params = "glm", {}  # every learner is then a constant
+            features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
+            problem = Problem.of(family, features, x, data.y, offset, data.weight)
+            learner, margin = LEARNERS[kind].fit(problem, params, options.seed, notes)
+            offset, intercept = offset + problem.scale * margin, problem.intercept
+            if learner.needs_balancing:
+                intercept = family.balancing_intercept(data.y, offset, data.weight)
+            offset += intercept
+            stages.append(
+                Stage(
+                    kind=kind,
+                    columns=columns,
+                    intercept=intercept,
+                    scale=problem.scale,
+                    learner=learner,
+                )
+            )
+        return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        """On the link's scale, with offset 0 and exposure 1."""
+        return sum((stage.margin(x) for stage in self.stages), _score_margin(self, x))
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        """A column per feature, then the base. Each row sums to its margin."""
+        total = np.zeros((len(x), x.shape[1] + 1))
+        for stage in self.stages:
+            own = stage.learner.contributions(_columns(x, stage.columns))
+            total[:, [*stage.columns, -1]] += stage.scale * own
+            total[:, -1] += stage.intercept
+        if self.score_column is not None:
+            typical = self.family.margin(np.array(self.features[self.score_column].median))
+            total[:, self.score_column] += _score_margin(self, x) - typical
+            total[:, -1] += typical
+        return total
+
+
+def _score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:
+    if layout.score_column is None:
+        return np.zeros(len(x))
+    return layout.family.margin(x[:, layout.score_column])
+
+
+def _columns(x: np.ndarray, columns: Sequence[int]) -> np.ndarray:
+    return x if list(columns) == list(range(x.shape[1])) else x[:, columns]

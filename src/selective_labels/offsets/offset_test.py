@@ -1,0 +1,55 @@
+"""Is each offset's coefficient really 1?"""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.data import Data
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.learners.glm import GLM, pearson_dispersion
+from selective_labels.offsets.model import Layout
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.problem import Problem
+
+
+def offset_test(
+    layout: Layout, options: ModelOptions, data: Data, margin: np.ndarray
+) -> pd.DataFrame:
+    """Free each offset's coefficient, in a GLM on top of the model that also has every feature.
+
+    So for a GLM it is the coefficient that the column would get as an ordinary feature.
+    """
+    names = [str(name) for name in options.fixed_columns]
+    extra, se = np.full((2, len(names)), np.nan)
+    if names and np.ptp(data.y) > 0:
+        with suppress(InputError):  # too many terms
+            extra, se = _free_coefficients(layout, names, data, margin)
+    estimate = np.where(np.isnan(se), np.nan, 1 + extra)
+    columns = {
+        "column": names,
+        "coefficient": estimate,
+        "se": se,
+        "ci_low": estimate - ndtri(0.975) * se,
+        "ci_high": estimate + ndtri(0.975) * se,
+        "p_value": 2 * ndtr(-np.abs(extra / se)),
+    }
+    return pd.DataFrame(columns)
+
+
+def _free_coefficients(
+    layout: Layout, names: list[str], data: Data, margin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    family, offset = layout.family, margin + data.offset
+    free = [Feature.learn(n, v, data.weight) for n, v in zip(names, data.offsets.T, strict=True)]
+    x = np.column_stack([data.x, data.offsets])
+    problem = Problem.of(family, layout.features + free, x, data.y, offset, data.weight)
+    glm, fitted = GLM.fit(problem, {}, 0, notes=[])
+    se = glm.standard_errors[-len(free) :]
+    if family.fixed_dispersion:  # overdispersion would otherwise raise false alarms
+        dispersion = pearson_dispersion(problem, fitted, np.isfinite(glm.standard_errors).sum())
+        se = se * np.sqrt(np.maximum(dispersion / problem.weight_unit, 1))
+    unit = problem.scale / np.array([feature.spread for feature in free])
+    return unit * glm.coefficients[-len(free) :], unit * se

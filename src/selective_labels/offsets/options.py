@@ -1,0 +1,113 @@
+"""The options of an offset model, shared by Python, the command and config.yaml."""
+
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from selective_labels.errors import require_choice
+from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
+from selective_labels.offsets.learners.registry import LEARNERS
+from selective_labels.settings import Column, Columns, Settings, refuse_overlap
+
+T = TypeVar("T")
+
+
+def _without_numpy(given: Any) -> Any:
+    if isinstance(given, dict):
+        return {key: _without_numpy(value) for key, value in given.items()}
+    return given.item() if isinstance(given, np.generic) else given
+
+
+# A grid search hands over NumPy numbers, which could not be saved as JSON.
+Plain = Annotated[T, BeforeValidator(_without_numpy)]
+
+
+class ModelOptions(Settings):
+    """`OffsetRegressor` documents each option."""
+
+    learner: str = "glm"
+    learner_params: Plain[dict[str, Any]] = Field({})
+    family: str | None = None
+    metric: str | None = None
+    power: float | None = Field(None, gt=1, lt=2)
+    link: Literal["logit", "cloglog"] | None = None
+    offset: Columns = Field([])
+    exposure: Column | None = None
+    drop_zero_exposure: bool = False
+    features: Columns | None = None
+    ignore: Columns = Field([])
+    categorical: Columns = Field([])
+    base_levels: Plain[dict[Column, Any]] = Field({})
+    stage_one_features: Columns = Field([])
+    stage_one_learner: str = "glm"
+    stage_one_params: Plain[dict[str, Any]] = Field({})
+    stage_one_score: Column | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for learner, params in (
+            (self.learner, self.learner_params),
+            (self.stage_one_learner, self.stage_one_params),
+        ):
+            require_choice("learner", learner, LEARNERS)
+            LEARNERS[learner].with_defaults(params)
+        if self.family is not None:
+            require_choice("family", self.family, get_args(FamilyName))
+        if self.metric is not None:
+            require_choice("metric", self.metric, FAMILY_OF_METRIC)
+            if self.family not in (None, implied := FAMILY_OF_METRIC[self.metric]):
+                raise ValueError(f"The metric {self.metric} means {implied}, not {self.family}.")
+        if self.power is not None and self.named_family != "tweedie":
+            raise ValueError("power applies to the family tweedie only.")
+        if self.link is not None and self.named_family != "binary":
+            raise ValueError("link applies to the family binary only.")
+        if not self.stage_one_features and (
+            self.stage_one_learner != "glm" or self.stage_one_params
+        ):
+            raise ValueError("Stage one needs stage_one_features to be fitted on.")
+        as_features = [*(self.features or []), *self.categorical, *self.stage_one_features]
+        refuse_overlap(self.offset, "an offset", [self.exposure], "the exposure")
+        refuse_overlap(self.offset, "an offset", [self.stage_one_score], "stage one's score")
+        refuse_overlap(as_features, "a feature", self.fixed_columns, "an offset or the exposure")
+        refuse_overlap(as_features, "a feature", self.ignore, "to be ignored")
+        refuse_overlap(self.categorical, "a category", [self.stage_one_score], "stage one's score")
+        return self
+
+    @property
+    def named_family(self) -> Any:
+        """The family, if any option settles it."""
+        implied = "tweedie" if self.power else "binary" if self.link else None
+        return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
+
+    @property
+    def fixed_columns(self) -> list[Column]:
+        """The offsets, then the exposure."""
+        return [*self.offset, *([] if self.exposure is None else [self.exposure])]
+
+
+class FileOptions(ModelOptions):
+    """What a file needs besides. `selective-labels offsets fit --help` describes each."""
+
+    target: Column
+    event: Any = None
+    weight: Column | None = None
+    holdout: Column | None = None
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        refuse_overlap(self.inputs, "an input", [self.target], "the target")
+        if self.event is not None and self.named_family not in (None, "binary"):
+            raise ValueError("event applies to the family binary only.")
+        return self
+
+    @property
+    def inputs(self) -> list[Column]:
+        named = [*self.fixed_columns, *(self.features or []), *self.categorical]
+        named += self.stage_one_features
+        return [
+            c for c in (*named, self.stage_one_score, self.weight, self.holdout) if c is not None
+        ]

@@ -1,0 +1,105 @@
+"""From a user's table to arrays: which column plays which part, in fitting and afterwards."""
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.data import (
+    Data,
+    check_link,
+    check_offsets_for_fitting,
+    check_score,
+    read_offsets,
+)
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.model import Layout
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+
+FEWEST_ROWS_TO_SUSPECT = 50
+
+
+def prepare(
+    table: Table, y: np.ndarray, weight: np.ndarray, family: Family, options: ModelOptions
+) -> tuple[Layout, Data]:
+    check_link(options, family)
+    offsets, exposure = read_offsets(table, options, y)
+    used = _rows_that_count(exposure, weight)
+
+    def names(columns: list[Column]) -> list[str]:
+        return [str(table.column(column).name) for column in columns]
+
+    score = names([] if options.stage_one_score is None else [options.stage_one_score])
+    first = names(options.stage_one_features)
+    taken = {*names(options.fixed_columns + options.ignore), *score, *first}
+    second = [str(name) for name in table.frame.columns if str(name) not in taken]
+    second = second if options.features is None else names(options.features)
+    categorical = names(options.categorical)
+    bases = dict(zip(names(list(options.base_levels)), options.base_levels.values(), strict=True))
+    place = {name: i for i, name in enumerate(dict.fromkeys([*score, *first, *second]))}
+    if unused := [name for name in (*categorical, *bases) if name not in place]:
+        raise InputError(f"Column {unused[0]!r} is named as a category, but is not a feature.")
+    if score:
+        check_score(table, score[0], family)
+
+    features, x = [], np.empty((len(table), len(place)), order="F")
+    for name, column in place.items():
+        values = (
+            table.names(name, allow_missing=True) if name in categorical else table.feature(name)
+        )
+        features.append(Feature.learn(name, values, exposure * weight, bases.get(name)))
+        x[:, column] = features[-1].encode(values, notes=[])
+        _check_feature(name, values, y, table.notes)
+    data = Data(x, offsets, exposure, y, weight, np.arange(len(y))).take(used)
+    check_offsets_for_fitting(data, options, family)
+    layout = Layout(
+        family=family,
+        features=features,
+        score_column=0 if score else None,
+        stage_columns=[
+            [place[n] for n in stage] for stage in ([first, second] if first else [second])
+        ],
+    )
+    return layout, data
+
+
+def read_features(table: Table, layout: Layout) -> np.ndarray:
+    if layout.score_column is not None:
+        check_score(table, layout.features[layout.score_column].name, layout.family)
+    x = np.empty((len(table), len(layout.features)), order="F")
+    for column, feature in enumerate(layout.features):
+        x[:, column] = feature.read(table)
+    return x
+
+
+def read_data(
+    table: Table, y: np.ndarray, weight: np.ndarray, layout: Layout, options: ModelOptions
+) -> Data:
+    offsets, exposure = read_offsets(table, options, y)
+    data = Data(read_features(table, layout), offsets, exposure, y, weight, np.arange(len(y)))
+    return data.take(_rows_that_count(exposure, weight))
+
+
+def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    if not (rows := (exposure > 0) & (weight > 0)).any():
+        raise InputError("No row has both a positive exposure and a positive weight.")
+    return rows
+
+
+def _check_feature(
+    name: str, values: np.ndarray | pd.Categorical, y: np.ndarray, notes: list[str]
+) -> None:
+    if isinstance(values, pd.Categorical) or len(y) < FEWEST_ROWS_TO_SUSPECT:
+        return
+    if np.array_equal(values, y):
+        notes.append(
+            f"The feature {name!r} equals the target. Leave it out with ignore (--ignore)."
+        )
+    head = values[:1000]
+    if np.all(head == np.round(head)) and np.all(np.diff(head) > 0):
+        notes.append(
+            f"The feature {name!r} counts up from row to row, so it may be an id. If so, leave it "
+            "out with ignore (--ignore)."
+        )

@@ -1,0 +1,74 @@
+"""What a learner is asked to fit: the same loss, restated on a standard scale.
+
+Under a log link, an offset o is exactly a target y / e^o with a weight times e^(o·(2 − power)).
+Under the identity link it is a target y − o. So only binary learners handle an offset themselves.
+Weights are scaled to measure information, so one set of defaults suits targets of any size.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import Feature
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A learner's margin m stands for `intercept` + `scale`·m on the link's scale."""
+
+    family: Family
+    features: list[Feature]
+    x: np.ndarray
+    y: np.ndarray
+    offset: np.ndarray
+    weight: np.ndarray
+    weight_unit: float  # the weight given here to one unit of the user's
+    intercept: float
+    scale: float
+
+    @classmethod
+    def of(
+        cls,
+        family: Family,
+        features: list[Feature],
+        x: np.ndarray,
+        y: np.ndarray,
+        offset: np.ndarray,
+        weight: np.ndarray,
+    ) -> Self:
+        intercept = family.best_intercept(y, offset, weight)
+        offset, unit, scale = offset + intercept, 1 / weight.mean(), 1.0
+        if family.name != "binary":
+            mean, offset = family.mean(offset), np.zeros(len(y))
+            dispersion = max(weight @ (y - mean) ** 2 / family.variance(mean).sum(), 1e-30)
+            if family.link == "log":
+                y, weight, unit = y / mean, weight * mean ** (2 - family.power), 1 / dispersion
+            else:
+                scale = np.sqrt(dispersion * unit)
+                y = (y - mean) / scale
+        return cls(family, features, x, y, offset, weight * unit, unit, intercept, scale)
+
+    def merged(self) -> Self:
+        """Rows with equal features and offsets as one row each, which leaves the fit unchanged."""
+        key, keys = np.zeros(len(self.y), dtype=np.int64), 1
+        levels = [len(feature.levels) for feature in self.features]
+        for values, size in zip([*self.x.T, self.offset], [*levels, 0], strict=True):
+            if size:
+                codes = values.astype(np.int64)
+            else:
+                codes, distinct = pd.factorize(values, use_na_sentinel=False)
+                if (size := len(distinct)) > len(key) / 2:
+                    return self
+            if keys * size > 2**62:
+                key, distinct = pd.factorize(key)
+                keys = len(distinct)
+            key, keys = key * size + codes, keys * size
+        row, distinct = pd.factorize(key)
+        example = np.empty(len(distinct), dtype=int)
+        example[row] = np.arange(len(row))
+        weight = np.bincount(row, self.weight)
+        y = np.bincount(row, self.weight * self.y) / weight
+        return replace(self, x=self.x[example], y=y, offset=self.offset[example], weight=weight)

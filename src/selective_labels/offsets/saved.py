@@ -1,0 +1,79 @@
+"""A fitted model with all that it needs to predict. It is saved as JSON, with no code or pickle."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from selective_labels.errors import InputError, count
+from selective_labels.offsets.data import read_offsets
+from selective_labels.offsets.model import Model
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.preparation import read_features
+from selective_labels.offsets.stored import Stored
+from selective_labels.tables.table import Table
+from selective_labels.tables.writing import write_text
+
+FORMAT_VERSION = 1
+
+
+class Saved(Stored):
+    format_version: int = FORMAT_VERSION
+    options: ModelOptions
+    family_reason: str
+    classes: list[Any] | None
+    notes: list[str]
+    model: Model
+
+    def inputs(self, table: Table, with_offset: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and the total offset."""
+        offset = np.zeros(len(table))
+        if with_offset:
+            offset = read_offsets(table, self.options)[0].sum(axis=1)
+        return read_features(table, self.model), offset
+
+    def predict(self, table: Table, with_offset: bool) -> np.ndarray:
+        x, offset = self.inputs(table, with_offset)
+        with np.errstate(over="ignore"):
+            mean = self.model.family.mean(self.model.margin(x) + offset)
+        if not (finite := np.isfinite(mean)).all():
+            raise InputError(
+                f"The prediction for row {table.frame.index[np.argmin(finite)]} overflows. "
+                "Check that its offsets and features are on the same scale as in training."
+            )
+        return mean
+
+    def summary(self) -> str:
+        options, family = self.options, self.model.family
+        stages = [f"the score {options.stage_one_score!r}"] * (options.stage_one_score is not None)
+        stages += [f"{s.kind} on {count(len(s.columns), 'feature')}" for s in self.model.stages]
+        fixed = [f"the offset {name!r}" for name in options.offset]
+        fixed += [f"the exposure {options.exposure!r}"] * (options.exposure is not None)
+        return (
+            f"Model: {', then '.join(stages)}, with {' and '.join(fixed) or 'no offset'}.\n"
+            f"Family: {family}, because {self.family_reason}. For another, name a "
+            f"{'link' if family.name == 'binary' else 'family or a metric'}."
+        )
+
+    def write(self, path: str | Path) -> None:
+        write_text(self.model_dump_json() + "\n", _file(path))
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Saved":
+        if not (file := _file(path)).is_file():
+            raise InputError(f"There is no saved model at {str(file)!r}.")
+        try:
+            content = json.loads(file.read_bytes())
+            if (version := content["format_version"]) <= FORMAT_VERSION:
+                return cls.model_validate(content)
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{str(file)!r} is damaged, or is not a saved model.") from None
+        raise InputError(
+            f"{str(file)!r} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade selective-labels."
+        )
+
+
+def _file(path: str | Path) -> Path:
+    return Path(path) if Path(path).suffix == ".json" else Path(path, "model.json")
