@@ -198,7 +198,7 @@ def test_experiments_show_where_the_offset_wins_and_loses():
     assert exposure["Clicks: effect (truth 1.5)", "GLM", "offset"] == pytest.approx(1.5, abs=0.1)
     assert exposure["Clicks: effect (truth 1.5)", "GLM", "ignored"] < 1
     broken = exposure["Risk grows as √time: hold-out", "GLM"]
-    assert broken["offset"] > broken["log feature"]
+    assert broken["offset"] < broken["log feature"]
     errors = experiment("unseen_inputs")["Error in a recession"]
     assert errors["offset", -6.0] < errors["free feature, LightGBM", -6.0] / 3
     errors = experiment("two_stage")["Effects add"]

@@ -32,11 +32,11 @@ class Log:
             raise InputError("The log is empty.")
         makers = table.names(options.decision_maker)
         decisions = _decisions(table, options, makers)
-        sign = -1 if options.higher_is_safer else 1
+        as_risk = np.negative if options.higher_is_safer else np.asarray
         log = cls(
             decisions,
             list(makers.categories),
-            {str(name): sign * table.numbers(name) for name in options.score},
+            {str(name): as_risk(table.numbers(name)) for name in options.score},
             pd.DataFrame({str(name): table.feature(name) for name in options.features}),
             {str(name): _groups(table, name) for name in options.group},
             _truth(table, options, decisions),

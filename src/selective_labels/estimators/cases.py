@@ -1,6 +1,6 @@
 """What an estimator may know. The outcomes of rejected cases are not in it."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -28,8 +28,15 @@ class Decisions:
         return len(self.accepted)
 
     def take(self, rows: np.ndarray) -> Self:
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
+        state = self.state[rows]
+        return type(self)(
+            self.decision_maker[rows],
+            self.stratum[rows] if self.stratum.any() else self.stratum[: len(state)],
+            state > REJECTED,
+            state > UNKNOWN,
+            state == FAILED,
+            None if self.cluster is None else self.cluster[rows],
+        )
 
     @cached_property
     def state(self) -> np.ndarray:
@@ -85,8 +92,9 @@ def renumber(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct non-negative integer keys, and each key's position among them."""
     if keys.max() > 4 * len(keys):
         return np.unique(keys, return_inverse=True)
+    keys = keys.astype(np.int64, copy=False)
     present = np.bincount(keys) > 0  # dense keys need no sort
-    return np.flatnonzero(present), (np.cumsum(present) - 1)[keys]
+    return np.flatnonzero(present), keys if present.all() else (np.cumsum(present) - 1)[keys]
 
 
 @dataclass(frozen=True)
@@ -109,11 +117,12 @@ class Cases:
         features: np.ndarray | None = None,
         selection_noise: float = 0.0,
     ) -> Self:
-        row = _canonical_order(decisions, score)
+        row, sorted_score = _canonical_order(decisions, score)
+        # Reading a large array out of order is slow, and most weights are zero.
+        lenient, weight = (lenient_weight > 0)[row], np.zeros(len(row))
+        weight[lenient] = lenient_weight[row[lenient]]
         ordered = None if features is None else features[row]
-        return cls(
-            decisions.take(row), score[row], lenient_weight[row], row, ordered, selection_noise
-        )
+        return cls(decisions.take(row), sorted_score, weight, row, ordered, selection_noise)
 
     def __len__(self) -> int:
         return len(self.score)
@@ -161,13 +170,13 @@ class Cases:
         return np.where(unknown, rate[band], decisions.failed)
 
 
-def _canonical_order(decisions: Decisions, score: np.ndarray) -> np.ndarray:
+def _canonical_order(decisions: Decisions, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Order by score, and ties by content, so that not even rounding depends on row order."""
     order = np.argsort(score)
     ordered = score[order]
     rises = ordered[1:] != ordered[:-1]
     if rises.all():
-        return order
+        return order, ordered
     level = np.append(0, np.cumsum(rises))
     content = (decisions.postings.of_case * STATES + decisions.state)[order]
-    return order[np.argsort(level * (content.max() + 1) + content)]
+    return order[np.argsort(level * (content.max() + 1) + content)], ordered

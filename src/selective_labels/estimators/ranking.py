@@ -12,8 +12,11 @@ class Ranking:
 
     def __init__(self, sorted_score: np.ndarray, weight: np.ndarray | None = None) -> None:
         self._weight = weight
-        self._last_of_level = np.flatnonzero(np.append(sorted_score[1:] != sorted_score[:-1], True))
-        self._amount = self._running_total(np.ones(len(sorted_score)))
+        # Where one score ends and the next begins, with both ends of the ranking.
+        self._is_boundary = np.ones(len(sorted_score) + 1, dtype=bool)
+        self._is_boundary[1:-1] = sorted_score[1:] != sorted_score[:-1]
+        self._has_ties = not self._is_boundary.all()
+        self._amount = self._running_total(np.ones(len(sorted_score), dtype=bool))
         self.size = float(self._amount[-1])
 
     def total(self, values: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -26,21 +29,26 @@ class Ranking:
 
     def percentiles(self) -> np.ndarray:
         """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
-        middle = (self._amount[:-1] + self._amount[1:]) / (2 * self.size)
-        return np.repeat(middle, np.diff(self._last_of_level, prepend=-1))
+        middle = self._amount[:-1] + self._amount[1:]
+        middle /= 2 * self.size
+        return (
+            middle.repeat(np.diff(np.flatnonzero(self._is_boundary))) if self._has_ties else middle
+        )
 
     def bands(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Merge cases that fare alike at all of `amounts`.
 
         Returns each case's band, and a bands × amounts array of the fraction accepted.
         """
-        levels = len(self._last_of_level)
+        levels = len(self._amount) - 1
         above = np.clip(np.searchsorted(self._amount, amounts), 1, levels)
         edges = np.unique(np.concatenate([[0, levels], above - 1, above]))
         start, width = self._amount[edges[:-1], None], np.diff(self._amount[edges])[:, None]
-        cases = np.diff(self._last_of_level[edges[1:] - 1], prepend=-1)
+        cases = np.diff(np.flatnonzero(self._is_boundary)[edges])
         return np.repeat(np.arange(len(cases)), cases), np.clip((amounts - start) / width, 0, 1)
 
     def _running_total(self, values: np.ndarray) -> np.ndarray:
-        weighted = values if self._weight is None else values * self._weight
-        return np.append(0.0, np.cumsum(weighted, dtype=float)[self._last_of_level])
+        total = np.zeros(len(values) + 1)
+        np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
+        np.cumsum(total, out=total)
+        return total[self._is_boundary] if self._has_ties else total

@@ -72,15 +72,15 @@ class Feature(Stored):
         key = answer if len(answers) == len(set(self.levels) - {MISSING_LEVEL}) else folded
         known = {key(level): position for position, level in enumerate(self.levels)}
         names = np.array([*values.categories, MISSING_LEVEL], dtype=object)
-        positions = np.array([known.get(key(name), -1) for name in names])[values.codes]
-        if (unseen := positions < 0).any():
+        positions = np.array([known.get(key(name), -1) for name in names])
+        if (unseen := (positions < 0)[values.codes]).any():
             new = listing(names[np.unique(values.codes[unseen])])
             notes.append(
                 f"{self.name!r} has levels not seen in training, in "
                 f"{count(int(unseen.sum()), 'row')}: {new}. "
                 f"They are predicted as the base level, {self.levels[0]!r}."
             )
-        return np.maximum(positions, 0)
+        return np.maximum(positions, 0.0)[values.codes]
 
 
 def _levels(name: str, values: pd.Categorical, volume: np.ndarray, base: Any) -> list[str]:

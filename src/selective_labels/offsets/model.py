@@ -1,10 +1,12 @@
 """A fitted model: stages whose margins add up, each the offset of the next."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from functools import cache
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
+from threadpoolctl import ThreadpoolController
 
 from selective_labels.errors import InputError
 from selective_labels.offsets.data import Data
@@ -17,6 +19,13 @@ from selective_labels.offsets.problem import Problem
 from selective_labels.offsets.stored import Stored
 
 
+class Plan(NamedTuple):
+    columns: list[int]
+    kind: str
+    params: dict[str, Any]
+    seed: int
+
+
 def _as_learner(given: Any, info: ValidationInfo) -> Any:
     return LEARNERS[info.data["kind"]].model_validate(given)
 
@@ -27,6 +36,27 @@ class Stage(Stored):
     intercept: float
     scale: float
     learner: Annotated[SerializeAsAny[Learner], BeforeValidator(_as_learner)]
+
+    @classmethod
+    def fit(
+        cls, layout: "Layout", plan: Plan, data: Data, offset: np.ndarray, notes: list[str]
+    ) -> tuple[Self, np.ndarray]:
+        """The stage, and its margins on the training rows."""
+        family, columns = layout.family, plan.columns
+        features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
+        problem = Problem.of(family, features, x, data.y, offset, data.weight)
+        learner, margin = LEARNERS[plan.kind].fit(problem, plan.params, plan.seed, notes)
+        margin, intercept = problem.scale * margin, problem.intercept
+        if learner.needs_balancing:
+            intercept = family.balancing_intercept(data.y, offset + margin, data.weight)
+        stage = cls(
+            kind=plan.kind,
+            columns=columns,
+            intercept=intercept,
+            scale=problem.scale,
+            learner=learner,
+        )
+        return stage, margin + intercept
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + self.scale * self.learner.margin(_columns(x, self.columns))
@@ -46,35 +76,14 @@ class Model(Layout):
 
     @classmethod
     def fit(cls, layout: Layout, options: ModelOptions, data: Data, notes: list[str]) -> Self:
-        family = layout.family
-        if data.y.max() == 0 == data.y.min() or (family.name == "binary" and data.y.min() == 1):
+        if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
             raise InputError(f"The target is {data.y[0]:g} in every row: there is nothing to fit.")
-        kinds = [
-            (options.stage_one_learner, options.stage_one_params),
-            (options.learner, options.learner_params),
-        ]
         offset, stages = data.offset + _score_margin(layout, data.x), []
-        for columns, (kind, params) in zip(
-            layout.stage_columns, kinds[-len(layout.stage_columns) :], strict=True
-        ):
-            if not columns:
-                kind, params = "glm", {}  # every learner is then a constant
-            features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
-            problem = Problem.of(family, features, x, data.y, offset, data.weight)
-            learner, margin = LEARNERS[kind].fit(problem, params, options.seed, notes)
-            offset, intercept = offset + problem.scale * margin, problem.intercept
-            if learner.needs_balancing:
-                intercept = family.balancing_intercept(data.y, offset, data.weight)
-            offset += intercept
-            stages.append(
-                Stage(
-                    kind=kind,
-                    columns=columns,
-                    intercept=intercept,
-                    scale=problem.scale,
-                    learner=learner,
-                )
-            )
+        for plan in _plans(layout, options):
+            with _thread_pools().limit(limits=LEARNERS[plan.kind].blas_threads, user_api="blas"):
+                stage, margin = Stage.fit(layout, plan, data, offset, notes)
+            offset += margin
+            stages.append(stage)
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
 
     def margin(self, x: np.ndarray) -> np.ndarray:
@@ -93,6 +102,17 @@ class Model(Layout):
             total[:, self.score_column] += _score_margin(self, x) - typical
             total[:, -1] += typical
         return total
+
+
+def _plans(layout: Layout, options: ModelOptions) -> list[Plan]:
+    *earlier, last = layout.stage_columns
+    first = options.stage_one_learner, options.stage_one_params
+    # With no features, every learner is a constant.
+    second = (options.learner, options.learner_params) if last else ("glm", {})
+    return [*(Plan(c, *first, options.seed) for c in earlier), Plan(last, *second, options.seed)]
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def _score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:

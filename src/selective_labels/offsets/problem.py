@@ -51,24 +51,32 @@ class Problem:
                 y = (y - mean) / scale
         return cls(family, features, x, y, offset, weight * unit, unit, intercept, scale)
 
-    def merged(self) -> Self:
-        """Rows with equal features and offsets as one row each, which leaves the fit unchanged."""
+    def merged(self) -> tuple[Self, np.ndarray]:
+        """Rows with equal features and offsets as one row each, and where each row went.
+
+        The loss changes only by a constant.
+        """
         key, keys = np.zeros(len(self.y), dtype=np.int64), 1
         levels = [len(feature.levels) for feature in self.features]
         for values, size in zip([*self.x.T, self.offset], [*levels, 0], strict=True):
             if size:
                 codes = values.astype(np.int64)
+            elif not values.any():
+                continue
             else:
                 codes, distinct = pd.factorize(values, use_na_sentinel=False)
                 if (size := len(distinct)) > len(key) / 2:
-                    return self
+                    return self, np.arange(len(key))
             if keys * size > 2**62:
                 key, distinct = pd.factorize(key)
                 keys = len(distinct)
-            key, keys = key * size + codes, keys * size
+            key *= size
+            key += codes
+            keys *= size
         row, distinct = pd.factorize(key)
         example = np.empty(len(distinct), dtype=int)
         example[row] = np.arange(len(row))
         weight = np.bincount(row, self.weight)
         y = np.bincount(row, self.weight * self.y) / weight
-        return replace(self, x=self.x[example], y=y, offset=self.offset[example], weight=weight)
+        x = self.x.T.take(example, axis=1).T  # column by column, as `x` is stored
+        return replace(self, x=x, y=y, offset=self.offset[example], weight=weight), row

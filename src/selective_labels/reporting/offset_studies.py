@@ -35,7 +35,7 @@ def _draw(axes: Axes, points: pd.DataFrame, colours: dict[str, str]) -> None:
         codes, names = pd.factorize(points["setting"])
         side = pd.factorize(points["series"])[0] - (len(series) - 1) / 2
         x = pd.Series(codes + 0.11 * side, points.index)
-        axes.set_xticks(range(len(names)), names)
+        axes.set_xticks(range(len(names)), [name.replace(" ", "\n") for name in names])
         axes.set_xlim(-0.5, len(names) - 0.5)
     elif x.min() >= 50:  # sample sizes
         axes.set_xscale("log")

@@ -33,8 +33,8 @@ def selection_model(cases: Cases, rates: np.ndarray) -> Curve:
     except (NotConverged, np.linalg.LinAlgError):
         return _no_estimate("its fit did not converge")
 
-    rejected_risk = np.repeat(probit.rejected_risk[0], cells.band_size)
-    filled = np.where(decisions.accepted, cases.expected_failed, rejected_risk)
+    filled = np.repeat(probit.rejected_risk[0], cells.band_size)
+    np.copyto(filled, cases.expected_failed, where=decisions.accepted)
     fitted = cases.ranking.failure_rate(filled, np.append(FINE_RATES, rates))
     best_case, worst_case = envelope(cases, FINE_RATES, CLIPPING_CONFIDENCE)
     floor = np.maximum.accumulate(best_case.failure_rate)

@@ -53,7 +53,7 @@ def _ways_to_treat_exposure(
         for title, measure, value in (
             ("effect (truth 1.5)", "Estimated multiplier", multiplier),
             ("its error", "Mean absolute error", abs(multiplier - TRUE_MULTIPLIER)),
-            ("hold-out", "Deviance above the true model's (%)", 100 * (deviance / best - 1)),
+            ("hold-out", "True model's deviance / this one's", best / deviance),
         ):
             yield Point(f"{scenario}: {title}", "Exposure as", measure, "GLM", way, value)
 

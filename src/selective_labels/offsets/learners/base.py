@@ -19,6 +19,8 @@ class Learner(Stored):
     Params: ClassVar[type[Settings]]
     # Whether to move the intercept after fitting, so that predicted and actual totals agree.
     needs_balancing: ClassVar[bool] = True
+    # BLAS threads spin while they wait, which slows a library that runs threads of its own.
+    blas_threads: ClassVar[int | None] = 1
 
     @classmethod
     @abstractmethod
@@ -44,6 +46,8 @@ class SampledLearner(Learner):
     """A learner with no exact SHAP values."""
 
     background: Array  # training rows
+
+    blas_threads: ClassVar[int | None] = None
 
     @staticmethod
     def draw_background(problem: Problem, seed: int) -> np.ndarray:

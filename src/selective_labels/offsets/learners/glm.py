@@ -4,6 +4,7 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import InputError, listing
@@ -38,7 +39,7 @@ class GLM(Learner):
         names = ["intercept", *(term_name(*term) for f in features for term in terms(f))]
         if len(names) > MAX_TERMS:
             raise InputError(f"The GLM has {len(names):,} terms; the limit is {MAX_TERMS:,}.")
-        merged = problem.merged()
+        merged, row = problem.merged()
         design = _design(features, merged.x)
         if params["alpha"]:
             estimable = np.zeros(len(names), dtype=bool)
@@ -55,14 +56,14 @@ class GLM(Learner):
         coefficients = solve(
             design, merged, penalty, notes, params["l1_ratio"] * bool(params["alpha"])
         )
-        effects = _effects(features, coefficients, problem.x)
+        effects = _effects(features, coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
-        curvature = problem.family.derivatives(merged.y, design @ coefficients + merged.offset)[1]
+        curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
         information = design.sandwich(curvature * merged.weight)[np.ix_(estimable, estimable)]
         dispersion = problem.weight_unit
         if not problem.family.fixed_dispersion:
-            dispersion = pearson_dispersion(problem, margin, int(estimable.sum()))
+            dispersion = pearson_dispersion(problem, margin[row], int(estimable.sum()))
         covariance = _inverse(information) * dispersion
         errors = np.full(len(names), np.nan)
         errors[estimable] = np.sqrt(np.diag(covariance))
@@ -74,9 +75,9 @@ class GLM(Learner):
             coefficients=coefficients,
             standard_errors=errors,
             intercept_error=np.sqrt([origin @ covariance @ origin if len(origin) else np.nan]),
-            mean_effects=effects.mean(axis=0),
+            mean_effects=np.bincount(row) @ effects / len(row),
         )
-        return learner, margin
+        return learner, margin[row]
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self.coefficients[0] + _effects(self.features, self.coefficients, x).sum(axis=1)
@@ -120,6 +121,7 @@ def solve(
         P1=penalty,
         P2=penalty,
         gradient_tol=1e-6 if l1_ratio else 1e-9,
+        step_size_tol=1e-7,  # nearer than this, rounding stalls the line search
         start_params=np.zeros(len(penalty)),
         solver="irls-cd" if l1_ratio else "irls-ls",
     )
@@ -145,8 +147,8 @@ def _design(features: list[Feature], x: np.ndarray) -> Any:
             numbers += feature.standardised(values)
             number_places += places
         elif places:
-            codes, levels = values.astype(np.int32), np.arange(len(feature.levels))
-            blocks.append(tabmat.CategoricalMatrix(codes, levels, drop_first=True))
+            column = pd.Categorical.from_codes(values.astype(np.int32), feature.levels)
+            blocks.append(tabmat.CategoricalMatrix(column, drop_first=True))
             block_places.append(np.array(places))
     dense = tabmat.DenseMatrix(np.array(numbers).T)
     return tabmat.SplitMatrix([dense, *blocks], [np.array(number_places), *block_places])

@@ -38,7 +38,7 @@ class Kernel(SampledLearner):
     ) -> tuple[Self, np.ndarray]:
         from sklearn.kernel_approximation import Nystroem
 
-        params, merged = cls.with_defaults(params), problem.merged()
+        params, (merged, row) = cls.with_defaults(params), problem.merged()
         inputs = one_hot(problem.features, merged.x)
         gamma = params["gamma"] or 0.5 / len(problem.features)
         components = min(params["n_components"], len(merged.y))
@@ -57,7 +57,7 @@ class Kernel(SampledLearner):
             linear=coefficients[1:-components],
             landmark_weights=basis.normalization_.T @ coefficients[-components:],
         )
-        return learner, learner.margin(problem.x)
+        return learner, learner.margin(merged.x)[row]
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         landmarks, parts = self._landmark_inputs, []

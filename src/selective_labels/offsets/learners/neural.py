@@ -33,7 +33,7 @@ class Neural(SampledLearner):
     ) -> tuple[Self, np.ndarray]:
         from scipy.optimize import minimize
 
-        params, merged = cls.with_defaults(params), problem.merged()
+        params, (merged, row) = cls.with_defaults(params), problem.merged()
         inputs, units = one_hot(problem.features, merged.x), params["hidden_units"]
         rng = np.random.default_rng(seed)
         first = rng.normal(0, len(problem.features) ** -0.5, (inputs.shape[1] + 1, units + 1))
@@ -50,7 +50,7 @@ class Neural(SampledLearner):
         first, second = _layers(result.x, inputs.shape[1])
         background = cls.draw_background(problem, seed)
         learner = cls(features=problem.features, background=background, first=first, second=second)
-        return learner, learner.margin(problem.x)
+        return learner, learner.margin(merged.x)[row]
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return _forward(one_hot(self.features, x), self.first, self.second)[0]

@@ -1,0 +1,58 @@
+"""How `evaluate` scales. Takes about three minutes."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from timing import seconds, show
+
+import selective_labels as sl
+
+evaluate = partial(
+    sl.evaluate, decision_maker="judge", decision="accepted", outcome="failed", score="x"
+)
+
+
+def shuffled_log(rows: int) -> pd.DataFrame:
+    log = sl.simulate(judges=1000, cases_per_judge=rows // 1000)
+    return log[["judge", "x", "accepted", "failed"]].sample(
+        frac=1, random_state=0, ignore_index=True
+    )
+
+
+def literal_contraction(log: pd.DataFrame) -> list[float]:
+    rate = log.groupby("judge")["accepted"].transform("mean").round(1)
+    lenient = log[rate == rate.max()]
+    accepted = lenient[lenient["accepted"] == 1]
+    return [
+        accepted.sort_values("x").head(round(r * len(lenient)))["failed"].sum() / len(lenient)
+        for r in np.arange(1, 19) / 20
+    ]
+
+
+def literal_intervals(log: pd.DataFrame) -> np.ndarray:
+    resamples = (log.sample(frac=1, replace=True, random_state=seed) for seed in range(200))
+    return np.quantile([literal_contraction(rows) for rows in resamples], [0.025, 0.975], axis=0)
+
+
+def main() -> None:
+    small, large = shuffled_log(1_000_000), shuffled_log(10_000_000)
+    sort = partial(np.argsort, large["x"].to_numpy())
+    on_small, on_large, sorting = seconds(partial(evaluate, small), partial(evaluate, large), sort)
+    show("evaluate / argsort, 10 million rows", on_large, sorting)
+    show("10 million / 1 million rows", on_large, on_small)
+
+    tracemalloc.start()
+    evaluate(large)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    show("peak memory / input frame", peak / 1e6, large.memory_usage().sum() / 1e6, "MB")
+
+    ours = partial(evaluate, small, methods="contraction")
+    times = seconds(partial(literal_intervals, small), ours, rounds=1)
+    show("pandas recipe / contraction with intervals, 1 million rows", *times)
+
+
+if __name__ == "__main__":
+    main()

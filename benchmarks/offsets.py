@@ -1,0 +1,71 @@
+"""Offset models against the bare libraries, on freMTPL2. Takes about five minutes."""
+
+import argparse
+from functools import partial
+from typing import Any
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+import xgboost
+from glum import GeneralizedLinearRegressor
+from timing import seconds, show
+
+from selective_labels.experiments.french_motor import prepared
+from selective_labels.offsets import OffsetRegressor
+
+TREES = {"n_estimators": 200, "learning_rate": 0.1, "reg_lambda": 5}
+
+
+def glms(X: pd.DataFrame, y: pd.Series, family: str, name: str) -> None:
+    features, offset = X.drop(columns="Exposure"), np.log(X["Exposure"])
+    bases = {c: features[c].cat.categories[0] for c in features.select_dtypes("category")}
+    ours = OffsetRegressor(family=family, exposure="Exposure", base_levels=bases)
+    # The same coefficients need a tighter tolerance than glum's default, at an iteration or two.
+    bare = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, gradient_tol=1e-8)
+    times = seconds(
+        partial(ours.fit, X, y), partial(bare.fit, features, y, offset=offset), rounds=5
+    )
+    show(f"{name}, ours / glum", *times)
+    difference = np.sort(ours.coefficients()["estimate"][1:]) - np.sort(bare.coef_)
+    print(f"  largest difference in a coefficient: {np.abs(difference).max():.1e}")
+
+    design = sm.add_constant(pd.get_dummies(features, drop_first=True, dtype=float))
+    kind = sm.families.Poisson() if family == "poisson" else sm.families.Tweedie(var_power=1.5)
+    (slow,) = seconds(lambda: sm.GLM(y, design, kind, offset=offset).fit(), rounds=1)
+    show("  statsmodels / glum", slow, times[1])
+
+
+def boosters(X: pd.DataFrame, y: pd.Series) -> None:
+    """With no least gain, so that both sides grow the same number of full trees."""
+    features = X.drop(columns="Exposure")
+    start = np.log(X["Exposure"] * y.sum() / X["Exposure"].sum())
+    bare_lightgbm = lightgbm.LGBMRegressor(
+        objective="poisson", num_leaves=16, verbosity=-1, **TREES
+    )
+    bare_xgboost = xgboost.XGBRegressor(
+        objective="count:poisson", max_depth=4, enable_categorical=True, **TREES
+    )
+    rivals: dict[str, Any] = {
+        "lightgbm": ({"min_split_gain": 0}, partial(bare_lightgbm.fit, init_score=start)),
+        "xgboost": ({"gamma": 0}, partial(bare_xgboost.fit, base_margin=start)),
+    }
+    for name, (params, bare_fit) in rivals.items():
+        ours = OffsetRegressor(name, family="poisson", exposure="Exposure", learner_params=params)
+        show(f"ours / {name}", *seconds(partial(ours.fit, X, y), partial(bare_fit, features, y)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="freMTPL2freq from the R package CASdatasets, as CSV")
+    X, y = prepared(pd.read_csv(parser.parse_args().file))
+    banded = X.drop(columns=["BonusMalus", "Density"]).astype({"Area": "category"})
+    glms(banded, y, "poisson", "Poisson GLM, categories only")
+    glms(X, y, "poisson", "Poisson GLM, with numbers")
+    glms(X, y, "tweedie", "Tweedie GLM, with numbers")
+    boosters(X, y)
+
+
+if __name__ == "__main__":
+    main()
