@@ -4,13 +4,19 @@ UV := .tools/bin/uv
 READY := .venv/.ready
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all test lint install
+.PHONY: all quick test test-slurm lint install
 
 all: $(READY)
 	.venv/bin/snakemake --cores $(CORES)
 
+quick: $(READY)
+	.venv/bin/snakemake --cores $(CORES) --configfile workflow/configs/quick.yaml
+
 test: lint
 	.venv/bin/pytest -n 2 --dist loadfile
+
+test-slurm: $(READY)
+	.venv/bin/pytest -m slurm
 
 lint: $(READY)
 	.venv/bin/ruff check .

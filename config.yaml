@@ -3,7 +3,7 @@
 
 seed: 2017
 replicates: 50            # simulated logs behind each point
-replicates_per_job: 50    # smaller batches spread over more cores; results stay the same
+replicates_per_job: 100   # smaller batches spread over more cores; results stay the same
 
 simulation:
   judges: 100

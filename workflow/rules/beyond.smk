@@ -67,6 +67,8 @@ if settings.beyond:
             "results/work/beyond/worlds/{name}/{batch}.csv",
         log:
             "results/work/job_logs/world/{name}/{batch}.log",
+        resources:
+            **batch_job(lambda wildcards: settings.world_study(wildcards.name)),
         params:
             study=lambda wildcards: settings.world_study(wildcards.name).model_dump(),
             replicates=replicates,
@@ -81,6 +83,9 @@ if settings.beyond:
             "results/work/job_logs/worlds_table.log",
         conda:
             ENVIRONMENT
+        threads: 1
+        resources:
+            **SMALL_JOB,
         params:
             files={world: world_files(world) for world in settings.beyond.worlds},
         script:
@@ -97,6 +102,9 @@ if settings.beyond:
             "results/work/job_logs/worlds_figure.log",
         conda:
             ENVIRONMENT
+        threads: 1
+        resources:
+            **SMALL_JOB,
         script:
             "../../scripts/worlds_figure.py"
 

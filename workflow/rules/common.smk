@@ -1,10 +1,17 @@
 from pathlib import Path
 
+from selective_labels.pipeline import resources as needs
 from selective_labels.pipeline.dependencies import PACKAGE, library_files
 from selective_labels.pipeline.provenance import versions
 
 ENVIRONMENT = "../../envs/environment.yaml"
 FORMATS = ["csv", "png", "pdf"]
+SMALL_JOB = {"mem_mb": 1000, "runtime": 10}
+MEDIUM_JOB = {"mem_mb": 2000, "runtime": 60}
+FILE_JOB = {  # a compressed file can take a hundred times its size in memory
+    "mem_mb": lambda _, input, attempt: attempt * round(2000 + 100 * input.size_mb),
+    "runtime": lambda _, input, attempt: attempt * round(30 + input.size_mb / 2),
+}
 
 
 wildcard_constraints:
@@ -28,6 +35,19 @@ def replicates(wildcards):
     return list(range(first, last + 1))
 
 
+def batch_job(study_of, whole_batch_in_memory=False):
+    """Resources that grow with the world that `study_of(wildcards)` simulates."""
+
+    def mem_mb(wildcards, attempt):
+        at_once = len(replicates(wildcards)) if whole_batch_in_memory else 1
+        return needs.memory_mb(study_of(wildcards).simulation, at_once, attempt)
+
+    def runtime(wildcards, attempt):
+        return needs.minutes(study_of(wildcards).simulation, len(replicates(wildcards)), attempt)
+
+    return {"mem_mb": mem_mb, "runtime": runtime}
+
+
 rule provenance:
     input:
         sorted(PACKAGE.rglob("*.py")),
@@ -37,6 +57,9 @@ rule provenance:
         "results/work/job_logs/provenance.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     params:
         config=lambda _: settings.model_dump(mode="json"),
         versions=versions(),

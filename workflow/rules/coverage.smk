@@ -1,5 +1,8 @@
 if settings.coverage:
 
+    def coverage_study(wildcards):
+        return settings.study(settings.coverage.worlds[wildcards.name])
+
     def coverage_files(world):
         batches = settings.batches(settings.coverage.replicates)
         return expand(rules.coverage_world.output, name=world, batch=batches)
@@ -13,10 +16,13 @@ if settings.coverage:
             "results/work/job_logs/coverage_world/{name}/{batch}.log",
         conda:
             ENVIRONMENT
+        threads: 1
+        resources:
+            **batch_job(coverage_study),
         params:
-            study=lambda wildcards: settings.study(
-                settings.coverage.worlds[wildcards.name]
-            ).model_dump(include={"seed", "simulation"}),
+            study=lambda wildcards: coverage_study(wildcards).model_dump(
+                include={"seed", "simulation"}
+            ),
             replicates=replicates,
         script:
             "../../scripts/coverage_world.py"
@@ -31,6 +37,9 @@ if settings.coverage:
             "results/work/job_logs/coverage.log",
         conda:
             ENVIRONMENT
+        threads: 1
+        resources:
+            **SMALL_JOB,
         params:
             files={world: coverage_files(world) for world in settings.coverage.worlds},
         script:

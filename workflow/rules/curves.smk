@@ -1,5 +1,6 @@
 # The main experiment, step by step: simulate -> split -> fit -> one curve per method -> mean.
 STEPS = "results/work/ar_fr_curves/{batch}"
+STEP_JOB = batch_job(lambda _: settings.study(), whole_batch_in_memory=True)
 
 
 def study_part(*keys):
@@ -16,6 +17,9 @@ rule simulate:
         "results/work/job_logs/simulate/{batch}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **STEP_JOB,
     params:
         study=study_part("simulation"),
         replicates=replicates,
@@ -33,6 +37,9 @@ rule split:
         "results/work/job_logs/split/{batch}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **STEP_JOB,
     params:
         study=study_part("train_share"),
     script:
@@ -49,6 +56,9 @@ rule fit_model:
         "results/work/job_logs/fit_model/{batch}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **STEP_JOB,
     params:
         study=study_part("model"),
     script:
@@ -65,6 +75,9 @@ rule method_curves:
         "results/work/job_logs/method_curves/{batch}/{method}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **STEP_JOB,
     params:
         study=lambda wildcards: study_part("rates") | {"methods": [wildcards.method]},
     script:
@@ -81,6 +94,9 @@ rule mean_curves:
         "results/work/job_logs/mean_curves.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     params:
         methods=settings.methods,
     script:
@@ -98,5 +114,8 @@ rule curves_figure:
         "results/work/job_logs/curves_figure.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     script:
         "../../scripts/curves_figure.py"

@@ -14,6 +14,9 @@ rule simulate_log:
         "results/work/job_logs/simulate_log/{name}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **MEDIUM_JOB,
     params:
         seed=settings.seed,
         world=lambda wildcards: settings.study(
@@ -35,6 +38,9 @@ rule audit_log:
         "results/work/job_logs/audit_log/{name}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **FILE_JOB,
     params:
         options=lambda wildcards: settings.logs[wildcards.name].model_dump(
             exclude={"path", "simulate"}

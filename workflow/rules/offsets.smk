@@ -14,6 +14,9 @@ rule offset_experiment:
         "results/work/job_logs/offset_experiment/{name}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **MEDIUM_JOB,
     params:
         seed=settings.seed,
         study=lambda _: settings.offset_experiments.model_dump(exclude={"run"}),
@@ -32,6 +35,9 @@ rule offset_figure:
         "results/work/job_logs/offset_figure/{name}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     script:
         "../../scripts/offset_figure.py"
 
@@ -49,6 +55,9 @@ rule offset_model:
         "results/work/job_logs/offset_model/{name}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **FILE_JOB,
     params:
         options=lambda wildcards: settings.offset_models[wildcards.name].model_dump(
             exclude={"path"}

@@ -32,6 +32,9 @@ rule sweep_point:
         "results/work/job_logs/sweep_point/{name}/{value}/{batch}.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **batch_job(point_study),
     params:
         study=lambda wildcards: point_study(wildcards).model_dump(),
         replicates=replicates,
@@ -51,6 +54,9 @@ rule sweep_table:
         name=one_of(settings.sweeps),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     params:
         settings=lambda wildcards: settings.sweeps[wildcards.name].values,
         files=lambda wildcards: point_files(rules.sweep_point.output, wildcards.name),
@@ -72,6 +78,9 @@ rule sweep_figure:
         name=one_of(settings.sweeps),
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     params:
         label=axis_label,
         log_scale=lambda wildcards: settings.sweeps[wildcards.name].log_scale,
@@ -89,6 +98,9 @@ rule claims:
         "results/work/job_logs/claims.log",
     conda:
         ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
     script:
         "../../scripts/claims.py"
 

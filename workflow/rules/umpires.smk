@@ -18,6 +18,9 @@ if settings.umpires:
             "results/work/job_logs/umpire_point/{value}/{batch}.log",
         conda:
             ENVIRONMENT
+        threads: 1
+        resources:
+            **MEDIUM_JOB,
         params:
             study={"seed": settings.seed}
             | settings.umpires.model_dump(include={"rates", "methods"}),

@@ -4,6 +4,7 @@ import typer
 
 from selective_labels.cli import offsets
 from selective_labels.cli.evaluate import evaluate
+from selective_labels.cli.reproduce import reproduce
 from selective_labels.cli.simulate import simulate
 
 app = typer.Typer(
@@ -15,4 +16,5 @@ app = typer.Typer(
 )
 app.command(no_args_is_help=True)(evaluate)
 app.command(no_args_is_help=True)(simulate)
+app.command(no_args_is_help=True)(reproduce)
 app.add_typer(offsets.app, name="offsets")

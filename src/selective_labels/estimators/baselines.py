@@ -1,5 +1,7 @@
 """The usual evaluations, which assume that people used nothing beyond the logged features."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from selective_labels.estimators.cases import Cases
@@ -9,6 +11,8 @@ from selective_labels.estimators.ranking import Ranking
 from selective_labels.estimators.risk_models import fit_and_predict
 
 SMALLEST_PROPENSITY = 0.01  # keeps one unlikely acceptance from outweighing the log
+# Several baselines rest on the same fits, which are kept for as long as their cases are.
+_FITS: WeakKeyDictionary[Cases, dict[str, np.ndarray]] = WeakKeyDictionary()
 
 
 def labeled_only(cases: Cases, rates: np.ndarray) -> Curve:
@@ -76,15 +80,19 @@ def _filled(cases: Cases, rates: np.ndarray, imputed: np.ndarray) -> Curve:
 
 
 def _propensity(cases: Cases) -> np.ndarray:
-    fitted = fit_and_predict("logistic", cases.features, cases.decisions.observed, cases.features)
-    return np.maximum(fitted, SMALLEST_PROPENSITY)
+    if "propensity" not in (fits := _FITS.setdefault(cases, {})):
+        fitted = fit_and_predict(
+            "logistic", cases.features, cases.decisions.observed, cases.features
+        )
+        fits["propensity"] = np.maximum(fitted, SMALLEST_PROPENSITY)
+    return fits["propensity"]
 
 
 def _predicted_outcome(cases: Cases, model: str) -> np.ndarray:
-    seen = cases.decisions.observed
-    return fit_and_predict(
-        model, cases.features[seen], cases.decisions.failed[seen], cases.features
-    )
+    if model not in (fits := _FITS.setdefault(cases, {})):
+        seen, failed = cases.decisions.observed, cases.decisions.failed
+        fits[model] = fit_and_predict(model, cases.features[seen], failed[seen], cases.features)
+    return fits[model]
 
 
 def _nearest_outcome(cases: Cases, position: np.ndarray) -> np.ndarray:

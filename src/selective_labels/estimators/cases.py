@@ -97,7 +97,7 @@ def renumber(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(present), keys if present.all() else (np.cumsum(present) - 1)[keys]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cases:
     """Decisions and one model's scores, lowest risk first."""
 

@@ -57,6 +57,10 @@ class World(Settings):
         None, ge=2, description="The lenient group is one judge with this many cases"
     )
 
+    @property
+    def cases(self) -> int:
+        return self.judges * self.cases_per_judge + (self.lenient_cases or 0)
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.min_rate > self.max_rate:
@@ -65,9 +69,8 @@ class World(Settings):
             raise ValueError(f"lenient_rate {self.lenient_rate} is below min_rate {self.min_rate}.")
         if self.courts > self.judges:
             raise ValueError(f"{self.courts} courts need more than {self.judges} judges.")
-        cases = self.judges * self.cases_per_judge + (self.lenient_cases or 0)
-        if cases > MAX_CASES:
+        if self.cases > MAX_CASES:
             raise ValueError(
-                f"judges × cases_per_judge gives {cases:,} cases; the limit is {MAX_CASES:,}."
+                f"judges × cases_per_judge gives {self.cases:,} cases; the limit is {MAX_CASES:,}."
             )
         return self

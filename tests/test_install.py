@@ -1,0 +1,89 @@
+"""The package as users get it, and the shape of its imports."""
+
+import ast
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+import selective_labels as sl
+from selective_labels.pipeline import layout
+
+ROOT = Path(__file__).parents[1]
+HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
+# A part may import only from the layers before its own.
+LAYERS = [
+    {"errors"},
+    {"tables"},
+    {"settings"},
+    {"estimators", "offsets", "simulation"},
+    {"audit"},
+    {"reporting"},
+    {"evaluation", "offset_files"},
+    {"experiments"},
+    {"pipeline"},
+    {"cli"},
+]
+
+
+def test_a_wheel_lays_out_a_pipeline_that_snakemake_can_plan(tmp_path):
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
+    assert (site / "selective_labels/py.typed").exists()
+    command = [sys.executable, "-c", "from selective_labels.cli import app; app()"]
+    output = subprocess.check_output(
+        [*command, "reproduce", "my study", "--quick", "--", "--dry-run"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(site)},
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert "results/paper/beta_z.png" in output
+    assert str(ROOT / "src") not in output
+
+
+def test_laying_out_again_keeps_edits_and_upgrades_the_rest(tmp_path, monkeypatch):
+    newer, folder = tmp_path / "newer", tmp_path / "study"
+    for place in (newer, folder):
+        assert layout.lay_out(place) == []
+    for name in ("config.yaml", "scripts/split.py"):
+        (newer / name).write_text("upgraded")
+    (folder / "config.yaml").write_text("mine")
+    monkeypatch.setattr(layout, "_source", lambda: newer)
+    assert layout.lay_out(folder) == layout.lay_out(folder) == ["config.yaml"]
+    assert (folder / "config.yaml").read_text() == "mine"
+    assert (folder / "scripts/split.py").read_text() == "upgraded"
+
+
+def test_another_pipeline_is_left_alone(tmp_path):
+    (tmp_path / "Snakefile").write_text("rule mine:")
+    with pytest.raises(sl.InputError, match="another pipeline"):
+        layout.lay_out(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["-c", "from selective_labels.cli import app; app()", "--help"], ["-m", "snakemake", "-n"]],
+)
+def test_help_and_planning_load_nothing_heavy(tmp_path, command):
+    layout.lay_out(tmp_path)
+    run = [sys.executable, "-X", "importtime", *command]
+    lines = subprocess.run(run, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("|")[-1].strip().split(".")[0] for line in lines.splitlines()}
+    assert "selective_labels" in loaded
+    assert not loaded & HEAVY
+
+
+def test_imports_run_one_way():
+    layer = {part: number for number, parts in enumerate(LAYERS) for part in parts}
+    package = ROOT / "src/selective_labels"
+    for file in set(package.rglob("*.py")) - {package / "__init__.py"}:
+        own = file.relative_to(package).with_suffix("").parts[0]
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("selective_labels."):
+                other = node.module.split(".")[1]
+                assert other == own or layer[other] < layer[own], f"{file} imports {node.module}"
