@@ -24,9 +24,7 @@ def glms(X: pd.DataFrame, y: pd.Series, family: str, name: str) -> None:
     ours = OffsetRegressor(family=family, exposure="Exposure", base_levels=bases)
     # The same coefficients need a tighter tolerance than glum's default, at an iteration or two.
     bare = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, gradient_tol=1e-8)
-    times = seconds(
-        partial(ours.fit, X, y), partial(bare.fit, features, y, offset=offset), rounds=5
-    )
+    times = seconds(partial(ours.fit, X, y), partial(bare.fit, features, y, offset=offset))
     show(f"{name}, ours / glum", *times)
     difference = np.sort(ours.coefficients()["estimate"][1:]) - np.sort(bare.coef_)
     print(f"  largest difference in a coefficient: {np.abs(difference).max():.1e}")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 
-def seconds(*rivals: Callable[[], object], rounds: int = 3) -> list[float]:
+def seconds(*rivals: Callable[[], object], rounds: int = 5) -> list[float]:
     """Each one's best time. They take turns, so that a busy spell slows them all."""
     times = np.empty((rounds, len(rivals)))
     for round_, rival in np.ndindex(times.shape):

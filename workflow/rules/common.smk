@@ -1,8 +1,13 @@
+import os
 from pathlib import Path
 
 from selective_labels.pipeline import resources as needs
 from selective_labels.pipeline.dependencies import PACKAGE, library_files
 from selective_labels.pipeline.provenance import versions
+
+# Jobs free and claim the same arrays in every replicate. Told to keep them, glibc saves time.
+for threshold in ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"):
+    os.environ.setdefault(threshold, str(2**28))
 
 ENVIRONMENT = "../../envs/environment.yaml"
 FORMATS = ["csv", "png", "pdf"]

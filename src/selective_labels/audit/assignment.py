@@ -32,10 +32,11 @@ def imbalance(values: np.ndarray, decisions: Decisions) -> Imbalance | None:
 
     caseload = np.bincount(posting)
     n, k = by_stratum(caseload), np.bincount(posting_stratum)
-    centred = values - (by_stratum(np.bincount(posting, values)) / n)[posting_stratum][posting]
-    between = by_stratum(np.bincount(posting, centred) ** 2 / caseload)
-    squares = centred * centred
-    second, fourth = (by_stratum(np.bincount(posting, v)) for v in (squares, squares * squares))
+    power = (-by_stratum(np.bincount(posting, values)) / n)[posting_stratum][posting]
+    power += values  # the centred values, which are then squared in place, twice
+    between = by_stratum(np.bincount(posting, power) ** 2 / caseload)
+    second = by_stratum(np.bincount(posting, np.square(power, out=power)))
+    fourth = by_stratum(np.bincount(posting, np.square(power, out=power)))
     usable = (k > 1) & (n > k) & (n > 3) & (second > 1e-12 * n)
     if not usable.any():
         return None

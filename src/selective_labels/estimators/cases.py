@@ -63,8 +63,8 @@ class Postings:
     @classmethod
     def of(cls, decisions: Decisions) -> Self:
         makers = int(decisions.decision_maker.max()) + 1
-        keys, of_case = renumber(decisions.stratum * np.int64(makers) + decisions.decision_maker)
-        counts = np.bincount(of_case * STATES + decisions.state, minlength=len(keys) * STATES)
+        keys, of_case = renumber(paired(decisions.stratum, decisions.decision_maker, makers))
+        counts = np.bincount(paired(of_case, decisions.state, STATES), minlength=len(keys) * STATES)
         return cls(of_case, keys % makers, keys // makers, counts.reshape(-1, STATES))
 
     @cached_property
@@ -86,6 +86,13 @@ class Postings:
     @cached_property
     def has_colleagues(self) -> np.ndarray:
         return np.bincount(self.stratum)[self.stratum] > 1
+
+
+def paired(first: np.ndarray, second: np.ndarray, size: int) -> np.ndarray:
+    """One key for each pair of whole numbers, the second below `size`."""
+    key = np.multiply(first, size, dtype=np.int64)
+    key += second
+    return key
 
 
 def renumber(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

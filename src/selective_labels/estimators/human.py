@@ -64,7 +64,9 @@ class _Pools:
     def curve(self) -> Curve:
         rates, distinct = np.unique(self.acceptance_rate, return_index=True)
         pools = _Pools(self.cases, self.weight[:, distinct])
-        failures = np.bincount(self.postings.of_case, self.cases.expected_failed)
+        failures = self.postings.counts[:, FAILED]
+        if self.postings.counts[:, UNKNOWN].any():
+            failures = np.bincount(self.postings.of_case, self.cases.expected_failed)
         return Curve(rates, pools.rate(failures), pools.interval)
 
     def interval(self, confidence: float) -> Interval:

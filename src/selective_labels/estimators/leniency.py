@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
-from selective_labels.estimators.cases import Decisions, Postings, renumber
+from selective_labels.estimators.cases import Decisions, Postings, paired, renumber
 
 # In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
 SMALL_STRATUM = 50
@@ -91,7 +91,7 @@ class HeldOutLeniency:
         block = clusters_within_caseloads(decisions)
         blocks = 1 if block is None else int(block.max()) + 1
         unit = postings.of_case if block is None else postings.of_case * blocks + block
-        keys, of_case = renumber(unit * 2 + decisions.accepted)
+        keys, of_case = renumber(paired(unit, decisions.accepted, 2))
         posting, cases = keys // 2 // blocks, np.bincount(of_case)
         maker = postings.decision_maker[posting]
 

@@ -16,7 +16,10 @@ class Ranking:
         self._is_boundary = np.ones(len(sorted_score) + 1, dtype=bool)
         self._is_boundary[1:-1] = sorted_score[1:] != sorted_score[:-1]
         self._has_ties = not self._is_boundary.all()
-        self._amount = self._running_total(np.ones(len(sorted_score), dtype=bool))
+        if weight is None and not self._has_ties:
+            self._amount = np.arange(len(sorted_score) + 1.0)
+        else:
+            self._amount = self._running_total(np.ones(len(sorted_score), dtype=bool))
         self.size = float(self._amount[-1])
 
     def total(self, values: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -48,7 +51,8 @@ class Ranking:
         return np.repeat(np.arange(len(cases)), cases), np.clip((amounts - start) / width, 0, 1)
 
     def _running_total(self, values: np.ndarray) -> np.ndarray:
-        total = np.zeros(len(values) + 1)
+        total = np.empty(len(values) + 1)
+        total[0] = 0
         np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
         np.cumsum(total, out=total)
         return total[self._is_boundary] if self._has_ties else total

@@ -99,7 +99,8 @@ def _works_to_quotas(cases: Cases) -> bool:
     postings = cases.decisions.postings
     risk = np.bincount(postings.of_case, cases.percentile)
     stratum_risk = np.bincount(postings.stratum, risk)[postings.stratum] / postings.stratum_cases
-    accepted_risk = cases.percentile @ cases.decisions.accepted - stratum_risk @ postings.accepted
+    accepted_risk = np.einsum("i,i", cases.percentile, cases.decisions.accepted)  # `@` would copy
+    accepted_risk -= stratum_risk @ postings.accepted
     expected = accepted_risk / len(cases) * (1 - postings.cases / postings.stratum_cases)
     excess = postings.accepted - postings.cases * postings.stratum_rate
     missing = (expected - excess * (risk / postings.cases - stratum_risk)) * np.sign(accepted_risk)
