@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import claims, target_of
+from sklearn.model_selection import cross_val_score
 from typer.testing import CliRunner
 
 import selective_labels as sl
@@ -174,7 +175,25 @@ def test_a_text_target_is_binary(tmp_path):
     command = ("fit", path, "--target", "result", "--out", tmp_path)
     assert "--event" in run(*command, exit_code=1)
     assert "binary with the logit link" in run(*command, "--event", "bad")
-    assert load(tmp_path).predict_proba(X)[:, 1].sum() == pytest.approx((Y > 0).sum())
+    model = load(tmp_path)
+    assert model.predict_proba(X)[:, 1].sum() == pytest.approx((Y > 0).sum())
+    assert list(model.classes_) == ["good", "bad"]
+    assert "the chance of 'bad'" in model.summary()
+    assert model.d2(X, np.where(Y > 0, "bad", "good")) > 0
+
+
+def test_classes_are_in_scikit_learns_order():
+    labels = pd.Series(pd.Categorical(np.where(Y > 0, "bad", "good"), ["good", "bad"]))
+    assert cross_val_score(OffsetClassifier(), X, labels, scoring="roc_auc").mean() > 0.6
+
+
+def test_dates_and_partial_relativities_get_a_notice():
+    model = OffsetRegressor("lightgbm", family="poisson", stage_one_features="area")
+    rows = X.assign(month=pd.to_datetime(X.index % 4, unit="D"))
+    with pytest.warns(Notice, match="dates in 'month'"):
+        model.fit(rows, Y)
+    with pytest.warns(Notice, match="not all of it"):
+        assert "(base rate)" not in set(model.relativities(rows)["feature"])
 
 
 def test_levels_are_recognised_however_they_are_typed():

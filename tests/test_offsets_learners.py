@@ -272,3 +272,28 @@ def test_lorenz_ranks_on_the_rate():
     found = model.diagnostics(rows, [9, 3])
     assert found.summary["gini"] == pytest.approx(0.9 - 0.75)
     assert list(found.lift["actual"]) == [9, 3]
+
+
+@every_learner
+def test_a_strong_signal_is_not_taken_for_noise(learner):
+    rows = pd.DataFrame({"a": np.random.default_rng(1).standard_normal(6000)})
+    mean = np.exp(2 * rows["a"].clip(-2.5, 2.5) + 3)
+    y = np.random.default_rng(2).gamma(10, mean / 10)
+    ratio = estimator("gamma", learner).fit(rows, y).predict(rows) / mean
+    assert ratio.quantile([0.1, 0.9]).to_numpy() == pytest.approx([1, 1], abs=0.15)
+
+
+@every_learner
+def test_grouped_binary_rows_count_by_their_weights(learner):
+    rows, counts = pd.DataFrame({"g": list("xxyyzz")}), [900, 100, 700, 300, 500, 500]
+    model = OffsetClassifier(learner).fit(rows, [0, 1] * 3, counts)
+    assert mean_of(model, rows)[::2] == pytest.approx([0.1, 0.3, 0.5], abs=0.03)
+
+
+@every_learner
+def test_rows_of_no_weight_play_no_part(learner):
+    rows = X.head(300).assign(age=X["age"].mask(X.index < 20, 99999))
+    weighted = poisson(learner).fit(rows, Y[:300], rows.index >= 20)
+    assert weighted.predict(X) == pytest.approx(
+        poisson(learner).fit(rows[20:], Y[20:300]).predict(X)
+    )

@@ -151,3 +151,14 @@ def test_a_lasso_penalty_zeroes_a_useless_feature():
     table = model.fit(X.assign(noise=X.index % 7), y).coefficients().set_index("term")
     assert table["estimate"]["noise"] == 0 != table["estimate"]["age"]
     assert table["se"].isna().all()
+
+
+def test_offset_test_is_the_same_on_grouped_binary_rows():
+    X = claims()[0][["area", "rule"]].round(1)
+    rows = X.assign(y=target_of("logit", 0.5 * X["rule"]))
+    groups = rows.value_counts().reset_index()
+    tests = []
+    for table, weight in ((rows, None), (groups, groups["count"])):
+        model = estimator("logit", offset="rule", features="area").fit(table, table["y"], weight)
+        tests.append(model.diagnostics(table, table["y"], weight).offset_test)
+    pd.testing.assert_frame_equal(*tests, rtol=1e-4)

@@ -18,6 +18,7 @@ from selective_labels.offsets.options import FileOptions, ModelOptions
 from selective_labels.offsets.preparation import prepare
 from selective_labels.offsets.saved import Saved
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import spelled
 
 FOLDS = 5
 ONE_FOLD_SUFFICES = 20_000  # rows
@@ -61,9 +62,9 @@ class Assessment:
         tables = {
             "metrics": pd.DataFrame([{"sample": k, **d.summary} for k, d in found.items()]),
             **{name: value for name, value in vars(diagnostics).items() if name != "summary"},
-            **_explanations(model, data),
+            **_explanations(model, data, table.notes),
         }
-        classes = [0, 1] if family.name == "binary" else None
+        classes = _classes(table, given, y) if family.name == "binary" else None
         notes = list(dict.fromkeys(table.notes))
         saved = Saved(
             options=options, family_reason=reason, classes=classes, notes=notes, model=model
@@ -81,6 +82,12 @@ def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str
     link = options.link or ("logit" if options.exposure is None else "cloglog")
     reason = "it was asked for" if asked else "the target has two values"
     return event.astype(float), Family.named("binary", link=link), reason
+
+
+def _classes(table: Table, options: FileOptions, y: np.ndarray) -> list[object]:
+    """The target's two values as the file has them, with the event second."""
+    labels = map(spelled, table.column(options.target).iloc[[y.argmin(), y.argmax()]])
+    return [int(label) if label in ("0", "1") else label for label in labels]
 
 
 def _looks_binary(table: Table, options: FileOptions) -> bool:
@@ -118,7 +125,7 @@ def _held_out(
     return data.take(rows), margin[rows]
 
 
-def _explanations(model: Model, data: Data) -> dict[str, pd.DataFrame]:
+def _explanations(model: Model, data: Data, notes: list[str]) -> dict[str, pd.DataFrame]:
     tables = {
         "feature_impact": explanations.feature_impact(model, data.x),
         "feature_effects": explanations.feature_effects(model, data.x),
@@ -127,5 +134,5 @@ def _explanations(model: Model, data: Data) -> dict[str, pd.DataFrame]:
         tables["coefficients"] = explanations.coefficients(model)
         if model.family.link != "identity":
             exposure = data.exposure * data.weight
-            tables["relativities"] = explanations.relativities(model, data.x, exposure)
+            tables["relativities"] = explanations.relativities(model, data.x, exposure, notes)
     return tables

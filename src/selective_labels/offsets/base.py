@@ -91,7 +91,7 @@ class OffsetEstimator(BaseEstimator):
         with _table(X) as table:
             exposure = read_offsets(table, self._saved.options)[1] * _weights(table, sample_weight)
             return explanations.relativities(
-                self._model, read_features(table, self._model), exposure
+                self._model, read_features(table, self._model), exposure, table.notes
             )
 
     def summary(self) -> str:

@@ -15,6 +15,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.saved import Saved
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import answer
 
 Names = str | Sequence[str] | None
 
@@ -137,7 +138,9 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     def _learn_target(
         self, target: Table, options: ModelOptions, notes: list[str]
     ) -> tuple[np.ndarray, Family, str, list[Any]]:
-        classes = pd.factorize(target.frame.iloc[:, 0], sort=True)[1].tolist()
+        # In NumPy's order, which scikit-learn's metrics assume, even for ordered categories.
+        found = pd.factorize(target.frame.iloc[:, 0])[1].tolist()
+        classes = sorted(found, key=lambda label: (isinstance(label, str), label))
         if len(classes) != 2:
             raise InputError(f"The target must have two classes, but holds {listing(classes)}.")
         family = Family.named("binary", link=options.link or "logit")
@@ -158,7 +161,10 @@ def load(path: str | Path) -> OffsetRegressor | OffsetClassifier:
 
 def _is_second(target: Table, classes: list[Any]) -> np.ndarray:
     labels = target.frame.iloc[:, 0]
-    first, second = (labels.eq(label).to_numpy(dtype=bool, na_value=False) for label in classes)
+    codes, found = pd.factorize(labels)
+    key = answer if answer(classes[0]) != answer(classes[1]) else str
+    keys = np.array([*map(key, found), None])
+    first, second = ((keys == key(label))[codes] for label in classes)
     if (stray := ~first & ~second).any():
         target.refuse(labels.name, stray, f"is not one of the classes, {listing(classes)}.")
     return second.astype(float)

@@ -47,14 +47,22 @@ def coefficients(model: Model) -> pd.DataFrame:
     return table.assign(p_value=2 * ndtr(-(table["estimate"] / table["se"]).abs()))
 
 
-def relativities(model: Model, x: np.ndarray, exposure: np.ndarray) -> pd.DataFrame:
+def relativities(
+    model: Model, x: np.ndarray, exposure: np.ndarray, notes: list[str]
+) -> pd.DataFrame:
     """exp(coefficient), with 95% limits, and each level's exposure in `x`."""
     if model.family.link == "identity":
         raise InputError("Effects add under the identity link, so use coefficients instead.")
+    if not model.is_one_glm:
+        notes.append(
+            "The relativities are one factor of a prediction, not all of it: the model has "
+            "several stages. Take rates from predict, not from this table."
+        )
+    start = "(base rate)" if model.is_one_glm else "(stage constant)"
     rows: list[tuple[object, ...]] = []
     for stage, table in coefficients(model).groupby("stage"):
         fitted = iter(zip(table["estimate"], table["se"], strict=True))
-        rows.append((stage, "(base rate)", "", False, exposure.sum(), *next(fitted)))
+        rows.append((stage, start, "", False, exposure.sum(), *next(fitted)))
         for column in model.stages[stage - 1].columns:
             feature, values = model.features[column], x[:, column]
             if feature.levels:

@@ -14,6 +14,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.features import Feature
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.registry import LEARNERS
+from selective_labels.offsets.noise import fit_to_noise
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.problem import Problem
 from selective_labels.offsets.stored import Stored
@@ -45,9 +46,9 @@ class Stage(Stored):
         family, columns = layout.family, plan.columns
         features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
         problem = Problem.of(family, features, x, data.y, offset, data.weight)
-        learner, margin = LEARNERS[plan.kind].fit(problem, plan.params, plan.seed, notes)
+        learner, margin = fit_to_noise(LEARNERS[plan.kind], problem, plan.params, plan.seed, notes)
         margin, intercept = problem.scale * margin, problem.intercept
-        if learner.needs_balancing:
+        if learner.regularised:
             intercept = family.balancing_intercept(data.y, offset + margin, data.weight)
         stage = cls(
             kind=plan.kind,
@@ -85,6 +86,10 @@ class Model(Layout):
             offset += margin
             stages.append(stage)
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
+
+    @property
+    def is_one_glm(self) -> bool:
+        return self.score_column is None and [stage.kind for stage in self.stages] == ["glm"]
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         """On the link's scale, with offset 0 and exposure 1."""

@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from selective_labels.errors import InputError
 from selective_labels.offsets.data import Data
 from selective_labels.offsets.features import Feature
-from selective_labels.offsets.learners.glm import GLM, pearson_dispersion
+from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Layout
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.problem import Problem
@@ -48,8 +48,8 @@ def _free_coefficients(
     problem = Problem.of(family, layout.features + free, x, data.y, offset, data.weight)
     glm, fitted = GLM.fit(problem, {}, 0, notes=[])
     se = glm.standard_errors[-len(free) :]
-    if family.fixed_dispersion:  # overdispersion would otherwise raise false alarms
-        dispersion = pearson_dispersion(problem, fitted, np.isfinite(glm.standard_errors).sum())
+    if family.name == "poisson":  # overdispersion would otherwise raise false alarms
+        dispersion = problem.dispersion(fitted, np.isfinite(glm.standard_errors).sum())
         se = se * np.sqrt(np.maximum(dispersion / problem.weight_unit, 1))
     unit = problem.scale / np.array([feature.spread for feature in free])
     return unit * glm.coefficients[-len(free) :], unit * se

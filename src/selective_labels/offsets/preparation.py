@@ -1,5 +1,7 @@
 """From a user's table to arrays: which column plays which part, in fitting and afterwards."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -19,6 +21,7 @@ from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
 FEWEST_ROWS_TO_SUSPECT = 50
+DATE = r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b"
 
 
 def prepare(
@@ -44,12 +47,14 @@ def prepare(
     if score:
         check_score(table, score[0], family)
 
+    kept: np.ndarray | slice = slice(None) if used.all() else used
+    volume = (exposure * weight)[kept]
     features, x = [], np.empty((len(table), len(place)), order="F")
     for name, column in place.items():
         values = (
             table.names(name, allow_missing=True) if name in categorical else table.feature(name)
         )
-        features.append(Feature.learn(name, values, exposure * weight, bases.get(name)))
+        features.append(Feature.learn(name, values[kept], volume, bases.get(name)))
         x[:, column] = features[-1].encode(values, notes=[])
         _check_feature(name, values, y, table.notes)
     data = Data(x, offsets, exposure, y, weight, np.arange(len(y))).take(used)
@@ -91,7 +96,14 @@ def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def _check_feature(
     name: str, values: np.ndarray | pd.Categorical, y: np.ndarray, notes: list[str]
 ) -> None:
-    if isinstance(values, pd.Categorical) or len(y) < FEWEST_ROWS_TO_SUSPECT:
+    if isinstance(values, pd.Categorical):
+        if len(values.categories) and all(re.match(DATE, level) for level in values.categories):
+            notes.append(
+                f"The dates in {name!r} are treated as categories, so a later date will be "
+                "predicted as the base level. For a trend, give a number, such as the year."
+            )
+        return
+    if len(y) < FEWEST_ROWS_TO_SUSPECT:
         return
     if np.array_equal(values, y):
         notes.append(

@@ -41,7 +41,9 @@ class Problem:
     ) -> Self:
         intercept = family.best_intercept(y, offset, weight)
         offset, unit, scale = offset + intercept, 1 / weight.mean(), 1.0
-        if family.name != "binary":
+        if family.name == "binary":
+            unit = max(unit, 1)  # a weight counts rows, as in a table of grouped cases
+        else:
             mean, offset = family.mean(offset), np.zeros(len(y))
             dispersion = max(weight @ (y - mean) ** 2 / family.variance(mean).sum(), 1e-30)
             if family.link == "log":
@@ -50,6 +52,16 @@ class Problem:
                 scale = np.sqrt(dispersion * unit)
                 y = (y - mean) / scale
         return cls(family, features, x, y, offset, weight * unit, unit, intercept, scale)
+
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = {name: getattr(self, name)[rows] for name in ("x", "y", "offset", "weight")}
+        return replace(self, **arrays)
+
+    def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
+        """Pearson's estimate."""
+        mean, freedom = self.family.mean(margin + self.offset), len(margin) - parameters
+        pearson = self.weight @ ((self.y - mean) ** 2 / self.family.variance(mean))
+        return pearson / freedom if freedom > 0 else np.nan
 
     def merged(self) -> tuple[Self, np.ndarray]:
         """Rows with equal features and offsets as one row each, and where each row went.

@@ -50,8 +50,9 @@ class Saved(Stored):
         stages += [f"{s.kind} on {count(len(s.columns), 'feature')}" for s in self.model.stages]
         fixed = [f"the offset {name!r}" for name in options.offset]
         fixed += [f"the exposure {options.exposure!r}"] * (options.exposure is not None)
+        event = f" It predicts the chance of {self.classes[1]!r}." if self.classes else ""
         return (
-            f"Model: {', then '.join(stages)}, with {' and '.join(fixed) or 'no offset'}.\n"
+            f"Model: {', then '.join(stages)}, with {' and '.join(fixed) or 'no offset'}.{event}\n"
             f"Family: {family}, because {self.family_reason}. For another, name a "
             f"{'link' if family.name == 'binary' else 'family or a metric'}."
         )

@@ -17,8 +17,8 @@ class Learner(Stored):
     features: list[Feature]
 
     Params: ClassVar[type[Settings]]
-    # Whether to move the intercept after fitting, so that predicted and actual totals agree.
-    needs_balancing: ClassVar[bool] = True
+    # If so, its penalties are matched to the noise, and its intercept to the actual total.
+    regularised: ClassVar[bool] = True
     # BLAS threads spin while they wait, which slows a library that runs threads of its own.
     blas_threads: ClassVar[int | None] = 1
 

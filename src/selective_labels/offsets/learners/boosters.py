@@ -15,6 +15,7 @@ from selective_labels.settings import Settings
 
 # A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
 LEAST_GAIN = 3.0
+LONGEST_STEP = 2.0  # Newton steps run away where the loss is nearly flat
 
 
 class BoosterParams(Settings):
@@ -53,6 +54,7 @@ class LightGBM(Learner):
             "objective": _custom_loss(problem) if custom else family.name.replace("gaussian", "l2"),
             "monotone_constraints": _directions(problem, params["monotone_constraints"]),
             "min_split_gain": params["min_split_gain"] / _damping(problem),
+            "max_delta_step": 0 if family.link == "identity" else LONGEST_STEP,
             "min_child_samples": leaf,
             "min_data_per_group": 5 * leaf,
             "min_data_in_bin": min(leaf, 3),
@@ -132,6 +134,8 @@ class XGBoost(Learner):
             "base_score": 0.5,  # never used, but estimating it would take time
             "seed": seed,
         } | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        if family.name not in ("gaussian", "poisson"):  # Poisson has a limit of its own
+            params["max_delta_step"] = LONGEST_STEP
         if directions := params.pop("monotone_constraints"):
             params["monotone_constraints"] = tuple(_directions(problem, directions))
         rows = xgboost.QuantileDMatrix(

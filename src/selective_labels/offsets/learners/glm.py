@@ -29,7 +29,7 @@ class GLM(Learner):
     mean_effects: Array
 
     Params: ClassVar[type[Settings]] = GLMParams
-    needs_balancing: ClassVar[bool] = False
+    regularised: ClassVar[bool] = False
 
     @classmethod
     def fit(
@@ -63,7 +63,7 @@ class GLM(Learner):
         information = design.sandwich(curvature * merged.weight)[np.ix_(estimable, estimable)]
         dispersion = problem.weight_unit
         if not problem.family.fixed_dispersion:
-            dispersion = pearson_dispersion(problem, margin[row], int(estimable.sum()))
+            dispersion = problem.dispersion(margin[row], int(estimable.sum()))
         covariance = _inverse(information) * dispersion
         errors = np.full(len(names), np.nan)
         errors[estimable] = np.sqrt(np.diag(covariance))
@@ -179,13 +179,6 @@ def _inverse(information: np.ndarray) -> np.ndarray:
     """A direction with no information gets a huge variance; a pseudo-inverse gives it none."""
     values, vectors = np.linalg.eigh(information)
     return vectors / np.maximum(values, 1e-16 * values.max(initial=0)) @ vectors.T
-
-
-def pearson_dispersion(problem: Problem, margin: np.ndarray, parameters: int) -> float:
-    family = problem.family
-    mean, freedom = family.mean(margin + problem.offset), len(margin) - parameters
-    pearson = problem.weight @ ((problem.y - mean) ** 2 / family.variance(mean))
-    return pearson / freedom if freedom > 0 else np.nan
 
 
 def _note_separation(
