@@ -176,7 +176,8 @@ def test_an_unseen_category_is_the_base_level_steered_by_the_offset(learner):
 def test_gaps_are_learned_from_and_dtypes_do_not_matter(learner):
     old, farm = X["age"] > 60, X["area"] == "farm"
     gappy = X.assign(age=X["age"].mask(old), area=X["area"].mask(farm))
-    model = poisson(learner).fit(gappy, Y)
+    with pytest.warns(Notice, match="is missing in"):
+        model = poisson(learner).fit(gappy, Y)
     predicted = model.predict(gappy)
     for rows in (old, farm):
         assert predicted[rows].sum() == pytest.approx(Y[rows].sum(), rel=0.1)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, count
 from selective_labels.offsets.data import (
     Data,
     check_link,
@@ -96,6 +96,10 @@ def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def _check_feature(
     name: str, values: np.ndarray | pd.Categorical, y: np.ndarray, notes: list[str]
 ) -> None:
+    if gaps := int(pd.isna(values).sum()):
+        notes.append(
+            f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too."
+        )
     if isinstance(values, pd.Categorical):
         if len(values.categories) and all(re.match(DATE, level) for level in values.categories):
             notes.append(
