@@ -23,7 +23,7 @@ LAYERS = [
     {"estimators", "offsets", "simulation"},
     {"audit"},
     {"reporting"},
-    {"evaluation", "offset_files"},
+    {"evaluation", "offset_files", "offset_prediction"},
     {"experiments"},
     {"pipeline"},
     {"cli"},

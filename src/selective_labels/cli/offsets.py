@@ -91,7 +91,7 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Copy a file, with a saved model's predictions in one more column."""
-    from selective_labels.offset_files import predict_file
+    from selective_labels.offset_prediction import predict_file
 
     with plain_errors():
         notes = predict_file(
