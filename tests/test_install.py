@@ -18,6 +18,7 @@ HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
 # A part may import only from the layers before its own.
 LAYERS = [
     {"errors"},
+    {"folders"},
     {"tables"},
     {"settings"},
     {"estimators", "offsets", "simulation"},

@@ -9,10 +9,11 @@ import pandas as pd
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.run import Audit, Progress, run_audit
 from selective_labels.errors import InputError
+from selective_labels.folders import staged
 from selective_labels.reporting.answer import summary_text
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
-from selective_labels.tables.writing import staged, write_table
+from selective_labels.tables.writing import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

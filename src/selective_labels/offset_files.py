@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from selective_labels.folders import staged
 from selective_labels.offsets.assessment import Assessment
 from selective_labels.offsets.options import FileOptions
 from selective_labels.reporting.offset_report import summary_text, write_report
 from selective_labels.tables.reading import read_table
-from selective_labels.tables.writing import staged, write_table
+from selective_labels.tables.writing import write_table
 
 
 def fit_file(

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from selective_labels.errors import InputError, count
+from selective_labels.folders import write_text
 from selective_labels.offsets.data import read_offsets
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.stored import Stored
 from selective_labels.tables.table import Table
-from selective_labels.tables.writing import write_text
 
 FORMAT_VERSION = 1
 

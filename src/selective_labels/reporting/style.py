@@ -12,7 +12,7 @@ from cycler import cycler
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 
-from selective_labels.tables.writing import staged
+from selective_labels.folders import staged
 
 # Okabe and Ito's colour-blind-safe palette.
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"

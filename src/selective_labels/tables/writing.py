@@ -1,38 +1,16 @@
-"""Write results whole or not at all."""
+"""Write tables whole or not at all."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.folders import staged
 
 # Spreadsheets run text that starts like a formula. A signed number is harmless.
 _FORMULA = r"^\s*[=+\-@]"
 _SIGNED_NUMBER = r"\s*[+-](?:[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?)?\s*"
-
-
-@contextmanager
-def staged(folder: str | Path) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into `folder` only once all are written."""
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=folder))
-    try:
-        yield scratch
-        for file in scratch.iterdir():
-            file.replace(folder / file.name)
-    finally:
-        shutil.rmtree(scratch)
-
-
-def write_text(text: str, path: str | Path) -> None:
-    with staged(Path(path).parent) as scratch:
-        (scratch / Path(path).name).write_text(text, encoding="utf-8")
 
 
 def write_table(table: pd.DataFrame, path: str | Path, digits: int | None = 10) -> None:
