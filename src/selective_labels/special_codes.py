@@ -1,0 +1,60 @@
+"""Find numbers such as 999999999 or −1 that stand for "unknown", and are not amounts."""
+
+import numpy as np
+
+from selective_labels.errors import count
+
+_NINES = [10.0**digits - less for digits in range(2, 16) for less in (1, 2, 3, 4)]
+_RUNS = [float(digit * length) for digit in "78" for length in range(3, 16)]
+_CUSTOMARY = [*_NINES, *_RUNS, 99.9, 999.9, 9999.9, 999.99, 9999.99, 99999.99, 999999.99]
+USUAL_CODES = np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY), *range(-9, 0)])
+PILE = 5  # rows; also how many times its neighbour's rows make a value stand out
+FEWEST_ORDINARY_VALUES = 10  # fewer give no sense of the usual spacing
+
+
+def special_codes(values: np.ndarray) -> list[float]:
+    """Values that stand apart from the rest of a column in a way that measurements don't."""
+    distinct, uses = np.unique(values[~np.isnan(values)], return_counts=True)
+    customary = np.isin(distinct, USUAL_CODES)
+    high = _codes_at_the_top(distinct, uses, customary)
+    low = _codes_at_the_top(-distinct[::-1], uses[::-1], customary[::-1])[::-1]
+    return distinct[high | low].tolist()
+
+
+def special_code_note(name: str, values: np.ndarray) -> str | None:
+    """A sentence that names the column, its codes and the remedy, if it has any."""
+    if not (codes := special_codes(values)):
+        return None
+    coded = np.isin(values, codes)
+    rest = values[~coded]
+    return (
+        f"{name!r} holds {', '.join(f'{code:.15g}' for code in codes)} in "
+        f"{count(int(coded.sum()), 'row')}, while its other values run from "
+        f"{np.nanmin(rest):.6g} to {np.nanmax(rest):.6g}. That looks like a special code, and it "
+        "was taken as an amount. If it is a code, leave those cells empty."
+    )
+
+
+def _codes_at_the_top(distinct: np.ndarray, uses: np.ndarray, customary: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(distinct), dtype=bool)
+    ordinary = np.flatnonzero(~customary)
+    if len(ordinary) > FEWEST_ORDINARY_VALUES:
+        # A value of any look is a code if many rows share it, ten ranges away from the rest.
+        lowest, below, top = distinct[ordinary[[0, -2, -1]]]
+        if uses[ordinary[-1]] >= PILE and top - below > 10 * (below - lowest):
+            found[ordinary[-1]], ordinary = True, ordinary[:-1]
+    if len(ordinary) < 2:
+        return found
+
+    values, beyond = distinct[ordinary], slice(ordinary[-1] + 1, None)
+    gap = distinct[beyond].min(initial=np.inf) - values[-1]
+    found[beyond] |= gap > values[-1] - values[0]
+    if len(ordinary) >= FEWEST_ORDINARY_VALUES:
+        found[beyond] |= (gap > PILE * np.diff(values[-6:]).max()) & (uses[beyond] >= PILE)
+        # In a long tail, a code may lie among real values. It shows as a pile.
+        tail = ordinary[np.searchsorted(np.cumsum(uses[ordinary]), 0.95 * uses[ordinary].sum())]
+        for place in tail + np.flatnonzero(customary[tail:]):
+            after = np.searchsorted(ordinary, place)
+            neighbours = uses[ordinary[max(after - 3, 0) : after + 3]]
+            found[place] |= uses[place] > PILE * neighbours.max()
+    return found
