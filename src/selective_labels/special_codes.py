@@ -48,7 +48,8 @@ def _codes_at_the_top(distinct: np.ndarray, uses: np.ndarray, customary: np.ndar
 
     values, beyond = distinct[ordinary], slice(ordinary[-1] + 1, None)
     gap = distinct[beyond].min(initial=np.inf) - values[-1]
-    found[beyond] |= gap > values[-1] - values[0]
+    striking = (uses[beyond] >= PILE) | (np.abs(distinct[beyond]) > 9)  # a lone −3 is not
+    found[beyond] |= (gap > values[-1] - values[0]) & striking
     if len(ordinary) >= FEWEST_ORDINARY_VALUES:
         found[beyond] |= (gap > PILE * np.diff(values[-6:]).max()) & (uses[beyond] >= PILE)
         # In a long tail, a code may lie among real values. It shows as a pile.
