@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's result, or a message that names the cause."""
 
+import csv
 import gzip
 
 import numpy as np
@@ -35,6 +36,12 @@ def recased(log):
     return log.assign(judge=log["judge"].mask(log.index % 3 == 0, log["judge"].str.upper() + " "))
 
 
+def as_r_writes(log, sep):
+    return log.rename(index=str).to_csv(
+        sep=sep, index_label=False, na_rep="NA", quoting=csv.QUOTE_NONNUMERIC
+    )
+
+
 SAVED = {
     "tabs": lambda log: text(log, sep="\t"),
     "decimal commas": lambda log: text(log, sep=";", decimal=","),
@@ -50,6 +57,12 @@ SAVED = {
     "yes and no": lambda log: text(reworded(log, "Yes", "no", "N/A")),
     "true and false": lambda log: text(reworded(log, "TRUE", "FALSE", "NA")),
     "decomposed accent": lambda log: text(log).replace("é", "e\u0301", 5),
+    "trimmed rows": lambda log: text(log).replace(",\n", "\n"),
+    "rows that end in a delimiter": lambda log: (
+        text(log).replace("\n", ",\n").replace(",\n", "\n", 1)
+    ),
+    "write.table": lambda log: as_r_writes(log, " "),
+    "write.table with commas": lambda log: as_r_writes(log, ","),
     "typographic minus": lambda log: text(log).replace("-", "−"),
 }
 
@@ -66,10 +79,49 @@ def test_text_files(log, tmp_path, way):
     assert_reads_like(log, tmp_path / "log.csv")
 
 
-@pytest.mark.parametrize("name", ["log.parquet", "log.xlsx", "log.csv.gz", "log.tsv"])
+@pytest.mark.parametrize(
+    "name", ["log.parquet", "log.xlsx", "log.csv.gz", "log.tsv", "log.feather"]
+)
 def test_formats(log, tmp_path, name):
     write_table(log, tmp_path / name)
     assert_reads_like(log, tmp_path / name)
+
+
+def test_stata(log, tmp_path):
+    labelled = log.astype({"judge": "category"})
+    labelled.to_stata(tmp_path / "log.dta", write_index=False, version=118)
+    assert_reads_like(log, tmp_path / "log.dta")
+
+
+@pytest.mark.parametrize("by", ["judge", "accepted"])
+def test_a_folder_of_parquet_files(log, tmp_path, by):
+    log.to_parquet(tmp_path / "log", partition_cols=[by])
+    assert_reads_like(log, tmp_path / "log")
+
+
+def test_codes_in_folder_names_keep_their_zeros(tmp_path):
+    pd.DataFrame({"id": ["007", "7"], "x": 1}).to_parquet(tmp_path / "t", partition_cols=["id"])
+    assert list(read_table(tmp_path / "t", ["id"]).names("id")) == ["007", "7"]
+
+
+@pytest.mark.parametrize("name", ["log.pkl", "log.csv.zip", "log.csv.xz"])
+def test_other_binary_formats_are_named_as_unsupported(log, tmp_path, name):
+    log.to_pickle(tmp_path / name)
+    with pytest.raises(sl.InputError, match=f"{name} is in an unsupported binary format"):
+        evaluate(tmp_path / name)
+
+
+def test_trimmed_rows_keep_their_place_and_are_noted(tmp_path):
+    (tmp_path / "t.csv").write_text("x,note\n1,a\n2\n3,c\n4\n")
+    table = read_table(tmp_path / "t.csv", ["x", "note"])
+    assert table.frame.to_dict("list") == {"x": list("1234"), "note": ["a", "", "c", ""]}
+    assert "2 rows shorter than the header (the first is row 3)" in table.notes[0]
+
+
+def test_row_names_are_no_feature(tmp_path):
+    (tmp_path / "t.txt").write_text("x\ty\n1\t5\ta\n2\t6\tb\n")
+    table = read_table(tmp_path / "t.txt", ["x"], every_column=True)
+    assert table.frame.to_dict("list") == {"x": ["5", "6"], "y": ["a", "b"]}
 
 
 def test_workbook_with_a_cover_sheet_and_a_title(log, tmp_path):
@@ -82,7 +134,7 @@ def test_workbook_with_a_cover_sheet_and_a_title(log, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-16", "euc_jp"])
 def test_other_encodings_are_asked_for(log, tmp_path, encoding):
     (tmp_path / "log.csv").write_bytes(text(log).encode(encoding))
-    with pytest.raises(sl.InputError, match="--encoding"):
+    with pytest.raises(sl.InputError, match=r"--encoding.*cp932"):
         evaluate(tmp_path / "log.csv")
     assert_reads_like(log, tmp_path / "log.csv", encoding=encoding)
 
@@ -129,6 +181,10 @@ ROWS = "a,1,1,0\na,2,1,1\nb,3,0,\nb,4,1,0\n"
         (HEADER + ROWS + "b,5,1,\n", "'failed', row 6: .* accepted case with no outcome"),
         (HEADER + ROWS + ",5,0,\n", "'judge', row 6"),
         (HEADER + ROWS + "b,5,5,1,0\n", "row 6 has 5 cells where the header has 4"),
+        (HEADER + ROWS + "b,5,0", "row 6 has 3 cells .* cut off"),
+        (HEADER + 'b,"5,0,\n' + ROWS, "row 2 has 2 cells"),
+        (HEADER + 'b,5,0,"\n' + ROWS, "row 2 has a quote that is never closed"),
+        (HEADER + "a,0,5,1,0\nb,0,7,1,1\n", "row 2 has 5 cells"),
         (HEADER + ROWS.replace("b", "a"), "only one decision-maker, 'a'"),
         (HEADER + "a,1,grant,0\nb,2,deny,\n", "Name one with --accepted"),
         ("judge,x,x,accepted,failed\na,1,1,1,0\n", "2 columns are named 'x'"),
@@ -140,7 +196,9 @@ def test_faults_are_named(tmp_path, content, message):
         evaluate(tmp_path / "log.csv")
 
 
-@pytest.mark.parametrize("name", ["log.csv.gz", "log.xlsx", "log.parquet"])
+@pytest.mark.parametrize(
+    "name", ["log.csv.gz", "log.xlsx", "log.parquet", "log.feather", "log.dta"]
+)
 def test_damaged_files_are_named(tmp_path, name):
     (tmp_path / name).write_bytes(gzip.compress((HEADER + ROWS * 500).encode())[:-20])
     with pytest.raises(sl.InputError, match=name):

@@ -134,7 +134,7 @@ def test_fit_and_predict_on_a_file_as_people_save_it(tmp_path):
     assert "'=1+1" in (out / "relativities.csv").read_text()
 
     run("predict", out, path, "--out", tmp_path / "scored.csv")
-    scored = pd.read_csv(tmp_path / "scored.csv", dtype={"id": str})
+    scored = pd.read_csv(tmp_path / "scored.csv", sep=";", decimal=",", dtype={"id": str})
     expected = (
         OffsetRegressor(family="poisson", offset="rule", exposure="years").fit(X, Y).predict(X)
     )

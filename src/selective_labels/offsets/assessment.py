@@ -92,9 +92,10 @@ def _classes(table: Table, options: FileOptions, y: np.ndarray) -> list[object]:
 
 def _looks_binary(table: Table, options: FileOptions) -> bool:
     """With an exposure, 0 and 1 are more likely counts."""
-    values = table.feature(options.target)
-    if isinstance(values, pd.Categorical):
-        return len(values.categories) <= 2
+    try:
+        values = table.quantities(options.target, allow_missing=True)
+    except InputError:
+        return len(table.names(options.target, allow_missing=True).categories) <= 2
     return options.exposure is None and bool(np.isin(values, (0, 1)).all())
 
 

@@ -1,7 +1,5 @@
 """Numbers written with a decimal point or a decimal comma."""
 
-import re
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -10,41 +8,45 @@ import pyarrow as pa
 
 from selective_labels.tables.text import MISSING
 
+OTHER_MARK = {".": ",", ",": "."}
 
-def _pattern(decimal: str, thousands: str) -> str:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{thousands} '’]\d{{3}})+)"
+
+def number_pattern(decimal: str) -> str:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]} '’]\d{{3}})+)"
     return rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?"
 
 
-PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+def number_text(cells: pd.Series) -> pd.Series:
+    """Cells ready to parse, with every spelling of a missing number made missing."""
+    text = cells.astype("string[pyarrow]").str.strip().str.lower()
+    return text.mask(text.isin(MISSING | {"none"}))
 
 
-def evident_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark, if some cells can be read only with it and none only with the other."""
-    readings = {
-        tuple(mark for mark, pattern in PATTERNS.items() if re.fullmatch(pattern, cell.strip()))
-        for cell in cells
-    }
-    marks = [reading[0] for reading in readings if len(reading) == 1]
-    return marks[0] if len(marks) == 1 else None
-
-
-def read_both_ways(column: pd.Series) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Which cells are missing, and their values under each decimal mark (NaN where unreadable)."""
-    text = column.astype("string[pyarrow]").fillna("").str.strip()
-    with suppress(pa.ArrowInvalid):  # the common case, many times faster
-        plain = pa.array(text.mask(text == "")).cast(pa.float64()).to_numpy(zero_copy_only=False)
-        if (np.abs(plain) < 1).any() or not text.str.contains(".", regex=False).any():
-            return np.isnan(plain), {".": plain}
-
-    text = text.str.normalize("NFKC").str.lower().str.replace("−", "-").str.strip()
-    missing = text.isin(MISSING | {"none"}).to_numpy(dtype=bool)
-    scale = np.where(text.str.endswith("%"), 100, 1)
+def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
+    """NaN where a cell is not a number under this decimal mark."""
+    if not text.str.contains(OTHER_MARK[decimal], regex=False).any():
+        with suppress(pa.ArrowInvalid):  # the common case, many times faster
+            return _floats(text if decimal == "." else text.str.replace(",", "."))
+    codes, spellings = pd.factorize(text, use_na_sentinel=False)
+    text = pd.Series(spellings).str.normalize("NFKC").str.replace("−", "-")
+    scale = np.where(text.str.endswith("%", na=False), 100, 1)
     text = text.str.replace(r"\s*[%$€£¥]\s*", "", regex=True)
     text = text.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # accountants' negatives
-    values = {}
-    for mark, pattern in PATTERNS.items():
-        digits = text.where(text.str.fullmatch(pattern))
-        digits = digits.str.replace(rf"[^\de+\-{mark}]", "", regex=True).str.replace(mark, ".")
-        values[mark] = pa.array(digits).cast(pa.float64()).to_numpy(zero_copy_only=False) / scale
-    return missing, values
+    digits = text.where(text.str.fullmatch(number_pattern(decimal), na=False))
+    digits = digits.str.replace(rf"[^\de+\-{decimal}]", "", regex=True).str.replace(",", ".")
+    return (_floats(digits) / scale)[codes]
+
+
+def evident_decimals(text: pd.Series) -> list[str]:
+    """The marks that some cell can't be read without, the commoner first."""
+    point, comma = (np.isfinite(parse_numbers(text, mark)) for mark in ".,")
+    return list(pd.Series(np.where(point, ".", ",")[point != comma]).value_counts().index)
+
+
+def is_code(cells: pd.Series) -> bool:
+    """Whether leading zeros show that digits, as in 007, are names."""
+    return bool(cells.astype("string[pyarrow]").str.fullmatch(r"\s*0\d+\s*", na=False).any())
+
+
+def _floats(text: pd.Series) -> np.ndarray:
+    return np.array(pa.array(text).cast(pa.float64()))

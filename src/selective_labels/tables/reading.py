@@ -1,27 +1,29 @@
-"""Read CSV, TSV, gzip, Parquet and xlsx files as people save them."""
+"""Find a file's header and columns, whatever its format."""
 
-import codecs
 import csv
-import io
+import re
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
+from struct import error as StructError
 from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
+import pyarrow.dataset
 
 from selective_labels.errors import InputError, count
-from selective_labels.tables.numbers import evident_decimal
+from selective_labels.tables.delimited import full_header, open_bytes, open_text, read_rows
+from selective_labels.tables.numbers import evident_decimals, number_text
 from selective_labels.tables.table import Table, position_of
-from selective_labels.tables.text import folded, spelled
+from selective_labels.tables.text import FailedFormula, folded, spelled
+from selective_labels.tables.workbooks import read_sheets
 
-DELIMITERS = ",;\t|"
+ARROW_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
+DELIMITERS = ",;\t| "
 HEAD_ROWS = 200  # searched for the header and for the decimal mark
 MAX_ROWS = 100_000_000
+_DAMAGE = (OSError, ValueError, KeyError, BadZipFile, StructError, csv.Error, pa.ArrowException)
 
 
 def read_table(
@@ -32,137 +34,143 @@ def read_table(
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> Table:
-    """Read the `needed` columns, which also show where the header is. Text stays text."""
-    path = Path(path)
-    if not path.is_file():
+    """Read the `needed` columns, which also show where the header is, or every named column."""
+    table = read_verbatim(Path(path), needed, every_column, encoding, decimal)
+    frame = table.frame.rename(columns=spelled)
+    unnamed = (frame.columns == "") & ("" not in needed)
+    if len(_blank_rows(frame.loc[:, unnamed])) < len(frame):
+        table.notes.append(f"Left out {count(int(unnamed.sum()), 'column')} with no name.")
+    table.frame = frame.loc[:, ~unnamed]
+    return table
+
+
+def read_verbatim(
+    path: Path, needed: Sequence[str], every_column: bool, encoding: str, decimal: str | None
+) -> Table:
+    """Like `read_table`, but with the header just as the file has it."""
+    if not path.exists():
         raise InputError(f"There is no file {str(path)!r}.")
-    if path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip"):
-        raise InputError(f"{path.name}: {path.suffix} files can't be read. Save it as xlsx or CSV.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            table = _read_parquet(path, needed, every_column)
+        if is_arrow(path):
+            table = _read_arrow(path, needed, every_column)
+        elif path.suffix.lower() == ".dta":
+            frame = pd.read_stata(path)
+            frame.index += 1
+            table = Table(frame.iloc[:, _positions(list(frame), needed, every_column)])
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
             table = _read_workbook(path, needed, every_column)
         else:
             table = _read_delimited(path, needed, every_column, encoding)
-    except (UnicodeError, OSError, BadZipFile, csv.Error, pa.ArrowException) as error:
+    except InputError:
+        raise
+    except _DAMAGE as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(
-                f"{path.name} is not {encoding} text. Name its encoding with --encoding, "
-                "for example cp1252, shift_jis or utf-16."
-            ) from None
+            raise InputError(_why_not_text(path, encoding)) from None
         raise InputError(f"{path.name} can't be read: {error}") from None
     if len(table) == 0:
         raise InputError(f"{path.name} is empty: it has a header but no rows.")
     _check_size(len(table))
-    table.decimal = decimal or table.decimal
+    if decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
+    table.decimal = decimal
     return table
 
 
-def _read_parquet(path: Path, needed: Sequence[str], every_column: bool) -> Table:
-    file = pyarrow.parquet.ParquetFile(path)
-    _check_size(file.metadata.num_rows)
-    header = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+def _why_not_text(path: Path, encoding: str) -> str:
+    with open_bytes(path) as stream:
+        start = stream.read(4096)
+    is_utf16 = start.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if re.search(rb"[\x01-\x08\x0e-\x19]|\0{4}|^%PDF", start) and not is_utf16:
+        return (
+            f"{path.name} is in an unsupported binary format, or has the wrong extension. "
+            "Save it as .csv, .xlsx, .parquet, .feather or .dta."
+        )
+    return (
+        f"{path.name} is not {encoding} text. Name its encoding with --encoding, for example "
+        "cp1252 (Western Windows), cp932 (Japanese Windows) or utf-16."
+    )
+
+
+def is_arrow(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in ARROW_FORMATS
+
+
+def open_dataset(path: Path) -> pyarrow.dataset.Dataset:
+    """A Parquet or Feather file, or a folder of Parquet files."""
+    how = {"format": ARROW_FORMATS.get(path.suffix.lower(), "parquet"), "partitioning": "hive"}
+    found = pyarrow.dataset.dataset(path, **how)
+    if not found.files:
+        raise InputError(f"The folder {str(path)!r} holds no Parquet file.")
+    # In a folder's name, as in judge=007, a leading zero marks a code.
+    codes = set(re.findall(r"([^/]+)=0\d", "/".join(found.files))) if path.is_dir() else ()
+    fields = [f.with_type(pa.string()) if f.name in codes else f for f in found.schema]
+    return pyarrow.dataset.dataset(path, pa.schema(fields, found.schema.metadata), **how)
+
+
+def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
+    dataset = open_dataset(path)
+    _check_size(dataset.count_rows())
+    header = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
     columns = [header[i] for i in _positions(header, needed, every_column)]
-    frame = file.read(columns).to_pandas(ignore_metadata=True)
+    frame = dataset.to_table(columns).to_pandas(
+        ignore_metadata=True,
+        date_as_object=False,
+        # A null would otherwise turn integers into floats, which round the large ones.
+        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None,
+    )
     return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
 
 
 def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Table:
-    sheets = pd.read_excel(
-        path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-    )
-    heads = {name: sheet.head(HEAD_ROWS).to_numpy().tolist() for name, sheet in sheets.items()}
+    heads = read_sheets(path, HEAD_ROWS)
     name, above = _find_header(heads, needed, path)
-    header = heads[name][above]
+    rows = read_sheets(path, None, only=name)[name]
+    cells = pd.DataFrame(dict(enumerate(zip_longest(*rows))), dtype=object)
+    cells.index += 1
+    header = list(cells.iloc[above].where(cells.iloc[above].notna(), ""))
     positions = _positions(header, needed, every_column)
-    frame = sheets[name].iloc[above + 1 :, positions].astype("string")
-    frame.index += 1
+    frame = cells.iloc[above + 1 :, positions].apply(
+        lambda column: column if FailedFormula in map(type, column) else column.convert_dtypes()
+    )
     table = _tidy(frame, [header[i] for i in positions], above)
-    if len(sheets) > 1:
-        table.notes.append(f"Only the sheet {name!r} was read, of {len(sheets)} in the workbook.")
+    if len(heads) > 1:
+        table.notes.append(f"Only the sheet {name!r} was read, of {len(heads)} in the workbook.")
     return table
 
 
 def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encoding: str) -> Table:
-    try:
-        codecs.lookup(encoding)
-    except LookupError:
-        raise InputError(f"--encoding {encoding!r} is not a known encoding.") from None
-    with io.TextIOWrapper(_open(path), encoding=encoding, newline="") as text:
+    with open_text(path, encoding) as text:
         lines = [line.removeprefix("\ufeff") for line in islice(text, HEAD_ROWS)]
     if any("\0" in line for line in lines):
         raise UnicodeError
     heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in DELIMITERS}
     delimiter, above = _find_header(heads, needed, path)
-    header = heads[delimiter][above]
-    if not any(line.strip() for line in lines[above + 1 :]) and len(lines) < HEAD_ROWS:
-        raise InputError(f"{path.name} is empty: it has a header but no rows.")
     reader = csv.reader(lines, delimiter=delimiter)
-    next(islice(reader, above, None))
+    header, skip = next(islice(reader, above, None)), reader.line_num
+    if not any(line.strip() for line in lines[skip:]) and len(lines) < HEAD_ROWS:
+        raise InputError(f"{path.name} is empty: it has a header but no rows.")
+    named, header = header, full_header(header, lines[skip:], delimiter)
     positions = _positions(header, needed, every_column)
-    frame = _read_rows(path, encoding, delimiter, reader.line_num, len(header), positions)
+    frame, notes = read_rows(path, encoding, delimiter, skip, len(header), positions)
+    if header[0] != named[0]:
+        notes.append("The header is one cell short, so each row's first cell was read as its name.")
     table = _tidy(frame, [header[i] for i in positions], above)
-    table.decimal = evident_decimal(chain.from_iterable(heads[delimiter][above + 1 :]))
-    table.usual_decimal = None if delimiter == ";" else "."
+    table.notes += notes
+    marks = evident_decimals(number_text(pd.Series(chain(*heads[delimiter][above + 1 :]))))
+    table.delimiter, table.file_decimal = delimiter, marks[0] if len(marks) == 1 else None
     return table
 
 
-def _read_rows(
-    path: Path, encoding: str, delimiter: str, skip: int, width: int, positions: list[int]
-) -> pd.DataFrame:
-    """The rows below the header as text, indexed by their row number in a spreadsheet."""
-    uneven = []
-
-    def note_uneven(row: pyarrow.csv.InvalidRow) -> str:
-        uneven.append(row)
-        return "skip"
-
-    names = [str(i) for i in range(width)]
-    with _open(path) as stream:
-        frame = pyarrow.csv.read_csv(
-            stream,
-            pyarrow.csv.ReadOptions(
-                use_threads=False, skip_rows=skip, column_names=names, encoding=encoding
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=note_uneven,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                include_columns=[names[i] for i in positions],
-            ),
-        ).to_pandas()
-    for row in uneven:
-        if row.text.replace(delimiter, "").strip():
-            raise InputError(
-                f"{path.name}, row {row.number} has {count(row.actual_columns, 'cell')} where the "
-                f"header has {width}: {row.text[:80]!r}. Quote any value that holds {delimiter!r}, "
-                "and remove lines that are not data."
-            )
-    numbers = np.arange(len(frame) + len(uneven)) + skip + 1
-    return frame.set_axis(np.delete(numbers, [row.number - skip - 1 for row in uneven]))
-
-
-def _open(path: Path) -> pa.NativeFile:
-    return pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None)
-
-
 def _find_header(
-    heads: dict[str, list[list[str]]], needed: Sequence[str], path: Path
+    heads: dict[str, list[list]], needed: Sequence[str], path: Path
 ) -> tuple[str, int]:
     """Of several readings of a file, the reading and row that name the most needed columns."""
     wanted = set(map(folded, needed))
-    fit = {
-        (reading, number): (len(wanted.intersection(cells)), len(cells))
+    fit = {  # spaces also part words, so they lose a tie
+        (reading, number): (len(wanted.intersection(cells)), reading != " ", len(cells))
         for reading, rows in heads.items()
         for number, row in enumerate(rows)
-        if (cells := [name for cell in row if (name := folded(cell))])
+        if (cells := [name for cell in row if cell is not None and (name := folded(cell))])
     }
     if not fit:
         raise InputError(f"{path.name} is empty.")
@@ -175,19 +183,24 @@ def _positions(header: Sequence[str], needed: Sequence[str], every_column: bool)
 
 
 def _tidy(frame: pd.DataFrame, header: list[str], rows_above: int) -> Table:
-    """Name the columns, and leave out rows and unnamed columns that hold nothing."""
-    filled = np.column_stack([frame[c].fillna("").str.strip() != "" for c in frame]).astype(bool)
-    names = np.array([spelled(cell) for cell in header], dtype=object)
-    rows, columns = filled.any(axis=1), filled.any(axis=0) | (names != "")
-    table = Table(frame.set_axis(list(names), axis="columns").loc[rows, columns])
+    """Name the columns, and leave out rows that hold nothing."""
+    blank = _blank_rows(frame)
+    table = Table(frame.drop(blank) if len(blank) else frame, typed=False)
+    table.frame.columns = header
     if rows_above:
         table.notes.append(f"Skipped {count(rows_above, 'row')} above the header.")
-    if not rows.all():
+    if len(blank):
         table.notes.append(
-            f"Skipped {count(int((~rows).sum()), 'row')} with nothing in the columns used "
-            f"(the first is row {frame.index[np.argmin(rows)]})."
+            f"Skipped {count(len(blank), 'row')} with nothing in the columns used "
+            f"(the first is row {blank[0]})."
         )
     return table
+
+
+def _blank_rows(frame: pd.DataFrame) -> pd.Index:
+    for position in range(frame.shape[1]):
+        frame = frame[frame.iloc[:, position].astype("string").fillna("").str.strip() == ""]
+    return frame.index
 
 
 def _check_size(rows: int) -> None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.tables.numbers import read_both_ways
-from selective_labels.tables.text import BLANKS, MISSING, answer, folded, spelled
+from selective_labels.tables.numbers import evident_decimals, is_code, number_text, parse_numbers
+from selective_labels.tables.text import BLANKS, MISSING, FailedFormula, answer, folded, spelled
 
 
 def position_of(name: Hashable, header: Sequence[Hashable]) -> int:
@@ -35,8 +37,10 @@ class Table:
     """`frame`'s index names the rows in messages. `notes` collects what was done to the data."""
 
     frame: pd.DataFrame
-    decimal: str | None = None  # the mark, when the file or the user has said
-    usual_decimal: str | None = "."  # what 1.234 is taken to use otherwise; None: ask
+    decimal: str | None = None  # as the user stated it
+    typed: bool = True  # text files and workbooks give their columns no types
+    delimiter: str | None = None  # of a text file
+    file_decimal: str | None = None  # as the file's first rows show it
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -54,9 +58,8 @@ class Table:
         raise InputError(f"Column {name!r}, row {self.frame.index[first]}{also}: {shown} {problem}")
 
     def numbers(self, name: Hashable, allow_missing: bool = False) -> np.ndarray:
-        values, missing = self._best_reading(name)
-        if (unread := ~np.isfinite(values) & ~missing).any():
-            self.refuse(name, unread, "is not a finite number.")
+        values, missing = self._parse(name)
+        self._require_numbers(name, values, missing)
         if missing.any() and not allow_missing:
             self.refuse(name, missing, "is missing, and every row needs a number here.")
         return values
@@ -76,13 +79,13 @@ class Table:
 
     def names(self, name: Hashable, allow_missing: bool = False) -> pd.Categorical:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
-        codes, values = _factorize(self.column(name))
+        codes, values = _factorize(self._usable(name))
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
         uses = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         chosen: dict[str, str] = {}
         for key, use, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
-            if use and key not in (MISSING if allow_missing else BLANKS):
+            if use and key not in BLANKS:
                 chosen.setdefault(key, spelling)
         if merged := {s for s, key in zip(spellings, keys, strict=True) if chosen.get(key, s) != s}:
             self.notes.append(
@@ -102,66 +105,107 @@ class Table:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row holds `yes` (by default true, 1 or yes), and whether it is missing.
 
-        `rows` (by default all) may hold one other value. `option` is how the user sets `yes`.
+        `yes` may be a list. `rows` (by default all) may hold one other value. `option` is how
+        the user sets `yes`.
         """
-        codes, values = pd.factorize(self.column(name))
-        keys = np.array([*map(answer, values), ""], dtype=object)  # code −1 is an empty cell
+        codes, values = pd.factorize(self._usable(name, rows))
+        named = list(yes) if pd.api.types.is_list_like(yes) else [] if yes is None else [yes]
+        letters = set(map(folded, [*values, *named]))
+        key_of = folded if named and ({"f", "n"} <= letters or {"t", "y"} <= letters) else answer
+        keys = np.array([*map(key_of, values), ""], dtype=object)  # code −1 is an empty cell
         uses = np.bincount((codes if rows is None else codes[rows]) + 1, minlength=len(keys))
         tally = pd.Series(np.roll(uses, -1)).groupby(keys).sum().sort_values(ascending=False)
-        wanted = "1" if yes is None else answer(yes)
-        missing = MISSING - {wanted}
+        wanted = set(map(key_of, named)) or {"1"}
+        missing = MISSING - wanted
         present = [key for key in tally.index[tally > 0] if key not in missing]
-        opposite = {"1": "0", "0": "1"}.get(wanted)
-        others = [key for key in present if key != wanted]
-        if others and wanted not in present and opposite not in present:
+        opposite = "0" if "1" in wanted else "1" if "0" in wanted else None
+        others = [key for key in present if key not in wanted]
+        absent = listing(spelled(value) for value in named if key_of(value) not in present)
+        if others and wanted.isdisjoint(present) and opposite not in present:
             found = listing(spelled(values[list(keys).index(key)]) for key in others)
-            problem = "not yes/no values" if yes is None else f"but never {spelled(yes)!r}"
+            problem = f"but never {absent}" if named else "not yes/no values"
             raise InputError(f"Column {name!r} holds {found}, {problem}. Name one with {option}.")
-        expected = opposite if yes is None or opposite in others else next(iter(others), None)
+        if absent and len(wanted) > 1:
+            self.notes.append(f"{option} names {absent}, which {name!r} never holds.")
+        expected = opposite if not named or opposite in others else next(iter(others), None)
         if strays := [key for key in others if key != expected]:
             stray = np.isin(keys, strays)[codes] & (True if rows is None else rows)
             self.refuse(
                 name,
                 stray,
                 "is a third value, where only two can be told apart. Recode or remove such rows."
-                if expected in present and wanted in present
+                if expected in present and wanted.intersection(present)
                 else f"is not a yes/no value. Name the value that counts with {option}.",
             )
-        return (keys == wanted)[codes], np.isin(keys, list(missing))[codes]
+        return np.isin(keys, list(wanted))[codes], np.isin(keys, list(missing))[codes]
 
     def feature(self, name: Hashable) -> np.ndarray | pd.Categorical:
-        """Numbers if the column holds numbers, and otherwise categories. Either may be missing."""
+        """Numbers or categories, by the column's type if it has one. Either may be missing."""
         column = self.column(name)
         if pd.api.types.is_numeric_dtype(column):
             return self.numbers(name, allow_missing=True)
-        if not isinstance(column.dtype, pd.CategoricalDtype):
-            values, missing = self._best_reading(name)
-            is_code = column.astype("string").str.fullmatch(r"\s*0\d+\s*", na=False).any()
-            # Mostly numbers: the rest are typing errors, to be refused and not made categories.
-            if not is_code and np.isfinite(values).sum() >= 0.9 * (~missing).sum():
-                return self.numbers(name, allow_missing=True)
-        names = self.names(name, allow_missing=True)
-        if {answer(level) for level in names.categories} <= {"0", "1"}:
-            as_number = [float(answer(level)) for level in names.categories]
-            return np.array([*as_number, np.nan])[names.codes]
-        return names
+        if isinstance(column.dtype, pd.CategoricalDtype) or is_code(column):
+            return self.names(name, allow_missing=True)
+        if self.typed and pd.api.types.infer_dtype(column) == "string":
+            if np.isfinite(parse_numbers(number_text(column.dropna()), ".")).all():
+                self.notes.append(f"{name!r} has the type text, so its numbers are categories.")
+            return self.names(name, allow_missing=True)
+        values, missing = self._parse(name)
+        unread = number_text(column[~np.isfinite(values) & ~missing])
+        words = np.all([np.isnan(parse_numbers(unread, mark)) for mark in ".,"], axis=0).sum()
+        # Among mostly numbers, a word may be a typing error, so it is for the user to say.
+        if words <= 0.1 * (~missing).sum():
+            remedy = " Correct it or, in an offset model, declare the column --categorical."
+            self._require_numbers(name, values, missing, remedy)
+            return values
+        if words <= 0.5 * (~missing).sum():
+            self.notes.append(f"{name!r} mixes numbers and words, so it was read as categories.")
+        return self.names(name, allow_missing=True)
 
-    def _best_reading(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
-        column = self.column(name)
+    def decimal_of(self, name: Hashable, text: pd.Series) -> str:
+        """The stated mark, or else the one that the column's `text` or the file shows."""
+        if self.decimal:
+            return self.decimal
+        points, commas = (text.str.contains(mark, regex=False, na=False) for mark in ".,")
+        marked = text[points | commas]
+        shown = evident_decimals(marked.head(1000)) or evident_decimals(marked)
+        mark = shown[0] if shown else self.file_decimal
+        unknown = mark is None and (commas.any() or self.delimiter == ";")
+        unlikely = mark == "," and self.delimiter in (",", None) and points.sum() > commas.sum()
+        if len(marked) and (unknown or unlikely):
+            differ = np.abs(parse_numbers(text, ".") - parse_numbers(text, ",")) > 0
+            if differ.any():
+                problem = "could hold decimals or thousands. Give --decimal , or --decimal ."
+                self.refuse(name, differ, problem)
+        return mark or "."
+
+    def _parse(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's number, and whether it is missing. Only text is parsed."""
+        column = self._usable(name)
         if pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(dtype=float, na_value=np.nan)
             return values, np.isnan(values)
-        missing, readings = read_both_ways(column)
-        if "," not in readings:
-            return readings["."], missing
-        read = {mark: np.isfinite(values).sum() for mark, values in readings.items()}
-        if read["."] != read[","]:
-            return readings[max(read, key=read.__getitem__)], missing
-        differ = np.abs(readings["."] - readings[","]) > 0
-        has_commas = column[differ].astype("string").str.contains(",").any()
-        mark = self.decimal or (None if has_commas else self.usual_decimal)
-        if mark is None and differ.any():
-            self.refuse(
-                name, differ, "could hold decimals or thousands. Give --decimal , or --decimal ."
-            )
-        return readings[mark or "."], missing
+        stored = np.full(len(column), np.nan)
+        if not isinstance(column.dtype, pd.StringDtype):
+            column = column.astype(object)
+            is_number = np.array([isinstance(cell, Real | Decimal | np.bool_) for cell in column])
+            stored[is_number], column = column[is_number], column.mask(is_number)
+        text = number_text(column)
+        parsed = parse_numbers(text, self.decimal_of(name, text))
+        return np.fmax(stored, parsed), text.isna().to_numpy() & np.isnan(stored)
+
+    def _require_numbers(
+        self, name: Hashable, values: np.ndarray, missing: np.ndarray, remedy: str = ""
+    ) -> None:
+        if (unread := ~np.isfinite(values) & ~missing).any():
+            stated = f" under --decimal {self.decimal!r}" if self.decimal else ""
+            self.refuse(name, unread, f"is not a finite number{stated}.{remedy}")
+
+    def _usable(self, name: Hashable, rows: np.ndarray | None = None) -> pd.Series:
+        column = self.column(name)
+        if column.dtype == object and not self.typed:
+            failed = np.array([isinstance(cell, FailedFormula) for cell in column])
+            if (failed := failed & (True if rows is None else rows)).any():
+                remedy = "Correct or clear it in a spreadsheet, and save the workbook there."
+                self.refuse(name, failed, f"is an error or an uncalculated formula. {remedy}")
+        return column

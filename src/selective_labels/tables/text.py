@@ -14,6 +14,10 @@ _YES = ("true", "yes", "y", "t", "1")
 _NO = ("false", "no", "n", "f", "0")
 
 
+class FailedFormula(str):
+    """A spreadsheet's error, such as #DIV/0!, or a formula that was saved without its value."""
+
+
 def spelled(value: Any) -> str:
     """A value as text, without stray spaces. The number 7.0 is '7'."""
     if isinstance(value, float | np.floating) and float(value).is_integer():

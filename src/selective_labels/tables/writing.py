@@ -2,48 +2,80 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 
 from selective_labels.errors import InputError
 from selective_labels.folders import staged
+from selective_labels.tables.workbooks import write_sheet
 
-# Spreadsheets run text that starts like a formula. A signed number is harmless.
+TEXT_KINDS = (".csv", ".tsv", ".txt")
+ARROW_KINDS = (".parquet", ".feather")
+
+# Spreadsheets run text that starts like a formula. A signed amount or a dash is harmless.
 _FORMULA = r"^\s*[=+\-@]"
-_SIGNED_NUMBER = r"\s*[+-](?:[\d.,]*\d[\d.,]*(?:[eE][+-]?\d+)?%?)?\s*"
+_HARMLESS = r"\s*[+-][\d\s.,$€£¥%-]*(?:[eE][+-]?\d+)?\s*"
 
 
-def write_table(table: pd.DataFrame, path: str | Path, digits: int | None = 10) -> None:
-    """Write CSV or TSV (either may end in .gz), Parquet or xlsx, by the file's extension."""
-    name = Path(path).name
-    kind = Path(name.lower().removesuffix(".gz")).suffix
-    if kind not in (".csv", ".tsv", ".txt", ".parquet", ".xlsx"):
+def kind_of(path: str | Path) -> str:
+    """The extension that says how to write a file. Text may also end in .gz."""
+    name = Path(path).name.lower()
+    kind = Path(name.removesuffix(".gz")).suffix
+    if kind not in TEXT_KINDS and not name.endswith((*ARROW_KINDS, ".xlsx")):
         raise InputError(
-            f"Can't write {os.fspath(path)!r}: end it in .csv, .tsv, .parquet or .xlsx."
+            f"Can't write {os.fspath(path)!r}: end it in .csv, .tsv, .parquet, .feather or .xlsx."
         )
-    with staged(Path(path).parent) as scratch:
-        if kind == ".parquet":
-            table.to_parquet(scratch / name, index=False)
-        elif kind == ".xlsx":
-            _without_formulas(table).to_excel(scratch / name, index=False)
+    return kind
+
+
+def write_table(
+    table: pd.DataFrame, path: str | Path, digits: int | None = 10, **dialect: Any
+) -> None:
+    """`digits`, and the `dialect` options of `DataFrame.to_csv`, apply to text files."""
+    path, kind = Path(path), kind_of(path)
+    if kind in ARROW_KINDS:
+        write_arrow(pa.Table.from_pandas(table, preserve_index=False), path)
+        return
+    with staged(path.parent) as scratch:
+        if kind == ".xlsx":
+            write_sheet(table, scratch / path.name)
         else:
             _without_formulas(table).to_csv(
-                scratch / name,
+                scratch / path.name,
                 index=False,
-                sep="\t" if kind == ".tsv" else ",",
                 float_format=f"%.{digits}g" if digits else None,
+                **{"sep": "\t" if kind == ".tsv" else ","} | dialect,
             )
 
 
+def write_arrow(table: pa.Table, path: Path) -> None:
+    with staged(path.parent) as scratch:
+        if kind_of(path) == ".parquet":
+            pyarrow.parquet.write_table(table, scratch / path.name)
+        else:
+            with pa.ipc.new_file(scratch / path.name, table.schema) as file:
+                file.write_table(table.unify_dictionaries())
+
+
+def like_formula(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(column):
+        return pd.Series(False, column.index)
+    text = column.astype("string")
+    return text.str.contains(_FORMULA, na=False) & ~text.str.fullmatch(_HARMLESS, na=False)
+
+
 def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
-    safe = table.copy()
-    for position, dtype in enumerate(table.dtypes):
-        if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, _as_text(table.iloc[:, position]))
+    safe = table.copy(deep=False)
+    for position, (_, column) in enumerate(table.items()):
+        safe.isetitem(position, _as_text(column))
     return safe.set_axis(_as_text(table.columns.to_series()), axis="columns")
 
 
 def _as_text(column: pd.Series) -> pd.Series:
-    text = column.astype("string")
-    risky = text.str.contains(_FORMULA, na=False) & ~text.str.fullmatch(_SIGNED_NUMBER, na=False)
-    return column.astype(object).mask(risky, "'" + text) if risky.any() else column
+    risky = like_formula(column)
+    return (
+        column.astype(object).mask(risky, "'" + column.astype("string")) if risky.any() else column
+    )

@@ -1,0 +1,97 @@
+"""Rows of CSV and TSV files, as text."""
+
+import csv
+import io
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from selective_labels.errors import InputError, count
+
+
+def open_bytes(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None)
+
+
+def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
+    try:
+        return io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="")
+    except LookupError:
+        raise InputError(f"--encoding {encoding!r} is not a known encoding.") from None
+
+
+def full_header(header: list[str], lines: list[str], delimiter: str) -> list[str]:
+    """Allow for rows that all end in a delimiter, or start with a name as R writes them."""
+    rows = [row for row in csv.reader(lines, delimiter=delimiter) if row]
+    if {len(row) for row in rows} != {len(header) + 1}:
+        return header
+    if not any(row[-1] for row in rows):
+        return [*header, ""]
+    stray_commas = delimiter == "," and not lines[0].startswith('"')  # as likely as row names
+    named = len({row[0] for row in rows}) == len(rows) and not stray_commas
+    return ["", *header] if named else header
+
+
+def read_rows(
+    path: Path, encoding: str, delimiter: str, skip: int, width: int, positions: list[int]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows below the header, indexed by their row number in a spreadsheet, and any notes."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    names = [str(i) for i in range(width)]
+    with open_bytes(path) as stream:
+        frame = pyarrow.csv.read_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                use_threads=False, skip_rows=skip, column_names=names, encoding=encoding
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=[names[i] for i in sorted({*positions, width - 1})],
+            ),
+        ).to_pandas()
+    last = skip + len(frame) + len(uneven)
+    frame.index = np.delete(np.arange(skip + 1, last + 1), [row - skip - 1 for row in uneven])
+    if len(frame) and frame.iloc[-1, -1].endswith("\n"):
+        raise InputError(f"{path.name}, row {frame.index[-1]} has a quote that is never closed.")
+    short = {}
+    for number, text in uneven.items():
+        cells = next(csv.reader([text], delimiter=delimiter))
+        if not "".join(cells).strip():
+            continue
+        broken = "\n" in text and text.count('"') % 2
+        if len(cells) > width or broken or (number == last and _is_cut_off(path, encoding)):
+            raise InputError(
+                f"{path.name}, row {number} has {count(len(cells), 'cell')} where the header has "
+                f"{width}: {text[:80]!r}. Check that the file is not cut off, quote any value "
+                f"that holds {delimiter!r}, and remove lines that are not data."
+            )
+        short[number] = cells + [""] * (width - len(cells))
+    notes = []
+    if short:
+        padded = pd.DataFrame.from_dict(short, orient="index", columns=names)
+        frame = pd.concat([frame, padded[frame.columns]]).sort_index()
+        notes.append(
+            f"Read the last cells as empty in {count(len(short), 'row')} shorter than the header "
+            f"(the first is row {min(short)})."
+        )
+    return frame.iloc[:, : len(positions)], notes
+
+
+def _is_cut_off(path: Path, encoding: str) -> bool:
+    with open_text(path, encoding) as lines:
+        return not deque(lines, maxlen=1)[0].endswith(("\n", "\r"))

@@ -1,0 +1,124 @@
+"""`offsets predict` returns the user's columns as they came, and overwrites nothing with less."""
+
+from datetime import date
+from decimal import Decimal
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from selective_labels import InputError
+from selective_labels.offset_prediction import predict_file
+from selective_labels.offsets import OffsetRegressor
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """Predicts 2x."""
+    path = tmp_path_factory.mktemp("model") / "model.json"
+    X = pd.DataFrame({"x": [0.0, 0, 1, 1, 2, 2] * 5})
+    OffsetRegressor(family="gaussian").fit(X, 2 * X["x"] + [0.1, -0.1] * 15).save(path)
+    return path
+
+
+def predict(model, path, out, encoding="utf-8"):
+    return predict_file(
+        model, path, out, column="prediction", with_offset=True, encoding=encoding, decimal=None
+    )
+
+
+@pytest.mark.parametrize("out", ["in.csv", "out.csv"])
+@pytest.mark.parametrize(
+    ("lines", "sep", "mark", "end", "encoding"),
+    [
+        (["id, X ,note,", "007,0.250,-,", '7,1.75,"a,b",'], ",", ".", "\n", "utf-8"),
+        (["\ufeffid;x;note", "007;0,250;NA", "7;1,75;-5 %"], ";", ",", "\r\n", "utf-8"),
+        (["id|x|note", "007|0.25|佐藤", "7|1.75|"], "|", ".", "\r\n", "cp932"),
+        (["id\tx", "José\t0,25", "7\t1,75"], "\t", ",", "\n", "utf-16"),
+    ],
+)
+def test_text_gains_one_cell_a_line(model, tmp_path, out, lines, sep, mark, end, encoding):
+    (tmp_path / "in.csv").write_bytes((end.join(lines) + end).encode(encoding))
+    predict(model, tmp_path / "in.csv", tmp_path / out, encoding)
+    written = (tmp_path / out).read_bytes().decode(encoding).removesuffix(end).split(end)
+    kept, added = zip(*(line.rsplit(sep, 1) for line in written), strict=True)
+    assert list(kept) == lines
+    assert all(mark in cell for cell in added[1:])
+    assert [float(c.replace(mark, ".")) for c in added[1:]] == pytest.approx([0.5, 3.5], abs=1e-3)
+
+
+@pytest.mark.parametrize("out", ["in.parquet", "out.parquet"])
+def test_parquet_keeps_its_types_and_metadata(model, tmp_path, out):
+    columns = {
+        "x": pa.array([0.25, 1.75], pa.float32()),
+        "id": [2**60 + 1, None],
+        "day": [date(2024, 2, 1), None],
+        "price": [Decimal("1.10"), None],
+        "flag": [True, None],
+        "zone": pa.array(["b", "a"]).dictionary_encode(),
+    }
+    original = pa.table(columns, metadata={"source": "registry"})
+    pq.write_table(original, tmp_path / "in.parquet")
+    predict(model, tmp_path / "in.parquet", tmp_path / out)
+    written = pq.read_table(tmp_path / out)
+    assert written.drop_columns("prediction").equals(original)
+    assert written.schema.metadata == {b"source": b"registry"}
+    assert written["prediction"].to_pylist() == pytest.approx([0.5, 3.5], abs=1e-3)
+
+
+def test_text_gets_the_types_that_it_plainly_has(model, tmp_path):
+    (tmp_path / "in.csv").write_text(
+        "id;x;n;sum;flag;day;phone;long;note\n"
+        f"007;25 %;3;1.200,5;TRUE;2024-02-01;+4420;{2**59 + 1};=1+1\n"
+        "7;1,75;NA;;;;+4421;1;a\x01b\n"
+    )
+    first = ["007", 0.25, 3, 1200.5, True, date(2024, 2, 1), "+4420", 2**59 + 1, "=1+1"]
+    second = ["7", 1.75, None, None, None, None, "+4421", 1, "a\x01b"]
+    predict(model, tmp_path / "in.csv", tmp_path / "out.parquet")
+    rows = pq.read_table(tmp_path / "out.parquet").to_pylist()
+    assert [list(row.values())[:-1] for row in rows] == [first, second]
+
+    predict(model, tmp_path / "in.csv", tmp_path / "out.xlsx")
+    _, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx", data_only=True).active.values
+    first[5], first[7], second[8] = pd.Timestamp(first[5]), str(first[7]), "a_x0001_b"
+    assert [list(row[:-1]) for row in rows] == [first, second]
+
+
+def test_a_workbook_keeps_each_cell_s_type(model, tmp_path):
+    cells = {"x": [0.25, 1], "id": ["007", 7], "day": pd.to_datetime(["2024-02-01", None])}
+    pd.DataFrame(cells).to_excel(tmp_path / "in.xlsx", index=False)
+    predict(model, tmp_path / "in.xlsx", tmp_path / "out.xlsx")
+    _, *rows = openpyxl.load_workbook(tmp_path / "out.xlsx").active.values
+    assert [row[:-1] for row in rows] == [(0.25, "007", cells["day"][0]), (1, 7, None)]
+    predict(model, tmp_path / "in.xlsx", tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["id"].to_pylist() == ["007", "7"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "loss"),
+    [
+        ("in.xlsx", None, "other sheets"),
+        ("in.csv", "Policies\nid,x\na,1\n", "rows above the data"),
+        ("in.csv", "id,x\n=a,1\n", "looks like a formula"),
+    ],
+)
+def test_the_input_is_not_replaced_by_less(model, tmp_path, name, content, loss):
+    path = tmp_path / name
+    if content:
+        path.write_text(content)
+    else:
+        pd.DataFrame({"x": [1]}).to_excel(path)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=f"{loss}.* --out"):
+        predict(model, path, tmp_path / ".." / tmp_path.name / name)
+    assert path.read_bytes() == before
+
+
+def test_neither_the_model_nor_a_folder_of_data_is_written_over(model, tmp_path):
+    pd.DataFrame({"x": [1, 2], "id": "a"}).to_parquet(tmp_path / "data", partition_cols=["x"])
+    with pytest.raises(InputError, match="part of the data"):
+        predict(model, tmp_path / "data", tmp_path / "data/out.parquet")
+    with pytest.raises(InputError, match=r"Can't write .*model\.json"):
+        predict(model, tmp_path / "data", model)
