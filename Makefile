@@ -2,9 +2,10 @@ PYTHON ?= python3
 CORES ?= all
 UV := .tools/bin/uv
 READY := .venv/.ready
+LOWEST := .venv-lowest
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all quick test test-slurm lint install
+.PHONY: all quick test test-lowest test-slurm lint install
 
 all: $(READY)
 	.venv/bin/snakemake --cores $(CORES)
@@ -15,6 +16,13 @@ quick: $(READY)
 test: lint
 	.venv/bin/pytest -n 2 --dist loadfile
 
+# The slurm extra is left out, because its own floors would lift those of numpy and pandas.
+test-lowest: | $(UV)
+	$(UV) venv --clear --python $(PYTHON) $(LOWEST)
+	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --editable ".[umpires]"
+	$(UV) pip install --python $(LOWEST) hatchling pytest
+	PATH="$(CURDIR)/$(LOWEST)/bin:$$PATH" pytest
+
 test-slurm: $(READY)
 	.venv/bin/pytest -m slurm
 
@@ -22,6 +30,7 @@ lint: $(READY)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
 	.venv/bin/snakefmt --check Snakefile workflow/rules
 
 install: $(READY)

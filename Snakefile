@@ -3,7 +3,7 @@ from snakemake.utils import min_version
 from selective_labels.errors import InputError
 from selective_labels.pipeline.config import Config
 
-min_version("9.10")
+min_version("9.12")
 
 
 configfile: "config.yaml"

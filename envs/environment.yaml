@@ -6,10 +6,10 @@ channels:
 dependencies:
   - python=3.11
   - matplotlib-base>=3.9
-  - numpy>=2.0
-  - pandas>=2.2
+  - numpy>=2.1.3
+  - pandas>=2.2.3
   - scikit-learn>=1.6
-  - scipy>=1.14
+  - scipy>=1.14.1
   - pip
   - pip:
       - --editable ..   # this project, which brings Snakemake and the rest from PyPI

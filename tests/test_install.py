@@ -1,6 +1,5 @@
-"""The package as users get it, and the shape of its imports."""
+"""The package as users get it."""
 
-import ast
 import os
 import subprocess
 import sys
@@ -15,20 +14,6 @@ from selective_labels.pipeline import layout
 
 ROOT = Path(__file__).parents[1]
 HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
-# A part may import only from the layers before its own.
-LAYERS = [
-    {"errors"},
-    {"folders"},
-    {"tables"},
-    {"settings"},
-    {"estimators", "offsets", "simulation"},
-    {"audit"},
-    {"reporting"},
-    {"evaluation", "offset_files", "offset_prediction"},
-    {"experiments"},
-    {"pipeline"},
-    {"cli"},
-]
 
 
 def test_a_wheel_lays_out_a_pipeline_that_snakemake_can_plan(tmp_path):
@@ -77,14 +62,3 @@ def test_help_and_planning_load_nothing_heavy(tmp_path, command):
     loaded = {line.split("|")[-1].strip().split(".")[0] for line in lines.splitlines()}
     assert "selective_labels" in loaded
     assert not loaded & HEAVY
-
-
-def test_imports_run_one_way():
-    layer = {part: number for number, parts in enumerate(LAYERS) for part in parts}
-    package = ROOT / "src/selective_labels"
-    for file in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = file.relative_to(package).with_suffix("").parts[0]
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("selective_labels."):
-                other = node.module.split(".")[1]
-                assert other == own or layer[other] < layer[own], f"{file} imports {node.module}"
