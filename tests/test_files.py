@@ -181,6 +181,8 @@ ROWS = "a,1,1,0\na,2,1,1\nb,3,0,\nb,4,1,0\n"
         (HEADER + ROWS + "b,5,1,\n", "'failed', row 6: .* accepted case with no outcome"),
         (HEADER + ROWS + ",5,0,\n", "'judge', row 6"),
         (HEADER + ROWS + "b,5,5,1,0\n", "row 6 has 5 cells where the header has 4"),
+        (HEADER + ROWS + "Source: the courts\n\n", "row 6 has 1 cell .* not data"),
+        (HEADER + ROWS * 3 + "All,30,1,1\n", "'x', row 14: '30' is the total"),
         (HEADER + ROWS + "b,5,0", "row 6 has 3 cells .* cut off"),
         (HEADER + 'b,"5,0,\n' + ROWS, "row 2 has 2 cells"),
         (HEADER + 'b,5,0,"\n' + ROWS, "row 2 has a quote that is never closed"),

@@ -69,12 +69,15 @@ def read_rows(
     if len(frame) and frame.iloc[-1, -1].endswith("\n"):
         raise InputError(f"{path.name}, row {frame.index[-1]} has a quote that is never closed.")
     short = {}
+    last_full = max(frame.index[frame.iloc[:, 0] != ""][-1:], default=0) if uneven else last
     for number, text in uneven.items():
         cells = next(csv.reader([text], delimiter=delimiter))
         if not "".join(cells).strip():
             continue
-        broken = "\n" in text and text.count('"') % 2
-        if len(cells) > width or broken or (number == last and _is_cut_off(path, encoding)):
+        open_quote = "\n" in text and text.count('"') % 2
+        footnote = len(cells) == 1 and width > 2 and number > last_full
+        cut_off = number == last and _is_cut_off(path, encoding)
+        if len(cells) > width or open_quote or footnote or cut_off:
             raise InputError(
                 f"{path.name}, row {number} has {count(len(cells), 'cell')} where the header has "
                 f"{width}: {text[:80]!r}. Check that the file is not cut off, quote any value "

@@ -48,5 +48,11 @@ def is_code(cells: pd.Series) -> bool:
     return bool(cells.astype("string[pyarrow]").str.fullmatch(r"\s*0\d+\s*", na=False).any())
 
 
+def ends_in_total(values: np.ndarray) -> bool:
+    """Whether the last value is the sum of the others, and they are too many for chance."""
+    parts = values[:-1][values[:-1] > 0]
+    return len(parts) >= 10 and bool(np.isclose(values[-1], parts.sum(), rtol=1e-6, atol=0))
+
+
 def _floats(text: pd.Series) -> np.ndarray:
     return np.array(pa.array(text).cast(pa.float64()))

@@ -10,7 +10,13 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.tables.numbers import evident_decimals, is_code, number_text, parse_numbers
+from selective_labels.tables.numbers import (
+    ends_in_total,
+    evident_decimals,
+    is_code,
+    number_text,
+    parse_numbers,
+)
 from selective_labels.tables.text import BLANKS, MISSING, FailedFormula, answer, folded, spelled
 
 
@@ -144,15 +150,21 @@ class Table:
         column = self.column(name)
         if pd.api.types.is_numeric_dtype(column):
             return self.numbers(name, allow_missing=True)
-        if isinstance(column.dtype, pd.CategoricalDtype) or is_code(column):
+        if isinstance(column.dtype, pd.CategoricalDtype):
             return self.names(name, allow_missing=True)
         if self.typed and pd.api.types.infer_dtype(column) == "string":
-            if np.isfinite(parse_numbers(number_text(column.dropna()), ".")).all():
+            names = self.names(name, allow_missing=True)
+            if np.isfinite(parse_numbers(number_text(names.categories.to_series()), ".")).all():
                 self.notes.append(f"{name!r} has the type text, so its numbers are categories.")
+            return names
+        if is_code(column):
             return self.names(name, allow_missing=True)
         values, missing = self._parse(name)
-        unread = number_text(column[~np.isfinite(values) & ~missing])
-        words = np.all([np.isnan(parse_numbers(unread, mark)) for mark in ".,"], axis=0).sum()
+        unread = column[~np.isfinite(values) & ~missing].value_counts()
+        text = number_text(unread.index.to_series())
+        words = unread[
+            np.isnan(parse_numbers(text, ".")) & np.isnan(parse_numbers(text, ","))
+        ].sum()
         # Among mostly numbers, a word may be a typing error, so it is for the user to say.
         if words <= 0.1 * (~missing).sum():
             remedy = " Correct it or, in an offset model, declare the column --categorical."
@@ -162,10 +174,12 @@ class Table:
             self.notes.append(f"{name!r} mixes numbers and words, so it was read as categories.")
         return self.names(name, allow_missing=True)
 
-    def decimal_of(self, name: Hashable, text: pd.Series) -> str:
+    def _decimal_of(self, name: Hashable, text: pd.Series) -> str:
         """The stated mark, or else the one that the column's `text` or the file shows."""
         if self.decimal:
             return self.decimal
+        if evident_decimals(text.head(1000)) == ["."]:  # the common case, many times faster
+            return "."
         points, commas = (text.str.contains(mark, regex=False, na=False) for mark in ".,")
         marked = text[points | commas]
         shown = evident_decimals(marked.head(1000)) or evident_decimals(marked)
@@ -191,7 +205,7 @@ class Table:
             is_number = np.array([isinstance(cell, Real | Decimal | np.bool_) for cell in column])
             stored[is_number], column = column[is_number], column.mask(is_number)
         text = number_text(column)
-        parsed = parse_numbers(text, self.decimal_of(name, text))
+        parsed = parse_numbers(text, self._decimal_of(name, text))
         return np.fmax(stored, parsed), text.isna().to_numpy() & np.isnan(stored)
 
     def _require_numbers(
@@ -200,6 +214,9 @@ class Table:
         if (unread := ~np.isfinite(values) & ~missing).any():
             stated = f" under --decimal {self.decimal!r}" if self.decimal else ""
             self.refuse(name, unread, f"is not a finite number{stated}.{remedy}")
+        if not self.typed and ends_in_total(values):
+            last = np.arange(len(values)) == len(values) - 1
+            self.refuse(name, last, "is the total of the rows above it. Remove that row.")
 
     def _usable(self, name: Hashable, rows: np.ndarray | None = None) -> pd.Series:
         column = self.column(name)
