@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,13 @@ import selective_labels as sl
 
 # Tests run in two processes; more threads would only contend.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """statsmodels' Holm correction collects garbage, which is slow among so many loaded modules."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,9 @@ from scipy.stats import f_oneway
 
 import selective_labels as sl
 from selective_labels.audit.assignment import imbalance
-from selective_labels.estimators.cases import Decisions
+from selective_labels.estimators.cases import Cases, Decisions
+from selective_labels.estimators.contraction import upper_bound
+from selective_labels.estimators.leniency import LenientGroup
 from selective_labels.experiments.coverage import coverage_batch, coverage_table
 from selective_labels.experiments.study import Study
 
@@ -29,6 +31,7 @@ def test_bounds_cover_and_verdicts_are_right(world):
     summary = coverage_table({world: rows}).iloc[0]
     assert summary["coverage"] >= 0.93
     assert summary["wrong_verdicts"] <= 0.05
+    assert summary.filter(like="_alarms").max() <= 0.08
     if world == "paper":
         assert summary["width"] < 0.06
     if world == "courts":
@@ -69,6 +72,34 @@ def test_luck_does_not_pick_the_lenient_group():
     result = evaluate(sl.simulate(decision_rule="threshold", **world), truth="would_fail")
     width = curve(result, "upper_bound")[1.0] - curve(result, "lower_bound")[1.0]
     assert width == pytest.approx(0.3, abs=0.02)
+
+
+def test_intervals_allow_for_the_choice_of_the_lenient_group():
+    """Half of the people are equally lenient, so luck decides which of them count most."""
+    rng, judge, bounds, errors = np.random.default_rng(0), np.arange(4000) % 40, [], []
+    for _ in range(800):
+        accepted = rng.random(len(judge)) < np.where(judge < 20, 0.3, 0.7)
+        decisions = Decisions(judge, 0 * judge, accepted, accepted, accepted & False)
+        cases = Cases.ranked(decisions, rng.random(len(judge)), LenientGroup.chosen(decisions))
+        bound = upper_bound(cases, np.ones(1))
+        bounds.append(bound.failure_rate[0])
+        errors.append(np.ptp(bound.limits(0.95)) / (2 * 1.96))
+    assert np.mean(errors) / np.std(bounds) == pytest.approx(1, abs=0.07)
+
+
+def test_a_group_that_is_lenient_by_luck_gets_an_interval_that_allows_for_it():
+    """Everyone has one rule. Those who accepted nine cases in ten only drew easy ones."""
+    world = {"judges": 3000, "cases_per_judge": 10, "min_rate": 0.7, "max_rate": 0.7}
+    log = sl.simulate(decision_rule="threshold", noise_sd=0, **world)
+    groups = evaluate(log, methods="human").curves.query("0.45 < acceptance_rate < 0.95")
+    in_their_order = log.assign(risk=log["x"] + log["z"]).sort_values("risk")["would_fail"]
+    on_a_fair_caseload = [
+        in_their_order.head(round(rate * len(log))).sum() / len(log)
+        for rate in groups["acceptance_rate"]
+    ]
+    assert len(groups) == 5
+    assert (groups["ci_low"] <= on_a_fair_caseload).all()
+    assert (on_a_fair_caseload <= groups["ci_high"]).all()
 
 
 def assignment_p(values, judge, stratum):

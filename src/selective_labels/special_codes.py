@@ -7,7 +7,8 @@ from selective_labels.errors import count
 _NINES = [10.0**digits - less for digits in range(2, 16) for less in (1, 2, 3, 4)]
 _RUNS = [float(digit * length) for digit in "78" for length in range(3, 16)]
 _CUSTOMARY = [*_NINES, *_RUNS, 99.9, 999.9, 9999.9, 999.99, 9999.99, 99999.99, 999999.99]
-USUAL_CODES = np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY), *range(-9, 0)])
+USUAL_CODES = np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY)])
+CODES_BELOW_ZERO = np.arange(-9, 0)  # in a column that has no other negative values
 PILE = 5  # rows; also how many times its neighbour's rows make a value stand out
 FEWEST_ORDINARY_VALUES = 10  # fewer give no sense of the usual spacing
 
@@ -16,6 +17,9 @@ def special_codes(values: np.ndarray) -> list[float]:
     """Values that stand apart from the rest of a column in a way that measurements don't."""
     distinct, uses = np.unique(values[~np.isnan(values)], return_counts=True)
     customary = np.isin(distinct, USUAL_CODES)
+    small = np.isin(distinct, CODES_BELOW_ZERO)
+    if np.all(distinct[~customary & ~small] >= 0):
+        customary |= small
     high = _codes_at_the_top(distinct, uses, customary)
     low = _codes_at_the_top(-distinct[::-1], uses[::-1], customary[::-1])[::-1]
     return distinct[high | low].tolist()

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.assignment import imbalance
+from selective_labels.audit.leakage import Leakage
+from selective_labels.audit.repeats import repeats_per_row
 from selective_labels.errors import count
 from selective_labels.estimators.cases import Cases, Decisions
 from selective_labels.estimators.contraction import agreement_rate, error_bound, lenient_rate
@@ -14,6 +16,7 @@ from selective_labels.estimators.curve import Curve
 from selective_labels.estimators.leniency import Leniency
 from selective_labels.estimators.ranking import Ranking
 from selective_labels.estimators.uncertainty import Sample
+from selective_labels.special_codes import special_code_note
 
 ASSIGNMENT_LEVEL = 0.01
 FEWEST_LENIENT_CASES = 500
@@ -22,6 +25,7 @@ LARGEST_ERROR_BOUND = 0.08
 LEAST_AGREEMENT = 0.25
 LEAST_RELIABILITY = 0.5
 LARGEST_UNCOMPARED_SHARE = 0.05
+MOST_REPEATS_PER_ROW = 0.15
 
 
 class Check(NamedTuple):
@@ -131,6 +135,61 @@ def strata_comparison(decisions: Decisions) -> Check:
     )
 
 
+def repeated_cases(scored: Mapping[str, Cases], features: pd.DataFrame) -> Check:
+    """`statistic` is how many other rows a typical row repeats, beyond chance."""
+    first = next(iter(scored.values()))
+    if first.decisions.cluster is not None:
+        return Check("repeated_cases", "ok", "Intervals allow for repeats inside each cluster.")
+    found = [repeats_per_row(cases, cases.ranking.levels()) for cases in scored.values()]
+    if len(features.columns):
+        profile = features.groupby(list(features.columns)).ngroup().to_numpy()
+        found.append(repeats_per_row(first, profile[first.row]))
+    passed = max(found) <= MOST_REPEATS_PER_ROW
+    return _judged(
+        "repeated_cases",
+        passed,
+        "Rows that look alike share a decision-maker or an outcome "
+        + ("no more than chance explains." if passed else "far more often than chance explains."),
+        "Intervals take each row as a separate case.",
+        "The same cases seem to repeat, as when an applicant applies twice. Intervals take each "
+        "row as a separate case, so they are too narrow. Name the column that identifies a case "
+        "or applicant as cluster, or remove the copies.",
+        max(found),
+    )
+
+
+def special_codes(columns: Mapping[str, np.ndarray]) -> Check:
+    found = [note for name in columns if (note := special_code_note(name, columns[name]))]
+    return _judged(
+        "special_codes",
+        not found,
+        " ".join(found) or "No score or feature holds a special code, such as 9999.",
+        "Their numbers were taken as amounts.",
+        "A code distorts a model or its ranking, so the verdict may not be the real model's.",
+        len(found),
+    )
+
+
+def score_leakage(cases: Cases) -> Check:
+    """`statistic` is the p-value of the test that compares lenient people with strict ones."""
+    if (leakage := Leakage.of(cases)) is None:
+        message = "Too few outcomes were seen to tell whether the score was fitted on them."
+        return Check("score_leakage", "not_run", message)
+    return _judged(
+        "score_leakage",
+        not leakage.signs,
+        f"The score shows signs of leakage: {'; '.join(leakage.signs)}."
+        if leakage.signs
+        else "The score treats accepted and rejected cases alike, as far as the log shows.",
+        "The verdict assumes that it was fitted on other cases; a mild leak can pass unseen.",
+        "It seems to have been fitted on these same cases, or on something recorded after the "
+        "decision. That flatters the model, so don't trust the verdict. Give scores from a model "
+        "that never saw these cases (out of fold, or fitted earlier), or give features to have "
+        "one fitted that way here.",
+        leakage.spread_p_value,
+    )
+
+
 def agreement(cases: Cases) -> Check:
     rate, bound = agreement_rate(cases), error_bound(cases)
     return _judged(
@@ -158,6 +217,14 @@ def selection_model_fit(curve: Curve | None) -> Check:
         "Go by the range and not by the best estimate. The verdict does so already.",
         np.nan,
     )
+
+
+def method_warnings(curves: Mapping[str, Curve]) -> list[Check]:
+    return [
+        Check(f"{method}_fit", "warning", " ".join(curve.warnings))
+        for method, curve in curves.items()
+        if curve.warnings and method != "selection_model"
+    ]
 
 
 def score_direction(cases: Cases) -> Check:

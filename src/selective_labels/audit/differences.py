@@ -8,11 +8,11 @@ import pandas as pd
 
 from selective_labels.estimators.cases import FAILED, STATES, SUCCEEDED, Cases, renumber
 from selective_labels.estimators.contraction import Redecision, contracted, lenient_rate, redecided
-from selective_labels.estimators.uncertainty import Sample, critical_value
+from selective_labels.estimators.uncertainty import Sample, critical_value, lower_tail
 
 COLUMNS = [
     *("model", "other_model", "acceptance_rate", "verdict", "difference", "ci_low", "ci_high"),
-    *("bound_low", "bound_high"),
+    *("bound_low", "bound_high", "p_value"),
 ]
 
 
@@ -23,16 +23,22 @@ def paired_differences(
 
     `difference` and its interval are contraction's. The bounds, on which the verdict rests, also
     allow for unseen outcomes, which cancel on the cases that both models treat alike.
+    Intervals hold for one row at a time. `p_value`, and so the verdict, allow for the whole table
+    by Holm's method: among equally good models, some pair would otherwise win at some rate.
     """
+    if len(scored) < 2:
+        return pd.DataFrame(columns=COLUMNS)
+    from statsmodels.stats.multitest import multipletests
+
     tables = []
     for (name, first), (other_name, second) in combinations(scored.items(), 2):
-        low, high = _bounds(first, second, rates, confidence)
-        verdict = np.select([high < 0, low > 0], ["model_better", "other_better"], "undecided")
-        table = _contraction_difference(first, second, rates, confidence).assign(
-            model=name, other_model=other_name, verdict=verdict, bound_low=low, bound_high=high
-        )
-        tables.append(table[COLUMNS])
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS)
+        table = _contraction_difference(first, second, rates, confidence)
+        bounds = _bounds(first, second, rates, confidence)
+        tables.append(table.assign(model=name, other_model=other_name, **bounds))
+    table = pd.concat(tables, ignore_index=True)
+    decided, table["p_value"], *_ = multipletests(table["p_value"], 1 - confidence, "holm")
+    winner = np.where(table["bound_high"] < 0, "model_better", "other_better")
+    return table.assign(verdict=np.where(decided, winner, "undecided"))[COLUMNS]
 
 
 def _contraction_difference(
@@ -44,25 +50,30 @@ def _contraction_difference(
         a, b = contracted(first, rates[defined]), contracted(second, rates[defined])
         sample, cell_a, cell_b = _joint_cells(a, b)
         difference[defined] = a.failure_rate - b.failure_rate
-        margin[defined] = _margin(sample, a.influence()[cell_a] - b.influence()[cell_b], confidence)
+        error = _standard_error(sample, a.influence()[cell_a] - b.influence()[cell_b])
+        margin[defined] = critical_value(confidence, sample.effective_size()) * error
     limits = {"ci_low": difference - margin, "ci_high": difference + margin}
     return pd.DataFrame({"acceptance_rate": rates, "difference": difference, **limits})
 
 
-def _bounds(first: Cases, second: Cases, rates: np.ndarray, confidence: float) -> list[np.ndarray]:
+def _bounds(
+    first: Cases, second: Cases, rates: np.ndarray, confidence: float
+) -> dict[str, np.ndarray]:
     a, b = (redecided(cases, rates, cases.lenient.decisions.failed) for cases in (first, second))
     sample, cell_a, cell_b = _joint_cells(a, b)
     only_first = a.cells[1][cell_a] - b.cells[1][cell_b]
     state = (cell_a % STATES)[:, None]
     share = np.bincount(sample.cell, sample.weight) / a.size
-    limits = []
+    limits, tails, units = [], [], sample.effective_size()
     for side in (-1, 1):
         failed = np.where(state >= SUCCEEDED, state == FAILED, side * only_first > 0)
         extreme = share @ (only_first * failed)
         # Treating the two thresholds as fixed overstates the variance a little.
-        margin = _margin(sample, (only_first * failed - extreme) / a.size, confidence)
-        limits.append(extreme + side * margin)
-    return limits
+        error = _standard_error(sample, (only_first * failed - extreme) / a.size)
+        limits.append(extreme + side * critical_value(confidence, units) * error)
+        tails.append(lower_tail(side * extreme / error, units))
+    p_value = np.minimum(2 * np.min(tails, axis=0), 1)
+    return {"bound_low": limits[0], "bound_high": limits[1], "p_value": p_value}
 
 
 def _joint_cells(a: Redecision, b: Redecision) -> tuple[Sample, np.ndarray, np.ndarray]:
@@ -76,7 +87,6 @@ def _joint_cells(a: Redecision, b: Redecision) -> tuple[Sample, np.ndarray, np.n
     return sample, keys // cells_of_b, keys % cells_of_b
 
 
-def _margin(sample: Sample, influence: np.ndarray, confidence: float) -> np.ndarray:
-    critical = critical_value(confidence, sample.effective_size())
+def _standard_error(sample: Sample, influence: np.ndarray) -> np.ndarray:
     # One case's worth of variance keeps a handful of disagreements from deciding.
-    return critical * np.sqrt(sample.variance(influence) + sample.effective_cases() ** -2)
+    return np.sqrt(sample.variance(influence) + sample.effective_cases() ** -2)

@@ -50,18 +50,19 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     scored, curves, judged, found = {}, [], [], []
     for model, score in scores.items():
         progress(f"Evaluating {model}")
-        cases = Cases.ranked(
-            log.decisions, score, lenient.weight, features, lenient.selection_noise
-        )
+        cases = Cases.ranked(log.decisions, score, lenient, features)
         scored[model] = cases
         estimates = _best_estimates(cases, options)
-        curves.append(_curves(cases, log, options, estimates).assign(model=model))
+        by_method = _curves(cases, log, options, estimates)
+        curves.append(_curve_table(by_method, options).assign(model=model))
         people = human_benchmarks(cases, confidence)
         judged.append(verdicts(cases, people, estimates, confidence).assign(model=model))
         own_checks = [
             checks.agreement(cases),
             checks.score_direction(cases),
+            checks.score_leakage(cases),
             checks.selection_model_fit(estimates.get("selection_model")),
+            *checks.method_warnings(by_method),
         ]
         found += [check._replace(model=model) for check in own_checks]
 
@@ -73,6 +74,8 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
         checks.leniency_spread(log.decisions),
         checks.lenient_caseload(cases),
         *([checks.strata_comparison(log.decisions)] if options.strata else []),
+        checks.repeated_cases(scored, encoded),
+        checks.special_codes(_numbers_as_given(log, options)),
         *found,
     ]
     verdict_table = _stacked(judged)
@@ -110,6 +113,14 @@ def _fitted_scores(
     return scores
 
 
+def _numbers_as_given(log: Log, options: AuditOptions) -> dict[str, np.ndarray]:
+    as_given = np.negative if options.higher_is_safer else np.asarray
+    features = log.features.select_dtypes("number").items()
+    return {name: as_given(score) for name, score in log.scores.items()} | {
+        str(name): column.to_numpy() for name, column in features
+    }
+
+
 def _lenient_group(log: Log, options: AuditOptions, notes: list[str]) -> LenientGroup:
     if not options.lenient:
         return LenientGroup.chosen(log.decisions)
@@ -138,7 +149,7 @@ def _best_estimates(cases: Cases, options: AuditOptions) -> dict[str, Curve]:
 
 def _curves(
     cases: Cases, log: Log, options: AuditOptions, estimates: dict[str, Curve]
-) -> pd.DataFrame:
+) -> dict[str, Curve]:
     rates = np.array(options.rates)
     curves: dict[str, Curve] = {}
     if log.would_fail is not None:
@@ -148,6 +159,10 @@ def _curves(
             curves[method] = estimates[method].only(rates)
         elif method != TRUTH:
             curves[method] = METHODS[method].estimate(cases, rates)
+    return curves
+
+
+def _curve_table(curves: dict[str, Curve], options: AuditOptions) -> pd.DataFrame:
     tables = []
     for method, curve in curves.items():
         low, high = curve.limits(options.confidence)

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from selective_labels.estimators.ranking import Ranking
+
+if TYPE_CHECKING:
+    from selective_labels.estimators.leniency import LenientGroup
 
 
 @dataclass(frozen=True)
@@ -120,16 +123,15 @@ class Cases:
         cls,
         decisions: Decisions,
         score: np.ndarray,
-        lenient_weight: np.ndarray,
+        group: "LenientGroup",
         features: np.ndarray | None = None,
-        selection_noise: float = 0.0,
     ) -> Self:
         row, sorted_score = _canonical_order(decisions, score)
         # Reading a large array out of order is slow, and most weights are zero.
-        lenient, weight = (lenient_weight > 0)[row], np.zeros(len(row))
-        weight[lenient] = lenient_weight[row[lenient]]
+        lenient, weight = (group.weight > 0)[row], np.zeros(len(row))
+        weight[lenient] = group.weight[row[lenient]]
         ordered = None if features is None else features[row]
-        return cls(decisions.take(row), sorted_score, weight, row, ordered, selection_noise)
+        return cls(decisions.take(row), sorted_score, weight, row, ordered, group.selection_noise)
 
     def __len__(self) -> int:
         return len(self.score)

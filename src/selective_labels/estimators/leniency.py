@@ -15,6 +15,7 @@ from selective_labels.estimators.cases import Decisions, Postings, paired, renum
 # In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
 SMALL_STRATUM = 50
 NARROW_SPREAD = 0.04
+SMALLEST_CORE = 100  # cases
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class HeldOutLeniency:
 
     of_case: np.ndarray
     posting: np.ndarray
+    accepted: np.ndarray
     cases: np.ndarray
     leniency: np.ndarray
     doubt: np.ndarray  # standard deviation of true leniency around `leniency`
@@ -110,7 +112,9 @@ class HeldOutLeniency:
         evidence = overall.cases[maker] - held_cases + overall.prior_cases
         leniency = (overall.excess[maker] - held_excess) / evidence
         doubt = np.sqrt(overall.case_variance / evidence)
-        return cls(of_case, posting, cases, leniency, doubt, ~small[posting] / evidence)
+        return cls(
+            of_case, posting, keys % 2 == 1, cases, leniency, doubt, ~small[posting] / evidence
+        )
 
 
 def clusters_within_caseloads(decisions: Decisions) -> np.ndarray | None:
@@ -143,14 +147,23 @@ class LenientGroup:
 
     @classmethod
     def chosen(cls, decisions: Decisions) -> Self:
-        """The most lenient in each stratum and, in part, those who can't be told from them."""
+        """The most lenient in each stratum and, in part, those who can't be told from them.
+
+        The group's core is the top tenth of cases, or less in a large log. It shrinks further if
+        a few people hide so much less than the rest that this clearly narrows the bounds.
+        """
         cells = HeldOutLeniency.of(decisions)
         stratum = decisions.postings.stratum[cells.posting]
-        core_share = np.clip(1000 / len(decisions), 0.03, 0.1)
-        shortfall = _leniency_at(core_share, cells, stratum) - cells.leniency
+        usual = np.clip(1000 / len(decisions), 0.03, 0.1)
+        smaller = [
+            s for s in usual / 2.0 ** np.arange(1, 20) if s * len(decisions) >= SMALLEST_CORE
+        ]
         # A ramp, not a step: a step would split a borderline caseload by its own decisions.
-        ramp = 1.5 * cells.doubt
-        weight = np.clip(1.25 - shortfall / ramp, 0, 1)
+        ramp, weight, least_width = 1.5 * cells.doubt, np.ones(len(stratum)), np.inf
+        for core in _leniency_at([usual, *smaller], cells, stratum):
+            candidate = np.clip(1.25 - (core[stratum] - cells.leniency) / ramp, 0, 1)
+            if (width := _rough_width(cells, stratum, candidate)) < 0.8 * least_width:
+                weight, least_width = candidate, width
         scale = _stratum_scale(stratum, cells.cases, weight)
         slope = np.where((weight > 0) & (weight < 1), scale * cells.step / ramp, 0)
         maker = decisions.postings.decision_maker[cells.posting]
@@ -158,12 +171,23 @@ class LenientGroup:
         return cls((weight * scale)[cells.of_case], float(noise))
 
 
-def _leniency_at(share: float, cells: HeldOutLeniency, stratum: np.ndarray) -> np.ndarray:
-    """For each cell, the leniency that the top `share` of its stratum's cases reach."""
+def _rough_width(cells: HeldOutLeniency, stratum: np.ndarray, weight: np.ndarray) -> float:
+    """Twice the bounds' width under these weights, whatever the score and outcomes.
+
+    About half of the rejected share is unseen at a middling rate, and sampling adds about 1/√n.
+    """
+    weight = weight * _stratum_scale(stratum, cells.cases, weight)
+    total = cells.cases @ weight
+    rejected = cells.cases @ (weight * ~cells.accepted) / total
+    return float(rejected + 2 * np.sqrt(cells.cases @ weight**2) / total)
+
+
+def _leniency_at(shares: list[float], cells: HeldOutLeniency, stratum: np.ndarray) -> np.ndarray:
+    """Shares × strata: the leniency that so large a top share of the stratum's cases reach."""
     order = np.lexsort((-cells.leniency, stratum))
     size = np.bincount(stratum, cells.cases)
-    position = np.searchsorted(np.cumsum(cells.cases[order]), np.cumsum(size) - size * (1 - share))
-    return cells.leniency[order][position[stratum]]
+    reached = np.cumsum(size) - np.outer(1 - np.array(shares), size)
+    return cells.leniency[order][np.searchsorted(np.cumsum(cells.cases[order]), reached)]
 
 
 def _stratum_scale(stratum: np.ndarray, cases: np.ndarray, weight: np.ndarray) -> np.ndarray:

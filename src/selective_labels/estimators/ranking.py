@@ -38,6 +38,10 @@ class Ranking:
             middle.repeat(np.diff(np.flatnonzero(self._is_boundary))) if self._has_ties else middle
         )
 
+    def levels(self) -> np.ndarray:
+        """Each case's place among the distinct scores, from 0."""
+        return np.cumsum(self._is_boundary[:-1], dtype=np.int32) - 1
+
     def bands(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Merge cases that fare alike at all of `amounts`.
 

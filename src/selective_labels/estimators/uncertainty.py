@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from selective_labels.estimators.cases import renumber
 from selective_labels.estimators.curve import Interval
@@ -47,6 +47,12 @@ def critical_value(confidence: float, units: float | np.ndarray) -> np.ndarray:
     """Student's quantile, widened for the downward bias of a variance from few units."""
     freedom = np.maximum(units - 1, 0.5)
     return stdtrit(freedom, (1 + confidence) / 2) * np.sqrt((freedom + 1) / freedom)
+
+
+def lower_tail(statistic: np.ndarray, units: float) -> np.ndarray:
+    """The chance of a statistic this low or lower, on `critical_value`'s scale."""
+    freedom = max(units - 1, 0.5)
+    return stdtr(freedom, statistic * np.sqrt(freedom / (freedom + 1)))
 
 
 def share_interval(

@@ -12,6 +12,7 @@ from selective_labels.experiments.study import Study
 from selective_labels.simulation.world import World
 from selective_labels.tables.table import Table
 
+QUIET_CHECKS = ["score_leakage", "repeated_cases", "special_codes"]  # no world should trip these
 MIDDLE_RATES = (0.35, 0.65)
 REFERENCE_BENCH = {"judges": 400, "cases_per_judge": 2500, "caseload_spread": 0}
 
@@ -79,7 +80,9 @@ def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.Data
 
     pooled = _audit(log, use_courts=False) if "court" in log else audit
     p_values = {"assignment_p": _assignment_p(audit), "pooled_assignment_p": _assignment_p(pooled)}
-    return pd.concat([intervals.reset_index(), judged], ignore_index=True).assign(**p_values)
+    alarms = audit.checks.set_index("check").loc[QUIET_CHECKS, "status"] == "warning"
+    rows = pd.concat([intervals.reset_index(), judged], ignore_index=True)
+    return rows.assign(**p_values, **alarms)
 
 
 def _assignment_p(audit: Audit) -> float:
@@ -104,4 +107,5 @@ def _summary(rows: pd.DataFrame) -> dict[str, float]:
         "assignment_p_below_01": (logs["assignment_p"] < 0.01).mean(),
         "assignment_p_below_05": (logs["assignment_p"] < 0.05).mean(),
         "warns_without_strata": (logs["pooled_assignment_p"] < 0.01).mean(),
+        **{f"{check}_alarms": logs[check].mean() for check in QUIET_CHECKS},
     }

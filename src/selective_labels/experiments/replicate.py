@@ -54,9 +54,7 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
     failed = test["failed"].to_numpy() == 1
     decisions = Decisions(test["judge"].to_numpy(), court, accepted, accepted, failed)
     lenient = LenientGroup.given(decisions, test["lenient"].to_numpy())
-    cases = Cases.ranked(
-        decisions, test["score"].to_numpy(), lenient.weight, test[["x"]].to_numpy()
-    )
+    cases = Cases.ranked(decisions, test["score"].to_numpy(), lenient, test[["x"]].to_numpy())
     return curves_beside_truth(study, cases, test["would_fail"].to_numpy())
 
 

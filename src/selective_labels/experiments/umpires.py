@@ -55,9 +55,7 @@ def umpire_batch(
         ball, failed = (log["call"] == "ball").to_numpy(), (log["missed_strike"] == 1).to_numpy()
         umpire = pd.factorize(log["umpire"])[0]
         decisions = Decisions(umpire, np.zeros_like(umpire), ball, ball, failed)
-        cases = Cases.ranked(
-            decisions, log["risk"].to_numpy(), LenientGroup.chosen(decisions).weight
-        )
+        cases = Cases.ranked(decisions, log["risk"].to_numpy(), LenientGroup.chosen(decisions))
         curves[replicate] = curves_beside_truth(study, cases, log["in_zone"].to_numpy())
     return stack(curves)
 

@@ -2,6 +2,7 @@
 
 import textwrap
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +13,11 @@ VERDICT_WORDS = {
     "model_better": "Model better",
     "humans_better": "People better",
     "undecided": "Can't tell",
+}
+UNDERMINED_BY = {
+    "score_leakage": "the score seems to have seen these outcomes, which flatters it",
+    "random_assignment": "this assumes random assignment of cases, which the log contradicts",
+    "repeated_cases": "cases seem to repeat, so the ranges are too narrow",
 }
 
 
@@ -62,12 +68,22 @@ def comparisons(audit: Audit) -> list[str]:
         "other_better": "{1!r} does better than {0!r}",
         "undecided": "this log can't tell {0!r} from {1!r}",
     }
+
+    def aside(pair: Any) -> str:
+        by_chance = pair.verdict == "undecided" and pair.bound_low * pair.bound_high > 0
+        return f", but among {len(audit.differences):,} comparisons that may be chance" * by_chance
+
     return [
         f"Accepting {pair.acceptance_rate:.0%}, "
         f"{templates[pair.verdict].format(pair.model, pair.other_model)}: {pair.model!r} has "
-        f"{_change(pair.bound_low, pair.bound_high)} failures per 100 cases."
+        f"{_change(pair.bound_low, pair.bound_high)} failures per 100 cases{aside(pair)}."
         for pair in pairs.itertuples()
     ]
+
+
+def most_saved(row: Any) -> float:
+    """The table's limit allows for the people's luck, so it can exceed the failures seen."""
+    return min(row.fewer_failures_high, row.human_failure_rate)
 
 
 def check_title(check: str) -> str:
@@ -89,18 +105,16 @@ def _headline(overall: pd.Series, failed_checks: set[str]) -> str:
         "undecided": f"this log can't tell whether the model {model} would beat the people",
     }[overall["verdict"]]
     headline = f"At the people's overall acceptance rate of {rate}, {finding}."
-    if "random_assignment" in failed_checks:
-        headline += (
-            " Take care: this assumes random assignment of cases, which the log contradicts."
-        )
-    return headline
+    doubts = [doubt for check, doubt in UNDERMINED_BY.items() if check in failed_checks]
+    return headline + (f" Take care: {'; '.join(doubts)}." if doubts else "")
 
 
 def _failures(row: pd.Series) -> str:
-    change = _change(-row["fewer_failures_high"], -row["fewer_failures_low"])
+    people, low, high = (per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high"))
+    change = _change(-most_saved(row), -row["fewer_failures_low"])
     return (
-        f"The people have {per_100(row['human_failure_rate'])} failures per 100 cases. Accepting "
-        f"as many, the model would have {change}{_best(-row['fewer_failures'])}."
+        f"The people have {people} failures per 100 cases ({low} to {high}, allowing for chance). "
+        f"Accepting as many, the model would have {change}{_best(-row['fewer_failures'])}."
     )
 
 

@@ -18,6 +18,7 @@ def write_report(audit: Audit, folder: Path) -> None:
         comparisons=answer.comparisons(audit),
         methods=set(audit.curves["method"]),
         verdict_words=answer.VERDICT_WORDS,
+        most_saved=answer.most_saved,
         per_100=answer.per_100,
         check_title=answer.check_title,
     )

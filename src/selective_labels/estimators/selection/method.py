@@ -44,9 +44,14 @@ def selection_model(cases: Cases, rates: np.ndarray) -> Curve:
 
     warnings = []
     if cells.spread < NARROW_SPREAD:
+        cause = (
+            "Leniency varies so little"
+            if Leniency.of(decisions.postings).narrow
+            else "Leniency varies, but people's records show so little of who is lenient"
+        )
         warnings.append(
-            "Leniency varies so little that the selection model's estimate leans on its assumed "
-            "form more than on the log."
+            f"{cause} that the selection model's estimate leans on its assumed form more than on "
+            "the log."
         )
     if (misfit := Misfit.of(cells, probit)).serious:
         warnings.append(
