@@ -31,8 +31,5 @@ include: "workflow/rules/coverage.smk"
 rule all:
     default_target: True
     input:
-        PAPER_RESULTS,
-        BEYOND_RESULTS,
-        LOG_RESULTS,
-        OFFSET_RESULTS,
+        default_results,
         "results/provenance.json",

@@ -1,8 +1,11 @@
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers import FLAGS, evaluate
+from typer.core import TyperOption
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import selective_labels as sl
@@ -39,3 +42,42 @@ def test_users_text_stays_text(small_log, tmp_path, name):
     assert not re.search(r'(src|href)="(?!data:)', page)
     for table in tmp_path.glob("*.csv"):
         assert not re.search(r'(^|,)"?=', table.read_text(encoding="utf-8"), re.MULTILINE)
+
+
+def commands(group, path=()):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, (*path, name))
+        else:
+            yield (*path, name), command
+
+
+def test_no_flag_keeps_only_its_last_value():
+    flags = [
+        (path, flag.opts[0])
+        for path, command in commands(get_command(app))
+        for flag in command.params
+        if isinstance(flag, TyperOption) and not flag.multiple and not flag.is_flag
+    ]
+    assert (("offsets", "fit"), "--target") in flags
+    for path, flag in flags:
+        assert f"{flag} was given more than once" in run(*path, flag, 1, f"{flag}=2").stderr
+    assert "more than once" in run("offsets", "predict", "--with-offset", "--without-offset").stderr
+
+
+def test_a_repeated_key_is_refused(tmp_path):
+    done = run("simulate", "--out", tmp_path / "a.csv", "--set", "judges=5", "--set", "judges=6")
+    assert "'judges' was given more than once" in done.stderr
+
+
+def test_several_values_can_mean_accepted_or_failed(small_log, tmp_path):
+    odd = small_log.index % 2 == 1
+    worded = small_log.assign(
+        accepted=np.where(small_log["accepted"], np.where(odd, "bail", "free"), "jail"),
+        failed=small_log["failed"].map({0: "came", 1: "fled"}),
+    )
+    worded.loc[odd & (worded["failed"] == "fled"), "failed"] = "arrested"
+    worded.to_csv(log := tmp_path / "log.csv", index=False)
+    values = ["--accepted", "bail", "--accepted", "free", "--failure=fled", "--failure=arrested"]
+    assert run("evaluate", log, *FLAGS, *values, "--out", tmp_path).exit_code == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "curves.csv"), evaluate(small_log).curves)

@@ -1,5 +1,6 @@
 """Small end-to-end runs, in a copy of the pipeline and of the library."""
 
+import hashlib
 import json
 import os
 import re
@@ -70,8 +71,8 @@ class Pipeline:
         assert process.returncode == exit_code, output
         return output
 
-    def planned(self, **changes):
-        output = self.run("--dry-run", **changes)
+    def planned(self, *targets, **changes):
+        output = self.run(*targets, "--dry-run", **changes)
         return set(re.findall(r"^ +output: (results/[^,\s]+)", output, re.MULTILINE))
 
     def table(self, name):
@@ -102,6 +103,11 @@ def test_every_result_is_built(built):
     provenance = json.loads((built.folder / "results/provenance.json").read_text())
     assert provenance["config"]["replicates"] == 4
     assert provenance["versions"]["pandas"] == pd.__version__
+    table = (built.folder / "results/paper/beta_z.csv").read_bytes()
+    assert (
+        provenance["results_sha256"]["results/paper/beta_z.csv"]
+        == hashlib.sha256(table).hexdigest()
+    )
     assert built.planned() == set()
 
 
@@ -119,6 +125,23 @@ def test_a_new_grid_value_runs_only_that_value_and_what_follows(built):
         "results/paper/claims.csv",
         "results/provenance.json",
     }
+
+
+def test_an_upgrade_remakes_the_results_before_their_provenance(built):
+    (upgrade := built.folder / "src/scipy-99.dist-info").mkdir()
+    (upgrade / "METADATA").write_text("Name: scipy\nVersion: 99\n")
+    planned = built.planned("results/provenance.json")
+    shutil.rmtree(upgrade)
+    assert "results/work/sweeps/beta_z/0/0-3.csv" in planned
+    assert {"results/paper/beta_z.csv", "results/logs/example/report.html"} <= planned
+
+
+def test_a_log_among_its_own_results_stops_before_snakemake_deletes_it(built):
+    log = built.folder / "results/logs/example/curves.csv"
+    entry = built.config["logs"]["example"] | {"simulate": None, "path": str(log)}
+    output = built.run("--cores", "1", exit_code=1, logs={"example": entry})
+    assert "its own results could overwrite it" in output
+    assert log.exists()
 
 
 def test_a_bad_config_stops_before_any_job(built):

@@ -1,6 +1,7 @@
 """`evaluate`, and the result that it returns."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.run import Audit, Progress, run_audit
 from selective_labels.errors import InputError
-from selective_labels.folders import staged
+from selective_labels.folders import Results
 from selective_labels.reporting.answer import summary_text
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
@@ -20,11 +21,22 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str] | None
 TABLES = ("curves", "verdicts", "checks", "differences", "groups", "decision_makers")
+RESULTS = Results(
+    "evaluate",
+    always=[
+        *(f"{name}.csv" for name in TABLES),
+        *(f"{name}.{kind}" for name in ("curves", "decision_makers") for kind in ("png", "pdf")),
+        "report.html",
+    ],
+)
 
 
+@dataclass(frozen=True, repr=False)
 class Evaluation(Audit):
     """The tables `curves`, `verdicts`, `checks`, `differences`, `groups` and `decision_makers`,
     and `notes` on what was done to the data. Printing it gives the answer in words."""
+
+    _inputs: tuple[Path, ...] = field(default=(), kw_only=True)  # which `save` must not overwrite
 
     def plot(self) -> "Figure":
         """Each model's curves and bounds, beside the people's results."""
@@ -33,10 +45,10 @@ class Evaluation(Audit):
         return curves_figure(self)
 
     def save(self, folder: str | Path) -> None:
-        """Write the tables, the figures and report.html. A failure leaves earlier files alone."""
+        """Write the tables, the figures and report.html, in place of any earlier run's."""
         from selective_labels.reporting.audit_report import write_report
 
-        with staged(folder) as scratch:
+        with RESULTS.replacing(folder, keep=self._inputs) as scratch:
             for name in TABLES:
                 write_table(getattr(self, name), scratch / f"{name}.csv")
             write_report(self, scratch)
@@ -111,4 +123,5 @@ def evaluate(
         table = read_table(log, options.columns, encoding=encoding, decimal=decimal)
     else:
         raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
-    return Evaluation(**vars(run_audit(table, options, progress)))
+    inputs = () if isinstance(log, pd.DataFrame) else (Path(log).resolve(),)
+    return Evaluation(**vars(run_audit(table, options, progress)), _inputs=inputs)

@@ -3,12 +3,25 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from selective_labels.folders import staged
+from selective_labels.folders import Results
 from selective_labels.offsets.assessment import Assessment
 from selective_labels.offsets.options import FileOptions
 from selective_labels.reporting.offset_report import summary_text, write_report
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.writing import write_table
+
+TABLES = (
+    *("metrics", "by_exposure", "by_feature", "lift", "lorenz", "offset_test"),
+    *("feature_impact", "feature_effects"),
+)
+RESULTS = Results(
+    "offsets fit",
+    always=[
+        *(f"{name}.csv" for name in TABLES),
+        *("model.json", "report.html", "accuracy.png", "accuracy.pdf"),
+    ],
+    sometimes=["coefficients.csv", "relativities.csv", "features.png", "features.pdf"],
+)
 
 
 def fit_file(
@@ -18,6 +31,7 @@ def fit_file(
     progress: Callable[[str], None] = lambda step: None,
 ) -> str:
     """Write the model, its tables and report.html. Returns a summary in words."""
+    RESULTS.check(out, keep=[path])
     progress(f"Reading {Path(path).name}")
     table = read_table(
         path,
@@ -28,12 +42,9 @@ def fit_file(
     )
     assessment = Assessment.of(table, options, progress)
     progress("Writing the report")
-    with staged(out) as scratch:
+    with RESULTS.replacing(out, keep=[path]) as scratch:
         assessment.saved.write(scratch / "model.json")
         for name, result in assessment.tables.items():
             write_table(result, scratch / f"{name}.csv")
         write_report(assessment, scratch)
-    # An earlier GLM's tables would pass for this model's.
-    for name in {"coefficients", "relativities"} - assessment.tables.keys():
-        (out / f"{name}.csv").unlink(missing_ok=True)
     return summary_text(assessment)

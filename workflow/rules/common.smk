@@ -10,6 +10,7 @@ for threshold in ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"):
     os.environ.setdefault(threshold, str(2**28))
 
 ENVIRONMENT = "../../envs/environment.yaml"
+VERSIONS = "results/work/environment.json"
 FORMATS = ["csv", "png", "pdf"]
 SMALL_JOB = {"mem_mb": 1000, "runtime": 10}
 MEDIUM_JOB = {"mem_mb": 2000, "runtime": 60}
@@ -27,8 +28,12 @@ wildcard_constraints:
 
 
 def code(script):
-    """The library files behind a script. As inputs, they re-run its rule when edited."""
-    return library_files(Path(workflow.basedir, "scripts", f"{script}.py"))
+    """What a script runs on. As inputs, these re-run its rule after an edit or an upgrade."""
+    return [*library_files(Path(workflow.basedir, "scripts", f"{script}.py")), VERSIONS]
+
+
+def default_results(_):
+    return [*PAPER_RESULTS, *BEYOND_RESULTS, *LOG_RESULTS, *OFFSET_RESULTS]
 
 
 def one_of(names):
@@ -53,9 +58,28 @@ def batch_job(study_of, whole_batch_in_memory=False):
     return {"mem_mb": mem_mb, "runtime": runtime}
 
 
+rule environment:
+    output:
+        VERSIONS,
+    log:
+        "results/work/job_logs/environment.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        **SMALL_JOB,
+    params:
+        versions=versions(),
+    script:
+        "../../scripts/environment.py"
+
+
+# It waits for the results, so that it never describes a run that has not made them.
 rule provenance:
     input:
-        sorted(PACKAGE.rglob("*.py")),
+        source=sorted(PACKAGE.rglob("*.py")),
+        environment=VERSIONS,
+        results=default_results,
     output:
         "results/provenance.json",
     log:
@@ -67,6 +91,5 @@ rule provenance:
         **SMALL_JOB,
     params:
         config=lambda _: settings.model_dump(mode="json"),
-        versions=versions(),
     script:
         "../../scripts/provenance.py"

@@ -1,13 +1,15 @@
-"""What the commands share: options for reading files, errors and progress."""
+"""What the commands share: flags, options for reading files, errors and progress."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, Notice
 
 QUIET_SECONDS = 2
 
@@ -16,6 +18,28 @@ Decimal = Annotated[
     str | None,
     typer.Option(help="The decimal mark, '.' or ',', where the file leaves it in doubt."),
 ]
+
+
+class _Command(TyperCommand):
+    """Refuses a repeated flag that takes one value, where the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for flag in given:
+            if isinstance(flag, TyperOption) and not flag.multiple and given.count(flag) > 1:
+                name = "/".join([*flag.opts, *flag.secondary_opts])
+                ctx.fail(f"{name} was given more than once, but takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
+
+class Commands(typer.Typer):
+    """A group of commands that all read their flags in the same way."""
+
+    def __init__(self, help: str, **settings: Any) -> None:
+        super().__init__(help=help, no_args_is_help=True, rich_markup_mode=None, **settings)
+
+    def command(self, name: str | None = None, **settings: Any) -> Any:
+        return super().command(name, cls=_Command, **{"no_args_is_help": True, **settings})
 
 
 def column(help: str) -> Any:
@@ -30,11 +54,15 @@ def assignments(given: list[str] | None, typed: bool = False) -> dict[str, Any]:
     """KEY=VALUE options. If `typed`, each value is read as in config.yaml."""
     import yaml
 
-    found = {}
+    found: dict[str, Any] = {}
     for pair in given or []:
         key, equals, value = pair.partition("=")
         if not equals:
             raise InputError(f"{pair!r} must have the form KEY=VALUE.")
+        if key.strip().casefold() in (earlier.strip().casefold() for earlier in found):
+            raise InputError(
+                f"{key!r} was given more than once, but takes one value. Give it once."
+            )
         try:
             found[key] = yaml.safe_load(value) if typed else value
         except yaml.YAMLError:
@@ -44,9 +72,19 @@ def assignments(given: list[str] | None, typed: bool = False) -> dict[str, Any]:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Report what the user can put right, without a traceback."""
+    """Report what the user can put right, and any notice, without a traceback."""
+    show_warning = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *where: Any, **named: Any) -> None:
+        if issubclass(category, Notice):
+            typer.echo(f"Note. {message}", err=True)
+        else:
+            show_warning(message, category, *where, **named)
+
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None

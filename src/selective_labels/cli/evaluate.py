@@ -23,10 +23,12 @@ def evaluate(
         bool, typer.Option("--higher-is-safer", help="Scores rise with safety, like credit scores.")
     ] = False,
     accepted: Annotated[
-        str | None, typer.Option(help="The decision that means accepted. Default: true, 1 or yes.")
+        list[str] | None,
+        typer.Option(help="A decision that means accepted. Repeat. Default: true, 1 or yes."),
     ] = None,
     failure: Annotated[
-        str | None, typer.Option(help="The outcome that means failed. Default: true, 1 or yes.")
+        list[str] | None,
+        typer.Option(help="An outcome that means failed. Repeat. Default: true, 1 or yes."),
     ] = None,
     truth: Annotated[str | None, column("Every case's outcome, if you have it.")] = None,
     missing_outcome: Annotated[
@@ -52,9 +54,12 @@ def evaluate(
 ) -> None:
     """Would a risk model beat the people in this decision log, and can the log tell?"""
     options = {name: value for name, value in locals().items() if name != "out"}
+    from selective_labels.evaluation import RESULTS
+
     if confidence.lower() == "none":
         options["confidence"] = None
     with plain_errors(), progress_display() as progress:
+        RESULTS.check(out, keep=[log])
         result = sl.evaluate(**options, progress=progress)
         progress("Writing the report")
         result.save(out)

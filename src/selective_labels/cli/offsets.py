@@ -4,6 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from selective_labels.cli.common import (
+    Commands,
     Decimal,
     Encoding,
     assignments,
@@ -13,16 +14,12 @@ from selective_labels.cli.common import (
     progress_display,
 )
 
-app = typer.Typer(
-    help="Fit and use models with offsets and exposure.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+app = Commands(help="Fit and use models with offsets and exposure.")
 DataFile = Annotated[Path, typer.Argument(help="CSV, TSV, gzip, Parquet or xlsx.")]
 Names = list[str] | None
 
 
-@app.command(no_args_is_help=True)
+@app.command()
 def fit(
     data: DataFile,
     target: Annotated[str, column("What to predict.")],
@@ -77,7 +74,7 @@ def fit(
     typer.echo(f"{summary}\n\nFull report: {out / 'report.html'}")
 
 
-@app.command(no_args_is_help=True)
+@app.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="The folder that `fit` wrote, or its model.json.")],
     data: DataFile,

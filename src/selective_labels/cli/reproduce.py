@@ -1,11 +1,10 @@
-import subprocess
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from selective_labels.cli.common import plain_errors
+from selective_labels.pipeline.launch import Launch
 from selective_labels.pipeline.layout import lay_out
 
 
@@ -14,18 +13,21 @@ def reproduce(
     snakemake: Annotated[
         list[str] | None, typer.Argument(help="After '--': targets and options for Snakemake.")
     ] = None,
-    cores: Annotated[str, typer.Option(help="How many cores to use.", metavar="N")] = "all",
+    cores: Annotated[
+        str | None, typer.Option(help="How many cores to use. Default: all.", metavar="N")
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A rough run of about a minute.")] = False,
 ) -> None:
     """Lay out the pipeline in a folder, keeping any edits there, and run it."""
     with plain_errors():
-        edited = lay_out(folder)
-    if edited:
-        typer.echo(f"Kept your edits to {', '.join(edited)}.")
-    command = [sys.executable, "-m", "snakemake", *(snakemake or []), "--cores", cores]
-    command += ["--configfile", "workflow/configs/quick.yaml"] if quick else []
-    if status := subprocess.call(command, cwd=folder):
+        if edited := lay_out(folder):
+            typer.echo(f"Kept your edits to {', '.join(edited)}.")
+        launch = Launch.of(folder, snakemake or [], cores, quick)
+    status, built = launch.run()
+    if status:
         raise typer.Exit(status)
-    typer.echo(
-        f"Results are in {folder / 'results'}. To change them, edit {folder / 'config.yaml'}."
-    )
+    results = folder / "results"
+    if built or not snakemake:
+        typer.echo(f"Results are in {results}. To change them, edit {folder / 'config.yaml'}.")
+    else:
+        typer.echo(f"Nothing was built in {results}.", err=True)

@@ -134,6 +134,19 @@ class Config(Settings):
                 self._check_world(f"{section}.worlds.{name}", changes)
         return self
 
+    @model_validator(mode="after")
+    def _check_inputs(self) -> Self:
+        """Snakemake deletes a job's outputs before the job can refuse to overwrite its input."""
+        inputs = [(f"logs/{name}", log.path) for name, log in self.logs.items()]
+        inputs += [(f"offsets/models/{name}", m.path) for name, m in self.offset_models.items()]
+        for folder, path in inputs:
+            if path and Path(path).resolve().is_relative_to(Path("results", folder).resolve()):
+                raise ValueError(
+                    f"{str(path)!r} is in results/{folder}, where its own results could "
+                    "overwrite it. Move it elsewhere."
+                )
+        return self
+
     def _check_world(self, where: str, changes: dict[str, Any] | None) -> None:
         try:
             self.study(changes)

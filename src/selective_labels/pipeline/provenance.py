@@ -4,24 +4,38 @@ import hashlib
 import platform
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from selective_labels.folders.listing import digest
+
 
 def versions() -> dict[str, str]:
     needed = {re.split(r"[^\w-]", line)[0] for line in metadata.requires("selective-labels") or []}
-    installed = {d.name.lower().replace("_", "-"): d.version for d in metadata.distributions()}
-    packages = sorted((needed | {"selective-labels"}) & installed.keys())
-    return {"python": platform.python_version()} | {name: installed[name] for name in packages}
+    found = {"python": platform.python_version()}
+    for name in sorted(needed | {"selective-labels"}):
+        with suppress(metadata.PackageNotFoundError):  # an extra, or another platform's package
+            found[name] = metadata.version(name)
+    return found
 
 
-def record(config: dict[str, Any], source_files: Iterable[str]) -> dict[str, Any]:
-    """The digest tells edited code from the released version of the same number."""
-    digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(source_files)))
+def environment() -> dict[str, Any]:
+    return {"versions": versions(), "platform": platform.platform()}
+
+
+def record(
+    config: dict[str, Any],
+    made_in: dict[str, Any],
+    source_files: Iterable[str],
+    results: Iterable[str],
+) -> dict[str, Any]:
+    """Digests tell edited code from its release, and these results from earlier or later ones."""
+    source = hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(source_files)))
     return {
         "config": config,
-        "versions": versions(),
-        "platform": platform.platform(),
-        "source_sha256": digest.hexdigest(),
+        **made_in,
+        "source_sha256": source.hexdigest(),
+        "results_sha256": {name: digest(Path(name)) for name in sorted(results)},
     }

@@ -1,0 +1,57 @@
+"""`reproduce` with a user's own arguments for Snakemake."""
+
+import subprocess
+import sys
+
+import pytest
+
+from selective_labels.errors import InputError
+from selective_labels.pipeline.launch import Launch
+
+
+def reproduce(cwd, *arguments):
+    command = [sys.executable, "-c", "from selective_labels.cli import app; app()", "reproduce"]
+    return subprocess.check_output(
+        [*command, "study", *arguments], cwd=cwd, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def test_quick_and_every_config_file_apply_in_order(tmp_path):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "mine.yaml").write_text("replicates: 7\nreplicates_per_job: 2")
+    (tmp_path / "study/more.yaml").write_text("replicates_per_job: 4")
+    plan = reproduce(
+        tmp_path, "--quick", "--", "--configfile", "mine.yaml", "-n", "--configfile=more.yaml"
+    )
+    assert "results/work/sweeps/beta_z/5/4-6.csv" in plan
+    assert "results/work/sweeps/beta_z/1/" not in plan
+
+
+def test_results_are_claimed_only_when_built(tmp_path):
+    target = "results/work/environment.json"
+    for options, built in (
+        (["-nq"], False),
+        ([], True),
+        (["--touch", "--force"], False),
+        (["--delete-all-output"], False),
+    ):
+        output = reproduce(tmp_path, "--quick", "--", target, *options)
+        assert ("Results are in" in output, "Nothing was built" in output) == (built, not built)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (["--configfile", "both.yaml"], "Give the full path"),
+        (["--configfile", "absent.yaml"], "no config file"),
+        (["--config", "seed=1", "--config", "seed=2"], "'seed' more than once"),
+        (["-c1"], "--cores was given more than once"),
+    ],
+)
+def test_arguments_that_leave_doubt_are_refused(tmp_path, monkeypatch, given, message):
+    monkeypatch.chdir(tmp_path)
+    (study := tmp_path / "study").mkdir()
+    (tmp_path / "both.yaml").write_text("seed: 1")
+    (study / "both.yaml").write_text("seed: 2")
+    with pytest.raises(InputError, match=message):
+        Launch.of(study, given, cores="2", quick=False)
