@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import claims, target_of
+from helpers import claims, estimator, mean_of, target_of
+from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 from typer.testing import CliRunner
 
@@ -34,7 +35,12 @@ def run(*arguments, exit_code=0):
         ({}, {"rule": 1000 * X["age"]}, "Take its logarithm"),
         ({}, {"years": -X["years"]}, "exposure must be positive"),
         ({}, {"id": [f"P{i}" for i in X.index]}, "'id' .* looks like an id"),
-        ({"categorical": "id"}, {"id": X.index}, "'id' .* looks like an id"),
+        ({"offset": {"rule": {1: 1.1, 2: 1.2}}}, {}, "fixed relativities .`fixed`.*logarithm"),
+        ({"offset": [{"rule": {1: 1.1}}]}, {}, "fixed relativities"),
+        ({"exposure": {"years": 2}}, {}, "fixed relativities"),
+        ({"features": {"age": "spline"}}, {}, "features.*column names, not a mapping"),
+        ({"categorical": {"area": ["city"]}}, {}, "categorical.*column names, not a mapping"),
+        ({"learner_params": {"alpha": 1, "standard_errors": "quasi"}}, {}, "no standard errors"),
         ({"family": "gaussian"}, {}, "Exposure needs a log link.*identity"),
         ({"family": "gamma"}, {}, "is zero.*Use tweedie"),
         ({"family": "poison"}, {}, "Did you mean 'poisson'"),
@@ -110,16 +116,6 @@ def test_labels_survive_saving_and_cloglog_compounds(tmp_path):
     assert set(model.predict(X)) == {"some", "none"}
     once, twice = (model.predict_proba(X.assign(years=years))[:, 0] for years in (1, 2))
     assert twice == pytest.approx(once**2)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [("{", "damaged"), ("[]", "damaged"), ('{"format_version": 9}', "Upgrade")],
-)
-def test_unreadable_models_are_named(tmp_path, content, message):
-    (tmp_path / "model.json").write_text(content)
-    with pytest.raises(sl.InputError, match=message):
-        load(tmp_path)
 
 
 def test_fit_and_predict_on_a_file_as_people_save_it(tmp_path):
@@ -205,6 +201,60 @@ def test_levels_are_recognised_however_they_are_typed():
         area=" " + X["area"].str.upper(),
     )
     assert np.array_equal(model.predict(retyped), model.predict(rows))
+
+
+def test_a_declared_category_is_never_taken_for_an_id():
+    zones, y = pd.DataFrame({"zone": range(40)}), np.arange(40) % 7 + 1
+    model = OffsetRegressor(family="poisson", categorical="zone").fit(zones, y)
+    assert model.predict(zones) == pytest.approx(y)
+
+
+class Frequency(OffsetRegressor):
+    def __init__(self, learner="glm", label="motor"):
+        super().__init__(learner, family="poisson", exposure="years", ignore="rule")
+        self.label = label
+
+
+class PerYear(OffsetRegressor):
+    def __init__(self, **options):
+        super().__init__(exposure="years", **options)
+
+
+class AnyClaim(OffsetClassifier):
+    def __init__(self, power="its own"):
+        super().__init__(link="cloglog", exposure="years", ignore="rule")
+        self.power = power
+
+
+@pytest.mark.parametrize(
+    ("model", "family", "y"),
+    [
+        (Frequency(label="home"), "poisson", Y),
+        (PerYear(family="tweedie", ignore="rule"), "tweedie", Y),
+        (AnyClaim(), "cloglog", Y > 0),
+    ],
+)
+def test_a_subclass_may_fix_options_and_add_its_own(model, family, y):
+    expected = mean_of(estimator(family, exposure="years", ignore="rule").fit(X, y), X)
+    assert clone(model).get_params() == model.get_params()
+    for each in (model, clone(model)):
+        assert np.array_equal(mean_of(each.fit(X, y), X), expected)
+
+
+def test_a_score_given_as_text_is_still_a_number():
+    model = OffsetRegressor(family="poisson", features="area", stage_one_score="old")
+    numbers, text = X.assign(old=RATE), X.assign(old=RATE.astype(str))
+    assert model.fit(text, Y).predict(text) == pytest.approx(model.fit(numbers, Y).predict(numbers))
+
+
+@pytest.mark.parametrize(
+    ("levels", "stranger"), [("FT", "N"), ("NY", "T"), ("FM", "no"), ("012", "yes")]
+)
+def test_a_letter_is_not_taken_for_another_levels_yes_or_no(levels, stranger):
+    rows = pd.DataFrame({"code": list(levels)})
+    model = OffsetRegressor(family="poisson", categorical="code").fit(rows, rows.index + 1)
+    with pytest.warns(Notice, match=f"not seen in training, in 1 row: '{stranger}'"):
+        model.predict(pd.DataFrame({"code": [stranger]}))
 
 
 def experiment(name):

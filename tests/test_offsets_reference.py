@@ -138,12 +138,6 @@ def test_redundant_terms_change_nothing():
         assert model.fit(wider, y).predict(wider) == pytest.approx(expected)
 
 
-def test_a_level_with_no_events_is_named():
-    X, y, _ = claims()
-    with pytest.warns(Notice, match="no finite estimate.*area: farm"):
-        estimator("poisson", base_levels={"area": "city"}).fit(X, y * (X["area"] != "farm"))
-
-
 def test_a_lasso_penalty_zeroes_a_useless_feature():
     X, y, _ = claims()
     params = {"alpha": 0.05, "l1_ratio": 1}

@@ -1,6 +1,6 @@
 """The base of every validated group of settings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -25,9 +25,22 @@ def as_list(given: Any) -> list[Any]:
     return [given] if single else list(given)
 
 
+def holds_mapping(given: Any) -> bool:
+    items = given if isinstance(given, list | tuple) else [given]
+    return any(isinstance(item, Mapping) for item in items)
+
+
+def _as_columns(given: Any) -> list[Any]:
+    if holds_mapping(given):
+        raise ValueError("This takes column names, not a mapping, whose values would be ignored.")
+    return as_list(given)
+
+
 Column = str | int
 Columns = Annotated[
-    list[Column], BeforeValidator(as_list), AfterValidator(lambda names: list(dict.fromkeys(names)))
+    list[Column],
+    BeforeValidator(_as_columns),
+    AfterValidator(lambda names: list(dict.fromkeys(names))),
 ]
 
 

@@ -12,13 +12,14 @@ from selective_labels.offsets import explanations
 from selective_labels.offsets.data import Data, numeric_target, read_weights
 from selective_labels.offsets.diagnostics import Diagnostics
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.misfit import total_note
 from selective_labels.offsets.model import Layout, Model
 from selective_labels.offsets.offset_test import offset_test
 from selective_labels.offsets.options import FileOptions, ModelOptions
 from selective_labels.offsets.preparation import prepare
 from selective_labels.offsets.saved import Saved
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import spelled
+from selective_labels.tables.text import MISSING, folded, spelled
 
 FOLDS = 5
 ONE_FOLD_SUFFICES = 20_000  # rows
@@ -50,9 +51,9 @@ class Assessment:
         found = {"training": Diagnostics.of(layout, options, data, margin, test)}
         progress("Fitting again without the held-out rows")
         try:
-            found["holdout"] = Diagnostics.of(
-                layout, options, *_held_out(layout, options, data, folds), test
-            )
+            unseen, unseen_margin = _held_out(layout, options, data, folds)
+            found["holdout"] = Diagnostics.of(layout, options, unseen, unseen_margin, test)
+            table.notes += _held_out_notes(layout, unseen, unseen_margin, len(data))
         except InputError as error:
             held_out = "the training rows, which flatter the model"
             table.notes.append(f"No rows could be held out. Without them: {error}")
@@ -79,9 +80,8 @@ def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str
     event, missing = table.answers(name, options.event, "--event")
     if missing.any():
         table.refuse(name, missing, "is missing, and every row needs a target.")
-    link = options.link or ("logit" if options.exposure is None else "cloglog")
     reason = "it was asked for" if asked else "the target has two values"
-    return event.astype(float), Family.named("binary", link=link), reason
+    return event.astype(float), Family.named("binary", link=options.binary_link), reason
 
 
 def _classes(table: Table, options: FileOptions, y: np.ndarray) -> list[object]:
@@ -95,7 +95,8 @@ def _looks_binary(table: Table, options: FileOptions) -> bool:
     try:
         values = table.quantities(options.target, allow_missing=True)
     except InputError:
-        return len(table.names(options.target, allow_missing=True).categories) <= 2
+        names = table.names(options.target, allow_missing=True).categories
+        return len({folded(name) for name in names} - MISSING) <= 2
     return options.exposure is None and bool(np.isin(values, (0, 1)).all())
 
 
@@ -124,6 +125,15 @@ def _held_out(
     for fold in folds:
         margin[fold] = Model.fit(layout, options, data.take(~fold), notes=[]).margin(data.x[fold])
     return data.take(rows), margin[rows]
+
+
+def _held_out_notes(layout: Layout, data: Data, margin: np.ndarray, rows: int) -> list[str]:
+    """An extreme value may do harm only in a fit that has not seen it."""
+    # The rows that were fitted on have sampling error too.
+    errors = 3 * np.sqrt(rows / (rows - len(data)) if len(data) < rows else 1)
+    mean = layout.family.mean(margin + data.offset)
+    note = total_note(layout.family, layout.features, data, mean, "held-out", errors)
+    return [note] if note else []
 
 
 def _explanations(model: Model, data: Data, notes: list[str]) -> dict[str, pd.DataFrame]:

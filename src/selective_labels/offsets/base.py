@@ -1,8 +1,10 @@
 """What both estimators share."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,7 +30,7 @@ class OffsetEstimator(BaseEstimator):
     """Every method takes `X` as a DataFrame, and finds its columns by name."""
 
     def fit(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> Self:
-        given = {name: value for name, value in self.get_params().items() if value is not None}
+        given = {name: value for name, value in self._options().items() if value is not None}
         options = ModelOptions.checked(given | self._implied_options())
         with _table(X) as table:
             target = _aligned(table, y, "y")
@@ -104,9 +106,23 @@ class OffsetEstimator(BaseEstimator):
         check_is_fitted(self)
         self._saved.write(path)
 
+    def __sklearn_clone__(self) -> Self:
+        """scikit-learn can't see the options that a subclass hands on as `**kwargs`."""
+        twin = super().__sklearn_clone__()
+        if inspect.getfullargspec(type(self).__init__).varkw:
+            vars(twin).update(deepcopy(self._options()))
+        return twin
+
+    def _option_names(self) -> list[str]:
+        """Not `get_params`' names: a subclass may fix some options, and add others of its own."""
+        raise NotImplementedError
+
     def _keep_params(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
+        for name in self._option_names():
             setattr(self, name, arguments[name])
+
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name, None) for name in self._option_names()}
 
     def _implied_options(self) -> dict[str, Any]:
         return {}

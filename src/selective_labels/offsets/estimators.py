@@ -77,6 +77,9 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         """D². Unlike R², it gives no credit for what the offset already knew."""
         return self.d2(X, y, sample_weight)
 
+    def _option_names(self) -> list[str]:
+        return OffsetRegressor._get_param_names()
+
     def _learn_target(
         self, target: Table, options: ModelOptions, notes: list[str]
     ) -> tuple[np.ndarray, Family, str, None]:
@@ -132,6 +135,9 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         likelier = self.predict_proba(X, with_offset).argmax(axis=1)
         return self.classes_[likelier]
 
+    def _option_names(self) -> list[str]:
+        return OffsetClassifier._get_param_names()
+
     def _implied_options(self) -> dict[str, Any]:
         return {"family": "binary"}
 
@@ -156,6 +162,8 @@ def load(path: str | Path) -> OffsetRegressor | OffsetClassifier:
     estimator = OffsetRegressor() if saved.classes is None else OffsetClassifier()
     known = set(estimator.get_params())
     params = saved.options.model_dump(include=known, exclude_defaults=True)
+    if saved.classes is not None:
+        params["link"] = saved.model.family.link  # the command may have chosen it
     return estimator.set_params(**params)._adopt(saved)
 
 

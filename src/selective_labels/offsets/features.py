@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,12 @@ from pydantic import Field
 from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.offsets.stored import Stored
+from selective_labels.offsets.levels import MISSING_LEVEL, exact_key, loose_key, loose_names
+from selective_labels.offsets.stored import Stored, require
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import answer, folded
+from selective_labels.tables.text import folded
 
-MISSING_LEVEL = "(missing)"
 MAX_LEVELS = 2000
-FEWEST_IDS = 20
 
 
 class Feature(Stored):
@@ -25,6 +24,7 @@ class Feature(Stored):
     median: float = 0
     spread: float = 1
     has_gaps: bool = False  # of a number, in training
+    reading: Literal["exact", "loose"] = "exact"  # of categories; loose if fitted in format 1
 
     @classmethod
     def learn(
@@ -45,7 +45,22 @@ class Feature(Stored):
             has_gaps=len(known) < len(values),
         )
 
+    def check(self) -> None:
+        """Raise `Damage` unless `learn` could have made this."""
+        others = self.levels[1:]
+        require(
+            others == sorted(set(others) - set(self.levels[:1]), key=_natural_order),
+            f"the levels of {self.name!r} are repeated or out of order",
+        )
+        as_number = self.median, self.spread, self.has_gaps
+        require(
+            as_number == (0, 1, False) if self.levels else self.spread > 0,
+            f"{self.name!r} has an impossible median or spread",
+        )
+
     def read(self, table: Table) -> np.ndarray:
+        if self.levels and self.reading == "loose":
+            return self.encode(loose_names(table, self.name), table.notes)
         if self.levels:
             return self.encode(table.names(self.name, allow_missing=True), table.notes)
         return self.encode(table.quantities(self.name, allow_missing=True), table.notes)
@@ -67,11 +82,10 @@ class Feature(Stored):
         return [value, np.isnan(values).astype(float)] if self.has_gaps else [value]
 
     def _positions(self, values: pd.Categorical, notes: list[str]) -> np.ndarray:
-        # Where levels are whole numbers or yes/no, 1.0 is 1 and TRUE is yes.
-        answers = {answer(level) for level in self.levels if answer(level).isdigit()}
-        key = answer if len(answers) == len(set(self.levels) - {MISSING_LEVEL}) else folded
-        known = {key(level): position for position, level in enumerate(self.levels)}
         names = np.array([*values.categories, MISSING_LEVEL], dtype=object)
+        exact = self.reading == "exact"
+        key = exact_key(self.levels, list(names)) if exact else loose_key(self.levels)
+        known = {key(level): position for position, level in enumerate(self.levels)}
         positions = np.array([known.get(key(name), -1) for name in names])
         if (unseen := (positions < 0)[values.codes]).any():
             new = listing(names[np.unique(values.codes[unseen])])
@@ -87,11 +101,6 @@ def _levels(name: str, values: pd.Categorical, volume: np.ndarray, base: Any) ->
     names = [MISSING_LEVEL, *values.categories]
     volumes = np.bincount(values.codes + 1, volume, len(names))
     levels = [level for level, amount in zip(names, volumes, strict=True) if amount > 0]
-    if len(levels) > max(FEWEST_IDS, len(values) / 2):
-        raise InputError(
-            f"Column {name!r} has {len(levels):,} different values in {len(values):,} rows, so it "
-            "looks like an id, not a category. Leave it out with ignore (--ignore)."
-        )
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"Column {name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}. If it is an "

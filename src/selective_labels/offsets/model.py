@@ -13,7 +13,9 @@ from selective_labels.offsets.data import Data
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.features import Feature
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.registry import LEARNERS
+from selective_labels.offsets.misfit import overdispersion_note, total_note
 from selective_labels.offsets.noise import fit_to_noise
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.problem import Problem
@@ -80,11 +82,12 @@ class Model(Layout):
         if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
             raise InputError(f"The target is {data.y[0]:g} in every row: there is nothing to fit.")
         offset, stages = data.offset + _score_margin(layout, data.x), []
-        for plan in _plans(layout, options):
+        for plan in plans(layout, options):
             with _thread_pools().limit(limits=LEARNERS[plan.kind].blas_threads, user_api="blas"):
                 stage, margin = Stage.fit(layout, plan, data, offset, notes)
             offset += margin
             stages.append(stage)
+        notes += _misfit_notes(layout, options, stages, data, layout.family.mean(offset))
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
 
     @property
@@ -109,12 +112,32 @@ class Model(Layout):
         return total
 
 
-def _plans(layout: Layout, options: ModelOptions) -> list[Plan]:
+def plans(layout: Layout, options: ModelOptions) -> list[Plan]:
     *earlier, last = layout.stage_columns
     first = options.stage_one_learner, options.stage_one_params
     # With no features, every learner is a constant.
     second = (options.learner, options.learner_params) if last else ("glm", {})
     return [*(Plan(c, *first, options.seed) for c in earlier), Plan(last, *second, options.seed)]
+
+
+def _misfit_notes(
+    layout: Layout, options: ModelOptions, stages: list[Stage], data: Data, mean: np.ndarray
+) -> list[str]:
+    """Judged after the last stage: what an earlier one leaves is not yet noise."""
+    found = [total_note(layout.family, layout.features, data, mean)]
+    terms = [_estimated_terms(stage) for stage in stages]
+    names = ["stage_one_params", "learner_params"][-len(stages) :]
+    for plan, estimated, option in zip(plans(layout, options), terms, names, strict=True):
+        assumes_poisson = plan.params.get("standard_errors", "model") == "model"
+        if layout.family.name == "poisson" and estimated and assumes_poisson:
+            found.append(overdispersion_note(data, mean, sum(terms), option))
+    return [note for note in found if note]
+
+
+def _estimated_terms(stage: Stage) -> int:
+    """How many have standard errors."""
+    glm = stage.learner
+    return int(np.isfinite(glm.standard_errors).sum()) if isinstance(glm, GLM) else 0
 
 
 _thread_pools = cache(ThreadpoolController)

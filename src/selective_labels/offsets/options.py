@@ -3,12 +3,12 @@
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from selective_labels.errors import require_choice
 from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
 from selective_labels.offsets.learners.registry import LEARNERS
-from selective_labels.settings import Column, Columns, Settings, refuse_overlap
+from selective_labels.settings import Column, Columns, Settings, holds_mapping, refuse_overlap
 
 T = TypeVar("T")
 
@@ -45,6 +45,17 @@ class ModelOptions(Settings):
     stage_one_score: Column | None = None
     seed: int = Field(0, ge=0, lt=2**31)
 
+    @field_validator("offset", "exposure", mode="before")
+    @classmethod
+    def _refuse_relativities(cls, given: Any) -> Any:
+        if holds_mapping(given):
+            raise ValueError(
+                "This takes column names, not a table of fixed relativities (`fixed`). Look up "
+                "each row's relativity, put its logarithm in a new column, and name that column "
+                "as the offset."
+            )
+        return given
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for learner, params in (
@@ -80,6 +91,10 @@ class ModelOptions(Settings):
         """The family, if any option settles it."""
         implied = "tweedie" if self.power else "binary" if self.link else None
         return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
+
+    @property
+    def binary_link(self) -> Literal["logit", "cloglog"]:
+        return self.link or ("logit" if self.exposure is None else "cloglog")
 
     @property
     def fixed_columns(self) -> list[Column]:

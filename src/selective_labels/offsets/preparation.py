@@ -18,9 +18,11 @@ from selective_labels.offsets.features import Feature
 from selective_labels.offsets.model import Layout
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.settings import Column
+from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
 
 FEWEST_ROWS_TO_SUSPECT = 50
+FEWEST_IDS = 20
 DATE = r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b"
 
 
@@ -49,11 +51,16 @@ def prepare(
 
     kept: np.ndarray | slice = slice(None) if used.all() else used
     volume = (exposure * weight)[kept]
+    values: np.ndarray | pd.Categorical
     features, x = [], np.empty((len(table), len(place)), order="F")
     for name, column in place.items():
-        values = (
-            table.names(name, allow_missing=True) if name in categorical else table.feature(name)
-        )
+        if name in categorical:
+            values = table.names(name, allow_missing=True)
+        elif name in score:
+            values = table.numbers(name)
+        else:
+            values = table.feature(name)
+            _refuse_id(name, values[kept])
         features.append(Feature.learn(name, values[kept], volume, bases.get(name)))
         x[:, column] = features[-1].encode(values, notes=[])
         _check_feature(name, values, y, table.notes)
@@ -93,6 +100,17 @@ def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return rows
 
 
+def _refuse_id(name: str, values: np.ndarray | pd.Categorical) -> None:
+    if not isinstance(values, pd.Categorical):
+        return
+    if (levels := len(pd.unique(values.codes))) > max(FEWEST_IDS, len(values) / 2):
+        raise InputError(
+            f"Column {name!r} has {levels:,} different values in {len(values):,} rows, so it looks "
+            "like an id, not a category. Leave it out with ignore (--ignore), or declare it "
+            "categorical (--categorical)."
+        )
+
+
 def _check_feature(
     name: str, values: np.ndarray | pd.Categorical, y: np.ndarray, notes: list[str]
 ) -> None:
@@ -107,6 +125,8 @@ def _check_feature(
                 "predicted as the base level. For a trend, give a number, such as the year."
             )
         return
+    if note := special_code_note(name, values):
+        notes.append(note)
     if len(y) < FEWEST_ROWS_TO_SUSPECT:
         return
     if np.array_equal(values, y):

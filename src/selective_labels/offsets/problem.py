@@ -26,6 +26,7 @@ class Problem:
     offset: np.ndarray
     weight: np.ndarray
     weight_unit: float  # the weight given here to one unit of the user's
+    copies: np.ndarray  # how many independent cases each row stands for
     intercept: float
     scale: float
 
@@ -39,7 +40,7 @@ class Problem:
         offset: np.ndarray,
         weight: np.ndarray,
     ) -> Self:
-        intercept = family.best_intercept(y, offset, weight)
+        intercept, copies = family.best_intercept(y, offset, weight), copies_of(family, y, weight)
         offset, unit, scale = offset + intercept, 1 / weight.mean(), 1.0
         if family.name == "binary":
             unit = max(unit, 1)  # a weight counts rows, as in a table of grouped cases
@@ -51,11 +52,11 @@ class Problem:
             else:
                 scale = np.sqrt(dispersion * unit)
                 y = (y - mean) / scale
-        return cls(family, features, x, y, offset, weight * unit, unit, intercept, scale)
+        return cls(family, features, x, y, offset, weight * unit, unit, copies, intercept, scale)
 
     def take(self, rows: np.ndarray) -> Self:
-        arrays = {name: getattr(self, name)[rows] for name in ("x", "y", "offset", "weight")}
-        return replace(self, **arrays)
+        names = "x", "y", "offset", "weight", "copies"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
         """Pearson's estimate."""
@@ -91,4 +92,15 @@ class Problem:
         weight = np.bincount(row, self.weight)
         y = np.bincount(row, self.weight * self.y) / weight
         x = self.x.T.take(example, axis=1).T  # column by column, as `x` is stored
-        return replace(self, x=x, y=y, offset=self.offset[example], weight=weight), row
+        offset, copies = self.offset[example], np.bincount(row, self.copies)
+        return replace(self, x=x, y=y, offset=offset, weight=weight, copies=copies), row
+
+
+def copies_of(family: Family, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Whole weights on counts or yes/no outcomes are repeats of a row. Others only weigh it."""
+    repeats = family.fixed_dispersion and weight.max() > 1 and is_whole(weight) and is_whole(y)
+    return weight if repeats else np.ones(len(y))
+
+
+def is_whole(values: np.ndarray) -> bool:
+    return bool(np.abs(values - np.round(values)).max() < 1e-9)

@@ -1,5 +1,6 @@
 """A fitted model with all that it needs to predict. It is saved as JSON, with no code or pickle."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,13 @@ import numpy as np
 from selective_labels.errors import InputError, count
 from selective_labels.folders import write_text
 from selective_labels.offsets.data import read_offsets
+from selective_labels.offsets.integrity import check_model
+from selective_labels.offsets.migrations import FORMAT_VERSION, Content, migrate
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
-from selective_labels.offsets.stored import Stored
+from selective_labels.offsets.stored import Damage, Stored, require
 from selective_labels.tables.table import Table
-
-FORMAT_VERSION = 1
 
 
 class Saved(Stored):
@@ -58,22 +59,55 @@ class Saved(Stored):
         )
 
     def write(self, path: str | Path) -> None:
-        write_text(self.model_dump_json() + "\n", _file(path))
+        content = self._content()
+        content["checksum"] = _checksum(content)
+        text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
+        write_text(text + "\n", _file(path))
 
     @classmethod
     def read(cls, path: str | Path) -> "Saved":
         if not (file := _file(path)).is_file():
             raise InputError(f"There is no saved model at {str(file)!r}.")
+        text = file.read_bytes()
         try:
-            content = json.loads(file.read_bytes())
-            if (version := content["format_version"]) <= FORMAT_VERSION:
-                return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{str(file)!r} is damaged, or is not a saved model.") from None
+            content = json.loads(text)
+            version = content["format_version"]
+            require(type(version) is int and version >= 1, "it has no valid format version")
+            if version <= FORMAT_VERSION:
+                return cls._whole(content)
+        except (ImportError, MemoryError):
+            raise
+        except Exception as error:  # each library has errors of its own for what it can't read
+            cause = f": {error}" if isinstance(error, Damage) else ""
+            raise InputError(
+                f"{str(file)!r} is damaged, or is not a saved model{cause}. Restore it from a "
+                "copy, or fit the model again."
+            ) from error
         raise InputError(
             f"{str(file)!r} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade selective-labels."
         )
+
+    @classmethod
+    def _whole(cls, content: Content) -> "Saved":
+        if content["format_version"] > 1:
+            stated = content.pop("checksum", None)
+            require(stated == _checksum(content), "it has changed since it was saved")
+        migrate(content)
+        saved = cls.model_validate(content)
+        # Validation fills in defaults and converts types, either of which would hide damage.
+        require(saved._content() == content, "a key is missing, or a value is of the wrong kind")
+        check_model(saved.model, saved.options, saved.classes)
+        return saved
+
+    def _content(self) -> Content:
+        return json.loads(self.model_dump_json())
+
+
+def _checksum(content: Content) -> str:
+    """Of the values alone, so that indenting the file, or writing 1.0 as 1, does no harm."""
+    values = json.loads(json.dumps(content), parse_int=float)
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def _file(path: str | Path) -> Path:

@@ -14,3 +14,17 @@ Array = Annotated[
 
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Damage(ValueError):
+    """A saved model is not as it was written."""
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Damage(otherwise)
+
+
+def require_array(name: str, values: np.ndarray, *shape: int) -> None:
+    require(values.shape == shape, f"{name} has the shape {values.shape}, not {shape}")
+    require(np.isfinite(values).all(), f"{name} holds a value that is not finite")

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from selective_labels.offsets.features import Feature
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import Feature, one_hot
 from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Array, Stored
+from selective_labels.offsets.stored import Array, Stored, require, require_array
 from selective_labels.settings import Settings
 
 BACKGROUND_ROWS = 32
@@ -37,6 +38,9 @@ class Learner(Stored):
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """SHAP values: a column per feature, then the base. Each row sums to its margin."""
 
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        """Raise `Damage` unless a fit with these settings could have given the saved fields."""
+
     @classmethod
     def with_defaults(cls, params: dict[str, Any]) -> dict[str, Any]:
         return cls.Params.checked(params).model_dump()
@@ -52,6 +56,20 @@ class SampledLearner(Learner):
     @staticmethod
     def draw_background(problem: Problem, seed: int) -> np.ndarray:
         return np.random.default_rng(seed).choice(problem.x, BACKGROUND_ROWS)
+
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        self._check_rows("background", self.background, BACKGROUND_ROWS)
+
+    def _check_rows(self, name: str, x: np.ndarray, rows: int) -> None:
+        may_be_missing = [feature.has_gaps for feature in self.features]
+        require_array(name, np.where(np.isnan(x) & may_be_missing, 0, x), rows, len(self.features))
+        for feature, values in zip(self.features, x.T, strict=True):
+            known = not feature.levels or np.isin(values, range(len(feature.levels))).all()
+            require(known, f"{name} uses a level that {feature.name!r} doesn't have")
+
+    @property
+    def _input_count(self) -> int:
+        return one_hot(self.features, self.background).shape[1]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """Walk from each background row to `x`, a feature at a time, in a random order and back."""

@@ -8,8 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from selective_labels.errors import require_choice
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.features import Feature
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.saved_trees import (
+    END_OF_TREES,
+    check_lightgbm,
+    check_xgboost,
+)
 from selective_labels.offsets.problem import Problem
 from selective_labels.settings import Settings
 
@@ -51,7 +57,7 @@ class LightGBM(Learner):
         rounds, custom = params.pop("n_estimators"), family.link == "cloglog"
         leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
         params |= {
-            "objective": _custom_loss(problem) if custom else family.name.replace("gaussian", "l2"),
+            "objective": _custom_loss(problem) if custom else cls._objective(family),
             "monotone_constraints": _directions(problem, params["monotone_constraints"]),
             "min_split_gain": params["min_split_gain"] / _damping(problem),
             "max_delta_step": 0 if family.link == "identity" else LONGEST_STEP,
@@ -89,6 +95,15 @@ class LightGBM(Learner):
         learner = cls(features=problem.features, text=booster.model_to_string())
         return learner, margin - problem.offset
 
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        check_lightgbm(self.text, self.features, self._objective(family), params["n_estimators"])
+
+    @staticmethod
+    def _objective(family: Family) -> str:
+        if family.link == "cloglog":
+            return "custom"
+        return "regression" if family.name == "gaussian" else family.name
+
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self._booster.predict(x, raw_score=True)
 
@@ -99,7 +114,8 @@ class LightGBM(Learner):
     def _booster(self) -> Any:
         import lightgbm
 
-        return lightgbm.Booster(model_str=self.text)
+        # What follows the trees only records the training, and would be parsed unchecked.
+        return lightgbm.Booster(model_str=self.text.partition(END_OF_TREES)[0] + END_OF_TREES)
 
 
 class XGBoostParams(BoosterParams):
@@ -151,6 +167,10 @@ class XGBoost(Learner):
             booster.update(rows, round_, loss)
         margin = booster.predict(rows, output_margin=True) - problem.offset
         return cls(features=problem.features, text=booster.save_raw("json").decode()), margin
+
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        objective, rounds = self.objectives[family.name], params["n_estimators"]
+        check_xgboost(self.text, self.features, objective, rounds, params["learning_rate"])
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self._predict(x, output_margin=True)

@@ -1,25 +1,36 @@
 """A generalised linear model, solved by glum."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, listing
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.features import MISSING_LEVEL, Feature
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Array
+from selective_labels.offsets.stored import Array, require, require_array
 from selective_labels.settings import Settings
 
 MAX_TERMS = 3000
+RUNAWAY_VARIANCE = 1e3  # on a `Problem`'s scale
+FEWEST_FOR_ROBUST = 20  # rows for each term, and in each level
 
 
 class GLMParams(Settings):
     alpha: float = Field(0, ge=0)
     l1_ratio: float = Field(0, ge=0, le=1)
+    standard_errors: Literal["model", "quasi", "robust"] = "model"
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.alpha and self.standard_errors != "model":
+            raise ValueError("A penalised fit has no standard errors. Leave out one or the other.")
+        return self
 
 
 class GLM(Learner):
@@ -60,24 +71,38 @@ class GLM(Learner):
         margin = coefficients[0] + effects.sum(axis=1)
 
         curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
-        information = design.sandwich(curvature * merged.weight)[np.ix_(estimable, estimable)]
-        dispersion = problem.weight_unit
-        if not problem.family.fixed_dispersion:
-            dispersion = problem.dispersion(margin[row], int(estimable.sum()))
-        covariance = _inverse(information) * dispersion
-        errors = np.full(len(names), np.nan)
-        errors[estimable] = np.sqrt(np.diag(covariance))
-        origin = at_origin(features)[estimable]
-        if problem.family.link != "identity":
-            _note_separation(np.array(names), coefficients, errors, notes)
+        information = design.sandwich(curvature * merged.weight)
+        inverse = np.zeros_like(information)
+        inverse[np.ix_(estimable, estimable)] = _inverse(information[np.ix_(estimable, estimable)])
+        if problem.family.link != "identity" and not params["alpha"]:
+            owners = np.array(["", *(f.name for f in features for _ in terms(f))])
+            notes += separation_notes(merged, design, margin, inverse, owners)
+        kind, fitted = params["standard_errors"], int(estimable.sum())
+        if kind == "robust":
+            covariance = _robust_covariance(problem, design, row, margin[row], inverse, fitted)
+            _note_few_rows(merged, fitted, notes)
+        else:
+            covariance = inverse * _dispersion(problem, margin[row], fitted, kind)
+        errors = np.where(estimable, np.sqrt(np.abs(np.diag(covariance))), np.nan)
+        origin = at_origin(features)
+        at_zero = np.abs(origin @ covariance @ origin) if estimable.any() else np.nan
         learner = cls(
             features=features,
             coefficients=coefficients,
             standard_errors=errors,
-            intercept_error=np.sqrt([origin @ covariance @ origin if len(origin) else np.nan]),
+            intercept_error=np.sqrt([at_zero]),
             mean_effects=np.bincount(row) @ effects / len(row),
         )
         return learner, margin[row]
+
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        size = 1 + sum(len(terms(feature)) for feature in self.features)
+        require_array("coefficients", self.coefficients, size)
+        require_array("mean_effects", self.mean_effects, len(self.features))
+        for name, length in (("standard_errors", size), ("intercept_error", 1)):
+            errors = getattr(self, name)
+            require_array(name, np.where(np.isnan(errors), 0, errors), length)
+            require(not (errors < 0).any(), f"{name} holds a negative value")
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self.coefficients[0] + _effects(self.features, self.coefficients, x).sum(axis=1)
@@ -128,7 +153,13 @@ def solve(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", LinAlgWarning)
-        solver.fit(design, problem.y, sample_weight=problem.weight, offset=problem.offset)
+        try:
+            solver.fit(design, problem.y, sample_weight=problem.weight, offset=problem.offset)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "The GLM has no finite solution, as when features tell the outcome with certainty. "
+                "Merge small levels, or add a penalty (alpha)."
+            ) from None
     if any("failed to converge" in str(warning.message) for warning in caught):
         notes.append(
             "The solver did not converge, so the fit may be inexact. Try a penalty (alpha)."
@@ -181,12 +212,42 @@ def _inverse(information: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(values, 1e-16 * values.max(initial=0)) @ vectors.T
 
 
-def _note_separation(
-    names: np.ndarray, coefficients: np.ndarray, errors: np.ndarray, notes: list[str]
-) -> None:
-    if (unbounded := (np.abs(coefficients) > 8) & (errors > np.abs(coefficients))).any():
+def _dispersion(problem: Problem, margin: np.ndarray, parameters: int, kind: str) -> float:
+    if kind == "model" and problem.family.fixed_dispersion:
+        return problem.weight_unit
+    pearson = problem.dispersion(margin) * len(margin)
+    return pearson / _freedom(problem, parameters)
+
+
+def _freedom(problem: Problem, parameters: int) -> float:
+    left = problem.copies.sum() - parameters
+    return left if left > 0 else np.nan
+
+
+def _robust_covariance(
+    problem: Problem,
+    design: Any,
+    row: np.ndarray,
+    margin: np.ndarray,
+    inverse: np.ndarray,
+    parameters: int,
+) -> np.ndarray:
+    """The sandwich, HC1. `row` is each of the problem's rows' place in `design`."""
+    score = problem.weight * problem.family.derivatives(problem.y, margin + problem.offset)[0]
+    # Residuals vanish in a separated level, which would make its runaway estimate look exact.
+    unknown = np.diag(inverse) > RUNAWAY_VARIANCE
+    spread = design.sandwich(np.bincount(row, score**2 / problem.copies))
+    covariance = inverse @ spread @ inverse * problem.copies.sum() / _freedom(problem, parameters)
+    return np.where(np.outer(unknown, unknown), inverse, covariance)
+
+
+def _note_few_rows(problem: Problem, parameters: int, notes: list[str]) -> None:
+    fewest = problem.copies.sum() / parameters
+    for feature, values in zip(problem.features, problem.x.T, strict=True):
+        if feature.levels:
+            fewest = min(fewest, np.bincount(values.astype(np.intp), problem.copies).min())
+    if fewest < FEWEST_FOR_ROBUST:
         notes.append(
-            f"These terms have no finite estimate: {listing(names[unbounded])}. A level has no "
-            "events, or only events, so its predictions are extreme. Merge it with another, or add "
-            "a penalty (alpha)."
+            f"Robust limits are too narrow for a term that rests on under {FEWEST_FOR_ROBUST} "
+            "rows, as some here do. Merge small levels, or use standard_errors=quasi."
         )

@@ -7,11 +7,12 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.features import one_hot
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.glm import solve
 from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Array
+from selective_labels.offsets.stored import Array, require, require_array
 from selective_labels.settings import Settings
 
 ROWS_AT_ONCE = 50_000
@@ -58,6 +59,17 @@ class Kernel(SampledLearner):
             landmark_weights=basis.normalization_.T @ coefficients[-components:],
         )
         return learner, learner.margin(merged.x)[row]
+
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        super().check(family, params)
+        self._check_rows("landmarks", self.landmarks, len(self.landmarks))
+        require_array("landmark_weights", self.landmark_weights, len(self.landmarks))
+        require_array("linear", self.linear, self._input_count)
+        require(
+            self.gamma == (params["gamma"] or 0.5 / len(self.features))
+            and len(self.landmarks) <= params["n_components"],
+            "its kernel was fitted with other options",
+        )
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         landmarks, parts = self._landmark_inputs, []

@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.features import one_hot
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Array
+from selective_labels.offsets.stored import Array, require_array
 from selective_labels.settings import Settings
 
 WIDEST_MARGIN = 30  # keeps a long trial step from overflowing a log link
@@ -51,6 +52,11 @@ class Neural(SampledLearner):
         background = cls.draw_background(problem, seed)
         learner = cls(features=problem.features, background=background, first=first, second=second)
         return learner, learner.margin(merged.x)[row]
+
+    def check(self, family: Family, params: dict[str, Any]) -> None:
+        super().check(family, params)
+        require_array("first", self.first, self._input_count + 1, params["hidden_units"] + 1)
+        require_array("second", self.second, params["hidden_units"])
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return _forward(one_hot(self.features, x), self.first, self.second)[0]

@@ -1,0 +1,86 @@
+"""Find the cause when a GLM's likelihood has no maximum, so that a coefficient runs away."""
+
+from typing import Any
+
+import numpy as np
+
+from selective_labels.errors import count, listing
+from selective_labels.offsets.features import MISSING_LEVEL, Feature
+from selective_labels.offsets.problem import Problem
+
+UNKNOWABLE = 8  # a standard error, on the link's scale
+CERTAIN = 1e-4  # how near to 0, or to 1, a separated row's fitted value comes
+
+
+def separation_notes(
+    problem: Problem, design: Any, margin: np.ndarray, covariance: np.ndarray, owners: np.ndarray
+) -> list[str]:
+    """`covariance` is on the problem's scale. `owners` names each term's feature."""
+    notes, explained = [], np.zeros(len(margin), dtype=bool)
+    at_fault, bases = [], []
+    for feature, values in zip(problem.features, problem.x.T, strict=True):
+        names, codes = _groups(feature, values)
+        one_sided = _one_sided(problem, codes, len(names)) & (names != "")
+        at_fault += [f"{feature.name}: {name}" for name in names[one_sided]]
+        bases += [feature.name] * bool(one_sided[0])
+        explained |= one_sided[codes]
+    binary = problem.family.name == "binary"
+    if at_fault:
+        notes.append(
+            f"These levels have no finite estimate: {listing(at_fault, most=30)}. Each has no "
+            f"events{', or only events' * binary}, so its predictions are extreme. Merge it with "
+            "another level, or add a penalty (alpha)."
+        )
+    if bases:
+        notes.append(
+            f"The base level of {listing(bases)} has no finite estimate, so comparisons with it "
+            "mean nothing. Choose another with base_levels (--base-levels)."
+        )
+
+    fitted = problem.family.mean(margin + problem.offset)
+    settled = (problem.y == 0) | (binary & (problem.y == 1))
+    suspects = settled & (np.abs(fitted - problem.y) < CERTAIN) & ~explained
+    if suspects.any() and (separated := suspects & _unknowable(design, covariance)).any():
+        runaway = np.diag(covariance) > UNKNOWABLE**2
+        notes.append(_joint_cause(problem, separated, set(owners[runaway])))
+    return notes
+
+
+def _joint_cause(problem: Problem, separated: np.ndarray, runaway: set[str]) -> str:
+    """Levels go unnamed: healthy ones run away with the rest, in ways that cancel."""
+    rows = count(round(problem.copies[separated].sum()), "row")
+    if numbers := [f.name for f in problem.features if not f.levels and f.name in runaway]:
+        return (
+            f"These numbers have no finite estimate: {listing(numbers)}. They tell the outcome of "
+            f"{rows} with certainty, so those predictions are extreme. Leave out a feature that "
+            "reveals the target, or add a penalty (alpha)."
+        )
+    return (
+        f"A combination of levels, found in {rows}, always has the same outcome. It is predicted "
+        "as certain, and the terms involved get huge standard errors. Leave out one of the "
+        "categories that overlap, or add a penalty (alpha)."
+    )
+
+
+def _groups(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Level names, and each row's. A number's gaps are a level; its values have no name."""
+    if feature.levels:
+        return np.array(feature.levels), values.astype(np.intp)
+    return np.array(["", MISSING_LEVEL]), np.isnan(values).astype(np.intp)
+
+
+def _one_sided(problem: Problem, codes: np.ndarray, levels: int) -> np.ndarray:
+    rows = np.bincount(codes, minlength=levels)
+    found = np.bincount(codes, problem.y == 0, levels) == rows
+    if problem.family.name == "binary":
+        found |= np.bincount(codes, problem.y == 1, levels) == rows
+    return found & (rows > 0)
+
+
+def _unknowable(design: Any, covariance: np.ndarray) -> np.ndarray:
+    """Rows whose margin moves along a direction that the data say nothing about."""
+    variances, directions = np.linalg.eigh(covariance)
+    total = np.zeros(design.shape[0])
+    for k in np.flatnonzero(variances > UNKNOWABLE**2):
+        total += variances[k] * design.matvec(np.ascontiguousarray(directions[:, k])) ** 2
+    return total > UNKNOWABLE**2

@@ -1,0 +1,50 @@
+"""Which of a model's levels each name in a new table stands for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import answer, folded
+
+MISSING_LEVEL = "(missing)"
+LETTER_PAIRS = [{"y", "n"}, {"t", "f"}]
+WORD_PAIRS = [{"yes", "no"}, {"true", "false"}, {"1", "0"}]
+# Part of format 1, so it must not follow changes to what tables take as missing.
+LOOSE_MISSING = frozenset(
+    {"", "na", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "-", "?", "."},
+)
+
+Key = Callable[[str], object]  # equal for two spellings of one level
+
+
+def exact_key(levels: Sequence[str], names: Sequence[str]) -> Key:
+    """F is never N. But 1.0 is 1 among numbers, and a column of yes/no may come as TRUE/FALSE."""
+    known, given = ({folded(n) for n in some} - {MISSING_LEVEL} for some in (levels, names))
+    if given <= known:
+        return folded
+    # Two columns of single letters may well be initials.
+    pairs = WORD_PAIRS + LETTER_PAIRS if known in WORD_PAIRS[:2] else WORD_PAIRS
+    if known in WORD_PAIRS + LETTER_PAIRS and any(given <= pair for pair in pairs):
+        return answer
+    return _plain_number if len(set(map(_plain_number, known))) == len(known) else folded
+
+
+def _plain_number(name: str) -> str:
+    """A whole number loses its '.0', which a column gains on the way through floats."""
+    return answer(name) if folded(name).lstrip("-")[:1].isdigit() else folded(name)
+
+
+def loose_key(levels: Sequence[str]) -> Key:
+    """Format 1: where every level is a whole number, yes or no, any spelling of it will do."""
+    answers = {answer(level) for level in levels if answer(level).isdigit()}
+    return answer if len(answers) == len(set(levels) - {MISSING_LEVEL}) else folded
+
+
+def loose_names(table: Table, name: str) -> pd.Categorical:
+    """Format 1: NA is missing, even in a category."""
+    column = table.column(name)
+    blanks = [value for value in column.dropna().unique() if folded(value) in LOOSE_MISSING]
+    masked = replace(table, frame=column.mask(column.isin(blanks)).to_frame(name))
+    return masked.names(name, allow_missing=True)

@@ -1,0 +1,28 @@
+"""Bring a saved model's JSON up to today's format, one version at a time.
+
+To change the format, add a step to `MIGRATIONS`, and fixtures to tests/saved_models.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+Content = dict[str, Any]
+
+
+def _keep_loose_reading(content: Content) -> None:
+    """Format 2 reads categories exactly. A model fitted before that must go on as it was."""
+    model = content["model"]
+    for owner in (model, *(stage["learner"] for stage in model["stages"])):
+        for feature in owner["features"]:
+            feature.setdefault("reading", "loose")
+
+
+# Each step changes, in place, content of the version that it is listed under.
+MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _keep_loose_reading}
+FORMAT_VERSION = max(MIGRATIONS) + 1
+
+
+def migrate(content: Content) -> None:
+    for version in range(content["format_version"], FORMAT_VERSION):
+        MIGRATIONS[version](content)
+    content["format_version"] = FORMAT_VERSION

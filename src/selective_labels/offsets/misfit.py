@@ -1,0 +1,122 @@
+"""Signs that a fitted model can't be trusted. Each check gives a sentence, or None."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from selective_labels.offsets.data import Data
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.problem import copies_of, is_whole
+
+HARMLESS_DISPERSION = 1.2  # 95% limits still cover 93%
+DISPERSION_LEVEL = 0.025
+HARMLESS_MISS = 0.02
+EXTREME_SPREADS = 4  # from the median
+
+
+def overdispersion_note(data: Data, mean: np.ndarray, parameters: int, option: str) -> str | None:
+    """`option` is the one that holds the GLM's settings."""
+    dispersion, p_value = _dispersion_test(data, mean, parameters)
+    if dispersion <= HARMLESS_DISPERSION or p_value >= DISPERSION_LEVEL:
+        return None
+    return (
+        f"The counts are overdispersed: they vary about {dispersion:.1f} times as much as the "
+        "family poisson allows, so the GLM's standard errors and limits are too narrow. To widen "
+        f"them, give --{option.replace('_', '-')} standard_errors=quasi (in Python or the config, "
+        f"{option}={{'standard_errors': 'quasi'}}), or robust where there are many rows."
+    )
+
+
+def _dispersion_test(data: Data, mean: np.ndarray, parameters: int) -> tuple[float, float]:
+    """Variance as a multiple of the mean, and the p-value for 1.
+
+    Under Poisson, (y − μ)² − y has mean 0, variance 2μ² and third cumulant 8μ³ + 4μ². Dividing by
+    1 + μ gives Pearson's statistic for large counts and Dean and Lawless's for rare ones, where
+    one claim on a short exposure would swamp Pearson's.
+    """
+    y, times = data.y, data.weight
+    if not is_whole(y) or (is_whole(y * times) and not is_whole(times)):
+        y, mean, times = y * times, mean * times, np.ones(len(y))  # rates, weighted by exposure
+    copies = times if _is_tally(y, mean, times) else np.ones(len(y))
+    share, fitted = mean / (1 + mean), parameters / copies.sum()
+    if fitted >= 1:
+        return 1, 1
+    expected = times @ share
+    # Each parameter takes up one row's worth of the spread.
+    excess = times @ (((y - mean) ** 2 - y) / (1 + mean)) + fitted * expected
+    each = times / copies * share
+    variance = copies @ (2 * each**2)
+    third = copies @ (each**2 * times / copies * (8 * mean + 4) / (1 + mean))
+    # A chi-square with the same three moments, since a few large terms skew the sum.
+    freedom = 8 * variance * (variance / third) ** 2
+    p_value = chdtrc(freedom, max(freedom + excess * np.sqrt(2 * freedom / variance), 0))
+    return 1 + excess / (expected * (1 - fitted)), p_value
+
+
+def _is_tally(y: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> bool:
+    """Whether the rows list each outcome of a cell once, with how often it happened."""
+    if weight.max() == 1 or not is_whole(weight):
+        return False
+    rows = pd.DataFrame({"mean": mean, "y": y})
+    return rows["mean"].duplicated().mean() > 1 / 3 and not rows.duplicated().any()
+
+
+def total_note(
+    family: Family,
+    features: list[Feature],
+    data: Data,
+    mean: np.ndarray,
+    rows: str = "training",
+    errors: float = 2,
+) -> str | None:
+    """If predictions miss the total by over 2%, and by over `errors` standard errors."""
+    if family.link == "identity":  # its total may be near zero, and a fit always matches it
+        return None
+    actual, miss = data.weight @ data.y, data.weight @ (mean - data.y)
+    if actual == 0 or abs(miss) <= HARMLESS_MISS * actual:
+        return None
+    # A wild prediction must not widen its own allowance.
+    capped = np.minimum(mean, data.y.max())
+    copies = copies_of(family, data.y, data.weight)
+    if abs(miss) <= errors * np.sqrt(np.sum((data.weight * (data.y - capped)) ** 2 / copies)):
+        return None
+    found = f"Predictions for the {rows} rows total {(actual + miss) / actual:.3g} times the actual"
+    return f"{found} total, which is more than sampling error. " + (
+        _extreme_feature(features, data, mean, miss) or _other_cause(family, data, rows)
+    )
+
+
+def _extreme_feature(
+    features: list[Feature], data: Data, mean: np.ndarray, miss: float
+) -> str | None:
+    """The number whose outlying rows hold most of the miss, if there is one."""
+    shares = data.weight * (mean - data.y) / miss
+    suspects = []
+    for feature, values in zip(features, data.x.T, strict=True):
+        outlying = np.abs(values - feature.median) > EXTREME_SPREADS * feature.spread
+        if not feature.levels and (share := shares[outlying].sum()) > 0.5:
+            suspects.append((share, feature, values[outlying][np.argmax(shares[outlying])]))
+    if not suspects:
+        return None
+    _, feature, value = max(suspects, key=lambda suspect: suspect[0])
+    return (
+        f"The cause is extreme values of {feature.name!r}, such as {value:g} beside a median of "
+        f"{feature.median:g}, whose effect the link makes exponential. Cap that feature, take its "
+        "logarithm or band it."
+    )
+
+
+def _other_cause(family: Family, data: Data, rows: str) -> str:
+    if rows != "training":
+        return "Check whether they differ from the other rows, or hold rare levels or long tails."
+    cause = "a feature's effect is not straight on the link's scale"
+    remedy = "Band or transform such a feature"
+    if np.ptp(data.offset):
+        cause = f"the target doesn't follow the exposure or offset in full, or {cause}"
+        remedy = "See the test of the offset, and band or transform such a feature"
+    balanced = "the link logit" if family.name == "binary" else "the family poisson"
+    return (
+        f"A GLM of {family} doesn't balance totals, and drifts when {cause}. {remedy}, or use "
+        f"{balanced} or another learner, which do balance."
+    )
