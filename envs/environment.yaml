@@ -7,7 +7,7 @@ dependencies:
   - python=3.11
   - matplotlib-base>=3.9
   - numpy>=2.1.3
-  - pandas>=2.2.3
+  - pandas>=2.3.3
   - scikit-learn>=1.6
   - scipy>=1.14.1
   - pip
