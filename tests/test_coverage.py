@@ -74,6 +74,17 @@ def test_luck_does_not_pick_the_lenient_group():
     assert width == pytest.approx(0.3, abs=0.02)
 
 
+@pytest.mark.parametrize("copies", [1, 4])
+def test_a_case_and_its_cluster_have_no_say_in_its_own_weight(copies):
+    """Nobody truly accepts over 70%, so a group that seems to was picked for its luck."""
+    world = {"judges": 3000, "cases_per_judge": 10, "min_rate": 0.3, "max_rate": 0.7}
+    log = sl.simulate(decision_rule="threshold", **world)
+    log = pd.concat([log.assign(person=log.index)] * copies)
+    result = evaluate(log, cluster="person" if copies > 1 else None, **QUICK | {"rates": 1})
+    rejected = curve(result, "upper_bound")[1.0] - curve(result, "lower_bound")[1.0]
+    assert 0.3 < rejected < 0.45
+
+
 def test_intervals_allow_for_the_choice_of_the_lenient_group():
     """Half of the people are equally lenient, so luck decides which of them count most."""
     rng, judge, bounds, errors = np.random.default_rng(0), np.arange(4000) % 40, [], []

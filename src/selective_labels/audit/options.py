@@ -68,7 +68,8 @@ class AuditOptions(Settings):
     def roles(self) -> dict[str, str]:
         """How the log was read, for the report."""
         accepted, failure = (
-            "true, 1 or yes" if value is None else value for value in (self.accepted, self.failure)
+            " or ".join(map(str, as_list(value))) or "true, 1 or yes"
+            for value in (self.accepted, self.failure)
         )
         roles: dict[str, list[Any]] = {
             "Decision-maker": [self.decision_maker],
