@@ -17,7 +17,10 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.features import Feature
+from selective_labels.offsets.learners.boosters import XGBoost
 from selective_labels.offsets.learners.neural import loss_and_gradient
+from selective_labels.offsets.noise import fit_to_noise
 from selective_labels.offsets.problem import Problem
 
 LINKS = {"gaussian": np.asarray, "logit": logit, "cloglog": lambda p: np.log(-np.log1p(-p))}
@@ -288,3 +291,23 @@ def test_rows_of_no_weight_play_no_part(learner):
     assert weighted.predict(X) == pytest.approx(
         poisson(learner).fit(rows[20:], Y[20:300]).predict(X)
     )
+
+
+def test_overfitting_is_not_taken_for_a_lack_of_noise():
+    """Trees that memorise pure noise must keep their penalties, and not be fitted again."""
+    rng = np.random.default_rng(0)
+    features = [Feature(name=name) for name in "abcde"]
+    x, y = rng.normal(size=(400, 5)), rng.normal(size=400)
+    problem = Problem.of(Family.named("gaussian"), features, x, y, np.zeros(400), np.ones(400))
+    params = {"gamma": 0, "n_estimators": 100, "max_depth": 6}
+    once = XGBoost.fit(problem, params, 0, [])[1]
+    assert problem.dispersion(once) < 0.5
+    assert np.array_equal(fit_to_noise(XGBoost, problem, params, 0, [])[1], once)
+
+
+def test_diagnostics_count_a_weight_as_repeated_rows():
+    weight = 1 + 3 * (X["area"] == "city").to_numpy()
+    each = np.repeat(X.index, weight)
+    weighted = fitted("glm").diagnostics(X, Y, weight).summary
+    repeated = fitted("glm").diagnostics(X.iloc[each], Y[each]).summary
+    pd.testing.assert_series_equal(weighted.drop("rows"), repeated.drop("rows"))

@@ -156,3 +156,11 @@ def test_offset_test_is_the_same_on_grouped_binary_rows():
         model = estimator("logit", offset="rule", features="area").fit(table, table["y"], weight)
         tests.append(model.diagnostics(table, table["y"], weight).offset_test)
     pd.testing.assert_frame_equal(*tests, rtol=1e-4)
+
+
+def test_offset_test_allows_for_overdispersed_counts():
+    X, y, _ = claims()
+    X, y = X.drop(columns="years"), 3 * y
+    test = OffsetRegressor(family="poisson", offset="rule").fit(X, y).diagnostics(X, y).offset_test
+    free = sm.GLM(y, design(X, "rule"), STATSMODELS["poisson"]).fit(scale="X2", tol=1e-12)
+    assert test["se"].item() == pytest.approx(free.bse["rule"], rel=1e-5)

@@ -213,6 +213,7 @@ def test_trees_cut_short_are_refused(learner, refused):
     [
         {"left_child=-1 2": "left_child=-1 1"},
         {"right_child=1 -3": "right_child=9 -3"},
+        {"right_child=-2": "right_child=02"},
         {"split_feature=0 0 1": "split_feature=0 7 1"},
         {"decision_type=8 8 1": "decision_type=9 8 1"},
         {"num_leaves=4": "num_leaves=5"},

@@ -63,7 +63,7 @@ def prepare(
             _refuse_id(name, values[kept])
         features.append(Feature.learn(name, values[kept], volume, bases.get(name)))
         x[:, column] = features[-1].encode(values, notes=[])
-        _check_feature(name, values, y, table.notes)
+        _check_feature(name, values[kept], y[kept], table.notes)
     data = Data(x, offsets, exposure, y, weight, np.arange(len(y))).take(used)
     check_offsets_for_fitting(data, options, family)
     layout = Layout(

@@ -89,6 +89,7 @@ def _check_lightgbm_tree(tree: dict[str, str], features: list[Feature]) -> np.nd
 
     # LightGBM numbers its leaves −1, −2 and so on. Here they follow the splits.
     children = np.array([array("left_child", splits), array("right_child", splits)])
+    require((children < splits).all(), "a tree's nodes don't join up")
     children = np.where(children < 0, splits - children - 1, children)
     _check_splits(features, np.arange(splits), children, column, is_set)
     rows = np.append(array("internal_count", splits), array("leaf_count", leaves))
