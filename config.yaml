@@ -35,6 +35,17 @@ simulation:
   lenient_angle: null     # the lenient group ranks by cos(angle) * X + sin(angle) * Z
   lenient_cases: null     # the lenient group is one judge with this many cases
 
+  days: null              # date the cases over this many days
+  drift_x: 0              # over those days, X's mean runs from minus this to plus this
+  drift_z: 0
+  drift_w: 0
+  desks: null             # judges who sit at one time; the others succeed them
+  drift_rate: 0           # above 0, later judges are more lenient
+  failure_lag: 0          # most days until a failure shows
+
+  amount_spread: null     # give cases amounts, whose logs have this standard deviation
+  amount_risk: 0          # correlation of log amount with X
+
 train_share: 0.5
 model: logistic           # or gradient_boosting, random_forest
 rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]

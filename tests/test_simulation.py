@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import multivariate_normal, norm, skew
 
@@ -64,6 +65,41 @@ def test_other_worlds_are_what_they_say():
     assert rare["would_fail"].mean() == pytest.approx(expected, abs=0.005)
 
 
+def test_dates_and_amounts_leave_the_other_columns_alone():
+    log = sl.simulate(days=366, desks=20, amount_spread=0.8, amount_risk=0.3)
+    pd.testing.assert_frame_equal(log.drop(columns=["date", "amount"]), sl.simulate())
+    assert set(log["date"]) == set(pd.date_range("2021-01-01", "2022-01-01"))
+    assert np.log(log["amount"]).std() == pytest.approx(0.8, abs=0.01)
+    assert np.log(log["amount"]).corr(log["x"]) == pytest.approx(0.3, abs=0.015)
+
+
+def test_applicants_drift():
+    log = sl.simulate(days=1000, drift_x=0.5, drift_z=-1, drift_w=0.2)
+    trend = (log["date"] - log["date"].min()).dt.days / 500 - 1
+    slopes = np.polyfit(trend, log[["x", "z", "w"]], 1)[0]
+    assert list(slopes) == pytest.approx([0.5, -1, 0.2], abs=0.025)
+
+
+def test_judges_succeed_each_other_and_grow_lenient():
+    log = sl.simulate(days=1000, desks=20, drift_rate=0.3, min_rate=0.5, max_rate=0.5)
+    log["time"] = (log["date"] - log["date"].min()).dt.days / 1000
+    judges = log.groupby("judge")
+    first, last = judges["time"].min().to_numpy(), judges["time"].max().to_numpy()
+    assert (first[20:] >= last[:-20]).all()
+    expected = 0.5 + 0.3 * (first + last - 1)
+    assert list(judges["accepted"].mean()) == pytest.approx(expected, abs=0.055)  # steps of 0.1
+
+
+def test_young_cases_have_not_all_failed_yet():
+    log = sl.simulate(days=200, failure_lag=100)
+    assert (log["failed"].isna() == (log["accepted"] == 0)).all()
+    assert not (log["failed"] > log["would_fail"]).any()
+    doomed = log.query("accepted == 1 and would_fail == 1")
+    age = (log["date"].max() - doomed["date"]).dt.days
+    assert doomed["failed"][age >= 100].all()
+    assert doomed["failed"][age < 50].mean() == pytest.approx(0.245, abs=0.035)
+
+
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
@@ -71,6 +107,10 @@ def test_other_worlds_are_what_they_say():
         ({"noise_sd": -1}, "noise_sd"),
         ({"min_rate": 0.9, "max_rate": 0.2}, "min_rate 0.9 is above"),
         ({"judges": 10**9}, "the limit is"),
+        ({"drift_z": 1}, "no effect without days"),
+        ({"days": 100, "desks": 101}, "101 desks"),
+        ({"extract": "lendr"}, "Did you mean 'lender'"),
+        ({"extract": "lender", "amount_spread": None, "amount_risk": 0}, "dates and amounts"),
     ],
 )
 def test_impossible_worlds_are_refused(parameters, message):

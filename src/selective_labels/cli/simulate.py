@@ -9,6 +9,10 @@ from selective_labels.cli.common import assignments, plain_errors
 
 def simulate(
     out: Annotated[Path, typer.Option(help="File to write: .csv, .tsv, .parquet or .xlsx.")],
+    extract: Annotated[
+        str | None,
+        typer.Option(metavar="lender", help="Write loan applications, as a lender keeps them."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same log.")] = 0,
     changes: Annotated[
         list[str] | None,
@@ -21,8 +25,11 @@ def simulate(
     from selective_labels.tables.writing import write_table
 
     with plain_errors():
-        if "seed" in (parameters := assignments(changes)):
-            raise sl.InputError("Give the seed with --seed, not with --set.")
-        log = sl.simulate(seed, **parameters)
-        write_table(log, out, digits=17)
+        parameters = assignments(changes)
+        for option in ("seed", "extract"):
+            if option in parameters:
+                raise sl.InputError(f"Give the {option} with --{option}, not with --set.")
+        log = sl.simulate(seed, extract=extract, **parameters)
+        # An extract's numbers are rounded, and 17 digits would write 0.1 as 0.10000000000000001.
+        write_table(log, out, digits=15 if extract else 17)
     typer.echo(f"Wrote {len(log):,} cases to {out}")

@@ -16,6 +16,8 @@ class Bench:
     noise_sd: np.ndarray
     court: np.ndarray
     lenient: np.ndarray  # in the top rate group of their court
+    arrives: np.ndarray  # as a share of the world's days
+    leaves: np.ndarray
 
 
 def court_position(world: World, court: np.ndarray) -> np.ndarray:
@@ -28,8 +30,10 @@ def draw_bench(world: World, rng: np.random.Generator) -> Bench:
     drawn = rng.uniform(world.min_rate, world.max_rate, world.judges)
     size = np.exp(world.caseload_spread * rng.standard_normal(world.judges))
     carelessness = rng.uniform(0, world.noise_sd_range, world.judges)
+    arrives, leaves = _service(world, rng)
 
     shifted = drawn - world.court_rate_shift * court_position(world, court)
+    shifted += world.drift_rate * (arrives + leaves - 1)
     rate = np.clip(np.round(shifted / world.rate_step) * world.rate_step, 0, 1)
     caseload = np.maximum(np.round(world.cases_per_judge * size / size.mean()), 2).astype(int)
     lenient = _top_rate_group(rate, court)
@@ -44,7 +48,18 @@ def draw_bench(world: World, rng: np.random.Generator) -> Bench:
         rate = np.where(lenient, world.lenient_rate, scaled)
 
     noise_sd = world.noise_sd + carelessness + world.noise_sd_slope * rate
-    return Bench(rate, caseload, noise_sd, court, lenient)
+    return Bench(rate, caseload, noise_sd, court, lenient, arrives, leaves)
+
+
+def _service(world: World, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Judges hold a desk in turn. Each desk changes hands on days of its own."""
+    desks = world.desks or world.judges
+    turn, desk = np.divmod(np.arange(world.judges), desks)
+    turns = np.bincount(desk)[desk]
+    delay = rng.uniform(-0.4, 0.4, desks)[desk]
+    arrives = np.where(turn == 0, 0, (turn + delay) / turns)
+    leaves = np.where(turn + 1 == turns, 1, (turn + 1 + delay) / turns)
+    return arrives, leaves
 
 
 def _top_rate_group(rate: np.ndarray, court: np.ndarray) -> np.ndarray:

@@ -6,35 +6,48 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, require_choice
 from selective_labels.simulation.bench import Bench, court_position, draw_bench
+from selective_labels.simulation.lender import as_extract, lender_world
 from selective_labels.simulation.world import World
 
+FIRST_DAY = np.datetime64("2021-01-01")
+MEDIAN_AMOUNT = 10_000
 
-def simulate(seed: int = 0, **parameters: Any) -> pd.DataFrame:
+
+def simulate(seed: int = 0, *, extract: str | None = None, **parameters: Any) -> pd.DataFrame:
     """Simulate a decision log whose truth is known.
 
     Columns: `judge`; `x`, which a model may use; `z`, seen only by the judge; `w`, seen by nobody;
     `accepted`; `failed`, missing when rejected; `would_fail`, the outcome of every case; and
-    `court` when there are several. Any key of `simulation` in config.yaml is a keyword here.
+    `court`, `date` and `amount` when the world has them. `extract="lender"` gives a lender's world
+    and columns instead. Any key of `simulation` in config.yaml is a keyword here.
     """
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
-    return draw_log(World.checked(parameters), np.random.default_rng(seed)).drop(columns="lenient")
+    rng = np.random.default_rng(seed)
+    if extract is None:
+        return draw_log(World.checked(parameters), rng).drop(columns="lenient")
+    require_choice("extract", extract, ["lender"])
+    world = lender_world(parameters)
+    return as_extract(draw_log(world, rng), world, rng)
 
 
 def draw_log(world: World, rng: np.random.Generator) -> pd.DataFrame:
     """The log of `simulate`, with a column `lenient` that marks the top rate group's cases."""
     # A stream for each quantity, so that a sweep's points share what the parameter leaves alone.
     for_bench, for_x, for_z, for_w, for_outcome, for_noise = rng.spawn(6)
+    for_time, for_lag, for_amount = rng.spawn(3)
     bench = draw_bench(world, for_bench)
     judge = np.repeat(np.arange(world.judges), bench.caseload)
     court = bench.court[judge]
     shift = world.court_risk_shift * court_position(world, court)
+    time = for_time.uniform(bench.arrives[judge], bench.leaves[judge])
+    trend = 2 * time - 1
 
-    x = for_x.standard_normal(len(judge)) + shift
-    z = _private_information(world, x, for_z) + shift
-    w = for_w.standard_normal(len(judge))
+    x = for_x.standard_normal(len(judge)) + shift + world.drift_x * trend
+    z = _private_information(world, x, for_z) + shift + world.drift_z * trend
+    w = for_w.standard_normal(len(judge)) + world.drift_w * trend
     seen = world.beta_x * x + world.beta_z * z * (1 + world.interaction * np.tanh(x))
     bar = for_outcome.random(len(judge)) if world.outcome_rule == "random" else 0.5
     would_fail = expit(seen + world.beta_w * w + world.intercept) >= bar
@@ -59,7 +72,18 @@ def draw_log(world: World, rng: np.random.Generator) -> pd.DataFrame:
             "lenient": bench.lenient[judge],
         }
     )
-    return log.assign(court=court) if world.courts > 1 else log
+    if world.courts > 1:
+        log["court"] = court
+    if world.days is not None:
+        day = (time * world.days).astype(int)
+        lag = np.ceil(world.failure_lag * for_lag.random(len(day)))
+        log["date"] = FIRST_DAY + day.astype("timedelta64[D]")
+        log["failed"] *= day + lag < world.days
+    if world.amount_spread is not None:
+        unrelated = np.sqrt(1 - world.amount_risk**2) * for_amount.standard_normal(len(x))
+        size = world.amount_spread * (world.amount_risk * x + unrelated)
+        log["amount"] = np.ceil(MEDIAN_AMOUNT * np.exp(size))
+    return log
 
 
 def _private_information(world: World, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

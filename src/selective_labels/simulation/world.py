@@ -7,6 +7,11 @@ from pydantic import Field, model_validator
 from selective_labels.settings import Settings
 
 MAX_CASES = 100_000_000
+_NEEDED_BY = {
+    "days": ("drift_x", "drift_z", "drift_w", "desks", "failure_lag"),
+    "desks": ("drift_rate",),
+    "amount_spread": ("amount_risk",),
+}
 
 
 class World(Settings):
@@ -57,6 +62,23 @@ class World(Settings):
         None, ge=2, description="The lenient group is one judge with this many cases"
     )
 
+    days: int | None = Field(None, ge=2, le=36_500, description="Date cases over this many days")
+    drift_x: float = Field(0, description="Over those days, X's mean runs from −this to +this")
+    drift_z: float = Field(0, description="The same for Z")
+    drift_w: float = Field(0, description="The same for W")
+    desks: int | None = Field(
+        None, ge=1, description="Judges who sit at one time; the others succeed them"
+    )
+    drift_rate: float = Field(
+        0, description="Rates shift from −this to +this with the middle of a judge's service"
+    )
+    failure_lag: int = Field(0, ge=0, le=36_500, description="Most days until a failure shows")
+
+    amount_spread: float | None = Field(
+        None, ge=0, le=3, description="Give cases amounts, whose logs have this standard deviation"
+    )
+    amount_risk: float = Field(0, ge=-1, le=1, description="Correlation of log amount with X")
+
     @property
     def cases(self) -> int:
         return self.judges * self.cases_per_judge + (self.lenient_cases or 0)
@@ -69,6 +91,12 @@ class World(Settings):
             raise ValueError(f"lenient_rate {self.lenient_rate} is below min_rate {self.min_rate}.")
         if self.courts > self.judges:
             raise ValueError(f"{self.courts} courts need more than {self.judges} judges.")
+        if self.desks is not None and self.desks > self.judges:
+            raise ValueError(f"{self.desks} desks need more than {self.judges} judges.")
+        for switch, keys in _NEEDED_BY.items():
+            for key in keys:
+                if getattr(self, key) and getattr(self, switch) is None:
+                    raise ValueError(f"{key} has no effect without {switch}. Set that too.")
         if self.cases > MAX_CASES:
             raise ValueError(
                 f"judges × cases_per_judge gives {self.cases:,} cases; the limit is {MAX_CASES:,}."
