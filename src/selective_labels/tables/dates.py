@@ -5,6 +5,8 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from selective_labels.errors import InputError
 from selective_labels.tables.table import Table
@@ -13,7 +15,7 @@ from selective_labels.tables.text import spelled
 DateOrder = Literal["dmy", "mdy"]
 Refusal = Callable[[np.ndarray, str], NoReturn]
 
-_TIME = r"(\d)(?:t\d|[\s,:]+(?:at )?\d\d?:\d\d|\s\d\d?\.\d\d|\s\d\d?\s?[ap]m).*"
+_TIME = r"(\d)(?:t\d|[\s\pZ,:]+(?:at )?\d\d?:\d\d|\s\d\d?\.\d\d|\s\d\d?\s?[ap]m).*"
 _ORNAMENT = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:st|nd|rd|th)\b"
 _CLEAR = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 _MONTHS = ("%Y %m", "%m %Y", "%b %Y")
@@ -41,9 +43,9 @@ def _days(column: pd.Series, order: DateOrder | None, refuse: Refusal) -> np.nda
         refuse(codes < 0, "is missing, and a date is needed here.")
     if isinstance(cells, pd.DatetimeIndex):
         return cells.tz_localize(None).to_numpy("datetime64[D]")[codes]
-    # Millions of distinct times fall on a few thousand days.
-    text = cells.astype(object).astype("string").str.lower()
-    day_codes, days = pd.factorize(text.str.replace(_TIME, r"\1", regex=True))
+    # Millions of distinct times fall on a few thousand days. Arrow finds them fastest.
+    text = pa.array(cells.astype(object).astype("string").str.lower(), pa.large_string())
+    day_codes, days = pd.factorize(pc.replace_substring_regex(text, _TIME, r"\1").to_pandas())
     codes = day_codes[codes]
     return _read_parts(_parts(days), order, lambda bad, why: refuse(bad[codes], why))[codes]
 
