@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
+from selective_labels.api.evaluation import evaluate
 from selective_labels.errors import InputError
-from selective_labels.evaluation import evaluate
 
 try:
     result = evaluate(snakemake.input.log, **snakemake.params.options)

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
+from selective_labels.api.offset_files import fit_file
 from selective_labels.errors import InputError
-from selective_labels.offset_files import fit_file
 from selective_labels.offsets.options import FileOptions
 
 options = FileOptions.checked(snakemake.params.options)

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 
 import selective_labels as sl
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.options import LogOptions
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
+from selective_labels.tables.table import Table
 
 LEARNERS = ["glm", "lightgbm", "xgboost", "kernel", "neural"]
 FAMILIES = ["gaussian", "poisson", "gamma", "tweedie", "logit", "cloglog"]
@@ -14,6 +17,10 @@ FLAGS = [word for role, name in ROLES.items() for word in (f"--{role.replace('_'
 
 def evaluate(log, **options):
     return sl.evaluate(log, **ROLES | options)
+
+
+def prepared(log, **options):
+    return DecisionLog.read(Table(log), LogOptions.checked(ROLES | options))
 
 
 def curve(result, method, column="failure_rate"):

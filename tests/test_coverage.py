@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import curve, evaluate
+from helpers import curve, evaluate, prepared
 from scipy.stats import f_oneway
 
 import selective_labels as sl
-from selective_labels.audit.assignment import imbalance
-from selective_labels.estimators.cases import Cases, Decisions
-from selective_labels.estimators.contraction import upper_bound
-from selective_labels.estimators.leniency import LenientGroup
+from selective_labels.audit.checks.assignment import imbalance
 from selective_labels.experiments.coverage import coverage_batch, coverage_table
 from selective_labels.experiments.study import Study
+from selective_labels.log.cases import Cases
+from selective_labels.log.decisions import Decisions
+from selective_labels.methods.contraction import upper_bound
 
 QUICK = {"methods": ["contraction", "lower_bound", "upper_bound", "human"], "rates": 0.5}
 WORLDS = {
@@ -90,8 +90,8 @@ def test_intervals_allow_for_the_choice_of_the_lenient_group():
     rng, judge, bounds, errors = np.random.default_rng(0), np.arange(4000) % 40, [], []
     for _ in range(800):
         accepted = rng.random(len(judge)) < np.where(judge < 20, 0.3, 0.7)
-        decisions = Decisions(judge, 0 * judge, accepted, accepted, accepted & False)
-        cases = Cases.ranked(decisions, rng.random(len(judge)), LenientGroup.chosen(decisions))
+        log = prepared(pd.DataFrame({"judge": judge, "accepted": accepted, "failed": 0, "x": 0}))
+        cases = Cases.ranked(log, rng.random(len(judge)))
         bound = upper_bound(cases, np.ones(1))
         bounds.append(bound.failure_rate[0])
         errors.append(np.ptp(bound.limits(0.95)) / (2 * 1.96))
@@ -114,8 +114,8 @@ def test_a_group_that_is_lenient_by_luck_gets_an_interval_that_allows_for_it():
 
 
 def assignment_p(values, judge, stratum):
-    yes = np.ones(len(judge), dtype=bool)
-    return imbalance(values, Decisions(judge, stratum, yes, yes, ~yes)).p_value
+    decisions = Decisions(judge, stratum, state=0 * judge)
+    return imbalance(values, decisions, decisions.caseloads.of_case, None).p_value
 
 
 def test_assignment_test_agrees_with_the_f_test_on_normal_data():

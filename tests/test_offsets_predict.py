@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from selective_labels import InputError
-from selective_labels.offset_prediction import predict_file
+from selective_labels.api.offset_prediction import predict_file
 from selective_labels.offsets import OffsetRegressor
 
 

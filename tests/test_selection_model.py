@@ -7,10 +7,10 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import multivariate_normal
 
 import selective_labels as sl
-from selective_labels.estimators.selection import probit
 from selective_labels.experiments.replicate import run_batch
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import errors_by_method
+from selective_labels.methods.selection import probit
 
 
 def probit_log(rho, size=200_000, seed=0):

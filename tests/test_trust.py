@@ -10,8 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import selective_labels as sl
-from selective_labels.estimators import registry
-from selective_labels.estimators.curve import Curve
+from selective_labels.methods.curve import Curve
 
 QUICK = {"methods": "contraction", "rates": 0.5}
 SMALL = {"judges": 20, "cases_per_judge": 200}
@@ -112,12 +111,11 @@ def test_equally_good_scores_seldom_get_a_winner():
     assert np.mean(winners) <= 0.05 < 0.5 < np.mean(pointwise)
 
 
-def test_any_methods_warnings_are_shown(small_log, monkeypatch):
+def test_any_methods_warnings_are_shown(small_log):
     def wary(cases, rates):
         return Curve(rates, rates, warnings=("Too few cases.",))
 
-    monkeypatch.setitem(registry.METHODS, "labeled_only", registry.Method(wary, "Wary"))
-    assert "Too few cases." in str(evaluate(small_log))
+    assert "Wary fit: Too few cases." in str(evaluate(small_log, methods=wary))
 
 
 def test_messages_on_leniency_agree(public_data):

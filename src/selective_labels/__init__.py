@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Any
 from selective_labels.errors import InputError
 
 if TYPE_CHECKING:
-    from selective_labels.evaluation import Evaluation, evaluate
+    from selective_labels.api.evaluation import Evaluation, evaluate
     from selective_labels.simulation.cases import simulate
 
 __all__ = ["Evaluation", "InputError", "evaluate", "simulate"]
 
 # Loaded on first use, so that `--help` and each pipeline job import only what they need.
-_HOMES = {"Evaluation": "evaluation", "evaluate": "evaluation", "simulate": "simulation.cases"}
+_HOMES = {
+    "Evaluation": "api.evaluation",
+    "evaluate": "api.evaluation",
+    "simulate": "simulation.cases",
+}
 
 
 def __getattr__(name: str) -> Any:

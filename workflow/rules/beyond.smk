@@ -1,4 +1,6 @@
 # Beyond the paper: every method in every world, and the sweeps with the selection model added.
+from selective_labels.methods.selection.method import SELECTION_MODEL
+
 BEYOND_SWEEPS = [name for name, sweep in settings.sweeps.items() if sweep.beyond]
 BEYOND_RESULTS = expand(
     "results/beyond/{name}.{format}",
@@ -10,7 +12,7 @@ BEYOND_RESULTS = expand(
 def with_selection_model(wildcards):
     """The paper's points, each joined by the selection model's curves on the same replicates."""
     paper = point_files(rules.sweep_point.output, wildcards.name)
-    if "selection_model" in (settings.sweeps[wildcards.name].methods or settings.methods):
+    if SELECTION_MODEL.name in (settings.sweeps[wildcards.name].methods or settings.methods):
         return paper
     added = point_files(rules.beyond_point.output, wildcards.name)
     return [old + new for old, new in zip(paper, added)]
@@ -23,7 +25,7 @@ use rule sweep_point as beyond_point with:
         "results/work/job_logs/beyond_point/{name}/{value}/{batch}.log",
     params:
         study=lambda wildcards: point_study(wildcards).model_dump()
-        | {"methods": ["selection_model"]},
+        | {"methods": [SELECTION_MODEL.name]},
         replicates=replicates,
 
 

@@ -6,9 +6,11 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from selective_labels.estimators.cases import FAILED, STATES, SUCCEEDED, Cases, renumber
-from selective_labels.estimators.contraction import Redecision, contracted, lenient_rate, redecided
-from selective_labels.estimators.uncertainty import Sample, critical_value, lower_tail
+from selective_labels.log.cases import Cases
+from selective_labels.log.decisions import FAILED, STATES, SUCCEEDED
+from selective_labels.log.keys import renumber
+from selective_labels.methods.contraction import Redecision, contracted, redecided
+from selective_labels.methods.uncertainty import Sample, critical_value, lower_tail
 
 COLUMNS = [
     *("model", "other_model", "acceptance_rate", "verdict", "difference", "ci_low", "ci_high"),
@@ -17,21 +19,22 @@ COLUMNS = [
 
 
 def paired_differences(
-    scored: Mapping[str, Cases], rates: np.ndarray, confidence: float
+    groups: Mapping[str, Cases], rates: np.ndarray, confidence: float
 ) -> pd.DataFrame:
     """Failure rate of `model` less that of `other_model`, for each pair.
 
+    `groups` are the lenient group's cases as each model ranks them.
     `difference` and its interval are contraction's. The bounds, on which the verdict rests, also
     allow for unseen outcomes, which cancel on the cases that both models treat alike.
     Intervals hold for one row at a time. `p_value`, and so the verdict, allow for the whole table
     by Holm's method: among equally good models, some pair would otherwise win at some rate.
     """
-    if len(scored) < 2:
+    if len(groups) < 2:
         return pd.DataFrame(columns=COLUMNS)
     from statsmodels.stats.multitest import multipletests
 
     tables = []
-    for (name, first), (other_name, second) in combinations(scored.items(), 2):
+    for (name, first), (other_name, second) in combinations(groups.items(), 2):
         table = _contraction_difference(first, second, rates, confidence)
         bounds = _bounds(first, second, rates, confidence)
         tables.append(table.assign(model=name, other_model=other_name, **bounds))
@@ -45,8 +48,8 @@ def _contraction_difference(
     first: Cases, second: Cases, rates: np.ndarray, confidence: float
 ) -> pd.DataFrame:
     difference, margin = np.full((2, len(rates)), np.nan)
-    defined = rates <= lenient_rate(first) + 1e-9
-    if defined.any() and first.lenient.decisions.accepted.any():
+    defined = rates <= first.mean(first.accepted) + 1e-9
+    if defined.any() and first.accepted.any():
         a, b = contracted(first, rates[defined]), contracted(second, rates[defined])
         sample, cell_a, cell_b = _joint_cells(a, b)
         difference[defined] = a.failure_rate - b.failure_rate
@@ -59,7 +62,7 @@ def _contraction_difference(
 def _bounds(
     first: Cases, second: Cases, rates: np.ndarray, confidence: float
 ) -> dict[str, np.ndarray]:
-    a, b = (redecided(cases, rates, cases.lenient.decisions.failed) for cases in (first, second))
+    a, b = (redecided(group, rates, group.failed) for group in (first, second))
     sample, cell_a, cell_b = _joint_cells(a, b)
     only_first = a.cells[1][cell_a] - b.cells[1][cell_b]
     state = (cell_a % STATES)[:, None]
@@ -83,7 +86,7 @@ def _joint_cells(a: Redecision, b: Redecision) -> tuple[Sample, np.ndarray, np.n
     b_cell = np.empty_like(in_a)
     b_cell[in_a] = b.cells[0][in_b]
     keys, cell = renumber(a.cells[0] * cells_of_b + b_cell)
-    sample = Sample(cell, a.group.lenient_weight, a.group.decisions.cluster)
+    sample = Sample(cell, a.group.weights, a.group.cluster)
     return sample, keys // cells_of_b, keys % cells_of_b
 
 

@@ -1,36 +1,24 @@
 """The options of an audit, shared by Python, the command and config.yaml."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from selective_labels.errors import require_choice
-from selective_labels.estimators.registry import METHODS, TRUTH
-from selective_labels.estimators.risk_models import RiskModel
-from selective_labels.estimators.settings import Methods, Rates, Share
-from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
+from selective_labels.log.options import LogOptions, Values
+from selective_labels.methods.registry import default_methods, needs_truth
+from selective_labels.methods.risk_models import RiskModel
+from selective_labels.methods.settings import Methods, Rates, Share
+from selective_labels.settings import Column, as_list
 
 
-class AuditOptions(Settings):
+class AuditOptions(LogOptions):
     """`selective_labels.evaluate` documents each option."""
 
-    decision_maker: Column
-    decision: Column
-    outcome: Column
-    score: Columns = Field([])
-    features: Columns = Field([])
-    model: Annotated[list[Any], BeforeValidator(as_list)] = Field([])
-    higher_is_safer: bool = False
-    accepted: Any = None
-    failure: Any = None
+    model: Values = Field([])
     truth: Column | None = None
-    missing_outcome: Literal["refuse", "unknown"] = "refuse"
     rates: Rates = Field([step / 20 for step in range(1, 21)])
-    methods: Methods = Field([name for name, method in METHODS.items() if method.default])
-    lenient: Annotated[list[Any], BeforeValidator(as_list)] = Field([])
-    strata: Columns = Field([])
-    cluster: Column | None = None
-    group: Columns = Field([])
+    methods: Methods = Field(default_factory=default_methods)
     confidence: Share | None = 0.95
     seed: int = Field(0, ge=0)
     encoding: str = "utf-8"
@@ -49,27 +37,24 @@ class AuditOptions(Settings):
                 raise ValueError(
                     f"model must be a name or a scikit-learn classifier, not {model!r}."
                 )
-        if TRUTH in self.methods and self.truth is None:
+        if needs_truth(self.methods) and self.truth is None:
             raise ValueError("The method 'truth' needs the option truth: every case's outcome.")
-        refuse_overlap([self.decision], "the decision", [self.outcome], "the outcome")
-        results = [self.decision, self.outcome, self.truth, self.decision_maker]
-        refuse_overlap(self.features, "a feature", results, "a record of the decision or outcome")
-        refuse_overlap(self.score, "a score", results[:2], "the decision or outcome")
-        refuse_overlap(self.strata, "a stratum", results, "the decision, its maker or the outcome")
         return self
 
     @property
-    def columns(self) -> list[Any]:
-        single = [self.decision_maker, self.decision, self.outcome, self.truth, self.cluster]
-        named = [*single, *self.score, *self.features, *self.strata, *self.group]
-        return [name for name in named if name is not None]
+    def level(self) -> float:
+        """A verdict allows for sampling error even when the curves' intervals are switched off."""
+        return self.confidence or 0.95
+
+    def _results(self) -> list[Any]:
+        return [*super()._results(), self.truth]
 
     @property
     def roles(self) -> dict[str, str]:
         """How the log was read, for the report."""
         accepted, failure = (
-            " or ".join(map(str, as_list(value))) or "true, 1 or yes"
-            for value in (self.accepted, self.failure)
+            " or ".join(map(str, values)) or "true, 1 or yes"
+            for values in (self.accepted, self.failure)
         )
         roles: dict[str, list[Any]] = {
             "Decision-maker": [self.decision_maker],

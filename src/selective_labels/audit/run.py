@@ -1,28 +1,44 @@
 """Run an audit from a table to its results."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.audit import checks, fitting
 from selective_labels.audit.differences import paired_differences
-from selective_labels.audit.log import Log
+from selective_labels.audit.findings import Findings
 from selective_labels.audit.options import AuditOptions
-from selective_labels.audit.subgroups import subgroups
-from selective_labels.audit.verdicts import human_benchmarks, verdicts
-from selective_labels.estimators.cases import FAILED, Cases
-from selective_labels.estimators.contraction import contraction
-from selective_labels.estimators.curve import FINE_RATES, Curve
-from selective_labels.estimators.leniency import LenientGroup
-from selective_labels.estimators.registry import METHODS, TRUTH, true_curve
-from selective_labels.estimators.selection.method import selection_model
+from selective_labels.audit.people import decision_makers
+from selective_labels.errors import count
+from selective_labels.log.cases import Cases
+from selective_labels.log.columns import Score
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.methods.method import Method
+from selective_labels.methods.registry import resolve, true_method
 from selective_labels.tables.table import Table
 
 Progress = Callable[[str], None]
-# A verdict always allows for sampling error, even when the curves' intervals are switched off.
-USUAL_CONFIDENCE = 0.95
+
+
+class _OnRequest:
+    """A field that may be given a function, which is called when the field is first read."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __set__(self, audit: Any, table: pd.DataFrame | Callable[[], pd.DataFrame]) -> None:
+        vars(audit)[self._name] = table
+
+    def __get__(self, audit: Any, owner: type) -> pd.DataFrame:
+        if audit is None:
+            raise AttributeError(self._name)
+        if callable(table := vars(audit)[self._name]):
+            vars(audit)[self._name] = table = table()
+        return table
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,161 +54,91 @@ class Audit:
     columns: dict[str, str] = field(default_factory=dict)  # the column given for each role
 
 
+# Its cost grows with the square of the number of models.
+Audit.differences = _OnRequest("differences")
+
+
 def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     progress("Checking the log")
-    log = Log.read(table, options)
-    confidence = options.confidence or USUAL_CONFIDENCE
-    encoded = fitting.encode(log.features, table.notes) if options.features else pd.DataFrame()
-    scores = log.scores | _fitted_scores(log, encoded, options, table.notes, progress)
-    lenient = _lenient_group(log, options, table.notes)
+    log = DecisionLog.read(table, options, tiebreak=options.truth)
+    methods = _methods(table, log, options)
+    scores = log.scores | dict(_fitted_scores(log, options, progress))
+    log.notes.extend(_notes_on_named_group(log))
 
-    features = encoded.to_numpy() if options.features else None
-    scored, curves, judged, found = {}, [], [], []
+    found: dict[str, Findings] = {}
     for model, score in scores.items():
         progress(f"Evaluating {model}")
-        cases = Cases.ranked(log.decisions, score, lenient, features)
-        scored[model] = cases
-        estimates = _best_estimates(cases, options)
-        by_method = _curves(cases, log, options, estimates)
-        curves.append(_curve_table(by_method, options).assign(model=model))
-        people = human_benchmarks(cases, confidence)
-        judged.append(verdicts(cases, people, estimates, confidence).assign(model=model))
-        own_checks = [
-            checks.agreement(cases),
-            checks.score_direction(cases),
-            checks.score_leakage(cases),
-            checks.selection_model_fit(estimates.get("selection_model")),
-            *checks.method_warnings(by_method),
-        ]
-        found += [check._replace(model=model) for check in own_checks]
+        found[model] = Findings.of(Cases.ranked(log, score.risk), methods, options)
 
     progress("Running the checks")
-    found = [
-        checks.random_assignment(
-            {name: scored[name] for name in log.scores}, encoded, log.decisions
-        ),
-        checks.leniency_spread(log.decisions),
-        checks.lenient_caseload(cases),
-        *([checks.strata_comparison(log.decisions)] if options.strata else []),
-        checks.repeated_cases(scored, encoded),
-        checks.special_codes(_numbers_as_given(log, options)),
-        *found,
-    ]
-    verdict_table = _stacked(judged)
-    verdict_table["warnings"] = [_failed(found, model) for model in verdict_table["model"]]
-    compared_at = np.union1d(options.rates, people["acceptance_rate"].iloc[:1])
+    every_check = checks.of_log(log, {model: f.evidence for model, f in found.items()})
+    every_check += [c._replace(model=model) for model, f in found.items() for c in f.checks]
+    verdicts = _stacked(found, "verdicts")
+    verdicts["warnings"] = [checks.failed(every_check, model) for model in verdicts["model"]]
+    compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
+    lenient = {model: findings.lenient for model, findings in found.items()}
     return Audit(
-        curves=_stacked(curves),
-        verdicts=verdict_table,
-        checks=pd.DataFrame(found),
-        differences=paired_differences(scored, compared_at, confidence),
-        groups=subgroups(scored, log.groups, confidence),
-        decision_makers=_decision_makers(log, lenient),
-        notes=list(dict.fromkeys(table.notes)),
-        confidence=confidence,
+        curves=_stacked(found, "curves"),
+        verdicts=verdicts,
+        checks=pd.DataFrame(every_check),
+        differences=partial(paired_differences, lenient, compared_at, options.level),
+        groups=_stacked(found, "groups"),
+        decision_makers=decision_makers(log),
+        notes=list(dict.fromkeys(log.notes)),
+        confidence=options.level,
         columns=options.roles,
     )
 
 
+def _methods(table: Table, log: DecisionLog, options: AuditOptions) -> list[Method]:
+    if options.truth is None:
+        return [resolve(method) for method in options.methods]
+    would_fail, missing = table.answers(options.truth, options.failure, "--failure")
+    if missing.any():
+        table.refuse(options.truth, missing, "is missing, and the truth must cover every case.")
+    would_fail, decisions = would_fail[log.row], log.decisions
+    if conflicts := int((decisions.observed & (would_fail != decisions.failed)).sum()):
+        log.notes.append(
+            f"{options.truth!r} contradicts {options.outcome!r} on "
+            f"{count(conflicts, 'accepted case')}, so the true curve is in doubt."
+        )
+    others = (method for method in map(resolve, options.methods) if method.role != "truth")
+    return [true_method(would_fail), *others]
+
+
 def _fitted_scores(
-    log: Log, encoded: pd.DataFrame, options: AuditOptions, notes: list[str], progress: Progress
-) -> dict[str, np.ndarray]:
-    scores: dict[str, np.ndarray] = {}
+    log: DecisionLog, options: AuditOptions, progress: Progress
+) -> Iterator[tuple[str, Score]]:
+    taken = set(log.scores)
     for model in (options.model or ["logistic"]) if options.features else []:
         name = fitting.model_name(model)
-        while name in scores or name in log.scores:
+        while name in taken:
             name += "+"
+        taken.add(name)
         progress(f"Fitting {name}")
-        scores[name] = fitting.out_of_sample_scores(
-            model, log.features, encoded, log.decisions, options.seed
-        )
-        notes.append(
+        yield name, Score(fitting.out_of_sample_scores(model, log, options.seed))
+        log.notes.append(
             f"The model {name!r} was fitted here on accepted cases, in {fitting.FOLDS} folds: "
             "no case was scored by a fit that had seen it."
         )
-    return scores
 
 
-def _numbers_as_given(log: Log, options: AuditOptions) -> dict[str, np.ndarray]:
-    as_given = np.negative if options.higher_is_safer else np.asarray
-    features = log.features.select_dtypes("number").items()
-    return {name: as_given(score) for name, score in log.scores.items()} | {
-        str(name): column.to_numpy() for name, column in features
-    }
-
-
-def _lenient_group(log: Log, options: AuditOptions, notes: list[str]) -> LenientGroup:
-    if not options.lenient:
-        return LenientGroup.chosen(log.decisions)
-    member = log.cases_of(options.lenient)
-    group = LenientGroup.given(log.decisions, member)
-    notes.append(
+def _notes_on_named_group(log: DecisionLog) -> Iterator[str]:
+    if len(log.named_lenient) == 0:
+        return
+    yield (
         "The lenient group was named, not chosen from the data. If it was picked for its "
         "acceptance rate in this same log, it may have had easy cases, which flatters the model."
     )
-    if stand_ins := int(np.count_nonzero(group.weight) - member.sum()):
-        notes.append(
+    parts = log.held_out
+    unnamed = ~np.isin(parts.decision_maker, log.named_lenient)
+    if stand_ins := int(parts.cases[unnamed & (log.lenient_group.weight > 0)].sum()):
+        yield (
             f"{stand_ins:,} cases lie in strata where none of the lenient group worked; "
             "there, everyone's decisions were used."
         )
-    return group
 
 
-def _best_estimates(cases: Cases, options: AuditOptions) -> dict[str, Curve]:
-    """Whole curves, the most accurate first."""
-    estimates = {"contraction": contraction(cases, FINE_RATES)}
-    if "selection_model" not in options.methods:
-        return estimates
-    rates = np.union1d(FINE_RATES, options.rates)
-    return {"selection_model": selection_model(cases, rates)} | estimates
-
-
-def _curves(
-    cases: Cases, log: Log, options: AuditOptions, estimates: dict[str, Curve]
-) -> dict[str, Curve]:
-    rates = np.array(options.rates)
-    curves: dict[str, Curve] = {}
-    if log.would_fail is not None:
-        curves[TRUTH] = true_curve(cases, log.would_fail, rates)
-    for method in options.methods:
-        if method == "selection_model":  # fitted already
-            curves[method] = estimates[method].only(rates)
-        elif method != TRUTH:
-            curves[method] = METHODS[method].estimate(cases, rates)
-    return curves
-
-
-def _curve_table(curves: dict[str, Curve], options: AuditOptions) -> pd.DataFrame:
-    tables = []
-    for method, curve in curves.items():
-        low, high = curve.limits(options.confidence)
-        values = {"acceptance_rate": curve.acceptance_rate, "failure_rate": curve.failure_rate}
-        tables.append(pd.DataFrame({"method": method, **values, "ci_low": low, "ci_high": high}))
-    return pd.concat(tables, ignore_index=True)
-
-
-def _decision_makers(log: Log, lenient: LenientGroup) -> pd.DataFrame:
-    postings = log.decisions.postings
-    cases, accepted, failed = (
-        np.bincount(postings.decision_maker, total)
-        for total in (postings.cases, postings.accepted, postings.counts[:, FAILED])
-    )
-    weight = np.bincount(log.decisions.decision_maker, lenient.weight)
-    columns = {
-        "decision_maker": log.decision_makers,
-        "cases": cases.astype(int),
-        "acceptance_rate": accepted / cases,
-        "failure_rate": failed / cases,
-        "lenient_share": np.round(weight / weight.sum(), 9),
-    }
-    table = pd.DataFrame(columns)
-    return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
-
-
-def _failed(found: list[checks.Check], model: str) -> str:
-    return ", ".join(c.check for c in found if c.status == "warning" and c.model in (None, model))
-
-
-def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(tables, ignore_index=True)
-    return table[["model", *table.columns.drop("model")]]
+def _stacked(found: dict[str, Findings], name: str) -> pd.DataFrame:
+    tables = {model: getattr(findings, name) for model, findings in found.items()}
+    return pd.concat(tables, names=["model"]).reset_index(0).reset_index(drop=True)

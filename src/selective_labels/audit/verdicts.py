@@ -1,15 +1,35 @@
 """Would the model beat the people? The bounds decide; the estimates only say by how much."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.estimators.baselines import labeled_only
-from selective_labels.estimators.cases import Cases
-from selective_labels.estimators.contraction import envelope
-from selective_labels.estimators.curve import FINE_RATES, Curve
-from selective_labels.estimators.human import human, human_overall
+from selective_labels.log.cases import Cases
+from selective_labels.methods.baselines import labeled_only
+from selective_labels.methods.contraction import CONTRACTION, envelope
+from selective_labels.methods.curve import FINE_RATES, Curve
+from selective_labels.methods.human import human, human_overall
+from selective_labels.methods.method import Fit, Method
+
+
+@dataclass(frozen=True)
+class BestEstimate:
+    """The most trusted method that gives a curve. Contraction is tried even if not asked for."""
+
+    method: Method | None
+    fit: Fit | None
+    curve: Curve  # at `FINE_RATES`
+
+    @classmethod
+    def among(cls, fits: Mapping[Method, Fit], cases: Cases) -> Self:
+        fits = {CONTRACTION: CONTRACTION.fit(cases), **fits}
+        for method in sorted(fits, key=lambda method: -method.precedence):
+            if method.precedence and len((curve := fits[method].curve(FINE_RATES)).acceptance_rate):
+                return cls(method, fits[method], curve)
+        return cls(None, None, Curve.undefined())
 
 
 def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
@@ -30,18 +50,14 @@ def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def verdicts(
-    cases: Cases, people: pd.DataFrame, estimates: Mapping[str, Curve], confidence: float
-) -> pd.DataFrame:
-    """`estimates` hold `FINE_RATES`, best first; the first with any points is used."""
+def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFrame:
+    people, estimate = human_benchmarks(cases, confidence), best.curve
     rate, failures, human_low, human_high = (
         people[name].to_numpy()
         for name in ("acceptance_rate", "human_failure_rate", "human_low", "human_high")
     )
     best_case, worst_case = envelope(cases, np.union1d(FINE_RATES, rate), confidence)
     low, high = best_case.at(rate), worst_case.at(rate)
-    method = next((name for name, c in estimates.items() if len(c.acceptance_rate)), None)
-    estimate = estimates[method].only(FINE_RATES) if method else Curve.undefined()
     estimated = np.clip(estimate.at(rate), low, high)
     fewest, most = worst_case.rate_at(human_low), best_case.rate_at(human_high)
     naive = labeled_only(cases, rate).failure_rate
@@ -50,7 +66,7 @@ def verdicts(
         model_low=low,
         model_high=high,
         estimate=estimated,
-        estimate_method=method,
+        estimate_method=best.method and best.method.name,
         fewer_failures=failures - estimated,
         fewer_failures_low=human_low - high,
         fewer_failures_high=human_high - low,

@@ -54,7 +54,7 @@ def evaluate(
 ) -> None:
     """Would a risk model beat the people in this decision log, and can the log tell?"""
     options = {name: value for name, value in locals().items() if name != "out"}
-    from selective_labels.evaluation import RESULTS
+    from selective_labels.api.evaluation import RESULTS
 
     if confidence.lower() == "none":
         options["confidence"] = None

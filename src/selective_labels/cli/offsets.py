@@ -63,7 +63,7 @@ def fit(
         for name, value in locals().items()
         if name not in ("data", "out") and value is not None
     }
-    from selective_labels.offset_files import fit_file
+    from selective_labels.api.offset_files import fit_file
     from selective_labels.offsets.options import FileOptions
 
     with plain_errors(), progress_display() as progress:
@@ -88,7 +88,7 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Copy a file, with a saved model's predictions in one more column."""
-    from selective_labels.offset_prediction import predict_file
+    from selective_labels.api.offset_prediction import predict_file
 
     with plain_errors():
         notes = predict_file(

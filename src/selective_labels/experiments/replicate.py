@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
-from selective_labels.estimators.cases import Cases, Decisions
-from selective_labels.estimators.contraction import agreement_rate
-from selective_labels.estimators.leniency import LenientGroup
-from selective_labels.estimators.registry import METHODS, TRUTH, true_curve
-from selective_labels.estimators.risk_models import fit_and_predict
 from selective_labels.experiments.study import FIT, SIMULATE, SPLIT, Study
+from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.options import LogOptions
+from selective_labels.methods.contraction import agreement_rate
+from selective_labels.methods.registry import resolve
+from selective_labels.methods.risk_models import fit_and_predict
 from selective_labels.simulation.cases import draw_log
+from selective_labels.tables.table import Table
 
 Step = Callable[[Study, int, pd.DataFrame], pd.DataFrame]
 
@@ -49,34 +51,40 @@ def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.Data
 
 
 def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.DataFrame:
-    accepted = test["accepted"].to_numpy() == 1
-    court = test["court"].to_numpy() if "court" in test else np.zeros(len(test), dtype=int)
-    failed = test["failed"].to_numpy() == 1
-    decisions = Decisions(test["judge"].to_numpy(), court, accepted, accepted, failed)
-    lenient = LenientGroup.given(decisions, test["lenient"].to_numpy())
-    cases = Cases.ranked(decisions, test["score"].to_numpy(), lenient, test[["x"]].to_numpy())
-    return curves_beside_truth(study, cases, test["would_fail"].to_numpy())
+    roles = {
+        "decision_maker": "judge",
+        "decision": "accepted",
+        "outcome": "failed",
+        "score": "score",
+        "features": "x",
+        "strata": "court" if "court" in test else None,
+        "lenient": test.loc[test["lenient"], "judge"].unique(),
+    }
+    return curves_beside_truth(study, test, LogOptions.checked(roles), test["would_fail"])
 
 
-def curves_beside_truth(study: Study, cases: Cases, would_fail: np.ndarray) -> pd.DataFrame:
+def curves_beside_truth(
+    study: Study, frame: pd.DataFrame, roles: LogOptions, would_fail: pd.Series
+) -> pd.DataFrame:
     """A row per method and rate. `point` is the grid rate that the row stands for."""
-    rates, tables = np.array(study.rates), []
-    for name in study.methods:
-        method = METHODS.get(name)
-        curve = method.estimate(cases, rates) if method else true_curve(cases, would_fail, rates)
-        point = (
-            curve.acceptance_rate.round(1) if method and method.own_rates else curve.acceptance_rate
-        )
+    log = DecisionLog.read(Table(frame), roles)
+    (score,) = log.scores.values()
+    cases, hidden = Cases.ranked(log, score.risk), would_fail.to_numpy()[log.row]
+    truth, rates, tables = cases.ranking.failure_curve(hidden[cases.row]), np.array(study.rates), []
+    for method in (resolve(given, hidden) for given in study.methods):
+        fit = method.fit(cases)
+        curve = fit.curve(rates)
+        point = curve.acceptance_rate.round(1) if method.own_rates else curve.acceptance_rate
         low, high = curve.limits(study.confidence)
         columns = {
-            "method": name,
+            "method": method.name,
             "point": point,
             "acceptance_rate": curve.acceptance_rate,
             "failure_rate": curve.failure_rate,
             "ci_low": low,
             "ci_high": high,
-            TRUTH: true_curve(cases, would_fail, curve.acceptance_rate).failure_rate,
-            "warned": bool(curve.warnings),
+            "truth": truth(curve.acceptance_rate),
+            "warned": bool(fit.warnings),
         }
         tables.append(pd.DataFrame(columns))
     table = pd.concat(tables, ignore_index=True)

@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from selective_labels.estimators.risk_models import RiskModel
-from selective_labels.estimators.settings import Methods, Rates, Share
+from selective_labels.methods.risk_models import RiskModel
+from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.settings import Settings
 from selective_labels.simulation.world import World
 

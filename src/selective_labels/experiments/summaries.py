@@ -5,6 +5,9 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
+from selective_labels.methods.contraction import CONTRACTION
+from selective_labels.methods.registry import role_of
+
 # A point that many replicates lack would be a mean over a selected few.
 LEAST_SHARE_OF_REPLICATES = 0.8
 
@@ -32,9 +35,10 @@ def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
 def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
     """Each replicate's mean error against its own truth, averaged over replicates."""
     error = curves["failure_rate"] - curves["truth"]
+    role = curves["method"].map({name: role_of(name) for name in curves["method"].unique()})
     # A bound errs only when the truth is on its wrong side.
-    not_above = (curves["ci_low"] <= curves["truth"] + 1e-12) | (curves["method"] == "upper_bound")
-    not_below = (curves["truth"] <= curves["ci_high"] + 1e-12) | (curves["method"] == "lower_bound")
+    not_above = (curves["ci_low"] <= curves["truth"] + 1e-12) | (role == "upper")
+    not_below = (curves["truth"] <= curves["ci_high"] + 1e-12) | (role == "lower")
     covered = np.where(curves["ci_low"].isna(), np.nan, not_above & not_below)
     per_replicate = (
         curves.assign(error=error, miss=error.abs(), covered=covered)
@@ -69,7 +73,7 @@ def worlds_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     tables = {}
     for world, curves in worlds.items():
         table = errors_by_method(curves)
-        contraction = table.loc[table["method"] == "contraction", "mae"].mean()
+        contraction = table.loc[table["method"] == CONTRACTION.name, "mae"].mean()
         tables[world] = table.assign(times_lower=contraction / table["mae"])
     return pd.concat(tables, names=["world"]).reset_index(0)
 

@@ -7,12 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from selective_labels.estimators.cases import Cases, Decisions
-from selective_labels.estimators.leniency import LenientGroup
 from selective_labels.experiments.replicate import curves_beside_truth, stack
 from selective_labels.experiments.study import SIMULATE, Study
+from selective_labels.log.options import LogOptions
 
 ZONE_HALF_WIDTH, ZONE_MIDDLE, ZONE_HALF_HEIGHT = 0.83, 2.5, 1.0  # feet
+ROLES = LogOptions(
+    decision_maker="umpire",
+    decision="call",
+    accepted=["ball"],
+    outcome="missed_strike",
+    score=["risk"],
+)
 
 
 def read_pitches(path: str | Path) -> pd.DataFrame:
@@ -52,11 +58,7 @@ def umpire_batch(
     curves = {}
     for replicate in replicates:
         log = umpire_log(pitches, handicap, study.rng(replicate, SIMULATE))
-        ball, failed = (log["call"] == "ball").to_numpy(), (log["missed_strike"] == 1).to_numpy()
-        umpire = pd.factorize(log["umpire"])[0]
-        decisions = Decisions(umpire, np.zeros_like(umpire), ball, ball, failed)
-        cases = Cases.ranked(decisions, log["risk"].to_numpy(), LenientGroup.chosen(decisions))
-        curves[replicate] = curves_beside_truth(study, cases, log["in_zone"].to_numpy())
+        curves[replicate] = curves_beside_truth(study, log, ROLES, log["in_zone"])
     return stack(curves)
 
 

@@ -7,11 +7,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.errors import InputError, require_choice
-from selective_labels.estimators.registry import METHODS
-from selective_labels.estimators.risk_models import RiskModel
-from selective_labels.estimators.settings import Methods, Rates, Share
 from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.experiments.study import Study
+from selective_labels.methods.registry import METHODS
+from selective_labels.methods.risk_models import RiskModel
+from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.offsets.options import FileOptions
 from selective_labels.settings import Settings
 from selective_labels.simulation.world import World
@@ -167,7 +167,7 @@ class Config(Settings):
     def world_study(self, name: str) -> Study:
         """Every method, with intervals, in one of `beyond`'s worlds."""
         assert self.beyond is not None
-        methods = [method for method in METHODS if method != "human"]
+        methods = [method.name for method in METHODS if method.role != "people"]
         return self.study(self.beyond.worlds[name], methods=methods, confidence=0.95)
 
     def batches(self, replicates: int | None = None) -> list[str]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from selective_labels.audit.run import Audit
+from selective_labels.methods.registry import role_of
 from selective_labels.reporting.methods import look
 from selective_labels.reporting.style import BLUE, GREY, SKY, VERMILION, house_style, plain
 
@@ -21,8 +22,9 @@ def curves_figure(audit: Audit) -> Figure:
     models = audit.verdicts["model"].unique()
     figure = Figure(figsize=(9, 4.4 * len(models)))
     for axes, model in zip(figure.subplots(len(models), squeeze=False)[:, 0], models, strict=True):
-        _draw_curves(axes, audit.curves[audit.curves["model"] == model], audit.confidence)
         overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
+        curves = audit.curves[audit.curves["model"] == model]
+        _draw_curves(axes, curves, overall["estimate_method"], audit.confidence)
         axes.plot(
             *overall[["acceptance_rate", "human_failure_rate"]],
             marker="*",
@@ -46,25 +48,24 @@ def curves_figure(audit: Audit) -> Figure:
     return figure
 
 
-def _draw_curves(axes: Axes, curves: pd.DataFrame, confidence: float) -> None:
-    by_method = dict(list(curves.groupby("method", sort=False)))
-    if {"lower_bound", "upper_bound"} <= by_method.keys():
-        lower, upper = by_method["lower_bound"], by_method["upper_bound"]
-        if len(rates := lower["acceptance_rate"]) > 1:
-            del by_method["lower_bound"], by_method["upper_bound"]
-            shade: dict[str, Any] = {"color": SKY, "linewidth": 0}
-            span = lower["failure_rate"], upper["failure_rate"]
-            axes.fill_between(rates, *span, alpha=0.4, label="Bounds on the model", **shade)
-            if lower["ci_low"].notna().any():
-                label = f"... with {confidence:.0%} sampling error"
-                span = lower["ci_low"], upper["ci_high"]
-                axes.fill_between(rates, *span, alpha=0.18, label=label, **shade)
-    for method, rows in by_method.items():
+def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, confidence: float) -> None:
+    role = curves["method"].map(role_of)
+    lower, upper = curves[role == "lower"], curves[role == "upper"]
+    if len(lower) == len(upper) > 1:
+        curves, rates = curves[~role.isin(["lower", "upper"])], lower["acceptance_rate"]
+        shade: dict[str, Any] = {"color": SKY, "linewidth": 0}
+        span = lower["failure_rate"], upper["failure_rate"]
+        axes.fill_between(rates, *span, alpha=0.4, label="Bounds on the model", **shade)
+        if lower["ci_low"].notna().any():
+            label = f"... with {confidence:.0%} sampling error"
+            span = lower["ci_low"], upper["ci_high"]
+            axes.fill_between(rates, *span, alpha=0.18, label=label, **shade)
+    for method, rows in curves.groupby("method", sort=False):
         x, y, style = rows["acceptance_rate"], rows["failure_rate"], look(method)
         axes.plot(x, y, markersize=3.5 if len(rows) <= 25 else 0, **style)
-        if method == "selection_model":
-            axes.lines[-1].set_label("Selection model (best estimate)")
-        if method == "human":
+        if method == best:
+            axes.lines[-1].set_label(f"{style['label']} (best estimate)")
+        if role_of(method) == "people":
             axes.vlines(x, rows["ci_low"], rows["ci_high"], color=style["color"], linewidth=1)
 
 

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from selective_labels.audit.run import Audit
+from selective_labels.methods.registry import described
 from selective_labels.reporting import answer
 from selective_labels.reporting.audit_figures import curves_figure, leniency_figure
+from selective_labels.reporting.methods import ABOUT
 from selective_labels.reporting.page import write_page
 
 
@@ -16,7 +18,7 @@ def write_report(audit: Audit, folder: Path) -> None:
         audit=audit,
         answers=answer.answers(audit),
         comparisons=answer.comparisons(audit),
-        methods=set(audit.curves["method"]),
+        about={described(m).label: ABOUT[m] for m in audit.curves["method"].unique() if m in ABOUT},
         verdict_words=answer.VERDICT_WORDS,
         most_saved=answer.most_saved,
         per_100=answer.per_100,

@@ -2,8 +2,17 @@
 
 from typing import Any
 
-from selective_labels.estimators.registry import label
-from selective_labels.reporting.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
+from selective_labels.methods.registry import described
+from selective_labels.reporting.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    plain,
+)
 
 # A family of methods shares a colour.
 _LOOKS = {
@@ -22,15 +31,28 @@ _LOOKS = {
     "imputation_boosted": (ORANGE, "2", ":"),
     "imputation_nearest": (ORANGE, "3", "-."),
 }
-_PROMINENT = ("truth", "human", "contraction", "selection_model")
+# How the report explains each curve.
+ABOUT = {
+    "selection_model": "It compares strict and lenient people to learn how risky rejected cases "
+    "are, and fills in their outcomes. It assumes that hidden risk and the reasons for rejecting "
+    "are linked as two normal variables are (a bivariate probit), which no log can fully confirm.",
+    "contraction": "Start from the cases that the lenient group accepted, and let the model reject "
+    "the riskiest. Every outcome used is real, but it tends to flatter the model, and it stops at "
+    "the group's own rate.",
+    "labeled_only": "The usual test, on accepted cases alone. It is shown for contrast; don't rely "
+    "on it.",
+    "truth": "From the column of true outcomes that this log happens to have. Nothing else here "
+    "uses it.",
+}
 
 
-def look(method: str) -> dict[str, Any]:
+def look(name: str) -> dict[str, Any]:
     """Keywords for `Axes.plot` or `Axes.errorbar`."""
-    colour, marker, line = _LOOKS.get(method, ("#8c510a", "p", "-"))
-    prominent = method in _PROMINENT
+    colour, marker, line = _LOOKS.get(name, ("#8c510a", "p", "-"))
+    method = described(name)
+    prominent = method.role in ("truth", "people") or method.precedence > 0
     return {
-        "label": label(method),
+        "label": plain(method.label),
         "color": colour,
         "marker": marker,
         "linestyle": line,

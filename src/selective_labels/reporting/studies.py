@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from selective_labels.methods.registry import role_of
 from selective_labels.reporting.methods import look
 from selective_labels.reporting.style import error_note, house_style, plain
 
@@ -28,8 +29,8 @@ def curves_figure(curves: pd.DataFrame) -> Figure:
 @house_style()
 def sweep_figure(sweep: pd.DataFrame, label: str, log_scale: bool = False) -> Figure:
     """The humans estimate nothing, so their distance from the model gets a panel of its own."""
-    is_human = sweep["method"] == "human"
-    estimators = sweep[~is_human & (sweep["method"] != "truth")]
+    role = sweep["method"].map(role_of)
+    is_human, estimators = role == "people", sweep[~role.isin(["people", "truth"])]
     figure = Figure(figsize=(10 if is_human.any() else 7, 4.2))
     panels = figure.subplots(1, 1 + int(is_human.any()), squeeze=False)[0]
     _lines(panels[0], estimators, "value", "mae", "se")
@@ -57,7 +58,7 @@ def worlds_figure(table: pd.DataFrame) -> Figure:
     for method, rows in table.groupby("method", sort=False):
         place = rows["world"].map(worlds.index) + _NUDGES.get(method.split("_")[0], 0)
         style = look(method) | {"linestyle": "", "markersize": 5.5, "elinewidth": 0.8}
-        if method not in ("lower_bound", "upper_bound"):
+        if role_of(method) == "estimate":
             error.errorbar(rows["mae"], place, xerr=2 * rows["se"], **style)
             bias.errorbar(rows["bias"], place, xerr=2 * rows["bias_se"], **style)
         coverage.errorbar(rows["coverage"], place, **style)

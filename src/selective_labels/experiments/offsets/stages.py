@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from selective_labels.evaluation import evaluate
+from selective_labels.api.evaluation import evaluate
 from selective_labels.experiments.offsets.study import OffsetStudy, Point
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 from selective_labels.simulation.cases import simulate

@@ -1,0 +1,127 @@
+"""`evaluate`, and the result that it returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.run import Audit, Progress, run_audit
+from selective_labels.errors import InputError
+from selective_labels.folders import Results
+from selective_labels.reporting.answer import summary_text
+from selective_labels.tables.reading import read_table
+from selective_labels.tables.table import Table
+from selective_labels.tables.writing import write_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Names = str | Sequence[str] | None
+TABLES = ("curves", "verdicts", "checks", "differences", "groups", "decision_makers")
+RESULTS = Results(
+    "evaluate",
+    always=[
+        *(f"{name}.csv" for name in TABLES),
+        *(f"{name}.{kind}" for name in ("curves", "decision_makers") for kind in ("png", "pdf")),
+        "report.html",
+    ],
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Audit):
+    """The tables `curves`, `verdicts`, `checks`, `differences`, `groups` and `decision_makers`,
+    and `notes` on what was done to the data. Printing it gives the answer in words."""
+
+    _inputs: tuple[Path, ...] = field(default=(), kw_only=True)  # which `save` must not overwrite
+
+    def plot(self) -> "Figure":
+        """Each model's curves and bounds, beside the people's results."""
+        from selective_labels.reporting.audit_figures import curves_figure
+
+        return curves_figure(self)
+
+    def save(self, folder: str | Path) -> None:
+        """Write the tables, the figures and report.html, in place of any earlier run's."""
+        from selective_labels.reporting.audit_report import write_report
+
+        with RESULTS.replacing(folder, keep=self._inputs) as scratch:
+            for name in TABLES:
+                write_table(getattr(self, name), scratch / f"{name}.csv")
+            write_report(self, scratch)
+
+    def __repr__(self) -> str:
+        return summary_text(self)
+
+
+def evaluate(
+    log: pd.DataFrame | str | Path,
+    *,
+    decision_maker: str,
+    decision: str,
+    outcome: str,
+    score: Names = None,
+    features: Names = None,
+    model: Any = None,
+    higher_is_safer: bool = False,
+    accepted: Any = None,
+    failure: Any = None,
+    truth: str | None = None,
+    missing_outcome: str = "refuse",
+    rates: Sequence[float] | None = None,
+    methods: Any = None,
+    lenient: Any = None,
+    strata: Names = None,
+    cluster: str | None = None,
+    group: Names = None,
+    confidence: float | None = 0.95,
+    seed: int = 0,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    progress: Progress | None = None,
+) -> Evaluation:
+    """Would a risk model beat the people who made these decisions, and can the log tell?
+
+    Args:
+        log: A row per case: a DataFrame, or a CSV, TSV, gzip, Parquet or xlsx file.
+        decision_maker, decision, outcome: Columns of who decided, what they decided, and how an
+            accepted case turned out.
+        score: Columns of risk from any model. Higher is riskier, unless `higher_is_safer`.
+        features: Columns to fit models on here, out of sample, on accepted cases only.
+        model: What to fit: "logistic" (the default), "gradient_boosting", "random_forest", a
+            scikit-learn classifier, or a list of these.
+        accepted, failure: The values that mean accepted and failed; by default true, 1 or yes.
+        truth: A column with every case's outcome. It adds the true curve and changes nothing else.
+        missing_outcome: "refuse" accepted cases with no outcome, or count them as "unknown".
+        rates: Acceptance rates for the curves; by default steps of 0.05.
+        methods: Methods for the curves; by default those that are quick on large logs.
+        lenient: Ids of the lenient group; by default it is chosen from the data.
+        strata: Columns of the cells, such as courts, inside which assignment is random.
+        cluster: A column of units, such as applicants, whose cases are not independent.
+        group: Columns of subgroups to report on.
+        confidence: The intervals' level. With None, curves have none and verdicts use 0.95.
+        seed: Seeds the folds and models fitted from `features`. Nothing else is random.
+        encoding, decimal: A file's encoding, and its decimal mark where that is ambiguous.
+        progress: Called with a few words as each step starts.
+
+    Raises:
+        InputError: A `ValueError` that names the column, row or option at fault.
+    """
+    arguments = dict(locals())
+    given = {name: arguments[name] for name in AuditOptions.model_fields}
+    options = AuditOptions.checked(
+        {name: value for name, value in given.items() if value is not None or name == "confidence"}
+    )
+    progress = progress or (lambda step: None)
+    if isinstance(log, pd.DataFrame):
+        table = Table(log, decimal)
+    elif isinstance(log, str | Path):
+        progress(f"Reading {Path(log).name}")
+        table = read_table(log, options.columns, encoding=encoding, decimal=decimal)
+    else:
+        raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
+    inputs = () if isinstance(log, pd.DataFrame) else (Path(log).resolve(),)
+    return Evaluation(**vars(run_audit(table, options, progress)), _inputs=inputs)

@@ -1,0 +1,27 @@
+"""The result of one check."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Check(NamedTuple):
+    check: str
+    status: str
+    message: str
+    model: str | None = None  # None: it concerns the log, whatever the model
+    statistic: float = np.nan
+
+
+def judged(name: str, passed: bool, found: str, ok: str, warning: str, statistic: float) -> Check:
+    status, meaning = ("ok", ok) if passed else ("warning", warning)
+    return Check(name, status, f"{found} {meaning}", statistic=statistic)
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+
+
+def failed(checks: list[Check], model: str) -> str:
+    """The names of the warnings that concern a model."""
+    return ", ".join(c.check for c in checks if c.status == "warning" and c.model in (None, model))

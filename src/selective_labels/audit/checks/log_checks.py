@@ -1,0 +1,174 @@
+"""Checks that concern the log, whatever the model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from selective_labels.audit.checks.assignment import Imbalance, imbalance
+from selective_labels.audit.checks.check import Check, judged, p_text
+from selective_labels.audit.checks.repeats import repeats_per_row
+from selective_labels.errors import count
+from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.methods.uncertainty import Sample
+from selective_labels.special_codes import special_code_note
+
+ASSIGNMENT_LEVEL = 0.01
+FEWEST_LENIENT_CASES = 500
+FEWEST_LENIENT_CLUSTERS = 30
+LEAST_RELIABILITY = 0.5
+LARGEST_UNCOMPARED_SHARE = 0.05
+MOST_REPEATS_PER_ROW = 0.15
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one model's ranking shows about the log itself."""
+
+    imbalance: Imbalance | None
+    repeats: float
+
+    @classmethod
+    def of(cls, cases: Cases) -> Self:
+        return cls(
+            imbalance(cases.percentile, cases.log.decisions, cases.caseload, cases.cluster),
+            repeats_per_row(cases) if cases.cluster is None else 0.0,
+        )
+
+
+def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
+    return [
+        random_assignment(log, evidence),
+        leniency_spread(log),
+        lenient_caseload(log),
+        *([strata_comparison(log)] if log.caseloads.stratum.any() else []),
+        repeated_cases(log, evidence),
+        special_codes(log),
+    ]
+
+
+def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
+    """`statistic` is the smallest p-value, times the number of columns tested."""
+    decisions, results = log.decisions, {name: evidence[name].imbalance for name in log.scores}
+    for name, column in log.encoded_features.items():
+        # Indicators of rare values are too lumpy for the test's approximation.
+        if column.nunique() > 2 or column.value_counts().min() >= max(20, 0.02 * len(column)):
+            rank = column.rank(pct=True).to_numpy()
+            found_in_feature = imbalance(rank, decisions, log.caseloads.of_case, decisions.cluster)
+            results.setdefault(str(name), found_in_feature)
+    tested = {name: result for name, result in results.items() if result}
+    if not tested:
+        message = (
+            "No stratum has enough cases and decision-makers to compare. "
+            "The verdict assumes random assignment, untested."
+        )
+        return Check("random_assignment", "not_run", message)
+    worst = min(tested, key=lambda name: tested[name].p_value)
+    p_value = min(1.0, tested[worst].p_value * len(tested))
+    passed = p_value >= ASSIGNMENT_LEVEL
+    within = " within strata" if decisions.stratum.any() else ""
+    found = (
+        f"Decision-makers' cases look alike{within} ({p_text(p_value)})."
+        if passed
+        else f"Decision-makers' cases differ{within}, most clearly in {worst!r}: who decided "
+        f"explains {tested[worst].explained:.2%} of its variation ({p_text(p_value)})."
+    )
+    return judged(
+        "random_assignment",
+        passed,
+        found,
+        "The verdict assumes random assignment, and the log gives no reason to doubt it.",
+        "The verdict assumes random assignment, so it may be wrong. If cases are dealt at random "
+        "only inside a court, branch or month, name that column as strata.",
+        p_value,
+    )
+
+
+def leniency_spread(log: DecisionLog) -> Check:
+    leniency = log.leniency
+    found = (
+        f"Beyond chance, acceptance rates differ between colleagues by {100 * leniency.spread:.1f} "
+        "percentage points (standard deviation)."
+        if leniency.beyond_chance
+        else "Acceptance rates differ between colleagues no more than chance would make them."
+    )
+    if blurred := leniency.beyond_chance and leniency.reliability < LEAST_RELIABILITY:
+        found += " Most have too few cases to show who is lenient."
+    return judged(
+        "leniency_spread",
+        leniency.beyond_chance and not leniency.narrow and not blurred,
+        found,
+        "So lenient decision-makers reveal outcomes that strict ones hide.",
+        "So the log shows little of what happens to the cases that people reject: the bounds are "
+        "wide, and only a large difference can earn a verdict.",
+        leniency.spread,
+    )
+
+
+def lenient_caseload(log: DecisionLog) -> Check:
+    parts, weight, cluster = log.held_out, log.lenient_group.weight, log.decisions.cluster
+    size = units = len(log) ** 2 / (parts.cases @ weight**2)
+    if cluster is not None:
+        units = Sample(parts.of_case, weight[parts.of_case], cluster).effective_size()
+    members = len(np.unique(parts.decision_maker[weight > 0]))
+    rate = np.average(parts.accepted, weights=parts.cases * weight)
+    clusters = "" if cluster is None else f" in about {units:,.0f} clusters"
+    return judged(
+        "lenient_caseload",
+        size >= FEWEST_LENIENT_CASES and units >= FEWEST_LENIENT_CLUSTERS,
+        f"The lenient group draws on {count(members, 'decision-maker')}, is worth {size:,.0f} "
+        f"cases{clusters}, and accepts {rate:.0%} of them.",
+        "That is enough to keep sampling error small.",
+        "That is few, so intervals are wide and a real difference may be left undecided.",
+        size,
+    )
+
+
+def strata_comparison(log: DecisionLog) -> Check:
+    caseloads = log.caseloads
+    alone = int(caseloads.cases[~caseloads.has_colleagues].sum())
+    share = alone / len(log)
+    return judged(
+        "strata_comparison",
+        share <= LARGEST_UNCOMPARED_SHARE,
+        f"Strata with a single decision-maker, and so no comparison, hold {count(alone, 'case')} "
+        f"({share:.1%}).",
+        "That hardly affects the verdict.",
+        "They are kept, but nobody more lenient saw such cases, which widens the bounds.",
+        share,
+    )
+
+
+def repeated_cases(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
+    """`statistic` is how many other rows a typical row repeats, beyond chance."""
+    if log.decisions.cluster is not None:
+        return Check("repeated_cases", "ok", "Intervals allow for repeats inside each cluster.")
+    repeats = max(found.repeats for found in evidence.values())
+    passed = repeats <= MOST_REPEATS_PER_ROW
+    return judged(
+        "repeated_cases",
+        passed,
+        "Rows that look alike share a decision-maker or an outcome "
+        + ("no more than chance explains." if passed else "far more often than chance explains."),
+        "Intervals take each row as a separate case.",
+        "The same cases seem to repeat, as when an applicant applies twice. Intervals take each "
+        "row as a separate case, so they are too narrow. Name the column that identifies a case "
+        "or applicant as cluster, or remove the copies.",
+        repeats,
+    )
+
+
+def special_codes(log: DecisionLog) -> Check:
+    columns = {name: score.converted(score.risk) for name, score in log.scores.items()}
+    columns |= {str(n): c.to_numpy() for n, c in log.features.select_dtypes("number").items()}
+    found = [note for name in columns if (note := special_code_note(name, columns[name]))]
+    return judged(
+        "special_codes",
+        not found,
+        " ".join(found) or "No score or feature holds a special code, such as 9999.",
+        "Their numbers were taken as amounts.",
+        "A code distorts a model or its ranking, so the verdict may not be the real model's.",
+        len(found),
+    )

@@ -1,0 +1,104 @@
+"""Checks of one model, and of the methods fitted to it."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from selective_labels.audit.checks.check import Check, judged
+from selective_labels.audit.checks.leakage import Leakage
+from selective_labels.log.cases import Cases
+from selective_labels.log.ranking import Ranking
+from selective_labels.methods.contraction import agreement_rate, error_bound
+from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.registry import METHODS
+
+LARGEST_ERROR_BOUND = 0.08
+LEAST_AGREEMENT = 0.25
+
+
+def of_model(cases: Cases, fits: Mapping[Method, Fit]) -> list[Check]:
+    return [agreement(cases), score_direction(cases), score_leakage(cases), *method_fits(fits)]
+
+
+def agreement(cases: Cases) -> Check:
+    rate, bound = agreement_rate(cases), error_bound(cases)
+    return judged(
+        "agreement",
+        bound <= LARGEST_ERROR_BOUND and (rate >= LEAST_AGREEMENT or bound < 0.02),
+        f"Of the cases that the most lenient people rejected, the model would reject {rate:.0%}. "
+        "So an estimate from the cases that they accepted ('contraction') can be off by up to "
+        f"{100 * bound:.1f} failures per 100, sampling aside.",
+        "The verdict rests on the bounds, which allow for this.",
+        "It probably flatters the model. Go by the range, as the verdict does.",
+        rate,
+    )
+
+
+def score_direction(cases: Cases) -> Check:
+    """`statistic` is the AUC on accepted cases."""
+    seen = cases.observed
+    failed = cases.failed[seen]
+    failures, successes = int(failed.sum()), int((~failed).sum())
+    if not failures or not successes:
+        message = (
+            f"{'Every' if failures else 'No'} accepted case failed, so the score's direction "
+            "can't be seen. Check the outcome column and --failure before trusting the verdict."
+        )
+        return Check("score_direction", "warning", message)
+    percentile = Ranking(cases.score[seen]).percentiles()
+    auc = 0.5 + percentile[failed].mean() - percentile[~failed].mean()
+    noise = 2 * percentile.std() * np.sqrt(1 / failures + 1 / successes)
+    warning = (
+        "The score seems to point the wrong way, which would make the verdict unfair to the model. "
+        "Check --higher-is-safer and --failure."
+        if auc < 0.5 - noise
+        else "That could be chance: the score may carry no signal, or too few failures were seen. "
+        "The verdict describes the score as it is."
+    )
+    return judged(
+        "score_direction",
+        auc > 0.5 + noise,
+        f"Among accepted cases, a failure is rated riskier than a success {auc:.0%} of the time.",
+        "The score points the right way, as the verdict assumes.",
+        warning,
+        auc,
+    )
+
+
+def score_leakage(cases: Cases) -> Check:
+    """`statistic` is the p-value of the test that compares lenient people with strict ones."""
+    if (leakage := Leakage.of(cases)) is None:
+        message = "Too few outcomes were seen to tell whether the score was fitted on them."
+        return Check("score_leakage", "not_run", message)
+    return judged(
+        "score_leakage",
+        not leakage.signs,
+        f"The score shows signs of leakage: {'; '.join(leakage.signs)}."
+        if leakage.signs
+        else "The score treats accepted and rejected cases alike, as far as the log shows.",
+        "The verdict assumes that it was fitted on other cases; a mild leak can pass unseen.",
+        "It seems to have been fitted on these same cases, or on something recorded after the "
+        "decision. That flatters the model, so don't trust the verdict. Give scores from a model "
+        "that never saw these cases (out of fold, or fitted earlier), or give features to have "
+        "one fitted that way here.",
+        leakage.spread_p_value,
+    )
+
+
+def method_fits(fits: Mapping[Method, Fit]) -> Iterator[Check]:
+    """A row for each method that warns, and for each that checks its own fit."""
+    for method in dict.fromkeys([*(m for m in METHODS if m.passed_check), *fits]):
+        name, warnings = f"{method.name}_fit", fits[method].warnings if method in fits else ()
+        if method not in fits:
+            message = f"The {method.label.lower()} was not among the methods."
+            yield Check(name, "not_run", f"{message} The verdict does not need it.")
+        elif warnings or method.passed_check:
+            yield judged(
+                name,
+                not warnings,
+                " ".join(warnings) or method.passed_check,
+                "That supports the best estimate but can't prove it. The verdict rests on the "
+                "bounds.",
+                "Go by the range and not by the best estimate. The verdict does so already.",
+                np.nan,
+            )

@@ -1,0 +1,74 @@
+"""Signs that a log's rows are not separate cases, as when an applicant applies twice.
+
+Rows with the same *profile* (score, or features) are suspects. Ties alone prove nothing, since
+many scores have few levels. But unrelated cases that tie share neither a decision-maker nor an
+outcome more often than chance has it, and copies do.
+"""
+
+import numpy as np
+
+from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.keys import paired, renumber
+
+MOST_ROWS = 300_000  # a larger log is thinned, keeping profiles whole
+LARGEST_FAMILY = 100  # more rows than this with one profile are a level, not one applicant
+SCORE_BANDS = 50
+ERRORS = 3  # standard errors by which an excess must beat chance
+
+
+def repeats_per_row(cases: Cases) -> float:
+    """How many other rows a typical row repeats, beyond chance. Variances are low by this share."""
+    profiles = [cases.ranking.levels()]
+    if len(cases.log.features):
+        profiles.append(cases.log.once(_feature_profiles)[cases.row])
+    return max(_repeats(cases, profile) for profile in profiles)
+
+
+def _feature_profiles(log: DecisionLog) -> np.ndarray:
+    features = log.encoded_features
+    return features.groupby(list(features.columns)).ngroup().to_numpy()
+
+
+def _repeats(cases: Cases, profile: np.ndarray) -> float:
+    if profile.max() + 1 == len(profile):
+        return 0.0
+    step = -(-len(profile) // MOST_ROWS)
+    rows = np.flatnonzero(profile % step == 0)
+    cases, profile = cases.take(rows), profile[rows] // step
+    return max(_with_one_decision_maker(cases, profile), _with_one_outcome(cases, profile))
+
+
+def _with_one_decision_maker(cases: Cases, profile: np.ndarray) -> float:
+    """Pairs that share a profile and a decision-maker, beyond what random dealing gives."""
+    caseloads, profiles = cases.log.caseloads, int(profile.max()) + 1
+    found = _pairs(renumber(paired(cases.caseload, profile, profiles))[1]).sum()
+    same_maker = np.bincount(caseloads.stratum, _pairs(cases.caseload, len(caseloads.stratum)))
+    chance = same_maker / np.maximum(_pairs(cases.stratum, len(same_maker)), 1)
+    keys, group = renumber(paired(cases.stratum, profile, profiles))
+    expected = _pairs(group) @ chance[keys // profiles]
+    beyond_chance = found > 1.25 * expected + ERRORS * np.sqrt(expected + 1)
+    return 2 * (found - expected) / len(cases) if beyond_chance else 0.0
+
+
+def _with_one_outcome(cases: Cases, profile: np.ndarray) -> float:
+    """Σ rᵢ·rⱼ over pairs with one profile, where r is the outcome less that of similar scores."""
+    seen = cases.observed
+    failed, profile = cases.failed[seen], profile[seen]
+    if not failed.any() or failed.all():
+        return 0.0
+    band = (cases.percentile[seen] * SCORE_BANDS).astype(int)
+    residual = failed - np.bincount(band, failed)[band] / np.bincount(band)[band]
+    size = np.bincount(profile)
+    products = np.bincount(profile, residual) ** 2 - np.bincount(profile, residual**2)
+    products, size = products[size <= LARGEST_FAMILY], size[size <= LARGEST_FAMILY]
+    excess = products.sum() / failed.var()
+    # The levels of a real score differ a little from their neighbours. Copies agree far more.
+    alike = excess > 0.1 * np.sum(size * (size - 1))
+    beyond_chance = products.sum() > ERRORS * np.linalg.norm(products)
+    return excess / len(failed) if alike and beyond_chance else 0.0
+
+
+def _pairs(group: np.ndarray, groups: int = 0) -> np.ndarray:
+    size = np.bincount(group, minlength=groups)
+    return size * (size - 1) / 2

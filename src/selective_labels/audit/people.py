@@ -1,0 +1,30 @@
+"""A row for each decision-maker."""
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.decisions import FAILED
+from selective_labels.log.lenient_group import LenientGroup
+
+
+def decision_makers(log: DecisionLog) -> pd.DataFrame:
+    caseloads = log.caseloads
+    cases, accepted, failed = (
+        np.bincount(caseloads.decision_maker, total)
+        for total in (caseloads.cases, caseloads.accepted, caseloads.counts[:, FAILED])
+    )
+    columns = {
+        "decision_maker": log.decision_makers,
+        "cases": cases.astype(int),
+        "acceptance_rate": accepted / cases,
+        "failure_rate": failed / cases,
+        "lenient_share": _shares(log, log.lenient_group),
+    }
+    table = pd.DataFrame(columns)
+    return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
+
+
+def _shares(log: DecisionLog, group: LenientGroup) -> np.ndarray:
+    weight = np.bincount(log.held_out.decision_maker, log.held_out.cases * group.weight)
+    return np.round(weight / weight.sum(), 9)

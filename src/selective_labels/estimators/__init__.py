@@ -1,1 +1,0 @@
-"""Estimators of a model's failure rate at each acceptance rate. They take arrays only."""

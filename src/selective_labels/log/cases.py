@@ -1,0 +1,121 @@
+"""What a method may know: the log, as one score ranks it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.decisions import FAILED, STATES, UNKNOWN, WithStates
+from selective_labels.log.keys import paired
+from selective_labels.log.lenient_group import LenientGroup
+from selective_labels.log.memo import Memo
+from selective_labels.log.ranking import Ranking
+
+
+@dataclass(frozen=True, eq=False)
+class Cases(WithStates, Memo):
+    """Cases in order of `score`, lowest risk first. Every array has an entry per case.
+
+    `accepted`, `observed` and `failed` are true or false. A case that was not observed has not
+    `failed`, whatever it would have done.
+    """
+
+    log: DecisionLog
+    row: np.ndarray  # position in the log
+    score: np.ndarray
+    state: np.ndarray
+    part: np.ndarray  # of `log.held_out`
+    expected_failed: np.ndarray  # `failed`, with accepted cases' unknown outcomes filled in
+    weight: np.ndarray | None = None  # None: all count alike
+
+    @classmethod
+    def ranked(cls, log: DecisionLog, score: np.ndarray) -> Self:
+        row, ordered = _canonical_order(log, score)
+        state = log.decisions.state[row]
+        return cls(log, row, ordered, state, log.held_out.of_case[row], _filled(ordered, state))
+
+    def take(self, positions: np.ndarray) -> Self:
+        """The cases at these increasing positions."""
+        arrays = {name: getattr(self, name) for name in _PER_CASE}
+        return replace(self, **{name: v[positions] for name, v in arrays.items() if v is not None})
+
+    def within(self, group: LenientGroup) -> Self:
+        """The group's cases, weighted to stand for all."""
+        members = self.take(np.flatnonzero((group.weight > 0)[self.part]))
+        return replace(members, weight=group.weight[members.part] * members.weights)
+
+    def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """If each case's outcome were `failed`, and the model accepted each share in `rates`."""
+        return self.ranking.failure_rate(failed, rates)
+
+    def mean(self, values: np.ndarray) -> float:
+        return float(np.average(values, weights=self.weight))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self)) if self.weight is None else self.weight
+
+    @property
+    def features(self) -> np.ndarray:
+        """A row of numbers for each case. With no features, the score stands in."""
+        given = self.log.encoded_features
+        return given.to_numpy()[self.row] if len(given) else self.score[:, None]
+
+    @property
+    def caseload(self) -> np.ndarray:
+        return self.log.held_out.caseload[self.part]
+
+    @property
+    def decision_maker(self) -> np.ndarray:
+        return self.log.held_out.decision_maker[self.part]
+
+    @property
+    def stratum(self) -> np.ndarray:
+        return self.log.held_out.stratum[self.part]
+
+    @cached_property
+    def cluster(self) -> np.ndarray | None:
+        cluster = self.log.decisions.cluster
+        return None if cluster is None else cluster[self.row]
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return Ranking(self.score, self.weight)
+
+    @cached_property
+    def percentile(self) -> np.ndarray:
+        """Each case's mid-rank from 0 to 1, by count."""
+        return (self.ranking if self.weight is None else Ranking(self.score)).percentiles()
+
+    @cached_property
+    def lenient(self) -> Self:
+        return self.within(self.log.lenient_group)
+
+
+_PER_CASE = ("row", "score", "state", "part", "expected_failed", "weight")
+
+
+def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Order by score, and ties by content, so that not even rounding depends on row order."""
+    order = np.argsort(score)
+    ordered = score[order]
+    rises = ordered[1:] != ordered[:-1]
+    if rises.all():
+        return order, ordered
+    level = np.append(0, np.cumsum(rises))
+    content = paired(log.caseloads.of_case[order], log.decisions.state[order], STATES)
+    return order[np.argsort(level * (content.max() + 1) + content)], ordered
+
+
+def _filled(score: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """An unknown outcome counts as the failure rate in its twentieth of the observed scores."""
+    failed, unknown = state == FAILED, state == UNKNOWN
+    if not unknown.any():
+        return failed
+    observed = state > UNKNOWN
+    edges = np.quantile(score[observed], np.arange(1, 20) / 20, method="inverted_cdf")
+    band = np.searchsorted(np.unique(edges[edges < score[observed][-1]]), score)
+    rate = np.bincount(band, failed) / np.bincount(band, observed)
+    return np.where(unknown, rate[band], failed)

@@ -1,0 +1,69 @@
+"""The curve primitive: sort by score once, then take cumulative sums."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+class Ranking:
+    """Weighted cases in order of risk, from which the lowest-risk share is accepted.
+
+    Cases with equal scores are accepted in equal fractions, as is the last case when the amount
+    is not whole. Both follow from interpolating cumulative sums between distinct scores.
+    """
+
+    def __init__(self, sorted_score: np.ndarray, weight: np.ndarray | None = None) -> None:
+        self._weight = weight
+        # Where one score ends and the next begins, with both ends of the ranking.
+        self._is_boundary = np.ones(len(sorted_score) + 1, dtype=bool)
+        self._is_boundary[1:-1] = sorted_score[1:] != sorted_score[:-1]
+        self._has_ties = not self._is_boundary.all()
+        if weight is None and not self._has_ties:
+            self._amount = np.arange(len(sorted_score) + 1.0)
+        else:
+            self._amount = self._running_total(np.ones(len(sorted_score), dtype=bool))
+        self.size = float(self._amount[-1])
+
+    def total(self, values: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Weighted sum of `values` over the lowest-risk cases that weigh each of `amounts`."""
+        return np.interp(amounts, self._amount, self._running_total(values))
+
+    def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """Failures among the lowest-risk share `rates`, over all cases."""
+        return self.failure_curve(failed)(rates)
+
+    def failure_curve(self, failed: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """`failure_rate` as a function of the rates, for when it is asked more than once."""
+        amount, total, size = self._amount, self._running_total(failed), self.size
+        return lambda rates: np.interp(rates * size, amount, total) / size
+
+    def percentiles(self) -> np.ndarray:
+        """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
+        middle = self._amount[:-1] + self._amount[1:]
+        middle /= 2 * self.size
+        return (
+            middle.repeat(np.diff(np.flatnonzero(self._is_boundary))) if self._has_ties else middle
+        )
+
+    def levels(self) -> np.ndarray:
+        """Each case's place among the distinct scores, from 0."""
+        return np.cumsum(self._is_boundary[:-1], dtype=np.int32) - 1
+
+    def bands(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Merge cases that fare alike at all of `amounts`.
+
+        Returns each case's band, and a bands × amounts array of the fraction accepted.
+        """
+        levels = len(self._amount) - 1
+        above = np.clip(np.searchsorted(self._amount, amounts), 1, levels)
+        edges = np.unique(np.concatenate([[0, levels], above - 1, above]))
+        start, width = self._amount[edges[:-1], None], np.diff(self._amount[edges])[:, None]
+        cases = np.diff(np.flatnonzero(self._is_boundary)[edges])
+        return np.repeat(np.arange(len(cases)), cases), np.clip((amounts - start) / width, 0, 1)
+
+    def _running_total(self, values: np.ndarray) -> np.ndarray:
+        total = np.empty(len(values) + 1)
+        total[0] = 0
+        np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
+        np.cumsum(total, out=total)
+        return total[self._is_boundary] if self._has_ties else total

@@ -1,0 +1,107 @@
+"""What the people achieved, by leniency group and overall."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.decisions import FAILED, STATES, UNKNOWN
+from selective_labels.log.keys import paired
+from selective_labels.log.memo import Memo
+from selective_labels.methods.curve import Curve, Interval
+from selective_labels.methods.uncertainty import Sample, critical_value, share_interval
+
+
+def human(cases: Cases, rates: np.ndarray) -> Curve:
+    """Each leniency group's own pooled rates. People can't be run at other `rates`."""
+    return cases.log.once(leniency_groups).curve(cases)
+
+
+def human_overall(cases: Cases) -> Curve:
+    """One point: everyone's pooled rates."""
+    return cases.log.once(everyone).curve(cases)
+
+
+@dataclass(frozen=True)
+class Pools(Memo):
+    """Sets of caseloads, each weighted to stand for the whole log."""
+
+    log: DecisionLog
+    weight: np.ndarray  # caseloads × pools
+
+    def rate(self, per_caseload: np.ndarray) -> np.ndarray:
+        return per_caseload @ self.weight / len(self.log)
+
+    @cached_property
+    def acceptance_rate(self) -> np.ndarray:
+        return self.rate(self.log.caseloads.accepted)
+
+    def curve(self, cases: Cases) -> Curve:
+        """The score plays a part only in filling in unknown outcomes."""
+        counts = self.log.caseloads.counts
+        failures = counts[:, FAILED]
+        if counts[:, UNKNOWN].any():
+            failures = np.bincount(cases.caseload, cases.expected_failed)
+        return Curve(self.acceptance_rate, self.rate(failures), partial(self.once, Pools._interval))
+
+    def _interval(self, confidence: float) -> Interval:
+        low, _ = self._sampling_interval(confidence, [FAILED])
+        _, high = self._sampling_interval(confidence, [FAILED, UNKNOWN])
+        # People grouped by observed rate include the lucky. Luck of d in the acceptance rate means
+        # that a share d of their cases were easier (d > 0) or harder than the log's.
+        luck = self._luck()
+        low, high = low + np.minimum(luck, 0), high + np.maximum(luck, 0)
+        return np.maximum(low, 0), np.minimum(high, self.acceptance_rate)
+
+    def _luck(self) -> np.ndarray:
+        caseloads = self.log.caseloads
+        guess = self.log.leniency.shrunk[caseloads.decision_maker] * caseloads.has_colleagues
+        stratum_guess = np.bincount(caseloads.stratum, caseloads.cases * guess)[caseloads.stratum]
+        expected = caseloads.stratum_rate + guess - stratum_guess / caseloads.stratum_cases
+        return (caseloads.accepted - caseloads.cases * expected) @ self.weight / len(self.log)
+
+    def _sampling_interval(self, confidence: float, failing_states: list[int]) -> Interval:
+        decisions, caseloads = self.log.decisions, self.log.caseloads
+        failed = np.isin(np.arange(STATES), failing_states)
+        failure_rate = self.rate(caseloads.counts @ failed)
+        residual = failed[None, :, None] - failure_rate
+        influence = self.weight[:, None, :] * residual / len(self.log)
+        influence = influence.reshape(-1, len(failure_rate))
+        cases = len(self.log) ** 2 / (caseloads.cases @ self.weight**2)
+        if decisions.cluster is None:
+            variance, units = caseloads.counts.ravel() @ influence**2, cases
+        else:
+            cell = paired(caseloads.of_case, decisions.state, STATES)
+            variance = Sample(cell, np.ones(len(cell)), decisions.cluster).variance(influence)
+            pools = (Sample(cell, w[caseloads.of_case], decisions.cluster) for w in self.weight.T)
+            units = np.array([pool.effective_size() for pool in pools])
+        critical = critical_value(confidence, units)
+        return share_interval(failure_rate, self.acceptance_rate, variance, critical, cases)
+
+
+def everyone(log: DecisionLog) -> Pools:
+    return Pools(log, np.ones((len(log.caseloads.cases), 1)))
+
+
+def leniency_groups(log: DecisionLog) -> Pools:
+    """Groups by observed rate, rounded to 0.1, strictest first.
+
+    Strata count by their size, and a stratum with nobody at a group's rate sends its nearest.
+    """
+    caseloads, leniency = log.caseloads, log.leniency
+    excess = (leniency.excess / np.maximum(leniency.cases, 1))[caseloads.decision_maker]
+    rate = caseloads.stratum_rate + excess * caseloads.has_colleagues
+    tenths = np.clip(np.floor(10 * rate + 0.5 + 1e-9), 0, 10)
+    groups = []
+    for target in np.unique(tenths):
+        distance = np.abs(tenths - target)
+        nearest = np.full(caseloads.stratum.max() + 1, np.inf)
+        np.minimum.at(nearest, caseloads.stratum, distance)
+        member = distance == nearest[caseloads.stratum]
+        pooled = np.bincount(caseloads.stratum, caseloads.cases * member)[caseloads.stratum]
+        groups.append(member * caseloads.stratum_cases / pooled)
+    pools = Pools(log, np.column_stack(groups))
+    _, distinct = np.unique(pools.acceptance_rate, return_index=True)
+    return Pools(log, pools.weight[:, distinct])

@@ -1,0 +1,59 @@
+"""What a method is. It is fitted once to a model's ranked cases, and then asked for curves."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from selective_labels.log.cases import Cases
+from selective_labels.methods.curve import Curve
+
+# What a curve stands for. Callers go by this, never by a method's name.
+Role = Literal["estimate", "lower", "upper", "people", "truth"]
+CurveFunction = Callable[[Cases, np.ndarray], Curve]
+
+
+class Fit(ABC):
+    """A method, fitted to one model's cases."""
+
+    warnings: tuple[str, ...] = ()  # sentences for the reader of the result
+
+    @abstractmethod
+    def curve(self, rates: np.ndarray) -> Curve:
+        """Failure rates at those of `rates` where the method is defined."""
+
+    def risk(self) -> np.ndarray | None:
+        """Each case's chance of failure, given all that is known of it, if the method has one."""
+        return None
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    label: str
+    fit: Callable[[Cases], Fit]
+    role: Role = "estimate"
+    default: bool = False  # run by `evaluate` unless told otherwise; must be quick on large logs
+    own_rates: bool = False  # reports at the people's rates, not at those asked for
+    precedence: int = 0  # the best estimate is the highest above 0 that gives a curve
+    passed_check: str = ""  # if it checks its own fit: what to say when nothing is wrong
+
+    @classmethod
+    def of(cls, function: CurveFunction, label: str, **traits: Any) -> "Method":
+        """The method of a plain function, under that function's name."""
+        return cls(function.__name__, label, partial(_Calls, function), **traits)
+
+
+class _Calls(Fit):
+    """A function has nothing to fit. Its warnings are those of the curves that it has given."""
+
+    def __init__(self, function: CurveFunction, cases: Cases) -> None:
+        self._function, self._cases = function, cases
+
+    def curve(self, rates: np.ndarray) -> Curve:
+        curve = self._function(self._cases, rates)
+        self.warnings = tuple(dict.fromkeys([*self.warnings, *curve.warnings]))
+        return curve

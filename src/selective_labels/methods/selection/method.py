@@ -1,0 +1,129 @@
+"""Fill in the rejected cases from the selection model, and read off the curve."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from selective_labels.log.cases import Cases
+from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
+from selective_labels.log.leniency import NARROW_SPREAD
+from selective_labels.methods.contraction import envelope
+from selective_labels.methods.curve import FINE_RATES, Curve, Interval
+from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.misfit import Misfit
+from selective_labels.methods.selection.probit import NotConverged, Probit
+from selective_labels.methods.uncertainty import critical_value, share_interval
+
+FEWEST_OUTCOMES = 20  # of each kind
+# The curve is held inside the bounds' interval at this level, whatever level is reported.
+CLIPPING_CONFIDENCE = 0.95
+
+
+def fit(cases: Cases) -> Fit:
+    """Use every decision-maker's cases. The curve is defined at all rates, or at none."""
+    if not cases.log.leniency.beyond_chance:
+        return _NoEstimate("leniency varies no more than chance")
+    if cases.log.caseloads.counts[:, SUCCEEDED:].sum(axis=0).min() < FEWEST_OUTCOMES:
+        return _NoEstimate(f"it needs {FEWEST_OUTCOMES} failures and as many successes")
+    cells = Cells.of(cases)
+    if cells.spread == 0:
+        return _NoEstimate("decision-makers have too few cases to show who is lenient")
+    try:
+        return _SelectionFit(cells, Probit.fit(cells.counts))
+    except (NotConverged, np.linalg.LinAlgError):
+        return _NoEstimate("its fit did not converge")
+
+
+SELECTION_MODEL = Method(
+    "selection_model",
+    "Selection model",
+    fit,
+    default=True,
+    precedence=2,
+    passed_check="Failures fall where the selection model expects them, by score and leniency.",
+)
+
+
+class _NoEstimate(Fit):
+    def __init__(self, reason: str) -> None:
+        self.warnings = (f"The selection model gives no estimate: {reason}.",)
+
+    def curve(self, rates: np.ndarray) -> Curve:
+        return Curve.undefined()
+
+
+class _SelectionFit(Fit):
+    def __init__(self, cells: Cells, probit: Probit) -> None:
+        self._cases, self._cells, self._probit = cells.cases, cells, probit
+        best_case, worst_case = envelope(self._cases, FINE_RATES, CLIPPING_CONFIDENCE)
+        self._floor = np.maximum.accumulate(best_case.failure_rate)
+        self._ceiling = np.minimum.accumulate(worst_case.failure_rate[::-1])[::-1]
+        self.warnings = tuple(self._warnings())
+
+    def curve(self, rates: np.ndarray) -> Curve:
+        limits = (np.interp(rates, FINE_RATES, limit) for limit in (self._floor, self._ceiling))
+        failure_rate = np.clip(self._unclipped(rates), *limits)
+        return Curve(rates, failure_rate, partial(self._interval, rates, failure_rate))
+
+    def risk(self) -> np.ndarray:
+        risk = np.repeat(self._probit.rejected_risk[0], self._cells.band_size)
+        np.copyto(risk, self._cases.expected_failed, where=self._cases.accepted)
+        return risk
+
+    @cached_property
+    def _unclipped(self) -> Callable[[np.ndarray], np.ndarray]:
+        return self._cases.ranking.failure_curve(self.risk())
+
+    def _warnings(self) -> Iterator[str]:
+        if self._cells.spread < NARROW_SPREAD:
+            cause = (
+                "Leniency varies so little"
+                if self._cases.log.leniency.narrow
+                else "Leniency varies, but people's records show so little of who is lenient"
+            )
+            yield (
+                f"{cause} that the selection model's estimate leans on its assumed form more than "
+                "on the log."
+            )
+        if (misfit := Misfit.of(self._cells, self._probit)).serious:
+            yield (
+                f"The log contradicts the selection model: {misfit.size:.0%} of failures are not "
+                "where it expects them, by score and leniency, which is beyond chance."
+            )
+        fitted = self._unclipped(FINE_RATES)
+        if np.abs(fitted - np.clip(fitted, self._floor, self._ceiling)).max() > 0.02 * fitted[-1]:
+            yield (
+                "The log contradicts the selection model: its curve left the bounds, and was moved "
+                "back inside them."
+            )
+
+    def _interval(self, rates: np.ndarray, failure_rate: np.ndarray, confidence: float) -> Interval:
+        """The delta method. A case counts through its own outcome, and through the fit.
+
+        Its own part is kept·(outcome − m) + m·r − F: an accepted case adds its outcome, and
+        displaces one of the marginal risk m. Through the fit it is its score vector times
+        `pull`, the covariance times ∂F/∂coefficients. Unit priors add |pull|².
+        """
+        cells, probit = self._cells, self._probit
+        counts, share, (risk, risk_slope) = cells.counts, cells.band_share, probit.rejected_risk
+        tally, total = counts.sum(axis=1), counts.sum()
+        outcome = np.zeros_like(tally)
+        outcome[:, REJECTED], outcome[:, FAILED] = risk, 1
+        outcome[:, UNKNOWN] = tally[:, FAILED] / np.maximum(tally[:, SUCCEEDED:].sum(axis=1), 1)
+
+        tops = np.cumsum(share)
+        kept = np.clip(1 + (rates - tops[:, None]) / share[:, None], 0, 1)
+        band_risk = np.average(outcome, axis=1, weights=tally)
+        marginal = band_risk[np.searchsorted(tops[:-1], rates)]
+        own = kept[:, None] * (outcome[..., None] - marginal) + marginal * rates - failure_rate
+
+        chance, slope = probit.states
+        pull = probit.covariance @ (risk_slope.T @ (kept * tally[:, [REJECTED]] / total))
+        through_fit = (slope / chance[..., None] @ pull).reshape(*counts.shape, -1)
+        from_priors = np.sum(pull**2, axis=0)
+        variance = cells.variance(own[:, None] / total + through_fit) + from_priors
+        critical = critical_value(confidence, cells.independent_units())
+        low, high = share_interval(failure_rate, rates, variance, critical, total)
+        return np.floor(low * total) / total, high  # none may fail, though it never expects so

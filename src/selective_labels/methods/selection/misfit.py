@@ -1,0 +1,54 @@
+"""Does the log contradict the fitted selection model?"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtrc
+
+from selective_labels.log.decisions import FAILED, SUCCEEDED
+from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.probit import Probit
+
+SCORE_RANGES = 3
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """Failures seen against failures expected, by leniency group and third of the score."""
+
+    p_value: float
+    size: float  # failures out of place, as a share of all that were seen
+
+    @classmethod
+    def of(cls, cells: Cells, probit: Probit) -> Self:
+        counts = cells.counts
+        chance, slope = probit.states
+        seen_chance = chance[:, SUCCEEDED] + chance[:, FAILED]
+        risk = chance[:, FAILED] / seen_chance
+        risk_slope = (1 - risk[:, None]) * slope[:, FAILED] - risk[:, None] * slope[:, SUCCEEDED]
+        seen = counts[..., SUCCEEDED:].sum(axis=2).ravel()
+
+        third = (SCORE_RANGES * (np.cumsum(cells.band_share) - cells.band_share / 2)).astype(int)
+        block = np.kron(np.eye(SCORE_RANGES)[third], np.eye(counts.shape[1]))
+        block = block[:, seen @ block > 0]
+        surprise = np.zeros_like(chance)
+        surprise[:, SUCCEEDED], surprise[:, FAILED] = -risk, 1 - risk
+        influence = surprise[..., None] * block[:, None]
+        residual = counts.ravel() @ influence.reshape(counts.size, -1)
+
+        # One failure's worth of variance keeps nearly empty blocks from dominating.
+        variance = (seen * risk * (1 - risk)) @ block + 1
+        fitted = block.T @ (risk_slope * (seen / seen_chance)[:, None])
+        covariance = np.diag(variance) - fitted @ probit.covariance @ fitted.T
+        covariance += 0.05 * np.diag(variance)
+        independent = counts.ravel() @ influence.reshape(counts.size, -1) ** 2
+        clustering = np.mean((cells.variance(influence) + 1) / (independent + 1))
+        statistic = residual @ np.linalg.solve(covariance, residual) / clustering
+        size = np.abs(residual).sum() / counts[..., FAILED].sum()
+        return cls(float(chdtrc(len(residual), statistic)), float(size))
+
+    @property
+    def serious(self) -> bool:
+        """A large log rejects any model, so the misfit must also be large enough to matter."""
+        return self.p_value < 0.01 and self.size > 0.03
