@@ -40,14 +40,18 @@ def _repeats(cases: Cases, profile: np.ndarray) -> float:
 
 
 def _with_one_decision_maker(cases: Cases, profile: np.ndarray) -> float:
-    """Pairs that share a profile and a decision-maker, beyond what random dealing gives."""
-    caseloads, profiles = cases.log.caseloads, int(profile.max()) + 1
-    found = _pairs(renumber(paired(cases.caseload, profile, profiles))[1]).sum()
-    same_maker = np.bincount(caseloads.stratum, _pairs(cases.caseload, len(caseloads.stratum)))
-    chance = same_maker / np.maximum(_pairs(cases.stratum, len(same_maker)), 1)
-    keys, group = renumber(paired(cases.stratum, profile, profiles))
-    expected = _pairs(group) @ chance[keys // profiles]
-    beyond_chance = found > 1.25 * expected + ERRORS * np.sqrt(expected + 1)
+    """Pairs that share a profile and a decision-maker, beyond what random dealing gives.
+
+    Dealing is taken to be random only among similar scores, so uneven assignment is no sign.
+    """
+    _, block = renumber(paired(cases.stratum, (cases.percentile * 10).astype(int), 10))
+    profiles, caseloads = int(profile.max()) + 1, len(cases.log.caseloads.cases)
+    keys, in_block = renumber(paired(block, cases.caseload, caseloads))
+    chance = np.bincount(keys // caseloads, _pairs(in_block)) / np.maximum(_pairs(block), 1)
+    found = _pairs(renumber(paired(in_block, profile, profiles))[1]).sum()
+    keys, alike = renumber(paired(block, profile, profiles))
+    expected = _pairs(alike) @ chance[keys // profiles]
+    beyond_chance = found > 1.05 * expected + ERRORS * np.sqrt(expected + 1)
     return 2 * (found - expected) / len(cases) if beyond_chance else 0.0
 
 
@@ -69,6 +73,6 @@ def _with_one_outcome(cases: Cases, profile: np.ndarray) -> float:
     return excess / len(failed) if alike and beyond_chance else 0.0
 
 
-def _pairs(group: np.ndarray, groups: int = 0) -> np.ndarray:
-    size = np.bincount(group, minlength=groups)
+def _pairs(group: np.ndarray) -> np.ndarray:
+    size = np.bincount(group)
     return size * (size - 1) / 2
