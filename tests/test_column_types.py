@@ -138,11 +138,11 @@ def test_na_is_a_name_only_among_names(text_file):
     assert list(regions.feature("x").categories) == ["AS", "EU", "NA"]
     assert "'NA' was read as a name" in regions.notes[0]
     np.testing.assert_array_equal(text_file(["NA", "2"]).feature("x"), [np.nan, 2])
-    assert list(text_file(["NA", "yes"]).answers("x", None, "")[1]) == [True, False]
+    assert list(text_file(["NA", "yes"]).answers("x", None)[1]) == [True, False]
 
 
 def test_a_word_among_numbers_is_offered_as_a_category(text_file):
-    with pytest.raises(InputError, match=r"row 32: '5\+' .* --categorical"):
+    with pytest.raises(InputError, match=r"row 32: '5\+' .* `categorical`"):
         text_file(["2", "3", "4"] * 10 + ["5+"]).feature("x")
 
 
@@ -157,10 +157,10 @@ def test_a_word_among_numbers_is_offered_as_a_category(text_file):
     ],
 )
 def test_every_named_value_counts_as_yes(cells, yes, expected):
-    assert list(frame(cells).answers("x", yes, "--accepted")[0]) == expected
+    assert list(frame(cells).answers("x", yes, "accepted")[0]) == expected
 
 
 def test_a_named_value_that_never_occurs_is_noted():
     table = frame(["granted", "waived"])
-    table.answers("x", ["granted", "wavied"], "--accepted")
-    assert table.notes == ["--accepted names 'wavied', which 'x' never holds."]
+    table.answers("x", ["granted", "wavied"], "accepted")
+    assert table.notes == ["`accepted` names 'wavied', which 'x' never holds."]

@@ -134,7 +134,7 @@ def test_workbook_with_a_cover_sheet_and_a_title(log, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-16", "euc_jp"])
 def test_other_encodings_are_asked_for(log, tmp_path, encoding):
     (tmp_path / "log.csv").write_bytes(text(log).encode(encoding))
-    with pytest.raises(sl.InputError, match=r"--encoding.*cp932"):
+    with pytest.raises(sl.InputError, match=r"`encoding`.*cp932"):
         evaluate(tmp_path / "log.csv")
     assert_reads_like(log, tmp_path / "log.csv", encoding=encoding)
 
@@ -158,7 +158,7 @@ def test_numbers(tmp_path, content, expected):
 
 def test_ambiguous_numbers_are_not_guessed(tmp_path):
     (tmp_path / "t.csv").write_text("a;b\n12;x\n1.234;y\n")
-    with pytest.raises(sl.InputError, match=r"row 3: '1.234' could hold .* --decimal"):
+    with pytest.raises(sl.InputError, match=r"row 3: '1.234' could hold .* `decimal="):
         read_table(tmp_path / "t.csv", ["a"]).numbers("a")
     assert list(read_table(tmp_path / "t.csv", ["a"], decimal=",").numbers("a")) == [12, 1234]
 
@@ -188,7 +188,7 @@ ROWS = "a,1,1,0\na,2,1,1\nb,3,0,\nb,4,1,0\n"
         (HEADER + 'b,5,0,"\n' + ROWS, "row 2 has a quote that is never closed"),
         (HEADER + "a,0,5,1,0\nb,0,7,1,1\n", "row 2 has 5 cells"),
         (HEADER + ROWS.replace("b", "a"), "only one decision-maker, 'a'"),
-        (HEADER + "a,1,grant,0\nb,2,deny,\n", "Name one with --accepted"),
+        (HEADER + "a,1,grant,0\nb,2,deny,\n", "value that counts with `accepted`"),
         ("judge,x,x,accepted,failed\na,1,1,1,0\n", "2 columns are named 'x'"),
     ],
 )

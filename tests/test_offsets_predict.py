@@ -111,7 +111,7 @@ def test_the_input_is_not_replaced_by_less(model, tmp_path, name, content, loss)
     else:
         pd.DataFrame({"x": [1]}).to_excel(path)
     before = path.read_bytes()
-    with pytest.raises(InputError, match=f"{loss}.* --out"):
+    with pytest.raises(InputError, match=f"{loss}.* `out`"):
         predict(model, path, tmp_path / ".." / tmp_path.name / name)
     assert path.read_bytes() == before
 

@@ -44,7 +44,7 @@ def predict_file(
     table = read_verbatim(path, levels + numbers, True, encoding, decimal)
     if folded(column) in map(folded, table.frame.columns):
         raise InputError(
-            f"{path.name} already has a column {column!r}. Name another with --column."
+            f"{path.name} already has a column {column!r}. Name another with `column`."
         )
     _refuse_loss(table, path, out)
     prediction = saved.predict(table, with_offset)
@@ -76,7 +76,7 @@ def _refuse_loss(table: Table, path: Path, out: Path) -> None:
         loss = "text that looks like a formula would be changed"
     else:
         return
-    raise InputError(f"Can't write {str(out)!r}: {loss}. Name another file with --out.")
+    raise InputError(f"Can't write {str(out)!r}: {loss}. Name another file with `out`.")
 
 
 def _formulas(frame: pd.DataFrame) -> int:

@@ -93,7 +93,7 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
 def _methods(table: Table, log: DecisionLog, options: AuditOptions) -> list[Method]:
     if options.truth is None:
         return [resolve(method) for method in options.methods]
-    would_fail, missing = table.answers(options.truth, options.failure, "--failure")
+    would_fail, missing = table.answers(options.truth, options.failure, "failure")
     if missing.any():
         table.refuse(options.truth, missing, "is missing, and the truth must cover every case.")
     would_fail, decisions = would_fail[log.row], log.decisions

@@ -9,21 +9,50 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
+from selective_labels.cli.flags import running_options, with_flags
 from selective_labels.errors import InputError, Notice
 
 QUIET_SECONDS = 2
+FILE_FORMATS = "CSV, TSV, gzip, Parquet, Feather, Stata or xlsx"
+READING = "Reading the file"
 
-Encoding = Annotated[str, typer.Option(help="The file's text encoding, such as cp1252.")]
+Encoding = Annotated[
+    str, typer.Option(help="The file's text encoding, such as cp1252.", rich_help_panel=READING)
+]
 Decimal = Annotated[
     str | None,
-    typer.Option(help="The decimal mark, '.' or ',', where the file leaves it in doubt."),
+    typer.Option(
+        help="The decimal mark, '.' or ',', where the file leaves it in doubt.",
+        rich_help_panel=READING,
+    ),
 ]
 
 
 class _Command(TyperCommand):
-    """Refuses a repeated flag that takes one value, where the parser would keep the last."""
+    def invoke(self, ctx: Any) -> Any:
+        options = {p.name: p for p in self.params if p.name and isinstance(p, TyperOption)}
+        token = running_options.set(options)
+        try:
+            return super().invoke(ctx)
+        finally:
+            running_options.reset(token)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Plain text under headings. Typer's own panels load rich, and read help as markup."""
+        groups: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                is_option = isinstance(parameter, TyperOption)
+                group = getattr(parameter, "rich_help_panel", None)
+                heading = group or ("Options" if is_option else "Arguments")
+                groups.setdefault(heading, []).append(record)
+        for heading, records in groups.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse a repeated flag that takes one value, where the parser would keep the last."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for flag in given:
             if isinstance(flag, TyperOption) and not flag.multiple and given.count(flag) > 1:
@@ -42,12 +71,17 @@ class Commands(typer.Typer):
         return super().command(name, cls=_Command, **{"no_args_is_help": True, **settings})
 
 
-def column(help: str) -> Any:
-    return typer.Option(help=help, metavar="COLUMN")
+def option(help: str, *flags: str, group: str | None = None, metavar: str | None = None) -> Any:
+    """An option that `--help` lists under the heading `group`."""
+    return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=group)
 
 
-def pairs(form: str, help: str) -> Any:
-    return typer.Option(help=f"{help} Repeat.", metavar=form)
+def column(help: str, group: str | None = None) -> Any:
+    return option(help, group=group, metavar="COLUMN")
+
+
+def pairs(form: str, help: str, group: str | None = None) -> Any:
+    return option(f"{help} Repeat.", group=group, metavar=form)
 
 
 def assignments(given: list[str] | None, typed: bool = False) -> dict[str, Any]:
@@ -77,7 +111,7 @@ def plain_errors() -> Iterator[None]:
 
     def show(message: Warning | str, category: type[Warning], *where: Any, **named: Any) -> None:
         if issubclass(category, Notice):
-            typer.echo(f"Note. {message}", err=True)
+            typer.echo(f"Note. {with_flags(str(message))}", err=True)
         else:
             show_warning(message, category, *where, **named)
 
@@ -86,7 +120,7 @@ def plain_errors() -> Iterator[None]:
             warnings.showwarning = show
             yield
     except (InputError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {with_flags(error)}", err=True)
         raise typer.Exit(1) from None
 
 

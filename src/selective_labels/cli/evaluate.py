@@ -5,6 +5,7 @@ import typer
 
 import selective_labels as sl
 from selective_labels.cli.common import Decimal, Encoding, column, plain_errors, progress_display
+from selective_labels.cli.flags import with_flags
 
 
 def evaluate(
@@ -63,4 +64,4 @@ def evaluate(
         result = sl.evaluate(**options, progress=progress)
         progress("Writing the report")
         result.save(out)
-    typer.echo(f"{result}\n\nFull report: {out / 'report.html'}")
+    typer.echo(f"{with_flags(result)}\n\nFull report: {out / 'report.html'}")

@@ -4,19 +4,28 @@ from typing import Annotated, Any
 import typer
 
 from selective_labels.cli.common import (
+    FILE_FORMATS,
     Commands,
     Decimal,
     Encoding,
     assignments,
     column,
+    option,
     pairs,
     plain_errors,
     progress_display,
 )
+from selective_labels.cli.flags import with_flags
 
 app = Commands(help="Fit and use models with offsets and exposure.")
-DataFile = Annotated[Path, typer.Argument(help="CSV, TSV, gzip, Parquet or xlsx.")]
+DataFile = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}.")]
 Names = list[str] | None
+
+FAMILY = "The target's distribution"
+OFFSETS = "Offsets, exposure and weights"
+FEATURES = "Features"
+FITTING = "Fitting and testing"
+STAGES = "Two stages"
 
 
 @app.command()
@@ -26,34 +35,56 @@ def fit(
     out: Annotated[Path, typer.Option(help="Folder for model.json, tables and report.html.")],
     family: Annotated[
         str | None,
-        typer.Option(help="gaussian, poisson, gamma, tweedie or binary. Default: by the target."),
+        option(
+            "gaussian, poisson, gamma, tweedie or binary. Default: by the target.", group=FAMILY
+        ),
     ] = None,
     metric: Annotated[
-        str | None, typer.Option(help="Implies a family: rmse, poisson_deviance, log_loss, ...")
+        str | None, option("Implies a family: rmse, poisson_deviance, log_loss, ...", group=FAMILY)
     ] = None,
-    power: Annotated[float | None, typer.Option(help="Tweedie's power. Default: 1.5.")] = None,
-    link: Annotated[str | None, typer.Option(help="For binary: logit or cloglog.")] = None,
+    power: Annotated[float | None, option("Tweedie's power. Default: 1.5.", group=FAMILY)] = None,
+    link: Annotated[str | None, option("For binary: logit or cloglog.", group=FAMILY)] = None,
     event: Annotated[
-        str | None, typer.Option(help="A binary target's event. Default: true, 1 or yes.")
+        str | None, option("A binary target's event. Default: true, 1 or yes.", group=FAMILY)
     ] = None,
-    exposure: Annotated[str | None, column("Multiplies the prediction.")] = None,
-    offset: Annotated[Names, column("Added on the link's scale. Repeat for several.")] = None,
+    exposure: Annotated[str | None, column("Multiplies the prediction.", OFFSETS)] = None,
+    offset: Annotated[
+        Names, column("Added on the link's scale. Repeat for several.", OFFSETS)
+    ] = None,
     drop_zero_exposure: Annotated[
-        bool, typer.Option("--drop-zero-exposure", help="Leave out rows with no exposure.")
+        bool, option("Leave out rows with no exposure.", "--drop-zero-exposure", group=OFFSETS)
     ] = False,
-    learner: Annotated[str, typer.Option(help="glm, lightgbm, xgboost, kernel or neural.")] = "glm",
-    learner_params: Annotated[Names, pairs("KEY=VALUE", "A setting of the learner.")] = None,
-    features: Annotated[Names, column("Learn from this. Repeat. Default: all others.")] = None,
-    ignore: Annotated[Names, column("Don't learn from this, such as an id. Repeat.")] = None,
-    categorical: Annotated[Names, column("Numbers that are categories. Repeat.")] = None,
-    base_levels: Annotated[Names, pairs("COLUMN=LEVEL", "Default: the most exposure.")] = None,
-    weight: Annotated[str | None, column("Sample weights.")] = None,
-    stage_one_features: Annotated[Names, column("Fit these first, as an offset. Repeat.")] = None,
-    stage_one_learner: Annotated[str, typer.Option(help="What fits them.")] = "glm",
-    stage_one_params: Annotated[Names, pairs("KEY=VALUE", "A setting of that learner.")] = None,
-    stage_one_score: Annotated[str | None, column("Existing predictions to start from.")] = None,
-    holdout: Annotated[str | None, column("Marks test rows with 1. Default: random rows.")] = None,
-    seed: Annotated[int, typer.Option(help="Seeds the learner and the hold-out.")] = 0,
+    weight: Annotated[str | None, column("Sample weights.", OFFSETS)] = None,
+    features: Annotated[
+        Names, column("Learn from this. Repeat. Default: all others.", FEATURES)
+    ] = None,
+    ignore: Annotated[
+        Names, column("Don't learn from this, such as an id. Repeat.", FEATURES)
+    ] = None,
+    categorical: Annotated[Names, column("Numbers that are categories. Repeat.", FEATURES)] = None,
+    base_levels: Annotated[
+        Names, pairs("COLUMN=LEVEL", "Default: the most exposure.", FEATURES)
+    ] = None,
+    learner: Annotated[
+        str, option("glm, lightgbm, xgboost, kernel or neural.", group=FITTING)
+    ] = "glm",
+    learner_params: Annotated[
+        Names, pairs("KEY=VALUE", "A setting of the learner.", FITTING)
+    ] = None,
+    holdout: Annotated[
+        str | None, column("Marks test rows with 1. Default: random rows.", FITTING)
+    ] = None,
+    seed: Annotated[int, option("Seeds the learner and the hold-out.", group=FITTING)] = 0,
+    stage_one_features: Annotated[
+        Names, column("Fit these first, as an offset. Repeat.", STAGES)
+    ] = None,
+    stage_one_learner: Annotated[str, option("What fits them.", group=STAGES)] = "glm",
+    stage_one_params: Annotated[
+        Names, pairs("KEY=VALUE", "A setting of that learner.", STAGES)
+    ] = None,
+    stage_one_score: Annotated[
+        str | None, column("Existing predictions to start from.", STAGES)
+    ] = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -71,7 +102,7 @@ def fit(
         given["learner_params"] = assignments(learner_params, typed=True)
         given["stage_one_params"] = assignments(stage_one_params, typed=True)
         summary = fit_file(data, FileOptions.checked(given), out, progress)
-    typer.echo(f"{summary}\n\nFull report: {out / 'report.html'}")
+    typer.echo(f"{with_flags(summary)}\n\nFull report: {out / 'report.html'}")
 
 
 @app.command()
@@ -100,4 +131,4 @@ def predict(
             encoding=encoding,
             decimal=decimal,
         )
-    typer.echo("".join(f"Note. {note}\n" for note in notes) + f"Wrote {out}")
+    typer.echo("".join(f"Note. {with_flags(note)}\n" for note in notes) + f"Wrote {out}")

@@ -56,7 +56,7 @@ def find_people(names: list[object], known: list[str]) -> np.ndarray:
 
 
 def read_decisions(table: Table, options: LogOptions, makers: pd.Categorical) -> Decisions:
-    accepted, undecided = table.answers(options.decision, options.accepted, "--accepted")
+    accepted, undecided = table.answers(options.decision, options.accepted, "accepted")
     if undecided.any():
         table.refuse(options.decision, undecided, "is missing, and every case needs a decision.")
     if not accepted.any():
@@ -99,7 +99,7 @@ def _clusters(table: Table, options: LogOptions) -> np.ndarray | None:
 def _outcomes(
     table: Table, options: LogOptions, accepted: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    failed, missing = table.answers(options.outcome, options.failure, "--failure", rows=accepted)
+    failed, missing = table.answers(options.outcome, options.failure, "failure", rows=accepted)
     observed, unknown = accepted & ~missing, accepted & missing
     if not observed.any():
         raise InputError(f"Column {options.outcome!r} has no outcome for any accepted case.")

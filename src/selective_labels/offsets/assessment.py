@@ -77,7 +77,7 @@ def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str
     name, asked = options.target, options.named_family == "binary" or options.event is not None
     if not asked and (options.named_family or not _looks_binary(table, options)):
         return numeric_target(table, name, options)
-    event, missing = table.answers(name, options.event, "--event")
+    event, missing = table.answers(name, options.event, "event")
     if missing.any():
         table.refuse(name, missing, "is missing, and every row needs a target.")
     reason = "it was asked for" if asked else "the target has two values"
@@ -102,7 +102,7 @@ def _looks_binary(table: Table, options: FileOptions) -> bool:
 
 def _folds(table: Table, options: FileOptions, data: Data) -> tuple[list[np.ndarray], str]:
     if options.holdout is not None:
-        marked, missing = (v[data.row] for v in table.answers(options.holdout, None, "1 and 0"))
+        marked, missing = (v[data.row] for v in table.answers(options.holdout, None))
         if missing.any() or marked.all() or not marked.any():
             raise InputError(
                 f"Column {options.holdout!r} must mark every row 1 or 0, and some of each."

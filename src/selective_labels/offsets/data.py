@@ -65,8 +65,8 @@ def _report_zero_exposure(
     )
     if not options.drop_zero_exposure:
         raise InputError(
-            f"{found} Exposure must be positive. A model fitted with drop_zero_exposure=True "
-            "(--drop-zero-exposure) leaves such rows out, and predicts 0 for them."
+            f"{found} Exposure must be positive. A model fitted with `drop_zero_exposure=True` "
+            "leaves such rows out, and predicts 0 for them."
         )
     table.notes.append(f"{found} They {'are predicted as 0' if y is None else 'were left out'}.")
 
@@ -133,5 +133,5 @@ def check_score(table: Table, name: Column, family: Family) -> None:
             wrong,
             f"is not {'a probability between 0 and 1' if binary else 'a positive rate'}, as stage "
             "one's score must be. Give a score on the link's scale as an offset, and one in points "
-            "under stage_one_features.",
+            "under `stage_one_features`.",
         )

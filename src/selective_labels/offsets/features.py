@@ -34,7 +34,9 @@ class Feature(Stored):
         if isinstance(values, pd.Categorical):
             return cls(name=name, levels=_levels(name, values, volume, base))
         if base is not None:
-            raise InputError(f"{name!r} has no base level: it is a number. List it as categorical.")
+            raise InputError(
+                f"{name!r} has no base level: it is a number. List it as `categorical`."
+            )
         known = values[~np.isnan(values)]
         if len(known) == 0:
             raise InputError(f"The feature {name!r} has no values. Leave it out.")
@@ -104,7 +106,7 @@ def _levels(name: str, values: pd.Categorical, volume: np.ndarray, base: Any) ->
     if len(levels) > MAX_LEVELS:
         raise InputError(
             f"Column {name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}. If it is an "
-            "id, leave it out with ignore (--ignore); otherwise group its levels."
+            "id, leave it out with `ignore`; otherwise group its levels."
         )
     if base is None:
         base = names[int(np.argmax(volumes))]

@@ -23,8 +23,8 @@ def overdispersion_note(data: Data, mean: np.ndarray, parameters: int, option: s
     return (
         f"The counts are overdispersed: they vary about {dispersion:.1f} times as much as the "
         "family poisson allows, so the GLM's standard errors and limits are too narrow. To widen "
-        f"them, give --{option.replace('_', '-')} standard_errors=quasi (in Python or the config, "
-        f"{option}={{'standard_errors': 'quasi'}}), or robust where there are many rows."
+        f'them, give `{option}={{"standard_errors": "quasi"}}`, or robust where there are many '
+        "rows."
     )
 
 

@@ -71,13 +71,13 @@ class ModelOptions(Settings):
             if self.family not in (None, implied := FAMILY_OF_METRIC[self.metric]):
                 raise ValueError(f"The metric {self.metric} means {implied}, not {self.family}.")
         if self.power is not None and self.named_family != "tweedie":
-            raise ValueError("power applies to the family tweedie only.")
+            raise ValueError("`power` applies to the family tweedie only.")
         if self.link is not None and self.named_family != "binary":
-            raise ValueError("link applies to the family binary only.")
+            raise ValueError("`link` applies to the family binary only.")
         if not self.stage_one_features and (
             self.stage_one_learner != "glm" or self.stage_one_params
         ):
-            raise ValueError("Stage one needs stage_one_features to be fitted on.")
+            raise ValueError("Stage one needs `stage_one_features` to be fitted on.")
         as_features = [*(self.features or []), *self.categorical, *self.stage_one_features]
         refuse_overlap(self.offset, "an offset", [self.exposure], "the exposure")
         refuse_overlap(self.offset, "an offset", [self.stage_one_score], "stage one's score")
@@ -116,7 +116,7 @@ class FileOptions(ModelOptions):
     def _check_target(self) -> Self:
         refuse_overlap(self.inputs, "an input", [self.target], "the target")
         if self.event is not None and self.named_family not in (None, "binary"):
-            raise ValueError("event applies to the family binary only.")
+            raise ValueError("`event` applies to the family binary only.")
         return self
 
     @property

@@ -106,8 +106,7 @@ def _refuse_id(name: str, values: np.ndarray | pd.Categorical) -> None:
     if (levels := len(pd.unique(values.codes))) > max(FEWEST_IDS, len(values) / 2):
         raise InputError(
             f"Column {name!r} has {levels:,} different values in {len(values):,} rows, so it looks "
-            "like an id, not a category. Leave it out with ignore (--ignore), or declare it "
-            "categorical (--categorical)."
+            "like an id, not a category. Leave it out with `ignore`, or declare it `categorical`."
         )
 
 
@@ -130,12 +129,10 @@ def _check_feature(
     if len(y) < FEWEST_ROWS_TO_SUSPECT:
         return
     if np.array_equal(values, y):
-        notes.append(
-            f"The feature {name!r} equals the target. Leave it out with ignore (--ignore)."
-        )
+        notes.append(f"The feature {name!r} equals the target. Leave it out with `ignore`.")
     head = values[:1000]
     if np.all(head == np.round(head)) and np.all(np.diff(head) > 0):
         notes.append(
             f"The feature {name!r} counts up from row to row, so it may be an id. If so, leave it "
-            "out with ignore (--ignore)."
+            "out with `ignore`."
         )

@@ -21,7 +21,7 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
     try:
         return io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="")
     except LookupError:
-        raise InputError(f"--encoding {encoding!r} is not a known encoding.") from None
+        raise InputError(f"`encoding` must be a known encoding, not {encoding!r}.") from None
 
 
 def full_header(header: list[str], lines: list[str], delimiter: str) -> list[str]:

@@ -71,7 +71,7 @@ def read_verbatim(
         raise InputError(f"{path.name} is empty: it has a header but no rows.")
     _check_size(len(table))
     if decimal not in (None, ".", ","):
-        raise InputError(f"--decimal must be '.' or ',', not {decimal!r}.")
+        raise InputError(f"`decimal` must be '.' or ',', not {decimal!r}.")
     table.decimal = decimal
     return table
 
@@ -86,7 +86,7 @@ def _why_not_text(path: Path, encoding: str) -> str:
             "Save it as .csv, .xlsx, .parquet, .feather or .dta."
         )
     return (
-        f"{path.name} is not {encoding} text. Name its encoding with --encoding, for example "
+        f"{path.name} is not {encoding} text. Name its encoding with `encoding`, for example "
         "cp1252 (Western Windows), cp932 (Japanese Windows) or utf-16."
     )
 

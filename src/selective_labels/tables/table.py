@@ -78,7 +78,7 @@ class Table:
             found = {answer(value) for value in self.column(name).dropna().unique()}
             if not found <= MISSING | {"0", "1"}:
                 raise
-        yes, missing = self.answers(name, None, option="")
+        yes, missing = self.answers(name, None)
         if missing.any() and not allow_missing:
             self.refuse(name, missing, "is missing, and every row needs a value here.")
         return np.where(missing, np.nan, yes)
@@ -107,12 +107,12 @@ class Table:
         return pd.Categorical.from_codes(codes, list(chosen.values()), validate=False)
 
     def answers(
-        self, name: Hashable, yes: Any, option: str, rows: np.ndarray | None = None
+        self, name: Hashable, yes: Any, option: str | None = None, rows: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row holds `yes` (by default true, 1 or yes), and whether it is missing.
 
-        `yes` may be a list. `rows` (by default all) may hold one other value. `option` is how
-        the user sets `yes`.
+        `yes` may be a list. `rows` (by default all) may hold one other value. `option` is the
+        name of the option that sets `yes`, if the user has one.
         """
         codes, values = pd.factorize(self._usable(name, rows))
         named = list(yes) if pd.api.types.is_list_like(yes) else [] if yes is None else [yes]
@@ -126,13 +126,14 @@ class Table:
         present = [key for key in tally.index[tally > 0] if key not in missing]
         opposite = "0" if "1" in wanted else "1" if "0" in wanted else None
         others = [key for key in present if key not in wanted]
+        remedy = f"Name the value that counts with `{option}`." if option else "Use 1 and 0."
         absent = listing(spelled(value) for value in named if key_of(value) not in present)
         if others and wanted.isdisjoint(present) and opposite not in present:
             found = listing(spelled(values[list(keys).index(key)]) for key in others)
             problem = f"but never {absent}" if named else "not yes/no values"
-            raise InputError(f"Column {name!r} holds {found}, {problem}. Name one with {option}.")
+            raise InputError(f"Column {name!r} holds {found}, {problem}. {remedy}")
         if absent and len(wanted) > 1:
-            self.notes.append(f"{option} names {absent}, which {name!r} never holds.")
+            self.notes.append(f"`{option}` names {absent}, which {name!r} never holds.")
         expected = opposite if not named or opposite in others else next(iter(others), None)
         if strays := [key for key in others if key != expected]:
             stray = np.isin(keys, strays)[codes] & (True if rows is None else rows)
@@ -141,7 +142,7 @@ class Table:
                 stray,
                 "is a third value, where only two can be told apart. Recode or remove such rows."
                 if expected in present and wanted.intersection(present)
-                else f"is not a yes/no value. Name the value that counts with {option}.",
+                else f"is not a yes/no value. {remedy}",
             )
         return np.isin(keys, list(wanted))[codes], np.isin(keys, list(missing))[codes]
 
@@ -167,7 +168,7 @@ class Table:
         ].sum()
         # Among mostly numbers, a word may be a typing error, so it is for the user to say.
         if words <= 0.1 * (~missing).sum():
-            remedy = " Correct it or, in an offset model, declare the column --categorical."
+            remedy = " Correct it or, in an offset model, declare the column `categorical`."
             self._require_numbers(name, values, missing, remedy)
             return values
         if words <= 0.5 * (~missing).sum():
@@ -189,7 +190,7 @@ class Table:
         if len(marked) and (unknown or unlikely):
             differ = np.abs(parse_numbers(text, ".") - parse_numbers(text, ",")) > 0
             if differ.any():
-                problem = "could hold decimals or thousands. Give --decimal , or --decimal ."
+                problem = 'could hold decimals or thousands. Give `decimal=","` or `decimal="."`.'
                 self.refuse(name, differ, problem)
         return mark or "."
 
@@ -212,7 +213,7 @@ class Table:
         self, name: Hashable, values: np.ndarray, missing: np.ndarray, remedy: str = ""
     ) -> None:
         if (unread := ~np.isfinite(values) & ~missing).any():
-            stated = f" under --decimal {self.decimal!r}" if self.decimal else ""
+            stated = f' under `decimal="{self.decimal}"`' if self.decimal else ""
             self.refuse(name, unread, f"is not a finite number{stated}.{remedy}")
         if not self.typed and ends_in_total(values):
             last = np.arange(len(values)) == len(values) - 1

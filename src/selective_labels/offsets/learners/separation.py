@@ -34,7 +34,7 @@ def separation_notes(
     if bases:
         notes.append(
             f"The base level of {listing(bases)} has no finite estimate, so comparisons with it "
-            "mean nothing. Choose another with base_levels (--base-levels)."
+            "mean nothing. Choose another with `base_levels`."
         )
 
     fitted = problem.family.mean(margin + problem.offset)
