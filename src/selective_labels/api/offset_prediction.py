@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from selective_labels.errors import InputError, count, listing
-from selective_labels.offsets.saved import Saved
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.tables.delimited import open_text
 from selective_labels.tables.numbers import evident_decimals, is_code, number_text
 from selective_labels.tables.reading import is_arrow, open_dataset, read_verbatim
@@ -37,7 +37,7 @@ def predict_file(
     decimal: str | None,
 ) -> list[str]:
     """Write the file's rows with one more column. Returns notes on the data."""
-    kind, saved = kind_of(out), Saved.read(model)
+    kind, saved = kind_of(out), SavedModel.read(model)
     levels = [feature.name for feature in saved.model.features if feature.levels]
     numbers = [feature.name for feature in saved.model.features if not feature.levels]
     numbers += [str(name) for name in saved.options.fixed_columns if with_offset]

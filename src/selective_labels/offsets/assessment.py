@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
-from selective_labels.offsets import explanations
-from selective_labels.offsets.data import Data, numeric_target, read_weights
-from selective_labels.offsets.diagnostics import Diagnostics
+from selective_labels.offsets.diagnostics import explanations
+from selective_labels.offsets.diagnostics.measures import Diagnostics
+from selective_labels.offsets.diagnostics.misfit import total_note
+from selective_labels.offsets.diagnostics.offset_coefficients import offset_coefficients
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.misfit import total_note
 from selective_labels.offsets.model import Layout, Model
-from selective_labels.offsets.offset_test import offset_test
+from selective_labels.offsets.observations import Observations, numeric_target, read_weights
 from selective_labels.offsets.options import FileOptions, ModelOptions
 from selective_labels.offsets.preparation import prepare
-from selective_labels.offsets.saved import Saved
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, folded, spelled
 
@@ -27,7 +27,7 @@ ONE_FOLD_SUFFICES = 20_000  # rows
 
 @dataclass(frozen=True)
 class Assessment:
-    saved: Saved
+    saved: SavedModel
     target: str
     held_out: str  # which rows `diagnostics` describes
     diagnostics: Diagnostics
@@ -47,7 +47,7 @@ class Assessment:
         progress(f"Fitting {options.learner}")
         model = Model.fit(layout, options, data, table.notes)
         margin = model.margin(data.x)
-        test = offset_test(layout, options, data, margin)
+        test = offset_coefficients(layout, options, data, margin)
         found = {"training": Diagnostics.of(layout, options, data, margin, test)}
         progress("Fitting again without the held-out rows")
         try:
@@ -67,7 +67,7 @@ class Assessment:
         }
         classes = _classes(table, given, y) if family.name == "binary" else None
         notes = list(dict.fromkeys(table.notes))
-        saved = Saved(
+        saved = SavedModel(
             options=options, family_reason=reason, classes=classes, notes=notes, model=model
         )
         return cls(saved, str(given.target), held_out, diagnostics, tables)
@@ -100,7 +100,7 @@ def _looks_binary(table: Table, options: FileOptions) -> bool:
     return options.exposure is None and bool(np.isin(values, (0, 1)).all())
 
 
-def _folds(table: Table, options: FileOptions, data: Data) -> tuple[list[np.ndarray], str]:
+def _folds(table: Table, options: FileOptions, data: Observations) -> tuple[list[np.ndarray], str]:
     if options.holdout is not None:
         marked, missing = (v[data.row] for v in table.answers(options.holdout, None))
         if missing.any() or marked.all() or not marked.any():
@@ -117,8 +117,8 @@ def _folds(table: Table, options: FileOptions, data: Data) -> tuple[list[np.ndar
 
 
 def _held_out(
-    layout: Layout, options: ModelOptions, data: Data, folds: list[np.ndarray]
-) -> tuple[Data, np.ndarray]:
+    layout: Layout, options: ModelOptions, data: Observations, folds: list[np.ndarray]
+) -> tuple[Observations, np.ndarray]:
     if len(data) < FOLDS:
         raise InputError("There are too few rows to fit.")
     margin, rows = np.zeros(len(data)), np.any(folds, axis=0)
@@ -127,7 +127,7 @@ def _held_out(
     return data.take(rows), margin[rows]
 
 
-def _held_out_notes(layout: Layout, data: Data, margin: np.ndarray, rows: int) -> list[str]:
+def _held_out_notes(layout: Layout, data: Observations, margin: np.ndarray, rows: int) -> list[str]:
     """An extreme value may do harm only in a fit that has not seen it."""
     # The rows that were fitted on have sampling error too.
     errors = 3 * np.sqrt(rows / (rows - len(data)) if len(data) < rows else 1)
@@ -136,7 +136,7 @@ def _held_out_notes(layout: Layout, data: Data, margin: np.ndarray, rows: int) -
     return [note] if note else []
 
 
-def _explanations(model: Model, data: Data, notes: list[str]) -> dict[str, pd.DataFrame]:
+def _explanations(model: Model, data: Observations, notes: list[str]) -> dict[str, pd.DataFrame]:
     tables = {
         "feature_impact": explanations.feature_impact(model, data.x),
         "feature_effects": explanations.feature_effects(model, data.x),

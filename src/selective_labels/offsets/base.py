@@ -14,15 +14,20 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from selective_labels.errors import InputError, Notice
-from selective_labels.offsets import explanations
-from selective_labels.offsets.data import Data, read_offsets, read_weights
-from selective_labels.offsets.diagnostics import Diagnostics, deviance, explained, null_deviance
+from selective_labels.offsets.diagnostics import explanations
+from selective_labels.offsets.diagnostics.measures import (
+    Diagnostics,
+    deviance,
+    explained,
+    null_deviance,
+)
+from selective_labels.offsets.diagnostics.offset_coefficients import offset_coefficients
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
-from selective_labels.offsets.offset_test import offset_test
+from selective_labels.offsets.observations import Observations, read_offsets, read_weights
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import prepare, read_data, read_features
-from selective_labels.offsets.saved import Saved
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.tables.table import Table
 
 
@@ -37,7 +42,7 @@ class OffsetEstimator(BaseEstimator):
             values, family, reason, classes = self._learn_target(target, options, table.notes)
             layout, data = prepare(table, values, _weights(table, sample_weight), family, options)
             model = Model.fit(layout, options, data, table.notes)
-            saved = Saved(
+            saved = SavedModel(
                 options=options,
                 family_reason=reason,
                 classes=classes,
@@ -65,7 +70,7 @@ class OffsetEstimator(BaseEstimator):
         """Actual against expected, lift, Lorenz curve, and a test of each offset's coefficient."""
         data = self._data(X, y, sample_weight)
         arguments = self._model, self._saved.options, data, self._model.margin(data.x)
-        return Diagnostics.of(*arguments, offset_test(*arguments))
+        return Diagnostics.of(*arguments, offset_coefficients(*arguments))
 
     def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
         """SHAP values: a column per feature, "base" and "offset". Rows sum to link(prediction)."""
@@ -136,7 +141,7 @@ class OffsetEstimator(BaseEstimator):
     def _read_target(self, target: Table) -> np.ndarray:
         raise NotImplementedError
 
-    def _adopt(self, saved: Saved) -> Self:
+    def _adopt(self, saved: SavedModel) -> Self:
         self._saved = saved
         self.family_, self.link_ = saved.model.family.name, saved.model.family.link
         self.features_ = [feature.name for feature in saved.model.features]
@@ -160,7 +165,7 @@ class OffsetEstimator(BaseEstimator):
             check_is_fitted(self)
             return self._saved.inputs(table, with_offset)
 
-    def _data(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> Data:
+    def _data(self, X: pd.DataFrame, y: Any, sample_weight: Any) -> Observations:
         model = self._model
         with _table(X) as table:
             values, weight = (

@@ -10,10 +10,10 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.base import OffsetEstimator
-from selective_labels.offsets.data import check_target, numeric_target
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.observations import check_target, numeric_target
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.saved import Saved
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import answer
 
@@ -158,7 +158,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
 
 def load(path: str | Path) -> OffsetRegressor | OffsetClassifier:
     """Open what `save` or `selective-labels offsets fit` wrote."""
-    saved = Saved.read(path)
+    saved = SavedModel.read(path)
     estimator = OffsetRegressor() if saved.classes is None else OffsetClassifier()
     known = set(estimator.get_params())
     params = saved.options.model_dump(include=known, exclude_defaults=True)

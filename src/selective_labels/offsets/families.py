@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
-from selective_labels.offsets.stored import Stored
+from selective_labels.offsets.storage.storable import Storable
 
 FamilyName = Literal["gaussian", "poisson", "gamma", "tweedie", "binary"]
 Link = Literal["identity", "log", "logit", "cloglog"]
@@ -20,7 +20,7 @@ FAMILY_OF_METRIC: dict[str, FamilyName] = {
 _EDGE = 1e-15
 
 
-class Family(Stored):
+class Family(Storable):
     name: FamilyName
     link: Link
     power: float  # variance is proportional to mean ** power; unused when binary
@@ -48,7 +48,8 @@ class Family(Stored):
             return margin
         return np.exp(margin) if self.link == "log" else expit(margin)
 
-    def margin(self, mean: np.ndarray) -> np.ndarray:
+    def link_function(self, mean: np.ndarray) -> np.ndarray:
+        """From the target's scale to the link's, where a prediction is called a margin."""
         if self.link == "cloglog":
             return np.log(-np.log1p(-mean))
         if self.link == "identity":

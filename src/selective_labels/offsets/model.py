@@ -9,17 +9,17 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.data import Data
+from selective_labels.offsets.diagnostics.misfit import overdispersion_note, total_note
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import Feature
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.glm import GLM
+from selective_labels.offsets.learners.noise import fit_to_noise
+from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS
-from selective_labels.offsets.misfit import overdispersion_note, total_note
-from selective_labels.offsets.noise import fit_to_noise
+from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Stored
+from selective_labels.offsets.storage.storable import Storable
+from selective_labels.offsets.terms.features import Feature
 
 
 class Plan(NamedTuple):
@@ -33,7 +33,7 @@ def _as_learner(given: Any, info: ValidationInfo) -> Any:
     return LEARNERS[info.data["kind"]].model_validate(given)
 
 
-class Stage(Stored):
+class Stage(Storable):
     kind: str
     columns: list[int]  # of the model's features
     intercept: float
@@ -42,7 +42,7 @@ class Stage(Stored):
 
     @classmethod
     def fit(
-        cls, layout: "Layout", plan: Plan, data: Data, offset: np.ndarray, notes: list[str]
+        cls, layout: "Layout", plan: Plan, data: Observations, offset: np.ndarray, notes: list[str]
     ) -> tuple[Self, np.ndarray]:
         """The stage, and its margins on the training rows."""
         family, columns = layout.family, plan.columns
@@ -65,7 +65,7 @@ class Stage(Stored):
         return self.intercept + self.scale * self.learner.margin(_columns(x, self.columns))
 
 
-class Layout(Stored):
+class Layout(Storable):
     """All that is settled before fitting."""
 
     family: Family
@@ -78,7 +78,9 @@ class Model(Layout):
     stages: list[Stage]
 
     @classmethod
-    def fit(cls, layout: Layout, options: ModelOptions, data: Data, notes: list[str]) -> Self:
+    def fit(
+        cls, layout: Layout, options: ModelOptions, data: Observations, notes: list[str]
+    ) -> Self:
         if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
             raise InputError(f"The target is {data.y[0]:g} in every row: there is nothing to fit.")
         offset, stages = data.offset + _score_margin(layout, data.x), []
@@ -106,7 +108,7 @@ class Model(Layout):
             total[:, [*stage.columns, -1]] += stage.scale * own
             total[:, -1] += stage.intercept
         if self.score_column is not None:
-            typical = self.family.margin(np.array(self.features[self.score_column].median))
+            typical = self.family.link_function(np.array(self.features[self.score_column].median))
             total[:, self.score_column] += _score_margin(self, x) - typical
             total[:, -1] += typical
         return total
@@ -121,7 +123,7 @@ def plans(layout: Layout, options: ModelOptions) -> list[Plan]:
 
 
 def _misfit_notes(
-    layout: Layout, options: ModelOptions, stages: list[Stage], data: Data, mean: np.ndarray
+    layout: Layout, options: ModelOptions, stages: list[Stage], data: Observations, mean: np.ndarray
 ) -> list[str]:
     """Judged after the last stage: what an earlier one leaves is not yet noise."""
     found = [total_note(layout.family, layout.features, data, mean)]
@@ -146,7 +148,7 @@ _thread_pools = cache(ThreadpoolController)
 def _score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:
     if layout.score_column is None:
         return np.zeros(len(x))
-    return layout.family.margin(x[:, layout.score_column])
+    return layout.family.link_function(x[:, layout.score_column])
 
 
 def _columns(x: np.ndarray, columns: Sequence[int]) -> np.ndarray:

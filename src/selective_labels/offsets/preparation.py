@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
-from selective_labels.offsets.data import (
-    Data,
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.model import Layout
+from selective_labels.offsets.observations import (
+    Observations,
     check_link,
     check_offsets_for_fitting,
     check_score,
     read_offsets,
 )
-from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import Feature
-from selective_labels.offsets.model import Layout
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.terms.features import Feature
 from selective_labels.settings import Column
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
@@ -28,7 +28,7 @@ DATE = r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b"
 
 def prepare(
     table: Table, y: np.ndarray, weight: np.ndarray, family: Family, options: ModelOptions
-) -> tuple[Layout, Data]:
+) -> tuple[Layout, Observations]:
     check_link(options, family)
     offsets, exposure = read_offsets(table, options, y)
     used = _rows_that_count(exposure, weight)
@@ -64,7 +64,7 @@ def prepare(
         features.append(Feature.learn(name, values[kept], volume, bases.get(name)))
         x[:, column] = features[-1].encode(values, notes=[])
         _check_feature(name, values[kept], y[kept], table.notes)
-    data = Data(x, offsets, exposure, y, weight, np.arange(len(y))).take(used)
+    data = Observations(x, offsets, exposure, y, weight, np.arange(len(y))).take(used)
     check_offsets_for_fitting(data, options, family)
     layout = Layout(
         family=family,
@@ -88,9 +88,11 @@ def read_features(table: Table, layout: Layout) -> np.ndarray:
 
 def read_data(
     table: Table, y: np.ndarray, weight: np.ndarray, layout: Layout, options: ModelOptions
-) -> Data:
+) -> Observations:
     offsets, exposure = read_offsets(table, options, y)
-    data = Data(read_features(table, layout), offsets, exposure, y, weight, np.arange(len(y)))
+    data = Observations(
+        read_features(table, layout), offsets, exposure, y, weight, np.arange(len(y))
+    )
     return data.take(_rows_that_count(exposure, weight))
 
 

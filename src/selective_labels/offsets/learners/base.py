@@ -6,15 +6,15 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import Feature, one_hot
-from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Array, Stored, require, require_array
+from selective_labels.offsets.learners.problem import Problem
+from selective_labels.offsets.storage.storable import Array, Storable, require, require_array
+from selective_labels.offsets.terms.features import Feature, one_hot
 from selective_labels.settings import Settings
 
 BACKGROUND_ROWS = 32
 
 
-class Learner(Stored):
+class Learner(Storable):
     features: list[Feature]
 
     Params: ClassVar[type[Settings]]

@@ -9,14 +9,14 @@ from pydantic import Field
 
 from selective_labels.errors import require_choice
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import Feature
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.saved_trees import (
     END_OF_TREES,
     check_lightgbm,
     check_xgboost,
 )
-from selective_labels.offsets.problem import Problem
+from selective_labels.offsets.terms.features import Feature
 from selective_labels.settings import Settings
 
 # A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
@@ -81,17 +81,7 @@ class LightGBM(Learner):
             categorical_feature=[i for i, f in enumerate(problem.features) if f.levels],
         )
         booster = lightgbm.train(params, rows, rounds, keep_training_booster=True)
-
-        # The booster holds its training predictions, and shows them only to a metric.
-        fitted = []
-
-        def keep(predictions: np.ndarray, _: Any) -> tuple[str, float, bool]:
-            fitted.append(predictions.copy())
-            return "", 0, False
-
-        booster.eval_train(keep)
-        highest = np.nextafter(1, 0) if family.link == "logit" else np.inf
-        margin = fitted[0] if custom else family.margin(np.minimum(fitted[0], highest))
+        margin = _training_margin(booster, family, custom)
         learner = cls(features=problem.features, text=booster.model_to_string())
         return learner, margin - problem.offset
 
@@ -192,6 +182,28 @@ class XGBoost(Learner):
         return xgboost.Booster(model_file=bytearray(self.text.encode()))
 
 
+def _training_margin(booster: Any, family: Family, custom_loss: bool) -> np.ndarray:
+    """LightGBM's margin m = offset + sum of trees, for each row that it was trained on.
+
+    Predicting would walk every tree again. The booster already holds the answer, but shows it
+    only to a metric, so a metric that measures nothing copies it out. Under a custom loss the
+    metric is given m itself. Under a built-in one it is given the mean g⁻¹(m), to which we apply
+    the link g.
+    """
+    shown = []
+
+    def keep(predictions: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        shown.append(predictions.copy())
+        return "", 0, False
+
+    booster.eval_train(keep)
+    if custom_loss:
+        return shown[0]
+    # Above m ≈ 37 a probability rounds to 1, whose logit is infinite.
+    highest = np.nextafter(1, 0) if family.link == "logit" else np.inf
+    return family.link_function(np.minimum(shown[0], highest))
+
+
 def _damping(problem: Problem) -> float:
     """Both libraries overstate Poisson's curvature by this factor, which shrinks every gain."""
     return float(np.exp(0.7)) if problem.family.name == "poisson" else 1.0
@@ -205,9 +217,23 @@ def _column_types(features: list[Feature]) -> dict[str, Any]:
 
 
 def _custom_loss(problem: Problem) -> Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]:
+    """Each row's gradient and curvature under the cloglog link, which neither library has.
+
+    At the margin m the hazard is h = e^m, and the probability is p = 1 − e^(−h). Then
+
+        loss               = −y·log(p) + (1 − y)·h
+        gradient           = (p − y)·h / p
+        expected curvature = h²·e^(−h) / p
+
+    A leaf moves by −Σ gradient / Σ curvature. As h grows the expected curvature vanishes, so a
+    row with y = 0, whose gradient is h, would ask for an unbounded step. Such a row's loss is
+    e^m, so its observed curvature is h too, which is never below the expected. The larger of
+    gradient and expected curvature is thus the observed curvature where y = 0, and the expected
+    where y = 1, since there the gradient is negative.
+    """
+
     def loss(margin: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
         gradient, curvature = problem.family.derivatives(problem.y, margin.astype(float))
-        # Expected curvature vanishes where an event is thought certain; the observed does not.
         return problem.weight * gradient, problem.weight * np.maximum(curvature, gradient)
 
     return loss

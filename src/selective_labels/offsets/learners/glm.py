@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import MISSING_LEVEL, Feature
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
-from selective_labels.offsets.problem import Problem
-from selective_labels.offsets.stored import Array, require, require_array
+from selective_labels.offsets.storage.storable import Array, require, require_array
+from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
 from selective_labels.settings import Settings
 
 MAX_TERMS = 3000

@@ -7,16 +7,16 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.data import Data
-from selective_labels.offsets.features import Feature
 from selective_labels.offsets.learners.glm import GLM
+from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.model import Layout
+from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.problem import Problem
+from selective_labels.offsets.terms.features import Feature
 
 
-def offset_test(
-    layout: Layout, options: ModelOptions, data: Data, margin: np.ndarray
+def offset_coefficients(
+    layout: Layout, options: ModelOptions, data: Observations, margin: np.ndarray
 ) -> pd.DataFrame:
     """Free each offset's coefficient, in a GLM on top of the model that also has every feature.
 
@@ -40,7 +40,7 @@ def offset_test(
 
 
 def _free_coefficients(
-    layout: Layout, names: list[str], data: Data, margin: np.ndarray
+    layout: Layout, names: list[str], data: Observations, margin: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     family, offset = layout.family, margin + data.offset
     free = [Feature.learn(n, v, data.weight) for n, v in zip(names, data.offsets.T, strict=True)]

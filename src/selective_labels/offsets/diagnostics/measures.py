@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.offsets.data import Data
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import MISSING_LEVEL, Feature
 from selective_labels.offsets.model import Layout
+from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
 
 BANDS = 10
 
@@ -31,7 +31,7 @@ class Diagnostics:
         cls,
         layout: Layout,
         options: ModelOptions,
-        data: Data,
+        data: Observations,
         margin: np.ndarray,
         offset_test: pd.DataFrame,
     ) -> Self:
@@ -69,11 +69,11 @@ class Diagnostics:
         )
 
 
-def deviance(family: Family, data: Data, margin: np.ndarray | float) -> float:
+def deviance(family: Family, data: Observations, margin: np.ndarray | float) -> float:
     return float(data.weight @ family.deviance(data.y, family.mean(margin + data.offset)))
 
 
-def null_deviance(family: Family, data: Data) -> float:
+def null_deviance(family: Family, data: Observations) -> float:
     """Of the best model with the offset and an intercept, but no features."""
     return deviance(family, data, family.best_intercept(data.y, data.offset, data.weight))
 
@@ -118,7 +118,7 @@ def _totals(rows: pd.DataFrame, bands: pd.Categorical) -> pd.DataFrame:
     )
 
 
-def _lorenz(data: Data, margin: np.ndarray) -> tuple[pd.DataFrame, float]:
+def _lorenz(data: Observations, margin: np.ndarray) -> tuple[pd.DataFrame, float]:
     """Rows ranked on the rate. Ranking on the prediction would reward knowing the exposure."""
     columns = ["exposure_share", "actual_share"]
     if data.y.min() < 0 or data.y.max() == 0:

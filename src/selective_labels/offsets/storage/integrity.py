@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.offsets.data import check_link
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model, plans
+from selective_labels.offsets.observations import check_link
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.stored import require
+from selective_labels.offsets.storage.storable import require
 from selective_labels.settings import Column
 from selective_labels.tables.text import folded
 

@@ -12,7 +12,7 @@ Array = Annotated[
 ]
 
 
-class Stored(BaseModel):
+class Storable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from selective_labels.offsets.learners.base import Learner
-from selective_labels.offsets.problem import Problem
+from selective_labels.offsets.learners.problem import Problem
 
 WORTH_REFITTING = 0.5  # noise, as a share of what the weights assume
 FEWEST_ROWS, MOST_TRIAL_ROWS, MOST_TRIALS = 40, 20_000, 3

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import Feature
+from selective_labels.offsets.terms.features import Feature
 
 
 @dataclass(frozen=True)

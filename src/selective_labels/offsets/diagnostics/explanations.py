@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.features import MISSING_LEVEL, Feature
 from selective_labels.offsets.learners.glm import GLM, at_origin, term_name, terms
 from selective_labels.offsets.model import Model, Stage
+from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
 
 SAMPLE_ROWS = 500
 GRID_POINTS = 20

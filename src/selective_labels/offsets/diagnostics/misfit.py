@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from selective_labels.offsets.data import Data
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.features import Feature
-from selective_labels.offsets.problem import copies_of, is_whole
+from selective_labels.offsets.learners.problem import copies_of, is_whole
+from selective_labels.offsets.observations import Observations
+from selective_labels.offsets.terms.features import Feature
 
 HARMLESS_DISPERSION = 1.2  # 95% limits still cover 93%
 DISPERSION_LEVEL = 0.025
@@ -15,7 +15,9 @@ HARMLESS_MISS = 0.02
 EXTREME_SPREADS = 4  # from the median
 
 
-def overdispersion_note(data: Data, mean: np.ndarray, parameters: int, option: str) -> str | None:
+def overdispersion_note(
+    data: Observations, mean: np.ndarray, parameters: int, option: str
+) -> str | None:
     """`option` is the one that holds the GLM's settings."""
     dispersion, p_value = _dispersion_test(data, mean, parameters)
     if dispersion <= HARMLESS_DISPERSION or p_value >= DISPERSION_LEVEL:
@@ -28,7 +30,7 @@ def overdispersion_note(data: Data, mean: np.ndarray, parameters: int, option: s
     )
 
 
-def _dispersion_test(data: Data, mean: np.ndarray, parameters: int) -> tuple[float, float]:
+def _dispersion_test(data: Observations, mean: np.ndarray, parameters: int) -> tuple[float, float]:
     """Variance as a multiple of the mean, and the p-value for 1.
 
     Under Poisson, (y − μ)² − y has mean 0, variance 2μ² and third cumulant 8μ³ + 4μ². Dividing by
@@ -65,7 +67,7 @@ def _is_tally(y: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> bool:
 def total_note(
     family: Family,
     features: list[Feature],
-    data: Data,
+    data: Observations,
     mean: np.ndarray,
     rows: str = "training",
     errors: float = 2,
@@ -88,7 +90,7 @@ def total_note(
 
 
 def _extreme_feature(
-    features: list[Feature], data: Data, mean: np.ndarray, miss: float
+    features: list[Feature], data: Observations, mean: np.ndarray, miss: float
 ) -> str | None:
     """The number whose outlying rows hold most of the miss, if there is one."""
     shares = data.weight * (mean - data.y) / miss
@@ -107,7 +109,7 @@ def _extreme_feature(
     )
 
 
-def _other_cause(family: Family, data: Data, rows: str) -> str:
+def _other_cause(family: Family, data: Observations, rows: str) -> str:
     if rows != "training":
         return "Check whether they differ from the other rows, or hold rare levels or long tails."
     cause = "a feature's effect is not straight on the link's scale"

@@ -9,17 +9,17 @@ import numpy as np
 
 from selective_labels.errors import InputError, count
 from selective_labels.folders import write_text
-from selective_labels.offsets.data import read_offsets
-from selective_labels.offsets.integrity import check_model
-from selective_labels.offsets.migrations import FORMAT_VERSION, Content, migrate
 from selective_labels.offsets.model import Model
+from selective_labels.offsets.observations import read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
-from selective_labels.offsets.stored import Damage, Stored, require
+from selective_labels.offsets.storage.integrity import check_model
+from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
+from selective_labels.offsets.storage.storable import Damage, Storable, require
 from selective_labels.tables.table import Table
 
 
-class Saved(Stored):
+class SavedModel(Storable):
     format_version: int = FORMAT_VERSION
     options: ModelOptions
     family_reason: str
@@ -65,7 +65,7 @@ class Saved(Stored):
         write_text(text + "\n", _file(path))
 
     @classmethod
-    def read(cls, path: str | Path) -> "Saved":
+    def read(cls, path: str | Path) -> "SavedModel":
         if not (file := _file(path)).is_file():
             raise InputError(f"There is no saved model at {str(file)!r}.")
         text = file.read_bytes()
@@ -89,7 +89,7 @@ class Saved(Stored):
         )
 
     @classmethod
-    def _whole(cls, content: Content) -> "Saved":
+    def _whole(cls, content: Content) -> "SavedModel":
         if content["format_version"] > 1:
             stated = content.pop("checksum", None)
             require(stated == _checksum(content), "it has changed since it was saved")

@@ -15,7 +15,7 @@ WIDEST_OFFSET = 50  # a factor of 5e21 between rows
 
 
 @dataclass(frozen=True)
-class Data:
+class Observations:
     """Rows to fit or assess a model on. Each has a positive exposure and weight."""
 
     x: np.ndarray
@@ -41,7 +41,7 @@ class Data:
 def read_offsets(
     table: Table, options: ModelOptions, y: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`Data.offsets` and the exposure. Where zero exposure is allowed, its log is −∞."""
+    """`Observations.offsets` and the exposure. Where zero exposure is allowed, its log is −∞."""
     columns = [table.numbers(name) for name in options.offset]
     exposure = np.ones(len(table))
     if options.exposure is not None:
@@ -80,7 +80,7 @@ def check_link(options: ModelOptions, family: Family) -> None:
         )
 
 
-def check_offsets_for_fitting(data: Data, options: ModelOptions, family: Family) -> None:
+def check_offsets_for_fitting(data: Observations, options: ModelOptions, family: Family) -> None:
     for name, values in zip(options.offset, data.offsets.T, strict=False):
         if np.ptp(values) == 0:
             raise InputError(

@@ -10,15 +10,15 @@ from pydantic import Field
 from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.offsets.levels import MISSING_LEVEL, exact_key, loose_key, loose_names
-from selective_labels.offsets.stored import Stored, require
+from selective_labels.offsets.storage.storable import Storable, require
+from selective_labels.offsets.terms.levels import MISSING_LEVEL, exact_key, loose_key, loose_names
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
 
 MAX_LEVELS = 2000
 
 
-class Feature(Stored):
+class Feature(Storable):
     name: str
     levels: list[str] = Field([])  # the base level first; empty for a number
     median: float = 0

@@ -1,0 +1,1 @@
+"""Saved models: their format, its migrations, and the checks made on opening one."""
