@@ -179,7 +179,7 @@ def test_separation_names_only_the_level_at_fault(family, outcome, base):
     model = fit(family, X[["age", "area"]], y, base_levels={"area": base})
     assert model.notes_[0].startswith("These levels have no finite estimate: 'area: farm'. ")
     assert len(model.notes_) == 1 + (base == "farm")
-    assert bool(said(model, "Choose another with base_levels")) == (base == "farm")
+    assert bool(said(model, "Choose another with `base_levels`")) == (base == "farm")
 
 
 def test_separation_by_a_number_names_it():
