@@ -32,12 +32,6 @@ def position_of(name: Hashable, header: Sequence[Hashable]) -> int:
     return matches[0]
 
 
-def _factorize(column: pd.Series) -> tuple[np.ndarray, Any]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.codes.to_numpy(dtype=np.intp), column.cat.categories
-    return pd.factorize(column)
-
-
 @dataclass
 class Table:
     """`frame`'s index names the rows in messages. `notes` collects what was done to the data."""
@@ -85,13 +79,13 @@ class Table:
 
     def names(self, name: Hashable, allow_missing: bool = False) -> pd.Categorical:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
-        codes, values = _factorize(self._usable(name))
+        codes, values = pd.factorize(self._usable(name))
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
         uses = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         chosen: dict[str, str] = {}
-        for key, use, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
-            if use and key not in BLANKS:
+        for key, _, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
+            if key not in BLANKS:
                 chosen.setdefault(key, spelling)
         if merged := {s for s, key in zip(spellings, keys, strict=True) if chosen.get(key, s) != s}:
             self.notes.append(
