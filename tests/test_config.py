@@ -38,7 +38,7 @@ def test_docs_describe_every_key():
         ({"sweeps": {"s": {"parameter": "judges", "values": [5, -1]}}}, "sweeps.s: judges: .* -1"),
         ({"sweeps": {"../s": {"parameter": "judges", "values": [5]}}}, "only letters"),
         ({"offset_models": {"a": {"path": "{x}.csv", "target": "y"}}}, "a.path: .* braces"),
-        ({"logs": {"a": {"path": "x.csv"}}}, "logs.a.decision_maker: This key is required"),
+        ({"logs": {"a": {"path": "x.csv"}}}, "logs.a.decision: This key is required"),
     ],
 )
 def test_faults_are_named(config, change, message):

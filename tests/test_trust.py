@@ -67,7 +67,7 @@ def test_honest_scores_and_separate_cases_seldom_raise_an_alarm(world):
 def test_repeated_applicants_are_caught_unless_clustered(small_log, change, options):
     log = pd.concat([small_log.assign(person=small_log.index)] * 3).assign(**change)
     result = evaluate(log, **QUICK | options)
-    assert "as cluster" in message(result, "repeated_cases")
+    assert "as `cluster`" in message(result, "repeated_cases")
     assert result.checks.set_index("check")["statistic"]["repeated_cases"] > 1
     assert status(evaluate(log, cluster="person", **QUICK | options), "repeated_cases") == "ok"
 

@@ -15,7 +15,7 @@ FEWEST_ORDINARY_VALUES = 10  # fewer give no sense of the usual spacing
 
 def special_codes(values: np.ndarray) -> list[float]:
     """Values that stand apart from the rest of a column in a way that measurements don't."""
-    distinct, uses = np.unique(values[~np.isnan(values)], return_counts=True)
+    distinct, uses = np.unique(values[np.isfinite(values)], return_counts=True)
     customary = np.isin(distinct, USUAL_CODES)
     small = np.isin(distinct, CODES_BELOW_ZERO)
     if np.all(distinct[~customary & ~small] >= 0):
@@ -30,11 +30,11 @@ def special_code_note(name: str, values: np.ndarray) -> str | None:
     if not (codes := special_codes(values)):
         return None
     coded = np.isin(values, codes)
-    rest = values[~coded]
+    rest = values[~coded & np.isfinite(values)]
     return (
         f"{name!r} holds {', '.join(f'{code:.15g}' for code in codes)} in "
         f"{count(int(coded.sum()), 'row')}, while its other values run from "
-        f"{np.nanmin(rest):.6g} to {np.nanmax(rest):.6g}. That looks like a special code, and it "
+        f"{rest.min():.6g} to {rest.max():.6g}. That looks like a special code, and it "
         "was taken as an amount. If it is a code, leave those cells empty."
     )
 

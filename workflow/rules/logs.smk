@@ -19,9 +19,7 @@ rule simulate_log:
         **MEDIUM_JOB,
     params:
         seed=settings.seed,
-        world=lambda wildcards: settings.study(
-            settings.logs[wildcards.name].simulate
-        ).simulation.model_dump(),
+        world=lambda wildcards: settings.simulated_log(wildcards.name),
     script:
         "../../scripts/simulate_log.py"
 

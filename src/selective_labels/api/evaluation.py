@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Names = str | Sequence[str] | None
-TABLES = ("curves", "verdicts", "checks", "differences", "groups", "decision_makers")
+TABLES = ("curves", "verdicts", "checks", "differences", "groups", "decision_makers", "rows")
 RESULTS = Results(
     "evaluate",
     always=[
@@ -60,14 +60,18 @@ class Evaluation(Audit):
 def evaluate(
     log: pd.DataFrame | str | Path,
     *,
-    decision_maker: str,
+    decision_maker: str | None = None,
     decision: str,
     outcome: str,
     score: Names = None,
+    safety_score: Names = None,
+    missing_score: str = "refuse",
     features: Names = None,
     model: Any = None,
     higher_is_safer: bool = False,
     accepted: Any = None,
+    rejected: Any = None,
+    ignore_decisions: Any = None,
     failure: Any = None,
     truth: str | None = None,
     missing_outcome: str = "refuse",
@@ -77,6 +81,12 @@ def evaluate(
     strata: Names = None,
     cluster: str | None = None,
     group: Names = None,
+    amount: str | None = None,
+    date: str | None = None,
+    date_order: str | None = None,
+    period: str | None = None,
+    matures_after: int | None = None,
+    as_of: Any = None,
     confidence: float | None = 0.95,
     seed: int = 0,
     encoding: str = "utf-8",
@@ -88,12 +98,16 @@ def evaluate(
     Args:
         log: A row per case: a DataFrame, or a CSV, TSV, gzip, Parquet or xlsx file.
         decision_maker, decision, outcome: Columns of who decided, what they decided, and how an
-            accepted case turned out.
+            accepted case turned out. With no `decision_maker`, what needs one is left out.
         score: Columns of risk from any model. Higher is riskier, unless `higher_is_safer`.
+        safety_score: Columns where higher is safer, such as a bureau's score.
+        missing_score: "refuse" an unscored case, or rank it as the "riskiest" or "safest".
         features: Columns to fit models on here, out of sample, on accepted cases only.
         model: What to fit: "logistic" (the default), "gradient_boosting", "random_forest", a
             scikit-learn classifier, or a list of these.
         accepted, failure: The values that mean accepted and failed; by default true, 1 or yes.
+        rejected, ignore_decisions: The decisions that mean rejected, and those that were nobody's
+            choice, whose rows are left out. These and `accepted` each take a value or a list.
         truth: A column with every case's outcome. It adds the true curve and changes nothing else.
         missing_outcome: "refuse" accepted cases with no outcome, or count them as "unknown".
         rates: Acceptance rates for the curves; by default steps of 0.05.
@@ -102,6 +116,12 @@ def evaluate(
         strata: Columns of the cells, such as courts, inside which assignment is random.
         cluster: A column of units, such as applicants, whose cases are not independent.
         group: Columns of subgroups to report on.
+        amount: A column of what each case asked for. Rates are then shares of the total amount.
+        date, period: When each case was decided. People are compared within each "month",
+            "quarter" or "year"; by default the shortest that holds enough cases.
+        date_order: "dmy" or "mdy", where the dates can't show which.
+        matures_after, as_of: Leave out cases under this many days old on the day of the extract,
+            which is by default the latest date.
         confidence: The intervals' level. With None, curves have none and verdicts use 0.95.
         seed: Seeds the folds and models fitted from `features`. Nothing else is random.
         encoding, decimal: A file's encoding, and its decimal mark where that is ambiguous.

@@ -49,7 +49,7 @@ def _contraction_difference(
 ) -> pd.DataFrame:
     difference, margin = np.full((2, len(rates)), np.nan)
     defined = rates <= first.mean(first.accepted) + 1e-9
-    if defined.any() and first.accepted.any():
+    if first.log.has_people and defined.any() and first.accepted.any():
         a, b = contracted(first, rates[defined]), contracted(second, rates[defined])
         sample, cell_a, cell_b = _joint_cells(a, b)
         difference[defined] = a.failure_rate - b.failure_rate

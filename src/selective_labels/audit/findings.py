@@ -10,6 +10,7 @@ from selective_labels.audit.checks import Check, Evidence, of_model
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.subgroups import subgroups
 from selective_labels.audit.verdicts import BestEstimate, verdicts
+from selective_labels.errors import InputError
 from selective_labels.log.cases import Cases
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.method import Method
@@ -28,7 +29,13 @@ class Findings:
 
     @classmethod
     def of(cls, cases: Cases, methods: list[Method], options: AuditOptions) -> Self:
-        fits = {method: method.fit(cases) for method in methods}
+        fits = {
+            method: method.fit(cases)
+            for method in methods
+            if cases.log.has_people or not method.needs_people
+        }
+        if not fits:
+            raise InputError("Each of `methods` needs `decision_maker`. Give it, or choose others.")
         rates = np.array(options.rates)
         curves = [
             _curve_table(method, fit.curve(rates), options.confidence)

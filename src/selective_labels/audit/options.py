@@ -26,10 +26,10 @@ class AuditOptions(LogOptions):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if not self.score and not self.features:
-            raise ValueError("Name a column of risk scores (score), or features to fit a model on.")
+        if not self.scores and not self.features:
+            raise ValueError("Name a column of risk as `score`, or `features` to fit a model on.")
         if self.model and not self.features:
-            raise ValueError("A model needs features to be fitted on.")
+            raise ValueError("`model` needs `features` to be fitted on.")
         for model in self.model:
             if isinstance(model, str):
                 require_choice("model", model, get_args(RiskModel))
@@ -38,7 +38,7 @@ class AuditOptions(LogOptions):
                     f"model must be a name or a scikit-learn classifier, not {model!r}."
                 )
         if needs_truth(self.methods) and self.truth is None:
-            raise ValueError("The method 'truth' needs the option truth: every case's outcome.")
+            raise ValueError("The method 'truth' needs `truth`, a column of every case's outcome.")
         return self
 
     @property
@@ -57,10 +57,13 @@ class AuditOptions(LogOptions):
             for values in (self.accepted, self.failure)
         )
         roles: dict[str, list[Any]] = {
-            "Decision-maker": [self.decision_maker],
+            "Decision-maker": as_list(self.decision_maker),
             "Accepted": [f"{self.decision} is {accepted}"],
             "Failed": [f"{self.outcome} is {failure}"],
             f"Score (higher is {'safer' if self.higher_is_safer else 'riskier'})": self.score,
+            "Safety score (higher is safer)": self.safety_score,
+            "Amount": as_list(self.amount),
+            "Date": as_list(self.date),
             "Features": self.features,
             "Strata": self.strata,
             "Cluster": as_list(self.cluster),

@@ -4,24 +4,29 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import FAILED
+from selective_labels.log.decisions import FAILED, REJECTED
 from selective_labels.log.lenient_group import LenientGroup
 
 
 def decision_makers(log: DecisionLog) -> pd.DataFrame:
-    caseloads = log.caseloads
-    cases, accepted, failed = (
+    caseloads, amounts = log.caseloads, log.caseloads.amounts
+    cases, amount, rejected, failed = (
         np.bincount(caseloads.decision_maker, total)
-        for total in (caseloads.cases, caseloads.accepted, caseloads.counts[:, FAILED])
+        for total in (
+            caseloads.cases,
+            amounts.sum(axis=1),
+            amounts[:, REJECTED],
+            amounts[:, FAILED],
+        )
     )
     columns = {
-        "decision_maker": log.decision_makers,
+        "decision_maker": log.decision_makers or "",
         "cases": cases.astype(int),
-        "acceptance_rate": accepted / cases,
-        "failure_rate": failed / cases,
+        "acceptance_rate": (amount - rejected) / amount,
+        "failure_rate": failed / amount,
         "lenient_share": _shares(log, log.lenient_group),
     }
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame(columns, index=range(len(cases)))[: len(log.decision_makers)]
     return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
 
 

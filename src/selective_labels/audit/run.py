@@ -52,6 +52,8 @@ class Audit:
     notes: list[str]
     confidence: float
     columns: dict[str, str] = field(default_factory=dict)  # the column given for each role
+    amount: str | None = None  # the column of which rates are shares, if not of cases
+    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 # Its cost grows with the square of the number of models.
@@ -87,15 +89,20 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
         notes=list(dict.fromkeys(log.notes)),
         confidence=options.level,
         columns=options.roles,
+        amount=None if options.amount is None else str(options.amount),
+        rows=_row_counts(log),
     )
 
 
 def _methods(table: Table, log: DecisionLog, options: AuditOptions) -> list[Method]:
     if options.truth is None:
         return [resolve(method) for method in options.methods]
-    would_fail, missing = table.answers(options.truth, options.failure, "failure")
-    if missing.any():
-        table.refuse(options.truth, missing, "is missing, and the truth must cover every case.")
+    used = ~log.ignored & ~log.too_young
+    would_fail, missing = table.answers(options.truth, options.failure, "failure", rows=used)
+    if (missing & used).any():
+        table.refuse(
+            options.truth, missing & used, "is missing, and the truth must cover every case."
+        )
     would_fail, decisions = would_fail[log.row], log.decisions
     if conflicts := int((decisions.observed & (would_fail != decisions.failed)).sum()):
         log.notes.append(
@@ -137,6 +144,18 @@ def _notes_on_named_group(log: DecisionLog) -> Iterator[str]:
             f"{stand_ins:,} cases lie in strata where none of the lenient group worked; "
             "there, everyone's decisions were used."
         )
+
+
+def _row_counts(log: DecisionLog) -> pd.DataFrame:
+    """Every row of the user's table is counted once."""
+    unscored = int(np.any([np.isinf(score.risk) for score in log.scores.values()], axis=0).sum())
+    counts = {
+        "used": len(log) - unscored,
+        "unscored": unscored,
+        "ignored": log.ignored.sum(),
+        "too_young": log.too_young.sum(),
+    }
+    return pd.DataFrame({"status": list(counts), "rows": list(counts.values())})
 
 
 def _stacked(found: dict[str, Findings], name: str) -> pd.DataFrame:

@@ -16,7 +16,7 @@ def subgroups(cases: Cases, confidence: float) -> pd.DataFrame:
     """The model uses one threshold for everyone, set to accept as many cases as the people did."""
     rows = []
     for column, group in cases.log.groups.items():
-        band, kept = cases.ranking.bands(np.array([cases.accepted.sum()]))
+        band, kept = cases.ranking.bands(np.array([cases.total(cases.accepted)]))
         codes = group.codes[cases.row]
         for code, name in enumerate(group.categories):
             members = cases.take(positions := np.flatnonzero(codes == code))

@@ -11,7 +11,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.methods.baselines import labeled_only
 from selective_labels.methods.contraction import CONTRACTION, envelope
 from selective_labels.methods.curve import FINE_RATES, Curve
-from selective_labels.methods.human import human, human_overall
+from selective_labels.methods.human import everyone, leniency_groups
 from selective_labels.methods.method import Fit, Method
 
 
@@ -25,7 +25,8 @@ class BestEstimate:
 
     @classmethod
     def among(cls, fits: Mapping[Method, Fit], cases: Cases) -> Self:
-        fits = {CONTRACTION: CONTRACTION.fit(cases), **fits}
+        if cases.log.has_people:
+            fits = {CONTRACTION: CONTRACTION.fit(cases), **fits}
         for method in sorted(fits, key=lambda method: -method.precedence):
             if method.precedence and len((curve := fits[method].curve(FINE_RATES)).acceptance_rate):
                 return cls(method, fits[method], curve)
@@ -34,9 +35,9 @@ class BestEstimate:
 
 def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
     """The people's overall point, then each leniency group's unless there is only one."""
-    curves = {"overall": human_overall(cases), "leniency_group": human(cases, FINE_RATES)}
     tables = []
-    for comparison, curve in curves.items():
+    for comparison, pools in {"overall": everyone, "leniency_group": leniency_groups}.items():
+        curve = cases.log.once(pools).curve(cases)
         if comparison == "overall" or len(curve.acceptance_rate) > 1:
             low, high = curve.limits(confidence)
             columns = {
@@ -45,6 +46,7 @@ def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
                 "human_failure_rate": curve.failure_rate,
                 "human_low": low,
                 "human_high": high,
+                "human_case_share": cases.log.once(pools).case_share,
             }
             tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
@@ -63,6 +65,7 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
     naive = labeled_only(cases, rate).failure_rate
 
     table = people.assign(
+        model_case_share=cases.case_share(rate),
         model_low=low,
         model_high=high,
         estimate=estimated,

@@ -4,63 +4,79 @@ from typing import Annotated
 import typer
 
 import selective_labels as sl
-from selective_labels.cli.common import Decimal, Encoding, column, plain_errors, progress_display
+from selective_labels.cli import log_flags as flags
+from selective_labels.cli.common import (
+    Decimal,
+    Encoding,
+    column,
+    option,
+    plain_errors,
+    progress_display,
+)
 from selective_labels.cli.flags import with_flags
+from selective_labels.cli.log_flags import Names
+
+MODELS = "Other scores, and models to fit"
+RESULTS = "What to report"
 
 
 def evaluate(
-    log: Annotated[Path, typer.Argument(help="CSV, TSV, gzip, Parquet or xlsx; a row per case.")],
-    decision_maker: Annotated[str, column("Who decided.")],
-    decision: Annotated[str, column("Whether the case was accepted.")],
-    outcome: Annotated[str, column("Whether an accepted case failed.")],
-    out: Annotated[Path, typer.Option(help="Folder for the tables, figures and report.html.")],
-    score: Annotated[list[str] | None, column("A model's risk score. Repeat for several.")] = None,
-    features: Annotated[list[str] | None, column("Fit a model on this. Repeat for each.")] = None,
-    model: Annotated[
-        list[str] | None,
-        typer.Option(help="What to fit: logistic (default), gradient_boosting or random_forest."),
-    ] = None,
+    log: flags.Log,
+    decision: flags.Decision,
+    outcome: flags.Outcome,
+    out: Annotated[Path, option("Folder for the tables, figures and report.html.")],
+    decision_maker: flags.DecisionMaker = None,
+    score: Annotated[Names, column("A model's risk score. Repeat for several.")] = None,
+    safety_score: Annotated[Names, column("A score where higher is safer. Repeat.", MODELS)] = None,
     higher_is_safer: Annotated[
-        bool, typer.Option("--higher-is-safer", help="Scores rise with safety, like credit scores.")
+        bool, option("Every --score rises with safety.", "--higher-is-safer", group=MODELS)
     ] = False,
-    accepted: Annotated[
-        list[str] | None,
-        typer.Option(help="A decision that means accepted. Repeat. Default: true, 1 or yes."),
-    ] = None,
-    failure: Annotated[
-        list[str] | None,
-        typer.Option(help="An outcome that means failed. Repeat. Default: true, 1 or yes."),
-    ] = None,
-    truth: Annotated[str | None, column("Every case's outcome, if you have it.")] = None,
-    missing_outcome: Annotated[
-        str, typer.Option(help="For accepted cases with no outcome: refuse, or count as unknown.")
+    missing_score: Annotated[
+        str, option("For unscored cases: refuse, or rank as riskiest or safest.", group=MODELS)
     ] = "refuse",
+    features: Annotated[Names, column("Fit a model on this. Repeat for each.", MODELS)] = None,
+    model: Annotated[
+        Names,
+        option(
+            "What to fit: logistic (default), gradient_boosting or random_forest.", group=MODELS
+        ),
+    ] = None,
+    seed: Annotated[int, option("Seeds the models fitted from --features.", group=MODELS)] = 0,
+    accepted: flags.Accepted = None,
+    rejected: flags.Rejected = None,
+    ignore_decisions: flags.IgnoreDecisions = None,
+    failure: flags.Failure = None,
+    missing_outcome: flags.MissingOutcome = "refuse",
+    truth: flags.Truth = None,
+    strata: flags.Strata = None,
+    cluster: flags.Cluster = None,
+    amount: flags.Amount = None,
+    lenient: flags.Lenient = None,
+    date: flags.Date = None,
+    date_order: flags.DateOrder = None,
+    period: flags.Period = None,
+    matures_after: flags.MaturesAfter = None,
+    as_of: flags.AsOf = None,
+    group: Annotated[Names, column("Subgroups to report on.", RESULTS)] = None,
     rates: Annotated[
-        list[float] | None, typer.Option(help="An acceptance rate. Repeat. Default: steps of 0.05.")
+        list[float] | None,
+        option("An acceptance rate. Repeat. Default: steps of 0.05.", group=RESULTS),
     ] = None,
-    methods: Annotated[list[str] | None, typer.Option(help="A method to run. Repeat.")] = None,
-    lenient: Annotated[
-        list[str] | None,
-        typer.Option(help="A member of the lenient group. Repeat. Default: chosen from the data."),
-    ] = None,
-    strata: Annotated[list[str] | None, column("Assignment is random only inside these.")] = None,
-    cluster: Annotated[str | None, column("Cases that share this are not independent.")] = None,
-    group: Annotated[list[str] | None, column("Subgroups to report on.")] = None,
+    methods: Annotated[Names, option("A method to run. Repeat.", group=RESULTS)] = None,
     confidence: Annotated[
-        str, typer.Option(help="The intervals' level, or 'none' to skip them.", metavar="LEVEL")
+        str, option("The intervals' level, or 'none' to skip them.", group=RESULTS, metavar="LEVEL")
     ] = "0.95",
-    seed: Annotated[int, typer.Option(help="Seeds the models fitted from --features.")] = 0,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
     """Would a risk model beat the people in this decision log, and can the log tell?"""
     options = {name: value for name, value in locals().items() if name != "out"}
-    from selective_labels.api.evaluation import RESULTS
+    from selective_labels.api import evaluation
 
     if confidence.lower() == "none":
         options["confidence"] = None
     with plain_errors(), progress_display() as progress:
-        RESULTS.check(out, keep=[log])
+        evaluation.RESULTS.check(out, keep=[log])
         result = sl.evaluate(**options, progress=progress)
         progress("Writing the report")
         result.save(out)

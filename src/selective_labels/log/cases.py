@@ -28,13 +28,15 @@ class Cases(WithStates, Memo):
     state: np.ndarray
     part: np.ndarray  # of `log.held_out`
     expected_failed: np.ndarray  # `failed`, with accepted cases' unknown outcomes filled in
-    weight: np.ndarray | None = None  # None: all count alike
+    weight: np.ndarray | None = None  # by amount, or in a group; None: all count alike
 
     @classmethod
     def ranked(cls, log: DecisionLog, score: np.ndarray) -> Self:
         row, ordered = _canonical_order(log, score)
         state = log.decisions.state[row]
-        return cls(log, row, ordered, state, log.held_out.of_case[row], _filled(ordered, state))
+        part, amount = log.held_out.of_case[row], log.decisions.amount
+        weight = None if amount is None else amount[row]
+        return cls(log, row, ordered, state, part, _filled(ordered, state, weight), weight)
 
     def take(self, positions: np.ndarray) -> Self:
         """The cases at these increasing positions."""
@@ -50,6 +52,15 @@ class Cases(WithStates, Memo):
         """If each case's outcome were `failed`, and the model accepted each share in `rates`."""
         return self.ranking.failure_rate(failed, rates)
 
+    def case_share(self, rates: np.ndarray) -> np.ndarray:
+        """The share of cases that the model accepts, at these shares of the total weight."""
+        if self.weight is None:
+            return rates
+        return self.ranking.total(1 / self.weight, rates * self.ranking.size) / len(self)
+
+    def total(self, values: np.ndarray) -> float:
+        return float(np.sum(values if self.weight is None else values * self.weight))
+
     def mean(self, values: np.ndarray) -> float:
         return float(np.average(values, weights=self.weight))
 
@@ -61,7 +72,10 @@ class Cases(WithStates, Memo):
     def features(self) -> np.ndarray:
         """A row of numbers for each case. With no features, the score stands in."""
         given = self.log.encoded_features
-        return given.to_numpy()[self.row] if len(given) else self.score[:, None]
+        if len(given):
+            return given.to_numpy()[self.row]
+        scored = self.score[np.isfinite(self.score)]
+        return np.clip(self.score, scored[0], scored[-1])[:, None]
 
     @property
     def caseload(self) -> np.ndarray:
@@ -109,7 +123,7 @@ def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray, n
     return order[np.argsort(level * (content.max() + 1) + content)], ordered
 
 
-def _filled(score: np.ndarray, state: np.ndarray) -> np.ndarray:
+def _filled(score: np.ndarray, state: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """An unknown outcome counts as the failure rate in its twentieth of the observed scores."""
     failed, unknown = state == FAILED, state == UNKNOWN
     if not unknown.any():
@@ -117,5 +131,6 @@ def _filled(score: np.ndarray, state: np.ndarray) -> np.ndarray:
     observed = state > UNKNOWN
     edges = np.quantile(score[observed], np.arange(1, 20) / 20, method="inverted_cdf")
     band = np.searchsorted(np.unique(edges[edges < score[observed][-1]]), score)
-    rate = np.bincount(band, failed) / np.bincount(band, observed)
+    seen = observed if weight is None else observed * weight
+    rate = np.bincount(band, seen * failed) / np.bincount(band, seen)
     return np.where(unknown, rate[band], failed)

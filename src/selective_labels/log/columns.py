@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, suggestion
-from selective_labels.log.decisions import Decisions
 from selective_labels.log.keys import paired, renumber
 from selective_labels.log.options import LogOptions
 from selective_labels.settings import Column
@@ -19,7 +18,7 @@ MAX_GROUPS = 200
 
 @dataclass(frozen=True)
 class Score:
-    risk: np.ndarray  # higher is riskier
+    risk: np.ndarray  # higher is riskier; an unscored case is at one infinity
     higher_is_safer: bool = False  # in the user's own units
 
     def take(self, rows: np.ndarray) -> Self:
@@ -31,19 +30,42 @@ class Score:
 
 
 def read_scores(table: Table, options: LogOptions) -> dict[str, Score]:
-    safer = options.higher_is_safer
-    given = {str(name): table.numbers(name) for name in options.score}
-    return {name: Score(-values if safer else values, safer) for name, values in given.items()}
+    safer = dict.fromkeys(options.score, options.higher_is_safer)
+    safer |= dict.fromkeys(options.safety_score, True)
+    return {str(name): _score(table, name, safer[name], options.missing_score) for name in safer}
 
 
-def read_decision_makers(table: Table, options: LogOptions) -> pd.Categorical:
+def _score(table: Table, name: Column, higher_is_safer: bool, missing_score: str) -> Score:
+    values = table.numbers(name, allow_missing=True)
+    risk = -values if higher_is_safer else values
+    if (unscored := np.isnan(risk)).any():
+        if unscored.all():
+            raise InputError(f"Column {name!r} has no score for any case.")
+        if missing_score == "refuse":
+            remedy = (
+                'Give `missing_score="riskiest"` or `missing_score="safest"` to rank such cases.'
+            )
+            table.refuse(name, unscored, f"is missing, and every case needs a score. {remedy}")
+        risk = np.where(unscored, np.inf if missing_score == "riskiest" else -np.inf, risk)
+        table.notes.append(
+            f"{name!r} has no score for {count(int(unscored.sum()), 'case')}, which it ranks as "
+            f"the {missing_score}."
+        )
+    return Score(risk, higher_is_safer)
+
+
+def read_decision_makers(table: Table, options: LogOptions) -> tuple[np.ndarray, list[str]]:
+    """Each case's decision-maker, and their names. With none named, all cases are one caseload."""
+    if options.decision_maker is None:
+        return np.zeros(len(table), dtype=np.int8), []
     makers = table.names(options.decision_maker)
     if len(makers.categories) < 2 and not options.lenient:
         raise InputError(
             f"Column {options.decision_maker!r} has only one decision-maker, "
-            f"{makers.categories[0]!r}. The comparison needs several, who differ in leniency."
+            f"{makers.categories[0]!r}. The comparison needs several, who differ in leniency. "
+            "Leave out `decision_maker` for all that can be had without."
         )
-    return makers
+    return makers.codes, list(makers.categories)
 
 
 def find_people(names: list[object], known: list[str]) -> np.ndarray:
@@ -55,15 +77,19 @@ def find_people(names: list[object], known: list[str]) -> np.ndarray:
     return np.array([code[folded(name)] for name in names], dtype=int)
 
 
-def read_decisions(table: Table, options: LogOptions, makers: pd.Categorical) -> Decisions:
-    accepted, undecided = table.answers(options.decision, options.accepted, "accepted")
-    if undecided.any():
-        table.refuse(options.decision, undecided, "is missing, and every case needs a decision.")
-    if not accepted.any():
-        raise InputError(f"Column {options.decision!r} shows no accepted case. Check --accepted.")
+def read_states(table: Table, options: LogOptions, accepted: np.ndarray) -> np.ndarray:
     observed, failed = _outcomes(table, options, accepted)
-    state = accepted.astype(np.int8) + observed + failed
-    return Decisions(makers.codes, _strata(table, options), state, _clusters(table, options))
+    return accepted.astype(np.int8) + observed + failed
+
+
+def read_amounts(table: Table, options: LogOptions) -> np.ndarray | None:
+    if options.amount is None:
+        return None
+    amount = table.numbers(options.amount, allow_missing=True)
+    if (wrong := ~(amount > 0)).any():
+        remedy = "`amount` is what was asked for, so rejected cases need one too."
+        table.refuse(options.amount, wrong, f"is not a positive amount. {remedy}")
+    return amount
 
 
 def read_groups(table: Table, name: Column) -> pd.Categorical:
@@ -77,7 +103,7 @@ def read_groups(table: Table, name: Column) -> pd.Categorical:
     return groups
 
 
-def _strata(table: Table, options: LogOptions) -> np.ndarray:
+def read_strata(table: Table, options: LogOptions) -> np.ndarray:
     stratum = np.zeros(len(table), dtype=np.int8)
     for name in options.strata:
         part = table.names(name)
@@ -85,7 +111,7 @@ def _strata(table: Table, options: LogOptions) -> np.ndarray:
     return stratum
 
 
-def _clusters(table: Table, options: LogOptions) -> np.ndarray | None:
+def read_clusters(table: Table, options: LogOptions) -> np.ndarray | None:
     if options.cluster is None:
         return None
     cluster = table.names(options.cluster).codes
@@ -108,7 +134,7 @@ def _outcomes(
             options.outcome,
             unknown,
             "leaves an accepted case with no outcome, which can't be counted as a success. "
-            "Fill it in, or give --missing-outcome unknown.",
+            'Fill it in, or give `missing_outcome="unknown"`.',
         )
     if unknown.any():
         table.notes.append(

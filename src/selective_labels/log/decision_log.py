@@ -16,6 +16,8 @@ from selective_labels.log.leniency import HeldOutLeniency, Leniency
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
 from selective_labels.log.options import LogOptions
+from selective_labels.log.periods import Periods
+from selective_labels.log.rows import Rows
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
@@ -30,11 +32,14 @@ class DecisionLog(Memo):
     decisions: Decisions
     decision_makers: list[str]
     named_lenient: np.ndarray  # the people whom the user named as the lenient group, if any
+    periods: Periods | None
     scores: dict[str, Score]
     features: pd.DataFrame
     groups: dict[str, pd.Categorical]
     notes: list[str]
     row: np.ndarray | slice  # each case's position in the user's table
+    ignored: np.ndarray  # these two mark the rows of that table that are not cases
+    too_young: np.ndarray
 
     @classmethod
     def read(cls, table: Table, options: LogOptions, tiebreak: Column | None = None) -> Self:
@@ -43,24 +48,50 @@ class DecisionLog(Memo):
             table.column(name)
         if len(table) == 0:
             raise InputError("The log is empty.")
-        makers = columns.read_decision_makers(table, options)
-        log = cls(
-            decisions=columns.read_decisions(table, options, makers),
-            decision_makers=list(makers.categories),
-            named_lenient=columns.find_people(options.lenient, list(makers.categories)),
+        rows = Rows.of(table, options)
+        log = cls._of_rows(rows, options)
+        weighted_or_fitted = options.features or {options.cluster, options.amount} != {None}
+        if not weighted_or_fitted:
+            return log
+        tiebreaks = (
+            [] if tiebreak is None else [rows.table.names(tiebreak, allow_missing=True).codes]
+        )
+        return log._take(log._canonical_order(tiebreaks))
+
+    @classmethod
+    def _of_rows(cls, rows: Rows, options: LogOptions) -> Self:
+        table = rows.table
+        maker, names = columns.read_decision_makers(table, options)
+        stratum = columns.read_strata(table, options)
+        periods = None if rows.date is None else Periods.of(rows.date, options.period, stratum)
+        decisions = Decisions(
+            decision_maker=maker,
+            stratum=periods.within(stratum) if periods else stratum,
+            state=columns.read_states(table, options, rows.accepted),
+            cluster=columns.read_clusters(table, options),
+            amount=columns.read_amounts(table, options),
+        )
+        left_out = rows.ignored | rows.too_young
+        return cls(
+            decisions=decisions,
+            decision_makers=names,
+            named_lenient=columns.find_people(options.lenient, names),
+            periods=periods,
             scores=columns.read_scores(table, options),
             features=pd.DataFrame({str(name): table.feature(name) for name in options.features}),
             groups={str(name): columns.read_groups(table, name) for name in options.group},
             notes=table.notes,
-            row=slice(None),
+            row=np.flatnonzero(~left_out) if left_out.any() else slice(None),
+            ignored=rows.ignored,
+            too_young=rows.too_young,
         )
-        if not options.features and options.cluster is None:
-            return log
-        last_key = None if tiebreak is None else table.names(tiebreak, allow_missing=True).codes
-        return log._take(log._canonical_order(last_key))
 
     def __len__(self) -> int:
         return len(self.decisions)
+
+    @property
+    def has_people(self) -> bool:
+        return bool(self.decision_makers)
 
     @property
     def caseloads(self) -> Caseloads:
@@ -86,8 +117,8 @@ class DecisionLog(Memo):
         """The features as numbers with no gaps."""
         return encode(self.features, self.notes) if len(self.features.columns) else pd.DataFrame()
 
-    def _canonical_order(self, last_key: np.ndarray | None) -> np.ndarray:
-        """An order by content, so that folds and fits can't depend on the file's order."""
+    def _canonical_order(self, tiebreaks: list[np.ndarray]) -> np.ndarray:
+        """An order by content, so that folds, fits and rounding can't depend on the file's order."""
         content = [
             *(c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()),
             self.decisions.state,
@@ -95,11 +126,13 @@ class DecisionLog(Memo):
             self.caseloads.of_case,
             self.decisions.cluster,
             *(group.codes for group in self.groups.values()),
-            last_key,
+            self.decisions.amount,
+            *tiebreaks,
         ]
         keys = [np.asarray(key) for key in content if key is not None]
         order = np.argsort(keys[0])
-        return order if np.all(np.diff(keys[0][order]) > 0) else np.lexsort(keys[::-1])
+        first = keys[0][order]
+        return order if np.all(first[1:] > first[:-1]) else np.lexsort(keys[::-1])
 
     def _take(self, rows: np.ndarray) -> Self:
         return replace(
@@ -108,5 +141,6 @@ class DecisionLog(Memo):
             scores={name: score.take(rows) for name, score in self.scores.items()},
             features=self.features.iloc[rows] if len(self.features) else self.features,
             groups={name: group[rows] for name, group in self.groups.items()},
-            row=rows,
+            periods=self.periods and self.periods.take(rows),
+            row=rows if isinstance(self.row, slice) else self.row[rows],
         )

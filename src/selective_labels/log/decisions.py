@@ -43,6 +43,11 @@ class Decisions(WithStates):
     stratum: np.ndarray
     state: np.ndarray
     cluster: np.ndarray | None = None
+    amount: np.ndarray | None = None  # None: all count alike
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self)) if self.amount is None else self.amount
 
     def take(self, rows: np.ndarray) -> Self:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -70,13 +75,21 @@ class Caseloads:
     decision_maker: np.ndarray
     stratum: np.ndarray
     counts: np.ndarray  # caseloads × states
+    amounts: np.ndarray  # the same, summing the cases' amounts
+    squares: np.ndarray  # the same, summing their squares
 
     @classmethod
     def of(cls, decisions: Decisions) -> Self:
         makers = int(decisions.decision_maker.max()) + 1
         keys, of_case = renumber(paired(decisions.stratum, decisions.decision_maker, makers))
-        counts = np.bincount(paired(of_case, decisions.state, STATES), minlength=len(keys) * STATES)
-        return cls(compact(of_case), keys % makers, keys // makers, counts.reshape(-1, STATES))
+        cell, amount = paired(of_case, decisions.state, STATES), decisions.amount
+
+        def total(values: np.ndarray | None) -> np.ndarray:
+            return np.bincount(cell, values, len(keys) * STATES).reshape(-1, STATES)
+
+        counts = total(None)
+        amounts, squares = (counts, counts) if amount is None else (total(amount), total(amount**2))
+        return cls(compact(of_case), keys % makers, keys // makers, counts, amounts, squares)
 
     @cached_property
     def cases(self) -> np.ndarray:

@@ -21,7 +21,7 @@ def contraction(cases: Cases, rates: np.ndarray) -> Curve:
     return contracted(cases.lenient, rates).curve()
 
 
-CONTRACTION = Method.of(contraction, "Contraction", default=True, precedence=1)
+CONTRACTION = Method.of(contraction, "Contraction", default=True, needs_people=True, precedence=1)
 
 
 def lower_bound(cases: Cases, rates: np.ndarray) -> Curve:

@@ -19,11 +19,6 @@ def human(cases: Cases, rates: np.ndarray) -> Curve:
     return cases.log.once(leniency_groups).curve(cases)
 
 
-def human_overall(cases: Cases) -> Curve:
-    """One point: everyone's pooled rates."""
-    return cases.log.once(everyone).curve(cases)
-
-
 @dataclass(frozen=True)
 class Pools(Memo):
     """Sets of caseloads, each weighted to stand for the whole log."""
@@ -32,18 +27,27 @@ class Pools(Memo):
     weight: np.ndarray  # caseloads × pools
 
     def rate(self, per_caseload: np.ndarray) -> np.ndarray:
-        return per_caseload @ self.weight / len(self.log)
+        return per_caseload @ self.weight / self._size
+
+    @cached_property
+    def _size(self) -> np.ndarray:
+        return self.log.caseloads.amounts.sum(axis=1) @ self.weight
 
     @cached_property
     def acceptance_rate(self) -> np.ndarray:
-        return self.rate(self.log.caseloads.accepted)
+        return self.rate(self.log.caseloads.amounts[:, UNKNOWN:].sum(axis=1))
+
+    @property
+    def case_share(self) -> np.ndarray:
+        """The acceptance rate by count, where the other is by amount."""
+        return self.log.caseloads.accepted @ self.weight / len(self.log)
 
     def curve(self, cases: Cases) -> Curve:
         """The score plays a part only in filling in unknown outcomes."""
-        counts = self.log.caseloads.counts
-        failures = counts[:, FAILED]
-        if counts[:, UNKNOWN].any():
-            failures = np.bincount(cases.caseload, cases.expected_failed)
+        amounts = self.log.caseloads.amounts
+        failures = amounts[:, FAILED]
+        if amounts[:, UNKNOWN].any():
+            failures = np.bincount(cases.caseload, cases.expected_failed * cases.weights)
         return Curve(self.acceptance_rate, self.rate(failures), partial(self.once, Pools._interval))
 
     def _interval(self, confidence: float) -> Interval:
@@ -65,17 +69,18 @@ class Pools(Memo):
     def _sampling_interval(self, confidence: float, failing_states: list[int]) -> Interval:
         decisions, caseloads = self.log.decisions, self.log.caseloads
         failed = np.isin(np.arange(STATES), failing_states)
-        failure_rate = self.rate(caseloads.counts @ failed)
+        failure_rate = self.rate(caseloads.amounts @ failed)
         residual = failed[None, :, None] - failure_rate
-        influence = self.weight[:, None, :] * residual / len(self.log)
+        influence = self.weight[:, None, :] * residual / self._size
         influence = influence.reshape(-1, len(failure_rate))
-        cases = len(self.log) ** 2 / (caseloads.cases @ self.weight**2)
+        cases = self._size**2 / (caseloads.squares.sum(axis=1) @ self.weight**2)
         if decisions.cluster is None:
-            variance, units = caseloads.counts.ravel() @ influence**2, cases
+            variance, units = caseloads.squares.ravel() @ influence**2, cases
         else:
             cell = paired(caseloads.of_case, decisions.state, STATES)
-            variance = Sample(cell, np.ones(len(cell)), decisions.cluster).variance(influence)
-            pools = (Sample(cell, w[caseloads.of_case], decisions.cluster) for w in self.weight.T)
+            variance = Sample(cell, decisions.weights, decisions.cluster).variance(influence)
+            by_case = (weight[caseloads.of_case] for weight in self.weight.T)
+            pools = (Sample(cell, w * decisions.weights, decisions.cluster) for w in by_case)
             units = np.array([pool.effective_size() for pool in pools])
         critical = critical_value(confidence, units)
         return share_interval(failure_rate, self.acceptance_rate, variance, critical, cases)

@@ -38,6 +38,7 @@ class Method:
     role: Role = "estimate"
     default: bool = False  # run by `evaluate` unless told otherwise; must be quick on large logs
     own_rates: bool = False  # reports at the people's rates, not at those asked for
+    needs_people: bool = False  # can't be had from a log that names no decision-makers
     precedence: int = 0  # the best estimate is the highest above 0 that gives a curve
     passed_check: str = ""  # if it checks its own fit: what to say when nothing is wrong
 

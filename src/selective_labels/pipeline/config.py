@@ -128,7 +128,8 @@ class Config(Settings):
             for value in sweep.values:
                 self._check_world(f"sweeps.{name}", sweep.simulation | {sweep.parameter: value})
         for name, log in self.logs.items():
-            self._check_world(f"logs.{name}.simulate", log.simulate)
+            changes = {k: v for k, v in (log.simulate or {}).items() if k != "extract"}
+            self._check_world(f"logs.{name}.simulate", changes)
         for section, study in (("beyond", self.beyond), ("coverage", self.coverage)):
             for name, changes in study.worlds.items() if study else ():
                 self._check_world(f"{section}.worlds.{name}", changes)
@@ -158,6 +159,11 @@ class Config(Settings):
         shared = self.model_dump(include=set(Study.model_fields))
         world = World.checked(shared["simulation"] | (changes or {}))
         return Study.checked(shared | overrides | {"simulation": world})
+
+    def simulated_log(self, name: str) -> dict[str, Any]:
+        """The keywords of `simulate`. An extract has a world of its own to be changed."""
+        changes = self.logs[name].simulate or {}
+        return changes if "extract" in changes else self.study(changes).simulation.model_dump()
 
     def sweep_study(self, name: str, value: Any) -> Study:
         sweep = self.sweeps[name]

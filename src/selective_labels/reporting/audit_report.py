@@ -11,10 +11,13 @@ from selective_labels.reporting.page import write_page
 
 
 def write_report(audit: Audit, folder: Path) -> None:
+    figures = {"curves": curves_figure(audit)}
+    if len(audit.decision_makers):
+        figures["decision_makers"] = leniency_figure(audit)
     write_page(
         folder,
         "audit.html",
-        {"curves": curves_figure(audit), "decision_makers": leniency_figure(audit)},
+        figures,
         audit=audit,
         answers=answer.answers(audit),
         comparisons=answer.comparisons(audit),

@@ -101,7 +101,12 @@ class Table:
         return pd.Categorical.from_codes(codes, list(chosen.values()), validate=False)
 
     def answers(
-        self, name: Hashable, yes: Any, option: str | None = None, rows: np.ndarray | None = None
+        self,
+        name: Hashable,
+        yes: Any,
+        option: str | None = None,
+        rows: np.ndarray | None = None,
+        if_more: str = "Recode or remove such rows.",
     ) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row holds `yes` (by default true, 1 or yes), and whether it is missing.
 
@@ -134,7 +139,7 @@ class Table:
             self.refuse(
                 name,
                 stray,
-                "is a third value, where only two can be told apart. Recode or remove such rows."
+                f"is a third value, where only two can be told apart. {if_more}"
                 if expected in present and wanted.intersection(present)
                 else f"is not a yes/no value. {remedy}",
             )

@@ -18,6 +18,10 @@ def judged(name: str, passed: bool, found: str, ok: str, warning: str, statistic
     return Check(name, status, f"{found} {meaning}", statistic=statistic)
 
 
+def without_people(name: str) -> Check:
+    return Check(name, "not_run", "This needs `decision_maker`, the column of who decided.")
+
+
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 

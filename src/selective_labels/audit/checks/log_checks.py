@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from selective_labels.audit.checks.assignment import Imbalance, imbalance
-from selective_labels.audit.checks.check import Check, judged, p_text
+from selective_labels.audit.checks.check import Check, judged, p_text, without_people
+from selective_labels.audit.checks.drift import drift
 from selective_labels.audit.checks.repeats import repeats_per_row
 from selective_labels.errors import count
 from selective_labels.log.cases import Cases
@@ -39,14 +40,13 @@ class Evidence:
 
 
 def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
-    return [
-        random_assignment(log, evidence),
-        leniency_spread(log),
-        lenient_caseload(log),
-        *([strata_comparison(log)] if log.caseloads.stratum.any() else []),
-        repeated_cases(log, evidence),
-        special_codes(log),
-    ]
+    if log.has_people:
+        found = [random_assignment(log, evidence), leniency_spread(log), lenient_caseload(log)]
+        found += [strata_comparison(log)] if log.caseloads.stratum.any() else []
+    else:
+        found = [*map(without_people, ["random_assignment", "leniency_spread", "lenient_caseload"])]
+    found += [drift(log, log.periods)] if log.periods else []
+    return [*found, repeated_cases(log, evidence), special_codes(log)]
 
 
 def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
@@ -81,7 +81,7 @@ def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Che
         found,
         "The verdict assumes random assignment, and the log gives no reason to doubt it.",
         "The verdict assumes random assignment, so it may be wrong. If cases are dealt at random "
-        "only inside a court, branch or month, name that column as strata.",
+        "only inside a court, branch or month, name that column as `strata`, or give `date`.",
         p_value,
     )
 
@@ -155,7 +155,7 @@ def repeated_cases(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
         "Intervals take each row as a separate case.",
         "The same cases seem to repeat, as when an applicant applies twice. Intervals take each "
         "row as a separate case, so they are too narrow. Name the column that identifies a case "
-        "or applicant as cluster, or remove the copies.",
+        "or applicant as `cluster`, or remove the copies.",
         repeats,
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from selective_labels.audit.checks.check import Check, judged
+from selective_labels.audit.checks.check import Check, judged, without_people
 from selective_labels.audit.checks.leakage import Leakage
 from selective_labels.log.cases import Cases
 from selective_labels.log.ranking import Ranking
@@ -17,10 +17,17 @@ LEAST_AGREEMENT = 0.25
 
 
 def of_model(cases: Cases, fits: Mapping[Method, Fit]) -> list[Check]:
-    return [agreement(cases), score_direction(cases), score_leakage(cases), *method_fits(fits)]
+    return [
+        agreement(cases),
+        score_direction(cases),
+        score_leakage(cases),
+        *method_fits(cases, fits),
+    ]
 
 
 def agreement(cases: Cases) -> Check:
+    if not cases.log.has_people:
+        return without_people("agreement")
     rate, bound = agreement_rate(cases), error_bound(cases)
     return judged(
         "agreement",
@@ -42,7 +49,7 @@ def score_direction(cases: Cases) -> Check:
     if not failures or not successes:
         message = (
             f"{'Every' if failures else 'No'} accepted case failed, so the score's direction "
-            "can't be seen. Check the outcome column and --failure before trusting the verdict."
+            "can't be seen. Check the outcome column and `failure` before trusting the verdict."
         )
         return Check("score_direction", "warning", message)
     percentile = Ranking(cases.score[seen]).percentiles()
@@ -50,7 +57,7 @@ def score_direction(cases: Cases) -> Check:
     noise = 2 * percentile.std() * np.sqrt(1 / failures + 1 / successes)
     warning = (
         "The score seems to point the wrong way, which would make the verdict unfair to the model. "
-        "Check --higher-is-safer and --failure."
+        "Check `higher_is_safer`, `safety_score` and `failure`."
         if auc < 0.5 - noise
         else "That could be chance: the score may carry no signal, or too few failures were seen. "
         "The verdict describes the score as it is."
@@ -79,17 +86,19 @@ def score_leakage(cases: Cases) -> Check:
         "The verdict assumes that it was fitted on other cases; a mild leak can pass unseen.",
         "It seems to have been fitted on these same cases, or on something recorded after the "
         "decision. That flatters the model, so don't trust the verdict. Give scores from a model "
-        "that never saw these cases (out of fold, or fitted earlier), or give features to have "
+        "that never saw these cases (out of fold, or fitted earlier), or give `features` to have "
         "one fitted that way here.",
         leakage.spread_p_value,
     )
 
 
-def method_fits(fits: Mapping[Method, Fit]) -> Iterator[Check]:
+def method_fits(cases: Cases, fits: Mapping[Method, Fit]) -> Iterator[Check]:
     """A row for each method that warns, and for each that checks its own fit."""
     for method in dict.fromkeys([*(m for m in METHODS if m.passed_check), *fits]):
         name, warnings = f"{method.name}_fit", fits[method].warnings if method in fits else ()
-        if method not in fits:
+        if method.needs_people and not cases.log.has_people:
+            yield without_people(name)
+        elif method not in fits:
             message = f"The {method.label.lower()} was not among the methods."
             yield Check(name, "not_run", f"{message} The verdict does not need it.")
         elif warnings or method.passed_check:

@@ -40,16 +40,17 @@ class Cells:
     @cached_property
     def counts(self) -> np.ndarray:
         """Bands × groups × states."""
-        bands = []
+        bands, weight = [], self._weight
         for start, stop in pairwise(np.append(0, np.cumsum(self.band_size))):
             key = paired(self.cases.part[start:stop], self.cases.state[start:stop], STATES)
-            tally = np.bincount(key, minlength=self.membership.shape[0] * STATES)
+            own = None if weight is None else weight[start:stop]
+            tally = np.bincount(key, own, self.membership.shape[0] * STATES)
             bands.append(self.membership.T @ tally.reshape(-1, STATES))
         return np.array(bands)
 
     @property
     def band_share(self) -> np.ndarray:
-        return self.band_size / self.band_size.sum()
+        return self.counts.sum(axis=(1, 2)) / self.counts.sum()
 
     @property
     def spread(self) -> float:
@@ -65,24 +66,34 @@ class Cells:
         """Variance of Σ counts · influence, for each entry of `influence`'s added last axis."""
         flat = influence.reshape(self.counts.size, -1)
         independent = self.counts.ravel() @ flat**2
-        if self.cases.cluster is None:
+        if self._all_alike:
             return independent
         # A fit to few clusters absorbs their residuals, so their variance alone can be too small.
-        return np.maximum(independent, self._clustered.variance(flat))
+        return np.maximum(independent, self._sample.variance(flat))
 
     def independent_units(self) -> float:
-        if self.cases.cluster is None:
+        if self._all_alike:
             return len(self.cases)
-        return self._clustered.effective_size()
+        return self._sample.effective_size()
+
+    @property
+    def _all_alike(self) -> bool:
+        return self.cases.cluster is None and self.cases.weight is None
 
     @cached_property
-    def _clustered(self) -> Sample:
+    def _weight(self) -> np.ndarray | None:
+        """Amounts, scaled to total Kish's effective number of cases, so priors keep their pull."""
+        amount = self.cases.weight
+        return None if amount is None else amount * amount.sum() / (amount @ amount)
+
+    @cached_property
+    def _sample(self) -> Sample:
         cases, groups = self.cases, self.membership.shape[1]
-        assert cases.cluster is not None
         parts = self.membership[cases.part].tocoo()
         band = np.repeat(np.arange(len(self.band_size)), self.band_size)[parts.row]
         cell = (band * groups + parts.col) * STATES + cases.state[parts.row]
-        return Sample(cell, parts.data, cases.cluster[parts.row])
+        weight = parts.data if self._weight is None else parts.data * self._weight[parts.row]
+        return Sample(cell, weight, None if cases.cluster is None else cases.cluster[parts.row])
 
 
 def _band_sizes(sorted_score: np.ndarray) -> np.ndarray:

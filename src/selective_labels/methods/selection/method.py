@@ -41,6 +41,7 @@ SELECTION_MODEL = Method(
     "Selection model",
     fit,
     default=True,
+    needs_people=True,
     precedence=2,
     passed_check="Failures fall where the selection model expects them, by score and leniency.",
 )

@@ -1,0 +1,44 @@
+"""Stretches of time inside which people are compared.
+
+When staff and applicants both change, someone who worked in good times looks lenient and skilled.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from selective_labels.log.keys import paired, renumber
+
+Period = Literal["month", "quarter", "year"]
+MONTHS: dict[Period, int] = {"month": 1, "quarter": 3, "year": 12}
+FEWEST_CASES = 100  # in a typical case's stratum and period
+
+
+@dataclass(frozen=True)
+class Periods:
+    length: Period
+    month: np.ndarray  # of each case, counted from January of the year 0
+
+    @classmethod
+    def of(cls, date: np.ndarray, length: Period | None, stratum: np.ndarray) -> Self:
+        """By default the shortest that leaves enough cases to compare: it lets in least drift."""
+        month = date.astype("datetime64[M]").astype(np.int32) + 1970 * 12
+        for periods in (cls(choice, month) for choice in ([length] if length else MONTHS)):
+            crossed = periods.within(stratum)
+            if np.median(np.bincount(crossed)[crossed]) >= FEWEST_CASES:
+                break
+        return periods
+
+    def within(self, stratum: np.ndarray) -> np.ndarray:
+        """Strata, each split by period."""
+        period = self.month // MONTHS[self.length]
+        period -= period.min()
+        return renumber(paired(stratum, period, int(period.max()) + 1))[1]
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, month=self.month[rows])
+
+
+def month_name(month: int) -> str:
+    return f"{month // 12}-{month % 12 + 1:02}"
