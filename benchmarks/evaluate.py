@@ -36,6 +36,18 @@ def literal_intervals(log: pd.DataFrame) -> np.ndarray:
     return np.quantile([literal_contraction(rows) for rows in resamples], [0.025, 0.975], axis=0)
 
 
+def many_scores(log: pd.DataFrame) -> None:
+    """`differences` keeps every pair, and is computed only when it is read."""
+    noise = np.random.default_rng(0).standard_normal((50, len(log)))
+    scores = {f"score {i}": log["x"] + row for i, row in enumerate(noise)}
+    audit = partial(evaluate, log.assign(**scores))
+    fifty, five = (partial(audit, score=list(scores)[:size]) for size in (50, 5))
+    times = seconds(fifty, five, rounds=2)
+    show("50 scores / 5 scores, 1 million rows", *times)
+    result = fifty()
+    show("their differences / the rest", *seconds(lambda: result.differences, rounds=1), times[0])
+
+
 def main() -> None:
     small, large = shuffled_log(1_000_000), shuffled_log(10_000_000)
     sort = partial(np.argsort, large["x"].to_numpy())
@@ -52,6 +64,7 @@ def main() -> None:
     ours = partial(evaluate, small, methods="contraction")
     times = seconds(partial(literal_intervals, small), ours, rounds=1)
     show("pandas recipe / contraction with intervals, 1 million rows", *times)
+    many_scores(small)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from selective_labels.errors import InputError, Notice
 
 PACKAGE = Path(selective_labels.__file__).parent
 # The pipeline's launcher reads and writes Snakemake's own flags.
-MAY_SPELL_FLAGS = ("cli/", "pipeline/launch.py", "log/", "audit/")
+MAY_SPELL_FLAGS = ("cli/", "pipeline/launch.py")
 
 
 def shown(message):

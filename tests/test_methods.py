@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,10 @@ from helpers import (
     random_log,
 )
 
+from selective_labels.log.decisions import Caseloads
+from selective_labels.log.leniency import HeldOutLeniency, Leniency
+from selective_labels.methods.curve import Curve
+from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.registry import METHODS
 
 SEEDS = range(12)
@@ -94,6 +100,33 @@ def test_hidden_outcomes_reach_no_method_but_truth(seed):
     second = evaluate(log.assign(would_fail=flipped, failed=flipped), **options)
     pd.testing.assert_frame_equal(*(r.curves.query("method != 'truth'") for r in (first, second)))
     assert not np.allclose(curve(first, "truth"), curve(second, "truth"))
+
+
+def test_what_no_score_affects_is_computed_once(small_log, monkeypatch):
+    calls = []
+    for owner in (Leniency, HeldOutLeniency, Caseloads):
+        spy = partial(lambda of, *given: calls.append(of.__self__) or of(*given), owner.of)
+        monkeypatch.setattr(owner, "of", spy)
+    evaluate(small_log, score=["x", "z", "w"], methods=METHODS)
+    assert calls == [Caseloads, Leniency, HeldOutLeniency]
+
+
+def test_a_method_is_fitted_once_and_may_be_the_best_estimate(small_log):
+    fits = []
+
+    class Half(Fit):
+        warnings = ("It is a guess.",)
+
+        def __init__(self, cases):
+            fits.append(self)
+
+        def curve(self, rates):
+            return Curve(rates, rates / 2)
+
+    result = evaluate(small_log, methods=[Method("half", "Half", Half, precedence=9)], rates=0.5)
+    assert (len(fits), curve(result, "half")[0.5]) == (1, 0.25)
+    assert set(result.verdicts["estimate_method"]) == {"half"}
+    assert "It is a guess." in str(result)
 
 
 def test_labeled_only_by_rate_worked_example():

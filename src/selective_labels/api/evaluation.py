@@ -25,9 +25,9 @@ RESULTS = Results(
     "evaluate",
     always=[
         *(f"{name}.csv" for name in TABLES),
-        *(f"{name}.{kind}" for name in ("curves", "decision_makers") for kind in ("png", "pdf")),
-        "report.html",
+        *("curves.png", "curves.pdf", "report.html"),
     ],
+    sometimes=["decision_makers.png", "decision_makers.pdf"],
 )
 
 

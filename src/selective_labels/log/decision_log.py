@@ -118,7 +118,7 @@ class DecisionLog(Memo):
         return encode(self.features, self.notes) if len(self.features.columns) else pd.DataFrame()
 
     def _canonical_order(self, tiebreaks: list[np.ndarray]) -> np.ndarray:
-        """An order by content, so that folds, fits and rounding can't depend on the file's order."""
+        """By content, so that folds, fits and rounding can't depend on the file's order."""
         content = [
             *(c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()),
             self.decisions.state,
