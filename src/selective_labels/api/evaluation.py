@@ -7,36 +7,81 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from selective_labels.api.copies import Original
 from selective_labels.audit.options import AuditOptions
-from selective_labels.audit.run import Audit, Progress, run_audit
+from selective_labels.audit.results import Audit
+from selective_labels.audit.run import Progress, run_audit
 from selective_labels.errors import InputError
-from selective_labels.folders import Results
+from selective_labels.folders import Results, same_file
 from selective_labels.reporting.answer import summary_text
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
-from selective_labels.tables.writing import write_table
+from selective_labels.tables.writing import kind_of, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Names = str | Sequence[str] | None
-TABLES = ("curves", "verdicts", "checks", "differences", "groups", "decision_makers", "rows")
+TABLES = (
+    *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves", "checks"),
+    *("differences", "groups", "decision_makers", "rows"),
+)
 RESULTS = Results(
     "evaluate",
     always=[
         *(f"{name}.csv" for name in TABLES),
-        *("curves.png", "curves.pdf", "report.html"),
+        *(f"{name}.{kind}" for name in ("curves", "gains") for kind in ("png", "pdf")),
+        "report.html",
     ],
     sometimes=["decision_makers.png", "decision_makers.pdf"],
 )
 
 
+@dataclass(frozen=True)
+class _LogFile:
+    """An audit reads only the columns that it needs. This reads the rest, on request."""
+
+    path: Path
+    modified: int
+    options: AuditOptions
+    rows: pd.Index
+
+    def read(self) -> Original:
+        if self.path.stat().st_mtime_ns != self.modified:
+            raise InputError(f"{self.path.name} has changed since it was audited. Audit it again.")
+        options = self.options
+        numbers = [name for name in (*options.scores, options.amount) if name is not None]
+        names = [options.decision, options.decision_maker, options.cluster, *options.group]
+        levels = [str(name) for name in names if name is not None]
+        return Original.read(
+            self.path, levels, [*map(str, numbers)], options.encoding, options.decimal
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Evaluation(Audit):
-    """The tables `curves`, `verdicts`, `checks`, `differences`, `groups` and `decision_makers`,
-    and `notes` on what was done to the data. Printing it gives the answer in words."""
+    """An audit's tables, as attributes. Printing it gives the answer in words.
 
-    _inputs: tuple[Path, ...] = field(default=(), kw_only=True)  # which `save` must not overwrite
+    `policies`, `swaps`, `sensitivity`, `trial` and `gains` say what to do. `verdicts`, `curves`,
+    `differences`, `groups` and `decision_makers` say how the model and the people compare.
+    `checks`, `rows` and `notes` say what can be trusted, and what was done to the data.
+    """
+
+    _source: pd.DataFrame | _LogFile = field(default_factory=pd.DataFrame, kw_only=True)
+
+    def cases(self) -> pd.DataFrame:
+        """The log's rows, with each model's score, swap set and estimated failure probability."""
+        if isinstance(log := self._source, _LogFile):
+            log = log.read().typed()
+        return pd.concat([log, self._added_to(log)], axis="columns")
+
+    def _added_to(self, log: pd.DataFrame) -> pd.DataFrame:
+        added = self._case_columns()
+        while taken := added.columns.intersection(log.columns).tolist():
+            added = added.rename(columns={name: f"{name}+" for name in taken})
+        if isinstance(self._source, _LogFile):
+            return added.set_axis(self._source.rows).reindex(log.index)
+        return added.set_axis(log.index)
 
     def plot(self) -> "Figure":
         """Each model's curves and bounds, beside the people's results."""
@@ -48,7 +93,8 @@ class Evaluation(Audit):
         """Write the tables, the figures and report.html, in place of any earlier run's."""
         from selective_labels.reporting.audit_report import write_report
 
-        with RESULTS.replacing(folder, keep=self._inputs) as scratch:
+        inputs = [self._source.path] if isinstance(self._source, _LogFile) else []
+        with RESULTS.replacing(folder, keep=inputs) as scratch:
             for name in TABLES:
                 write_table(getattr(self, name), scratch / f"{name}.csv")
             write_report(self, scratch)
@@ -87,6 +133,10 @@ def evaluate(
     period: str | None = None,
     matures_after: int | None = None,
     as_of: Any = None,
+    cutoffs: Sequence[float] | None = None,
+    odds_ratios: Sequence[float] | None = None,
+    trial_chance: str | None = None,
+    trial_drawn: str | None = None,
     confidence: float | None = 0.95,
     seed: int = 0,
     encoding: str = "utf-8",
@@ -122,6 +172,10 @@ def evaluate(
         date_order: "dmy" or "mdy", where the dates can't show which.
         matures_after, as_of: Leave out cases under this many days old on the day of the extract,
             which is by default the latest date.
+        cutoffs: More cut-offs for `swaps`, in the score's own units.
+        odds_ratios: For `sensitivity` and `trial`; by default 1, 1.5, 2, 3, 4 and 8.
+        trial_chance, trial_drawn: Columns of a rejected case's chance of approval in a trial, and
+            of whether it was drawn. `decision` stays the person's own.
         confidence: The intervals' level. With None, curves have none and verdicts use 0.95.
         seed: Seeds the folds and models fitted from `features`. Nothing else is random.
         encoding, decimal: A file's encoding, and its decimal mark where that is ambiguous.
@@ -137,11 +191,27 @@ def evaluate(
     )
     progress = progress or (lambda step: None)
     if isinstance(log, pd.DataFrame):
-        table = Table(log, decimal)
-    elif isinstance(log, str | Path):
-        progress(f"Reading {Path(log).name}")
-        table = read_table(log, options.columns, encoding=encoding, decimal=decimal)
-    else:
+        audit = run_audit(Table(log, decimal), options, progress)
+        return Evaluation(**vars(audit), _source=log.copy(deep=False))
+    if not isinstance(log, str | Path):
         raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
-    inputs = () if isinstance(log, pd.DataFrame) else (Path(log).resolve(),)
-    return Evaluation(**vars(run_audit(table, options, progress)), _inputs=inputs)
+    progress(f"Reading {Path(log).name}")
+    table = read_table(log, options.columns, encoding=encoding, decimal=decimal)
+    path = Path(log).resolve()
+    source = _LogFile(path, path.stat().st_mtime_ns, options, table.frame.index)
+    return Evaluation(**vars(run_audit(table, options, progress)), _source=source)
+
+
+def check_cases_file(file: Path, log: Path, folder: Path) -> None:
+    """Refuse, before any work, a name for `cases` that can't be written or would cost a file."""
+    kind_of(file)
+    if same_file(file, log) or log.resolve() in file.resolve().parents:
+        raise InputError(f"`cases` would overwrite the log, {str(log)!r}. Name another file.")
+    RESULTS.check(folder, keep=[file])
+
+
+def write_cases(result: Evaluation, file: Path) -> None:
+    """`result.cases()` of an audited file, in that file's own separator and decimal mark."""
+    assert isinstance(result._source, _LogFile)
+    original = result._source.read()
+    original.write(result._added_to(original.table.frame), file)

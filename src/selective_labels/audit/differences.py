@@ -48,7 +48,7 @@ def _contraction_difference(
     first: Cases, second: Cases, rates: np.ndarray, confidence: float
 ) -> pd.DataFrame:
     difference, margin = np.full((2, len(rates)), np.nan)
-    defined = rates <= first.mean(first.accepted) + 1e-9
+    defined = rates <= first.acceptance_rate + 1e-9
     if first.log.has_people and defined.any() and first.accepted.any():
         a, b = contracted(first, rates[defined]), contracted(second, rates[defined])
         sample, cell_a, cell_b = _joint_cells(a, b)

@@ -8,47 +8,50 @@ import pandas as pd
 
 from selective_labels.audit.checks import Check, Evidence, of_model
 from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.subgroups import subgroups
 from selective_labels.audit.verdicts import BestEstimate, verdicts
 from selective_labels.errors import InputError
 from selective_labels.log.cases import Cases
+from selective_labels.log.columns import Score
+from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.curve import Curve
-from selective_labels.methods.method import Method
+from selective_labels.methods.method import Method, fit_all
 
 
 @dataclass(frozen=True)
 class Findings:
     """It is small, so that a log's many models need not be held in memory together."""
 
-    curves: pd.DataFrame
-    verdicts: pd.DataFrame
-    groups: pd.DataFrame
+    tables: dict[str, pd.DataFrame]
     checks: list[Check]
     evidence: Evidence
     lenient: Cases
 
     @classmethod
-    def of(cls, cases: Cases, methods: list[Method], options: AuditOptions) -> Self:
-        fits = {
-            method: method.fit(cases)
-            for method in methods
-            if cases.log.has_people or not method.needs_people
-        }
-        if not fits:
+    def of(
+        cls, log: DecisionLog, score: Score, methods: list[Method], options: AuditOptions
+    ) -> Self:
+        cases = Cases.ranked(log, score.risk)
+        if not (fits := fit_all(methods, cases)):
             raise InputError("Each of `methods` needs `decision_maker`. Give it, or choose others.")
-        rates = np.array(options.rates)
-        curves = [
-            _curve_table(method, fit.curve(rates), options.confidence)
-            for method, fit in fits.items()
-        ]
-        return cls(
-            curves=pd.concat(curves, ignore_index=True),
-            verdicts=verdicts(cases, BestEstimate.among(fits, cases), options.level),
-            groups=subgroups(cases, options.level),
-            checks=of_model(cases, fits),
-            evidence=Evidence.of(cases),
-            lenient=cases.lenient,
+        rates, best = np.array(options.rates), BestEstimate.among(fits, cases)
+        curves = [_curve_table(m, fit.curve(rates), options.confidence) for m, fit in fits.items()]
+        judged, policies = (
+            verdicts(cases, best, options.level),
+            Policies.of(cases, score, best, options),
         )
+        tables = {
+            "curves": pd.concat(curves, ignore_index=True),
+            "verdicts": judged,
+            "groups": subgroups(cases, policies.veto, options.level),
+            "policies": policies.policies(judged.iloc[0]),
+            "swaps": policies.swap_sets(),
+            "sensitivity": policies.sensitivity(),
+            "trial": policies.trial(),
+            "gains": policies.gains(),
+        }
+        return cls(tables, of_model(cases, fits), Evidence.of(cases), cases.lenient)
 
 
 def _curve_table(method: Method, curve: Curve, confidence: float | None) -> pd.DataFrame:

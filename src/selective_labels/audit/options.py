@@ -1,8 +1,8 @@
 """The options of an audit, shared by Python, the command and config.yaml."""
 
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from selective_labels.errors import require_choice
 from selective_labels.log.options import LogOptions, Values
@@ -10,6 +10,13 @@ from selective_labels.methods.registry import default_methods, needs_truth
 from selective_labels.methods.risk_models import RiskModel
 from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.settings import Column, as_list
+
+OddsRatios = Annotated[
+    list[Annotated[float, Field(gt=0, le=1e6)]],
+    Field(min_length=1, max_length=1000),
+    BeforeValidator(as_list),
+    AfterValidator(lambda ratios: sorted(set(ratios))),
+]
 
 
 class AuditOptions(LogOptions):
@@ -19,6 +26,8 @@ class AuditOptions(LogOptions):
     truth: Column | None = None
     rates: Rates = Field([step / 20 for step in range(1, 21)])
     methods: Methods = Field(default_factory=default_methods)
+    cutoffs: Annotated[list[float], BeforeValidator(as_list), Field(max_length=100)] = Field([])
+    odds_ratios: OddsRatios = Field([1, 1.5, 2, 3, 4, 8], validate_default=True)
     confidence: Share | None = 0.95
     seed: int = Field(0, ge=0)
     encoding: str = "utf-8"
@@ -67,6 +76,7 @@ class AuditOptions(LogOptions):
             "Features": self.features,
             "Strata": self.strata,
             "Cluster": as_list(self.cluster),
+            "Trial": [name for name in (self.trial_chance, self.trial_drawn) if name is not None],
             "Truth": as_list(self.truth),
         }
         return {role: ", ".join(map(str, names)) for role, names in roles.items() if names}

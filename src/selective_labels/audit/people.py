@@ -25,6 +25,7 @@ def decision_makers(log: DecisionLog) -> pd.DataFrame:
         "acceptance_rate": (amount - rejected) / amount,
         "failure_rate": failed / amount,
         "lenient_share": _shares(log, log.lenient_group),
+        "veto_share": _shares(log, log.veto_group),
     }
     table = pd.DataFrame(columns, index=range(len(cases)))[: len(log.decision_makers)]
     return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)

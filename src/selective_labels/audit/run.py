@@ -1,7 +1,6 @@
 """Run an audit from a table to its results."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,8 +12,9 @@ from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.people import decision_makers
+from selective_labels.audit.policies.case_table import case_table
+from selective_labels.audit.results import Audit
 from selective_labels.errors import count
-from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.method import Method
@@ -22,42 +22,6 @@ from selective_labels.methods.registry import resolve, true_method
 from selective_labels.tables.table import Table
 
 Progress = Callable[[str], None]
-
-
-class _OnRequest:
-    """A field that may be given a function, which is called when the field is first read."""
-
-    def __init__(self, name: str) -> None:
-        self._name = name
-
-    def __set__(self, audit: Any, table: pd.DataFrame | Callable[[], pd.DataFrame]) -> None:
-        vars(audit)[self._name] = table
-
-    def __get__(self, audit: Any, owner: type) -> pd.DataFrame:
-        if audit is None:
-            raise AttributeError(self._name)
-        if callable(table := vars(audit)[self._name]):
-            vars(audit)[self._name] = table = table()
-        return table
-
-
-@dataclass(frozen=True, repr=False)
-class Audit:
-    curves: pd.DataFrame
-    verdicts: pd.DataFrame
-    checks: pd.DataFrame
-    differences: pd.DataFrame
-    groups: pd.DataFrame
-    decision_makers: pd.DataFrame
-    notes: list[str]
-    confidence: float
-    columns: dict[str, str] = field(default_factory=dict)  # the column given for each role
-    amount: str | None = None  # the column of which rates are shares, if not of cases
-    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-
-# Its cost grows with the square of the number of models.
-Audit.differences = _OnRequest("differences")
 
 
 def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
@@ -70,27 +34,31 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     found: dict[str, Findings] = {}
     for model, score in scores.items():
         progress(f"Evaluating {model}")
-        found[model] = Findings.of(Cases.ranked(log, score.risk), methods, options)
+        found[model] = Findings.of(log, score, methods, options)
 
     progress("Running the checks")
     every_check = checks.of_log(log, {model: f.evidence for model, f in found.items()})
     every_check += [c._replace(model=model) for model, f in found.items() for c in f.checks]
-    verdicts = _stacked(found, "verdicts")
+    tables = _stacked({model: findings.tables for model, findings in found.items()})
+    verdicts, policies = tables["verdicts"], tables["policies"]
     verdicts["warnings"] = [checks.failed(every_check, model) for model in verdicts["model"]]
+    policies["warnings"] = [
+        checks.failed(every_check, row.model, row.basis) for row in policies.itertuples()
+    ]
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
     return Audit(
-        curves=_stacked(found, "curves"),
-        verdicts=verdicts,
+        **tables,
         checks=pd.DataFrame(every_check),
         differences=partial(paired_differences, lenient, compared_at, options.level),
-        groups=_stacked(found, "groups"),
         decision_makers=decision_makers(log),
         notes=list(dict.fromkeys(log.notes)),
         confidence=options.level,
         columns=options.roles,
         amount=None if options.amount is None else str(options.amount),
+        safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
         rows=_row_counts(log),
+        _case_columns=partial(case_table, log, scores, [m for m in methods if m.precedence]),
     )
 
 
@@ -158,6 +126,10 @@ def _row_counts(log: DecisionLog) -> pd.DataFrame:
     return pd.DataFrame({"status": list(counts), "rows": list(counts.values())})
 
 
-def _stacked(found: dict[str, Findings], name: str) -> pd.DataFrame:
-    tables = {model: getattr(findings, name) for model, findings in found.items()}
-    return pd.concat(tables, names=["model"]).reset_index(0).reset_index(drop=True)
+def _stacked(by_model: dict[str, dict[str, pd.DataFrame]]) -> dict[str, Any]:
+    """Each table, with every model's rows under a column `model`."""
+    stacked = {}
+    for name in next(iter(by_model.values())):
+        parts = {model: tables[name] for model, tables in by_model.items()}
+        stacked[name] = pd.concat(parts, names=["model"]).reset_index(0).reset_index(drop=True)
+    return stacked

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit.policies.tally import Gain
+from selective_labels.audit.policies.veto import Veto
 from selective_labels.log.cases import Cases
 from selective_labels.methods.contraction import lower_bound, upper_bound
 
@@ -10,21 +12,22 @@ COLUMNS = [
     *("column", "group", "cases", "human_acceptance_rate", "human_failure_rate"),
     *("model_acceptance_rate", "lower_bound", "upper_bound", "model_low", "model_high"),
 ]
+VETO_COLUMNS = ["veto_acceptance_rate", "veto_failure_rate", *Gain().columns("veto_fewer_failures")]
 
 
-def subgroups(cases: Cases, confidence: float) -> pd.DataFrame:
-    """The model uses one threshold for everyone, set to accept as many cases as the people did."""
-    rows = []
+def subgroups(cases: Cases, veto: Veto | None, confidence: float) -> pd.DataFrame:
+    """Each policy uses one cut-off for everyone, set to accept as much in all as the people did."""
+    rows, under_veto = [], []
     for column, group in cases.log.groups.items():
-        band, kept = cases.ranking.bands(np.array([cases.total(cases.accepted)]))
         codes = group.codes[cases.row]
         for code, name in enumerate(group.categories):
-            members = cases.take(positions := np.flatnonzero(codes == code))
-            rate = members.mean(kept[band[positions], 0])
-            people = members.mean(members.accepted), members.mean(members.expected_failed)
+            members = cases.take(np.flatnonzero(codes == code))
+            rate = members.mean(cases.peoples_cutoff.kept(members.score))
+            people = members.acceptance_rate, members.human_failure_rate
             bounds = _bounds(members, rate, confidence)
             rows.append((column, name, len(members), *people, rate, *bounds))
-    return pd.DataFrame(rows, columns=COLUMNS)
+            under_veto.append(veto.effect_on(members) if veto else {})
+    return pd.DataFrame(rows, columns=COLUMNS).join(pd.DataFrame(under_veto, columns=VETO_COLUMNS))
 
 
 def _bounds(cases: Cases, rate: float, confidence: float) -> tuple[float, ...]:

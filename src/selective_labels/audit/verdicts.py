@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from selective_labels.log.cases import Cases
 from selective_labels.methods.baselines import labeled_only
@@ -77,11 +78,13 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
         more_acceptances_low=fewest - rate,
         more_acceptances_high=most - rate,
         labeled_only=naive,
-        labeled_only_verdict=_winner(naive < failures, naive > failures),
+        labeled_only_verdict=winner(naive < failures, naive > failures),
     )
-    table.insert(2, "verdict", _winner(high < human_low, low > human_high))
+    table.insert(2, "verdict", winner(high < human_low, low > human_high))
     return table
 
 
-def _winner(model: np.ndarray, humans: np.ndarray) -> np.ndarray:
-    return np.select([model, humans], ["model_better", "humans_better"], "undecided")
+def winner(model: ArrayLike, humans: ArrayLike) -> np.ndarray:
+    return np.select(
+        [np.asarray(model), np.asarray(humans)], ["model_better", "humans_better"], "undecided"
+    )

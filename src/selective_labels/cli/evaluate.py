@@ -17,6 +17,7 @@ from selective_labels.cli.flags import with_flags
 from selective_labels.cli.log_flags import Names
 
 MODELS = "Other scores, and models to fit"
+TRIALS = "Swap sets and trials"
 RESULTS = "What to report"
 
 
@@ -57,6 +58,21 @@ def evaluate(
     period: flags.Period = None,
     matures_after: flags.MaturesAfter = None,
     as_of: flags.AsOf = None,
+    cutoffs: Annotated[
+        list[float] | None, option("Give swap sets at this score too. Repeat.", group=TRIALS)
+    ] = None,
+    odds_ratios: Annotated[
+        list[float] | None,
+        option("Rejects' odds of failing, to assume. Repeat. Default: 1 to 8.", group=TRIALS),
+    ] = None,
+    trial_chance: Annotated[
+        str | None, column("A rejected case's chance of approval in a trial.", TRIALS)
+    ] = None,
+    trial_drawn: Annotated[str | None, column("Whether the trial drew the case.", TRIALS)] = None,
+    cases: Annotated[
+        Path | None,
+        option("Write the log's rows with their swap sets here.", group=TRIALS, metavar="FILE"),
+    ] = None,
     group: Annotated[Names, column("Subgroups to report on.", RESULTS)] = None,
     rates: Annotated[
         list[float] | None,
@@ -70,14 +86,18 @@ def evaluate(
     decimal: Decimal = None,
 ) -> None:
     """Would a risk model beat the people in this decision log, and can the log tell?"""
-    options = {name: value for name, value in locals().items() if name != "out"}
+    options = {name: value for name, value in locals().items() if name not in ("out", "cases")}
     from selective_labels.api import evaluation
 
     if confidence.lower() == "none":
         options["confidence"] = None
     with plain_errors(), progress_display() as progress:
         evaluation.RESULTS.check(out, keep=[log])
+        if cases:
+            evaluation.check_cases_file(cases, log, out)
         result = sl.evaluate(**options, progress=progress)
         progress("Writing the report")
         result.save(out)
+        if cases:
+            evaluation.write_cases(result, cases)
     typer.echo(f"{with_flags(result)}\n\nFull report: {out / 'report.html'}")

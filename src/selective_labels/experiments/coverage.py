@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.options import AuditOptions
-from selective_labels.audit.run import Audit, run_audit
+from selective_labels.audit.results import Audit
+from selective_labels.audit.run import run_audit
 from selective_labels.experiments.replicate import simulate_cases, stack
 from selective_labels.experiments.study import Study
 from selective_labels.simulation.world import World

@@ -11,7 +11,7 @@ from selective_labels.log.decisions import FAILED, STATES, UNKNOWN, WithStates
 from selective_labels.log.keys import paired
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
-from selective_labels.log.ranking import Ranking
+from selective_labels.log.ranking import Cutoff, Ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,14 @@ class Cases(WithStates, Memo):
 
     def within(self, group: LenientGroup) -> Self:
         """The group's cases, weighted to stand for all."""
-        members = self.take(np.flatnonzero((group.weight > 0)[self.part]))
-        return replace(members, weight=group.weight[members.part] * members.weights)
+        positions, weight = self.members(group)
+        return replace(self.take(positions), weight=weight)
+
+    def members(self, group: LenientGroup) -> tuple[np.ndarray, np.ndarray]:
+        """The positions and weights of the group's cases."""
+        positions = np.flatnonzero((group.weight > 0)[self.part])
+        weight = group.weight[self.part[positions]]
+        return positions, weight if self.weight is None else weight * self.weight[positions]
 
     def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """If each case's outcome were `failed`, and the model accepted each share in `rates`."""
@@ -62,7 +68,7 @@ class Cases(WithStates, Memo):
         return float(np.sum(values if self.weight is None else values * self.weight))
 
     def mean(self, values: np.ndarray) -> float:
-        return float(np.average(values, weights=self.weight))
+        return self.total(values) / (len(self) if self.weight is None else self.weight.sum())
 
     @property
     def weights(self) -> np.ndarray:
@@ -102,6 +108,19 @@ class Cases(WithStates, Memo):
     def percentile(self) -> np.ndarray:
         """Each case's mid-rank from 0 to 1, by count."""
         return (self.ranking if self.weight is None else Ranking(self.score)).percentiles()
+
+    @cached_property
+    def acceptance_rate(self) -> float:
+        return self.mean(self.accepted)
+
+    @cached_property
+    def human_failure_rate(self) -> float:
+        return self.mean(self.expected_failed)
+
+    @cached_property
+    def peoples_cutoff(self) -> Cutoff:
+        """Where the model accepts as much as the people did."""
+        return self.ranking.cutoff(self.total(self.accepted))
 
     @cached_property
     def lenient(self) -> Self:

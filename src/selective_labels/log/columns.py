@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, suggestion
+from selective_labels.log.decisions import UNKNOWN
 from selective_labels.log.keys import paired, renumber
 from selective_labels.log.options import LogOptions
+from selective_labels.log.trial import Trial, read_draws
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
@@ -77,9 +79,17 @@ def find_people(names: list[object], known: list[str]) -> np.ndarray:
     return np.array([code[folded(name)] for name in names], dtype=int)
 
 
-def read_states(table: Table, options: LogOptions, accepted: np.ndarray) -> np.ndarray:
-    observed, failed = _outcomes(table, options, accepted)
-    return accepted.astype(np.int8) + observed + failed
+def read_outcomes(
+    table: Table, options: LogOptions, accepted: np.ndarray
+) -> tuple[np.ndarray, Trial | None]:
+    """Each case's state under the people's own decisions, and any trial."""
+    if options.trial_chance is None:
+        return _states(table, options, accepted), None
+    chance, drawn = read_draws(table, options, accepted)
+    state = _states(table, options, accepted | drawn)
+    if not np.any(accepted & (state > UNKNOWN)):
+        raise InputError(f"Column {options.outcome!r} has outcomes only for the trial's cases.")
+    return state * accepted, Trial(chance, state * drawn)
 
 
 def read_amounts(table: Table, options: LogOptions) -> np.ndarray | None:
@@ -122,9 +132,7 @@ def read_clusters(table: Table, options: LogOptions) -> np.ndarray | None:
     return cluster
 
 
-def _outcomes(
-    table: Table, options: LogOptions, accepted: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _states(table: Table, options: LogOptions, accepted: np.ndarray) -> np.ndarray:
     failed, missing = table.answers(options.outcome, options.failure, "failure", rows=accepted)
     observed, unknown = accepted & ~missing, accepted & missing
     if not observed.any():
@@ -146,4 +154,4 @@ def _outcomes(
             f"Ignored the outcomes recorded for {count(ignored, 'rejected case')}: "
             "a rejected case can't be seen to fail."
         )
-    return observed, failed & observed
+    return accepted.astype(np.int8) + observed + (failed & observed)

@@ -18,8 +18,11 @@ from selective_labels.log.memo import Memo
 from selective_labels.log.options import LogOptions
 from selective_labels.log.periods import Periods
 from selective_labels.log.rows import Rows
+from selective_labels.log.trial import Trial
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
+
+VETO_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,7 @@ class DecisionLog(Memo):
     decision_makers: list[str]
     named_lenient: np.ndarray  # the people whom the user named as the lenient group, if any
     periods: Periods | None
+    trial: Trial | None
     scores: dict[str, Score]
     features: pd.DataFrame
     groups: dict[str, pd.Categorical]
@@ -50,8 +54,8 @@ class DecisionLog(Memo):
             raise InputError("The log is empty.")
         rows = Rows.of(table, options)
         log = cls._of_rows(rows, options)
-        weighted_or_fitted = options.features or {options.cluster, options.amount} != {None}
-        if not weighted_or_fitted:
+        weighted = {options.cluster, options.amount, options.trial_chance} != {None}
+        if not weighted and not options.features:
             return log
         tiebreaks = (
             [] if tiebreak is None else [rows.table.names(tiebreak, allow_missing=True).codes]
@@ -64,10 +68,11 @@ class DecisionLog(Memo):
         maker, names = columns.read_decision_makers(table, options)
         stratum = columns.read_strata(table, options)
         periods = None if rows.date is None else Periods.of(rows.date, options.period, stratum)
+        state, trial = columns.read_outcomes(table, options, rows.accepted)
         decisions = Decisions(
             decision_maker=maker,
             stratum=periods.within(stratum) if periods else stratum,
-            state=columns.read_states(table, options, rows.accepted),
+            state=state,
             cluster=columns.read_clusters(table, options),
             amount=columns.read_amounts(table, options),
         )
@@ -77,6 +82,7 @@ class DecisionLog(Memo):
             decision_makers=names,
             named_lenient=columns.find_people(options.lenient, names),
             periods=periods,
+            trial=trial,
             scores=columns.read_scores(table, options),
             features=pd.DataFrame({str(name): table.feature(name) for name in options.features}),
             groups={str(name): columns.read_groups(table, name) for name in options.group},
@@ -113,6 +119,13 @@ class DecisionLog(Memo):
         return LenientGroup.for_bounds(self.held_out)
 
     @cached_property
+    def veto_group(self) -> LenientGroup:
+        """A veto hides no outcome however wide its group, so it takes a wider one for power."""
+        if len(self.named_lenient):
+            return self.lenient_group
+        return LenientGroup.top(self.held_out, VETO_SHARE)
+
+    @cached_property
     def encoded_features(self) -> pd.DataFrame:
         """The features as numbers with no gaps."""
         return encode(self.features, self.notes) if len(self.features.columns) else pd.DataFrame()
@@ -127,6 +140,7 @@ class DecisionLog(Memo):
             self.decisions.cluster,
             *(group.codes for group in self.groups.values()),
             self.decisions.amount,
+            *((self.trial.chance, self.trial.outcome) if self.trial else ()),
             *tiebreaks,
         ]
         keys = [np.asarray(key) for key in content if key is not None]
@@ -142,5 +156,6 @@ class DecisionLog(Memo):
             features=self.features.iloc[rows] if len(self.features) else self.features,
             groups={name: group[rows] for name, group in self.groups.items()},
             periods=self.periods and self.periods.take(rows),
+            trial=self.trial and self.trial.take(rows),
             row=rows if isinstance(self.row, slice) else self.row[rows],
         )

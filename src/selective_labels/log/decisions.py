@@ -10,6 +10,9 @@ from selective_labels.log.keys import compact, paired, renumber
 
 # A case's state. UNKNOWN is accepted, with no outcome on record.
 REJECTED, UNKNOWN, SUCCEEDED, FAILED = range(STATES := 4)
+# The same as rows of 0 and 1, to multiply tables that have a column for each state.
+IS_REJECTED, IS_UNKNOWN, IS_SUCCEEDED, IS_FAILED = np.eye(STATES)
+IS_ACCEPTED, IS_OBSERVED = 1 - IS_REJECTED, IS_SUCCEEDED + IS_FAILED
 
 
 class WithStates:

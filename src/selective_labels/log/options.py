@@ -16,6 +16,8 @@ _NEEDS = {
     "period": "date",
     "matures_after": "date",
     "as_of": "date",
+    "trial_chance": "trial_drawn",
+    "trial_drawn": "trial_chance",
 }
 
 
@@ -45,6 +47,8 @@ class LogOptions(Settings):
     period: Period | None = None
     matures_after: int | None = Field(None, ge=0, le=100_000)
     as_of: Any = None
+    trial_chance: Column | None = None
+    trial_drawn: Column | None = None
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
@@ -81,4 +85,5 @@ class LogOptions(Settings):
     def columns(self) -> list[Any]:
         several = [*self.scores, *self.features, *self.strata, *self.group]
         single = [*self._results(), self.cluster, self.amount, self.date]
+        single += [self.trial_chance, self.trial_drawn]
         return [name for name in (*single, *several) if name is not None]

@@ -1,8 +1,19 @@
 """The curve primitive: sort by score once, then take cumulative sums."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Cutoff(NamedTuple):
+    """Accept every lower score, and this fraction of the cases that have just this one."""
+
+    score: float
+    fraction: float
+
+    def kept(self, score: np.ndarray) -> np.ndarray:
+        return np.where(score == self.score, self.fraction, score < self.score)
 
 
 class Ranking:
@@ -13,7 +24,7 @@ class Ranking:
     """
 
     def __init__(self, sorted_score: np.ndarray, weight: np.ndarray | None = None) -> None:
-        self._weight = weight
+        self._score, self._weight = sorted_score, weight
         # Where one score ends and the next begins, with both ends of the ranking.
         self._is_boundary = np.ones(len(sorted_score) + 1, dtype=bool)
         self._is_boundary[1:-1] = sorted_score[1:] != sorted_score[:-1]
@@ -36,6 +47,17 @@ class Ranking:
         """`failure_rate` as a function of the rates, for when it is asked more than once."""
         amount, total, size = self._amount, self._running_total(failed), self.size
         return lambda rates: np.interp(rates * size, amount, total) / size
+
+    def cutoff(self, amount: float) -> Cutoff:
+        """Where the lowest-risk cases weigh `amount`."""
+        slack = 1e-13 * self.size  # so that rounding lets in no sliver of the next score
+        level = int(
+            np.clip(np.searchsorted(self._amount, amount - slack), 1, len(self._amount) - 1)
+        )
+        below, above = self._amount[level - 1 : level + 1]
+        fraction = 1.0 if above - amount <= slack else float((amount - below) / (above - below))
+        first = np.flatnonzero(self._is_boundary)[level - 1] if self._has_ties else level - 1
+        return Cutoff(float(self._score[first]), fraction)
 
     def percentiles(self) -> np.ndarray:
         """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
@@ -67,3 +89,13 @@ class Ranking:
         np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
         np.cumsum(total, out=total)
         return total[self._is_boundary] if self._has_ties else total
+
+
+def equal_bands(sorted_score: np.ndarray, bands: int) -> np.ndarray:
+    """The edges of bands of nearly equal size that keep equal scores together."""
+    cuts = len(sorted_score) * np.arange(1, bands) // bands
+    before, after = (
+        np.searchsorted(sorted_score, sorted_score[cuts], side) for side in ("left", "right")
+    )
+    nearest = np.where(cuts - before <= after - cuts, before, after)
+    return np.unique([0, *nearest, len(sorted_score)])

@@ -43,7 +43,7 @@ def envelope(cases: Cases, rates: np.ndarray, confidence: float) -> tuple[Curve,
 
 
 def lenient_rate(cases: Cases) -> float:
-    return cases.lenient.mean(cases.lenient.accepted)
+    return cases.lenient.acceptance_rate
 
 
 def agreement_rate(cases: Cases) -> float:
@@ -117,7 +117,7 @@ class Redecision:
         group, (cell, _), influence = self.group, self.cells, self.influence()
         sample = Sample(cell, group.weights, group.cluster)
         accepted = np.bincount(cell, sample.weight * group.accepted, len(influence))
-        covariance = accepted @ influence / self.size
+        covariance = accepted @ influence / len(group.log)
         variance = (
             sample.variance(influence) + group.log.lenient_group.selection_noise * covariance**2
         )

@@ -20,14 +20,15 @@ class Fit(ABC):
     """A method, fitted to one model's cases."""
 
     warnings: tuple[str, ...] = ()  # sentences for the reader of the result
+    has_risk = False
 
     @abstractmethod
     def curve(self, rates: np.ndarray) -> Curve:
         """Failure rates at those of `rates` where the method is defined."""
 
-    def risk(self) -> np.ndarray | None:
-        """Each case's chance of failure, given all that is known of it, if the method has one."""
-        return None
+    def risk(self) -> np.ndarray:
+        """Each case's chance of failure, given all that is known of it. Only if `has_risk`."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Method:
     def of(cls, function: CurveFunction, label: str, **traits: Any) -> "Method":
         """The method of a plain function, under that function's name."""
         return cls(function.__name__, label, partial(_Calls, function), **traits)
+
+
+def fit_all(methods: list[Method], cases: Cases) -> dict[Method, Fit]:
+    """Those of the methods that this log allows."""
+    usable = [method for method in methods if cases.log.has_people or not method.needs_people]
+    return {method: method.fit(cases) for method in usable}
 
 
 class _Calls(Fit):

@@ -13,6 +13,8 @@ from scipy.special import stdtr, stdtrit
 from selective_labels.log.keys import renumber
 from selective_labels.methods.curve import Interval
 
+Numbers = float | np.ndarray
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -56,11 +58,11 @@ def lower_tail(statistic: np.ndarray, units: float) -> np.ndarray:
 
 
 def share_interval(
-    failure_rate: np.ndarray,
-    acceptance_rate: np.ndarray,
-    variance: np.ndarray,
-    critical: np.ndarray,
-    cases: float | np.ndarray,
+    failure_rate: Numbers,
+    acceptance_rate: Numbers,
+    variance: Numbers,
+    critical: Numbers,
+    cases: Numbers,
 ) -> Interval:
     """Wilson's interval for a failure rate, which lies between 0 and the acceptance rate.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from selective_labels.audit.run import Audit
+from selective_labels.audit.results import Audit
 from selective_labels.reporting.words import bullet
 
 VERDICT_WORDS = {

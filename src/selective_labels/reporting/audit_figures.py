@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from selective_labels.audit.run import Audit
+from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import role_of
 from selective_labels.reporting.methods import look
 from selective_labels.reporting.style import BLUE, GREY, SKY, VERMILION, house_style, plain

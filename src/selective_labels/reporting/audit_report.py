@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from selective_labels.audit.run import Audit
+from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import described
 from selective_labels.reporting import answer
 from selective_labels.reporting.audit_figures import curves_figure, leniency_figure

@@ -26,6 +26,12 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-def failed(checks: list[Check], model: str) -> str:
-    """The names of the warnings that concern a model."""
-    return ", ".join(c.check for c in checks if c.status == "warning" and c.model in (None, model))
+# The checks that bear on a policy, by what its gain is based on. The bounds answer to them all.
+_OF_ANY_GAIN = {"score_leakage", "repeated_cases", "special_codes", "score_direction", "drift"}
+_BEARING_ON = {"known outcomes": {"random_assignment", *_OF_ANY_GAIN}, "trial": _OF_ANY_GAIN}
+
+
+def failed(checks: list[Check], model: str, basis: str = "bounds") -> str:
+    """The names of the warnings that concern a model's result."""
+    names = [c.check for c in checks if c.status == "warning" and c.model in (None, model)]
+    return ", ".join(n for n in names if basis == "bounds" or n in _BEARING_ON.get(basis, ()))

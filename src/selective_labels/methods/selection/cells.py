@@ -19,6 +19,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import REJECTED, STATES
 from selective_labels.log.keys import paired
+from selective_labels.log.ranking import equal_bands
 from selective_labels.methods.uncertainty import Sample
 
 SCORE_BANDS = 40
@@ -35,7 +36,7 @@ class Cells:
     @classmethod
     def of(cls, cases: Cases) -> Self:
         membership = cases.log.once(_membership, _works_to_quotas(cases))
-        return cls(cases, _band_sizes(cases.score), membership)
+        return cls(cases, np.diff(equal_bands(cases.score, SCORE_BANDS)), membership)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -94,16 +95,6 @@ class Cells:
         cell = (band * groups + parts.col) * STATES + cases.state[parts.row]
         weight = parts.data if self._weight is None else parts.data * self._weight[parts.row]
         return Sample(cell, weight, None if cases.cluster is None else cases.cluster[parts.row])
-
-
-def _band_sizes(sorted_score: np.ndarray) -> np.ndarray:
-    """Bands of nearly equal size that keep equal scores together."""
-    cuts = len(sorted_score) * np.arange(1, SCORE_BANDS) // SCORE_BANDS
-    before, after = (
-        np.searchsorted(sorted_score, sorted_score[cuts], side) for side in ("left", "right")
-    )
-    nearest = np.where(cuts - before <= after - cuts, before, after)
-    return np.diff(np.unique([0, *nearest, len(sorted_score)]))
 
 
 def _works_to_quotas(cases: Cases) -> bool:

@@ -56,6 +56,8 @@ class _NoEstimate(Fit):
 
 
 class _SelectionFit(Fit):
+    has_risk = True
+
     def __init__(self, cells: Cells, probit: Probit) -> None:
         self._cases, self._cells, self._probit = cells.cases, cells, probit
         best_case, worst_case = envelope(self._cases, FINE_RATES, CLIPPING_CONFIDENCE)

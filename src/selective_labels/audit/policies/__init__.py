@@ -1,0 +1,1 @@
+"""What can be done with a score: the veto, swap sets, break-even and trials."""

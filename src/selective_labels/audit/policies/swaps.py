@@ -1,0 +1,167 @@
+"""Swap sets, and what one must believe about them for the model to win.
+
+At a cut-off, *swap-outs* are accepted by the people and not by the model; their outcomes are
+known. *Swap-ins* are the reverse, and unknown. Each swap-in is given the failure odds of accepted
+cases with a similar score, times an odds ratio. This needs neither decision-makers nor random
+assignment.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+from scipy.optimize import brentq
+
+from selective_labels.audit.policies.tally import Gain, Tally, edges_at
+from selective_labels.log.cases import Cases
+from selective_labels.log.decisions import (
+    FAILED,
+    IS_ACCEPTED,
+    IS_FAILED,
+    IS_OBSERVED,
+    IS_REJECTED,
+    IS_UNKNOWN,
+)
+from selective_labels.log.ranking import Cutoff, equal_bands
+
+MOST_BANDS = 200
+FEWEST_IN_A_BAND = 20  # accepted cases; it also needs a failure, or no ratio could move its odds
+WIDEST_RATIO = 1e4  # a break-even beyond this is given as infinite, and below its inverse as 0
+
+
+@dataclass(frozen=True)
+class Similar:
+    """Bands of similar scores, and how the accepted cases in each fared. Arrays are by run."""
+
+    tally: Tally
+    band: np.ndarray
+
+    @classmethod
+    def of(cls, cases: Cases, cutoffs: list[Cutoff]) -> Self:
+        """Bands grow in number as the cube root of the outcomes, which balances bias and noise."""
+        wanted = int(np.clip(1.5 * np.count_nonzero(cases.observed) ** (1 / 3), 10, MOST_BANDS))
+        starts = equal_bands(cases.score, wanted)
+        tally = Tally(cases, np.union1d(starts, edges_at(cases, cutoffs)), cases.state)
+        narrow = np.searchsorted(starts, tally.edges[:-1], "right") - 1
+        seen, failures = (np.bincount(narrow, tally.counts @ c) for c in (IS_OBSERVED, IS_FAILED))
+        return cls(tally, _merged(seen, failures)[narrow])
+
+    @cached_property
+    def failure_rate(self) -> np.ndarray:
+        return self.in_band(self.tally.totals[:, FAILED]) / self.observed
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return self.in_band(self.tally.totals @ IS_OBSERVED)
+
+    def in_band(self, by_run: np.ndarray) -> np.ndarray:
+        """Each run's band's total, as a column."""
+        return np.bincount(self.band, by_run.ravel())[self.band, None]
+
+    def at_ratio(self, odds_ratio: float) -> np.ndarray:
+        """q = θ·p / (1 + (θ − 1)·p)."""
+        return odds_ratio * self.failure_rate / (1 + (odds_ratio - 1) * self.failure_rate)
+
+
+@dataclass(frozen=True)
+class Swaps:
+    similar: Similar
+    cutoff: Cutoff
+    confidence: float
+
+    @property
+    def tally(self) -> Tally:
+        return self.similar.tally
+
+    @cached_property
+    def kept(self) -> np.ndarray:
+        return self.tally.kept(self.cutoff)
+
+    @cached_property
+    def swapped_in(self) -> np.ndarray:
+        return self.kept * IS_REJECTED
+
+    @cached_property
+    def swapped_out(self) -> np.ndarray:
+        return (1 - self.kept) * IS_ACCEPTED
+
+    @cached_property
+    def in_share(self) -> float:
+        return self.tally.mean(self.swapped_in)
+
+    @cached_property
+    def out_failures(self) -> float:
+        failed = IS_FAILED + IS_UNKNOWN * self.similar.failure_rate
+        return self.tally.mean(self.swapped_out * failed)
+
+    def in_failures(self, odds_ratio: float) -> float:
+        return self.tally.mean(self.swapped_in * self.similar.at_ratio(odds_ratio))
+
+    def summary(self) -> dict[str, float]:
+        out_share = self.tally.mean(self.swapped_out)
+        return {
+            "acceptance_rate": self.tally.mean(self.kept),
+            "swapped_share": self.in_share,
+            "out_share": out_share,
+            "out_bad_rate": self.out_failures / out_share if out_share else np.nan,
+            "similar_bad_rate": self.in_failures(1) / self.in_share if self.in_share else np.nan,
+            "more_acceptances": self.in_share - out_share,
+            "fewer_failures_if_similar": self.out_failures - self.in_failures(1),
+        }
+
+    def gain(self, odds_ratio: float) -> Gain:
+        """At the people's own rate: the swap-outs' failures, less the swap-ins' at this ratio."""
+        value = self.out_failures - self.in_failures(odds_ratio)
+        return Gain(value, self._limit(odds_ratio, -1), self._limit(odds_ratio, 1))
+
+    def break_even(self) -> Gain:
+        """The ratio at which the gain vanishes, and those at which its limits do."""
+        limits = [_root(partial(self._limit, side=side)) for side in (-1, 1)]
+        return Gain(self.ratio_for(0), *limits)
+
+    def ratio_for(self, gain: float) -> float:
+        return _root(lambda ratio: self.out_failures - self.in_failures(ratio) - gain)
+
+    def known_part(self, side: int, rejected_risk: np.ndarray) -> np.ndarray:
+        """The swap-outs' failures, with unknown outcomes at this side's extreme.
+
+        The cut-off is set to match an estimated rate. An error of d in it moves d cases at the
+        margin, which fail at the rate m: hence − m·(accepted − kept), whose mean is zero.
+        """
+        margin = self.similar.band == self.similar.band[np.flatnonzero(self.kept).max(initial=0)]
+        risk = IS_ACCEPTED * self.similar.failure_rate + IS_REJECTED * rejected_risk
+        m = np.average(risk[margin], weights=self.tally.totals[margin])
+        failed = IS_FAILED + IS_UNKNOWN * (side > 0)
+        return self.swapped_out * failed - m * (IS_ACCEPTED - self.kept)
+
+    def _limit(self, odds_ratio: float, side: int) -> float:
+        """Each band's p is estimated. An error in it reaches that band's swap-ins times dq/dp."""
+        similar, tally = self.similar, self.tally
+        p, q = similar.failure_rate, similar.at_ratio(odds_ratio)
+        slope = odds_ratio / (1 + (odds_ratio - 1) * p) ** 2
+        swapped = similar.in_band(np.sum(tally.totals * self.swapped_in, axis=1))
+        through_p = slope * swapped / similar.observed * IS_OBSERVED * (IS_FAILED - p)
+        value, variance = tally.estimate(self.known_part(side, q) - self.swapped_in * q - through_p)
+        error = np.sqrt(variance + 2 * tally.one_case)
+        return value + side * tally.critical_value(self.confidence) * error
+
+
+def _merged(seen: np.ndarray, failures: np.ndarray) -> np.ndarray:
+    """Join neighbouring bands until each has enough outcomes, the last included."""
+    band, full, so_far = np.empty(len(seen), dtype=int), 0, np.zeros(2)
+    for place, outcomes in enumerate(zip(seen, failures, strict=True)):
+        band[place], so_far = full, so_far + outcomes
+        if so_far[0] >= FEWEST_IN_A_BAND and so_far[1] > 0:
+            full, so_far = full + 1, np.zeros(2)
+    return np.minimum(band, max(full - 1, 0))
+
+
+def _root(falling: Callable[[float], float]) -> float:
+    if falling(1 / WIDEST_RATIO) <= 0:
+        return 0.0
+    if falling(WIDEST_RATIO) >= 0:
+        return np.inf
+    widest = np.log(WIDEST_RATIO)
+    return float(np.exp(brentq(lambda x: falling(np.exp(x)), -widest, widest, xtol=1e-9)))

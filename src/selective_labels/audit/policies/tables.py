@@ -1,0 +1,159 @@
+"""One model's policies, swap sets, sensitivity and trial plans, as tables."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.policies import trials
+from selective_labels.audit.policies.swaps import Similar, Swaps
+from selective_labels.audit.policies.tally import Gain, Unavailable
+from selective_labels.audit.policies.veto import Veto
+from selective_labels.audit.verdicts import BestEstimate, winner
+from selective_labels.log.cases import Cases
+from selective_labels.log.columns import Score
+from selective_labels.log.ranking import Cutoff
+from selective_labels.methods.contraction import envelope
+
+Row = dict[str, Any]
+NEARBY = np.linspace(-0.08, 0.08, 33)  # acceptance rates, around the people's
+POLICY_COLUMNS = [
+    *("policy", "acceptance_rate", "cutoff", "share_at_cutoff"),
+    *Gain().columns("fewer_failures"),
+    "verdict",
+    *Gain().columns("from_score"),
+    *Gain().columns("more_acceptances"),
+    *("lenient_rate", "basis", "note"),
+]
+TRIAL_COLUMNS = ["odds_ratio", "cutoff", "chance", "approvals", "expected_failures", "note"]
+
+
+@dataclass(frozen=True)
+class Policies:
+    """The answer for one model. Cut-offs in its tables are in the score's own units."""
+
+    cases: Cases
+    score: Score
+    best: BestEstimate
+    options: AuditOptions
+    veto: Veto | None
+    why_no_veto: str
+    swaps: list[Swaps]  # at the people's rate, then at the user's cut-offs
+
+    @classmethod
+    def of(cls, cases: Cases, score: Score, best: BestEstimate, options: AuditOptions) -> Self:
+        try:
+            veto, why_not = Veto.of(cases, options.level), ""
+        except Unavailable as reason:
+            veto, why_not = None, str(reason)
+        given = score.converted(np.array(options.cutoffs))
+        cutoffs = [cases.peoples_cutoff, *(Cutoff(cutoff, 1.0) for cutoff in given)]
+        similar = Similar.of(cases, cutoffs)
+        swaps = [Swaps(similar, cutoff, options.level) for cutoff in cutoffs]
+        return cls(cases, score, best, options, veto, why_not, swaps)
+
+    def policies(self, overall: pd.Series) -> pd.DataFrame:
+        """`overall` is the row of `verdicts` at the people's overall rate."""
+        table = pd.DataFrame([self._replace(overall), self._veto()], columns=POLICY_COLUMNS)
+        return table.assign(acceptance_rate=overall["acceptance_rate"])
+
+    def swap_sets(self) -> pd.DataFrame:
+        rows: list[Row] = [
+            {"cutoff": self._own_units(swaps.cutoff.score), **swaps.summary()}
+            for swaps in self.swaps
+        ]
+        swaps, why_not = self.swaps[0], self._why_no_ratio()
+        rows[0] |= (Gain() if why_not else swaps.break_even()).columns("break_even_odds")
+        rows[0] |= {"implied_odds": np.nan if why_not else self._implied_odds(), "note": why_not}
+        return pd.DataFrame(rows).fillna({"note": ""})
+
+    def sensitivity(self) -> pd.DataFrame:
+        ratios = self.options.odds_ratios
+        gains = [self.swaps[0].gain(r) if self.cases.failed.any() else Gain() for r in ratios]
+        rows = [gain.columns("fewer_failures") for gain in gains]
+        return pd.DataFrame(rows, pd.Index(ratios, name="odds_ratio")).reset_index()
+
+    def trial(self) -> pd.DataFrame:
+        rows = [{"odds_ratio": ratio, **self._plan(ratio)} for ratio in self.options.odds_ratios]
+        return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
+
+    def gains(self) -> pd.DataFrame:
+        """The people's failures less each policy's, were it to accept a little more or less."""
+        rates = self.cases.acceptance_rate + NEARBY
+        rates = rates[(rates >= 0) & (rates <= 1)]
+        tables = [
+            pd.DataFrame({"policy": policy, "acceptance_rate": rates, **columns})
+            for policy, columns in self._gains_at(rates)
+        ]
+        return pd.concat(tables, ignore_index=True)
+
+    def _gains_at(self, rates: np.ndarray) -> Iterator[tuple[str, Row]]:
+        people = self.cases.human_failure_rate
+        least, most = (c.failure_rate for c in envelope(self.cases, rates, self.options.level))
+        best = np.clip(self.best.curve.at(rates), least, most)
+        yield (
+            "replace",
+            Gain(people - best, people - most, people - least).columns("fewer_failures"),
+        )
+        if self.veto:
+            yield "veto", {"fewer_failures": people - self.veto.failure_rate(rates)}
+
+    def _replace(self, overall: pd.Series) -> Row:
+        """With no trial, this is the verdict at the people's overall rate."""
+        row = {"policy": "replace", **self._cutoff(self.swaps[0].cutoff), "note": ""}
+        if trial := self.cases.log.trial:
+            try:
+                gain = trials.gain_from(trial, self.swaps[0])
+            except Unavailable as reason:
+                row["note"] = str(reason)
+            else:
+                verdict = winner(gain.low > 0, gain.high < 0).item()
+                return row | gain.columns("fewer_failures") | {"verdict": verdict, "basis": "trial"}
+        return row | overall.filter(regex="^(verdict|fewer_|more_)").to_dict() | {"basis": "bounds"}
+
+    def _veto(self) -> Row:
+        if (veto := self.veto) is None:
+            return {"policy": "veto", "verdict": "undecided", "note": self.why_no_veto}
+        return {
+            "policy": "veto",
+            **self._cutoff(veto.cutoff),
+            **veto.fewer_failures.columns("fewer_failures"),
+            "verdict": veto.verdict,
+            **veto.from_score.columns("from_score"),
+            **veto.more_acceptances.columns("more_acceptances"),
+            "lenient_rate": veto.lenient_rate,
+            "basis": "known outcomes",
+            "note": "",
+        }
+
+    def _plan(self, odds_ratio: float) -> Row:
+        if why_not := self._why_no_ratio():
+            return {"note": why_not}
+        try:
+            plan = trials.plan(self.swaps[0], odds_ratio)
+        except Unavailable as reason:
+            return {"note": str(reason)}
+        return plan | {"cutoff": self._own_units(plan["cutoff"]), "note": ""}
+
+    def _why_no_ratio(self) -> str:
+        if self.swaps[0].in_share == 0:
+            return "There are no swap-ins: the model accepts just the cases that the people did."
+        if not self.cases.failed.any():
+            return "No accepted case failed, so there are no odds to multiply."
+        return ""
+
+    def _implied_odds(self) -> float:
+        """The ratio that gives the best estimate's gain, if that method judges rejected cases."""
+        if self.best.fit is None or not self.best.fit.has_risk:
+            return np.nan
+        failure_rate = self.best.fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
+        return self.swaps[0].ratio_for(self.cases.human_failure_rate - failure_rate)
+
+    def _cutoff(self, cutoff: Cutoff) -> Row:
+        return {"cutoff": self._own_units(cutoff.score), "share_at_cutoff": cutoff.fraction}
+
+    def _own_units(self, risk: float) -> float:
+        return float(self.score.converted(np.array(risk)))
