@@ -11,6 +11,7 @@ from selective_labels.tables.table import Table
 
 LEARNERS = ["glm", "lightgbm", "xgboost", "kernel", "neural"]
 FAMILIES = ["gaussian", "poisson", "gamma", "tweedie", "logit", "cloglog"]
+DECISIONS = ("policies", "swaps", "sensitivity", "trial")
 ROLES = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
 FLAGS = [word for role, name in ROLES.items() for word in (f"--{role.replace('_', '-')}", name)]
 
@@ -31,9 +32,11 @@ def status(result, check):
     return result.checks.set_index("check").loc[check, "status"]
 
 
-def assert_same_result(first, second):
-    for name in ("curves", "verdicts", "checks", "differences", "groups"):
-        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
+def assert_same_result(first, second, but=()):
+    but = list(but)
+    for name in ("curves", "verdicts", "checks", "differences", "groups", *DECISIONS):
+        tables = (getattr(r, name).drop(columns=but, errors="ignore") for r in (first, second))
+        pd.testing.assert_frame_equal(*tables, check_exact=True)
 
 
 def random_log(seed):

@@ -65,8 +65,10 @@ def test_row_order_alters_nothing(seed):
 def test_monotone_change_of_score_alters_nothing(seed):
     log = random_log(seed)
     expected = evaluate(log)
-    assert_same_result(evaluate(log.assign(x=np.log1p(log["x"]) - 3)), expected)
-    assert_same_result(evaluate(log.assign(x=800 - log["x"]), higher_is_safer=True), expected)
+    assert_same_result(evaluate(log.assign(x=np.log1p(log["x"]) - 3)), expected, but=["cutoff"])
+    assert_same_result(
+        evaluate(log.assign(x=800 - log["x"]), higher_is_safer=True), expected, but=["cutoff"]
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -87,7 +87,7 @@ class Evaluation(Audit):
         """Each model's curves and bounds, beside the people's results."""
         from selective_labels.reporting.audit_figures import curves_figure
 
-        return curves_figure(self)
+        return curves_figure(self, list(self.verdicts["model"].unique()))
 
     def save(self, folder: str | Path) -> None:
         """Write the tables, the figures and report.html, in place of any earlier run's."""

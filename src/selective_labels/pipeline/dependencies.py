@@ -20,7 +20,7 @@ def library_files(script: Path) -> list[str]:
         template
         for module in found
         if module.stem == "page"
-        for template in module.parent.glob("templates/*")
+        for template in module.parent.glob("templates/**/*.html")
     }
     return sorted(map(str, found | templates))
 

@@ -7,22 +7,32 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.audit.results import Audit
-from selective_labels.reporting.words import bullet
+from selective_labels.reporting.recommendation import (
+    Recommendation,
+    cautions,
+    most_saved,
+    per_hundred,
+)
+from selective_labels.reporting.words import (
+    bullet,
+    change_between,
+    check_title,
+    fewer_or_more,
+    per_100,
+)
 
 VERDICT_WORDS = {
     "model_better": "Model better",
     "humans_better": "People better",
     "undecided": "Can't tell",
 }
-UNDERMINED_BY = {
-    "score_leakage": "the score seems to have seen these outcomes, which flatters it",
-    "random_assignment": "this assumes random assignment of cases, which the log contradicts",
-    "repeated_cases": "cases seem to repeat, so the ranges are too narrow",
-}
+MOST_COMPARISONS = 15
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The verdict on one model, from the bounds alone."""
+
     model: str
     verdict: str
     headline: str
@@ -31,31 +41,44 @@ class Answer:
 
 
 def answers(audit: Audit) -> list[Answer]:
-    failed = audit.checks[audit.checks["status"] == "warning"]
     result = []
     for model, rows in audit.verdicts.groupby("model", sort=False):
         overall, groups = rows.iloc[0], rows.iloc[1:]
-        own = failed[failed["model"].isna() | (failed["model"] == model)]
-        details = [_failures(overall), _acceptances(overall), _labeled_only(overall)]
-        result.append(
-            Answer(
-                str(model),
-                overall["verdict"],
-                _headline(overall, set(own["check"])),
-                details + ([_by_group(groups)] if len(groups) else []),
-                [f"{check_title(c.check)}: {c.message}" for c in own.itertuples()],
-            )
-        )
+        details = [sentence(audit, overall) for sentence in (_failures, _acceptances, _usual_test)]
+        details += [_by_count(overall)] if audit.amount else []
+        details += [_by_group(groups)] if len(groups) else []
+        own = warnings(audit, str(model))
+        result.append(Answer(str(model), overall["verdict"], _headline(overall), details, own))
     return result
 
 
+def warnings(audit: Audit, model: str | None = None) -> list[str]:
+    """Those about a model, or else those about the log."""
+    failed = audit.checks[audit.checks["status"] == "warning"]
+    own = failed[failed["model"].isna() if model is None else failed["model"] == model]
+    return [f"{check_title(c.check)}: {c.message}" for c in own.itertuples()]
+
+
+def other_models(recommendations: list[Recommendation]) -> str:
+    """A sentence on the models that the recommendation passes over."""
+    if len(recommendations) == 1:
+        return ""
+    luck = ", so luck may flatter it a little" * (recommendations[0].verdict == "model_better")
+    return f"Of the {len(recommendations)} models tried, it has the strongest case{luck}."
+
+
 def summary_text(audit: Audit) -> str:
-    blocks = []
+    first, *others = recommendations = Recommendation.strongest_first(audit)
+    blocks = [_advice(f"Recommendation. {first.headline} {other_models(recommendations)}", first)]
+    blocks += [_advice(other.headline, other) for other in others]
     for answer in answers(audit):
-        lines = [*answer.details, *(f"WARNING. {warning}" for warning in answer.warnings)]
-        blocks.append("\n".join([textwrap.fill(answer.headline, 96), *map(bullet, lines)]))
-    blocks.append("\n".join(map(bullet, comparisons(audit))))
-    blocks.append("\n".join(bullet(f"Note. {note}") for note in audit.notes))
+        blocks.append(_block(answer.headline, [*answer.details, *_flagged(answer.warnings)]))
+    for lines in (
+        comparisons(audit),
+        _flagged(warnings(audit)),
+        [f"Note. {n}" for n in audit.notes],
+    ):
+        blocks.append("\n".join(map(bullet, lines)))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -63,41 +86,42 @@ def comparisons(audit: Audit) -> list[str]:
     """A sentence for each pair of models, at the people's overall rate."""
     pairs = audit.differences
     pairs = pairs[pairs["acceptance_rate"] == audit.verdicts["acceptance_rate"].iloc[0]]
-    templates = {
+    if len(pairs) > MOST_COMPARISONS:
+        decided = (pairs["verdict"] != "undecided").sum()
+        return [
+            f"Of {len(pairs):,} pairs of models, {decided:,} differ; see the table differences."
+        ]
+    return [_comparison(audit, pair) for pair in pairs.itertuples()]
+
+
+def _comparison(audit: Audit, pair: Any) -> str:
+    finding = {
         "model_better": "{0!r} does better than {1!r}",
         "other_better": "{1!r} does better than {0!r}",
         "undecided": "this log can't tell {0!r} from {1!r}",
-    }
-
-    def aside(pair: Any) -> str:
-        by_chance = pair.verdict == "undecided" and pair.bound_low * pair.bound_high > 0
-        return f", but among {len(audit.differences):,} comparisons that may be chance" * by_chance
-
-    return [
-        f"Accepting {pair.acceptance_rate:.0%}, "
-        f"{templates[pair.verdict].format(pair.model, pair.other_model)}: {pair.model!r} has "
-        f"{_change(pair.bound_low, pair.bound_high)} failures per 100 cases{aside(pair)}."
-        for pair in pairs.itertuples()
-    ]
+    }[pair.verdict].format(pair.model, pair.other_model)
+    by_chance = pair.verdict == "undecided" and pair.bound_low * pair.bound_high > 0
+    aside = f", but among {len(audit.differences):,} comparisons that may be chance" * by_chance
+    return (
+        f"Accepting {pair.acceptance_rate:.0%}, {finding}: {pair.model!r} has "
+        f"{change_between(pair.bound_low, pair.bound_high)} failures {per_hundred(audit)}{aside}."
+    )
 
 
-def most_saved(row: Any) -> float:
-    """The table's limit allows for the people's luck, so it can exceed the failures seen."""
-    return min(row.fewer_failures_high, row.human_failure_rate)
+def _advice(headline: str, recommendation: Recommendation) -> str:
+    points = recommendation.points
+    return _block(headline, [f"{p.label}. {p.text} {p.caution}".rstrip() for p in points])
 
 
-def check_title(check: str) -> str:
-    return check.replace("_", " ").capitalize()
+def _block(headline: str, lines: list[str]) -> str:
+    return "\n".join([textwrap.fill(headline, 96), *map(bullet, lines)])
 
 
-def per_100(share: float, signed: bool = False) -> str:
-    if pd.isna(share):
-        return "–"
-    digits = 2 if 0 < abs(share) < 0.001 else 1
-    return f"{100 * share:{'+' if signed else ''}.{digits}f}".replace("-", "−")
+def _flagged(warnings: list[str]) -> list[str]:
+    return [f"WARNING. {warning}" for warning in warnings]
 
 
-def _headline(overall: pd.Series, failed_checks: set[str]) -> str:
+def _headline(overall: pd.Series) -> str:
     model, rate = repr(overall["model"]), f"{overall['acceptance_rate']:.0%}"
     finding = {
         "model_better": f"the model {model} would do better than the people",
@@ -105,32 +129,38 @@ def _headline(overall: pd.Series, failed_checks: set[str]) -> str:
         "undecided": f"this log can't tell whether the model {model} would beat the people",
     }[overall["verdict"]]
     headline = f"At the people's overall acceptance rate of {rate}, {finding}."
-    doubts = [doubt for check, doubt in UNDERMINED_BY.items() if check in failed_checks]
-    return headline + (f" Take care: {'; '.join(doubts)}." if doubts else "")
+    return f"{headline} {cautions(overall)}".rstrip()
 
 
-def _failures(row: pd.Series) -> str:
+def _failures(audit: Audit, row: pd.Series) -> str:
     people, low, high = (per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high"))
-    change = _change(-most_saved(row), -row["fewer_failures_low"])
+    change = change_between(-most_saved(audit, row["model"]), -row["fewer_failures_low"])
     return (
-        f"The people have {people} failures per 100 cases ({low} to {high}, allowing for chance). "
-        f"Accepting as many, the model would have {change}{_best(-row['fewer_failures'])}."
+        f"The people have {people} failures {per_hundred(audit)} ({low} to {high}, allowing for "
+        f"chance). Accepting as many, the model would have {change}{_best(-row['fewer_failures'])}."
     )
 
 
-def _acceptances(row: pd.Series) -> str:
-    change = _change(row["more_acceptances_low"], row["more_acceptances_high"])
+def _acceptances(audit: Audit, row: pd.Series) -> str:
+    change = change_between(row["more_acceptances_low"], row["more_acceptances_high"])
     return (
-        f"Held to the people's failures, the model would accept {change} cases per 100"
+        f"Held to the people's failures, the model would accept {change} {per_hundred(audit)}"
         f"{_best(row['more_acceptances'])}."
     )
 
 
-def _labeled_only(row: pd.Series) -> str:
-    claim = _amount(row["labeled_only"] - row["human_failure_rate"])
+def _usual_test(audit: Audit, row: pd.Series) -> str:
+    claim = fewer_or_more(row["labeled_only"] - row["human_failure_rate"])
     return (
         "Scoring the model on accepted cases alone, as is usual, would have claimed "
-        f"{per_100(row['labeled_only'])} failures per 100 cases: {claim} than the people."
+        f"{per_100(row['labeled_only'])} failures {per_hundred(audit)}: {claim} than the people."
+    )
+
+
+def _by_count(row: pd.Series) -> str:
+    return (
+        f"For that share of the amount, the people accept {row['human_case_share']:.0%} of cases, "
+        f"and the model would accept {row['model_case_share']:.0%}."
     )
 
 
@@ -148,16 +178,5 @@ def _by_group(groups: pd.DataFrame) -> str:
     return f"Against stricter and more lenient people, by acceptance rate: {'; '.join(parts)}."
 
 
-def _amount(change: float) -> str:
-    return f"{per_100(abs(change))} {'fewer' if change < 0 else 'more'}"
-
-
-def _change(low: float, high: float) -> str:
-    if low < 0 <= high:
-        return f"between {_amount(low)} and {_amount(high)}"
-    smaller, larger = sorted((low, high), key=abs)
-    return f"{per_100(abs(smaller))} to {_amount(larger)}"
-
-
 def _best(change: float) -> str:
-    return "" if pd.isna(change) else f" (best estimate: {_amount(change)})"
+    return "" if pd.isna(change) else f" (best estimate: {fewer_or_more(change)})"

@@ -18,8 +18,7 @@ MOST_POINTS = 1500  # beyond this, points are drawn as an image to keep files sm
 
 
 @house_style()
-def curves_figure(audit: Audit) -> Figure:
-    models = audit.verdicts["model"].unique()
+def curves_figure(audit: Audit, models: list[str]) -> Figure:
     figure = Figure(figsize=(9, 4.4 * len(models)))
     for axes, model in zip(figure.subplots(len(models), squeeze=False)[:, 0], models, strict=True):
         overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
@@ -37,8 +36,8 @@ def curves_figure(audit: Audit) -> Figure:
         )
         axes.set(
             title=f"The model '{plain(model)}' against the people (lower is better)",
-            xlabel="Share of cases accepted",
-            ylabel="Failures, as a share of all cases",
+            xlabel=f"Share of {_whole(audit)} accepted",
+            ylabel=f"Failures, as a share of all {_whole(audit)}",
             xlim=(0, 1.01),
         )
         axes.set_ylim(bottom=0)
@@ -46,6 +45,10 @@ def curves_figure(audit: Audit) -> Figure:
             axis.set_major_formatter(PercentFormatter(1))
         axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
     return figure
+
+
+def _whole(audit: Audit) -> str:
+    return "cases" if audit.amount is None else f"'{plain(audit.amount, 20)}'"
 
 
 def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, confidence: float) -> None:
@@ -77,10 +80,11 @@ def leniency_figure(audit: Audit) -> Figure:
     rank = np.arange(1, len(people) + 1)
     area = np.clip(28 * people["cases"] / people["cases"].mean(), 4, 150)
     area *= min(1, 15 / np.sqrt(len(people)))
-    lenient = (people["lenient_share"] > 0).to_numpy()
+    lenient, in_veto = ((people[share] > 0).to_numpy() for share in ("lenient_share", "veto_share"))
     for label, colour, rows in (
-        ("Others", GREY, ~lenient),
-        ("In the lenient group", BLUE, lenient),
+        ("Others", GREY, ~in_veto),
+        ("In the veto's group", SKY, in_veto & ~lenient),
+        ("In the bounds' group too", BLUE, lenient),
     ):
         axes.scatter(
             rank[rows],
@@ -97,7 +101,7 @@ def leniency_figure(audit: Audit) -> Figure:
     axes.set(
         title="How lenient each decision-maker is (larger dots have more cases)",
         xlabel="Decision-makers, strictest first",
-        ylabel="Share of cases accepted",
+        ylabel=f"Share of {_whole(audit)} accepted",
         ylim=(-0.03, 1.03),
     )
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -4,14 +4,20 @@ from pathlib import Path
 
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import described
-from selective_labels.reporting import answer
+from selective_labels.reporting import answer, words
 from selective_labels.reporting.audit_figures import curves_figure, leniency_figure
+from selective_labels.reporting.gain_figure import gains_figure
 from selective_labels.reporting.methods import ABOUT
 from selective_labels.reporting.page import write_page
+from selective_labels.reporting.recommendation import Recommendation, per_hundred
+
+MOST_MODELS_DRAWN = 6
 
 
 def write_report(audit: Audit, folder: Path) -> None:
-    figures = {"curves": curves_figure(audit)}
+    recommendations = Recommendation.strongest_first(audit)
+    drawn = [recommendation.model for recommendation in recommendations[:MOST_MODELS_DRAWN]]
+    figures = {"gains": gains_figure(audit, drawn), "curves": curves_figure(audit, drawn)}
     if len(audit.decision_makers):
         figures["decision_makers"] = leniency_figure(audit)
     write_page(
@@ -19,11 +25,14 @@ def write_report(audit: Audit, folder: Path) -> None:
         "audit.html",
         figures,
         audit=audit,
+        recommendations=recommendations,
+        other_models=answer.other_models(recommendations),
+        drawn=drawn,
         answers=answer.answers(audit),
+        log_warnings=answer.warnings(audit),
         comparisons=answer.comparisons(audit),
         about={described(m).label: ABOUT[m] for m in audit.curves["method"].unique() if m in ABOUT},
         verdict_words=answer.VERDICT_WORDS,
-        most_saved=answer.most_saved,
-        per_100=answer.per_100,
-        check_title=answer.check_title,
+        per=per_hundred(audit),
+        words=words,
     )

@@ -17,13 +17,14 @@ from selective_labels.methods.uncertainty import Sample
 
 FEWEST_OUTCOMES = 20  # of each kind
 PERFECT_AUC = 0.9995
-SPREAD_LEVEL = 0.01
+# A leak that matters lifts the AUC too, so a modest score takes more evidence to suspect.
+SUSPECT_AUC, LEVEL_IF_SUSPECT, LEVEL_IF_MODEST = 0.85, 0.01, 0.001
 REBOUND_POINTS, REBOUND_ERRORS = 0.1, 3.5
 
 
 @dataclass(frozen=True)
 class Leakage:
-    separates: bool  # failures from successes, all but perfectly
+    auc: float  # on accepted cases, with ties counted against it
     rebounds: bool  # acceptance falls as the score rises, then climbs again among the failures
     spread_p_value: float  # of scores being no more confident where people accept more
 
@@ -39,19 +40,20 @@ class Leakage:
             [np.bincount(part, minlength=STATES) for part in np.split(state, starts[1:])]
         )
         return cls(
-            bool(np.searchsorted(successes, failures).mean() > PERFECT_AUC * len(successes)),
+            float(np.searchsorted(successes, failures).mean() / len(successes)),
             _rebounds(counts / _cases_per_cluster(cases)),
             _spread_p_value(cases, starts, counts),
         )
 
     @property
     def signs(self) -> list[str]:
+        level = LEVEL_IF_SUSPECT if self.auc > SUSPECT_AUC else LEVEL_IF_MODEST
         found = {
-            "it tells failures from successes all but perfectly": self.separates,
+            "it tells failures from successes all but perfectly": self.auc > PERFECT_AUC,
             "acceptance falls as it rises, then climbs again where nearly every accepted case "
             "failed": self.rebounds,
             "it is more confident on the cases of people who accept more, which random assignment "
-            "rules out": self.spread_p_value < SPREAD_LEVEL,
+            "rules out": self.spread_p_value < level,
         }
         return [sign for sign, seen in found.items() if seen]
 

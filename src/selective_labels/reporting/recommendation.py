@@ -1,0 +1,226 @@
+"""What to do about a model, in a few sentences fit for a credit committee."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit.results import Audit
+from selective_labels.errors import count
+from selective_labels.reporting.words import (
+    change_between,
+    fewer_or_more,
+    per_100,
+    ratio,
+    score_value,
+)
+
+MOST_NAMES = 8
+USUAL_RATIO = 2  # the trial to describe when nothing suggests a ratio; every plan is in the table
+# Failed checks that take away a proof, as against those that only weaken it.
+UNDERMINED_BY = {
+    "score_leakage": "the score seems to have seen these outcomes, which flatters it",
+    "random_assignment": "this assumes random assignment of cases, which the log contradicts",
+    "repeated_cases": "cases seem to repeat, so the ranges are too narrow",
+    "special_codes": "a special code was taken as a number",
+}
+PROVEN, NOT_PROVEN, DISPROVEN = "Proven", "Not proven", "Shown to be worse"
+LABELS = {"model_better": PROVEN, "undecided": NOT_PROVEN, "humans_better": DISPROVEN}
+
+
+class Point(NamedTuple):
+    label: str
+    text: str
+    caution: str = ""
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    audit: Audit
+    model: str
+    replace: pd.Series
+    veto: pd.Series
+    swaps: pd.Series
+
+    @classmethod
+    def of(cls, audit: Audit, model: str) -> Self:
+        policies = audit.policies[audit.policies["model"] == model].set_index("policy")
+        swaps = audit.swaps[audit.swaps["model"] == model].iloc[0]
+        return cls(audit, model, policies.loc["replace"], policies.loc["veto"], swaps)
+
+    @classmethod
+    def strongest_first(cls, audit: Audit) -> list[Self]:
+        every = [cls.of(audit, model) for model in audit.policies["model"].unique()]
+        return sorted(every, key=lambda recommendation: recommendation._strength, reverse=True)
+
+    @property
+    def headline(self) -> str:
+        name = repr(self.model)
+        if _proven(self.replace):
+            return f"The model {name} is proven to beat the people when it decides alone."
+        if _proven(self.veto):
+            return f"Keep the people, and give the model {name} a veto."
+        if "score_leakage" in self.replace["warnings"] or "model_better" in self._verdicts:
+            return f"Don't act on the model {name} yet: a check has failed."
+        if self.replace["verdict"] == "humans_better" and not cautions(self.replace):
+            return f"Keep the people's decisions: the model {name} does worse."
+        return f"Change nothing yet: this log proves no gain from the model {name}."
+
+    @property
+    def verdict(self) -> str:
+        """For the page's colour."""
+        if _proven(self.replace) or _proven(self.veto):
+            return "model_better"
+        return "undecided" if cautions(self.replace) else self.replace["verdict"]
+
+    @property
+    def points(self) -> list[Point]:
+        replace, veto = _point(self.replace, self._replace()), _point(self.veto, self._veto())
+        decided_first = self.replace["verdict"] != "undecided" or self.veto["note"]
+        return [*([replace, veto] if decided_first else [veto, replace]), self._next_step()]
+
+    @property
+    def _verdicts(self) -> tuple[str, str]:
+        return self.replace["verdict"], self.veto["verdict"]
+
+    @property
+    def _strength(self) -> tuple[float, ...]:
+        proven = [p["fewer_failures_low"] if _proven(p) else 0 for p in (self.replace, self.veto)]
+        honest = "score_leakage" not in self.replace["warnings"]
+        return honest, *proven, np.nan_to_num(self.swaps["break_even_odds"])
+
+    def _veto(self) -> str:
+        veto = self.veto
+        if veto["note"]:
+            return f"A veto on the people's acceptances can't be judged. {veto['note']}"
+        text = (
+            f"A veto: decide every case as {self._lenient_people()}, accepting "
+            f"{veto['lenient_rate']:.0%}, then turn down {self._scored(veto['cutoff'], False)}. "
+            f"Acceptance stays at {veto['acceptance_rate']:.0%}, with {self._failures(veto)}."
+        )
+        if veto["verdict"] == "model_better":
+            return (
+                f"{text} Or hold failures level, and accept {per_100(veto['more_acceptances'])} "
+                "more per 100. This asks that others can decide as these people do."
+            )
+        if veto["fewer_failures_low"] > 0:
+            return f"{text} But vetoing at random may do as well: the gain may be their own skill."
+        return text
+
+    def _replace(self) -> str:
+        replace, swaps = self.replace, self.swaps
+        text = f"The model alone, accepting {self._scored(replace['cutoff'], True)}"
+        if swaps["note"]:
+            return f"{text}. {swaps['note']}"
+        if replace["basis"] == "trial":
+            return f"{text}. By the trial, it has {self._failures(replace)}."
+        if replace["verdict"] != "undecided":
+            saved = replace["fewer_failures_low"], most_saved(self.audit, self.model)
+            change = change_between(-saved[1], -saved[0])
+            return (
+                f"{text}. Whatever rejected cases would do, it has {change} failures {self._per}."
+            )
+        return (
+            f"{text}. It would take {per_100(swaps['swapped_share'])} {self._per} that the people "
+            f"rejected, whose outcomes nobody has seen. {self._break_even()}"
+        )
+
+    def _break_even(self) -> str:
+        odds, low, high = (self.swaps[f"break_even_odds{end}"] for end in ("", "_low", "_high"))
+        if odds == 0:
+            return "It would not gain even if none of those failed."
+        if np.isinf(odds):
+            return "In this log it gains even if all of those failed, though that may be chance."
+        text = (
+            f"It wins {'unless those have over' if odds > 1 else 'only if those have under'} "
+            f"{ratio(odds)} times ({ratio(low)} to {ratio(high)}) the odds of failing of accepted "
+            "cases with the same score."
+        )
+        if pd.isna(implied := self.swaps["implied_odds"]):
+            return text
+        return f"{text} The best estimate of that ratio is {ratio(implied)}, which is no proof."
+
+    def _next_step(self) -> Point:
+        decided = [p for p in (self.replace, self.veto) if p["verdict"] != "undecided"]
+        if "score_leakage" in self.replace["warnings"] or any(map(cautions, decided)):
+            text = "Put right what the failed check names, below, and audit again."
+        elif self.replace["verdict"] == "model_better":
+            text = "No trial is needed. Go on recording outcomes, in case applicants change."
+        elif self.replace["verdict"] == "humans_better":
+            text = "No trial is needed. Look for what the people see and the score does not."
+        else:
+            text = self._trial()
+        return Point("Next step", text)
+
+    def _trial(self) -> str:
+        plans = self.audit.trial[self.audit.trial["model"] == self.model]
+        if self.swaps["note"]:
+            return "There is nothing for a trial to settle. Audit again when more has been logged."
+        if len(possible := plans.dropna(subset="chance")) == 0:
+            return "No trial within a log of this size would decide. Collect more cases first."
+        implied = self.swaps["implied_odds"]
+        likely = implied if 0 < implied < np.inf else USUAL_RATIO
+        plan = possible.loc[np.log(possible["odds_ratio"] / likely).abs().idxmin()]
+        return (
+            f"To settle it, run a {'further ' * (self.replace['basis'] == 'trial')}trial, if a "
+            f"wrong approval is acceptable. When people reject {self._scored(plan['cutoff'], True)}"
+            f", approve {100 * plan['chance']:.2g}% of them at random. In a log of this size that "
+            f"is about {plan['approvals']:,.0f} approvals, of which "
+            f"{plan['expected_failures']:,.0f} fail. It decides four times in five if the true "
+            f"ratio is {plan['odds_ratio']:g}; one nearer the break-even needs more."
+        )
+
+    def _lenient_people(self) -> str:
+        people = self.audit.decision_makers.sort_values(
+            "veto_share", ascending=False, kind="stable"
+        )
+        names = people.loc[people["veto_share"] > 0, "decision_maker"]
+        shown, others = ", ".join(map(repr, names[:MOST_NAMES])), len(names) - MOST_NAMES
+        more = f" and {count(others, 'other')}" if others > 0 else ""
+        return f"the lenient people do ({shown}{more})"
+
+    def _scored(self, cutoff: float, accepted: bool) -> str:
+        """The cases on one side of a cut-off."""
+        safer = self.model in self.audit.safety_scores
+        if np.isinf(cutoff):
+            ranked_last = (cutoff > 0) != safer
+            whole = "every scored case and " * (ranked_last == accepted)
+            return f"{whole}some of the unscored"
+        if accepted:
+            return f"cases that score {score_value(cutoff)} or {'more' if safer else 'less'}"
+        return f"those that score {'below' if safer else 'above'} {score_value(cutoff)}"
+
+    def _failures(self, policy: pd.Series) -> str:
+        gain, low, high = (policy[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
+        return f"{fewer_or_more(-gain)} failures {self._per} ({change_between(-high, -low)})"
+
+    @property
+    def _per(self) -> str:
+        return per_hundred(self.audit)
+
+
+def per_hundred(audit: Audit) -> str:
+    return "per 100 cases" if audit.amount is None else f"per 100 of {audit.amount!r}"
+
+
+def most_saved(audit: Audit, model: str) -> float:
+    """The table's limit allows for the people's luck, so it can exceed the failures seen."""
+    overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
+    return min(overall["fewer_failures_high"], overall["human_failure_rate"])
+
+
+def cautions(row: pd.Series) -> str:
+    """What undermines a row of `policies` or `verdicts`."""
+    failed = row["warnings"].split(", ")
+    found = [caution for check, caution in UNDERMINED_BY.items() if check in failed]
+    return f"Take care: {'; '.join(found)}." if found else ""
+
+
+def _proven(policy: pd.Series) -> bool:
+    return policy["verdict"] == "model_better" and not cautions(policy)
+
+
+def _point(policy: pd.Series, text: str) -> Point:
+    caution = cautions(policy)
+    return Point(NOT_PROVEN if caution else LABELS[policy["verdict"]], text, caution)
