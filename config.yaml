@@ -117,6 +117,23 @@ beyond:
     skewed: {z_distribution: exponential}
     careless_lenient: {noise_sd: 0.03, noise_sd_slope: 0.5}
 
+# results/beyond/decisions: do the veto, the sensitivity table and trials keep their promises?
+decisions:
+  replicates: 200
+  worlds:
+    lender: &lender {judges: 30, cases_per_judge: 2000, min_rate: 0.5, max_rate: 0.8,
+                     rate_step: 0.01, intercept: -3, outcome_rule: random,
+                     decision_rule: threshold, noise_sd: 0.25, beta_z: 0.6}
+    sharp_lender: {<<: *lender, noise_sd: 0.05, beta_z: 1}
+    paper: {}
+    courts: {courts: 5, court_risk_shift: 0.5, court_rate_shift: 0.15, min_rate: 0.25,
+             max_rate: 0.75, decision_rule: threshold}
+    identical_people: {judges: 2000, cases_per_judge: 15, min_rate: 0.6, max_rate: 0.6,
+                       decision_rule: threshold}
+    # The score is noise, and the lenient people are the most skilled.
+    skilled_lenient: {<<: *lender, beta_x: 0, beta_z: 1.5, noise_sd: 1.65, noise_sd_slope: -2,
+                      decision_rule: quota}
+
 # Each entry gives results/logs/<name>/report.html and its tables. Give `path` (your file) or
 # `simulate` (changes to the simulation above), then any option of `selective-labels evaluate`.
 logs:

@@ -38,6 +38,7 @@ def test_docs_describe_every_key():
         ({"sweeps": {"s": {"parameter": "judges", "values": [5, -1]}}}, "sweeps.s: judges: .* -1"),
         ({"sweeps": {"../s": {"parameter": "judges", "values": [5]}}}, "only letters"),
         ({"offset_models": {"a": {"path": "{x}.csv", "target": "y"}}}, "a.path: .* braces"),
+        ({"decisions": {"replicates": 2, "worlds": {"a": {"days": 9}}}}, "worlds.a: .* days"),
         ({"logs": {"a": {"path": "x.csv"}}}, "logs.a.decision: This key is required"),
     ],
 )

@@ -39,6 +39,7 @@ SMALL = {
         }
     },
     "beyond": {"replicates": 2, "worlds": {"strong": {"beta_z": 3}}},
+    "decisions": {"replicates": 2, "worlds": {"noisy": {"noise_sd": 1}}},
 }
 
 
@@ -96,6 +97,8 @@ def test_every_result_is_built(built):
     assert "selection_model" in set(built.table("beyond/shape.csv")["method"])
     assert "selection_model" not in set(built.table("paper/shape.csv")["method"])
     assert built.table("beyond/worlds.csv")["mae"].gt(0).all()
+    assert built.table("beyond/decisions.csv")["logs"].max() == 2
+    assert (built.folder / "results/beyond/decisions.pdf").exists()
     shifts = built.table("offsets/link_effects.csv").query("variable == 'Link'")["value"]
     assert list(shifts) == pytest.approx([0.405465] * 15, abs=1e-6)
     assert (built.folder / "results/offsets/explanations.pdf").exists()

@@ -12,4 +12,5 @@ beyond:
   replicates: 3
   worlds: {strict_bench: null, noisy: null, family: null, interaction: null, mixed_skill: null,
            rare: null, skewed: null, careless_lenient: null}
+decisions: null
 offset_experiments: {run: [link_effects], rows: 500}

@@ -4,7 +4,9 @@ from selective_labels.methods.selection.method import SELECTION_MODEL
 BEYOND_SWEEPS = [name for name, sweep in settings.sweeps.items() if sweep.beyond]
 BEYOND_RESULTS = expand(
     "results/beyond/{name}.{format}",
-    name=BEYOND_SWEEPS + (["worlds"] if settings.beyond else []),
+    name=BEYOND_SWEEPS
+    + (["worlds"] if settings.beyond else [])
+    + (["decisions"] if settings.decisions else []),
     format=FORMATS,
 )
 

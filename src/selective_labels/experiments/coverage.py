@@ -1,6 +1,7 @@
 """Does `evaluate` keep its promises? Its intervals, verdicts and checks against a known truth."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,17 +29,21 @@ def coverage_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return pd.DataFrame([{"world": name, **_summary(rows)} for name, rows in worlds.items()])
 
 
-def _audit(log: pd.DataFrame, use_courts: bool = True) -> Audit:
+def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
+    """With X as the score, and any courts as strata."""
     options = {
         "decision_maker": "judge",
         "decision": "accepted",
         "outcome": "failed",
         "score": "x",
-        "truth": "would_fail",
-        "methods": ["lower_bound", "upper_bound"],
-        "strata": "court" if use_courts and "court" in log else None,
+        "strata": "court" if "court" in log else None,
     }
-    return run_audit(Table(log), AuditOptions.checked(options), progress=lambda step: None)
+    return run_audit(Table(log), AuditOptions.checked(options | changes), lambda step: None)
+
+
+def _audit(log: pd.DataFrame, **changes: Any) -> Audit:
+    methods = ["lower_bound", "upper_bound"]
+    return audit_simulated(log, truth="would_fail", methods=methods, **changes)
 
 
 def _true_failure_rate(log: pd.DataFrame, rates: pd.Series) -> np.ndarray:
@@ -79,7 +84,7 @@ def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.Data
     wrong = (verdicts["verdict"] != "undecided") & (verdicts["verdict"] != right)
     judged = verdicts[["comparison", "acceptance_rate", "verdict"]].assign(wrong=wrong)
 
-    pooled = _audit(log, use_courts=False) if "court" in log else audit
+    pooled = _audit(log, strata=None) if "court" in log else audit
     p_values = {"assignment_p": _assignment_p(audit), "pooled_assignment_p": _assignment_p(pooled)}
     alarms = audit.checks.set_index("check").loc[QUIET_CHECKS, "status"] == "warning"
     rows = pd.concat([intervals.reset_index(), judged], ignore_index=True)

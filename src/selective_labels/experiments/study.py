@@ -8,7 +8,7 @@ from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.settings import Settings
 from selective_labels.simulation.world import World
 
-SIMULATE, SPLIT, FIT = range(3)
+SIMULATE, SPLIT, FIT, BENCH, REFERENCE, NEXT_LOG, LOTS = range(7)
 
 
 class Study(Settings):

@@ -14,6 +14,7 @@ from selective_labels.methods.risk_models import RiskModel
 from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.offsets.options import FileOptions
 from selective_labels.settings import Settings
+from selective_labels.simulation.population import UNSUPPORTED
 from selective_labels.simulation.world import World
 
 T = TypeVar("T")
@@ -115,6 +116,7 @@ class Config(Settings):
     sweeps: Named[Sweep] = Field({})
     logs: Named[LogEntry] = Field({})
     beyond: WorldStudy | None = None
+    decisions: WorldStudy | None = None
     offset_experiments: OffsetStudy | None = None
     offset_models: Named[ModelEntry] = Field({})
     coverage: WorldStudy | None = None
@@ -123,16 +125,26 @@ class Config(Settings):
     @model_validator(mode="after")
     def _check_worlds(self) -> Self:
         for name, sweep in self.sweeps.items():
-            if name in ("ar_fr_curves", "claims", "worlds", "umpires"):
+            if name in ("ar_fr_curves", "claims", "worlds", "umpires") or (
+                name == "decisions" and sweep.beyond and self.decisions
+            ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             for value in sweep.values:
                 self._check_world(f"sweeps.{name}", sweep.simulation | {sweep.parameter: value})
         for name, log in self.logs.items():
             changes = {k: v for k, v in (log.simulate or {}).items() if k != "extract"}
             self._check_world(f"logs.{name}.simulate", changes)
-        for section, study in (("beyond", self.beyond), ("coverage", self.coverage)):
+        for section in ("beyond", "coverage", "decisions"):
+            study = getattr(self, section)
             for name, changes in study.worlds.items() if study else ():
                 self._check_world(f"{section}.worlds.{name}", changes)
+        for name, changes in self.decisions.worlds.items() if self.decisions else ():
+            for key in UNSUPPORTED:
+                if getattr(self.study(changes).simulation, key) is not None:
+                    raise ValueError(
+                        f"decisions.worlds.{name}: True gains are not known in a world with "
+                        f"{key}. Set it to null there."
+                    )
         return self
 
     @model_validator(mode="after")

@@ -10,6 +10,24 @@ from selective_labels.reporting.style import error_note, house_style, plain
 
 # By the first word of a method's name, so that families don't hide each other.
 _NUDGES = {"selection": -0.2, "contraction": 0.2, "imputation": -0.25, "doubly": 0.25}
+# A title, the share that is aimed at, and each measure's label.
+_DECISION_PANELS = [
+    (
+        "Verdicts for the model (line: 5%)",
+        0.05,
+        {"veto_wins": "The veto wins", "false_win": "A policy wins with no true gain"},
+    ),
+    (
+        "Coverage of 95% intervals",
+        0.95,
+        {
+            "veto_covers": "Veto",
+            "sensitivity_covers": "Sensitivity, at the true odds ratio",
+            "trial_covers": "Trial",
+        },
+    ),
+    ("Trials planned for 80% power", 0.8, {"trial_decides": "Decided rightly, on the next log"}),
+]
 
 
 @house_style()
@@ -72,6 +90,25 @@ def worlds_figure(table: pd.DataFrame) -> Figure:
     coverage.set(title="Coverage of 95% intervals", xlabel="Share holding the truth")
     coverage.axvline(0.95, color="black", linewidth=1)
     return _finish(figure, table)
+
+
+@house_style()
+def decisions_figure(table: pd.DataFrame) -> Figure:
+    worlds = list(table["world"].unique())
+    figure = Figure(figsize=(11.5, 2.4 + 0.4 * len(worlds)))
+    panels = figure.subplots(1, len(_DECISION_PANELS), sharey=True)
+    for axes, (title, aim, labels) in zip(panels, _DECISION_PANELS, strict=True):
+        for turn, (measure, label) in enumerate(labels.items()):
+            rows = table[table["measure"] == measure]
+            place = rows["world"].map(worlds.index) + 0.2 * (turn - (len(labels) - 1) / 2)
+            axes.errorbar(rows["mean"], place, xerr=2 * rows["se"], fmt="os^"[turn], label=label)
+        axes.axvline(aim, color="black", linewidth=1)
+        axes.set(title=title, xlabel="Share of logs")
+        axes.legend(loc="upper left", bbox_to_anchor=(0, -0.2))
+    panels[0].set_yticks(range(len(worlds)), map(plain, worlds))
+    panels[0].set_ylim(len(worlds) - 0.5, -0.5)
+    error_note(figure, table["logs"].max())
+    return figure
 
 
 def _lines(axes: Axes, table: pd.DataFrame, x: str, y: str, se: str) -> None:

@@ -47,7 +47,7 @@ def draw_bench(world: World, rng: np.random.Generator) -> Bench:
         scaled = np.interp(rate, [world.min_rate, rate.max()], [world.min_rate, world.lenient_rate])
         rate = np.where(lenient, world.lenient_rate, scaled)
 
-    noise_sd = world.noise_sd + carelessness + world.noise_sd_slope * rate
+    noise_sd = np.maximum(world.noise_sd + carelessness + world.noise_sd_slope * rate, 0)
     return Bench(rate, caseload, noise_sd, court, lenient, arrives, leaves)
 
 

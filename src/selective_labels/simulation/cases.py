@@ -33,12 +33,15 @@ def simulate(seed: int = 0, *, extract: str | None = None, **parameters: Any) ->
     return as_extract(draw_log(world, rng), world, rng)
 
 
-def draw_log(world: World, rng: np.random.Generator) -> pd.DataFrame:
-    """The log of `simulate`, with a column `lenient` that marks the top rate group's cases."""
+def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None) -> pd.DataFrame:
+    """The log of `simulate`, with a column `lenient` that marks the top rate group's cases.
+
+    Given a `bench`, the same judges decide new cases.
+    """
     # A stream for each quantity, so that a sweep's points share what the parameter leaves alone.
     for_bench, for_x, for_z, for_w, for_outcome, for_noise = rng.spawn(6)
     for_time, for_lag, for_amount = rng.spawn(3)
-    bench = draw_bench(world, for_bench)
+    bench = bench or draw_bench(world, for_bench)
     judge = np.repeat(np.arange(world.judges), bench.caseload)
     court = bench.court[judge]
     shift = world.court_risk_shift * court_position(world, court)
@@ -48,7 +51,7 @@ def draw_log(world: World, rng: np.random.Generator) -> pd.DataFrame:
     x = for_x.standard_normal(len(judge)) + shift + world.drift_x * trend
     z = _private_information(world, x, for_z) + shift + world.drift_z * trend
     w = for_w.standard_normal(len(judge)) + world.drift_w * trend
-    seen = world.beta_x * x + world.beta_z * z * (1 + world.interaction * np.tanh(x))
+    seen = seen_log_odds(world, x, z)
     bar = for_outcome.random(len(judge)) if world.outcome_rule == "random" else 0.5
     would_fail = expit(seen + world.beta_w * w + world.intercept) >= bar
 
@@ -63,7 +66,7 @@ def draw_log(world: World, rng: np.random.Generator) -> pd.DataFrame:
     log = pd.DataFrame(
         {
             "judge": judge,
-            "x": x if world.x_levels is None else _band(x, world.x_levels),
+            "x": x if world.x_levels is None else band(x, world.x_levels),
             "z": z,
             "w": w,
             "accepted": accepted.astype(int),
@@ -84,6 +87,11 @@ def draw_log(world: World, rng: np.random.Generator) -> pd.DataFrame:
         size = world.amount_spread * (world.amount_risk * x + unrelated)
         log["amount"] = np.ceil(MEDIAN_AMOUNT * np.exp(size))
     return log
+
+
+def seen_log_odds(world: World, x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """The part of the log-odds of failure that a judge can see."""
+    return world.beta_x * x + world.beta_z * z * (1 + world.interaction * np.tanh(x))
 
 
 def _private_information(world: World, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -113,7 +121,7 @@ def _apply_threshold(bench: Bench, judge: np.ndarray, risk: np.ndarray) -> np.nd
     return risk <= limit[judge]
 
 
-def _band(x: np.ndarray, levels: int) -> np.ndarray:
+def band(x: np.ndarray, levels: int) -> np.ndarray:
     """Replace each value by the middle of its band; bands are equally likely under N(0, 1)."""
-    band = np.searchsorted(ndtri(np.arange(1, levels) / levels), x)
-    return ndtri((band + 0.5) / levels)
+    level = np.searchsorted(ndtri(np.arange(1, levels) / levels), x)
+    return ndtri((level + 0.5) / levels)

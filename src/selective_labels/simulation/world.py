@@ -43,7 +43,7 @@ class World(Settings):
         0, ge=0, description="Each judge adds a uniform draw up to this to `noise_sd`"
     )
     noise_sd_slope: float = Field(
-        0, ge=0, description="Each judge adds this times their rate to `noise_sd`"
+        0, description="Each judge adds this times their rate to `noise_sd`, which stops at 0"
     )
 
     courts: int = Field(1, ge=1, description="Assignment is random only inside a court")
