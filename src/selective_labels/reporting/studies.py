@@ -94,6 +94,8 @@ def worlds_figure(table: pd.DataFrame) -> Figure:
 
 @house_style()
 def decisions_figure(table: pd.DataFrame) -> Figure:
+    """An answer that most logs don't get, such as a veto among identical people, is left out."""
+    table = table[table["logs"] >= table["logs"].max() / 2]
     worlds = list(table["world"].unique())
     figure = Figure(figsize=(11.5, 2.4 + 0.4 * len(worlds)))
     panels = figure.subplots(1, len(_DECISION_PANELS), sharey=True)
