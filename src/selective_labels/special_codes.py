@@ -9,13 +9,14 @@ _RUNS = [float(digit * length) for digit in "78" for length in range(3, 16)]
 _CUSTOMARY = [*_NINES, *_RUNS, 99.9, 999.9, 9999.9, 999.99, 9999.99, 99999.99, 999999.99]
 USUAL_CODES = np.array([*_CUSTOMARY, *np.negative(_CUSTOMARY)])
 CODES_BELOW_ZERO = np.arange(-9, 0)  # in a column that has no other negative values
+MOST_VALUES = 200_000
 PILE = 5  # rows; also how many times its neighbour's rows make a value stand out
 FEWEST_ORDINARY_VALUES = 10  # fewer give no sense of the usual spacing
 
 
 def special_codes(values: np.ndarray) -> list[float]:
     """Values that stand apart from the rest of a column in a way that measurements don't."""
-    distinct, uses = np.unique(values[np.isfinite(values)], return_counts=True)
+    distinct, uses = np.unique(_thinned(values), return_counts=True)
     customary = np.isin(distinct, USUAL_CODES)
     small = np.isin(distinct, CODES_BELOW_ZERO)
     if np.all(distinct[~customary & ~small] >= 0):
@@ -37,6 +38,15 @@ def special_code_note(name: str, values: np.ndarray) -> str | None:
         f"{rest.min():.6g} to {rest.max():.6g}. That looks like a special code, and it "
         "was taken as an amount. If it is a code, leave those cells empty."
     )
+
+
+def _thinned(values: np.ndarray) -> np.ndarray:
+    """The finite values or, of a long column, evenly spaced ones from the least to the greatest."""
+    ordered = np.sort(values)
+    ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
+    if len(ordered) <= MOST_VALUES:
+        return ordered
+    return ordered[np.linspace(0, len(ordered) - 1, MOST_VALUES).astype(int)]
 
 
 def _codes_at_the_top(distinct: np.ndarray, uses: np.ndarray, customary: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,14 @@ from selective_labels.log.keys import paired
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
 from selective_labels.log.ranking import Cutoff, Ranking
+
+
+class Seen(NamedTuple):
+    """The observed cases alone."""
+
+    score: np.ndarray
+    failed: np.ndarray
+    weight: np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +129,12 @@ class Cases(WithStates, Memo):
     def peoples_cutoff(self) -> Cutoff:
         """Where the model accepts as much as the people did."""
         return self.ranking.cutoff(self.total(self.accepted))
+
+    @cached_property
+    def seen(self) -> Seen:
+        positions = np.flatnonzero(self.observed)
+        weight = None if self.weight is None else self.weight[positions]
+        return Seen(self.score[positions], self.failed[positions], weight)
 
     @cached_property
     def lenient(self) -> Self:

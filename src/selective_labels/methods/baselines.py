@@ -19,7 +19,8 @@ Model = Callable[[np.ndarray, WithStates], np.ndarray]
 
 def labeled_only(cases: Cases, rates: np.ndarray) -> Curve:
     """Treat the accepted cases as the whole population."""
-    return Curve(rates, _among_observed(cases, cases.weight, rates))
+    seen = cases.seen
+    return Curve(rates, Ranking(seen.score, seen.weight).failure_rate(seen.failed, rates))
 
 
 def labeled_only_by_rate(cases: Cases, rates: np.ndarray) -> Curve:
@@ -62,9 +63,9 @@ def doubly_robust(cases: Cases, rates: np.ndarray) -> Curve:
     return Curve(rates, np.clip(cases.failure_rate(predicted + correction, rates), 0, rates))
 
 
-def _among_observed(cases: Cases, weight: np.ndarray | None, rates: np.ndarray) -> np.ndarray:
-    seen = cases.observed if weight is None else cases.observed & (weight > 0)
-    ranking = Ranking(cases.score[seen], None if weight is None else weight[seen])
+def _among_observed(cases: Cases, weight: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    seen = cases.observed & (weight > 0)
+    ranking = Ranking(cases.score[seen], weight[seen])
     return ranking.failure_rate(cases.failed[seen], rates)
 
 

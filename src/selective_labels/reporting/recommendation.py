@@ -17,7 +17,7 @@ from selective_labels.reporting.words import (
 )
 
 MOST_NAMES = 8
-USUAL_RATIO = 2  # the trial to describe when nothing suggests a ratio; every plan is in the table
+MODEST_RATIO = 2  # the trial to describe, unless the log suggests more; the table has every plan
 # Failed checks that take away a proof, as against those that only weaken it.
 UNDERMINED_BY = {
     "score_leakage": "the score seems to have seen these outcomes, which flatters it",
@@ -160,7 +160,7 @@ class Recommendation:
         if len(possible := plans.dropna(subset="chance")) == 0:
             return "No trial within a log of this size would decide. Collect more cases first."
         implied = self.swaps["implied_odds"]
-        likely = implied if 0 < implied < np.inf else USUAL_RATIO
+        likely = implied if MODEST_RATIO < implied < np.inf else MODEST_RATIO
         plan = possible.loc[np.log(possible["odds_ratio"] / likely).abs().idxmin()]
         return (
             f"To settle it, run a {'further ' * (self.replace['basis'] == 'trial')}trial, if a "

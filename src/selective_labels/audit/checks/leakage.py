@@ -32,7 +32,8 @@ class Leakage:
     def of(cls, cases: Cases) -> Self | None:
         """None if too few outcomes were seen to tell."""
         state = cases.state
-        failures, successes = (cases.score[state == kind] for kind in (FAILED, SUCCEEDED))
+        score, failed, _ = cases.seen
+        failures, successes = np.compress(failed, score), np.compress(~failed, score)
         if min(len(failures), len(successes)) < FEWEST_OUTCOMES:
             return None
         starts = _band_starts(cases.score, failures)

@@ -43,18 +43,19 @@ def agreement(cases: Cases) -> Check:
 
 def score_direction(cases: Cases) -> Check:
     """`statistic` is the AUC on accepted cases."""
-    seen = cases.observed
-    failed = cases.failed[seen]
-    failures, successes = int(failed.sum()), int((~failed).sum())
+    failed = cases.seen.failed
+    failures = np.count_nonzero(failed)
+    successes = len(failed) - failures
     if not failures or not successes:
         message = (
             f"{'Every' if failures else 'No'} accepted case failed, so the score's direction "
             "can't be seen. Check the outcome column and `failure` before trusting the verdict."
         )
         return Check("score_direction", "warning", message)
-    percentile = Ranking(cases.score[seen]).percentiles()
-    auc = 0.5 + percentile[failed].mean() - percentile[~failed].mean()
-    noise = 2 * percentile.std() * np.sqrt(1 / failures + 1 / successes)
+    percentile = Ranking(cases.seen.score).percentiles()
+    auc = 0.5 + (np.compress(failed, percentile).mean() - 0.5) * len(failed) / successes
+    variance = max(np.einsum("i,i", percentile, percentile) / len(failed) - 0.25, 0)
+    noise = 2 * np.sqrt(variance * (1 / failures + 1 / successes))
     warning = (
         "The score seems to point the wrong way, which would make the verdict unfair to the model. "
         "Check `higher_is_safer`, `safety_score` and `failure`."
