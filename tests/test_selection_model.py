@@ -10,7 +10,7 @@ import selective_labels as sl
 from selective_labels.experiments.replicate import run_batch
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import errors_by_method
-from selective_labels.methods.selection import probit
+from selective_labels.methods.selection import bivariate, probit
 
 
 def probit_log(rho, size=200_000, seed=0):
@@ -31,7 +31,7 @@ def message(result):
 def test_bivariate_normal_agrees_with_scipy():
     points = np.array([[0, 0, 0.5], [0, 1, -0.3], [-1, 0, 0.9], [1.5, -2, -0.99], [-1, -2, 0.2]])
     expected = [multivariate_normal(cov=[[1, r], [r, 1]]).cdf([h, k]) for h, k, r in points]
-    assert probit.bivariate_normal_cdf(*points.T) == pytest.approx(expected, abs=1e-7)
+    assert bivariate.bivariate_normal_cdf(*points.T) == pytest.approx(expected, abs=1e-7)
 
 
 @pytest.mark.parametrize("quantity", ["states", "rejected_risk"])
@@ -124,7 +124,7 @@ def test_no_number_when_leniency_is_chance():
 
 
 def test_no_number_when_the_fit_fails(small_log, monkeypatch):
-    monkeypatch.setattr(probit, "MOST_STEPS", 1)
+    monkeypatch.setattr(bivariate, "MOST_STEPS", 1)
     result = evaluate(small_log)
     assert curve(result, "selection_model").empty
     assert "did not converge" in message(result)

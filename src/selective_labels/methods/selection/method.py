@@ -11,9 +11,10 @@ from selective_labels.log.leniency import NARROW_SPREAD
 from selective_labels.methods.contraction import envelope
 from selective_labels.methods.curve import FINE_RATES, Curve, Interval
 from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.selection.bivariate import NotConverged
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.misfit import Misfit
-from selective_labels.methods.selection.probit import NotConverged, Probit
+from selective_labels.methods.selection.probit import Probit
 from selective_labels.methods.uncertainty import critical_value, share_interval
 
 FEWEST_OUTCOMES = 20  # of each kind

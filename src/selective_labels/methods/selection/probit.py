@@ -1,16 +1,9 @@
 """A bivariate probit of acceptance and failure, fitted to a table of cells.
 
-A case is accepted if U < a, and would fail if V > −f. U, the reasons to reject it, and V, its
-hidden risk, are standard normal with correlation ρ. So, in a cell with indices a, f and ρ,
+`bivariate` has the mathematics, in the indices a of acceptance, f of failure, and atanh ρ. Leniency
+may move a but not f: that exclusion is what reveals ρ.
 
-    P(rejected) = 1 − Φ(a)        P(accepted and fails) = Φ₂(a, f; −ρ),
-
-and the likelihood is multinomial over these and the rest. Leniency may move a but not f: that
-exclusion is what reveals ρ. A rejected case fails with chance (Φ(f) − Φ₂) / (1 − Φ(a)).
-
-a, f and atanh ρ are each a design matrix times coefficients with standard normal priors. A
-column's scale is therefore the prior standard deviation of its effect. With s the normal score of
-a band's rank, and GP a smooth curve in s:
+With s the normal score of a band's rank, and GP a smooth curve in s:
 
     f        = 3 + 3·s + 0.7·GP                         vague, but for the smoothness
     a        = the same, + 2 + 0.7·s + 0.3·GP by group   any level; slopes and bends mostly shared
@@ -19,26 +12,16 @@ a band's rank, and GP a smooth curve in s:
 where each number stands for a coefficient with that standard deviation.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri, owens_t
+from scipy.special import ndtr, ndtri
 
 from selective_labels.log.decisions import REJECTED, STATES, UNKNOWN
-
-LARGEST_CORRELATION = 0.995
-MOST_STEPS = 300
-TINY = 1e-9
-
-# Coefficients -> each cell's probabilities, and their derivatives along an added last axis.
-Likelihood = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-
-
-class NotConverged(ArithmeticError):
-    pass
+from selective_labels.methods.selection import bivariate
+from selective_labels.methods.selection.bivariate import TINY, Chances, density
 
 
 @dataclass(frozen=True)
@@ -69,30 +52,22 @@ class Probit:
         designs = (acceptance, np.kron(shared, everyone), correlation)
 
         start = np.append(start, np.zeros(shared.shape[1] + correlation.shape[1]))
-        best = _maximise(
-            counts.reshape(-1, STATES), lambda b: cls(counts, designs, b).states, start
+        best = bivariate.maximise(
+            counts.reshape(-1, STATES), designs, partial(_states, counts), start
         )
         return cls(counts, designs, best)
 
     @cached_property
-    def states(self) -> tuple[np.ndarray, np.ndarray]:
-        """The probability of each cell's states, and its derivatives."""
-        accepted, _, both = self._chances
-        unknown = self.counts[..., UNKNOWN].sum() / self.counts[..., UNKNOWN:].sum()
-        known = 1 - unknown
-        stacked = np.stack(
-            [-accepted, unknown * accepted, known * (accepted - both), known * both], axis=1
-        )
-        stacked[:, REJECTED, 0] += 1
-        return np.maximum(stacked[..., 0], 0) + TINY, stacked[..., 1:]
+    def states(self) -> Chances:
+        """The probability of each cell's states, and its derivatives by coefficient."""
+        chance, slope = _states(self.counts, *self._indices)
+        return chance, bivariate.by_coefficient(self.designs, slope)
 
     @cached_property
-    def rejected_risk(self) -> tuple[np.ndarray, np.ndarray]:
+    def rejected_risk(self) -> Chances:
         """The chance that a rejected case in each band would have failed, and its derivatives."""
-        accepted, fails, both = self._chances
-        rejected, hidden = 1 - accepted[:, :1] + TINY, fails - both
-        risk = np.clip(hidden[:, :1] / rejected, 0, 1)
-        stacked = np.hstack([risk, (hidden[:, 1:] + risk * accepted[:, 1:]) / rejected])
+        risk, slope = bivariate.rejected_risk(*self._indices)
+        stacked = np.column_stack([risk, bivariate.by_coefficient(self.designs, slope)])
         weight = self.counts[..., REJECTED] + TINY
         weight /= weight.sum(axis=1, keepdims=True)
         by_band = np.einsum("bg,bgk->bk", weight, stacked.reshape(*weight.shape, -1))
@@ -100,46 +75,21 @@ class Probit:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return np.linalg.inv(_information(self.counts.reshape(-1, STATES), *self.states))
+        cells, chances = self.counts.reshape(-1, STATES), _states(self.counts, *self._indices)
+        return np.linalg.inv(bivariate.information(cells, self.designs, chances))
 
-    @cached_property
-    def _chances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """P(accepted), P(would fail) and P(both): the value in column 0, then its derivatives."""
-        ends = np.cumsum([design.shape[1] for design in self.designs])
-        parts = np.split(self.coefficients, ends[:-1])
-        accept, fail, link = (d @ part for d, part in zip(self.designs, parts, strict=True))
-        rho = LARGEST_CORRELATION * np.tanh(link)
-        spread = np.sqrt(1 - rho**2)
-        fail_at_margin = (fail + rho * accept) / spread
-
-        def with_derivatives(value: np.ndarray, *slopes: np.ndarray) -> np.ndarray:
-            by_index = (s[:, None] * d for s, d in zip(slopes, self.designs, strict=True))
-            return np.column_stack([value, *by_index])
-
-        # ∂Φ₂(h, k; r)/∂h = φ(h)·Φ((k − r·h) / √(1 − r²)), and ∂Φ₂/∂r is the joint density.
-        zero, rho_slope = np.zeros_like(rho), LARGEST_CORRELATION * (1 - np.tanh(link) ** 2)
-        return (
-            with_derivatives(ndtr(accept), _density(accept), zero, zero),
-            with_derivatives(ndtr(fail), zero, _density(fail), zero),
-            with_derivatives(
-                bivariate_normal_cdf(accept, fail, -rho),
-                _density(accept) * ndtr(fail_at_margin),
-                _density(fail) * ndtr((accept + rho * fail) / spread),
-                -_density(accept) * _density(fail_at_margin) / spread * rho_slope,
-            ),
-        )
+    @property
+    def _indices(self) -> list[np.ndarray]:
+        return bivariate.indices(self.designs, self.coefficients)
 
 
-def bivariate_normal_cdf(h: np.ndarray, k: np.ndarray, rho: np.ndarray) -> np.ndarray:
-    """By Owen's T function."""
-    h, k = np.where(h == 0, TINY, h), np.where(k == 0, TINY, k)
-    spread = np.sqrt(1 - rho**2)
-    wedges = owens_t(h, (k / h - rho) / spread) + owens_t(k, (h / k - rho) / spread)
-    return (ndtr(h) + ndtr(k) - (h * k < 0)) / 2 - wedges
-
-
-def _density(x: np.ndarray) -> np.ndarray:
-    return np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
+def _states(counts: np.ndarray, *indices: np.ndarray) -> Chances:
+    """The log's four states: an accepted case's outcome goes unrecorded at random."""
+    unknown = counts[..., UNKNOWN].sum() / counts[..., UNKNOWN:].sum()
+    known = 1 - unknown
+    shares = np.array([[1, 0, 0], [0, unknown, unknown], [0, known, 0], [0, 0, known]])
+    chance, slope = bivariate.seen_states(*indices)
+    return np.maximum(chance @ shares.T, TINY), shares @ slope
 
 
 def _bends(x: np.ndarray, length: float, least: float = 0.001) -> np.ndarray:
@@ -150,12 +100,8 @@ def _bends(x: np.ndarray, length: float, least: float = 0.001) -> np.ndarray:
 
 
 def _fit_acceptance(counts: np.ndarray, design: np.ndarray) -> np.ndarray:
-    def likelihood(coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        index, sign = (design @ coefficients)[:, None], np.array([-1, 1])
-        return ndtr(sign * index) + TINY, (sign * _density(index))[..., None] * design[:, None]
-
     decided = np.add.reduceat(counts, [REJECTED, UNKNOWN], axis=2).reshape(-1, 2)
-    return _maximise(decided, likelihood, np.zeros(design.shape[1]))
+    return bivariate.maximise(decided, [design], bivariate.one_probit, np.zeros(design.shape[1]))
 
 
 def _sharpness(counts: np.ndarray, score: np.ndarray, index: np.ndarray) -> np.ndarray:
@@ -164,37 +110,8 @@ def _sharpness(counts: np.ndarray, score: np.ndarray, index: np.ndarray) -> np.n
     A group that adds noise to a shared view of risk has its slope on the score and its ρ shrunk by
     the same factor, so the first, which is seen, predicts the second.
     """
-    weight = counts.sum(axis=2) * _density(index) ** 2 / (ndtr(index) * ndtr(-index) + TINY) + TINY
+    weight = counts.sum(axis=2) * density(index) ** 2 / (ndtr(index) * ndtr(-index) + TINY) + TINY
     centred = score[:, None] - score @ weight / weight.sum(axis=0)
     slope = np.sum(weight * centred * index, axis=0) / (np.sum(weight * centred**2, axis=0) + TINY)
     mean = np.average(slope, weights=counts.sum(axis=(0, 2)))
     return (slope - mean) / np.copysign(max(abs(mean), 0.2), mean)
-
-
-def _information(counts: np.ndarray, chance: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """Fisher's Σ n·∇p·∇pᵀ / p over cells and states, plus the unit priors' identity."""
-    scaled = slope * np.sqrt(counts.sum(axis=1, keepdims=True) / chance)[..., None]
-    flat = scaled.reshape(-1, slope.shape[-1])
-    return flat.T @ flat + np.eye(flat.shape[1])
-
-
-def _maximise(counts: np.ndarray, likelihood: Likelihood, start: np.ndarray) -> np.ndarray:
-    """The posterior mode of a multinomial model, by Fisher scoring with step halving.
-
-    It maximises Σ counts·log p − |coefficients|² / 2.
-    """
-    coefficients, (chance, slope) = start, likelihood(start)
-    for _ in range(MOST_STEPS):
-        gradient = np.tensordot(counts / chance, slope) - coefficients
-        step = np.linalg.solve(_information(counts, chance, slope), gradient)
-        if gradient @ step < 1e-3:  # a thirtieth of a standard error from the top
-            return coefficients
-        for trial in coefficients + step * 0.5 ** np.arange(25)[:, None]:
-            new_chance, new_slope = likelihood(trial)
-            prior_gain = (coefficients @ coefficients - trial @ trial) / 2
-            if np.sum(counts * np.log(new_chance / chance)) + prior_gain > 0:
-                coefficients, chance, slope = trial, new_chance, new_slope
-                break
-        else:
-            break
-    raise NotConverged
