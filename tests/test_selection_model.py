@@ -10,7 +10,12 @@ import selective_labels as sl
 from selective_labels.experiments.replicate import run_batch
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import errors_by_method
+from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.options import LogOptions
 from selective_labels.methods.selection import bivariate, probit
+from selective_labels.methods.selection.method import SELECTION_MODEL
+from selective_labels.tables.table import Table
 
 
 def probit_log(rho, size=200_000, seed=0):
@@ -143,3 +148,24 @@ def test_leaving_it_out_changes_no_verdict(small_log):
     without = evaluate(small_log, methods="contraction")
     assert status(without, "selection_model_fit") == "not_run"
     assert without.verdicts["verdict"].equals(evaluate(small_log).verdicts["verdict"])
+
+
+def ranked(log):
+    roles = LogOptions(decision_maker="judge", decision="accepted", outcome="failed", score=["x"])
+    read = DecisionLog.read(Table(log), roles)
+    return Cases.ranked(read, read.scores["x"].risk)
+
+
+def test_alternative_risks_bracket_the_rejected_cases_true_failures():
+    covered = []
+    for seed in range(20):
+        log = probit_log(0.5, size=10_000, seed=seed)
+        cases = ranked(log)
+        fit = SELECTION_MODEL.fit(cases)
+        low, high = fit.risk_alternatives(0.95)
+        assert np.array_equal(low[cases.accepted], high[cases.accepted])
+        assert low.mean() < fit.risk().mean() < high.mean()
+        least, most = fit.curve(np.ones(1)).limits(0.95)
+        assert high.mean() - low.mean() == pytest.approx((most - least)[0], rel=0.1)
+        covered.append(low.mean() < log["would_fail"].mean() < high.mean())
+    assert sum(covered) >= 17

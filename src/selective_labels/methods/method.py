@@ -30,6 +30,10 @@ class Fit(ABC):
         """Each case's chance of failure, given all that is known of it. Only if `has_risk`."""
         raise NotImplementedError
 
+    def risk_alternatives(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """`risk` at the low and the high end of the interval for the rejected cases' failures."""
+        return self.risk(), self.risk()
+
 
 @dataclass(frozen=True)
 class Method:

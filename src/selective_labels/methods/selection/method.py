@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.special import expit, logit
 
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
@@ -11,7 +12,7 @@ from selective_labels.log.leniency import NARROW_SPREAD
 from selective_labels.methods.contraction import envelope
 from selective_labels.methods.curve import FINE_RATES, Curve, Interval
 from selective_labels.methods.method import Fit, Method
-from selective_labels.methods.selection.bivariate import NotConverged
+from selective_labels.methods.selection.bivariate import TINY, NotConverged
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.misfit import Misfit
 from selective_labels.methods.selection.probit import Probit
@@ -72,7 +73,24 @@ class _SelectionFit(Fit):
         return Curve(rates, failure_rate, partial(self._interval, rates, failure_rate))
 
     def risk(self) -> np.ndarray:
-        risk = np.repeat(self._probit.rejected_risk[0], self._cells.band_size)
+        return self._by_case(self._probit.rejected_risk[0])
+
+    def risk_alternatives(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each band moves as it covaries with the total, by the delta method on its log-odds."""
+        cells, (risk, risk_slope) = self._cells, self._probit.rejected_risk
+        total_slope = cells.counts[..., REJECTED].sum(axis=1) @ risk_slope
+        pull = self._probit.covariance @ total_slope[:, None]
+        error = np.sqrt(cells.variance(self._through_fit(pull)) + np.sum(pull**2))
+        reach = critical_value(confidence, cells.independent_units()) * error
+        move = reach * (risk_slope @ pull / (total_slope @ pull + TINY))[:, 0]
+        low, high = (
+            self._by_case(expit(logit(risk) + side * move / (risk * (1 - risk) + TINY)))
+            for side in (-1, 1)
+        )
+        return low, high
+
+    def _by_case(self, rejected_risk: np.ndarray) -> np.ndarray:
+        risk = np.repeat(rejected_risk, self._cells.band_size)
         np.copyto(risk, self._cases.expected_failed, where=self._cases.accepted)
         return risk
 
@@ -123,11 +141,14 @@ class _SelectionFit(Fit):
         marginal = band_risk[np.searchsorted(tops[:-1], rates)]
         own = kept[:, None] * (outcome[..., None] - marginal) + marginal * rates - failure_rate
 
-        chance, slope = probit.states
         pull = probit.covariance @ (risk_slope.T @ (kept * tally[:, [REJECTED]] / total))
-        through_fit = (slope / chance[..., None] @ pull).reshape(*counts.shape, -1)
         from_priors = np.sum(pull**2, axis=0)
-        variance = cells.variance(own[:, None] / total + through_fit) + from_priors
+        variance = cells.variance(own[:, None] / total + self._through_fit(pull)) + from_priors
         critical = critical_value(confidence, cells.independent_units())
         low, high = share_interval(failure_rate, rates, variance, critical, total)
         return np.floor(low * total) / total, high  # none may fail, though it never expects so
+
+    def _through_fit(self, pull: np.ndarray) -> np.ndarray:
+        """The score vector of a case in each cell and state, times `pull`."""
+        chance, slope = self._probit.states
+        return (slope / chance[..., None] @ pull).reshape(*self._cells.counts.shape, -1)
