@@ -109,11 +109,16 @@ def information(counts: np.ndarray, designs: Designs, chances: Chances) -> np.nd
 
 
 def maximise(
-    counts: np.ndarray, designs: Designs, states: Callable[..., Chances], start: np.ndarray
+    counts: np.ndarray,
+    designs: Designs,
+    states: Callable[..., Chances],
+    start: np.ndarray,
+    tolerance: float = 1e-3,
 ) -> np.ndarray:
     """The posterior mode of a multinomial model, by Fisher scoring with step halving.
 
     It maximises Σ counts·log p − |coefficients|² / 2, where `states` turns the indices into p.
+    `tolerance` is the squared distance from the top, in standard errors, at which it stops.
     """
     coefficients, (chance, slope) = start, states(*indices(designs, start))
     for _ in range(MOST_STEPS):
@@ -121,7 +126,7 @@ def maximise(
         gradient = np.concatenate([p @ d for p, d in zip(pull, designs, strict=True)])
         gradient -= coefficients
         step = np.linalg.solve(information(counts, designs, (chance, slope)), gradient)
-        if gradient @ step < 1e-3:  # a thirtieth of a standard error from the top
+        if gradient @ step < tolerance:
             return coefficients
         for trial in coefficients + step * 0.5 ** np.arange(25)[:, None]:
             new_chance, new_slope = states(*indices(designs, trial))

@@ -1,0 +1,88 @@
+"""Labels for every case of a log: the outcome where it was seen, and its chance where not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.decisions import FAILED, UNKNOWN
+from selective_labels.methods.selection.bivariate import NotConverged
+from selective_labels.training.predictors import Predictors
+from selective_labels.training.sample import Sample
+from selective_labels.training.stages import Acceptance, Failure
+
+FEWEST_CASES = 20  # of each kind: rejected, succeeded and failed
+WEAKEST_INSTRUMENT = 0.3  # the standard error of ρ, were leniency the only evidence
+
+
+@dataclass(frozen=True)
+class Labels:
+    chance: np.ndarray  # of failure, for each case of the log; NaN if it is not to be trained on
+    corrected: bool  # False: fell back on accepted cases alone
+    notices: tuple[str, ...]
+
+
+class _CannotCorrect(Exception):
+    """Holds the cause and the remedy, as sentences."""
+
+
+def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Labels:
+    """`train` marks the cases to learn from. No other case's outcome is used."""
+    decisions = log.decisions
+    train = np.ones(len(log), dtype=bool) if train is None else train
+    chance = np.where(train & decisions.observed, decisions.failed, np.nan)
+    unseen = train & ~decisions.observed
+    if not np.any(train & ~decisions.accepted):
+        return Labels(chance, False, ("No case was rejected, so there is nothing to correct.",))
+    try:
+        chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen))
+    except _CannotCorrect as cause:
+        notice = f"The model was trained on accepted cases alone, with no correction: {cause}"
+        return Labels(chance, False, (notice,))
+    if log.trial is not None:
+        tried = train & (log.trial.outcome > UNKNOWN)
+        chance[tried] = log.trial.outcome[tried] == FAILED
+    return Labels(chance, True, ())
+
+
+def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    _check_log(log, train)
+    sample = Sample.of(log, train)
+    predictors = Predictors.of(log, sample)
+    fitted = predictors.at(sample.rows)
+    try:
+        acceptance = Acceptance.fit(fitted, sample)
+        if acceptance.correlation_error(fitted, sample) > WEAKEST_INSTRUMENT:
+            raise _CannotCorrect(
+                "among cases with like features, leniency varies too little, for this number of "
+                "outcomes, to show how rejected cases differ. It needs more cases from each "
+                "decision-maker, and no feature that names the decision-maker."
+            )
+        failure = Failure.fit(fitted, sample, acceptance)
+    except (NotConverged, np.linalg.LinAlgError):
+        raise _CannotCorrect(
+            "the selection model's fit did not converge. Leave out any feature that was recorded "
+            "after the decision, or that settles it."
+        ) from None
+    batches = np.array_split(rows, 1 + len(rows) // len(sample.rows))
+    accepted = log.decisions.accepted
+    return np.concatenate([failure.chance(predictors.at(b), accepted[b]) for b in batches])
+
+
+def _check_log(log: DecisionLog, train: np.ndarray) -> None:
+    if not log.has_people:
+        raise _CannotCorrect(
+            "only differences in leniency can show how rejected cases differ. Name who decided "
+            "each case with `decision_maker`."
+        )
+    if not log.leniency.beyond_chance:
+        raise _CannotCorrect(
+            "leniency varies no more than chance, so nothing shows how rejected cases differ. It "
+            "needs people who differ more, or a trial that approves some rejected cases by lot."
+        )
+    rejected, _, succeeded, failed = np.bincount(log.decisions.state[train], minlength=FAILED + 1)
+    if min(rejected, succeeded, failed) < FEWEST_CASES:
+        raise _CannotCorrect(
+            f"it had {failed:,} failures, {succeeded:,} successes and {rejected:,} rejected cases "
+            f"to learn from. It needs a longer log, with at least {FEWEST_CASES} of each."
+        )
