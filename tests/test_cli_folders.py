@@ -6,7 +6,7 @@ from helpers import FLAGS, claims, evaluate
 from test_cli import run
 
 import selective_labels as sl
-from selective_labels import evaluation, offset_files
+from selective_labels.api import evaluation, offset_files
 from selective_labels.folders.listing import Listing
 
 FIT = ["--target", "claims", "--family", "poisson", "--exposure", "years"]
