@@ -65,6 +65,13 @@ class Original:
             write_table(pd.concat([frame, added], axis="columns"), out)
 
 
+def named_apart(added: pd.DataFrame, header: pd.Index) -> pd.DataFrame:
+    """The added columns, with a + after any name that the user's own columns have."""
+    while taken := added.columns.intersection(header).tolist():
+        added = added.rename(columns={name: f"{name}+" for name in taken})
+    return added
+
+
 def _refuse_loss(table: Table, path: Path, out: Path) -> None:
     """The output may replace the input only if it holds all that the input did."""
     if path.resolve() in out.resolve().parents:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from selective_labels.api.copies import Original
+from selective_labels.api.copies import Original, named_apart
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, run_audit
@@ -51,8 +51,7 @@ class _LogFile:
             raise InputError(f"{self.path.name} has changed since it was audited. Audit it again.")
         options = self.options
         numbers = [name for name in (*options.scores, options.amount) if name is not None]
-        names = [options.decision, options.decision_maker, options.cluster, *options.group]
-        levels = [str(name) for name in names if name is not None]
+        levels = named_columns(options)
         return Original.read(
             self.path, levels, [*map(str, numbers)], options.encoding, options.decimal
         )
@@ -76,9 +75,7 @@ class Evaluation(Audit):
         return pd.concat([log, self._added_to(log)], axis="columns")
 
     def _added_to(self, log: pd.DataFrame) -> pd.DataFrame:
-        added = self._case_columns()
-        while taken := added.columns.intersection(log.columns).tolist():
-            added = added.rename(columns={name: f"{name}+" for name in taken})
+        added = named_apart(self._case_columns(), log.columns)
         if isinstance(self._source, _LogFile):
             return added.set_axis(self._source.rows).reindex(log.index)
         return added.set_axis(log.index)
@@ -95,8 +92,7 @@ class Evaluation(Audit):
 
         inputs = [self._source.path] if isinstance(self._source, _LogFile) else []
         with RESULTS.replacing(folder, keep=inputs) as scratch:
-            for name in TABLES:
-                write_table(getattr(self, name), scratch / f"{name}.csv")
+            write_tables(self, scratch)
             write_report(self, scratch)
 
     def __repr__(self) -> str:
@@ -114,6 +110,7 @@ def evaluate(
     missing_score: str = "refuse",
     features: Names = None,
     model: Any = None,
+    train_on: str = "accepted",
     higher_is_safer: bool = False,
     accepted: Any = None,
     rejected: Any = None,
@@ -152,9 +149,11 @@ def evaluate(
         score: Columns of risk from any model. Higher is riskier, unless `higher_is_safer`.
         safety_score: Columns where higher is safer, such as a bureau's score.
         missing_score: "refuse" an unscored case, or rank it as the "riskiest" or "safest".
-        features: Columns to fit models on here, out of sample, on accepted cases only.
+        features: Columns to fit models on here, out of sample.
         model: What to fit: "logistic" (the default), "gradient_boosting", "random_forest", a
             scikit-learn classifier, or a list of these.
+        train_on: The "accepted" cases; "all", with estimates for the rejected ones, as a
+            `SelectionClassifier` given as `model` always is; or "both", to compare the two.
         accepted, failure: The values that mean accepted and failed; by default true, 1 or yes.
         rejected, ignore_decisions: The decisions that mean rejected, and those that were nobody's
             choice, whose rows are left out. These and `accepted` each take a value or a list.
@@ -200,6 +199,17 @@ def evaluate(
     path = Path(log).resolve()
     source = _LogFile(path, path.stat().st_mtime_ns, options, table.frame.index)
     return Evaluation(**vars(run_audit(table, options, progress)), _source=source)
+
+
+def named_columns(options: AuditOptions) -> list[str]:
+    """Those that hold names, however much they look like numbers."""
+    names = [options.decision, options.decision_maker, options.cluster, *options.group]
+    return [str(name) for name in names if name is not None]
+
+
+def write_tables(audit: Audit, folder: Path) -> None:
+    for name in TABLES:
+        write_table(getattr(audit, name), folder / f"{name}.csv")
 
 
 def check_cases_file(file: Path, log: Path, folder: Path) -> None:

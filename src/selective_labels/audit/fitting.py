@@ -1,46 +1,74 @@
-"""Fit risk models on a log's accepted cases, and score every case out of sample."""
+"""The models that an audit fits from `features`: their names, their scores, and what to say."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import pandas as pd
+from selective_labels.audit.checks import Check
+from selective_labels.audit.options import AuditOptions
+from selective_labels.log.columns import Score
+from selective_labels.training.folds import FOLDS, Folds
+from selective_labels.training.fractional import final_step
 
-from selective_labels.errors import InputError
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.methods.risk_models import fit_and_predict
+SHARED_ASSUMPTION = (
+    "The correction assumes that cases were dealt at random, and that what people knew beyond "
+    "the features follows a bell curve. The audit's best estimates assume the same, so they can't "
+    "confirm it and tend to favour this model. Verdicts and bounds don't rest on that curve."
+)
 
-FOLDS = 5
+
+@dataclass(frozen=True)
+class OwnModel:
+    """One that was fitted here, as against a score that came with the log."""
+
+    estimator: Any
+    corrected: bool
+    score: Score
+    checks: list[Check]
 
 
-def model_name(model: Any) -> str:
-    final = model.steps[-1][1] if hasattr(model, "steps") else model
+def fit_models(
+    folds: Folds, options: AuditOptions, progress: Callable[[str], None]
+) -> dict[str, OwnModel]:
+    """A model that could not be corrected is never named as if it had been."""
+    models: dict[str, OwnModel] = {}
+    for estimator, kinds in options.models:
+        checks = []
+        if True in kinds:
+            progress("Estimating how rejected cases would have fared")
+            checks.append(_correction_check(folds))
+            kinds = kinds if folds.correction.corrected else [False]
+        for corrected in kinds:
+            name = _name(estimator) + "_corrected" * corrected
+            while name in models or name in folds.log.scores:
+                name += "+"
+            progress(f"Fitting {name}")
+            own = checks if corrected == kinds[0] else []
+            score = Score(folds.scores(estimator, corrected))
+            models[name] = OwnModel(estimator, corrected, score, own)
+            folds.log.notes.append(_note(name, corrected))
+    return models
+
+
+def _name(estimator: Any) -> str:
+    final = final_step(estimator)
     return final if isinstance(final, str) else type(final).__name__
 
 
-def out_of_sample_scores(model: Any, log: DecisionLog, seed: int) -> np.ndarray:
-    """No case is scored by a model that saw it, or any other case of its cluster."""
-    decisions = log.decisions
-    inputs = log.features if _selects_columns(model) else log.encoded_features.to_numpy()
-    unit = np.arange(len(decisions)) if decisions.cluster is None else decisions.cluster
-    # Numbered by first appearance, so that the clusters' names play no part.
-    unit, units = pd.factorize(unit)
-    fold = (np.random.default_rng(seed).permutation(len(units)) % FOLDS)[unit]
-    score = np.empty(len(decisions))
-    for held_out in (fold == k for k in np.unique(fold)):
-        train = decisions.observed & ~held_out
-        failed = decisions.failed[train]
-        if failed.all() or not failed.any():
-            raise InputError(
-                f"Too few outcomes to fit a model out of sample: {decisions.failed.sum():,} "
-                f"failures among {decisions.observed.sum():,} accepted cases."
-            )
-        score[held_out] = fit_and_predict(model, inputs[train], failed, inputs[held_out], seed)
-    return score
+def _correction_check(folds: Folds) -> Check:
+    correction = folds.correction
+    found = (
+        "Rejected cases were given chances of failing, from differences in leniency."
+        if correction.corrected
+        else "NOT corrected."
+    )
+    status = "ok" if correction.corrected and not correction.notices else "warning"
+    return Check("correction", status, " ".join([found, *correction.notices]))
 
 
-def _selects_columns(model: Any) -> bool:
-    """A pipeline with a ColumnTransformer does its own encoding, and needs the columns' names."""
-    from sklearn.compose import ColumnTransformer
-
-    parts = [] if isinstance(model, str) else model.get_params().values()
-    return any(isinstance(part, ColumnTransformer) for part in parts)
+def _note(name: str, corrected: bool) -> str:
+    cases = "accepted cases and estimates for the rest" if corrected else "accepted cases"
+    return (
+        f"The model {name!r} was fitted here on {cases}, in {FOLDS} folds: "
+        f"no case was scored by a fit that had seen it.{f' {SHARED_ASSUMPTION}' * corrected}"
+    )

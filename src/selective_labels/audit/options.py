@@ -1,15 +1,16 @@
 """The options of an audit, shared by Python, the command and config.yaml."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from selective_labels.errors import require_choice
 from selective_labels.log.options import LogOptions, Values
 from selective_labels.methods.registry import default_methods, needs_truth
-from selective_labels.methods.risk_models import RiskModel
+from selective_labels.methods.risk_models import check_model
 from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.settings import Column, as_list
+from selective_labels.tables.text import folded
+from selective_labels.training.fractional import require_weights
 
 OddsRatios = Annotated[
     list[Annotated[float, Field(gt=0, le=1e6)]],
@@ -23,6 +24,7 @@ class AuditOptions(LogOptions):
     """`selective_labels.evaluate` documents each option."""
 
     model: Values = Field([])
+    train_on: Literal["accepted", "all", "both"] = "accepted"
     truth: Column | None = None
     rates: Rates = Field([step / 20 for step in range(1, 21)])
     methods: Methods = Field(default_factory=default_methods)
@@ -39,16 +41,37 @@ class AuditOptions(LogOptions):
             raise ValueError("Name a column of risk as `score`, or `features` to fit a model on.")
         if self.model and not self.features:
             raise ValueError("`model` needs `features` to be fitted on.")
-        for model in self.model:
-            if isinstance(model, str):
-                require_choice("model", model, get_args(RiskModel))
-            elif not (hasattr(model, "predict_proba") or hasattr(model, "decision_function")):
-                raise ValueError(
-                    f"model must be a name or a scikit-learn classifier, not {model!r}."
-                )
+        if self.train_on != "accepted" and not self.features:
+            raise ValueError("`train_on` needs `features` to fit a model on.")
+        for estimator, kinds in self.models:
+            check_model(estimator)
+            if True in kinds:
+                require_weights(estimator)
         if needs_truth(self.methods) and self.truth is None:
             raise ValueError("The method 'truth' needs `truth`, a column of every case's outcome.")
         return self
+
+    @property
+    def models(self) -> list[tuple[Any, list[bool]]]:
+        """Each estimator to fit, and whether to fit it corrected, uncorrected or both."""
+        kinds = {"accepted": [False], "all": [True], "both": [True, False]}[self.train_on]
+        return [
+            (self._unwrapped(model), kinds if True in kinds else [True])
+            if hasattr(model, "_log_options")
+            else (model, kinds)
+            for model in (self.model or ["logistic"] if self.features else [])
+        ]
+
+    def _unwrapped(self, classifier: Any) -> Any:
+        """A SelectionClassifier's estimator. The log is read once, so the options must agree."""
+        for name, value in classifier._log_options().items():
+            theirs, ours = (set(map(folded, as_list(v))) for v in (value, getattr(self, name)))
+            if theirs != ours:
+                raise ValueError(
+                    f"The SelectionClassifier has {name}={value!r}, but the audit does not. "
+                    "Give both the same, or give it to the audit alone."
+                )
+        return classifier._model
 
     @property
     def level(self) -> float:

@@ -1,25 +1,26 @@
 """Run an audit from a table to its results."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit import checks, fitting
+from selective_labels.audit import checks
 from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.findings import Findings
+from selective_labels.audit.fitting import OwnModel, fit_models
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.people import decision_makers
 from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
-from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.method import Method
 from selective_labels.methods.registry import resolve, true_method
 from selective_labels.tables.table import Table
+from selective_labels.training.folds import Folds
 
 Progress = Callable[[str], None]
 
@@ -27,8 +28,20 @@ Progress = Callable[[str], None]
 def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     progress("Checking the log")
     log = DecisionLog.read(table, options, tiebreak=options.truth)
-    methods = _methods(table, log, options)
-    scores = log.scores | dict(_fitted_scores(log, options, progress))
+    would_fail = read_truth(table, log, options)
+    own = fit_models(Folds(log, options.seed), options, progress)
+    return audit_log(log, would_fail, own, options, progress)
+
+
+def audit_log(
+    log: DecisionLog,
+    would_fail: np.ndarray | None,
+    own: Mapping[str, OwnModel],
+    options: AuditOptions,
+    progress: Progress,
+) -> Audit:
+    methods = _methods(would_fail, options)
+    scores = log.scores | {name: model.score for name, model in own.items()}
     log.notes.extend(_notes_on_named_group(log))
 
     found: dict[str, Findings] = {}
@@ -39,6 +52,7 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     progress("Running the checks")
     every_check = checks.of_log(log, {model: f.evidence for model, f in found.items()})
     every_check += [c._replace(model=model) for model, f in found.items() for c in f.checks]
+    every_check += [c._replace(model=name) for name, model in own.items() for c in model.checks]
     tables = _stacked({model: findings.tables for model, findings in found.items()})
     verdicts, policies = tables["verdicts"], tables["policies"]
     verdicts["warnings"] = [checks.failed(every_check, model) for model in verdicts["model"]]
@@ -62,9 +76,10 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     )
 
 
-def _methods(table: Table, log: DecisionLog, options: AuditOptions) -> list[Method]:
+def read_truth(table: Table, log: DecisionLog, options: AuditOptions) -> np.ndarray | None:
+    """Whether each case would fail, if the user knows."""
     if options.truth is None:
-        return [resolve(method) for method in options.methods]
+        return None
     used = ~log.ignored & ~log.too_young
     would_fail, missing = table.answers(options.truth, options.failure, "failure", rows=used)
     if (missing & used).any():
@@ -77,25 +92,14 @@ def _methods(table: Table, log: DecisionLog, options: AuditOptions) -> list[Meth
             f"{options.truth!r} contradicts {options.outcome!r} on "
             f"{count(conflicts, 'accepted case')}, so the true curve is in doubt."
         )
-    others = (method for method in map(resolve, options.methods) if method.role != "truth")
-    return [true_method(would_fail), *others]
+    return would_fail
 
 
-def _fitted_scores(
-    log: DecisionLog, options: AuditOptions, progress: Progress
-) -> Iterator[tuple[str, Score]]:
-    taken = set(log.scores)
-    for model in (options.model or ["logistic"]) if options.features else []:
-        name = fitting.model_name(model)
-        while name in taken:
-            name += "+"
-        taken.add(name)
-        progress(f"Fitting {name}")
-        yield name, Score(fitting.out_of_sample_scores(model, log, options.seed))
-        log.notes.append(
-            f"The model {name!r} was fitted here on accepted cases, in {fitting.FOLDS} folds: "
-            "no case was scored by a fit that had seen it."
-        )
+def _methods(would_fail: np.ndarray | None, options: AuditOptions) -> list[Method]:
+    methods = [resolve(method) for method in options.methods]
+    if would_fail is None:
+        return methods
+    return [true_method(would_fail), *(method for method in methods if method.role != "truth")]
 
 
 def _notes_on_named_group(log: DecisionLog) -> Iterator[str]:

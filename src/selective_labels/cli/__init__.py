@@ -5,6 +5,7 @@ from selective_labels.cli.common import Commands
 from selective_labels.cli.evaluate import evaluate
 from selective_labels.cli.reproduce import reproduce
 from selective_labels.cli.simulate import simulate
+from selective_labels.cli.train import train
 
 app = Commands(
     help="Evaluate risk models honestly on logs of human decisions.",
@@ -12,6 +13,7 @@ app = Commands(
     pretty_exceptions_enable=False,
 )
 app.command()(evaluate)
+app.command()(train)
 app.command()(simulate)
 app.command()(reproduce)
 app.add_typer(offsets.app, name="offsets")

@@ -14,10 +14,9 @@ from selective_labels.cli.common import (
     progress_display,
 )
 from selective_labels.cli.flags import with_flags
-from selective_labels.cli.log_flags import Names
+from selective_labels.cli.log_flags import TRIALS, Names
 
 MODELS = "Other scores, and models to fit"
-TRIALS = "Swap sets and trials"
 RESULTS = "What to report"
 
 
@@ -42,6 +41,9 @@ def evaluate(
             "What to fit: logistic (default), gradient_boosting or random_forest.", group=MODELS
         ),
     ] = None,
+    train_on: Annotated[
+        str, option("accepted cases; all, with estimates for rejected ones; or both.", group=MODELS)
+    ] = "accepted",
     seed: Annotated[int, option("Seeds the models fitted from --features.", group=MODELS)] = 0,
     accepted: flags.Accepted = None,
     rejected: flags.Rejected = None,
@@ -65,10 +67,8 @@ def evaluate(
         list[float] | None,
         option("Rejects' odds of failing, to assume. Repeat. Default: 1 to 8.", group=TRIALS),
     ] = None,
-    trial_chance: Annotated[
-        str | None, column("A rejected case's chance of approval in a trial.", TRIALS)
-    ] = None,
-    trial_drawn: Annotated[str | None, column("Whether the trial drew the case.", TRIALS)] = None,
+    trial_chance: flags.TrialChance = None,
+    trial_drawn: flags.TrialDrawn = None,
     cases: Annotated[
         Path | None,
         option("Write the log's rows with their swap sets here.", group=TRIALS, metavar="FILE"),

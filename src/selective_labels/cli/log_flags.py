@@ -10,6 +10,7 @@ from selective_labels.cli.common import FILE_FORMATS, column, option
 VALUES = "Decisions and outcomes"
 CASES = "How cases were dealt, and what they weigh"
 DATES = "Dates"
+TRIALS = "Swap sets and trials"
 Names = list[str] | None
 
 Log = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}; a row per case.")]
@@ -53,3 +54,8 @@ AsOf = Annotated[
     str | None,
     option("The day of the extract. Default: the latest date.", group=DATES, metavar="DATE"),
 ]
+
+TrialChance = Annotated[
+    str | None, column("A rejected case's chance of approval in a trial.", TRIALS)
+]
+TrialDrawn = Annotated[str | None, column("Whether the trial drew the case.", TRIALS)]

@@ -11,7 +11,7 @@ from selective_labels.errors import InputError
 from selective_labels.log import columns
 from selective_labels.log.columns import Score
 from selective_labels.log.decisions import Caseloads, Decisions
-from selective_labels.log.features import encode
+from selective_labels.log.features import FeatureEncoder
 from selective_labels.log.leniency import HeldOutLeniency, Leniency
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
@@ -126,9 +126,13 @@ class DecisionLog(Memo):
         return LenientGroup.top(self.held_out, VETO_SHARE)
 
     @cached_property
+    def feature_encoder(self) -> FeatureEncoder:
+        return FeatureEncoder.learn(self.features, self.notes)
+
+    @cached_property
     def encoded_features(self) -> pd.DataFrame:
         """The features as numbers with no gaps."""
-        return encode(self.features, self.notes) if len(self.features.columns) else pd.DataFrame()
+        return pd.DataFrame() if self.features.empty else self.feature_encoder.encode(self.features)
 
     def _canonical_order(self, tiebreaks: list[np.ndarray]) -> np.ndarray:
         """By content, so that folds, fits and rounding can't depend on the file's order."""

@@ -1,41 +1,115 @@
-"""Features as numbers, for models that take nothing else."""
+"""Features as numbers, for models that take nothing else: learned on some rows, applied to any."""
 
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, count, listing
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded
 
-MOST_LEVELS = 100  # of one category; rarer levels share a column of zeros
+FEW_LEVELS = 100  # so many are never taken for ids, however short the log
 
 
-def encode(features: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Numbers only: indicators for categories and for gaps, and the median in each gap."""
-    parts = []
-    for name, column in features.items():
-        if column.dtype == "category":
-            parts.append(_indicators(column, notes))
-        elif column.isna().all():
-            raise InputError(f"The feature {name!r} has no values.")
-        else:
-            parts.append(column.fillna(column.median()))
-        if column.isna().any():
-            parts.append(column.isna().rename(f"{name} (missing)"))
-            notes.append(
-                f"The feature {name!r} is missing in {column.isna().sum():,} of the rows. "
-                "They were kept, and marked as missing for the model."
+@dataclass(frozen=True)
+class _Number:
+    name: str
+    has_gaps: bool
+    median: float
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        if column.isna().all():
+            raise InputError(f"The feature {column.name!r} has no values.")
+        return cls(str(column.name), column.hasnans, column.median())
+
+    def read(self, table: Table) -> np.ndarray:
+        return table.quantities(self.name, allow_missing=True)
+
+    def encode(self, column: pd.Series) -> pd.Series:
+        return column.fillna(self.median)
+
+
+@dataclass(frozen=True)
+class _Category:
+    name: str
+    has_gaps: bool
+    levels: list[str]
+
+    @classmethod
+    def learn(cls, column: pd.Series) -> Self:
+        levels = list(column.cat.categories)
+        if len(levels) > max(FEW_LEVELS, len(column) / 2):
+            raise InputError(
+                f"The feature {column.name!r} has {len(levels):,} different values in "
+                f"{len(column):,} rows, so it looks like an id. Leave it out."
             )
-    return pd.concat(parts, axis="columns").astype(float)
+        return cls(str(column.name), column.hasnans, levels)
+
+    def read(self, table: Table) -> pd.Categorical:
+        """Known levels keep their spelling and their codes, and new ones follow them."""
+        known = {folded(level): level for level in self.levels}
+        names = table.names(self.name, allow_missing=True)
+        unseen = [name for name in names.categories if folded(name) not in known]
+        if unseen:
+            table.notes.append(
+                f"In {count(int(names.isin(unseen).sum()), 'row')}, {self.name!r} has a value that "
+                f"the model was not trained on: {listing(unseen, most=3)}."
+            )
+        respelled = names.rename_categories(lambda name: known.get(folded(name), name))
+        return respelled.set_categories([*self.levels, *unseen])
+
+    def encode(self, column: pd.Series) -> pd.DataFrame:
+        """A new level is a row of zeros."""
+        known = column.astype("category").cat.set_categories(self.levels)
+        return pd.get_dummies(known, prefix=self.name, prefix_sep=": ")
 
 
-def _indicators(column: pd.Series, notes: list[str]) -> pd.DataFrame:
-    uses = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    if len(uses) > max(MOST_LEVELS, len(column) / 2):
-        raise InputError(
-            f"The feature {column.name!r} has {len(uses):,} different values in {len(column):,} "
-            "rows, so it looks like an id. Leave it out."
-        )
-    if len(uses) > MOST_LEVELS:
-        notes.append(
-            f"Of {column.name!r}, only the {MOST_LEVELS} commonest values were told apart."
-        )
-    common = column.cat.set_categories(uses.index[:MOST_LEVELS])
-    return pd.get_dummies(common, prefix=str(column.name), prefix_sep=": ")
+@dataclass(frozen=True)
+class FeatureEncoder:
+    """Each feature's kind, with its median or its levels. It never sees an outcome."""
+
+    features: list[_Number | _Category]
+
+    @classmethod
+    def learn(cls, features: pd.DataFrame, notes: list[str]) -> Self:
+        learned: list[_Number | _Category] = []
+        for name, column in features.items():
+            learned.append((_Category if column.dtype == "category" else _Number).learn(column))
+            if column.hasnans:
+                notes.append(
+                    f"The feature {name!r} is missing in {column.isna().sum():,} of the rows. "
+                    "They were kept, and marked as missing for the model."
+                )
+        return cls(learned)
+
+    @property
+    def categories(self) -> list[str]:
+        return [feature.name for feature in self.features if isinstance(feature, _Category)]
+
+    @property
+    def numbers(self) -> list[str]:
+        return [feature.name for feature in self.features if isinstance(feature, _Number)]
+
+    def read(self, table: Table) -> pd.DataFrame:
+        """Another table's features, each of the kind that was learned, whatever it looks like."""
+        features = pd.DataFrame({feature.name: feature.read(table) for feature in self.features})
+        for feature in self.features:
+            if not feature.has_gaps and (gaps := int(features[feature.name].isna().sum())):
+                table.notes.append(
+                    f"{feature.name!r} is missing in {count(gaps, 'row')}, but never was in "
+                    "training, so the model can't know what a gap means."
+                )
+        return features
+
+    def encode(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Numbers only: indicators for categories and for gaps, and the median in each gap."""
+        parts = []
+        for feature in self.features:
+            column = features[feature.name]
+            parts.append(feature.encode(column))
+            if feature.has_gaps:
+                parts.append(column.isna().rename(f"{feature.name} (missing)"))
+        return pd.concat(parts, axis="columns").astype(float)

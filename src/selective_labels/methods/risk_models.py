@@ -4,9 +4,18 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from selective_labels.errors import require_choice
+from selective_labels.errors import InputError, require_choice
 
 RiskModel = Literal["logistic", "gradient_boosting", "random_forest"]
+
+
+def check_model(model: Any, option: str = "model") -> None:
+    if isinstance(model, str):
+        require_choice(option, model, get_args(RiskModel))
+    elif isinstance(model, type) or not (
+        hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    ):
+        raise InputError(f"{option} must be a name or a scikit-learn classifier, not {model!r}.")
 
 
 def make_classifier(model: Any, seed: int = 0) -> Any:
@@ -21,7 +30,7 @@ def make_classifier(model: Any, seed: int = 0) -> Any:
             if name.endswith("random_state") and value is None
         ]
         return copy.set_params(**dict.fromkeys(unseeded, seed))
-    require_choice("model", model, get_args(RiskModel))
+    check_model(model)
     if model == "logistic":
         from sklearn.linear_model import LogisticRegression
         from sklearn.pipeline import make_pipeline
@@ -41,10 +50,14 @@ def make_classifier(model: Any, seed: int = 0) -> Any:
 def fit_and_predict(
     model: Any, features: Any, target: np.ndarray, new_features: Any, seed: int = 0
 ) -> np.ndarray:
-    """Risk of `target` for `new_features`: a probability, or else the classifier's margin."""
+    """Risk of `target` for `new_features`."""
     if target.min() == target.max():
         return np.full(len(new_features), float(target[0]))
-    fitted = make_classifier(model, seed).fit(features, target.astype(int))
+    return risk_from(make_classifier(model, seed).fit(features, target.astype(int)), new_features)
+
+
+def risk_from(fitted: Any, features: Any) -> np.ndarray:
+    """The probability of class 1, or else the classifier's margin."""
     if hasattr(fitted, "predict_proba"):
-        return fitted.predict_proba(new_features)[:, 1]
-    return fitted.decision_function(new_features)
+        return fitted.predict_proba(features)[:, 1]
+    return fitted.decision_function(features)

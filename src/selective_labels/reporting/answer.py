@@ -72,7 +72,7 @@ def summary_text(audit: Audit) -> str:
     blocks = [_advice(f"Recommendation. {first.headline} {other_models(recommendations)}", first)]
     blocks += [_advice(other.headline, other) for other in others]
     for answer in answers(audit):
-        blocks.append(_block(answer.headline, [*answer.details, *_flagged(answer.warnings)]))
+        blocks.append(block(answer.headline, [*answer.details, *_flagged(answer.warnings)]))
     for lines in (
         comparisons(audit),
         _flagged(warnings(audit)),
@@ -110,10 +110,10 @@ def _comparison(audit: Audit, pair: Any) -> str:
 
 def _advice(headline: str, recommendation: Recommendation) -> str:
     points = recommendation.points
-    return _block(headline, [f"{p.label}. {p.text} {p.caution}".rstrip() for p in points])
+    return block(headline, [f"{p.label}. {p.text} {p.caution}".rstrip() for p in points])
 
 
-def _block(headline: str, lines: list[str]) -> str:
+def block(headline: str, lines: list[str]) -> str:
     return "\n".join([textwrap.fill(headline, 96), *map(bullet, lines)])
 
 

@@ -1,6 +1,7 @@
 """The report of one audited log."""
 
 from pathlib import Path
+from typing import Any
 
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import described
@@ -14,7 +15,8 @@ from selective_labels.reporting.recommendation import Recommendation, per_hundre
 MOST_MODELS_DRAWN = 6
 
 
-def write_report(audit: Audit, folder: Path) -> None:
+def write_report(audit: Audit, folder: Path, template: str = "audit.html", **more: Any) -> None:
+    """Another `template` extends audit.html, and is given `more`."""
     recommendations = Recommendation.strongest_first(audit)
     drawn = [recommendation.model for recommendation in recommendations[:MOST_MODELS_DRAWN]]
     figures = {"gains": gains_figure(audit, drawn), "curves": curves_figure(audit, drawn)}
@@ -22,7 +24,7 @@ def write_report(audit: Audit, folder: Path) -> None:
         figures["decision_makers"] = leniency_figure(audit)
     write_page(
         folder,
-        "audit.html",
+        template,
         figures,
         audit=audit,
         recommendations=recommendations,
@@ -35,4 +37,5 @@ def write_report(audit: Audit, folder: Path) -> None:
         verdict_words=answer.VERDICT_WORDS,
         per=per_hundred(audit),
         words=words,
+        **more,
     )

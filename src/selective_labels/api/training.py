@@ -1,0 +1,110 @@
+"""`train`: from a log to scored files and a report."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.api import evaluation
+from selective_labels.api.copies import Original, named_apart
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.run import Progress
+from selective_labels.audit.training import Training
+from selective_labels.errors import InputError
+from selective_labels.folders import Results
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.features import FeatureEncoder
+from selective_labels.reporting.training_report import summary_text, write_report
+from selective_labels.tables.reading import is_arrow, read_table
+from selective_labels.tables.writing import write_table
+
+
+def train_file(
+    path: Path,
+    options: AuditOptions,
+    out: Path,
+    new_cases: Path | None = None,
+    progress: Progress = lambda step: None,
+) -> str:
+    """Write the scored files, the audit's tables and report.html. Returns a summary in words."""
+    inputs = {"scores": path} | ({"new_scores": new_cases} if new_cases else {})
+    names = {stem: stem + (".parquet" if is_arrow(p) else ".csv") for stem, p in inputs.items()}
+    always = [*evaluation.RESULTS.always, "training.csv", *names.values()]
+    results = replace(evaluation.RESULTS, command="train", always=always)
+    _check_folder(results, out, list(inputs.values()))
+
+    progress(f"Reading {path.name}")
+    table = read_table(path, options.columns, encoding=options.encoding, decimal=options.decimal)
+    log = DecisionLog.read(table, options, tiebreak=options.truth)
+    own = _File.read(path, log.feature_encoder, options, evaluation.named_columns(options))
+    new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
+    training = Training.of(table, log, options, progress)
+
+    progress("Writing the scores and the report")
+    status = np.select([log.ignored, log.too_young], ["ignored", "too_young"], "out_of_fold")
+    with results.replacing(out, keep=inputs.values()) as scratch:
+        scores = own.scores(training, training.out_of_fold)
+        scores["risk_basis"] = pd.Series(status, table.frame.index).reindex(
+            scores.index, fill_value="empty"
+        )
+        notes = own.write(scores, scratch / names["scores"])
+        training.audit.notes.extend(n for n in notes if n not in training.audit.notes)
+        if new:
+            notes = new.write(new.scores(training), scratch / names["new_scores"])
+            training.audit.notes.extend(f"Among the new cases: {note}" for note in notes)
+        write_table(training.comparison, scratch / "training.csv")
+        evaluation.write_tables(training.audit, scratch)
+        write_report(training, names, scratch)
+    return summary_text(training, {stem: str(out / name) for stem, name in names.items()})
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file to be scored. It is read before any training, so that a fault in it costs no time."""
+
+    original: Original
+    features: pd.DataFrame
+
+    @classmethod
+    def read(
+        cls, path: Path, encoder: FeatureEncoder, options: AuditOptions, levels: list[str]
+    ) -> Self:
+        levels = [*encoder.categories, *levels]
+        original = Original.read(path, levels, encoder.numbers, options.encoding, options.decimal)
+        return cls(original, encoder.read(original.table).set_axis(original.table.frame.index))
+
+    def scores(self, training: Training, known: pd.DataFrame | None = None) -> pd.DataFrame:
+        """For every row: those that are `known`, and the whole log's model's for the rest."""
+        if known is None:
+            return training.scores(self.features)
+        others = self.features.drop(known.index)
+        scores = pd.concat([known, training.scores(others)]) if len(others) else known
+        return scores.reindex(self.features.index)
+
+    def write(self, scores: pd.DataFrame, file: Path) -> list[str]:
+        """Returns notes on the file."""
+        table = self.original.table
+        added = named_apart(scores, table.frame.columns)
+        table.notes += [
+            f"There was a column {wanted!r} already, so the added one is {given!r}."
+            for wanted, given in zip(scores, added, strict=True)
+            if wanted != given
+        ]
+        self.original.write(added, file)
+        return list(dict.fromkeys(table.notes))
+
+
+def _read_new(path: Path, encoder: FeatureEncoder, options: AuditOptions) -> _File:
+    try:
+        return _File.read(path, encoder, options, [])
+    except InputError as error:
+        raise InputError(f"new_cases: {error}") from None
+
+
+def _check_folder(results: Results, out: Path, inputs: list[Path]) -> None:
+    for path in inputs:
+        if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"The results would become part of the data in {str(path)!r}.")
+    results.check(out, keep=inputs)

@@ -1,0 +1,92 @@
+"""A corrected model and the usual one, trained on a log and audited side by side."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlog1py, xlogy
+
+from selective_labels.audit.fitting import OwnModel, fit_models
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.results import Audit
+from selective_labels.audit.run import Progress, audit_log, read_truth
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.tables.table import Table
+from selective_labels.training.fitted import Fitted
+from selective_labels.training.folds import Folds
+
+RISK, USUAL_RISK = "risk", "risk_accepted_only"
+
+
+@dataclass(frozen=True)
+class Training:
+    """Without a correction there is one model, the usual, and no column USUAL_RISK."""
+
+    audit: Audit
+    corrected: bool
+    notices: tuple[str, ...]
+    models: dict[str, str]  # each column of scores, and its model's name in the audit
+    comparison: pd.DataFrame
+    out_of_fold: pd.DataFrame  # indexed by the log's rows
+    whole_log: dict[str, Fitted]
+
+    @classmethod
+    def of(cls, table: Table, log: DecisionLog, options: AuditOptions, progress: Progress) -> Self:
+        would_fail, folds = read_truth(table, log, options), Folds(log, options.seed)
+        models = fit_models(folds, options, progress)
+        names = dict(zip((RISK, USUAL_RISK), models, strict=False))
+        own = {column: models[name] for column, name in names.items()}
+        progress("Fitting on the whole log")
+        return cls(
+            whole_log={c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()},
+            audit=audit_log(log, would_fail, models, options, progress),
+            corrected=folds.correction.corrected,
+            notices=folds.correction.notices,
+            models=names,
+            comparison=_comparison(log, would_fail, models),
+            out_of_fold=pd.DataFrame(
+                {column: model.score.risk for column, model in own.items()},
+                table.frame.index[log.row],
+            ),
+        )
+
+    def scores(self, features: pd.DataFrame) -> pd.DataFrame:
+        """For cases that played no part in training."""
+        risks = {column: fitted.risk(features) for column, fitted in self.whole_log.items()}
+        return pd.DataFrame(risks, features.index)
+
+
+def _comparison(
+    log: DecisionLog, would_fail: np.ndarray | None, models: Mapping[str, OwnModel]
+) -> pd.DataFrame:
+    """What each model expects of accepted and of rejected cases, beside what is known of them."""
+    decisions = log.decisions
+    known = np.where(decisions.observed, decisions.failed, np.nan)
+    failed = known if would_fail is None else would_fail
+    kinds = {
+        "accepted": decisions.observed,
+        "rejected": ~decisions.accepted,
+        "all": np.ones(len(log), dtype=bool),
+    }
+    rows = [
+        {
+            "model": name,
+            "cases": kind,
+            "count": cases.sum(),
+            "mean_risk": model.score.risk[cases].mean(),
+            "failure_rate": failed[cases].mean(),
+            "log_loss": _log_loss(failed[cases], model.score.risk[cases]),
+        }
+        for kind, cases in kinds.items()
+        if cases.any()
+        for name, model in models.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def _log_loss(failed: np.ndarray, risk: np.ndarray) -> float:
+    """NaN if any outcome is unknown."""
+    failed, risk = failed.astype(float), np.clip(risk, 1e-15, 1 - 1e-15)
+    return -float(np.mean(xlogy(failed, risk) + xlog1py(1 - failed, -risk)))

@@ -1,0 +1,78 @@
+"""What training found, in words, ahead of the audit of its models."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from selective_labels.audit.fitting import SHARED_ASSUMPTION
+from selective_labels.audit.training import RISK, USUAL_RISK, Training
+from selective_labels.reporting import answer, audit_report
+from selective_labels.reporting.words import per_100
+
+
+def write_report(training: Training, files: Mapping[str, str], folder: Path) -> None:
+    audit_report.write_report(
+        training.audit,
+        folder,
+        "training.html",
+        training=training,
+        headline=_headline(training),
+        findings=_findings(training),
+        cautions=_cautions(training),
+        files=_files(training, files),
+    )
+
+
+def summary_text(training: Training, files: Mapping[str, str]) -> str:
+    """The end of a long answer is what stays on the screen, so training comes last."""
+    cautions = [f"Take care. {caution}" for caution in _cautions(training)]
+    lines = [*_findings(training), *cautions, *_files(training, files)]
+    return f"{answer.summary_text(training.audit)}\n\n{answer.block(_headline(training), lines)}"
+
+
+def _headline(training: Training) -> str:
+    name = training.models[RISK]
+    if training.corrected:
+        return f"Trained {name!r} on all cases, with estimates for the rejected ones."
+    return f"NOT corrected: {name!r} was trained on accepted cases alone, as is usual."
+
+
+def _findings(training: Training) -> list[str]:
+    if not training.corrected:
+        return list(training.notices)
+    return [
+        f"Of 100 rejected cases, had they been accepted, {_expected(training, 'rejected')}",
+        f"Of 100 accepted cases, {_expected(training, 'accepted')} A model that is right about all "
+        "cases expects too many here, if the people knew more than its features.",
+    ]
+
+
+def _expected(training: Training, cases: str) -> str:
+    rows = training.comparison[training.comparison["cases"] == cases].set_index("model")
+    corrected, usual = rows.loc[training.models[RISK]], rows.loc[training.models[USUAL_RISK]]
+    known = corrected["failure_rate"]
+    return (
+        f"it expects {per_100(corrected['mean_risk'])} to fail, and the usual model "
+        f"{per_100(usual['mean_risk'])}. "
+    ) + ("The log can't show the truth." if pd.isna(known) else f"In truth, {per_100(known)} do.")
+
+
+def _cautions(training: Training) -> list[str]:
+    if not training.corrected:
+        return ["Its risks may be far too low for cases like those that the people rejected."]
+    checks = training.audit.checks
+    failed = set(checks.loc[checks["status"] == "warning", "check"])
+    uneven = [
+        "The log suggests that cases were not dealt at random, so the correction may be wrong. "
+        "Try `strata` or `date`."
+    ]
+    return [*uneven * ("random_assignment" in failed), *training.notices, SHARED_ASSUMPTION]
+
+
+def _files(training: Training, files: Mapping[str, str]) -> list[str]:
+    columns = " and ".join(f"{column} ({model!r})" for column, model in training.models.items())
+    lines = [f"{files['scores']} has every row of the log, with {columns}."]
+    if "new_scores" in files:
+        lines.append(f"{files['new_scores']} has the new cases, scored by a fit to the whole log.")
+    return lines

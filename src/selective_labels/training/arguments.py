@@ -1,0 +1,74 @@
+"""scikit-learn's X and y, as a log."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.options import LogOptions
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import MISSING, answer, folded
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """An array's columns are named by their positions."""
+    if np.ndim(X) != 2 or hasattr(X, "toarray"):
+        raise InputError(f"X must be a DataFrame with a row per case, not {type(X).__name__}.")
+    if len(X) == 0:
+        raise InputError("X has no rows.")
+    if isinstance(X, pd.DataFrame):
+        return X
+    return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X).infer_objects()
+
+
+def outcome_column(X: pd.DataFrame, y: Any) -> pd.Series:
+    """`y`, matched with X's rows by position, as in all of scikit-learn."""
+    if np.shape(y) not in ((len(X),), (len(X), 1)):
+        raise InputError(f"y has shape {np.shape(y)}, but X has {len(X):,} rows.")
+    column = pd.DataFrame(y).iloc[:, 0].set_axis(X.index)
+    return column if isinstance(column.name, str) else column.rename("y")
+
+
+def as_log(X: pd.DataFrame, y: Any, given: dict[str, Any]) -> tuple[Table, LogOptions]:
+    """One table of both, and the options to read it with."""
+    outcome = outcome_column(X, y)
+    name, taken = str(outcome.name), set(map(folded, X.columns))
+    while folded(name) in taken:
+        name += " (y)"
+    table = Table(X.assign(**{name: outcome}))
+    if "failure" not in given:
+        given = given | {"failure": _presumed_failure(outcome, table.notes)}
+    options = LogOptions.checked(given | {"outcome": name})
+    features = options.features or _other_columns(X, options)
+    for feature in features:
+        if table.column(feature).equals(outcome):
+            raise InputError(f"Column {feature!r} is y itself, so it can't be a feature. Drop it.")
+    return table, options.model_copy(update={"features": features})
+
+
+def class_names(outcome: pd.Series, log: DecisionLog) -> list[Any]:
+    """The commonest value of y among successes, and that among failures."""
+    values, decisions = outcome.iloc[log.row], log.decisions
+    kinds = decisions.observed & ~decisions.failed, decisions.failed
+    counts = (values[kind].value_counts(sort=False) for kind in kinds)
+    return [min(uses.index[uses == uses.max()].tolist(), key=str) for uses in counts]
+
+
+def _other_columns(X: pd.DataFrame, options: LogOptions) -> list[Any]:
+    named = set(map(folded, options.columns))
+    if not (others := [name for name in X.columns if folded(name) not in named]):
+        raise InputError("X has no features: each of its columns has another part in the log.")
+    return others
+
+
+def _presumed_failure(outcome: pd.Series, notes: list[str]) -> Any:
+    """Of two values that are not yes and no, the later: scikit-learn's positive class."""
+    values = [value for value in outcome.dropna().unique().tolist() if answer(value) not in MISSING]
+    kinds = set(map(answer, values))
+    if len(kinds) != 2 or kinds == {"0", "1"}:
+        return None
+    failure = max(values, key=lambda value: (isinstance(value, str), value))
+    notes.append(f"Took {failure!r} to mean failed. If it does not, give `failure`.")
+    return failure

@@ -1,0 +1,192 @@
+"""`SelectionClassifier`: the correction, as a scikit-learn classifier."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from selective_labels.errors import InputError, Notice, count
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.options import LogOptions
+from selective_labels.methods.risk_models import check_model
+from selective_labels.tables.table import Table
+from selective_labels.training.arguments import as_frame, as_log, class_names, outcome_column
+from selective_labels.training.correction import corrected_labels
+from selective_labels.training.fitted import Fitted, known_outcomes
+from selective_labels.training.fractional import require_weights
+
+Names = str | Sequence[str] | None
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    def check(classifier: Any) -> bool:
+        model = classifier._model
+        return method == "predict_proba" if isinstance(model, str) else hasattr(model, method)
+
+    return check
+
+
+class SelectionClassifier(ClassifierMixin, BaseEstimator):
+    """A classifier that is trained on a decision log to be right about all cases.
+
+    Differences in people's leniency give each rejected case a chance of failing, and `estimator`
+    is fitted to those chances and the known outcomes. docs/training.md says what this assumes.
+
+    Args:
+        estimator: A classifier whose `fit` takes `sample_weight`, or a Pipeline that ends in one.
+            By default logistic regression. It may also be a name that `evaluate` takes as `model`.
+        decision_maker, decision: Columns of X: who decided, and what they decided.
+        features: Columns of X to learn from. By default, all that no other option names.
+        failure: The value of y that means failed; by default true, 1 or yes.
+        seed: Seeds an estimator that has no `random_state` of its own.
+
+    The other options are those of `evaluate`.
+
+    Attributes:
+        corrected_: False if the log allowed no correction, so that only accepted cases were used.
+        notes_: Why, and what was done to the data. Each is also issued as a `Notice` warning.
+        estimator_: The fitted copy of `estimator`. Its class 1 is failure.
+        classes_: The two values of y, sorted, as are the columns of `predict_proba`.
+        feature_names_in_, n_features_in_: The features, which are all that prediction needs.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        decision_maker: str | None = None,
+        decision: str | None = None,
+        features: Names = None,
+        strata: Names = None,
+        cluster: str | None = None,
+        accepted: Any = None,
+        rejected: Any = None,
+        ignore_decisions: Any = None,
+        failure: Any = None,
+        missing_outcome: str | None = None,
+        date: str | None = None,
+        date_order: str | None = None,
+        period: str | None = None,
+        matures_after: int | None = None,
+        as_of: Any = None,
+        trial_chance: str | None = None,
+        trial_drawn: str | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.decision_maker = decision_maker
+        self.decision = decision
+        self.features = features
+        self.strata = strata
+        self.cluster = cluster
+        self.accepted = accepted
+        self.rejected = rejected
+        self.ignore_decisions = ignore_decisions
+        self.failure = failure
+        self.missing_outcome = missing_outcome
+        self.date = date
+        self.date_order = date_order
+        self.period = period
+        self.matures_after = matures_after
+        self.as_of = as_of
+        self.trial_chance = trial_chance
+        self.trial_drawn = trial_drawn
+        self.seed = seed
+
+    @property
+    def _model(self) -> Any:
+        return "logistic" if self.estimator is None else self.estimator
+
+    def _log_options(self) -> dict[str, Any]:
+        """The options that say how to read a log, where they were given."""
+        given = {name: vars(self).get(name) for name in LogOptions.model_fields}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`X` holds the log's columns beside the features. `y` is missing for rejected cases."""
+        check_model(self._model, "estimator")
+        require_weights(self._model)
+        X = as_frame(X)
+        table, options = as_log(X, y, self._log_options())
+        log = DecisionLog.read(table, options)
+        known_outcomes(log)  # refuses a log with too few
+        encoder, labels = log.feature_encoder, corrected_labels(log)
+
+        # A ColumnTransformer may pick columns by type, so text keeps the type that it came with.
+        types = {name: table.column(name).dtype for name in encoder.categories}
+        self._text_types = {n: t for n, t in types.items() if pd.api.types.is_string_dtype(t)}
+        features = log.features.astype(self._text_types)
+        self._fitted = Fitted.of(self._model, encoder, features, labels.chance, self.seed)
+        self._columns = list(X.columns)
+        self.estimator_, self.corrected_ = self._fitted.estimator, labels.corrected
+        names = class_names(table.column(options.outcome), log)
+        self._order = sorted((0, 1), key=lambda i: (isinstance(names[i], str), names[i]))
+        self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()
+        self.feature_names_in_ = np.array(features.columns, dtype=object)
+        self.n_features_in_ = features.shape[1]
+        self.notes_ = list(dict.fromkeys([*labels.notices, *log.notes]))
+        for note in self.notes_:
+            warnings.warn(note, Notice, stacklevel=2)
+        return self
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's probability, were the case accepted. `X` needs the features only."""
+        inputs = self._inputs(X)
+        return self.estimator_.predict_proba(inputs)[:, self._order]
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The estimator's margin, which is positive for `classes_[1]`."""
+        inputs = self._inputs(X)
+        return self.estimator_.decision_function(inputs) * (1 if self._order[1] else -1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        inputs = self._inputs(X)
+        return self.classes_[self._order][self.estimator_.predict(inputs).astype(int)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the cases whose outcome is known."""
+        X = as_frame(X)
+        outcome = outcome_column(X, y)
+        known = outcome.notna().to_numpy()
+        if not known.all():
+            message = (
+                f"The score leaves out {count(int((~known).sum()), 'case')} with no outcome, so it "
+                "favours a model of accepted cases. Compare models with `evaluate`."
+            )
+            warnings.warn(message, Notice, stacklevel=2)
+        right = self.predict(X)[known] == outcome[known].to_numpy()
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(right, weights=weights))
+
+    def _inputs(self, X: Any) -> Any:
+        check_is_fitted(self)
+        frame = as_frame(X)
+        if not hasattr(X, "columns"):
+            frame = frame.set_axis(self._names_of_array(frame.shape[1]), axis="columns")
+        table = Table(frame)
+        features = self._fitted.encoder.read(table).astype(self._text_types)
+        for note in dict.fromkeys(table.notes):
+            warnings.warn(note, Notice, stacklevel=3)
+        return self._fitted.inputs(features)
+
+    def _names_of_array(self, width: int) -> list[Any]:
+        if width not in (len(self._columns), self.n_features_in_):
+            raise InputError(
+                f"X has {count(width, 'unnamed column')}. Give the {self.n_features_in_} features, "
+                f"or all {len(self._columns)} columns that fit was given."
+            )
+        return self._columns if width == len(self._columns) else list(self.feature_names_in_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags

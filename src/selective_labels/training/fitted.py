@@ -1,0 +1,64 @@
+"""One fitted model, with all that it needs to score other cases."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.features import FeatureEncoder
+from selective_labels.methods.risk_models import make_classifier, risk_from
+from selective_labels.training.fractional import fit_to_chances
+from selective_labels.training.inputs import Form, forms_for
+
+
+@dataclass(frozen=True)
+class Fitted:
+    estimator: Any  # its class 1 is failure
+    encoder: FeatureEncoder
+    form: Form
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        encoder: FeatureEncoder,
+        features: pd.DataFrame,
+        chance: np.ndarray,
+        seed: int,
+    ) -> Self:
+        """`model` is a name or a classifier, which is copied. Cases of chance NaN are not used."""
+        used = ~np.isnan(chance)
+        features, chance = features[used], chance[used]
+        refusals = []
+        for form in forms_for(model):
+            fitted = cls(make_classifier(model, seed), encoder, form)
+            try:
+                fit_to_chances(fitted.estimator, fitted.inputs(features), chance, seed)
+                fitted.risk(features.head(2))
+            except Exception as refusal:  # each library has errors of its own
+                refusals.append(refusal)
+            else:
+                return fitted
+        raise refusals[0]
+
+    def inputs(self, features: pd.DataFrame) -> Any:
+        return self.form(self.encoder, features)
+
+    def risk(self, features: pd.DataFrame) -> np.ndarray:
+        return risk_from(self.estimator, self.inputs(features))
+
+
+def known_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndarray:
+    """The usual labels: 0 or 1 for the accepted cases in `train`, and NaN for all others."""
+    decisions = log.decisions
+    known = decisions.observed if train is None else decisions.observed & train
+    if decisions.failed[known].all() or not decisions.failed[known].any():
+        raise InputError(
+            f"Too few outcomes to fit a model{'' if train is None else ' out of sample'}: "
+            f"{decisions.failed.sum():,} failures among "
+            f"{decisions.observed.sum():,} accepted cases."
+        )
+    return np.where(known, decisions.failed, np.nan)

@@ -1,0 +1,62 @@
+"""Score each of a log's cases with a model that saw neither it nor the rest of its cluster."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.training.correction import Labels, corrected_labels
+from selective_labels.training.fitted import Fitted, known_outcomes
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Every model shares these folds, and the correction that is made for each."""
+
+    log: DecisionLog
+    seed: int
+
+    def scores(self, model: Any, corrected: bool) -> np.ndarray:
+        score = np.empty(len(self.log))
+        for fold, train in enumerate(self._training_cases):
+            chance = self._labels[fold].chance if corrected else known_outcomes(self.log, train)
+            score[~train] = self._fit(model, chance).risk(self.log.features[~train])
+        return score
+
+    def fit_whole_log(self, model: Any, corrected: bool) -> Fitted:
+        return self._fit(model, self._whole.chance if corrected else known_outcomes(self.log))
+
+    @property
+    def correction(self) -> Labels:
+        """It is made in every fold or in none: a mixture would put scores on two scales."""
+        if not self._whole.corrected or all(labels.corrected for labels in self._labels):
+            return self._whole
+        reasons = next(labels.notices for labels in self._labels if not labels.corrected)
+        notice = "The whole log would just allow a correction, but one of its folds does not."
+        return replace(self._whole, corrected=False, notices=(notice, *reasons))
+
+    def _fit(self, model: Any, chance: np.ndarray) -> Fitted:
+        return Fitted.of(model, self.log.feature_encoder, self.log.features, chance, self.seed)
+
+    @cached_property
+    def _training_cases(self) -> list[np.ndarray]:
+        cluster = self.log.decisions.cluster
+        # Numbered by first appearance, so that the clusters' names play no part.
+        unit, units = pd.factorize(np.arange(len(self.log)) if cluster is None else cluster)
+        fold = (np.random.default_rng(self.seed).permutation(len(units)) % FOLDS)[unit]
+        return [fold != k for k in np.unique(fold)]
+
+    @cached_property
+    def _whole(self) -> Labels:
+        for train in self._training_cases:
+            known_outcomes(self.log, train)  # refuses a log with too few
+        return corrected_labels(self.log)
+
+    @cached_property
+    def _labels(self) -> list[Labels]:
+        return [corrected_labels(self.log, train) for train in self._training_cases]

@@ -1,0 +1,67 @@
+"""Fit a scikit-learn classifier to labels that are chances, and not only 0 or 1."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from selective_labels.errors import InputError
+
+
+def final_step(model: Any) -> Any:
+    return final_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+
+
+def require_weights(model: Any) -> None:
+    final = final_step(model)
+    if isinstance(final, str):
+        return
+    parameters = inspect.signature(final.fit).parameters.values()
+    if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+        raise InputError(
+            f"{type(final).__name__} can't be trained on rejected cases: its fit takes no "
+            "sample_weight. Choose a classifier whose fit does, such as LogisticRegression."
+        )
+
+
+def fit_to_chances(estimator: Any, inputs: Any, chance: np.ndarray, seed: int) -> None:
+    """A case with a chance p is two rows: a failure of weight p, and a success of weight 1 − p.
+
+    Whatever would be misled by the pair gets one row for each case, with a label drawn by lot.
+    """
+    from sklearn.utils import _safe_indexing as take  # public, despite its name
+
+    unsure = np.flatnonzero((chance > 0) & (chance < 1))
+    if len(unsure) == 0:
+        estimator.fit(inputs, chance.astype(int))
+    elif hasattr(estimator, "steps"):
+        if len(estimator.steps) > 1:  # scalers and encoders count rows, and ignore weights
+            head = estimator[:-1]
+            inputs = head.fit_transform(inputs, drawn_labels(chance, seed))
+            estimator.steps[:-1] = head.steps
+        fit_to_chances(estimator.steps[-1][1], inputs, chance, seed)
+    elif _cross_validates(estimator):
+        # It would be tested on one of a pair after learning the other. Folds must not be sorted.
+        rows = np.random.default_rng(seed).permutation(len(chance))
+        estimator.fit(take(inputs, rows), drawn_labels(chance, seed)[rows])
+    else:
+        rows = np.concatenate([np.arange(len(chance)), unsure])
+        label = np.concatenate([chance > 0, np.zeros(len(unsure))]).astype(int)
+        weight = np.where(label, chance[rows], 1 - chance[rows])
+        estimator.fit(take(inputs, rows), label, sample_weight=weight)
+
+
+def drawn_labels(chance: np.ndarray, seed: int) -> np.ndarray:
+    """By systematic sampling: cases of like chance get their share of failures, to within one."""
+    unsure = np.flatnonzero((chance > 0) & (chance < 1))
+    order = unsure[np.argsort(chance[unsure], kind="stable")]
+    running = np.random.default_rng(seed).random() + np.cumsum(chance[order])
+    label = chance.astype(int)
+    label[order] = np.diff(np.floor(running), prepend=0) > 0
+    return label
+
+
+def _cross_validates(estimator: Any) -> bool:
+    """Early stopping does not count: it does better with pairs than with drawn labels."""
+    settings = {key.rpartition("__")[2]: value for key, value in estimator.get_params().items()}
+    return "cv" in settings or settings.get("probability") is True  # SVC's calibration

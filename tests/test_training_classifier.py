@@ -1,0 +1,194 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from lightgbm import LGBMClassifier
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+
+import selective_labels as sl
+from selective_labels.errors import Notice
+from selective_labels.training.fractional import drawn_labels, fit_to_chances
+
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+
+
+def classifier(estimator=None, **options):
+    roles = {"decision_maker": "judge", "decision": "accepted"}
+    return sl.SelectionClassifier(estimator, **roles | options)
+
+
+@pytest.fixture(scope="module")
+def log():
+    log = sl.simulate(seed=2, judges=20, cases_per_judge=300)
+    return log.assign(
+        region=np.array(["North: hills", "[South]", "East", None])[log.index % 4],
+        gappy=log["x"].round().mask(log.index % 7 == 0),
+    )
+
+
+@pytest.fixture(scope="module")
+def X(log):
+    return log[["judge", "x", "region", "accepted", "gappy"]]
+
+
+@pytest.fixture(scope="module")
+def fitted(X, log):
+    return classifier().fit(X, log["failed"])
+
+
+def test_it_closes_most_of_the_gap_to_knowing_every_outcome(fitted, X, log):
+    seen = log[log["accepted"] == 1]
+    usual = LogisticRegression().fit(seen[["x"]], seen["failed"]).predict_proba(log[["x"]])
+    ideal = LogisticRegression().fit(log[["x"]], log["would_fail"]).predict_proba(log[["x"]])
+    ours, usual, ideal = (
+        log_loss(log["would_fail"], risk) for risk in (fitted.predict_proba(X), usual, ideal)
+    )
+    assert fitted.corrected_
+    assert ours - ideal < 0.2 * (usual - ideal)
+
+
+def test_prediction_finds_features_by_name_and_survives_pickling(fitted, X, log):
+    assert list(fitted.feature_names_in_) == ["x", "region", "gappy"]
+    assert fitted.n_features_in_ == 3
+    expected = fitted.predict_proba(X)
+    for frame in (X[["gappy", "region", "x"]], log, X.assign(region=X["region"].str.upper())):
+        np.testing.assert_array_equal(fitted.predict_proba(frame), expected)
+    np.testing.assert_allclose(fitted.predict_proba(X.iloc[[7]]), expected[[7]])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict_proba(X), expected)
+    with pytest.raises(sl.InputError, match="no column 'gappy'"):
+        fitted.predict(X[["x", "region"]])
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict_proba(X)
+
+
+def test_new_values_and_new_gaps_are_scored_with_a_notice(fitted, X):
+    new = pd.DataFrame({"x": [None, X["x"].median()], "region": "West", "gappy": 0})
+    with pytest.warns(Notice) as notices:
+        risk = fitted.predict_proba(new)[:, 1]
+    assert risk[0] == pytest.approx(risk[1])
+    assert "not trained on: 'West'" in str(notices[0].message)
+    assert "'x' is missing in 1 row" in str(notices[1].message)
+
+
+def test_row_order_plays_no_part_and_the_input_is_left_alone(fitted, X, log):
+    shuffled = log.sample(frac=1, random_state=0).set_axis([0] * len(log))
+    frame = shuffled[X.columns]
+    before = frame.copy()
+    again = clone(fitted).fit(frame, shuffled["failed"].tolist())
+    np.testing.assert_array_equal(again.predict_proba(X), fitted.predict_proba(X))
+    pd.testing.assert_frame_equal(frame, before)
+
+
+@pytest.mark.parametrize(
+    ("success", "failure", "options"),
+    [("paid", "bad", {"failure": "bad"}), (False, True, {}), ("good", "lost", {})],
+)
+def test_classes_are_the_values_of_y(fitted, X, log, success, failure, options):
+    y = [{0: success, 1: failure}.get(value) for value in log["failed"].fillna(-1)]
+    model = classifier(**options).fit(X, y)
+    assert model.classes_.tolist() == sorted([success, failure])
+    risk = model.predict_proba(X)[:, model.classes_.tolist().index(failure)]
+    np.testing.assert_array_equal(risk, fitted.predict_proba(X)[:, 1])
+    np.testing.assert_array_equal(model.predict(X), np.where(risk > 0.5, failure, success))
+    assert any("Took 'lost'" in note for note in model.notes_) == (failure == "lost")
+
+
+def test_with_no_instrument_it_says_so_and_is_the_usual_model(log):
+    model = classifier(LogisticRegression(), decision_maker=None)
+    with pytest.warns(Notice, match="accepted cases alone"):
+        model.fit(log[["x", "accepted"]], log["failed"])
+    seen = log[log["accepted"] == 1]
+    usual = LogisticRegression().fit(seen[["x"]], seen["failed"])
+    assert not model.corrected_
+    np.testing.assert_allclose(model.estimator_.coef_, usual.coef_)
+
+
+def test_it_ends_a_pipeline_and_wraps_one(X, log):
+    encode = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+        ("passthrough", ["x"]),
+    )
+    scale = make_column_transformer(
+        (StandardScaler(), ["x"]), remainder="passthrough", verbose_feature_names_out=False
+    ).set_output(transform="pandas")
+    pipeline = make_pipeline(scale, classifier(make_pipeline(encode, LogisticRegression())))
+    pipeline.set_params(selectionclassifier__estimator__logisticregression__C=0.5)
+    pipeline.fit(X, log["failed"])
+    final = pipeline[-1].estimator_[-1]
+    assert (final.C, final.n_features_in_) == (0.5, 5)
+    risk = pipeline.predict_proba(X.assign(region="West"))[:, 1]
+    assert risk.mean() == pytest.approx(log["would_fail"].mean(), abs=0.04)
+
+
+@pytest.mark.parametrize("estimator", [LGBMClassifier(n_estimators=10, verbose=-1), LinearSVC()])
+def test_bare_estimators_take_text_and_gaps(fitted, X, log, estimator):
+    model = classifier(estimator).fit(X, log["failed"])
+    assert hasattr(model, "predict_proba") == hasattr(estimator, "predict_proba")
+    assert np.mean(model.predict(X) == fitted.predict(X)) > 0.9
+
+
+def test_what_it_cannot_use_is_refused(X, log):
+    y = log["failed"]
+    for model, frame, outcome, message in [
+        (classifier(make_pipeline(KNeighborsClassifier())), X, y, "takes no sample_weight"),
+        (classifier(), X, y[1:], "y has shape"),
+        (classifier(), X.assign(failed=y), y, "'failed' is y itself"),
+        (classifier(), X[["judge", "accepted"]], y, "no features"),
+        (classifier(), X, y * 0, "Too few outcomes"),
+        (classifier(decision=None), X, y, "decision"),
+    ]:
+        with pytest.raises(sl.InputError, match=message):
+            model.fit(frame, outcome)
+
+
+@pytest.fixture(scope="module")
+def chances():
+    """Riskier cases are more often rejected, and then labelled with their true chance."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((2000, 4))
+    true = expit(2 * x[:, 0])
+    return x, np.where(rng.random(2000) > true, rng.random(2000) < true, true)
+
+
+def test_a_pipeline_fits_fractional_labels_as_statsmodels_does(chances):
+    x, chance = chances
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression(C=1e9, tol=1e-9))
+    fit_to_chances(pipeline, x, chance, seed=0)
+    reference = sm.GLM(chance, sm.add_constant(x), sm.families.Binomial()).fit()
+    np.testing.assert_allclose(pipeline.predict_proba(x)[:, 1], reference.fittedvalues, atol=1e-5)
+    np.testing.assert_allclose(pipeline[0].mean_, x.mean(axis=0))
+
+
+def test_an_estimator_is_not_tested_on_the_twin_of_a_row_that_it_learned(chances):
+    """A forest would predict the opposite of each held-out twin, and be miscalibrated."""
+    x, chance = chances
+    folds = KFold(3, shuffle=True, random_state=0)  # which part the twins
+    model = CalibratedClassifierCV(RandomForestClassifier(10, random_state=0), cv=folds)
+    weight = np.concatenate([chance, 1 - chance])
+    rows = np.flatnonzero(weight)
+    paired = clone(model).fit(x[rows % len(x)], rows < len(x), sample_weight=weight[rows])
+    fit_to_chances(model, x, chance, seed=0)
+    new = np.random.default_rng(1).standard_normal(x.shape)
+    true = expit(2 * new[:, 0])
+    ours, theirs = (np.abs(m.predict_proba(new)[:, 1] - true).mean() for m in (model, paired))
+    assert ours < theirs
+
+
+def test_drawn_labels_give_like_cases_their_share():
+    chance = np.tile([0, 0.2, 1, 0.7], 100)
+    failures = drawn_labels(chance, seed=3).reshape(100, 4).sum(axis=0)
+    assert failures.tolist() == [0, 20, 100, 70]

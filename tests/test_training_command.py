@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import selective_labels as sl
+from selective_labels.audit.training import Training
+from selective_labels.cli import app
+
+FLAGS = ["--decision", "decision", "--outcome", "failed", "--features", "x", "--features", "area"]
+FLAGS += [
+    "--accepted",
+    "yes",
+    "--ignore-decisions",
+    "withdrawn",
+    "--date",
+    "date",
+    "--matures-after",
+    "30",
+]
+
+
+def train(log, out, *flags):
+    arguments = ["train", log, *FLAGS, "--out", out, *flags]
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def as_text(path):
+    return pd.read_csv(path, sep=";", dtype=str, keep_default_na=False)
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    cases = sl.simulate(seed=2, judges=20, cases_per_judge=300, days=300)
+    frame = cases[["judge", "x", "date", "failed", "would_fail"]].assign(
+        id=[f"{row:05}" for row in cases.index],
+        area=np.array(["01", "02", "10"])[cases.index % 3],
+        decision=np.where(cases["accepted"], "yes", "no"),
+    )
+    frame["decision"] = frame["decision"].mask(frame.index % 20 == 0, "withdrawn")
+    path = tmp_path_factory.mktemp("log") / "log.csv"
+    frame.to_csv(path, sep=";", decimal=",", index=False)
+    return path
+
+
+@pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+def test_every_row_and_every_new_case_is_scored(log, tmp_path):
+    new = pd.DataFrame({"area": [10, 10, 99], "x": [0.5, -1, 0], "risk": "mine"})
+    new.to_parquet(tmp_path / "new.parquet")
+    out = tmp_path / "out"
+    done = train(log, out, "--decision-maker", "judge", "--new-cases", tmp_path / "new.parquet")
+    said = " ".join(done.stdout.split())
+    assert "Trained 'logistic_corrected' on all cases" in said
+    assert "was not trained on: '99'" in said
+    assert "tend to favour this model" in (out / "report.html").read_text()
+
+    pd.testing.assert_frame_equal(as_text(out / "scores.csv").iloc[:, :-3], as_text(log))
+    scores = pd.read_csv(out / "scores.csv", sep=";", decimal=",", dtype={"area": str})
+    assert set(scores["risk_basis"]) == {"out_of_fold", "ignored", "too_young"}
+    assert (scores["risk_basis"] == "ignored").equals(scores["decision"] == "withdrawn")
+    assert scores["risk"].mean() == pytest.approx(scores["would_fail"].mean(), abs=0.03)
+    rejected = pd.read_csv(out / "training.csv").query("cases == 'rejected'")
+    used = scores.query("risk_basis == 'out_of_fold' and decision == 'no'")
+    np.testing.assert_allclose(rejected["mean_risk"], used[["risk", "risk_accepted_only"]].mean())
+
+    model = sl.SelectionClassifier(
+        decision_maker="judge",
+        decision="decision",
+        features=["x", "area"],
+        ignore_decisions="withdrawn",
+        date="date",
+        matures_after=30,
+    ).fit(scores, scores["failed"])
+    left_out = scores.query("risk_basis != 'out_of_fold'")
+    np.testing.assert_allclose(left_out["risk"], model.predict_proba(left_out)[:, 1], atol=1e-6)
+    scored = pd.read_parquet(out / "new_scores.parquet")
+    pd.testing.assert_frame_equal(scored[new.columns], new)
+    np.testing.assert_allclose(scored["risk+"], model.predict_proba(new)[:, 1], atol=1e-6)
+
+
+def test_a_fall_back_is_plain(log, tmp_path):
+    done = train(log, tmp_path)
+    for text in (done.stdout, (tmp_path / "report.html").read_text()):
+        assert "NOT corrected:" in text
+        assert "logistic_corrected" not in text
+    assert list(as_text(tmp_path / "scores.csv"))[-2:] == ["risk", "risk_basis"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("new.csv", "x,region\n1,01\n", "--new-cases: There is no column 'area'"),
+        ("new.csv", "x,area\n1,01\nhigh,02\n", "--new-cases: Column 'x', row 3: 'high'"),
+        ("out/new_scores.csv", "x,area\n1,01\n", "would be overwritten"),
+    ],
+)
+def test_bad_new_cases_are_refused_before_training(log, tmp_path, monkeypatch, name, text, message):
+    monkeypatch.delattr(Training, "of")
+    (tmp_path / "out").mkdir()
+    (new := tmp_path / name).write_text(text)
+    done = train(log, tmp_path / "out", "--new-cases", new)
+    assert done.exit_code == 1
+    assert message in done.stderr
+    assert [file for file in tmp_path.rglob("*") if file.is_file()] == [new]
+    assert new.read_text() == text
