@@ -16,6 +16,7 @@ from selective_labels.log.keys import compact, paired, renumber
 # In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
 SMALL_STRATUM = 50
 NARROW_SPREAD = 0.04
+LEAST_RELIABILITY = 0.5
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class Leniency:
     @property
     def narrow(self) -> bool:
         return self.spread < NARROW_SPREAD
+
+    @property
+    def blurred(self) -> bool:
+        """People differ, but their records are too short to say who is which."""
+        return self.beyond_chance and self.reliability < LEAST_RELIABILITY
 
     @property
     def prior_cases(self) -> float:

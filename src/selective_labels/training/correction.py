@@ -13,6 +13,10 @@ from selective_labels.training.stages import Acceptance, Failure
 
 FEWEST_CASES = 20  # of each kind: rejected, succeeded and failed
 WEAKEST_INSTRUMENT = 0.3  # the standard error of ρ, were leniency the only evidence
+_NARROW = (
+    "Leniency varies so little that the correction leans on its assumed form more than on the log. "
+    "A trial that approves some rejected cases by lot would test it."
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     if log.trial is not None:
         tried = train & (log.trial.outcome > UNKNOWN)
         chance[tried] = log.trial.outcome[tried] == FAILED
-    return Labels(chance, True, ())
+    return Labels(chance, True, (_NARROW,) if log.leniency.narrow else ())
 
 
 def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -79,6 +83,11 @@ def _check_log(log: DecisionLog, train: np.ndarray) -> None:
         raise _CannotCorrect(
             "leniency varies no more than chance, so nothing shows how rejected cases differ. It "
             "needs people who differ more, or a trial that approves some rejected cases by lot."
+        )
+    if log.leniency.blurred:
+        raise _CannotCorrect(
+            "most decision-makers have too few cases to show who is lenient. It needs a longer "
+            "record of each."
         )
     rejected, _, succeeded, failed = np.bincount(log.decisions.state[train], minlength=FAILED + 1)
     if min(rejected, succeeded, failed) < FEWEST_CASES:

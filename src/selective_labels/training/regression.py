@@ -10,7 +10,8 @@ from selective_labels.methods.selection import bivariate
 from selective_labels.methods.selection.bivariate import Chances
 
 TOLERANCE = 0.1  # a third of a standard error from the top, in all coefficients together
-SHRINKAGES = 0.7 ** np.arange(16)
+SHRINKAGES = 0.5 ** np.arange(9)
+CLEAR_EFFECT = 3  # standard errors; such a coefficient keeps its wide prior, whatever its block's
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def _narrow(
     """
     pull, data = precision @ mode, precision - np.eye(len(mode))
     block_of = np.repeat(np.arange(len(blocks)), [block.width for block in blocks])
+    block_of[mode**2 > CLEAR_EFFECT**2 * np.diag(np.linalg.inv(precision))] = -1
 
     def evidence(factors: np.ndarray) -> float:
         total = data + np.diag(factors**-2)

@@ -8,8 +8,9 @@ leniency, and a₀ the acceptance index that ignores who decided:
     f        = lines in x + the booster of failure + a curve in a₀
     atanh ρ  = a level + lines in x and a₀
 
-The curve in a₀ soaks up whatever selection does to cases by their features alone. So ρ is told
-by comparing lenient people with strict ones, and not by the shape of a normal distribution.
+The booster and the curve soak up any bend in accepted cases' risk that the lines and ρ would fit
+badly. So where the model's form and the comparison of lenient with strict people disagree about ρ,
+the comparison wins.
 """
 
 from dataclasses import dataclass
@@ -116,11 +117,12 @@ def _failure_terms(columns: Columns, usual: np.ndarray) -> list[list[Block]]:
     ones = np.ones(len(usual))
     fail = [
         Block(3, ones),
-        Block(1, columns.boosted_failure),
+        Block(1, columns.boosted_failure, adapts=True),
         Block(1, columns.lines, adapts=True),
-        Block(0.5, np.column_stack([usual, _bumps(usual)])),
+        Block(0.5, usual, adapts=True),
+        Block(0.5, _bumps(usual), adapts=True),
     ]
-    link = [Block(0.7, ones, adapts=True), Block(0.3, _modifiers(columns, usual), adapts=True)]
+    link = [Block(0.7, ones, adapts=True), Block(0.4, _modifiers(columns, usual), adapts=True)]
     return [fail, link]
 
 

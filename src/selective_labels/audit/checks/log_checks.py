@@ -19,7 +19,6 @@ from selective_labels.special_codes import special_code_note
 ASSIGNMENT_LEVEL = 0.01
 FEWEST_LENIENT_CASES = 500
 FEWEST_LENIENT_CLUSTERS = 30
-LEAST_RELIABILITY = 0.5
 LARGEST_UNCOMPARED_SHARE = 0.05
 MOST_REPEATS_PER_ROW = 0.15
 
@@ -94,7 +93,7 @@ def leniency_spread(log: DecisionLog) -> Check:
         if leniency.beyond_chance
         else "Acceptance rates differ between colleagues no more than chance would make them."
     )
-    if blurred := leniency.beyond_chance and leniency.reliability < LEAST_RELIABILITY:
+    if blurred := leniency.blurred:
         found += " Most have too few cases to show who is lenient."
     return judged(
         "leniency_spread",
