@@ -194,6 +194,8 @@ def test_patents_cannot_tell(public_data, strata):
     )
     assert set(result.verdicts["verdict"]) == {"undecided"}
     assert status(result, "agreement") == "warning"
+    if strata:
+        assert set(result.verdicts["estimate_method"]) == {"contraction"}
 
 
 def test_umpire_log_is_built_from_its_source(public_data):

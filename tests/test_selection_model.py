@@ -13,7 +13,8 @@ from selective_labels.experiments.summaries import errors_by_method
 from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
-from selective_labels.methods.selection import bivariate, probit
+from selective_labels.methods.selection import bivariate, prior, probit
+from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.tables.table import Table
 
@@ -45,7 +46,7 @@ def test_derivatives_agree_with_finite_differences(quantity):
     counts, designs = rng.uniform(1, 9, (3, 2, 4)), tuple(rng.normal(0, 0.5, (3, 6, 2)))
 
     def at(coefficients):
-        return getattr(probit.Probit(counts, designs, coefficients), quantity)
+        return getattr(probit.Probit(counts, designs, coefficients, np.eye(6), 0), quantity)
 
     point = rng.standard_normal(6)
     expected = approx_fprime(point, lambda b: at(b)[0].ravel(), 1e-7)
@@ -169,3 +170,37 @@ def test_alternative_risks_bracket_the_rejected_cases_true_failures():
         assert high.mean() - low.mean() == pytest.approx((most - least)[0], rel=0.1)
         covered.append(low.mean() < log["would_fail"].mean() < high.mean())
     assert sum(covered) >= 17
+
+
+def test_posterior_mean_agrees_with_reweighting_draws_from_the_prior():
+    rng = np.random.default_rng(0)
+    design, seen = rng.normal(0, 1, (6, 4)), rng.normal(0, 1, 6)  # a regression with unit noise
+    covariance = np.linalg.inv(design.T @ design + np.eye(4))
+    mode = covariance @ design.T @ seen
+
+    draws = rng.standard_normal((400_000, 4))
+    component = rng.choice(len(prior.SHARE), len(draws), p=prior.SHARE)
+    draws[:, 1:] = prior.MEAN[component] + prior.DEVIATION[component] * draws[:, 1:]
+    likelihood = np.exp(-np.sum((draws @ design.T - seen) ** 2, axis=1) / 2)
+    expected = np.average(draws, axis=0, weights=likelihood)
+    assert prior.posterior_mean(mode, covariance) == pytest.approx(expected, abs=0.01)
+    assert mode != pytest.approx(expected, abs=0.1)
+
+
+def test_small_logs_are_not_read_as_showing_backward_hunches():
+    """With ρ = 0.1, a prior centred on 0 finds rejected cases the safer in two logs of five."""
+    backward = 0
+    for seed in range(20):
+        cases = ranked(probit_log(0.1, size=1500, seed=seed))
+        fit = probit.Probit.fit(Cells.of(cases).counts)
+        backward += fit.coefficients[-3] < 0
+    assert backward <= 1
+
+
+@pytest.mark.parametrize(("beta_z", "method"), [(0, "contraction"), (3, "selection_model")])
+def test_similar_people_get_an_estimate_only_if_their_hunches_clearly_show(beta_z, method):
+    similar = {"min_rate": 0.55, "max_rate": 0.65, "rate_step": 0.01, "decision_rule": "threshold"}
+    result = evaluate(sl.simulate(judges=20, cases_per_judge=3000, beta_z=beta_z, **similar))
+    assert set(result.verdicts["estimate_method"]) == {method}
+    assert ("falls back on contraction" in message(result)) == (method == "contraction")
+    assert ("by contraction)" in " ".join(str(result).split())) == (method == "contraction")

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.audit.results import Audit
+from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.reporting.recommendation import (
     Recommendation,
     cautions,
@@ -137,7 +138,8 @@ def _failures(audit: Audit, row: pd.Series) -> str:
     change = change_between(-most_saved(audit, row["model"]), -row["fewer_failures_low"])
     return (
         f"The people have {people} failures {per_hundred(audit)} ({low} to {high}, allowing for "
-        f"chance). Accepting as many, the model would have {change}{_best(-row['fewer_failures'])}."
+        f"chance). Accepting as many, the model would have {change}"
+        f"{_best(row, -row['fewer_failures'])}."
     )
 
 
@@ -145,7 +147,7 @@ def _acceptances(audit: Audit, row: pd.Series) -> str:
     change = change_between(row["more_acceptances_low"], row["more_acceptances_high"])
     return (
         f"Held to the people's failures, the model would accept {change} {per_hundred(audit)}"
-        f"{_best(row['more_acceptances'])}."
+        f"{_best(row, row['more_acceptances'])}."
     )
 
 
@@ -178,5 +180,6 @@ def _by_group(groups: pd.DataFrame) -> str:
     return f"Against stricter and more lenient people, by acceptance rate: {'; '.join(parts)}."
 
 
-def _best(change: float) -> str:
-    return "" if pd.isna(change) else f" (best estimate: {fewer_or_more(change)})"
+def _best(row: pd.Series, change: float) -> str:
+    fallback = ", by contraction" * (row["estimate_method"] == CONTRACTION.name)
+    return "" if pd.isna(change) else f" (best estimate: {fewer_or_more(change)}{fallback})"

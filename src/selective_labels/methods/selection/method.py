@@ -19,6 +19,7 @@ from selective_labels.methods.selection.probit import Probit
 from selective_labels.methods.uncertainty import critical_value, share_interval
 
 FEWEST_OUTCOMES = 20  # of each kind
+CLEAR_EVIDENCE = 2  # standard errors
 # The curve is held inside the bounds' interval at this level, whatever level is reported.
 CLIPPING_CONFIDENCE = 0.95
 
@@ -33,9 +34,14 @@ def fit(cases: Cases) -> Fit:
     if cells.spread == 0:
         return _NoEstimate("decision-makers have too few cases to show who is lenient")
     try:
-        return _SelectionFit(cells, Probit.fit(cells.counts))
+        probit = Probit.fit(cells.counts)
     except (NotConverged, np.linalg.LinAlgError):
         return _NoEstimate("its fit did not converge")
+    if cells.spread < NARROW_SPREAD and probit.hunch_evidence < CLEAR_EVIDENCE:
+        return _NoEstimate(
+            "people's records differ too little to show whether they know more than the score"
+        )
+    return _SelectionFit(cells, probit)
 
 
 SELECTION_MODEL = Method(
@@ -51,7 +57,10 @@ SELECTION_MODEL = Method(
 
 class _NoEstimate(Fit):
     def __init__(self, reason: str) -> None:
-        self.warnings = (f"The selection model gives no estimate: {reason}.",)
+        self.warnings = (
+            f"The selection model gives no estimate: {reason}. The best estimate falls back on "
+            "contraction, which flatters the model if people know more than the score.",
+        )
 
     def curve(self, rates: np.ndarray) -> Curve:
         return Curve.undefined()

@@ -7,9 +7,11 @@ With s the normal score of a band's rank, and GP a smooth curve in s:
 
     f        = 3 + 3·s + 0.7·GP                         vague, but for the smoothness
     a        = the same, + 2 + 0.7·s + 0.3·GP by group   any level; slopes and bends mostly shared
-    atanh ρ  = 0.7 + 0.2·s + 1.5·sharpness               |ρ| < 0.88 with 95% belief
+    atanh ρ  = 0.7 + 0.3·s + 1.5·sharpness               vague
 
-where each number stands for a coefficient with that standard deviation.
+where each number stands for a coefficient with that standard deviation. The mode under these
+priors gives the covariance. The estimate then moves to the mean under `prior`'s beliefs about ρ,
+so intervals borrow none of their confidence.
 """
 
 from dataclasses import dataclass
@@ -19,8 +21,8 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from selective_labels.log.decisions import REJECTED, STATES, UNKNOWN
-from selective_labels.methods.selection import bivariate
+from selective_labels.log.decisions import REJECTED, STATES, SUCCEEDED, UNKNOWN
+from selective_labels.methods.selection import bivariate, prior
 from selective_labels.methods.selection.bivariate import TINY, Chances, density
 
 
@@ -29,6 +31,8 @@ class Probit:
     counts: np.ndarray  # bands × groups × states
     designs: tuple[np.ndarray, ...]  # acceptance, failure, correlation; a row per band and group
     coefficients: np.ndarray
+    covariance: np.ndarray
+    hunch_evidence: float  # standard errors by which the log alone puts ρ above 0
 
     @classmethod
     def fit(cls, counts: np.ndarray) -> Self:
@@ -42,20 +46,18 @@ class Probit:
         acceptance = np.hstack([np.kron(shared, everyone), np.kron(own, np.eye(groups))])
         start = _fit_acceptance(counts, acceptance)
         sharpness = _sharpness(counts, score, (acceptance @ start).reshape(bands, groups))
-        correlation = np.column_stack(
-            [
-                np.full(bands * groups, 0.7),
-                0.2 * score.repeat(groups),
-                1.5 * np.tile(sharpness, bands),
-            ]
-        )
+        terms = [np.ones(bands * groups), score.repeat(groups), np.tile(sharpness, bands)]
+        correlation = np.column_stack(terms) * prior.VAGUE
         designs = (acceptance, np.kron(shared, everyone), correlation)
 
-        start = np.append(start, np.zeros(shared.shape[1] + correlation.shape[1]))
-        best = bivariate.maximise(
-            counts.reshape(-1, STATES), designs, partial(_states, counts), start
-        )
-        return cls(counts, designs, best)
+        start = np.concatenate([start, _fit_failure(counts, shared), np.zeros(len(terms))])
+        cells, states = counts.reshape(-1, STATES), partial(_states, counts)
+        mode = bivariate.maximise(cells, designs, states, start)
+        chances = states(*bivariate.indices(designs, mode))
+        covariance = np.linalg.inv(bivariate.information(cells, designs, chances))
+        level = -len(terms)
+        evidence = float(mode[level] / np.sqrt(covariance[level, level]))
+        return cls(counts, designs, prior.posterior_mean(mode, covariance), covariance, evidence)
 
     @cached_property
     def states(self) -> Chances:
@@ -74,11 +76,6 @@ class Probit:
         return by_band[:, 0], by_band[:, 1:]
 
     @cached_property
-    def covariance(self) -> np.ndarray:
-        cells, chances = self.counts.reshape(-1, STATES), _states(self.counts, *self._indices)
-        return np.linalg.inv(bivariate.information(cells, self.designs, chances))
-
-    @property
     def _indices(self) -> list[np.ndarray]:
         return bivariate.indices(self.designs, self.coefficients)
 
@@ -102,6 +99,12 @@ def _bends(x: np.ndarray, length: float, least: float = 0.001) -> np.ndarray:
 def _fit_acceptance(counts: np.ndarray, design: np.ndarray) -> np.ndarray:
     decided = np.add.reduceat(counts, [REJECTED, UNKNOWN], axis=2).reshape(-1, 2)
     return bivariate.maximise(decided, [design], bivariate.one_probit, np.zeros(design.shape[1]))
+
+
+def _fit_failure(counts: np.ndarray, design: np.ndarray) -> np.ndarray:
+    """As if ρ were 0. It is a cheap start, which saves steps of the whole fit."""
+    seen = counts[..., SUCCEEDED:].sum(axis=1)
+    return bivariate.maximise(seen, [design], bivariate.one_probit, np.zeros(design.shape[1]))
 
 
 def _sharpness(counts: np.ndarray, score: np.ndarray, index: np.ndarray) -> np.ndarray:
