@@ -9,6 +9,7 @@ simulation:
   judges: 100
   cases_per_judge: 500
   caseload_spread: 0      # standard deviation of log caseloads
+  judges_per_case: 1      # panels of this many judges see the same cases
   min_rate: 0.1           # judges' acceptance rates are uniform between these two,
   max_rate: 0.9
   rate_step: 0.1          # and rounded to this step
@@ -116,14 +117,25 @@ beyond:
     rare: {outcome_rule: random, intercept: -2.5}
     skewed: {z_distribution: exponential}
     careless_lenient: {noise_sd: 0.03, noise_sd_slope: 0.5}
+  # Few, similar people: the best estimate against contraction. Half of each caseload is audited.
+  small_worlds:
+    lender: &lender {judges: 30, cases_per_judge: 2000, min_rate: 0.5, max_rate: 0.8,
+                     rate_step: 0.01, intercept: -3, outcome_rule: random,
+                     decision_rule: threshold, noise_sd: 0.25, beta_z: 0.6}
+    much_private: &small {judges: 10, cases_per_judge: 600, min_rate: 0.4, max_rate: 0.7,
+                          rate_step: 0.01, intercept: -1.5, outcome_rule: random,
+                          decision_rule: threshold, beta_x: 1.5, beta_z: 2.5}
+    little_private: {<<: *small, judges: 20, cases_per_judge: 400, beta_z: 0.3, noise_sd: 0.25}
+    three_people: {<<: *small, judges: 3, cases_per_judge: 1000, beta_z: 1, min_rate: 0.3,
+                   max_rate: 0.8}
+    varied_skill: {<<: *small, judges: 40, beta_z: 1, noise_sd: 0.05, noise_sd_range: 0.4}
+    shared_cases: {<<: *small, judges: 20, judges_per_case: 5, beta_z: 1, noise_sd: 0.2}
 
 # results/beyond/decisions: do the veto, the sensitivity table and trials keep their promises?
 decisions:
   replicates: 200
   worlds:
-    lender: &lender {judges: 30, cases_per_judge: 2000, min_rate: 0.5, max_rate: 0.8,
-                     rate_step: 0.01, intercept: -3, outcome_rule: random,
-                     decision_rule: threshold, noise_sd: 0.25, beta_z: 0.6}
+    lender: *lender
     sharp_lender: {<<: *lender, noise_sd: 0.05, beta_z: 1}
     paper: {}
     courts: {courts: 5, court_risk_shift: 0.5, court_rate_shift: 0.15, min_rate: 0.25,
@@ -164,6 +176,14 @@ umpires:
   replicates: 20
   rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
   methods: [selection_model, contraction, labeled_only, propensity_weighting]
+
+# On request (`snakemake mammograms`): radiologists' reads. docs/mammograms.md builds the file.
+mammograms:
+  path: data/mammography_log.csv.gz
+  readers: [5, 10, 20]   # besides the whole log, audit random sets of this many
+  replicates: 20         # sets of each size
+  rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+  methods: [selection_model, contraction, labeled_only]
 
 # On request (`snakemake coverage`): do evaluate's intervals, verdicts and checks hold?
 coverage:

@@ -38,7 +38,11 @@ SMALL = {
             "exposure": "years",
         }
     },
-    "beyond": {"replicates": 2, "worlds": {"strong": {"beta_z": 3}}},
+    "beyond": {
+        "replicates": 2,
+        "worlds": {"strong": {"beta_z": 3}},
+        "small_worlds": {"shared": {"judges_per_case": 5}},
+    },
     "decisions": {"replicates": 2, "worlds": {"noisy": {"noise_sd": 1}}},
 }
 
@@ -97,6 +101,8 @@ def test_every_result_is_built(built):
     assert "selection_model" in set(built.table("beyond/shape.csv")["method"])
     assert "selection_model" not in set(built.table("paper/shape.csv")["method"])
     assert built.table("beyond/worlds.csv")["mae"].gt(0).all()
+    small = built.table("beyond/worlds.csv").query("world == 'shared'")
+    assert list(small["method"]) == ["contraction", "selection_model"]
     assert built.table("beyond/decisions.csv")["logs"].max() == 2
     assert (built.folder / "results/beyond/decisions.pdf").exists()
     shifts = built.table("offsets/link_effects.csv").query("variable == 'Link'")["value"]

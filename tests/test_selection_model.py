@@ -188,7 +188,7 @@ def test_posterior_mean_agrees_with_reweighting_draws_from_the_prior():
 
 
 def test_small_logs_are_not_read_as_showing_backward_hunches():
-    """With ρ = 0.1, a prior centred on 0 finds rejected cases the safer in two logs of five."""
+    """With ρ = 0.1, a prior centred on 0 finds rejected cases the safer in a third of logs."""
     backward = 0
     for seed in range(20):
         cases = ranked(probit_log(0.1, size=1500, seed=seed))

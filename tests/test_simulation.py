@@ -73,6 +73,17 @@ def test_dates_and_amounts_leave_the_other_columns_alone():
     assert np.log(log["amount"]).corr(log["x"]) == pytest.approx(0.3, abs=0.015)
 
 
+@pytest.mark.parametrize("caseload_spread", [0, 1])
+def test_panels_see_the_same_cases_and_decide_alone(caseload_spread):
+    world = {"outcome_rule": "random", "z_distribution": "binary", "amount_spread": 1}
+    log = sl.simulate(judges=10, judges_per_case=5, caseload_spread=caseload_spread, **world)
+    cases = log.assign(panel=log["judge"] // 5).groupby("case")
+    assert cases[["x", "z", "w", "would_fail", "amount", "panel"]].nunique().eq(1).all(axis=None)
+    assert cases["judge"].nunique().max() == cases.size().max() == 5
+    assert cases["accepted"].nunique().max() == 2
+    assert cases["x"].first().is_unique
+
+
 def test_applicants_drift():
     log = sl.simulate(days=1000, drift_x=0.5, drift_z=-1, drift_w=0.2)
     trend = (log["date"] - log["date"].min()).dt.days / 500 - 1
@@ -108,6 +119,7 @@ def test_young_cases_have_not_all_failed_yet():
         ({"min_rate": 0.9, "max_rate": 0.2}, "min_rate 0.9 is above"),
         ({"judges": 10**9}, "the limit is"),
         ({"drift_z": 1}, "no effect without days"),
+        ({"judges_per_case": 2, "courts": 2}, "can't share cases"),
         ({"days": 100, "desks": 101}, "101 desks"),
         ({"extract": "lendr"}, "Did you mean 'lender'"),
         ({"extract": "lender", "amount_spread": None, "amount_risk": 0}, "dates and amounts"),

@@ -12,5 +12,6 @@ beyond:
   replicates: 3
   worlds: {strict_bench: null, noisy: null, family: null, interaction: null, mixed_skill: null,
            rare: null, skewed: null, careless_lenient: null}
+  small_worlds: null
 decisions: null
 offset_experiments: {run: [link_effects], rows: 500}

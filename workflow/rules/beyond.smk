@@ -61,6 +61,7 @@ use rule sweep_figure as beyond_figure with:
 
 
 if settings.beyond:
+    WORLDS = [*settings.beyond.worlds, *settings.beyond.small_worlds]
 
     def world_files(world):
         batches = settings.batches(settings.beyond.replicates)
@@ -80,7 +81,7 @@ if settings.beyond:
     rule worlds_table:
         input:
             code("worlds_table"),
-            [world_files(world) for world in settings.beyond.worlds],
+            [world_files(world) for world in WORLDS],
         output:
             report("results/beyond/worlds.csv", category="Beyond", subcategory="Tables"),
         log:
@@ -91,7 +92,8 @@ if settings.beyond:
         resources:
             **SMALL_JOB,
         params:
-            files={world: world_files(world) for world in settings.beyond.worlds},
+            files={world: world_files(world) for world in WORLDS},
+            small=list(settings.beyond.small_worlds),
         script:
             "../../scripts/worlds_table.py"
 

@@ -58,6 +58,7 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
         "score": "score",
         "features": "x",
         "strata": "court" if "court" in test else None,
+        "cluster": "case" if "case" in test else None,
         "lenient": test.loc[test["lenient"], "judge"].unique(),
     }
     return curves_beside_truth(study, test, LogOptions.checked(roles), test["would_fail"])

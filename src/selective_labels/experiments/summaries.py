@@ -74,8 +74,24 @@ def worlds_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     for world, curves in worlds.items():
         table = errors_by_method(curves)
         contraction = table.loc[table["method"] == CONTRACTION.name, "mae"].mean()
-        tables[world] = table.assign(times_lower=contraction / table["mae"])
+        tables[world] = table.assign(
+            times_lower=contraction / table["mae"], absolute_bias=table["bias"].abs()
+        )
     return pd.concat(tables, names=["world"]).reset_index(0)
+
+
+def like_for_like(curves: pd.DataFrame) -> pd.DataFrame:
+    """Every method at just contraction's points. As in a report, it stands in for a missing one.
+
+    In small logs methods often give no curve, or a short one, and would be scored on unlike logs.
+    """
+    by_point = curves.set_index(["replicate", "point"])
+    fallback = by_point[by_point["method"] == CONTRACTION.name]
+    tables = []
+    for method, own in by_point.groupby("method", sort=False):
+        missing = fallback[~fallback.index.isin(own.index)].assign(method=method, warned=True)
+        tables += [own[own.index.isin(fallback.index)], missing]
+    return pd.concat(tables).reset_index()
 
 
 def _in_order_of(table: pd.DataFrame, methods: Iterable[str], then_by: str) -> pd.DataFrame:

@@ -9,8 +9,10 @@ from selective_labels.audit.options import AuditOptions
 from selective_labels.errors import InputError, require_choice
 from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.experiments.study import Study
+from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.methods.registry import METHODS
 from selective_labels.methods.risk_models import RiskModel
+from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.offsets.options import FileOptions
 from selective_labels.settings import Settings
@@ -77,6 +79,26 @@ class WorldStudy(Settings):
     worlds: Annotated[Named[dict[str, Any]], Field(min_length=1)]
 
 
+class BeyondStudy(WorldStudy):
+    """In `small_worlds`, only the best estimate and contraction are compared."""
+
+    small_worlds: Named[dict[str, Any]] = Field({})
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if both := self.worlds.keys() & self.small_worlds.keys():
+            raise ValueError(f"{min(both)!r} is in both worlds and small_worlds.")
+        return self
+
+
+class MammogramStudy(Settings):
+    path: str
+    readers: list[Annotated[int, Field(ge=2)]]
+    replicates: Replicates
+    rates: Rates
+    methods: Methods
+
+
 class UmpireStudy(Settings):
     path: str
     handicaps: list[Annotated[float, Field(ge=0)]] = Field(min_length=1)
@@ -115,18 +137,19 @@ class Config(Settings):
     methods: Methods
     sweeps: Named[Sweep] = Field({})
     logs: Named[LogEntry] = Field({})
-    beyond: WorldStudy | None = None
+    beyond: BeyondStudy | None = None
     decisions: WorldStudy | None = None
     offset_experiments: OffsetStudy | None = None
     offset_models: Named[ModelEntry] = Field({})
     coverage: WorldStudy | None = None
     umpires: UmpireStudy | None = None
+    mammograms: MammogramStudy | None = None
 
     @model_validator(mode="after")
     def _check_worlds(self) -> Self:
         for name, sweep in self.sweeps.items():
             if name in ("ar_fr_curves", "claims", "worlds", "umpires") or (
-                name == "decisions" and sweep.beyond and self.decisions
+                name in ("decisions", "mammograms") and sweep.beyond and getattr(self, name)
             ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             for value in sweep.values:
@@ -138,6 +161,8 @@ class Config(Settings):
             study = getattr(self, section)
             for name, changes in study.worlds.items() if study else ():
                 self._check_world(f"{section}.worlds.{name}", changes)
+        for name, changes in self.beyond.small_worlds.items() if self.beyond else ():
+            self._check_world(f"beyond.small_worlds.{name}", changes)
         for name, changes in self.decisions.worlds.items() if self.decisions else ():
             for key in UNSUPPORTED:
                 if getattr(self.study(changes).simulation, key) is not None:
@@ -185,6 +210,9 @@ class Config(Settings):
     def world_study(self, name: str) -> Study:
         """Every method, with intervals, in one of `beyond`'s worlds."""
         assert self.beyond is not None
+        if name in self.beyond.small_worlds:
+            pair = [CONTRACTION.name, SELECTION_MODEL.name]
+            return self.study(self.beyond.small_worlds[name], methods=pair, confidence=0.95)
         methods = [method.name for method in METHODS if method.role != "people"]
         return self.study(self.beyond.worlds[name], methods=methods, confidence=0.95)
 

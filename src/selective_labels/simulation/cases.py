@@ -20,8 +20,8 @@ def simulate(seed: int = 0, *, extract: str | None = None, **parameters: Any) ->
 
     Columns: `judge`; `x`, which a model may use; `z`, seen only by the judge; `w`, seen by nobody;
     `accepted`; `failed`, missing when rejected; `would_fail`, the outcome of every case; and
-    `court`, `date` and `amount` when the world has them. `extract="lender"` gives a lender's world
-    and columns instead. Any key of `simulation` in config.yaml is a keyword here.
+    `case`, `court`, `date` and `amount` when the world has them. `extract="lender"` gives a
+    lender's world and columns instead. Any key of `simulation` in config.yaml is a keyword here.
     """
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
@@ -47,12 +47,13 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     shift = world.court_risk_shift * court_position(world, court)
     time = for_time.uniform(bench.arrives[judge], bench.leaves[judge])
     trend = 2 * time - 1
+    case = _first_hearings(world, bench, judge)
 
-    x = for_x.standard_normal(len(judge)) + shift + world.drift_x * trend
-    z = _private_information(world, x, for_z) + shift + world.drift_z * trend
-    w = for_w.standard_normal(len(judge)) + world.drift_w * trend
+    x = for_x.standard_normal(len(judge))[case] + shift + world.drift_x * trend
+    z = _private_information(world, x, for_z)[case] + shift + world.drift_z * trend
+    w = for_w.standard_normal(len(judge))[case] + world.drift_w * trend
     seen = seen_log_odds(world, x, z)
-    bar = for_outcome.random(len(judge)) if world.outcome_rule == "random" else 0.5
+    bar = for_outcome.random(len(judge))[case] if world.outcome_rule == "random" else 0.5
     would_fail = expit(seen + world.beta_w * w + world.intercept) >= bar
 
     judged_risk = expit(seen) + bench.noise_sd[judge] * for_noise.standard_normal(len(judge))
@@ -75,6 +76,8 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
             "lenient": bench.lenient[judge],
         }
     )
+    if world.judges_per_case > 1:
+        log["case"] = case
     if world.courts > 1:
         log["court"] = court
     if world.days is not None:
@@ -83,7 +86,7 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
         log["date"] = FIRST_DAY + day.astype("timedelta64[D]")
         log["failed"] *= day + lag < world.days
     if world.amount_spread is not None:
-        unrelated = np.sqrt(1 - world.amount_risk**2) * for_amount.standard_normal(len(x))
+        unrelated = np.sqrt(1 - world.amount_risk**2) * for_amount.standard_normal(len(x))[case]
         size = world.amount_spread * (world.amount_risk * x + unrelated)
         log["amount"] = np.ceil(MEDIAN_AMOUNT * np.exp(size))
     return log
@@ -92,6 +95,16 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
 def seen_log_odds(world: World, x: np.ndarray, z: np.ndarray) -> np.ndarray:
     """The part of the log-odds of failure that a judge can see."""
     return world.beta_x * x + world.beta_z * z * (1 + world.interaction * np.tanh(x))
+
+
+def _first_hearings(world: World, bench: Bench, judge: np.ndarray) -> np.ndarray | slice:
+    """The row in which each row's case first appears. A panel works through one list of cases."""
+    if world.judges_per_case == 1:
+        return slice(None)
+    place = np.arange(len(judge)) - (np.cumsum(bench.caseload) - bench.caseload)[judge]
+    listing = judge // world.judges_per_case * bench.caseload.max() + place
+    _, first, of_row = np.unique(listing, return_index=True, return_inverse=True)
+    return first[of_row]
 
 
 def _private_information(world: World, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -58,6 +58,7 @@ class Population:
     def __init__(self, world: World, rng: np.random.Generator) -> None:
         judges = max(world.courts, 2)
         size = {"judges": judges, "cases_per_judge": CASES // judges, "caseload_spread": 0}
+        size["judges_per_case"] = 1
         plain = {"x_levels": None, "lenient_cases": None, "decision_rule": "threshold"}
         log = draw_log(world.model_copy(update=size | plain), rng)
         x, court = log["x"].to_numpy(), log["judge"].to_numpy() % world.courts

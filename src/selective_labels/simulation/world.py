@@ -18,6 +18,9 @@ class World(Settings):
     judges: int = Field(100, ge=2, description="Number of judges")
     cases_per_judge: int = Field(500, ge=2, description="Mean caseload")
     caseload_spread: float = Field(0, ge=0, le=3, description="Standard deviation of log caseloads")
+    judges_per_case: int = Field(
+        1, ge=1, description="Panels of this many judges see the same cases"
+    )
     min_rate: float = Field(0.1, ge=0, le=1, description="Judges' rates are uniform from here")
     max_rate: float = Field(0.9, gt=0, le=1, description="... to here")
     rate_step: float = Field(0.1, gt=0, le=0.5, description="... and rounded to this step")
@@ -93,6 +96,8 @@ class World(Settings):
             raise ValueError(f"{self.courts} courts need more than {self.judges} judges.")
         if self.desks is not None and self.desks > self.judges:
             raise ValueError(f"{self.desks} desks need more than {self.judges} judges.")
+        if self.judges_per_case > 1 and (self.courts > 1 or self.days is not None):
+            raise ValueError("Judges can't share cases in a world with courts or days.")
         for switch, keys in _NEEDED_BY.items():
             for key in keys:
                 if getattr(self, key) and getattr(self, switch) is None:

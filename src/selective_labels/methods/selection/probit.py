@@ -21,7 +21,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from selective_labels.log.decisions import REJECTED, STATES, SUCCEEDED, UNKNOWN
+from selective_labels.log.decisions import REJECTED, STATES, UNKNOWN
 from selective_labels.methods.selection import bivariate, prior
 from selective_labels.methods.selection.bivariate import TINY, Chances, density
 
@@ -50,7 +50,7 @@ class Probit:
         correlation = np.column_stack(terms) * prior.VAGUE
         designs = (acceptance, np.kron(shared, everyone), correlation)
 
-        start = np.concatenate([start, _fit_failure(counts, shared), np.zeros(len(terms))])
+        start = np.append(start, np.zeros(shared.shape[1] + len(terms)))
         cells, states = counts.reshape(-1, STATES), partial(_states, counts)
         mode = bivariate.maximise(cells, designs, states, start)
         chances = states(*bivariate.indices(designs, mode))
@@ -99,12 +99,6 @@ def _bends(x: np.ndarray, length: float, least: float = 0.001) -> np.ndarray:
 def _fit_acceptance(counts: np.ndarray, design: np.ndarray) -> np.ndarray:
     decided = np.add.reduceat(counts, [REJECTED, UNKNOWN], axis=2).reshape(-1, 2)
     return bivariate.maximise(decided, [design], bivariate.one_probit, np.zeros(design.shape[1]))
-
-
-def _fit_failure(counts: np.ndarray, design: np.ndarray) -> np.ndarray:
-    """As if ρ were 0. It is a cheap start, which saves steps of the whole fit."""
-    seen = counts[..., SUCCEEDED:].sum(axis=1)
-    return bivariate.maximise(seen, [design], bivariate.one_probit, np.zeros(design.shape[1]))
 
 
 def _sharpness(counts: np.ndarray, score: np.ndarray, index: np.ndarray) -> np.ndarray:
