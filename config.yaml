@@ -146,6 +146,17 @@ decisions:
     skilled_lenient: {<<: *lender, beta_x: 0, beta_z: 1.5, noise_sd: 1.65, noise_sd_slope: -2,
                       decision_rule: quota}
 
+# results/beyond/training: ways to train on a log. Each world names the model that is trained.
+training:
+  replicates: 4
+  cases: 20000
+  worlds:
+    family_support: logistic
+    thin_files: logistic
+    clinic: gradient_boosting
+    nothing_hidden: logistic
+    nothing_hidden_curved: gradient_boosting
+
 # Each entry gives results/logs/<name>/report.html and its tables. Give `path` (your file) or
 # `simulate` (changes to the simulation above), then any option of `selective-labels evaluate`.
 logs:

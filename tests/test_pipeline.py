@@ -44,6 +44,7 @@ SMALL = {
         "small_worlds": {"shared": {"judges_per_case": 5}},
     },
     "decisions": {"replicates": 2, "worlds": {"noisy": {"noise_sd": 1}}},
+    "training": {"replicates": 2, "cases": 2000, "worlds": {"family_support": "logistic"}},
 }
 
 
@@ -105,6 +106,7 @@ def test_every_result_is_built(built):
     assert list(small["method"]) == ["contraction", "selection_model"]
     assert built.table("beyond/decisions.csv")["logs"].max() == 2
     assert (built.folder / "results/beyond/decisions.pdf").exists()
+    assert built.table("beyond/training.csv")["replicates"].max() == 2
     shifts = built.table("offsets/link_effects.csv").query("variable == 'Link'")["value"]
     assert list(shifts) == pytest.approx([0.405465] * 15, abs=1e-6)
     assert (built.folder / "results/offsets/explanations.pdf").exists()

@@ -14,4 +14,5 @@ beyond:
            rare: null, skewed: null, careless_lenient: null}
   small_worlds: null
 decisions: null
+training: null
 offset_experiments: {run: [link_effects], rows: 500}

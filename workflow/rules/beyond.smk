@@ -6,7 +6,8 @@ BEYOND_RESULTS = expand(
     "results/beyond/{name}.{format}",
     name=BEYOND_SWEEPS
     + (["worlds"] if settings.beyond else [])
-    + (["decisions"] if settings.decisions else []),
+    + (["decisions"] if settings.decisions else [])
+    + (["training"] if settings.training else []),
     format=FORMATS,
 )
 

@@ -17,6 +17,7 @@ from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.offsets.options import FileOptions
 from selective_labels.settings import Settings
 from selective_labels.simulation.population import UNSUPPORTED
+from selective_labels.simulation.training_worlds import WORLDS
 from selective_labels.simulation.world import World
 
 T = TypeVar("T")
@@ -99,6 +100,20 @@ class MammogramStudy(Settings):
     methods: Methods
 
 
+class TrainingStudy(Settings):
+    """Worlds with several features, each with the model to train in it."""
+
+    replicates: Replicates
+    cases: int = Field(ge=1000, le=1_000_000)
+    worlds: Annotated[Named[RiskModel], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for name in self.worlds:
+            require_choice("world", name, WORLDS)
+        return self
+
+
 class UmpireStudy(Settings):
     path: str
     handicaps: list[Annotated[float, Field(ge=0)]] = Field(min_length=1)
@@ -139,6 +154,7 @@ class Config(Settings):
     logs: Named[LogEntry] = Field({})
     beyond: BeyondStudy | None = None
     decisions: WorldStudy | None = None
+    training: TrainingStudy | None = None
     offset_experiments: OffsetStudy | None = None
     offset_models: Named[ModelEntry] = Field({})
     coverage: WorldStudy | None = None
@@ -149,7 +165,9 @@ class Config(Settings):
     def _check_worlds(self) -> Self:
         for name, sweep in self.sweeps.items():
             if name in ("ar_fr_curves", "claims", "worlds", "umpires") or (
-                name in ("decisions", "mammograms") and sweep.beyond and getattr(self, name)
+                name in ("decisions", "training", "mammograms")
+                and sweep.beyond
+                and getattr(self, name)
             ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             for value in sweep.values:

@@ -16,6 +16,7 @@ from selective_labels.training.sample import FOLDS, Sample
 
 QUANTILES = np.linspace(0.002, 0.998, 101)
 MOST_MODIFIERS = 30
+MOST_BOOSTED = 30_000  # cases for each booster
 STRATUM_PRIOR_CASES = 20
 
 
@@ -119,12 +120,14 @@ class _Boosters:
 
         by_fold = {}
         for k in range(FOLDS):
-            rest = target[fold != k]
+            rows = np.flatnonzero(fold != k)
+            rows = rows[:: 1 + len(rows) // MOST_BOOSTED]
+            rest = target[rows]
             if rest.all() or not rest.any():
                 continue
             booster = HistGradientBoostingClassifier(
-                max_iter=30,
-                learning_rate=0.25,
+                max_iter=20,
+                learning_rate=0.4,
                 max_leaf_nodes=int(np.clip(np.sqrt(np.bincount(rest).min()) / 4, 4, 24)),
                 l2_regularization=10,
                 max_bins=63,
@@ -132,7 +135,7 @@ class _Boosters:
                 random_state=0,
             )
             odds = rest.mean() / (1 - rest.mean())
-            by_fold[k] = booster.fit(features[fold != k], rest), np.log(odds)
+            by_fold[k] = booster.fit(features[rows], rest), np.log(odds)
         return cls(by_fold)
 
     def predict(self, features: np.ndarray, fold: np.ndarray) -> np.ndarray:

@@ -26,6 +26,9 @@ class Block:
     def width(self) -> int:
         return 1 if self.columns.ndim == 1 else self.columns.shape[1]
 
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.columns.reshape(-1, self.width) @ (self.sd * coefficients)
+
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, columns=self.columns[rows])
 
@@ -56,7 +59,9 @@ class Regression:
         return cls(shrinkage * narrow)
 
     def indices(self, terms: Terms) -> list[np.ndarray]:
-        return bivariate.indices(_designs(terms), self.coefficients)
+        ends = np.cumsum([block.width for index in terms for block in index])
+        parts = iter(np.split(self.coefficients, ends[:-1]))
+        return [np.sum([block.times(next(parts)) for block in index], axis=0) for index in terms]
 
 
 def _designs(terms: Terms) -> list[np.ndarray]:

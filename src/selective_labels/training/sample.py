@@ -10,7 +10,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import STATES, WithStates
 
 FOLDS = 3
-MOST_PER_STATE = 40_000
+MOST_PER_STATE = 25_000
 
 
 @dataclass(frozen=True, eq=False)

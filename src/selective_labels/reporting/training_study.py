@@ -1,0 +1,51 @@
+"""The figure of the training study."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from selective_labels.reporting.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    error_note,
+    house_style,
+    plain,
+)
+
+_METHODS = {
+    "accepted_only": ("Accepted cases only", GREY, "o"),
+    "reweighting": ("Reweighting", GREEN, "v"),
+    "parcelling": ("Parcelling", ORANGE, "^"),
+    "fuzzy_augmentation": ("Fuzzy augmentation", PURPLE, "D"),
+    "correction": ("The correction", BLUE, "s"),
+    "all_outcomes": ("All outcomes known", "black", "x"),
+}
+_PANELS = {
+    "log_loss_saved": ("Log loss saved", "Against accepted cases only"),
+    "gap_closed": ("Share of the gap closed", "1: as good as knowing all outcomes"),
+    "auc": ("AUC", "On all new cases"),
+}
+
+
+@house_style()
+def training_study_figure(table: pd.DataFrame) -> Figure:
+    worlds = list(table["world"].unique())
+    figure = Figure(figsize=(11.5, 1.5 + 0.8 * len(worlds)))
+    panels = figure.subplots(1, len(_PANELS), sharey=True)
+    for axes, (measure, (title, label)) in zip(panels, _PANELS.items(), strict=True):
+        for turn, (method, (name, color, marker)) in enumerate(_METHODS.items()):
+            rows = table[table["method"] == method]
+            place = rows["world"].map(worlds.index) + 0.13 * (turn - (len(_METHODS) - 1) / 2)
+            bars = 2 * rows[f"{measure}_se"]
+            axes.errorbar(rows[measure], place, xerr=bars, fmt=marker, color=color, label=name)
+        axes.set(title=title, xlabel=label)
+        axes.grid(visible=False, axis="y")
+        for edge in range(1, len(worlds)):
+            axes.axhline(edge - 0.5, color="#cccccc", linewidth=0.8)
+    panels[0].set_yticks(range(len(worlds)), map(plain, worlds))
+    panels[0].set_ylim(len(worlds) - 0.5, -0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
+    error_note(figure, table["replicates"].max())
+    return figure
