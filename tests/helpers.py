@@ -34,7 +34,7 @@ def status(result, check):
 
 def assert_same_result(first, second, but=()):
     but = list(but)
-    for name in ("curves", "verdicts", "checks", "differences", "groups", *DECISIONS):
+    for name in ("curves", "verdicts", "checks", "differences", "groups", "metrics", *DECISIONS):
         tables = (getattr(r, name).drop(columns=but, errors="ignore") for r in (first, second))
         pd.testing.assert_frame_equal(*tables, check_exact=True)
 

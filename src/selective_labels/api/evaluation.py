@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Names = str | Sequence[str] | None
 TABLES = (
     *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves", "checks"),
-    *("differences", "groups", "decision_makers", "rows"),
+    *("metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
 )
 RESULTS = Results(
     "evaluate",
@@ -33,7 +33,11 @@ RESULTS = Results(
         *(f"{name}.{kind}" for name in ("curves", "gains") for kind in ("png", "pdf")),
         "report.html",
     ],
-    sometimes=["decision_makers.png", "decision_makers.pdf"],
+    sometimes=[
+        f"{name}.{kind}"
+        for name in ("decision_makers", "excess_failures", "calibration")
+        for kind in ("png", "pdf")
+    ],
 )
 
 
@@ -63,6 +67,7 @@ class Evaluation(Audit):
 
     `policies`, `swaps`, `sensitivity`, `trial` and `gains` say what to do. `verdicts`, `curves`,
     `differences`, `groups` and `decision_makers` say how the model and the people compare.
+    `metrics` and `calibration` say how good the score is on all cases.
     `checks`, `rows` and `notes` say what can be trusted, and what was done to the data.
     """
 

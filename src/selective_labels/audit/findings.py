@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.checks import Check, Evidence, of_model
+from selective_labels.audit.metrics.tables import metric_tables
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.subgroups import subgroups
@@ -50,6 +51,7 @@ class Findings:
             "sensitivity": policies.sensitivity(),
             "trial": policies.trial(),
             "gains": policies.gains(),
+            **metric_tables(cases, score, best, options.level),
         }
         return cls(tables, of_model(cases, fits), Evidence.of(cases), cases.lenient)
 

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit.skill import excess_failures
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, REJECTED
 from selective_labels.log.lenient_group import LenientGroup
 
 
-def decision_makers(log: DecisionLog) -> pd.DataFrame:
+def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
     caseloads, amounts = log.caseloads, log.caseloads.amounts
     cases, amount, rejected, failed = (
         np.bincount(caseloads.decision_maker, total)
@@ -28,6 +29,7 @@ def decision_makers(log: DecisionLog) -> pd.DataFrame:
         "veto_share": _shares(log, log.veto_group),
     }
     table = pd.DataFrame(columns, index=range(len(cases)))[: len(log.decision_makers)]
+    table = table.join(excess_failures(log, confidence))
     return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
 
 

@@ -43,6 +43,8 @@ class Audit:
     sensitivity: pd.DataFrame = field(default_factory=pd.DataFrame)
     trial: pd.DataFrame = field(default_factory=pd.DataFrame)
     gains: pd.DataFrame = field(default_factory=pd.DataFrame)
+    metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
+    calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
     _case_columns: Callable[[], pd.DataFrame] = pd.DataFrame
 
 

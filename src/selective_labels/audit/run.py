@@ -65,7 +65,7 @@ def audit_log(
         **tables,
         checks=pd.DataFrame(every_check),
         differences=partial(paired_differences, lenient, compared_at, options.level),
-        decision_makers=decision_makers(log),
+        decision_makers=decision_makers(log, options.level),
         notes=list(dict.fromkeys(log.notes)),
         confidence=options.level,
         columns=options.roles,

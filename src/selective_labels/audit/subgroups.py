@@ -18,15 +18,12 @@ VETO_COLUMNS = ["veto_acceptance_rate", "veto_failure_rate", *Gain().columns("ve
 def subgroups(cases: Cases, veto: Veto | None, confidence: float) -> pd.DataFrame:
     """Each policy uses one cut-off for everyone, set to accept as much in all as the people did."""
     rows, under_veto = [], []
-    for column, group in cases.log.groups.items():
-        codes = group.codes[cases.row]
-        for code, name in enumerate(group.categories):
-            members = cases.take(np.flatnonzero(codes == code))
-            rate = members.mean(cases.peoples_cutoff.kept(members.score))
-            people = members.acceptance_rate, members.human_failure_rate
-            bounds = _bounds(members, rate, confidence)
-            rows.append((column, name, len(members), *people, rate, *bounds))
-            under_veto.append(veto.effect_on(members) if veto else {})
+    for column, name, members in cases.subgroups():
+        rate = members.mean(cases.peoples_cutoff.kept(members.score))
+        people = members.acceptance_rate, members.human_failure_rate
+        bounds = _bounds(members, rate, confidence)
+        rows.append((column, name, len(members), *people, rate, *bounds))
+        under_veto.append(veto.effect_on(members) if veto else {})
     return pd.DataFrame(rows, columns=COLUMNS).join(pd.DataFrame(under_veto, columns=VETO_COLUMNS))
 
 

@@ -1,5 +1,6 @@
 """What a method may know: the log, as one score ranks it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -50,6 +51,13 @@ class Cases(WithStates, Memo):
         """The cases at these increasing positions."""
         arrays = {name: getattr(self, name) for name in _PER_CASE}
         return replace(self, **{name: v[positions] for name, v in arrays.items() if v is not None})
+
+    def subgroups(self) -> Iterator[tuple[str, str, Self]]:
+        """Each subgroup's column, name and cases."""
+        for column, group in self.log.groups.items():
+            codes = group.codes[self.row]
+            for code, name in enumerate(group.categories):
+                yield column, name, self.take(np.flatnonzero(codes == code))
 
     def within(self, group: LenientGroup) -> Self:
         """The group's cases, weighted to stand for all."""

@@ -48,6 +48,7 @@ def answers(audit: Audit) -> list[Answer]:
         details = [sentence(audit, overall) for sentence in (_failures, _acceptances, _usual_test)]
         details += [_by_count(overall)] if audit.amount else []
         details += [_by_group(groups)] if len(groups) else []
+        details += _ranking(audit, str(model))
         own = warnings(audit, str(model))
         result.append(Answer(str(model), overall["verdict"], _headline(overall), details, own))
     return result
@@ -157,6 +158,17 @@ def _usual_test(audit: Audit, row: pd.Series) -> str:
         "Scoring the model on accepted cases alone, as is usual, would have claimed "
         f"{per_100(row['labeled_only'])} failures {per_hundred(audit)}: {claim} than the people."
     )
+
+
+def _ranking(audit: Audit, model: str) -> list[str]:
+    auc = audit.metrics[audit.metrics["model"] == model].iloc[0]
+    if pd.isna(auc["accepted_only"]):
+        return []
+    best = "" if pd.isna(auc["estimate"]) else f" (best estimate: {auc['estimate']:.3f})"
+    return [
+        f"Its AUC is {auc['accepted_only']:.3f} on accepted cases, and between "
+        f"{auc['lower_bound']:.3f} and {auc['upper_bound']:.3f} on all cases{best}."
+    ]
 
 
 def _by_count(row: pd.Series) -> str:

@@ -1,8 +1,7 @@
-"""Figures of one audited log."""
+"""The curves of one audited log."""
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,10 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import role_of
 from selective_labels.reporting.methods import look
-from selective_labels.reporting.style import BLUE, GREY, SKY, VERMILION, house_style, plain
-
-MOST_NAMES = 30
-MOST_POINTS = 1500  # beyond this, points are drawn as an image to keep files small
+from selective_labels.reporting.style import SKY, VERMILION, house_style, plain
 
 
 @house_style()
@@ -36,8 +32,8 @@ def curves_figure(audit: Audit, models: list[str]) -> Figure:
         )
         axes.set(
             title=f"The model '{plain(model)}' against the people (lower is better)",
-            xlabel=f"Share of {_whole(audit)} accepted",
-            ylabel=f"Failures, as a share of all {_whole(audit)}",
+            xlabel=f"Share of {whole(audit)} accepted",
+            ylabel=f"Failures, as a share of all {whole(audit)}",
             xlim=(0, 1.01),
         )
         axes.set_ylim(bottom=0)
@@ -47,7 +43,7 @@ def curves_figure(audit: Audit, models: list[str]) -> Figure:
     return figure
 
 
-def _whole(audit: Audit) -> str:
+def whole(audit: Audit) -> str:
     return "cases" if audit.amount is None else f"'{plain(audit.amount, 20)}'"
 
 
@@ -70,40 +66,3 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, confidence:
             axes.lines[-1].set_label(f"{style['label']} (best estimate)")
         if role_of(method) == "people":
             axes.vlines(x, rows["ci_low"], rows["ci_high"], color=style["color"], linewidth=1)
-
-
-@house_style()
-def leniency_figure(audit: Audit) -> Figure:
-    people = audit.decision_makers.iloc[::-1]
-    figure = Figure(figsize=(9, 3.6))
-    axes = figure.subplots()
-    rank = np.arange(1, len(people) + 1)
-    area = np.clip(28 * people["cases"] / people["cases"].mean(), 4, 150)
-    area *= min(1, 15 / np.sqrt(len(people)))
-    lenient, in_veto = ((people[share] > 0).to_numpy() for share in ("lenient_share", "veto_share"))
-    for label, colour, rows in (
-        ("Others", GREY, ~in_veto),
-        ("In the veto's group", SKY, in_veto & ~lenient),
-        ("In the bounds' group too", BLUE, lenient),
-    ):
-        axes.scatter(
-            rank[rows],
-            people["acceptance_rate"][rows],
-            area[rows],
-            colour,
-            linewidth=0,
-            label=label,
-            rasterized=len(people) > MOST_POINTS,
-        )
-    if len(people) <= MOST_NAMES:
-        names = [plain(name, most=18) for name in people["decision_maker"]]
-        axes.set_xticks(rank, names, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set(
-        title="How lenient each decision-maker is (larger dots have more cases)",
-        xlabel="Decision-makers, strictest first",
-        ylabel=f"Share of {_whole(audit)} accepted",
-        ylim=(-0.03, 1.03),
-    )
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
-    return figure

@@ -6,10 +6,12 @@ from typing import Any
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import described
 from selective_labels.reporting import answer, words
-from selective_labels.reporting.audit_figures import curves_figure, leniency_figure
+from selective_labels.reporting.audit_figures import curves_figure
+from selective_labels.reporting.calibration_figure import calibration_figure
 from selective_labels.reporting.gain_figure import gains_figure
 from selective_labels.reporting.methods import ABOUT
 from selective_labels.reporting.page import write_page
+from selective_labels.reporting.people_figures import funnel_figure, leniency_figure
 from selective_labels.reporting.recommendation import Recommendation, per_hundred
 
 MOST_MODELS_DRAWN = 6
@@ -22,6 +24,10 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
     figures = {"gains": gains_figure(audit, drawn), "curves": curves_figure(audit, drawn)}
     if len(audit.decision_makers):
         figures["decision_makers"] = leniency_figure(audit)
+    if audit.decision_makers["excess_failures"].notna().any():
+        figures["excess_failures"] = funnel_figure(audit)
+    if audit.calibration["model"].isin(drawn).any():
+        figures["calibration"] = calibration_figure(audit, drawn)
     write_page(
         folder,
         template,

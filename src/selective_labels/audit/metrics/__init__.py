@@ -1,0 +1,1 @@
+"""How well a score ranks all cases, and whether it is right as a probability."""

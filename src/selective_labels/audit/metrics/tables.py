@@ -1,0 +1,119 @@
+"""The tables `metrics` and `calibration`, for all cases and for each subgroup."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit.metrics import separation
+from selective_labels.audit.metrics.outcomes import Outcomes, with_interval
+from selective_labels.audit.verdicts import BestEstimate
+from selective_labels.log.cases import Cases
+from selective_labels.log.columns import Score
+from selective_labels.log.ranking import equal_bands
+
+Row = dict[str, Any]
+FIGURES = ["estimate", "ci_low", "ci_high", "accepted_only", "lower_bound", "upper_bound"]
+METRICS = ["metric", *FIGURES, "column", "group", "note"]
+CALIBRATION = ["predicted", "cases", *FIGURES, "column", "group"]
+CALIBRATION_BANDS = 10
+MEASURES = {
+    "auc": (separation.auc, separation.auc_influence, separation.auc_bounds),
+    "ks": (separation.ks, separation.ks_influence, separation.ks_bounds),
+}
+
+
+def metric_tables(
+    cases: Cases, score: Score, best: BestEstimate, confidence: float
+) -> dict[str, pd.DataFrame]:
+    metrics, calibration, probability = [], [], _is_probability(cases, score)
+    for names, outcomes in _populations(cases, best, confidence):
+        metrics += [row | names for row in _metrics(outcomes)]
+        if probability:
+            calibration += [row | names for row in _calibration(outcomes, score)]
+    return {
+        "metrics": _table(metrics, METRICS),
+        "calibration": _table(calibration, CALIBRATION),
+    }
+
+
+def _populations(
+    cases: Cases, best: BestEstimate, confidence: float
+) -> Iterator[tuple[Row, Outcomes]]:
+    """A subgroup is fitted afresh, since a score may mean something else there."""
+    yield {"column": None, "group": None}, Outcomes.of(cases, best.fit, confidence)
+    method = best.method if best.fit and best.fit.has_risk else None
+    for column, name, members in cases.subgroups():
+        fit = method.fit(members) if method else None
+        yield {"column": column, "group": name}, Outcomes.of(members, fit, confidence)
+
+
+def _metrics(outcomes: Outcomes) -> list[Row]:
+    if not (outcomes.failures.any() and outcomes.successes.any()):
+        note = "It needs a failure and a success among the accepted cases."
+        return [{"metric": metric, "note": note} for metric in ("auc", "gini", "ks")]
+    auc, ks = _measure(outcomes, "auc"), _measure(outcomes, "ks")
+    gini = {name: 2 * value - 1 for name, value in auc.items()}
+    note = "" if outcomes.expected else "The rejected cases' outcomes can't be estimated."
+    rows = {"auc": auc, "gini": gini, "ks": ks}
+    return [{"metric": metric, **row, "note": note} for metric, row in rows.items()]
+
+
+def _measure(outcomes: Outcomes, metric: str) -> dict[str, float]:
+    measure, influence, bounds = MEASURES[metric]
+    seen = outcomes.failures, outcomes.successes
+    lower, upper = bounds(*seen, outcomes.unseen)
+    row = {"accepted_only": measure(*seen), "lower_bound": lower, "upper_bound": upper}
+    if not outcomes.expected:
+        return row
+    completed = [(failures, outcomes.size - failures) for failures in outcomes.expected]
+    margin = outcomes.margin(*influence(*completed[0]))
+    return row | with_interval([measure(*counts) for counts in completed], margin)
+
+
+def _is_probability(cases: Cases, score: Score) -> bool:
+    ends = score.converted(cases.score[_scored(cases.score)][[0, -1]])
+    return bool(ends.min() >= 0 and ends.max() <= 1)
+
+
+def _calibration(outcomes: Outcomes, score: Score) -> Iterator[Row]:
+    """A row for each tenth of the scored cases. A safety score is read as the chance of success."""
+    risk, scored = outcomes.cases.score, _scored(outcomes.cases.score)
+    if scored.start == scored.stop:
+        return
+    edges = scored.start + equal_bands(risk[scored], CALIBRATION_BANDS)
+    positions = np.append(outcomes.starts, len(risk))
+    for first, end in pairwise(np.unique(np.searchsorted(positions, edges))):
+        predicted = risk[positions[first] : positions[end]].mean() + score.higher_is_safer
+        yield {"predicted": predicted, **_failure_rates(outcomes, slice(first, end))}
+
+
+def _failure_rates(outcomes: Outcomes, band: slice) -> Row:
+    size, failures, successes = (
+        counts[band].sum() for counts in (outcomes.size, outcomes.failures, outcomes.successes)
+    )
+    row = {
+        "cases": size,
+        "accepted_only": failures / (failures + successes) if failures + successes else np.nan,
+        "lower_bound": failures / size,
+        "upper_bound": 1 - successes / size,
+    }
+    if not outcomes.expected:
+        return row
+    rates = [expected[band].sum() / size for expected in outcomes.expected]
+    inside = np.zeros(len(outcomes.size))
+    inside[band] = 1 / size
+    margin = outcomes.margin((1 - rates[0]) * inside, -rates[0] * inside)
+    return row | with_interval(rates, np.hypot(margin, 3 / size))  # none seen is not none
+
+
+def _scored(sorted_score: np.ndarray) -> slice:
+    return slice(sorted_score.searchsorted(-np.inf, "right"), sorted_score.searchsorted(np.inf))
+
+
+def _table(rows: list[Row], columns: list[str]) -> pd.DataFrame:
+    numbers = dict.fromkeys([*FIGURES, "predicted"], float) | {"cases": int}
+    table = pd.DataFrame(rows, columns=columns)
+    return table.astype({name: numbers.get(name, "string") for name in columns})
