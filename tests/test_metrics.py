@@ -119,8 +119,14 @@ def test_calibration_recovers_the_failure_rate_of_all_cases(log):
 
 def test_only_a_probability_gets_a_calibration_plot(log, tmp_path):
     log = log.iloc[::5]
+    assert evaluate(log).calibration.empty
     evaluate(log.assign(x=log["x"].rank(pct=True)), group="side").save(tmp_path)
     assert (tmp_path / "calibration.png").exists()
     assert (tmp_path / "excess_failures.png").exists()
-    evaluate(log).save(tmp_path)
-    assert not (tmp_path / "calibration.png").exists()
+
+
+def test_a_subgroup_too_small_to_estimate_keeps_its_bounds(log):
+    rows = evaluate(log.assign(few=log.index < 60), group="few").metrics
+    few = rows[rows["group"].str.lower() == "true"]
+    assert few["estimate"].isna().all()
+    assert (few["lower_bound"] < few["upper_bound"]).all()

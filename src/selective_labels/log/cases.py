@@ -38,6 +38,7 @@ class Cases(WithStates, Memo):
     part: np.ndarray  # of `log.held_out`
     expected_failed: np.ndarray  # `failed`, with accepted cases' unknown outcomes filled in
     weight: np.ndarray | None = None  # by amount, or in a group; None: all count alike
+    subgroup_of: "Cases | None" = None
 
     @classmethod
     def ranked(cls, log: DecisionLog, score: np.ndarray) -> Self:
@@ -57,7 +58,8 @@ class Cases(WithStates, Memo):
         for column, group in self.log.groups.items():
             codes = group.codes[self.row]
             for code, name in enumerate(group.categories):
-                yield column, name, self.take(np.flatnonzero(codes == code))
+                members = self.take(np.flatnonzero(codes == code))
+                yield column, name, replace(members, subgroup_of=self)
 
     def within(self, group: LenientGroup) -> Self:
         """The group's cases, weighted to stand for all."""

@@ -1,9 +1,10 @@
 """Is a score right as a probability?"""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from selective_labels.audit.results import Audit
 from selective_labels.reporting.methods import look
@@ -38,13 +39,13 @@ def _draw(axes: Axes, rows: pd.DataFrame) -> None:
     bounds = rows["lower_bound"], rows["upper_bound"]
     axes.fill_between(predicted, *bounds, color=SKY, alpha=0.25, linewidth=0, label="Bounds")
     axes.axline((0, 0), slope=1, color=GREY, linewidth=1, label="As predicted")
-    usual = look("labeled_only") | {"label": "Accepted cases only"}
+    usual: dict[str, Any] = look("labeled_only") | {"label": "Accepted cases only"}
     axes.plot(predicted, rows["accepted_only"], **usual)
     if rows["estimate"].notna().any():
-        best = look("selection_model") | {"label": "All cases (best estimate)"}
+        best: dict[str, Any] = look("selection_model") | {"label": "All cases (best estimate)"}
         axes.plot(predicted, rows["estimate"], **best)
         axes.vlines(predicted, rows["ci_low"], rows["ci_high"], color=best["color"], linewidth=1)
     highest = rows[["predicted", "accepted_only", "ci_high"]].max(axis=None)
     axes.set(xlim=(0, 1.05 * predicted.max() or 1), ylim=(0, min(1.15 * highest, 1.03) or 1))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")

@@ -9,7 +9,6 @@ from selective_labels.reporting.audit_figures import whole
 from selective_labels.reporting.style import BLUE, GREY, SKY, VERMILION, house_style, plain
 
 MOST_NAMES = 30
-MOST_SINGLED_OUT = 8  # by name
 MOST_POINTS = 1500  # beyond this, points are drawn as an image to keep files small
 
 
@@ -68,10 +67,6 @@ def funnel_figure(audit: Audit) -> Figure:
     ):
         dense = len(people) > MOST_POINTS
         axes.scatter(margin[rows], excess[rows], area, colour, lw=0, label=label, rasterized=dense)
-    if (beyond := excess.abs() > margin).sum() <= MOST_SINGLED_OUT:
-        for row, name in people.loc[beyond, "decision_maker"].items():
-            place = margin[row], excess[row]
-            axes.annotate(plain(name, 18), place, (4, 3), textcoords="offset points", fontsize=8)
     axes.set(
         title="Each person against colleagues who accept as often",
         xlabel="Margin of error, per 100 cases (better measured people lie to the right)",

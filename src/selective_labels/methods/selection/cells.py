@@ -35,7 +35,8 @@ class Cells:
 
     @classmethod
     def of(cls, cases: Cases) -> Self:
-        membership = cases.log.once(_membership, _works_to_quotas(cases))
+        quotas = (cases.subgroup_of or cases).once(_works_to_quotas)
+        membership = cases.log.once(_membership, quotas)
         return cls(cases, np.diff(equal_bands(cases.score, SCORE_BANDS)), membership)
 
     @cached_property

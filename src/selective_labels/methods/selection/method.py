@@ -28,7 +28,8 @@ def fit(cases: Cases) -> Fit:
     """Use every decision-maker's cases. The curve is defined at all rates, or at none."""
     if not cases.log.leniency.beyond_chance:
         return _NoEstimate("leniency varies no more than chance")
-    if cases.log.caseloads.counts[:, SUCCEEDED:].sum(axis=0).min() < FEWEST_OUTCOMES:
+    failures = np.count_nonzero(cases.failed)
+    if min(failures, np.count_nonzero(cases.observed) - failures) < FEWEST_OUTCOMES:
         return _NoEstimate(f"it needs {FEWEST_OUTCOMES} failures and as many successes")
     cells = Cells.of(cases)
     if cells.spread == 0:
