@@ -134,7 +134,9 @@ def test_it_ends_a_pipeline_and_wraps_one(X, log):
     assert risk.mean() == pytest.approx(log["would_fail"].mean(), abs=0.04)
 
 
-@pytest.mark.parametrize("estimator", [LGBMClassifier(n_estimators=10, verbose=-1), LinearSVC()])
+@pytest.mark.parametrize(
+    "estimator", [LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1), LinearSVC()]
+)
 def test_bare_estimators_take_text_and_gaps(fitted, X, log, estimator):
     model = classifier(estimator).fit(X, log["failed"])
     assert hasattr(model, "predict_proba") == hasattr(estimator, "predict_proba")

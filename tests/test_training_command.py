@@ -29,6 +29,13 @@ def as_text(path):
     return pd.read_csv(path, sep=";", dtype=str, keep_default_na=False)
 
 
+@pytest.fixture(autouse=True)
+def no_drawing(monkeypatch):
+    """The figures are the audit's own, and take most of the time."""
+    monkeypatch.setattr("selective_labels.reporting.page.save_figure", lambda *_: None)
+    monkeypatch.setattr("selective_labels.reporting.page._data_address", lambda _: "")
+
+
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     cases = sl.simulate(seed=2, judges=20, cases_per_judge=300, days=300)
@@ -45,7 +52,7 @@ def log(tmp_path_factory):
 
 @pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
 def test_every_row_and_every_new_case_is_scored(log, tmp_path):
-    new = pd.DataFrame({"area": [10, 10, 99], "x": [0.5, -1, 0], "risk": "mine"})
+    new = pd.DataFrame({"area": [10, 10, 99], "x": [0.5, -1, 0], "trained_risk": "mine"})
     new.to_parquet(tmp_path / "new.parquet")
     out = tmp_path / "out"
     done = train(log, out, "--decision-maker", "judge", "--new-cases", tmp_path / "new.parquet")
@@ -58,10 +65,10 @@ def test_every_row_and_every_new_case_is_scored(log, tmp_path):
     scores = pd.read_csv(out / "scores.csv", sep=";", decimal=",", dtype={"area": str})
     assert set(scores["risk_basis"]) == {"out_of_fold", "ignored", "too_young"}
     assert (scores["risk_basis"] == "ignored").equals(scores["decision"] == "withdrawn")
-    assert scores["risk"].mean() == pytest.approx(scores["would_fail"].mean(), abs=0.03)
+    assert scores["trained_risk"].mean() == pytest.approx(scores["would_fail"].mean(), abs=0.03)
     rejected = pd.read_csv(out / "training.csv").query("cases == 'rejected'")
     used = scores.query("risk_basis == 'out_of_fold' and decision == 'no'")
-    np.testing.assert_allclose(rejected["mean_risk"], used[["risk", "risk_accepted_only"]].mean())
+    np.testing.assert_allclose(rejected["mean_risk"], used[["trained_risk", "usual_risk"]].mean())
 
     model = sl.SelectionClassifier(
         decision_maker="judge",
@@ -72,10 +79,12 @@ def test_every_row_and_every_new_case_is_scored(log, tmp_path):
         matures_after=30,
     ).fit(scores, scores["failed"])
     left_out = scores.query("risk_basis != 'out_of_fold'")
-    np.testing.assert_allclose(left_out["risk"], model.predict_proba(left_out)[:, 1], atol=1e-6)
+    np.testing.assert_allclose(
+        left_out["trained_risk"], model.predict_proba(left_out)[:, 1], atol=1e-6
+    )
     scored = pd.read_parquet(out / "new_scores.parquet")
     pd.testing.assert_frame_equal(scored[new.columns], new)
-    np.testing.assert_allclose(scored["risk+"], model.predict_proba(new)[:, 1], atol=1e-6)
+    np.testing.assert_allclose(scored["trained_risk+"], model.predict_proba(new)[:, 1], atol=1e-6)
 
 
 def test_a_fall_back_is_plain(log, tmp_path):
@@ -83,7 +92,7 @@ def test_a_fall_back_is_plain(log, tmp_path):
     for text in (done.stdout, (tmp_path / "report.html").read_text()):
         assert "NOT corrected:" in text
         assert "logistic_corrected" not in text
-    assert list(as_text(tmp_path / "scores.csv"))[-2:] == ["risk", "risk_basis"]
+    assert list(as_text(tmp_path / "scores.csv"))[-2:] == ["trained_risk", "risk_basis"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import evaluate, prepared, status
+from helpers import ROLES, evaluate, prepared, status
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -11,6 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import selective_labels as sl
+from selective_labels.audit.options import AuditOptions
 from selective_labels.training.folds import Folds
 
 QUICK = {"score": None, "features": "x", "methods": "contraction", "confidence": None}
@@ -29,10 +30,12 @@ def test_a_corrected_model_is_audited_beside_the_usual_one(log):
     assert cases["logistic_score"].mean() < truth - 0.1
     assert "can't confirm it" in " ".join(result.notes)
 
-    own = sl.SelectionClassifier(decision_maker="judge")
-    again = evaluate(log, **QUICK, model=own).cases()
-    assert again["logistic_corrected_score"].equals(cases["logistic_corrected_score"])
-    assert "logistic_score" not in again
+
+def test_a_selection_classifier_stands_for_its_estimator_corrected():
+    tree = DecisionTreeClassifier()
+    own = sl.SelectionClassifier(tree, decision_maker="judge")
+    options = AuditOptions.checked(ROLES | {"features": "x", "model": [own, "logistic"]})
+    assert options.models == [(tree, [True]), ("logistic", [False])]
 
 
 def test_a_model_that_fell_back_is_not_called_corrected(log):
@@ -78,7 +81,7 @@ def by_position(array):
     "model",
     [
         LogisticRegression(),
-        LGBMClassifier(n_estimators=5, verbose=-1),
+        LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1),
         make_pipeline(FunctionTransformer(by_name), LogisticRegression()),
         make_pipeline(FunctionTransformer(by_position), LogisticRegression()),
         HistGradientBoostingClassifier(max_iter=5, categorical_features=["band"]),

@@ -47,6 +47,8 @@ def fit_models(
             score = Score(folds.scores(estimator, corrected))
             models[name] = OwnModel(estimator, corrected, score, own)
             folds.log.notes.append(_note(name, corrected))
+    if any(model.corrected for model in models.values()):
+        folds.log.notes.append(SHARED_ASSUMPTION)
     return models
 
 
@@ -70,5 +72,5 @@ def _note(name: str, corrected: bool) -> str:
     cases = "accepted cases and estimates for the rest" if corrected else "accepted cases"
     return (
         f"The model {name!r} was fitted here on {cases}, in {FOLDS} folds: "
-        f"no case was scored by a fit that had seen it.{f' {SHARED_ASSUMPTION}' * corrected}"
+        "no case was scored by a fit that had seen it."
     )

@@ -17,7 +17,7 @@ from selective_labels.tables.table import Table
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
 
-RISK, USUAL_RISK = "risk", "risk_accepted_only"
+RISK, USUAL_RISK = "trained_risk", "usual_risk"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ import pandas as pd
 from selective_labels.audit.fitting import SHARED_ASSUMPTION
 from selective_labels.audit.training import RISK, USUAL_RISK, Training
 from selective_labels.reporting import answer, audit_report
-from selective_labels.reporting.words import per_100
+from selective_labels.reporting.recommendation import Recommendation
+from selective_labels.reporting.words import bullet, per_100
 
 
 def write_report(training: Training, files: Mapping[str, str], folder: Path) -> None:
@@ -25,17 +26,23 @@ def write_report(training: Training, files: Mapping[str, str], folder: Path) -> 
 
 
 def summary_text(training: Training, files: Mapping[str, str]) -> str:
-    """The end of a long answer is what stays on the screen, so training comes last."""
+    """Of the audit, only the headlines: its details are in the report."""
+    audit = training.audit
     cautions = [f"Take care. {caution}" for caution in _cautions(training)]
-    lines = [*_findings(training), *cautions, *_files(training, files)]
-    return f"{answer.summary_text(training.audit)}\n\n{answer.block(_headline(training), lines)}"
+    audited = [advice.headline for advice in Recommendation.strongest_first(audit)]
+    warnings = answer.warnings(audit) + answer.warnings(audit, training.models[RISK])
+    audited += [*answer.comparisons(audit), *(f"WARNING. {warning}" for warning in warnings)]
+    trained = [*_findings(training), *cautions, *_files(training, files)]
+    notes = [bullet(f"Note. {note}") for note in audit.notes if note != SHARED_ASSUMPTION]
+    blocks = answer.block(_headline(training), trained), answer.block("The audit:", audited)
+    return "\n\n".join([*blocks, "\n".join(notes)])
 
 
 def _headline(training: Training) -> str:
     name = training.models[RISK]
     if training.corrected:
         return f"Trained {name!r} on all cases, with estimates for the rejected ones."
-    return f"NOT corrected: {name!r} was trained on accepted cases alone, as is usual."
+    return f"NOT corrected: this log allows only the usual model, {name!r}."
 
 
 def _findings(training: Training) -> list[str]:

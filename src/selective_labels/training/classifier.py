@@ -155,7 +155,7 @@ class SelectionClassifier(ClassifierMixin, BaseEstimator):
         """Accuracy on the cases whose outcome is known."""
         X = as_frame(X)
         outcome = outcome_column(X, y)
-        known = outcome.notna().to_numpy()
+        known = outcome.isin(self.classes_).to_numpy()
         if not known.all():
             message = (
                 f"The score leaves out {count(int((~known).sum()), 'case')} with no outcome, so it "
