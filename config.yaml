@@ -118,6 +118,7 @@ beyond:
     skewed: {z_distribution: exponential}
     careless_lenient: {noise_sd: 0.03, noise_sd_slope: 0.5}
   # Few, similar people: the best estimate against contraction. Half of each caseload is audited.
+  small_replicates: 25
   small_worlds:
     lender: &lender {judges: 30, cases_per_judge: 2000, min_rate: 0.5, max_rate: 0.8,
                      rate_step: 0.01, intercept: -3, outcome_rule: random,

@@ -41,6 +41,7 @@ SMALL = {
     "beyond": {
         "replicates": 2,
         "worlds": {"strong": {"beta_z": 3}},
+        "small_replicates": 3,
         "small_worlds": {"shared": {"judges_per_case": 5}},
     },
     "decisions": {"replicates": 2, "worlds": {"noisy": {"noise_sd": 1}}},
@@ -104,6 +105,7 @@ def test_every_result_is_built(built):
     assert built.table("beyond/worlds.csv")["mae"].gt(0).all()
     small = built.table("beyond/worlds.csv").query("world == 'shared'")
     assert list(small["method"]) == ["contraction", "selection_model"]
+    assert list(small["replicates"]) == [3, 3]
     assert built.table("beyond/decisions.csv")["logs"].max() == 2
     assert (built.folder / "results/beyond/decisions.pdf").exists()
     assert built.table("beyond/training.csv")["replicates"].max() == 2

@@ -76,6 +76,12 @@ def test_beats_contraction_and_covers_the_truth(world, times_lower):
         assert new.warned <= 0.1
 
 
+def test_intervals_allow_for_a_form_that_is_not_quite_right():
+    """Here almost none of the safest cases fail, where a probit always expects a few to."""
+    study = Study(simulation={"interaction": 1}, methods=["selection_model"], confidence=0.95)
+    assert errors_by_method(run_batch(study, range(15)))["coverage"].item() >= 0.9
+
+
 @pytest.mark.parametrize(
     ("world", "options"),
     [

@@ -65,7 +65,7 @@ if settings.beyond:
     WORLDS = [*settings.beyond.worlds, *settings.beyond.small_worlds]
 
     def world_files(world):
-        batches = settings.batches(settings.beyond.replicates)
+        batches = settings.batches(settings.beyond.replicates_of(world))
         return expand(rules.world.output, name=world, batch=batches)
 
     use rule sweep_point as world with:

@@ -84,12 +84,16 @@ class BeyondStudy(WorldStudy):
     """In `small_worlds`, only the best estimate and contraction are compared."""
 
     small_worlds: Named[dict[str, Any]] = Field({})
+    small_replicates: Replicates = 25
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         if both := self.worlds.keys() & self.small_worlds.keys():
             raise ValueError(f"{min(both)!r} is in both worlds and small_worlds.")
         return self
+
+    def replicates_of(self, world: str) -> int:
+        return self.small_replicates if world in self.small_worlds else self.replicates
 
 
 class MammogramStudy(Settings):

@@ -124,5 +124,6 @@ def _lines(axes: Axes, table: pd.DataFrame, x: str, y: str, se: str) -> None:
 def _finish(figure: Figure, table: pd.DataFrame) -> Figure:
     lines = {bars.get_label(): bars.lines[0] for axes in figure.axes for bars in axes.containers}  # type: ignore[attr-defined]
     figure.legend(lines.values(), map(str, lines), loc="outside right upper")
-    error_note(figure, table["replicates"].max())
+    most = table["replicates"].max()
+    error_note(figure, most if table["replicates"].min() == most else f"up to {most}")
     return figure

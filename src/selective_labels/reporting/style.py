@@ -59,7 +59,7 @@ def plain(text: object, most: int = 60) -> str:
     return (whole if len(whole) <= most else whole[: most - 1] + "…").replace("$", r"\$")
 
 
-def error_note(figure: Figure, replicates: int) -> None:
+def error_note(figure: Figure, replicates: int | str) -> None:
     note = f"Bars: ± 2 Monte Carlo standard errors, {replicates} replicates"
     figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color="#555555")
 

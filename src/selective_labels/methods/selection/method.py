@@ -20,6 +20,9 @@ from selective_labels.methods.uncertainty import critical_value, share_interval
 
 FEWEST_OUTCOMES = 20  # of each kind
 CLEAR_EVIDENCE = 2  # standard errors
+# The model's form is never quite right, so no log makes the failures that it fills in surer than
+# a count of them among this many cases would be.
+FORM_IS_WORTH = 10_000
 # The curve is held inside the bounds' interval at this level, whatever level is reported.
 CLIPPING_CONFIDENCE = 0.95
 
@@ -88,11 +91,13 @@ class _SelectionFit(Fit):
     def risk_alternatives(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
         """Each band moves as it covaries with the total, by the delta method on its log-odds."""
         cells, (risk, risk_slope) = self._cells, self._probit.rejected_risk
-        total_slope = cells.counts[..., REJECTED].sum(axis=1) @ risk_slope
+        rejected = cells.counts[..., REJECTED].sum(axis=1) / cells.counts.sum()
+        total_slope = rejected @ risk_slope
         pull = self._probit.covariance @ total_slope[:, None]
-        error = np.sqrt(cells.variance(self._through_fit(pull)) + np.sum(pull**2))
+        from_fit = cells.variance(self._through_fit(pull)) + np.sum(pull**2)
+        error = np.sqrt(from_fit + rejected @ risk / FORM_IS_WORTH)
         reach = critical_value(confidence, cells.independent_units()) * error
-        move = reach * (risk_slope @ pull / (total_slope @ pull + TINY))[:, 0]
+        move = reach * (risk_slope @ pull / (total_slope @ pull + TINY**2))[:, 0]
         low, high = (
             self._by_case(expit(logit(risk) + side * move / (risk * (1 - risk) + TINY)))
             for side in (-1, 1)
@@ -156,6 +161,9 @@ class _SelectionFit(Fit):
         variance = cells.variance(own[:, None] / total + self._through_fit(pull)) + from_priors
         critical = critical_value(confidence, cells.independent_units())
         low, high = share_interval(failure_rate, rates, variance, critical, total)
+        from_form = critical * np.sqrt(risk * tally[:, REJECTED] / total @ kept / FORM_IS_WORTH)
+        low = np.maximum(failure_rate - np.hypot(failure_rate - low, from_form), 0)
+        high = np.minimum(failure_rate + np.hypot(high - failure_rate, from_form), rates)
         return np.floor(low * total) / total, high  # none may fail, though it never expects so
 
     def _through_fit(self, pull: np.ndarray) -> np.ndarray:

@@ -7,9 +7,9 @@ has correlation λ with the hidden risk, and have correlation λ with that signa
 
 Given z = atanh of that ρ, the three terms of atanh ρ are normal:
 
-    level       z ± (0.06 + 0.1·z)
-    × score     0 ± (0.1 + 0.2·z)
-    × sharpness z ± (0.1 + 0.4·z)     noise shrinks a group's ρ as it does its slope on the score
+    level            z ± (0.06 + 0.1·z)
+    × score          0 ± (0.1 + 0.2·z)
+    × sharpness  0.7·z ± (0.1 + z)         noise shrinks a group's ρ with its slope on the score
 
 So people who know little beyond the score can't differ much in what they know. A small share of
 belief stays with the vague prior, which lets a large log show anything, even a negative ρ.
@@ -26,7 +26,7 @@ HUNCHES = np.linspace(0.1, 0.96, 30)  # λ
 def _mixture() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each normal component's share, and its means and standard deviations in units of `VAGUE`."""
     z = np.arctanh(HUNCHES**2)[:, None]
-    mean, deviation = z * [1, 0, 1], [0.06, 0.1, 0.1] + z * [0.1, 0.2, 0.4]
+    mean, deviation = z * [1, 0, 0.7], [0.06, 0.1, 0.1] + z * [0.1, 0.2, 1]
     share = np.append(np.full(len(z), (1 - VAGUE_SHARE) / len(z)), VAGUE_SHARE)
     return share, np.vstack([mean, np.zeros(3)]) / VAGUE, np.vstack([deviation, VAGUE]) / VAGUE
 
