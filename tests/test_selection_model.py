@@ -46,7 +46,8 @@ def test_derivatives_agree_with_finite_differences(quantity):
     counts, designs = rng.uniform(1, 9, (3, 2, 4)), tuple(rng.normal(0, 0.5, (3, 6, 2)))
 
     def at(coefficients):
-        return getattr(probit.Probit(counts, designs, coefficients, np.eye(6), 0), quantity)
+        fit = probit.Probit(counts, designs, coefficients, np.eye(6), coefficients)
+        return getattr(fit, quantity)
 
     point = rng.standard_normal(6)
     expected = approx_fprime(point, lambda b: at(b)[0].ravel(), 1e-7)

@@ -30,9 +30,9 @@ from selective_labels.methods.selection.bivariate import TINY, Chances, density
 class Probit:
     counts: np.ndarray  # bands × groups × states
     designs: tuple[np.ndarray, ...]  # acceptance, failure, correlation; a row per band and group
-    coefficients: np.ndarray
+    mode: np.ndarray  # under the vague priors: for intervals, and for checking the fit
     covariance: np.ndarray
-    hunch_evidence: float  # standard errors by which the log alone puts ρ above 0
+    coefficients: np.ndarray  # the estimate
 
     @classmethod
     def fit(cls, counts: np.ndarray) -> Self:
@@ -55,29 +55,29 @@ class Probit:
         mode = bivariate.maximise(cells, designs, states, start)
         chances = states(*bivariate.indices(designs, mode))
         covariance = np.linalg.inv(bivariate.information(cells, designs, chances))
-        level = -len(terms)
-        evidence = float(mode[level] / np.sqrt(covariance[level, level]))
-        return cls(counts, designs, prior.posterior_mean(mode, covariance), covariance, evidence)
+        return cls(counts, designs, mode, covariance, prior.posterior_mean(mode, covariance))
+
+    @property
+    def hunch_evidence(self) -> float:
+        """The standard errors by which the log alone puts ρ above 0."""
+        level = -len(prior.VAGUE)
+        return float(self.mode[level] / np.sqrt(self.covariance[level, level]))
 
     @cached_property
     def states(self) -> Chances:
-        """The probability of each cell's states, and its derivatives by coefficient."""
-        chance, slope = _states(self.counts, *self._indices)
+        """The probability of each cell's states at the mode, and its derivatives by coefficient."""
+        chance, slope = _states(self.counts, *bivariate.indices(self.designs, self.mode))
         return chance, bivariate.by_coefficient(self.designs, slope)
 
     @cached_property
     def rejected_risk(self) -> Chances:
         """The chance that a rejected case in each band would have failed, and its derivatives."""
-        risk, slope = bivariate.rejected_risk(*self._indices)
+        risk, slope = bivariate.rejected_risk(*bivariate.indices(self.designs, self.coefficients))
         stacked = np.column_stack([risk, bivariate.by_coefficient(self.designs, slope)])
         weight = self.counts[..., REJECTED] + TINY
         weight /= weight.sum(axis=1, keepdims=True)
         by_band = np.einsum("bg,bgk->bk", weight, stacked.reshape(*weight.shape, -1))
         return by_band[:, 0], by_band[:, 1:]
-
-    @cached_property
-    def _indices(self) -> list[np.ndarray]:
-        return bivariate.indices(self.designs, self.coefficients)
 
 
 def _states(counts: np.ndarray, *indices: np.ndarray) -> Chances:
