@@ -14,7 +14,7 @@ from selective_labels.simulation.training_worlds import draw_training_log
 from selective_labels.training import sample
 from selective_labels.training.correction import corrected_labels
 from selective_labels.training.regression import Block, Regression
-from selective_labels.training.stages import once_accepted
+from selective_labels.training.stages import Acceptance, once_accepted
 
 
 def labelled(frame, features=("x",), **options):
@@ -87,6 +87,14 @@ def test_private_information_is_found_where_it_is_and_only_there():
     assert seen["chance"].equals(seen["failed"])
     for _, rejected in cases[~cases["accepted"]].groupby("kind"):
         assert abs(error_among(rejected)) < 0.06  # a constant ρ would be out by 0.2 in each
+
+
+@pytest.mark.parametrize(("rho", "believed"), [(-0.6, True), (-0.25, False)])
+def test_rejects_are_safer_than_accepted_cases_only_on_clear_evidence(rho, believed, monkeypatch):
+    monkeypatch.setattr(Acceptance, "correlation_error", lambda *_: 0.15)
+    cases, _ = labelled(probit_log(lambda kind: rho))
+    error = error_among(cases[~cases["accepted"]])
+    assert abs(error) < 0.04 if believed else error > 0.08
 
 
 def test_bends_are_not_taken_for_private_information():

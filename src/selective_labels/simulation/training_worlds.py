@@ -46,7 +46,7 @@ def thin_files(rng: np.random.Generator, size: int) -> Applicants:
 
 def clinic(rng: np.random.Generator, size: int) -> Applicants:
     """Risk bends and interacts, most features are idle, and the doctor's own sign is skewed."""
-    x, noise = rng.normal(size=(10, size)), rng.logistic(size=size)
+    x, noise = _readings(rng, 10, size), rng.logistic(size=size)
     sign = rng.exponential(size=size) - 1
     risk = -1.2 + 0.6 * x[0] + 0.5 * x[1] ** 2 + 0.5 * x[2] * x[3] + 1.3 * sign
     return Applicants(_numbered(x), risk, risk + 0.3 * noise)
@@ -54,14 +54,14 @@ def clinic(rng: np.random.Generator, size: int) -> Applicants:
 
 def nothing_hidden(rng: np.random.Generator, size: int) -> Applicants:
     """People see only the features, so there is nothing to correct."""
-    x, noise = rng.normal(size=(5, size)), rng.normal(size=size)
+    x, noise = _readings(rng, 5, size), rng.normal(size=size)
     risk = -0.5 + 0.7 * x[0] + 0.4 * x[1] - 0.3 * x[2]
     return Applicants(_numbered(x), risk, risk + 0.7 * noise)
 
 
 def nothing_hidden_curved(rng: np.random.Generator, size: int) -> Applicants:
     """The same, with bends that a straight-line probit would take for private information."""
-    x, noise = rng.normal(size=(5, size)), rng.normal(size=size)
+    x, noise = _readings(rng, 5, size), rng.normal(size=size)
     risk = -1 + 0.6 * x[0] + 0.5 * x[1] ** 2 + 0.7 * x[2] * x[3]
     return Applicants(_numbered(x), risk, risk + 0.7 * noise)
 
@@ -85,6 +85,11 @@ def draw_training_log(world: str, size: int, rng: np.random.Generator) -> pd.Dat
         failed=np.where(accepted, would_fail, np.nan),
         would_fail=would_fail,
     )
+
+
+def _readings(rng: np.random.Generator, features: int, size: int) -> np.ndarray:
+    """To one decimal: scikit-learn's booster is very slow to bin many values that have weights."""
+    return rng.normal(size=(features, size)).round(1)
 
 
 def _numbered(columns: np.ndarray) -> dict[str, np.ndarray]:

@@ -56,7 +56,7 @@ def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> n
     fitted = predictors.at(sample.rows)
     try:
         acceptance = Acceptance.fit(fitted, sample)
-        if acceptance.correlation_error(fitted, sample) > WEAKEST_INSTRUMENT:
+        if (error := acceptance.correlation_error(fitted, sample)) > WEAKEST_INSTRUMENT:
             raise _CannotCorrect(
                 "among cases with like features, leniency varies too little, for this number of "
                 "outcomes, to show how rejected cases differ. It needs more cases from each "
@@ -70,7 +70,7 @@ def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> n
         ) from None
     batches = np.array_split(rows, 1 + len(rows) // len(sample.rows))
     accepted = log.decisions.accepted
-    return np.concatenate([failure.chance(predictors.at(b), accepted[b]) for b in batches])
+    return np.concatenate([failure.chance(predictors.at(b), accepted[b], error) for b in batches])
 
 
 def _check_log(log: DecisionLog, train: np.ndarray) -> None:

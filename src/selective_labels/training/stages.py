@@ -23,7 +23,7 @@ from scipy.special import ndtr
 from selective_labels.methods.selection import bivariate
 from selective_labels.methods.selection.bivariate import TINY, Chances, density
 from selective_labels.training.predictors import Columns
-from selective_labels.training.regression import Block, Regression
+from selective_labels.training.regression import CLEAR_EFFECT, Block, Regression
 from selective_labels.training.sample import Sample
 
 LARGEST_INDEX = 4  # beyond it, a ratio of two normal tails is mostly rounding
@@ -79,12 +79,17 @@ class Failure:
         counts = _counts(sample.failed[seen], sample.weight[seen])
         return cls(acceptance, Regression.fit(counts, terms, partial(once_accepted, own[seen])))
 
-    def chance(self, columns: Columns, accepted: np.ndarray) -> np.ndarray:
-        """The chance that each case fails, given its decision."""
+    def chance(self, columns: Columns, accepted: np.ndarray, error: float) -> np.ndarray:
+        """The chance that each case fails, given its decision.
+
+        People seldom reject the safer of two like cases. So where ρ is negative, but not clearly
+        so for its standard `error`, a rejected case is given an accepted one's chance.
+        """
         usual, own = self.acceptance.indices(columns)
         fail, link = self.regression.indices(_failure_terms(columns, usual))
+        doubtful = (link < 0) & (link > -CLEAR_EFFECT * error)
         # A rejection is an acceptance with the signs of U, and so of a and ρ, reversed.
-        sign = np.where(accepted, 1, -1)
+        sign = np.where(accepted | doubtful, 1, -1)
         return np.clip(once_accepted(sign * own, fail, sign * link)[0][:, 1], 0, 1)
 
 
