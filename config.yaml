@@ -149,7 +149,7 @@ decisions:
 
 # results/beyond/training: ways to train on a log. Each world names the model that is trained.
 training:
-  replicates: 4
+  replicates: 3
   cases: 20000
   worlds:
     family_support: logistic
