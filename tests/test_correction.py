@@ -89,12 +89,14 @@ def test_private_information_is_found_where_it_is_and_only_there():
         assert abs(error_among(rejected)) < 0.06  # a constant ρ would be out by 0.2 in each
 
 
-@pytest.mark.parametrize(("rho", "believed"), [(-0.6, True), (-0.25, False)])
-def test_rejects_are_safer_than_accepted_cases_only_on_clear_evidence(rho, believed, monkeypatch):
-    monkeypatch.setattr(Acceptance, "correlation_error", lambda *_: 0.15)
-    cases, _ = labelled(probit_log(lambda kind: rho))
-    error = error_among(cases[~cases["accepted"]])
-    assert abs(error) < 0.04 if believed else error > 0.08
+def test_rejects_are_safer_than_accepted_cases_only_on_clear_evidence(monkeypatch):
+    def chance_if_rejected(error):
+        monkeypatch.setattr(Acceptance, "correlation_error", lambda *_: error)
+        cases, _ = labelled(probit_log(lambda kind: -0.5))
+        return cases.loc[~cases["accepted"], "chance"].mean()
+
+    assert chance_if_rejected(0.05) == chance_if_rejected(0)
+    assert chance_if_rejected(0.29) > chance_if_rejected(0) + 0.15
 
 
 def test_bends_are_not_taken_for_private_information():
