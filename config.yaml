@@ -48,7 +48,8 @@ simulation:
   amount_risk: 0          # correlation of log amount with X
 
 train_share: 0.5
-model: logistic           # or gradient_boosting, random_forest
+features: [x]             # what the model sees
+model: logistic           # or gradient_boosting, random_forest, or your own as file.py:name
 rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8]
 methods:
   - truth
@@ -63,8 +64,9 @@ methods:
   - imputation_nearest
   - doubly_robust
 
-# Each entry gives results/paper/<name>.csv, .png and .pdf. It needs `parameter` (any key of
-# `simulation`) and `values`, and may override simulation, model, rates, methods and replicates.
+# Each entry gives results/paper/<name>.csv, .tex, .png and .pdf. It needs `parameter` (any key of
+# `simulation`) and `values`, or a `grid` of several. It may override simulation, features, model,
+# rates, methods and replicates, or name a `world` of your own: see docs/own-study.md.
 # With `beyond: true` it is also drawn in results/beyond/, with the selection model added.
 sweeps:
   beta_z:

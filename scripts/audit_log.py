@@ -1,14 +1,11 @@
 """Audit one log."""
 
-import sys
 from pathlib import Path
 
 from selective_labels.api.evaluation import evaluate
-from selective_labels.errors import InputError
+from selective_labels.pipeline.jobs import plain_failure
 
-try:
+with plain_failure(f"logs.{snakemake.wildcards.name}", snakemake.log[0]):
     result = evaluate(snakemake.input.log, **snakemake.params.options)
-except InputError as error:
-    sys.exit(f"Error in logs.{snakemake.wildcards.name}: {error}")
 result.save(Path(snakemake.output[0]).parent)
 Path(snakemake.log[0]).write_text(f"{result}\n", encoding="utf-8")

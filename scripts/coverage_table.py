@@ -2,7 +2,14 @@
 
 from selective_labels.experiments.coverage import coverage_table
 from selective_labels.experiments.summaries import read_batches
-from selective_labels.tables.writing import write_table
+from selective_labels.reporting.latex import write_study
 
 worlds = {name: read_batches(files) for name, files in snakemake.params.files.items()}
-write_table(coverage_table(worlds), snakemake.output[0], digits=3)
+table = coverage_table(worlds)
+write_study(
+    table,
+    snakemake.output[0],
+    ["world"],
+    dict.fromkeys(["coverage", "width", "wrong_verdicts"]),
+    digits=3,
+)

@@ -2,7 +2,8 @@
 
 from selective_labels.experiments.decisions import decisions_table
 from selective_labels.experiments.summaries import read_batches
-from selective_labels.tables.writing import write_table
+from selective_labels.reporting.latex import write_study
 
 worlds = {name: read_batches(files) for name, files in snakemake.params.files.items()}
-write_table(decisions_table(worlds), snakemake.output[0], digits=6)
+table = decisions_table(worlds)
+write_study(table, snakemake.output[0], ["measure", "world"], {"mean": "se"}, digits=6)

@@ -4,8 +4,8 @@ import pandas as pd
 
 from selective_labels.experiments.mammograms import mammogram_table
 from selective_labels.experiments.study import Study
-from selective_labels.tables.writing import write_table
+from selective_labels.reporting.latex import write_study
 
 params, reads = snakemake.params, pd.read_csv(snakemake.input.reads)
 table = mammogram_table(Study.checked(params.study), reads, params.readers, params.replicates)
-write_table(table, snakemake.output[0])
+write_study(table, snakemake.output[0], ["world", "method"], {"mae": "se", "bias": "bias_se"})

@@ -1,6 +1,9 @@
 """Average the methods' curves over replicates."""
 
 from selective_labels.experiments.summaries import mean_curves, read_batches
-from selective_labels.tables.writing import write_table
+from selective_labels.reporting.latex import write_study
 
-write_table(mean_curves(read_batches(snakemake.input.curves)), snakemake.output[0])
+table = mean_curves(read_batches(snakemake.input.curves))
+write_study(
+    table, snakemake.output[0], ["method", "acceptance_rate"], {"failure_rate": "se", "truth": None}
+)

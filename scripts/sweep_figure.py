@@ -1,9 +1,8 @@
 """Draw a sweep."""
 
-import pandas as pd
-
-from selective_labels.reporting.studies import sweep_figure
+from selective_labels.experiments.summaries import read_result
+from selective_labels.reporting.studies import grid_figure
 from selective_labels.reporting.style import save_figure
 
-sweep, params = pd.read_csv(snakemake.input.table), snakemake.params
-save_figure(sweep_figure(sweep, params.label, params.log_scale), snakemake.output)
+table, params = read_result(snakemake.input.table), snakemake.params
+save_figure(grid_figure(table, params.label, params.log_scale), snakemake.output)

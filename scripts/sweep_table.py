@@ -1,8 +1,13 @@
-"""Summarise each method's error at each grid value."""
+"""Summarise each method's error at each point of a grid."""
 
-from selective_labels.experiments.summaries import read_batches, sweep_table
-from selective_labels.tables.writing import write_table
+from selective_labels.experiments.grids import grid_tables, sweep_tables
+from selective_labels.experiments.summaries import read_batches
+from selective_labels.reporting.latex import write_grid
 
-params = snakemake.params
-points = zip(params.settings, map(read_batches, params.files), strict=True)
-write_table(sweep_table(points, params.measure), snakemake.output[0])
+grid, curves = snakemake.params.grid, map(read_batches, snakemake.params.files)
+points = zip(grid["points"], curves, strict=True)
+if grid["parameter"]:
+    tables = sweep_tables(points, grid["measure"], grid["against"])
+else:
+    tables = grid_tables(points, grid["against"])
+write_grid(tables, snakemake.output[0], grid["measure"] or grid["parameter"])

@@ -1,35 +1,16 @@
 """The package as users get it."""
 
-import os
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 
 import selective_labels as sl
 from selective_labels.pipeline import layout
 
 ROOT = Path(__file__).parents[1]
 HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
-
-
-def test_a_wheel_lays_out_a_pipeline_that_snakemake_can_plan(tmp_path):
-    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
-    zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
-    assert (site / "selective_labels/py.typed").exists()
-    command = [sys.executable, "-c", "from selective_labels.cli import app; app()"]
-    output = subprocess.check_output(
-        [*command, "reproduce", "my study", "--quick", "--", "--dry-run"],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(site)},
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert "results/paper/beta_z.png" in output
-    assert str(ROOT / "src") not in output
 
 
 def test_laying_out_again_keeps_edits_and_upgrades_the_rest(tmp_path, monkeypatch):

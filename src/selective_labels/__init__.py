@@ -10,13 +10,25 @@ from selective_labels.errors import InputError
 
 if TYPE_CHECKING:
     from selective_labels.api.evaluation import Evaluation, evaluate
+    from selective_labels.log.cases import Cases
+    from selective_labels.methods.curve import Curve
     from selective_labels.simulation.cases import simulate
     from selective_labels.training.classifier import SelectionClassifier
 
-__all__ = ["Evaluation", "InputError", "SelectionClassifier", "evaluate", "simulate"]
+__all__ = [
+    "Cases",
+    "Curve",
+    "Evaluation",
+    "InputError",
+    "SelectionClassifier",
+    "evaluate",
+    "simulate",
+]
 
 # Loaded on first use, so that `--help` and each pipeline job import only what they need.
 _HOMES = {
+    "Cases": "log.cases",
+    "Curve": "methods.curve",
     "Evaluation": "api.evaluation",
     "SelectionClassifier": "training.classifier",
     "evaluate": "api.evaluation",

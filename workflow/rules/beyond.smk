@@ -14,22 +14,8 @@ BEYOND_RESULTS = expand(
 
 def with_selection_model(wildcards):
     """The paper's points, each joined by the selection model's curves on the same replicates."""
-    paper = point_files(rules.sweep_point.output, wildcards.name)
-    if SELECTION_MODEL.name in (settings.sweeps[wildcards.name].methods or settings.methods):
-        return paper
-    added = point_files(rules.beyond_point.output, wildcards.name)
-    return [old + new for old, new in zip(paper, added)]
-
-
-use rule sweep_point as beyond_point with:
-    output:
-        "results/work/beyond/sweeps/{name}/{value}/{batch}.csv",
-    log:
-        "results/work/job_logs/beyond_point/{name}/{value}/{batch}.log",
-    params:
-        study=lambda wildcards: point_study(wildcards).model_dump()
-        | {"methods": [SELECTION_MODEL.name]},
-        replicates=replicates,
+    has_it = SELECTION_MODEL.name in (settings.sweeps[wildcards.name].methods or settings.methods)
+    return point_files(wildcards.name, [] if has_it else [f".{SELECTION_MODEL.name}"])
 
 
 use rule sweep_table as beyond_table with:
@@ -38,14 +24,14 @@ use rule sweep_table as beyond_table with:
         lambda wildcards: sum(with_selection_model(wildcards), []),
     output:
         report("results/beyond/{name}.csv", category="Beyond", subcategory="Tables"),
+        multiext("results/beyond/{name}", *GRID_TABLES),
     log:
         "results/work/job_logs/beyond_table/{name}.log",
     wildcard_constraints:
         name=one_of(BEYOND_SWEEPS),
     params:
-        settings=lambda wildcards: settings.sweeps[wildcards.name].values,
+        grid=grid,
         files=with_selection_model,
-        measure=lambda wildcards: settings.sweeps[wildcards.name].measure,
 
 
 use rule sweep_figure as beyond_figure with:
@@ -66,18 +52,26 @@ if settings.beyond:
 
     def world_files(world):
         batches = settings.batches(settings.beyond.replicates_of(world))
-        return expand(rules.world.output, name=world, batch=batches)
+        every_part = parts(settings.world_study(world).methods)
+        return expand(rules.world.output, name=world, batch=batches, part=every_part)
+
+    def world_study(wildcards):
+        return of_part(settings.world_study(wildcards.name), wildcards.part)
 
     use rule sweep_point as world with:
+        input:
+            code("run_batch"),
+            lambda wildcards: study_files(world_study(wildcards)),
         output:
-            "results/work/beyond/worlds/{name}/{batch}.csv",
+            "results/work/beyond/worlds/{name}/{batch}{part}.csv",
         log:
-            "results/work/job_logs/world/{name}/{batch}.log",
+            "results/work/job_logs/world/{name}/{batch}{part}.log",
         resources:
-            **batch_job(lambda wildcards: settings.world_study(wildcards.name)),
+            **batch_job(world_study),
         params:
-            study=lambda wildcards: settings.world_study(wildcards.name).model_dump(),
+            study=lambda wildcards: world_study(wildcards).model_dump(),
             replicates=replicates,
+            where=lambda wildcards: f"the world {wildcards.name}",
 
     rule worlds_table:
         input:
@@ -85,6 +79,7 @@ if settings.beyond:
             [world_files(world) for world in WORLDS],
         output:
             report("results/beyond/worlds.csv", category="Beyond", subcategory="Tables"),
+            multiext("results/beyond/worlds", *GRID_TABLES),
         log:
             "results/work/job_logs/worlds_table.log",
         conda:

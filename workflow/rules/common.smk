@@ -1,8 +1,9 @@
 import os
 from pathlib import Path
 
+from selective_labels.own_code import short_name
 from selective_labels.pipeline import resources as needs
-from selective_labels.pipeline.dependencies import PACKAGE, library_files
+from selective_labels.pipeline.dependencies import PACKAGE, library_files, own_files
 from selective_labels.pipeline.provenance import versions
 
 # Jobs free and claim the same arrays in every replicate. Told to keep them, glibc saves time.
@@ -11,7 +12,7 @@ for threshold in ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"):
 
 ENVIRONMENT = "../../envs/environment.yaml"
 VERSIONS = "results/work/environment.json"
-FORMATS = ["csv", "png", "pdf"]
+FORMATS = ["csv", "tex", "png", "pdf"]
 SMALL_JOB = {"mem_mb": 1000, "runtime": 10}
 MEDIUM_JOB = {"mem_mb": 2000, "runtime": 60}
 FILE_JOB = {  # a compressed file can take a hundred times its size in memory
@@ -24,6 +25,7 @@ wildcard_constraints:
     batch=r"\d+-\d+",
     method=r"\w+",
     name=r"[\w-]+",
+    part=r"(\.\w+)?",
     value=r"[^/]+",
 
 
@@ -43,6 +45,13 @@ def one_of(names):
 def replicates(wildcards):
     first, last = map(int, wildcards.batch.split("-"))
     return list(range(first, last + 1))
+
+
+def parts(methods):
+    """Built-in methods share a job. A user's own has another, so that an edit re-runs it alone."""
+    own = {f".{short_name(m)}": [m] for m in methods if short_name(m) != m}
+    built_in = [method for method in methods if short_name(method) == method]
+    return ({"": built_in} if built_in else {}) | own
 
 
 def batch_job(study_of, whole_batch_in_memory=False):

@@ -33,6 +33,7 @@ if settings.coverage:
             [coverage_files(world) for world in settings.coverage.worlds],
         output:
             "results/coverage.csv",
+            "results/coverage.tex",
         log:
             "results/work/job_logs/coverage.log",
         conda:

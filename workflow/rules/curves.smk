@@ -1,5 +1,6 @@
 # The main experiment, step by step: simulate -> split -> fit -> one curve per method -> mean.
 STEPS = "results/work/ar_fr_curves/{batch}"
+METHODS = {short_name(method): method for method in settings.methods}
 STEP_JOB = batch_job(lambda _: settings.study(), whole_batch_in_memory=True)
 
 
@@ -41,7 +42,7 @@ rule split:
     resources:
         **STEP_JOB,
     params:
-        study=study_part("train_share"),
+        study=study_part("simulation", "features", "train_share"),
     script:
         "../../scripts/split.py"
 
@@ -49,6 +50,7 @@ rule split:
 rule fit_model:
     input:
         code("fit_model"),
+        own_files([settings.model]),
         cases=rules.split.output[0],
     output:
         f"{STEPS}/scored_test_cases.parquet",
@@ -60,7 +62,7 @@ rule fit_model:
     resources:
         **STEP_JOB,
     params:
-        study=study_part("model"),
+        study=study_part("simulation", "features", "model"),
     script:
         "../../scripts/fit_model.py"
 
@@ -68,6 +70,7 @@ rule fit_model:
 rule method_curves:
     input:
         code("method_curves"),
+        lambda wildcards: own_files([METHODS[wildcards.method]]),
         cases=rules.fit_model.output[0],
     output:
         f"{STEPS}/curves/{{method}}.csv",
@@ -79,7 +82,8 @@ rule method_curves:
     resources:
         **STEP_JOB,
     params:
-        study=lambda wildcards: study_part("rates") | {"methods": [wildcards.method]},
+        study=lambda wildcards: study_part("simulation", "features", "rates")
+        | {"methods": [METHODS[wildcards.method]]},
     script:
         "../../scripts/method_curves.py"
 
@@ -87,9 +91,10 @@ rule method_curves:
 rule mean_curves:
     input:
         code("mean_curves"),
-        curves=expand(rules.method_curves.output, method=settings.methods, batch=settings.batches()),
+        curves=expand(rules.method_curves.output, method=METHODS, batch=settings.batches()),
     output:
         report("results/paper/ar_fr_curves.csv", category="Paper", subcategory="Tables"),
+        "results/paper/ar_fr_curves.tex",
     log:
         "results/work/job_logs/mean_curves.log",
     conda:

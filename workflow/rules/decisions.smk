@@ -33,6 +33,7 @@ if settings.decisions:
             [decisions_files(world) for world in settings.decisions.worlds],
         output:
             report("results/beyond/decisions.csv", category="Beyond", subcategory="Tables"),
+            "results/beyond/decisions.tex",
         log:
             "results/work/job_logs/decisions_table.log",
         conda:

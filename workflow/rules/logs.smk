@@ -5,6 +5,11 @@ def log_file(wildcards):
     return settings.logs[wildcards.name].path or f"results/work/logs/{wildcards.name}.csv"
 
 
+def log_code(wildcards):
+    entry = settings.logs[wildcards.name]
+    return own_files([*entry.model, *entry.methods])
+
+
 rule simulate_log:
     input:
         code("simulate_log"),
@@ -27,6 +32,7 @@ rule simulate_log:
 rule audit_log:
     input:
         code("audit_log"),
+        log_code,
         log=log_file,
     output:
         report("results/logs/{name}/report.html", "../report/log.rst", "Logs", "{name}"),

@@ -4,9 +4,11 @@ if settings.mammograms:
     rule mammogram_table:
         input:
             code("mammogram_table"),
+            own_files(settings.mammograms.methods),
             reads=settings.mammograms.path,
         output:
             "results/beyond/mammograms.csv",
+            "results/beyond/mammograms.tex",
         log:
             "results/work/job_logs/mammogram_table.log",
         conda:

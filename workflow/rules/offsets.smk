@@ -10,6 +10,7 @@ rule offset_experiment:
         code("offset_experiment"),
     output:
         report("results/offsets/{name}.csv", category="Offsets", subcategory="Tables"),
+        "results/offsets/{name}.tex",
     log:
         "results/work/job_logs/offset_experiment/{name}.log",
     conda:

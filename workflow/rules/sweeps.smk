@@ -1,21 +1,43 @@
 # Each sweep repeats the chain of curves.smk at every grid value, inside one job per batch.
 EXPERIMENTS = ["ar_fr_curves", *settings.sweeps]
+PLAIN_SWEEPS = [name for name, s in settings.sweeps.items() if s.parameter and not s.world]
 PAPER_RESULTS = [
     *expand("results/paper/{name}.{format}", name=EXPERIMENTS, format=FORMATS),
     "results/paper/claims.csv",
 ]
+GRID_TABLES = [".tex", ".differences.csv", ".differences.tex", ".replicates.csv"]
+
+
+def of_part(study, part):
+    """The study with only the methods of one job. A part may name a built-in that it lacks."""
+    return study.model_copy(update={"methods": parts(study.methods).get(part, [part[1:]])})
 
 
 def point_study(wildcards):
-    by_text = {str(value): value for value in settings.sweeps[wildcards.name].values}
-    return settings.sweep_study(wildcards.name, by_text[wildcards.value])
+    return of_part(settings.sweep_study(wildcards.name, wildcards.value), wildcards.part)
 
 
-def point_files(pattern, name):
-    """The files of a sweep, grouped by grid value."""
+def study_files(study):
+    return own_files([study.world, study.model, *study.methods])
+
+
+def point_files(name, more_parts=()):
+    """The files of a sweep, grouped by point."""
     sweep = settings.sweeps[name]
+    every_part = [*parts(sweep.methods or settings.methods), *more_parts]
     batches = settings.batches(sweep.replicates)
-    return [expand(pattern, name=name, value=str(v), batch=batches) for v in sweep.values]
+    return [
+        expand(rules.sweep_point.output, name=name, value=point, batch=batches, part=every_part)
+        for point in sweep.points
+    ]
+
+
+def grid(wildcards):
+    sweep = settings.sweeps[wildcards.name]
+    against = settings.against(wildcards.name)
+    return sweep.model_dump(include={"parameter", "measure"}) | dict(
+        points=sweep.cells, against=against
+    )
 
 
 def axis_label(wildcards):
@@ -26,10 +48,11 @@ def axis_label(wildcards):
 rule sweep_point:
     input:
         code("run_batch"),
+        lambda wildcards: study_files(point_study(wildcards)),
     output:
-        "results/work/sweeps/{name}/{value}/{batch}.csv",
+        "results/work/sweeps/{name}/{value}/{batch}{part}.csv",
     log:
-        "results/work/job_logs/sweep_point/{name}/{value}/{batch}.log",
+        "results/work/job_logs/sweep_point/{name}/{value}/{batch}{part}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -38,6 +61,8 @@ rule sweep_point:
     params:
         study=lambda wildcards: point_study(wildcards).model_dump(),
         replicates=replicates,
+        where=lambda wildcards: f"sweeps.{wildcards.name}"
+        + settings.sweeps[wildcards.name].described(wildcards.value),
     script:
         "../../scripts/run_batch.py"
 
@@ -45,9 +70,10 @@ rule sweep_point:
 rule sweep_table:
     input:
         code("sweep_table"),
-        lambda wildcards: sum(point_files(rules.sweep_point.output, wildcards.name), []),
+        lambda wildcards: sum(point_files(wildcards.name), []),
     output:
         report("results/paper/{name}.csv", category="Paper", subcategory="Tables"),
+        multiext("results/paper/{name}", *GRID_TABLES),
     log:
         "results/work/job_logs/sweep_table/{name}.log",
     wildcard_constraints:
@@ -58,9 +84,8 @@ rule sweep_table:
     resources:
         **SMALL_JOB,
     params:
-        settings=lambda wildcards: settings.sweeps[wildcards.name].values,
-        files=lambda wildcards: point_files(rules.sweep_point.output, wildcards.name),
-        measure=lambda wildcards: settings.sweeps[wildcards.name].measure,
+        grid=grid,
+        files=lambda wildcards: point_files(wildcards.name),
     script:
         "../../scripts/sweep_table.py"
 
@@ -91,7 +116,7 @@ rule sweep_figure:
 rule claims:
     input:
         code("claims"),
-        tables=expand("results/paper/{name}.csv", name=EXPERIMENTS),
+        tables=expand("results/paper/{name}.csv", name=["ar_fr_curves", *PLAIN_SWEEPS]),
     output:
         report("results/paper/claims.csv", "../report/claims.rst", "Paper", "Tables"),
     log:

@@ -32,6 +32,7 @@ if settings.training:
             [training_files(world) for world in settings.training.worlds],
         output:
             report("results/beyond/training.csv", category="Beyond", subcategory="Tables"),
+            "results/beyond/training.tex",
         log:
             "results/work/job_logs/training_table.log",
         conda:

@@ -1,4 +1,6 @@
 # On request: real umpires' calls, against models with more and more of a handicap.
+from selective_labels.methods.contraction import CONTRACTION
+
 if settings.umpires:
 
     def handicap_files():
@@ -11,6 +13,7 @@ if settings.umpires:
     rule umpire_point:
         input:
             code("umpire_point"),
+            own_files(settings.umpires.methods),
             pitches=settings.umpires.path,
         output:
             "results/work/beyond/umpires/{value}/{batch}.csv",
@@ -33,13 +36,17 @@ if settings.umpires:
             code("sweep_table"),
             handicap_files(),
         output:
-            "results/beyond/umpires.csv",
+            multiext("results/beyond/umpires", ".csv", *GRID_TABLES),
         log:
             "results/work/job_logs/umpire_table.log",
         params:
-            settings=settings.umpires.handicaps,
+            grid={
+                "parameter": "handicap",
+                "measure": None,
+                "points": [{"handicap": handicap} for handicap in settings.umpires.handicaps],
+                "against": CONTRACTION.name,
+            },
             files=handicap_files(),
-            measure=None,
 
     use rule sweep_figure as umpires with:
         input:

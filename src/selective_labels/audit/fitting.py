@@ -1,12 +1,14 @@
 """The models that an audit fits from `features`: their names, their scores, and what to say."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from selective_labels.audit.checks import Check
 from selective_labels.audit.options import AuditOptions
 from selective_labels.log.columns import Score
+from selective_labels.own_code import Reference, blamed, short_name
 from selective_labels.training.folds import FOLDS, Folds
 from selective_labels.training.fractional import final_step
 
@@ -32,19 +34,20 @@ def fit_models(
 ) -> dict[str, OwnModel]:
     """A model that could not be corrected is never named as if it had been."""
     models: dict[str, OwnModel] = {}
-    for estimator, kinds in options.models:
+    for given, estimator, kinds in options.models:
         checks = []
         if True in kinds:
             progress("Estimating how rejected cases would have fared")
             checks.append(_correction_check(folds))
             kinds = kinds if folds.correction.corrected else [False]
         for corrected in kinds:
-            name = _name(estimator) + "_corrected" * corrected
+            name = _name(given, estimator) + "_corrected" * corrected
             while name in models or name in folds.log.scores:
                 name += "+"
             progress(f"Fitting {name}")
             own = checks if corrected == kinds[0] else []
-            score = Score(folds.scores(estimator, corrected))
+            with blamed(f"The model {given}") if Reference.parse(given) else nullcontext():
+                score = Score(folds.scores(estimator, corrected))
             models[name] = OwnModel(estimator, corrected, score, own)
             folds.log.notes.append(_note(name, corrected))
     if any(model.corrected for model in models.values()):
@@ -52,8 +55,8 @@ def fit_models(
     return models
 
 
-def _name(estimator: Any) -> str:
-    final = final_step(estimator)
+def _name(given: Any, estimator: Any) -> str:
+    final = short_name(given) if isinstance(given, str) else final_step(estimator)
     return final if isinstance(final, str) else type(final).__name__
 
 

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from selective_labels.log.options import LogOptions, Values
 from selective_labels.methods.registry import default_methods, needs_truth
-from selective_labels.methods.risk_models import check_model
+from selective_labels.methods.risk_models import check_model, own_classifier
 from selective_labels.methods.settings import Methods, Rates, Share
 from selective_labels.settings import Column, as_list
 from selective_labels.tables.text import folded
@@ -43,7 +43,7 @@ class AuditOptions(LogOptions):
             raise ValueError("`model` needs `features` to be fitted on.")
         if self.train_on != "accepted" and not self.features:
             raise ValueError("`train_on` needs `features` to fit a model on.")
-        for estimator, kinds in self.models:
+        for _, estimator, kinds in self.models:
             check_model(estimator)
             if True in kinds:
                 require_weights(estimator)
@@ -52,15 +52,16 @@ class AuditOptions(LogOptions):
         return self
 
     @property
-    def models(self) -> list[tuple[Any, list[bool]]]:
-        """Each estimator to fit, and whether to fit it corrected, uncorrected or both."""
+    def models(self) -> list[tuple[Any, Any, list[bool]]]:
+        """Each as given, its estimator, and whether to fit that corrected, uncorrected or both."""
         kinds = {"accepted": [False], "all": [True], "both": [True, False]}[self.train_on]
-        return [
-            (self._unwrapped(model), kinds if True in kinds else [True])
-            if hasattr(model, "_log_options")
-            else (model, kinds)
-            for model in (self.model or ["logistic"] if self.features else [])
-        ]
+        models = []
+        for given in self.model or ["logistic"] if self.features else []:
+            if hasattr(model := own_classifier(given, self.seed), "_log_options"):
+                models.append((given, self._unwrapped(model), kinds if True in kinds else [True]))
+            else:
+                models.append((given, model, kinds))
+        return models
 
     def _unwrapped(self, classifier: Any) -> Any:
         """A SelectionClassifier's estimator. The log is read once, so the options must agree."""

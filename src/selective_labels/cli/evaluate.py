@@ -78,7 +78,9 @@ def evaluate(
         list[float] | None,
         option("An acceptance rate. Repeat. Default: steps of 0.05.", group=RESULTS),
     ] = None,
-    methods: Annotated[Names, option("A method to run. Repeat.", group=RESULTS)] = None,
+    methods: Annotated[
+        Names, option("A method to run, or your own as file.py:name. Repeat.", group=RESULTS)
+    ] = None,
     confidence: Annotated[
         str, option("The intervals' level, or 'none' to skip them.", group=RESULTS, metavar="LEVEL")
     ] = "0.95",

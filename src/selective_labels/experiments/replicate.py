@@ -1,53 +1,59 @@
 """One replicate: simulate, split, fit the risk model, estimate its curves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
-from selective_labels.experiments.study import FIT, SIMULATE, SPLIT, Study
+from selective_labels.experiments.study import ESTIMATE, FIT, SIMULATE, SPLIT, Study
 from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.features import FeatureEncoder
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.contraction import agreement_rate
 from selective_labels.methods.registry import resolve
-from selective_labels.methods.risk_models import fit_and_predict
-from selective_labels.simulation.cases import draw_log
+from selective_labels.methods.risk_models import own_classifier
+from selective_labels.own_code import blamed
 from selective_labels.tables.table import Table
+from selective_labels.training.fitted import Fitted
 
 Step = Callable[[Study, int, pd.DataFrame], pd.DataFrame]
+TRAIN, SCORE = "(train)", "(score)"  # in brackets, so that no feature has either name
 
 
 def simulate_cases(study: Study, replicate: int) -> pd.DataFrame:
-    return draw_log(study.simulation, study.rng(replicate, SIMULATE))
+    return study.draw(replicate)
 
 
 def split_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame:
-    """Mark a random share of each judge's cases for training, and drop what no log would have."""
+    """Mark a random share of each judge's cases for training, and drop what no model may see."""
     judge = log["judge"].to_numpy()
     order = np.argsort(judge + study.rng(replicate, SPLIT).random(len(log)))
     caseload = np.bincount(judge)
     place = np.empty(len(log), dtype=int)
     place[order] = np.arange(len(log)) - np.repeat(np.cumsum(caseload) - caseload, caseload)
     training_cases = np.clip(np.round(caseload * study.train_share), 1, caseload - 1)
-    return log.drop(columns=["z", "w"]).assign(train=place < training_cases[judge])
+    hidden = [name for name in ("z", "w") if name in log and name not in study.features]
+    return log.drop(columns=hidden).assign(**{TRAIN: place < training_cases[judge]})
 
 
 def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame:
     """Fit on the accepted training cases; return the test cases with their scores."""
-    train, test = log[log["train"] & (log["accepted"] == 1)], log[~log["train"]]
-    if train.empty:
+    train, test = log[TRAIN] & (log["accepted"] == 1), ~log[TRAIN].to_numpy()
+    if not train.any():
         raise InputError("No training case was accepted. Raise max_rate or cases_per_judge.")
-    seed = int(study.rng(replicate, FIT).integers(2**31))
-    score = fit_and_predict(
-        study.model,
-        train[["x"]].to_numpy(),
-        train["failed"].to_numpy(),
-        test[["x"]].to_numpy(),
-        seed,
-    )
-    return test.drop(columns="train").assign(score=score)
+    table, outcome = Table(log), log["failed"].where(train).to_numpy()
+    features = pd.DataFrame({name: table.feature(name) for name in study.feature_names})
+    encoder, seed = FeatureEncoder.learn(features, []), study.start(replicate, FIT)
+    model = own_classifier(study.model, seed)
+    if np.nanmin(outcome) == np.nanmax(outcome):
+        score = np.full(test.sum(), np.nanmax(outcome))
+    else:
+        with blamed(f"The model {study.model}"):
+            score = Fitted.of(model, encoder, features, outcome, seed).risk(features[test])
+    return log[test].drop(columns=TRAIN).assign(**{SCORE: score})
 
 
 def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.DataFrame:
@@ -55,12 +61,13 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
         "decision_maker": "judge",
         "decision": "accepted",
         "outcome": "failed",
-        "score": "score",
-        "features": "x",
+        "score": SCORE,
+        "features": study.feature_names,
         "strata": "court" if "court" in test else None,
         "cluster": "case" if "case" in test else None,
-        "lenient": test.loc[test["lenient"], "judge"].unique(),
+        "lenient": test.loc[test["lenient"], "judge"].unique() if "lenient" in test else None,
     }
+    study.start(replicate, ESTIMATE)
     return curves_beside_truth(study, test, LogOptions.checked(roles), test["would_fail"])
 
 
@@ -102,19 +109,37 @@ def simulate_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
 
 
 def apply_to_batch(step: Step, study: Study, batch: pd.DataFrame) -> pd.DataFrame:
-    logs = batch.groupby("replicate")
-    return stack({i: step(study, i, log.drop(columns="replicate")) for i, log in logs})
+    tables = {}
+    for replicate, log in batch.groupby("replicate"):
+        with _named_in_errors(study, replicate):
+            tables[replicate] = step(study, replicate, log.drop(columns="replicate"))
+    return stack(tables)
 
 
 def run_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
     """All four steps, keeping only the curves."""
-    curves = {}
+    curves: dict[int, pd.DataFrame] = {}
     for replicate in replicates:
-        table = simulate_cases(study, replicate)
-        for step in (split_cases, score_test_cases, estimate_curves):
-            table = step(study, replicate, table)
+        with _named_in_errors(study, replicate):
+            table = simulate_cases(study, replicate)
+            if study.world and not curves and not table.equals(simulate_cases(study, replicate)):
+                raise InputError(
+                    f"The world {study.world} gave two different logs for one seed, so methods "
+                    "could not be compared. Draw from np.random.default_rng(seed) inside it."
+                )
+            for step in (split_cases, score_test_cases, estimate_curves):
+                table = step(study, replicate, table)
         curves[replicate] = table
     return stack(curves)
+
+
+@contextmanager
+def _named_in_errors(study: Study, replicate: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        seed = study.seed_of(replicate, SIMULATE)
+        raise InputError(f"In replicate {replicate}, whose seed is {seed}: {error}") from error
 
 
 def stack(tables: dict[int, pd.DataFrame]) -> pd.DataFrame:

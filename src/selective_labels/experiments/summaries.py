@@ -12,9 +12,14 @@ from selective_labels.methods.registry import role_of
 LEAST_SHARE_OF_REPLICATES = 0.8
 
 
+def read_result(path: str) -> pd.DataFrame:
+    """A method or a setting may well be called 'null' or 'None'."""
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
+
+
 def read_batches(paths: Iterable[str]) -> pd.DataFrame:
     """Jobs' curves as one table, in an order that does not depend on how they were batched."""
-    batches = [pd.read_csv(path) for path in paths]
+    batches = list(map(read_result, paths))
     curves = pd.concat([batch for batch in batches if len(batch)] or batches, ignore_index=True)
     return curves.sort_values("replicate", kind="stable")
 
@@ -32,40 +37,35 @@ def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
     return _in_order_of(table, curves["method"].unique(), "acceptance_rate")
 
 
-def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
-    """Each replicate's mean error against its own truth, averaged over replicates."""
+def errors_by_replicate(curves: pd.DataFrame) -> pd.DataFrame:
+    """Each method's mean error against each replicate's own truth, over the rates that it has."""
     error = curves["failure_rate"] - curves["truth"]
     role = curves["method"].map({name: role_of(name) for name in curves["method"].unique()})
     # A bound errs only when the truth is on its wrong side.
     not_above = (curves["ci_low"] <= curves["truth"] + 1e-12) | (role == "upper")
     not_below = (curves["truth"] <= curves["ci_high"] + 1e-12) | (role == "lower")
     covered = np.where(curves["ci_low"].isna(), np.nan, not_above & not_below)
-    per_replicate = (
-        curves.assign(error=error, miss=error.abs(), covered=covered)
-        .groupby(["method", "replicate"], sort=False)[["error", "miss", "covered", "warned"]]
-        .mean()
-    )
-    table = per_replicate.groupby("method", sort=False).agg(
-        mae=("miss", "mean"),
-        se=("miss", "sem"),
-        bias=("error", "mean"),
-        bias_se=("error", "sem"),
-        coverage=("covered", "mean"),
-        warned=("warned", "mean"),
-        replicates=("miss", "size"),
+    rows = curves.assign(mae=error.abs(), bias=error, coverage=covered)
+    each = rows.groupby(["method", "replicate"], sort=False)
+    means = each[["mae", "bias", "coverage", "warned"]].mean()
+    return means.assign(rates=each.size()).reset_index()
+
+
+def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
+    table = (
+        errors_by_replicate(curves)
+        .groupby("method", sort=False)
+        .agg(
+            mae=("mae", "mean"),
+            se=("mae", "sem"),
+            bias=("bias", "mean"),
+            bias_se=("bias", "sem"),
+            coverage=("coverage", "mean"),
+            warned=("warned", "mean"),
+            replicates=("mae", "size"),
+        )
     )
     return table.reset_index()
-
-
-def sweep_table(points: Iterable[tuple[object, pd.DataFrame]], measure: str | None) -> pd.DataFrame:
-    """Errors at each setting. `value` is the setting, or the mean of the column `measure`."""
-    tables = []
-    for setting, curves in points:
-        value = curves.groupby("replicate")[measure].first().mean() if measure else setting
-        table = errors_by_method(curves).drop(columns=["coverage", "warned"])
-        tables.append(table.assign(value=value, setting=setting))
-    table = pd.concat(tables, ignore_index=True)
-    return table[["value", *table.columns.drop("value")]]
 
 
 def worlds_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.experiments.replicate import curves_beside_truth, stack
-from selective_labels.experiments.study import SIMULATE, Study
+from selective_labels.experiments.study import ESTIMATE, SIMULATE, Study
 from selective_labels.log.options import LogOptions
 
 ZONE_HALF_WIDTH, ZONE_MIDDLE, ZONE_HALF_HEIGHT = 0.83, 2.5, 1.0  # feet
@@ -58,6 +58,7 @@ def umpire_batch(
     curves = {}
     for replicate in replicates:
         log = umpire_log(pitches, handicap, study.rng(replicate, SIMULATE))
+        study.start(replicate, ESTIMATE)
         curves[replicate] = curves_beside_truth(study, log, ROLES, log["in_zone"])
     return stack(curves)
 

@@ -10,7 +10,9 @@ from selective_labels.log.cases import Cases
 from selective_labels.methods import baselines, contraction, human
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.own import own_method
 from selective_labels.methods.selection.method import SELECTION_MODEL
+from selective_labels.own_code import Reference
 
 # One line here puts a method in the pipeline, the command and the report.
 METHODS = [
@@ -48,13 +50,17 @@ def resolve(given: Any, would_fail: np.ndarray | None = None) -> Method:
     """`would_fail` reaches the method "truth", and no other."""
     if isinstance(given, Method):
         return given
-    if isinstance(given, str):
-        known = built_in(would_fail)
+    known = built_in(would_fail)
+    if reference := Reference.parse(given):
+        given, name = reference.load(), reference.name
+    elif isinstance(given, str):
         require_choice("method", given, known)
         return known[given]
-    if callable(given):
-        return Method.of(given, given.__name__)
-    raise InputError(f"A method must be a name or a function, not {given!r}.")
+    else:
+        name = getattr(given, "__name__", type(given).__name__)
+    if name in known:
+        raise InputError(f"A built-in method is called {name!r}. Give yours another name.")
+    return own_method(given, name)
 
 
 def described(name: str) -> Method:

@@ -1,10 +1,12 @@
 """Classifiers by name. scikit-learn loads only when one is built."""
 
+import inspect
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from selective_labels.errors import InputError, require_choice
+from selective_labels.own_code import Reference, blamed
 
 RiskModel = Literal["logistic", "gradient_boosting", "random_forest"]
 
@@ -18,18 +20,37 @@ def check_model(model: Any, option: str = "model") -> None:
         raise InputError(f"{option} must be a name or a scikit-learn classifier, not {model!r}.")
 
 
+def own_classifier(model: Any, seed: int = 0) -> Any:
+    """What `file.py:name` stands for. Any other model is returned as it is.
+
+    It names a classifier, its class, or a function that makes one and may take `seed`.
+    """
+    if not (reference := Reference.parse(model)):
+        return model
+    found = reference.load()
+    if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")):
+        with blamed(f"The model {reference}"):
+            found = found(seed=seed) if "seed" in inspect.signature(found).parameters else found()
+    check_model(found, str(reference))
+    return found
+
+
+def settings_of(model: Any) -> dict[str, Any]:
+    return model.get_params() if hasattr(model, "get_params") else {}
+
+
 def make_classifier(model: Any, seed: int = 0) -> Any:
     """A new classifier, from a name or as an unfitted copy of a scikit-learn classifier."""
     from sklearn.base import clone
 
     if not isinstance(model, str):
-        copy = clone(model)
+        copy = clone(model, safe=False)
         unseeded = [
             name
-            for name, value in copy.get_params().items()
+            for name, value in settings_of(copy).items()
             if name.endswith("random_state") and value is None
         ]
-        return copy.set_params(**dict.fromkeys(unseeded, seed))
+        return copy.set_params(**dict.fromkeys(unseeded, seed)) if unseeded else copy
     check_model(model)
     if model == "logistic":
         from sklearn.linear_model import LogisticRegression
@@ -59,5 +80,9 @@ def fit_and_predict(
 def risk_from(fitted: Any, features: Any) -> np.ndarray:
     """The probability of class 1, or else the classifier's margin."""
     if hasattr(fitted, "predict_proba"):
-        return fitted.predict_proba(features)[:, 1]
-    return fitted.decision_function(features)
+        risk = np.asarray(fitted.predict_proba(features))[:, 1]
+    else:
+        risk = np.asarray(fitted.decision_function(features))
+    if risk.shape != (len(features),) or not np.isfinite(risk).all():
+        raise InputError(f"{type(fitted).__name__} did not give a finite risk for each case.")
+    return risk

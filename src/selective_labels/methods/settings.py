@@ -1,10 +1,11 @@
-"""Validated types for the options that choose methods and rates."""
+"""Validated types for the options that choose methods, models and rates."""
 
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from selective_labels.methods.registry import resolve
+from selective_labels.methods.risk_models import check_model, own_classifier
 from selective_labels.settings import as_list
 
 MAX_RATES = 1001
@@ -12,7 +13,16 @@ MAX_RATES = 1001
 
 def _known_methods(methods: list[Any]) -> list[Any]:
     """Each as it was given, so that options can be stored."""
-    return list({resolve(method).name: method for method in methods}.values())
+    by_name: dict[str, Any] = {}
+    for method in methods:
+        if by_name.setdefault(name := resolve(method).name, method) != method:
+            raise ValueError(f"Two methods are called {name!r}. Rename one.")
+    return list(by_name.values())
+
+
+def _known_model(model: str) -> str:
+    check_model(own_classifier(model))
+    return model
 
 
 def _usable_rates(rates: list[float]) -> list[float]:
@@ -24,6 +34,7 @@ def _usable_rates(rates: list[float]) -> list[float]:
 Methods = Annotated[
     list[Any], Field(min_length=1), BeforeValidator(as_list), AfterValidator(_known_methods)
 ]
+Model = Annotated[str, AfterValidator(_known_model)]
 Rates = Annotated[
     list[Annotated[float, Field(ge=0, le=1)]],
     Field(min_length=1),

@@ -1,90 +1,45 @@
 """The schema of config.yaml."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.errors import InputError, require_choice
 from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.experiments.study import Study
 from selective_labels.methods.contraction import CONTRACTION
-from selective_labels.methods.registry import METHODS
+from selective_labels.methods.registry import METHODS, resolve
 from selective_labels.methods.risk_models import RiskModel
 from selective_labels.methods.selection.method import SELECTION_MODEL
-from selective_labels.methods.settings import Methods, Rates, Share
+from selective_labels.methods.settings import Methods, Model, Rates, Share
 from selective_labels.offsets.options import FileOptions
-from selective_labels.settings import Settings
+from selective_labels.own_code import short_name
+from selective_labels.pipeline.dependencies import own_files
+from selective_labels.pipeline.fields import Changes, File, Named, Replicates, existing
+from selective_labels.pipeline.sweep import Sweep
+from selective_labels.settings import Columns, Settings
 from selective_labels.simulation.population import UNSUPPORTED
 from selective_labels.simulation.training_worlds import WORLDS
 from selective_labels.simulation.world import World
-
-T = TypeVar("T")
-Replicates = Annotated[int, Field(ge=2, le=1_000_000)]
-
-
-def _switched_on(entries: Any) -> Any:
-    """An overlay config can't delete an entry, so it sets the entry to null."""
-    if isinstance(entries, dict):
-        return {name: entry for name, entry in entries.items() if entry is not None}
-    return {} if entries is None else entries
-
-
-def _usable_in_paths(entries: dict[str, T]) -> dict[str, T]:
-    for name in entries:
-        if not name.replace("_", "a").replace("-", "a").isalnum():
-            raise ValueError(f"The name {name!r} may hold only letters, digits, '_' and '-'.")
-    return entries
-
-
-def _existing(path: str) -> str:
-    if "{" in path:
-        raise ValueError(f"Snakemake reads braces in a path as a wildcard. Rename {path!r}.")
-    if not Path(path).is_file():
-        raise ValueError(f"There is no file {path!r}.")
-    return path
-
-
-File = Annotated[str, AfterValidator(_existing)]
-Named = Annotated[dict[str, T], BeforeValidator(_switched_on), AfterValidator(_usable_in_paths)]
-
-
-class Sweep(Settings):
-    """One simulation parameter over a grid. The optional keys override the top-level ones."""
-
-    parameter: str
-    values: list[Any] = Field(min_length=1)
-    label: str | None = None
-    measure: Literal["agreement", "lenient_caseload"] | None = None
-    log_scale: bool = False
-    beyond: bool = False
-    simulation: dict[str, Any] = Field({})
-    model: RiskModel | None = None
-    rates: Rates | None = None
-    methods: Methods | None = None
-    replicates: Replicates | None = None
-
-    @model_validator(mode="after")
-    def _check_grid(self) -> Self:
-        require_choice("simulation parameter", self.parameter, World.model_fields)
-        if any(self.values.count(value) > 1 for value in self.values):
-            raise ValueError(f"values lists a value twice: {self.values}.")
-        return self
 
 
 class WorldStudy(Settings):
     """Named worlds, each a set of changes to `simulation`."""
 
     replicates: Replicates
-    worlds: Annotated[Named[dict[str, Any]], Field(min_length=1)]
+    worlds: Annotated[Named[Changes], Field(min_length=1)]
 
 
 class BeyondStudy(WorldStudy):
     """In `small_worlds`, only the best estimate and contraction are compared."""
 
-    small_worlds: Named[dict[str, Any]] = Field({})
+    small_worlds: Named[Changes] = Field({})
     small_replicates: Replicates = 25
+    more_methods: Methods | None = None
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -136,6 +91,8 @@ class LogEntry(AuditOptions):
     def _check_source(self) -> Self:
         if (self.path is None) == (self.simulate is None):
             raise ValueError("Give either path or simulate.")
+        if "world" in (self.simulate or {}):
+            raise ValueError("To audit a world of your own, save a log of it and give its path.")
         return self
 
 
@@ -151,7 +108,8 @@ class Config(Settings):
     replicates_per_job: int = Field(ge=1)
     simulation: World
     train_share: Share
-    model: RiskModel
+    features: Columns = Field(["x"])
+    model: Model
     rates: Rates
     methods: Methods
     sweeps: Named[Sweep] = Field({})
@@ -174,24 +132,32 @@ class Config(Settings):
                 and getattr(self, name)
             ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
-            for value in sweep.values:
-                self._check_world(f"sweeps.{name}", sweep.simulation | {sweep.parameter: value})
+            self._check_sweep(name)
+        with _under("features"):
+            self.study()
         for name, log in self.logs.items():
-            changes = {k: v for k, v in (log.simulate or {}).items() if k != "extract"}
-            self._check_world(f"logs.{name}.simulate", changes)
-        for section in ("beyond", "coverage", "decisions"):
-            study = getattr(self, section)
-            for name, changes in study.worlds.items() if study else ():
-                self._check_world(f"{section}.worlds.{name}", changes)
-        for name, changes in self.beyond.small_worlds.items() if self.beyond else ():
-            self._check_world(f"beyond.small_worlds.{name}", changes)
-        for name, changes in self.decisions.worlds.items() if self.decisions else ():
-            for key in UNSUPPORTED:
-                if getattr(self.study(changes).simulation, key) is not None:
-                    raise ValueError(
-                        f"decisions.worlds.{name}: True gains are not known in a world with "
-                        f"{key}. Set it to null there."
-                    )
+            with _under(f"logs.{name}.simulate"):
+                self.study({k: v for k, v in (log.simulate or {}).items() if k != "extract"})
+        for section in ("worlds", "small_worlds") if self.beyond else ():
+            for name in getattr(self.beyond, section):
+                with _under(f"beyond.{section}.{name}"):
+                    _check_paths(self.world_study(name))
+        return self
+
+    @model_validator(mode="after")
+    def _check_true_gains(self) -> Self:
+        """These studies need the whole population's results, which only `simulation` gives."""
+        for section, unsupported in (("coverage", ()), ("decisions", UNSUPPORTED)):
+            for name, changes in study.worlds.items() if (study := getattr(self, section)) else ():
+                with _under(f"{section}.worlds.{name}"):
+                    if "world" in changes:
+                        raise InputError("True gains are not known in a world of your own.")
+                    world = self.study(changes).simulation
+                    if keys := [key for key in unsupported if getattr(world, key) is not None]:
+                        raise InputError(
+                            f"True gains are not known in a world with {keys[0]}. "
+                            "Set it to null there."
+                        )
         return self
 
     @model_validator(mode="after")
@@ -207,38 +173,67 @@ class Config(Settings):
                 )
         return self
 
-    def _check_world(self, where: str, changes: dict[str, Any] | None) -> None:
-        try:
-            self.study(changes)
-        except InputError as error:
-            raise ValueError(f"{where}: {error}") from None
+    def _check_sweep(self, name: str) -> None:
+        with _under(f"sweeps.{name}"):
+            for point in self.sweeps[name].points:
+                _check_paths(study := self.sweep_study(name, point))
+            require_choice(
+                "method under against", self.against(name), map(short_name, study.methods)
+            )
 
-    def study(self, changes: dict[str, Any] | None = None, **overrides: Any) -> Study:
+    def study(self, changes: Changes | None = None, **overrides: Any) -> Study:
         """The main study, with `changes` to its world and `overrides` of its other settings."""
         shared = self.model_dump(include=set(Study.model_fields))
-        world = World.checked(shared["simulation"] | (changes or {}))
-        return Study.checked(shared | overrides | {"simulation": world})
+        parameters = dict(changes or {})
+        shared |= {key: parameters.pop(key) for key in ("world", "features") if key in parameters}
+        if "world" not in shared:
+            world = World.checked(shared["simulation"] | parameters)
+            return Study.checked(shared | overrides | {"simulation": world})
+        if "features" not in (changes or {}):
+            raise InputError("Name the features: the world's columns that the model may see.")
+        return Study.checked(shared | overrides | {"simulation": {}, "parameters": parameters})
 
     def simulated_log(self, name: str) -> dict[str, Any]:
         """The keywords of `simulate`. An extract has a world of its own to be changed."""
         changes = self.logs[name].simulate or {}
         return changes if "extract" in changes else self.study(changes).simulation.model_dump()
 
-    def sweep_study(self, name: str, value: Any) -> Study:
+    def sweep_study(self, name: str, point: str) -> Study:
         sweep = self.sweeps[name]
-        overrides = sweep.model_dump(include={"model", "rates", "methods"}, exclude_none=True)
-        return self.study(sweep.simulation | {sweep.parameter: value}, **overrides)
+        settings = sweep.points[point]
+        return self.study(sweep.changes(settings), **sweep.overrides(settings))
+
+    def against(self, name: str) -> str:
+        """The method with which a sweep's others are paired."""
+        sweep = self.sweeps[name]
+        methods = [resolve(method) for method in sweep.methods or self.methods]
+        likeliest = min(methods, key=lambda m: (m is not CONTRACTION, m.role != "estimate"))
+        return short_name(sweep.against or likeliest.name)
 
     def world_study(self, name: str) -> Study:
         """Every method, with intervals, in one of `beyond`'s worlds."""
         assert self.beyond is not None
-        if name in self.beyond.small_worlds:
-            pair = [CONTRACTION.name, SELECTION_MODEL.name]
-            return self.study(self.beyond.small_worlds[name], methods=pair, confidence=0.95)
-        methods = [method.name for method in METHODS if method.role != "people"]
-        return self.study(self.beyond.worlds[name], methods=methods, confidence=0.95)
+        small = name in self.beyond.small_worlds
+        built_in = [CONTRACTION, SELECTION_MODEL] if small else METHODS
+        methods = [method.name for method in built_in if method.role != "people"]
+        changes = (self.beyond.worlds | self.beyond.small_worlds)[name]
+        methods += self.beyond.more_methods or []
+        return self.study(changes, methods=methods, confidence=0.95)
 
     def batches(self, replicates: int | None = None) -> list[str]:
         """Names such as '0-49': the first and last replicate of each job."""
         total, size = replicates or self.replicates, self.replicates_per_job
         return [f"{first}-{min(first + size, total) - 1}" for first in range(0, total, size)]
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
+def _check_paths(study: Study) -> None:
+    for path in own_files([study.world, study.model, *study.methods]):
+        existing(path)

@@ -1,8 +1,13 @@
-"""Which library files a script uses, so that Snakemake re-runs it when one of them changes."""
+"""Which files a job's code comes from, so that Snakemake re-runs it when one of them changes."""
 
 import ast
+import os
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from selective_labels.own_code import Reference, blamed
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -10,12 +15,7 @@ PACKAGE = Path(__file__).parents[1]
 @cache
 def library_files(script: Path) -> list[str]:
     """The modules that `script` imports, directly or not, and the templates beside them."""
-    found: set[Path] = set()
-    pending = [script]
-    while pending:
-        new = _imported_by(pending.pop()) - found
-        found |= new
-        pending += new
+    found = _imported(script, PACKAGE.parent, PACKAGE.name)
     templates = {
         template
         for module in found
@@ -25,14 +25,46 @@ def library_files(script: Path) -> list[str]:
     return sorted(map(str, found | templates))
 
 
+def own_files(given: Iterable[Any]) -> list[str]:
+    """Behind some worlds, models and methods: a table, or a file and the modules beside it."""
+    files: set[Path] = set()
+    for entry in given:
+        if reference := Reference.parse(entry):
+            with blamed(f"A module that {str(reference.file)!r} imports"):  # it may not parse
+                files |= {reference.file, *_imported(reference.file, reference.file.parent)}
+        elif isinstance(entry, str) and Path(entry).is_file():
+            files.add(Path(entry))
+    return sorted({os.path.normpath(file) for file in files})
+
+
+def _imported(source: Path, root: Path, prefix: str = "") -> set[Path]:
+    found: set[Path] = set()
+    pending = [source]
+    while pending:
+        new = _imported_by(pending.pop(), root, prefix) - found
+        found |= new
+        pending += new
+    return found
+
+
 @cache
-def _imported_by(source: Path) -> frozenset[Path]:
-    modules = []
-    for node in ast.walk(ast.parse(source.read_bytes())):
-        if isinstance(node, ast.Import):
-            modules += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            modules += [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
-    paths = [PACKAGE.parent.joinpath(*m.split(".")) for m in modules if m.startswith(PACKAGE.name)]
-    files = [file for path in paths for file in (path.with_suffix(".py"), path / "__init__.py")]
+def _imported_by(source: Path, root: Path, prefix: str) -> frozenset[Path]:
+    """Importing a module also runs its packages' `__init__`. The library's own are not followed."""
+    paths = []
+    for level, module in _imports(source):
+        start, parts = source.parents[level - 1] if level else root, module.split(".")
+        if module.startswith(prefix):
+            depths = [len(parts)] if prefix else range(1, len(parts) + 1)
+            paths += [start.joinpath(*parts[:depth]) for depth in depths]
+    files = [file for path in paths for file in (Path(f"{path}.py"), path / "__init__.py")]
     return frozenset(file for file in files if file.is_file())
+
+
+def _imports(source: Path) -> Iterator[tuple[int, str]]:
+    """Each name that may be a module, with its number of leading dots."""
+    for node in ast.walk(ast.parse(source.read_bytes(), source)):
+        if isinstance(node, ast.Import):
+            yield from ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.level, node.module or ""
+            yield from ((node.level, f"{node.module or ''}.{a.name}") for a in node.names)

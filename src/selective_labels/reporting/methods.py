@@ -1,6 +1,7 @@
 """One colour, marker and label for each method, in every figure."""
 
 from typing import Any
+from zlib import crc32
 
 from selective_labels.methods.registry import described
 from selective_labels.reporting.style import (
@@ -48,7 +49,7 @@ ABOUT = {
 
 def look(name: str) -> dict[str, Any]:
     """Keywords for `Axes.plot` or `Axes.errorbar`."""
-    colour, marker, line = _LOOKS.get(name, ("#8c510a", "p", "-"))
+    colour, marker, line = _LOOKS.get(name) or _own_look(name)
     method = described(name)
     prominent = method.role in ("truth", "people") or method.precedence > 0
     return {
@@ -59,3 +60,10 @@ def look(name: str) -> dict[str, Any]:
         "linewidth": 1.8 if prominent else 1.1,
         "zorder": 3 if prominent else 2,
     }
+
+
+def _own_look(name: str) -> tuple[str, str, str]:
+    """By its name alone, so that adding a method changes no other's. The colours are Paul Tol's."""
+    colours, markers = ("#882255", "#999933", "#332288", "#AA4499", "#661100"), "pPXh^vsd"
+    number = crc32(name.encode())
+    return colours[number % 5], markers[number % 8], ("-", "--", "-.")[number % 3]

@@ -1,6 +1,9 @@
 """Figures of the simulation studies."""
 
+from typing import Any
+
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -8,6 +11,7 @@ from selective_labels.methods.registry import role_of
 from selective_labels.reporting.methods import look
 from selective_labels.reporting.style import error_note, house_style, plain
 
+MOST_ACROSS = 3  # panels
 # By the first word of a method's name, so that families don't hide each other.
 _NUDGES = {"selection": -0.2, "contraction": 0.2, "imputation": -0.25, "doubly": 0.25}
 # A title, the share that is aimed at, and each measure's label.
@@ -68,6 +72,36 @@ def sweep_figure(sweep: pd.DataFrame, label: str, log_scale: bool = False) -> Fi
 
 
 @house_style()
+def grid_figure(table: pd.DataFrame, label: str | None, log_scale: bool) -> Figure:
+    """Lines along the first key, in a column of panels for the second and a row for the rest."""
+    first, *others = list(table.loc[:, :"method"])[:-1] or [""]
+    if not others:
+        return sweep_figure(table.assign(value=table.get(first, "")), label or first, log_scale)
+    import seaborn  # slow to load, and only facets need it
+
+    def titles(names: list[str]) -> list[str]:
+        rows = table[names].itertuples(index=False)
+        return [plain(", ".join(map("{} = {}".format, names, row))) for row in rows]
+
+    panels = table[["method", "mae", "se"]].assign(value=table[first], across=titles(others[:1]))
+    layout: dict[str, Any] = {"col_wrap": min(panels["across"].nunique(), MOST_ACROSS)}
+    if others[1:]:
+        panels["down"], layout = titles(others[1:]), {"row": "down"}
+    panels = panels[~panels["method"].map(role_of).isin(["people", "truth"])]
+    with rc_context({"figure.constrained_layout.use": False}):  # seaborn starts with its own
+        grid = seaborn.FacetGrid(panels, col="across", height=3, aspect=1.25, **layout)
+    for (row, column, _), rows in grid.facet_data():
+        _lines(grid.facet_axis(row, column), rows, "value", "mae", "se")
+    grid.set_titles("{row_name}\n{col_name}" if others[1:] else "{col_name}")
+    grid.set_axis_labels(plain(label or first), "Mean absolute error").set(ylim=(0, None))
+    if log_scale:
+        grid.set(xscale="log")
+    grid.figure.set_layout_engine("constrained")
+    grid.figure.set_figwidth(grid.figure.get_figwidth() + 2)  # for the legend
+    return _finish(grid.figure, table)
+
+
+@house_style()
 def worlds_figure(table: pd.DataFrame) -> Figure:
     """The bounds estimate nothing, so they appear only under coverage."""
     worlds = list(table["world"].unique())
@@ -118,7 +152,8 @@ def _lines(axes: Axes, table: pd.DataFrame, x: str, y: str, se: str) -> None:
     for method, rows in table.groupby("method", sort=False):
         rows = rows.sort_values(x) if numeric else rows
         bars = {"yerr": 2 * rows[se], "elinewidth": 0.8, "capsize": 1.5}
-        axes.errorbar(rows[x], rows[y], **bars, **look(method))
+        place = rows[x] if numeric else rows[x].map(plain)
+        axes.errorbar(place, rows[y], **bars, **look(method))
 
 
 def _finish(figure: Figure, table: pd.DataFrame) -> Figure:

@@ -61,8 +61,7 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
         angle = np.radians(world.lenient_angle)
         own_view = expit(np.cos(angle) * x + np.sin(angle) * z)
         judged_risk = np.where(bench.lenient[judge], own_view, judged_risk)
-    decide = _fill_quota if world.decision_rule == "quota" else _apply_threshold
-    accepted = decide(bench, judge, judged_risk)
+    accepted = decide(world, bench, judge, judged_risk)
 
     log = pd.DataFrame(
         {
@@ -90,6 +89,11 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
         size = world.amount_spread * (world.amount_risk * x + unrelated)
         log["amount"] = np.ceil(MEDIAN_AMOUNT * np.exp(size))
     return log
+
+
+def decide(world: World, bench: Bench, judge: np.ndarray, risk: np.ndarray) -> np.ndarray:
+    """Whether each case is accepted, given the risk that its judge sees. Judges come in order."""
+    return (_fill_quota if world.decision_rule == "quota" else _apply_threshold)(bench, judge, risk)
 
 
 def seen_log_odds(world: World, x: np.ndarray, z: np.ndarray) -> np.ndarray:

@@ -86,6 +86,12 @@ class World(Settings):
     def cases(self) -> int:
         return self.judges * self.cases_per_judge + (self.lenient_cases or 0)
 
+    @property
+    def features(self) -> list[str]:
+        """The columns that a model might be shown."""
+        optional = {"court": self.courts > 1, "amount": self.amount_spread is not None}
+        return ["x", "z", "w", *(name for name, present in optional.items() if present)]
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.min_rate > self.max_rate:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from selective_labels.errors import InputError
+from selective_labels.methods.risk_models import settings_of
 
 
 def final_step(model: Any) -> Any:
@@ -63,5 +64,5 @@ def drawn_labels(chance: np.ndarray, seed: int) -> np.ndarray:
 
 def _cross_validates(estimator: Any) -> bool:
     """Early stopping does not count: it does better with pairs than with drawn labels."""
-    settings = {key.rpartition("__")[2]: value for key, value in estimator.get_params().items()}
+    settings = {key.rpartition("__")[2]: value for key, value in settings_of(estimator).items()}
     return "cv" in settings or settings.get("probability") is True  # SVC's calibration

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.log.features import FeatureEncoder
+from selective_labels.methods.risk_models import settings_of
 
 Form = Callable[[FeatureEncoder, pd.DataFrame], Any]
 _REFUSED_BY_BOOSTERS = re.compile(r'[\[\]{}<":,]\s*')  # in names, by LightGBM or XGBoost
@@ -46,4 +47,4 @@ def _selects_columns(model: Any) -> bool:
     """A pipeline with a ColumnTransformer does its own encoding."""
     from sklearn.compose import ColumnTransformer
 
-    return any(isinstance(part, ColumnTransformer) for part in model.get_params().values())
+    return any(isinstance(part, ColumnTransformer) for part in settings_of(model).values())

@@ -1,0 +1,227 @@
+"""A researcher's own worlds, methods and models, and the tables made of them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers import curve, evaluate
+from scipy.stats import ttest_rel
+from sklearn.metrics import roc_auc_score
+
+import selective_labels as sl
+from selective_labels.experiments.grids import grid_tables
+from selective_labels.experiments.replicate import run_batch
+from selective_labels.pipeline.config import Config
+from selective_labels.pipeline.dependencies import own_files
+from selective_labels.reporting.latex import latex_table
+from selective_labels.reporting.studies import grid_figure
+
+BASE = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
+MINE = """
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+def ward(seed, size=600, fault=None):
+    rng = np.random.default_rng(None if fault == "unseeded" else seed)
+    score, secret = rng.normal(size=(2, size))
+    log = pd.DataFrame({
+        "judge": rng.choice(["Ann", "Bo", "Cy"], size),
+        "score": np.where(rng.random(size) < 0.1, np.nan, score),
+        "wing": rng.choice(["east", "west"], size),
+        "secret": secret,
+        "accepted": score + secret < 0.5,
+        "would_fail": (score + secret + rng.normal(size=size) > 0) / (1 + (fault == "chance")),
+    }, index=np.arange(size)[::-1] // 2)
+    return log.drop(columns="accepted") if fault == "column" else log
+
+def flat(cases, rates):
+    return [r * cases.failed.sum() / cases.accepted.sum() if r < 0.55 else np.nan for r in rates]
+
+def lottery(cases, rates):
+    return rates * np.random.random()
+
+def vandal(cases, rates):
+    cases.score[:], cases.failed[:], rates[:] = 0, True, 0
+    return rates
+
+def spy(cases, rates):
+    assert not cases.failed[~cases.accepted].any()
+    assert list(cases.log.features) == ["score", "wing"]
+    return rates
+
+def short(cases, rates):
+    return rates[:2]
+
+def contraction(cases, rates):
+    return rates
+
+class Counter:
+    fits = 0
+
+    def fit(self, cases):
+        self.fits += 1
+
+    def curve(self, rates):
+        return rates * self.fits / 10
+
+counter = Counter()
+
+def stump(seed):
+    return DecisionTreeClassifier(max_depth=1, random_state=seed)
+
+class Backwards:
+    def fit(self, X, y):
+        return self
+
+    def decision_function(self, X):
+        return -X["x"].to_numpy()
+"""
+
+
+@pytest.fixture(autouse=True)
+def study_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("mine.py").write_text(MINE)
+
+
+def studies(**sweep):
+    entry = {"world": "mine.py:ward", "features": ["score", "wing"], "methods": ["mine.py:flat"]}
+    bare = BASE | dict.fromkeys(["beyond", "decisions", "coverage"])
+    config = Config.checked(bare | {"sweeps": {"s": entry | sweep}})
+    return [config.sweep_study("s", point) for point in config.sweeps["s"].points]
+
+
+def test_a_function_is_scored_where_it_answers(small_log):
+    found = curve(evaluate(small_log, methods=["mine.py:flat"], rates=[0.2, 0.5, 0.9]), "flat")
+    assert found.to_dict() == pytest.approx({r: r * small_log["failed"].mean() for r in (0.2, 0.5)})
+
+
+def test_a_method_cannot_spoil_another(small_log):
+    alone, beside = (
+        evaluate(small_log, methods=[*more, "contraction"]) for more in ([], ["mine.py:vandal"])
+    )
+    pd.testing.assert_series_equal(curve(alone, "contraction"), curve(beside, "contraction"))
+    pd.testing.assert_frame_equal(alone.policies, beside.policies)
+
+
+def test_own_models_are_fitted_and_named(small_log):
+    result = evaluate(small_log, features="x", model=["mine.py:stump", "mine.py:Backwards"])
+    auc = result.metrics.query("metric == 'auc'").set_index("model")["accepted_only"]
+    assert auc["Backwards"] == pytest.approx(1 - auc["x"])
+    assert 0.55 < auc["stump"] < auc["x"]
+
+
+def test_numbers_depend_on_no_batch_and_methods_see_no_truth():
+    methods = [f"mine.py:{name}" for name in ("lottery", "counter", "Counter", "spy")]
+    (study,) = studies(methods=methods, model="mine.py:stump")
+    whole, alone = run_batch(study, [0, 1]), run_batch(study, [1])
+    pd.testing.assert_frame_equal(whole[whole["replicate"] == 1].reset_index(drop=True), alone)
+    assert whole.query("method == 'lottery' and point == 0.5")["failure_rate"].nunique() == 2
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"world": "yours.py:ward"}, "no file 'yours.py'"),
+        ({"world": "mine.py:wart"}, "defines no 'wart'. Did you mean 'ward'"),
+        ({"world": "mine.py"}, "as in mine.py:name"),
+        ({"grid": {"sise": [1]}}, "Unknown parameter of mine.py:ward 'sise'. Did you mean 'size'"),
+        ({"world": None, "features": None, "grid": {"beta": [1]}}, "Unknown key 'beta'"),
+        ({"grid": {"size": [5, 5.0]}}, "lists a value twice"),
+        ({"features": None}, "Name the features"),
+        ({"features": ["would_fail"]}, "can't be a feature"),
+        ({"methods": ["mine.py:contraction"]}, "A built-in method is called"),
+        ({"against": "contraction"}, "Unknown method under against"),
+        ({"model": "mine.py:counter"}, "mine.py:counter must be .* classifier"),
+    ],
+)
+def test_faults_in_the_config_stop_before_any_job(sweep, message):
+    with pytest.raises(sl.InputError, match=message):
+        studies(**sweep)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ({"grid": {"fault": ["column"]}}, "mine.py:ward returned no column 'accepted'"),
+        ({"grid": {"fault": ["chance"]}}, "mine.py:ward returned a faulty log.*would_fail"),
+        ({"grid": {"fault": ["unseeded"]}}, "two different logs for one seed"),
+        ({"grid": {"size": [-1]}}, r"(?s)mine.py:ward raised.*mine.py\", line 8.*negative"),
+        ({"methods": ["mine.py:short"]}, r"'short' must return .* the shape \(2,\)"),
+    ],
+)
+def test_faults_in_a_job_name_the_function_and_the_seed(sweep, message):
+    (study,) = studies(**sweep)
+    with pytest.raises(sl.InputError, match=message) as fault:
+        run_batch(study, [3])
+    assert f"replicate 3, whose seed is {study.seed_of(3, 0)}" in str(fault.value)
+    assert "selective_labels/" not in str(fault.value)
+
+
+def test_a_file_depends_on_the_local_modules_that_it_imports():
+    Path("kit").mkdir()
+    sources = {
+        "top.py": "import numpy\ndef f():\n    from kit.first import g",
+        "kit/__init__.py": "",
+        "kit/first.py": "from . import second",
+        "kit/second.py": "import far",
+        "kit/unused.py": "",
+        "far.py": "",
+    }
+    for name, source in sources.items():
+        Path(name).write_text(source)
+    assert own_files(["contraction", "top.py:f"]) == sorted(sources.keys() - {"kit/unused.py"})
+
+
+def test_judges_of_a_table_see_its_private_columns():
+    rng = np.random.default_rng(0)
+    age, savings = rng.normal(size=(2, 3000))
+    bad = np.where(age + 2 * savings + rng.normal(size=3000) > 0, "bad", "good")
+    pd.DataFrame({"age": age, "savings": savings, "class": bad}).to_csv("credit.csv", index=False)
+    settings = {"outcome": "class", "failure": "bad", "judges": 10}
+    grid = {"private": [[], ["savings"]]}
+    blind, sighted = studies(world="credit.csv", features=["age"], simulation=settings, grid=grid)
+
+    logs = [study.draw(0) for study in (blind, sighted)]
+    assert "savings" not in logs[1]
+    np.testing.assert_allclose(np.sort(logs[1]["age"]), np.sort(age))
+    skill = [roc_auc_score(log["would_fail"], ~log["accepted"]) for log in logs]
+    assert skill[1] > skill[0] + 0.1
+    assert set(run_batch(sighted, [0])["method"]) == {"flat"}
+
+
+def test_differences_are_paired_on_the_rates_that_both_methods_have():
+    (study,) = studies(methods=["labeled_only", "mine.py:flat"])
+    curves = run_batch(study, range(5))
+    (row,) = grid_tables([({}, curves)], "labeled_only")["differences"].itertuples()
+    shared = curves[curves["point"] < 0.55].eval("miss = abs(failure_rate - truth)")
+    errors = shared.pivot_table("miss", "replicate", "method")
+    expected = ttest_rel(errors["flat"], errors["labeled_only"]).confidence_interval()
+    assert (row.ci_low, row.ci_high) == pytest.approx(tuple(expected))
+
+
+def test_latex_keeps_names_as_text():
+    table = pd.DataFrame(
+        {"a_b": ["[50%] <&>"] * 2, "method": ["my_own", "contraction"], "mae": [-0.01234, 0.5]}
+    )
+    lines = latex_table(table.assign(se=0.00123), ["a_b", "method"], {"mae": "se"}).splitlines()
+    assert lines[2:] == [
+        r"\toprule",
+        r"a\_b & my\_own & Contraction \\",
+        r"\midrule",
+        r"{}[50\%] \textless{}\&\textgreater{} & $-$0.0123 (0.0012) & 0.5000 (0.0012) \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+
+
+@pytest.mark.parametrize("keys", range(5))
+def test_a_grid_has_a_panel_for_each_value_of_its_later_keys(keys):
+    levels = {f"k{key}": ["$a", "b"] for key in range(keys)} | {"method": ["contraction", "own"]}
+    table = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
+    figure = grid_figure(table.assign(mae=0.1, se=0.01, replicates=2), None, False)
+    assert [len(axes.containers) for axes in figure.axes] == [2] * 2 ** max(keys - 1, 0)
