@@ -72,7 +72,7 @@ def test_faults_are_named(options, change, message):
         (OffsetRegressor(family="poisson"), (X, 0 * Y), "nothing to fit"),
         (OffsetRegressor(family="poisson"), (X, Y, -X["age"]), "negative weight"),
         (OffsetRegressor(), (X, Y[1:]), "X has 400 rows"),
-        (OffsetRegressor(), (X.to_numpy(), Y), "must be a pandas DataFrame"),
+        (OffsetRegressor(), (X["age"], Y), "must be a DataFrame or a dense array"),
         (OffsetClassifier(), (X, Y), "two classes"),
         (OffsetClassifier(exposure="years"), (X, Y > 0), "cloglog"),
     ],

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 
 from selective_labels.errors import InputError, listing
+from selective_labels.offsets.arguments import Rows
 from selective_labels.offsets.base import OffsetEstimator
-from selective_labels.offsets.families import Family
+from selective_labels.offsets.families import FAMILY_OF_METRIC, Family
 from selective_labels.offsets.observations import check_target, numeric_target
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.saved_model import SavedModel
@@ -43,6 +45,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
 
     Attributes:
         family_, link_, features_: What the fit used.
+        n_features_in_, feature_names_in_: All the columns of `X`, offsets and exposure included.
         notes_: What was done to the data. Each note is also issued as a `Notice` warning.
     """
 
@@ -69,13 +72,20 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
     ) -> None:
         self._keep_params(locals())
 
-    def predict(self, X: pd.DataFrame, with_offset: bool = True) -> np.ndarray:
+    def predict(self, X: Rows, with_offset: bool = True) -> np.ndarray:
         """With `with_offset=False`, the rate: offset 0 and exposure 1."""
         return self._mean(X, with_offset)
 
-    def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """D². Unlike R², it gives no credit for what the offset already knew."""
         return self.d2(X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, options = super().__sklearn_tags__(), self._options()
+        family = options["family"] or FAMILY_OF_METRIC.get(options["metric"])
+        amounts = options["power"] is not None or options["exposure"] is not None
+        tags.target_tags.positive_only = amounts or family in ("poisson", "gamma", "tweedie")
+        return tags
 
     def _option_names(self) -> list[str]:
         return OffsetRegressor._get_param_names()
@@ -127,13 +137,18 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     ) -> None:
         self._keep_params(locals())
 
-    def predict_proba(self, X: pd.DataFrame, with_offset: bool = True) -> np.ndarray:
+    def predict_proba(self, X: Rows, with_offset: bool = True) -> np.ndarray:
         chance = self._mean(X, with_offset)
         return np.column_stack([1 - chance, chance])
 
-    def predict(self, X: pd.DataFrame, with_offset: bool = True) -> np.ndarray:
+    def predict(self, X: Rows, with_offset: bool = True) -> np.ndarray:
         likelier = self.predict_proba(X, with_offset).argmax(axis=1)
         return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
 
     def _option_names(self) -> list[str]:
         return OffsetClassifier._get_param_names()
@@ -148,7 +163,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         found = pd.factorize(target.frame.iloc[:, 0])[1].tolist()
         classes = sorted(found, key=lambda label: (isinstance(label, str), label))
         if len(classes) != 2:
-            raise InputError(f"The target must have two classes, but holds {listing(classes)}.")
+            raise InputError(_not_two_classes(classes))
         family = Family.named("binary", link=options.link or "logit")
         return _is_second(target, classes), family, "the target has two classes", classes
 
@@ -165,6 +180,15 @@ def load(path: str | Path) -> OffsetRegressor | OffsetClassifier:
     if saved.classes is not None:
         params["link"] = saved.model.family.link  # the command may have chosen it
     return estimator.set_params(**params)._adopt(saved)
+
+
+def _not_two_classes(classes: list[Any]) -> str:
+    found = f"The target must have two classes, but holds {listing(classes)}."
+    if len(classes) < 2:
+        return f"{found} A model can't be fitted to one class."
+    if any(isinstance(label, float) and not label.is_integer() for label in classes):
+        return f"{found} For a continuous target, use OffsetRegressor."
+    return f"Only binary classification is supported. {found}"
 
 
 def _is_second(target: Table, classes: list[Any]) -> np.ndarray:

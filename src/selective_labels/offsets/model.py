@@ -82,7 +82,10 @@ class Model(Layout):
         cls, layout: Layout, options: ModelOptions, data: Observations, notes: list[str]
     ) -> Self:
         if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
-            raise InputError(f"The target is {data.y[0]:g} in every row: there is nothing to fit.")
+            cause = ", so it has one class" * (layout.family.name == "binary")
+            raise InputError(
+                f"The target is {data.y[0]:g} in every row{cause}: there is nothing to fit."
+            )
         offset, stages = data.offset + _score_margin(layout, data.x), []
         for plan in plans(layout, options):
             with _thread_pools().limit(limits=LEARNERS[plan.kind].blas_threads, user_api="blas"):

@@ -1,0 +1,101 @@
+"""An estimator's X, y and weights, from pandas, polars or NumPy, as tables."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_array
+
+from selective_labels.errors import InputError, Notice, listing
+from selective_labels.offsets.observations import read_weights
+from selective_labels.tables.table import Table
+
+Rows = Any  # a pandas or polars DataFrame, or an array whose columns are named 0, 1 and so on
+
+
+@contextmanager
+def as_table(X: Rows, stacklevel: int = 4) -> Iterator[Table]:
+    """Whatever is noted about the data meanwhile becomes a warning."""
+    frame = _frame(X)
+    if len(frame) == 0:
+        raise InputError("X has no rows.")
+    yield (table := Table(frame))
+    for note in dict.fromkeys(table.notes):
+        warnings.warn(note, Notice, stacklevel=stacklevel)
+
+
+def name_as_in_training(table: Table, X: Rows, trained: Sequence[str] | None, owner: str) -> None:
+    """Columns are found by name, unless one side has no names. Then they go by position."""
+    given = [str(name) for name in table.frame.columns]
+    if trained is None:
+        if not _has_names(X):
+            raise InputError("This model finds its columns by name, so X must be a DataFrame.")
+        return
+    if _has_names(X) and not (are_positions(trained) and set(given).isdisjoint(trained)):
+        return
+    if len(given) != len(trained):
+        raise InputError(
+            f"X has {len(given)} features, but {owner} is expecting {len(trained)} features as "
+            "input. Without names, it needs every column that it was fitted on, offsets included."
+        )
+    if given != list(trained):
+        table.notes.append(
+            "Only one of X and the training data has column names, so X's columns were taken to "
+            f"be, in order: {listing(trained)}."
+        )
+    table.frame = table.frame.set_axis(list(trained), axis="columns")
+
+
+def are_positions(names: Sequence[str]) -> bool:
+    return list(names) == [str(position) for position in range(len(names))]
+
+
+def target_beside(table: Table, y: Any) -> Table:
+    if y is None:
+        raise InputError("The model requires y to be passed, but the target y is None.")
+    target = _aligned(table, y, "y")
+    if np.asarray(y).ndim == 2:
+        message = "A column-vector y was passed when a 1d array was expected. Its column was used."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    return target
+
+
+def weights_beside(table: Table, sample_weight: Any) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(len(table))
+    weights = _aligned(table, sample_weight, "sample_weight")
+    if not (values := read_weights(weights, weights.frame.columns[0])).any():
+        raise InputError("Every weight is zero.")
+    return values
+
+
+def _has_names(X: Rows) -> bool:
+    return isinstance(X, pd.DataFrame) or (hasattr(X, "to_pandas") and hasattr(X, "columns"))
+
+
+def _frame(X: Rows) -> pd.DataFrame:
+    if _has_names(X):
+        return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    # Left to itself, NumPy would turn the numbers in a list into text if any cell were text.
+    cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+    try:
+        array = check_array(cells, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X must be a DataFrame or a dense array of rows. {error}") from None
+    return pd.DataFrame(array).infer_objects()
+
+
+def _aligned(table: Table, values: Any, role: str) -> Table:
+    """One value for each row of `table`, by position, as a table of one column."""
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    elif not hasattr(values, "shape") and not isinstance(values, list):
+        values = np.asarray(values)
+    if np.shape(values) not in ((len(table),), (len(table), 1)):
+        raise InputError(f"{role} has shape {np.shape(values)}, but X has {len(table):,} rows.")
+    frame = pd.DataFrame(values).set_axis(table.frame.index)
+    return Table(frame.set_axis([getattr(values, "name", None) or role], axis="columns"))
