@@ -35,7 +35,7 @@ def run(*arguments, exit_code=0):
         ({}, {"rule": 1000 * X["age"]}, "Take its logarithm"),
         ({}, {"years": -X["years"]}, "exposure must be positive"),
         ({}, {"id": [f"P{i}" for i in X.index]}, "'id' .* looks like an id"),
-        ({"offset": {"rule": {1: 1.1, 2: 1.2}}}, {}, "fixed relativities .`fixed`.*logarithm"),
+        ({"offset": {"rule": {1: 1.1, 2: 1.2}}}, {}, "fixed relativities goes under `fixed`"),
         ({"offset": [{"rule": {1: 1.1}}]}, {}, "fixed relativities"),
         ({"exposure": {"years": 2}}, {}, "fixed relativities"),
         ({"features": {"age": "spline"}}, {}, "features.*column names, not a mapping"),

@@ -21,7 +21,7 @@ from selective_labels.offsets.learners.boosters import XGBoost
 from selective_labels.offsets.learners.neural import loss_and_gradient
 from selective_labels.offsets.learners.noise import fit_to_noise
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.offsets.terms.numbers import Number
 
 LINKS = {"gaussian": np.asarray, "logit": logit, "cloglog": lambda p: np.log(-np.log1p(-p))}
 X, Y, RATE = claims()
@@ -296,7 +296,7 @@ def test_rows_of_no_weight_play_no_part(learner):
 def test_overfitting_is_not_taken_for_a_lack_of_noise():
     """Trees that memorise pure noise must keep their penalties, and not be fitted again."""
     rng = np.random.default_rng(0)
-    features = [Feature(name=name) for name in "abcde"]
+    features = [Number(name=name) for name in "abcde"]
     x, y = rng.normal(size=(400, 5)), rng.normal(size=400)
     problem = Problem.of(Family.named("gaussian"), features, x, y, np.zeros(400), np.ones(400))
     params = {"gamma": 0, "n_estimators": 100, "max_depth": 6}

@@ -31,7 +31,9 @@ def fit_file(
     progress: Callable[[str], None] = lambda step: None,
 ) -> str:
     """Write the model, its tables and report.html. Returns a summary in words."""
-    RESULTS.check(out, keep=[path])
+    inputs = [path, *options.fixed_files]
+    RESULTS.check(out, keep=inputs)
+    options = options.with_fixed_files_read(options.encoding, options.decimal)
     progress(f"Reading {Path(path).name}")
     table = read_table(
         path,
@@ -42,7 +44,7 @@ def fit_file(
     )
     assessment = Assessment.of(table, options, progress)
     progress("Writing the report")
-    with RESULTS.replacing(out, keep=[path]) as scratch:
+    with RESULTS.replacing(out, keep=inputs) as scratch:
         assessment.saved.write(scratch / "model.json")
         for name, result in assessment.tables.items():
             write_table(result, scratch / f"{name}.csv")

@@ -19,20 +19,24 @@ def predict_file(
     with_offset: bool,
     encoding: str,
     decimal: str | None,
+    per_exposure: bool = False,
+    flags: bool = False,
+    strict: bool = False,
 ) -> list[str]:
-    """Write the file's rows with one more column. Returns notes on the data."""
+    """Write the file's rows with their predictions, and any flags. Returns notes on the data."""
     saved = SavedModel.read(model)
-    levels = [feature.name for feature in saved.model.features if feature.levels]
-    numbers = [feature.name for feature in saved.model.features if not feature.levels]
-    numbers += [str(name) for name in saved.options.fixed_columns if with_offset]
+    levels, numbers = saved.columns_read(with_offset, per_exposure)
     original = Original.read(path, levels, numbers, encoding, decimal)
-    table = original.table
-    if folded(column) in map(folded, table.frame.columns):
-        raise InputError(
-            f"{path.name} already has a column {column!r}. Name another with `column`."
-        )
+    table, flag_column = original.table, f"{column}_flags"
+    for name in [column, flag_column] if flags else [column]:
+        if folded(name) in map(folded, table.frame.columns):
+            raise InputError(
+                f"{path.name} already has a column {name!r}. Name another with `column`."
+            )
     original.check(out)
-    original.write(
-        pd.DataFrame({column: saved.predict(table, with_offset)}, table.frame.index), out
-    )
+    prediction = saved.predict(table, with_offset, per_exposure, strict)
+    added = pd.DataFrame({column: prediction}, table.frame.index)
+    if flags:
+        added[flag_column] = saved.flags(table)
+    original.write(added, out)
     return table.notes

@@ -16,6 +16,7 @@ from selective_labels.cli.common import (
     progress_display,
 )
 from selective_labels.cli.flags import with_flags
+from selective_labels.cli.terms import term_options
 
 app = Commands(help="Fit and use models with offsets and exposure.")
 DataFile = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}.")]
@@ -24,6 +25,7 @@ Names = list[str] | None
 FAMILY = "The target's distribution"
 OFFSETS = "Offsets, exposure and weights"
 FEATURES = "Features"
+TERMS = "Terms of a tariff"
 FITTING = "Fitting and testing"
 STAGES = "Two stages"
 
@@ -65,6 +67,25 @@ def fit(
     base_levels: Annotated[
         Names, pairs("COLUMN=LEVEL", "Default: the most exposure.", FEATURES)
     ] = None,
+    caps: Annotated[
+        Names, pairs("COLUMN=LOW,HIGH", "Clip first, as in age=,90. Any numeric column.", TERMS)
+    ] = None,
+    bands: Annotated[
+        Names, pairs("COLUMN=EDGE,...", "A band includes its lower edge.", TERMS)
+    ] = None,
+    logs: Annotated[Names, column("Take its logarithm. Repeat.", TERMS)] = None,
+    splines: Annotated[
+        Names, pairs("COLUMN[=KNOT,...]", "A smooth curve, flat beyond the data.", TERMS)
+    ] = None,
+    ranks: Annotated[
+        Names, pairs("COLUMN=LEVEL,...", "Take these levels as 1, 2, 3 and so on.", TERMS)
+    ] = None,
+    interactions: Annotated[
+        Names, pairs("COLUMN,COLUMN", "Beside their main effects.", TERMS)
+    ] = None,
+    fixed: Annotated[
+        Names, pairs("COLUMN=FILE", "Imposed factors: a file, or LEVEL:FACTOR,... in full.", TERMS)
+    ] = None,
     learner: Annotated[
         str, option("glm, lightgbm, xgboost, kernel or neural.", group=FITTING)
     ] = "glm",
@@ -98,6 +119,7 @@ def fit(
     from selective_labels.offsets.options import FileOptions
 
     with plain_errors(), progress_display() as progress:
+        given |= term_options(given)
         given["base_levels"] = assignments(base_levels)
         given["learner_params"] = assignments(learner_params, typed=True)
         given["stage_one_params"] = assignments(stage_one_params, typed=True)
@@ -113,8 +135,21 @@ def predict(
     column: Annotated[str, typer.Option(help="The new column's name.")] = "prediction",
     with_offset: Annotated[
         bool,
-        typer.Option("--with-offset/--without-offset", help="Without: offset 0 and exposure 1."),
+        typer.Option(
+            "--with-offset/--without-offset",
+            help="Without: offset 0, no fixed factors, exposure 1.",
+        ),
     ] = True,
+    per_exposure: Annotated[
+        bool, option("Exposure 1, but keep offsets and fixed factors.", "--per-exposure")
+    ] = False,
+    flags: Annotated[
+        bool,
+        option(
+            "Add a column that marks unseen levels, new gaps and values out of range.", "--flags"
+        ),
+    ] = False,
+    strict: Annotated[bool, option("Refuse a file with any such row.", "--strict")] = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -128,6 +163,9 @@ def predict(
             out,
             column=column,
             with_offset=with_offset,
+            per_exposure=per_exposure,
+            flags=flags,
+            strict=strict,
             encoding=encoding,
             decimal=decimal,
         )

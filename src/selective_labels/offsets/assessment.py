@@ -41,7 +41,7 @@ class Assessment:
         roles = [c for c in (given.target, given.weight, given.holdout) if c is not None]
         shared = given.model_dump(include=set(ModelOptions.model_fields))
         options = ModelOptions.checked(shared | {"ignore": given.ignore + roles})
-        layout, data = prepare(table, y, weight, family, options)
+        layout, data = prepare(table, y, weight, family, options, given.target)
         folds, held_out = _folds(table, given, data)
 
         progress(f"Fitting {options.learner}")

@@ -32,6 +32,7 @@ from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.parameters import Parameters
 from selective_labels.offsets.preparation import prepare, read_data, read_features
 from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.tariff import tariff
 from selective_labels.tables.table import Table
 
 
@@ -44,9 +45,8 @@ class OffsetEstimator(Parameters):
         with as_table(X) as table:
             target = target_beside(table, y)
             values, family, reason, classes = self._learn_target(target, options, table.notes)
-            layout, data = prepare(
-                table, values, weights_beside(table, sample_weight), family, options
-            )
+            weight, name = weights_beside(table, sample_weight), target.frame.columns[0]
+            layout, data = prepare(table, values, weight, family, options, name)
             model = Model.fit(layout, options, data, table.notes)
             saved = SavedModel(
                 options=options,
@@ -111,6 +111,15 @@ class OffsetEstimator(Parameters):
                 self._model, read_features(table, self._model), exposure, table.notes
             )
 
+    def tariff(self) -> pd.DataFrame:
+        """A GLM as one table, at full precision, that multiplies out to its predictions."""
+        return tariff(self._model, self._saved.options)
+
+    def flags(self, X: Rows) -> pd.Series:
+        """For each row, any unseen level, new gap or value out of range; otherwise ""."""
+        with self._table(X) as table:
+            return self._saved.flags(table)
+
     def summary(self) -> str:
         """The learner, family, link and offsets in use, and how to get another family."""
         check_is_fitted(self)
@@ -165,9 +174,9 @@ class OffsetEstimator(Parameters):
         check_is_fitted(self)
         return self._saved.model
 
-    def _mean(self, X: Rows, with_offset: bool) -> np.ndarray:
+    def _mean(self, X: Rows, with_offset: bool, **how: bool) -> np.ndarray:
         with self._table(X) as table:
-            return self._saved.predict(table, with_offset)
+            return self._saved.predict(table, with_offset, **how)
 
     def _inputs(self, X: Rows, with_offset: bool) -> tuple[np.ndarray, np.ndarray]:
         with self._table(X) as table:

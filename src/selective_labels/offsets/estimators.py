@@ -37,6 +37,14 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         features, ignore: The columns to learn from (by default all others), or those not to.
         categorical: Numeric columns to treat as categories. Text and category columns always are.
         base_levels: A category's base level; by default the one with the most exposure.
+        caps: The lowest and highest value, or None, of a feature, an offset, the exposure or the
+            target (by y's name). They clip first.
+        bands: A column's inner edges. A band includes its lower edge.
+        logs, splines: Columns that enter as a logarithm, or as a smooth curve. `splines` may also
+            map columns to their inner knots.
+        ranks: A column's levels in order, to be taken as the numbers 1, 2, 3 and so on.
+        interactions: Pairs of features, as banded, beside their main effects.
+        fixed: For a column, each level's imposed factor, or a file of them.
         learner_params: The learner's own settings; docs/offsets.md lists them.
         stage_one_features, stage_one_learner, stage_one_params: Fit these features first, and
             make that fit an offset for `learner`.
@@ -63,6 +71,13 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         ignore: Names = None,
         categorical: Names = None,
         base_levels: Mapping[str, Any] | None = None,
+        caps: Mapping[str, Sequence[float | None]] | None = None,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        logs: Names = None,
+        splines: Names | Mapping[str, Sequence[float]] = None,
+        ranks: Mapping[str, Sequence[Any]] | None = None,
+        interactions: Sequence[Sequence[str]] | None = None,
+        fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
         learner_params: Mapping[str, Any] | None = None,
         stage_one_features: Names = None,
         stage_one_learner: str = "glm",
@@ -72,9 +87,20 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
     ) -> None:
         self._keep_params(locals())
 
-    def predict(self, X: Rows, with_offset: bool = True) -> np.ndarray:
-        """With `with_offset=False`, the rate: offset 0 and exposure 1."""
-        return self._mean(X, with_offset)
+    def predict(
+        self,
+        X: Rows,
+        with_offset: bool = True,
+        *,
+        per_exposure: bool = False,
+        strict: bool = False,
+    ) -> np.ndarray:
+        """With `with_offset=False`, the rate: offset 0, no fixed factors and exposure 1.
+
+        `per_exposure` gives the price of one unit of exposure, with its offsets and fixed factors.
+        `strict` refuses the rows that `flags` would mark.
+        """
+        return self._mean(X, with_offset, per_exposure=per_exposure, strict=strict)
 
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """D². Unlike R², it gives no credit for what the offset already knew."""
@@ -128,6 +154,13 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         ignore: Names = None,
         categorical: Names = None,
         base_levels: Mapping[str, Any] | None = None,
+        caps: Mapping[str, Sequence[float | None]] | None = None,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        logs: Names = None,
+        splines: Names | Mapping[str, Sequence[float]] = None,
+        ranks: Mapping[str, Sequence[Any]] | None = None,
+        interactions: Sequence[Sequence[str]] | None = None,
+        fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
         learner_params: Mapping[str, Any] | None = None,
         stage_one_features: Names = None,
         stage_one_learner: str = "glm",
@@ -137,12 +170,20 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     ) -> None:
         self._keep_params(locals())
 
-    def predict_proba(self, X: Rows, with_offset: bool = True) -> np.ndarray:
-        chance = self._mean(X, with_offset)
+    def predict_proba(
+        self,
+        X: Rows,
+        with_offset: bool = True,
+        *,
+        per_exposure: bool = False,
+        strict: bool = False,
+    ) -> np.ndarray:
+        chance = self._mean(X, with_offset, per_exposure=per_exposure, strict=strict)
         return np.column_stack([1 - chance, chance])
 
-    def predict(self, X: Rows, with_offset: bool = True) -> np.ndarray:
-        likelier = self.predict_proba(X, with_offset).argmax(axis=1)
+    def predict(self, X: Rows, with_offset: bool = True, **how: bool) -> np.ndarray:
+        """Takes the options of `predict_proba`."""
+        likelier = self.predict_proba(X, with_offset, **how).argmax(axis=1)
         return self.classes_[likelier]
 
     def __sklearn_tags__(self) -> Tags:

@@ -19,7 +19,8 @@ from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.storable import Storable
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.offsets.terms.caps import NO_CAP, Cap
+from selective_labels.offsets.terms.registry import SavedFeature
 
 
 class Plan(NamedTuple):
@@ -69,9 +70,10 @@ class Layout(Storable):
     """All that is settled before fitting."""
 
     family: Family
-    features: list[Feature]
+    features: list[SavedFeature]
     score_column: int | None  # an existing score, as stage one
     stage_columns: list[list[int]]
+    target_cap: Cap = NO_CAP
 
 
 class Model(Layout):

@@ -8,6 +8,8 @@ import numpy as np
 from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family, suggested_family
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.terms.caps import clipped_with_note
+from selective_labels.offsets.terms.lookup import look_up
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
@@ -19,7 +21,7 @@ class Observations:
     """Rows to fit or assess a model on. Each has a positive exposure and weight."""
 
     x: np.ndarray
-    offsets: np.ndarray  # a column for each offset, then the log of any exposure
+    offsets: np.ndarray  # a column for each offset and fixed table, then the log of any exposure
     exposure: np.ndarray
     y: np.ndarray
     weight: np.ndarray
@@ -32,6 +34,13 @@ class Observations:
     def offset(self) -> np.ndarray:
         return self.offsets.sum(axis=1)
 
+    @property
+    def imposed(self) -> np.ndarray:
+        """The offsets and fixed factors, which are part of a price. The exposure is not."""
+        # Left out rather than subtracted, so that rows with one price stay exactly tied.
+        ends_in_exposure = (self.exposure != 1).any()
+        return (self.offsets[:, :-1] if ends_in_exposure else self.offsets).sum(axis=1)
+
     def take(self, rows: np.ndarray) -> Self:
         if rows.dtype == bool and rows.all():
             return self
@@ -42,17 +51,31 @@ def read_offsets(
     table: Table, options: ModelOptions, y: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """`Observations.offsets` and the exposure. Where zero exposure is allowed, its log is −∞."""
-    columns = [table.numbers(name) for name in options.offset]
+    columns = read_imposed(table, options)
     exposure = np.ones(len(table))
     if options.exposure is not None:
         exposure = table.numbers(options.exposure)
         if (exposure < 0).any():
             table.refuse(options.exposure, exposure < 0, "is negative; exposure must be positive.")
+        exposure = _capped(table, options.exposure, exposure, options)
         if (zero := exposure == 0).any():
             _report_zero_exposure(table, options, zero, y)
         with np.errstate(divide="ignore"):
             columns.append(np.log(exposure))
     return np.array(columns).reshape(len(columns), len(table)).T, exposure
+
+
+def read_imposed(table: Table, options: ModelOptions) -> list[np.ndarray]:
+    """Each offset, then the logarithm of each fixed table's factors."""
+    offsets = [_capped(table, name, table.numbers(name), options) for name in options.offset]
+    return offsets + [
+        np.log(look_up(table, name, factors, "fixed", options.cap_of(name)))
+        for name, factors in options.fixed.items()
+    ]
+
+
+def _capped(table: Table, name: Column, values: np.ndarray, options: ModelOptions) -> np.ndarray:
+    return clipped_with_note(values, options.cap_of(name), repr(name), table.notes)
 
 
 def _report_zero_exposure(
@@ -72,6 +95,11 @@ def _report_zero_exposure(
 
 
 def check_link(options: ModelOptions, family: Family) -> None:
+    if options.fixed and family.link == "identity":
+        raise InputError(
+            f"The factors in `fixed` multiply, but effects add under {family}. Use poisson, gamma "
+            "or tweedie, or give the amounts to add as an offset."
+        )
     if options.exposure is not None and family.link in ("identity", "logit"):
         better = "the link cloglog" if family.name == "binary" else "poisson, gamma or tweedie"
         raise InputError(

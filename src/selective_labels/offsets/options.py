@@ -1,6 +1,6 @@
 """The options of an offset model, shared by Python, the command and config.yaml."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from selective_labels.errors import require_choice
 from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
 from selective_labels.offsets.learners.registry import LEARNERS
-from selective_labels.settings import Column, Columns, Settings, holds_mapping, refuse_overlap
+from selective_labels.offsets.terms.options import TermOptions
+from selective_labels.settings import Column, Columns, holds_mapping, refuse_overlap
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ def _without_numpy(given: Any) -> Any:
 Plain = Annotated[T, BeforeValidator(_without_numpy)]
 
 
-class ModelOptions(Settings):
+class ModelOptions(TermOptions):
     """`OffsetRegressor` documents each option."""
 
     learner: str = "glm"
@@ -37,7 +38,6 @@ class ModelOptions(Settings):
     drop_zero_exposure: bool = False
     features: Columns | None = None
     ignore: Columns = Field([])
-    categorical: Columns = Field([])
     base_levels: Plain[dict[Column, Any]] = Field({})
     stage_one_features: Columns = Field([])
     stage_one_learner: str = "glm"
@@ -50,9 +50,7 @@ class ModelOptions(Settings):
     def _refuse_relativities(cls, given: Any) -> Any:
         if holds_mapping(given):
             raise ValueError(
-                "This takes column names, not a table of fixed relativities (`fixed`). Look up "
-                "each row's relativity, put its logarithm in a new column, and name that column "
-                "as the offset."
+                "This takes column names. A table of fixed relativities goes under `fixed`."
             )
         return given
 
@@ -78,12 +76,18 @@ class ModelOptions(Settings):
             self.stage_one_learner != "glm" or self.stage_one_params
         ):
             raise ValueError("Stage one needs `stage_one_features` to be fitted on.")
-        as_features = [*(self.features or []), *self.categorical, *self.stage_one_features]
+        as_features = [*(self.features or []), *self.shaped_columns, *self.stage_one_features]
         refuse_overlap(self.offset, "an offset", [self.exposure], "the exposure")
         refuse_overlap(self.offset, "an offset", [self.stage_one_score], "stage one's score")
+        others = [*self.offset, self.exposure, self.stage_one_score]
+        refuse_overlap(self.fixed, "given fixed factors", others, "an offset, exposure or score")
+        refuse_overlap(self.fixed, "given fixed factors", self.ignore, "to be ignored")
+        refuse_overlap(as_features, "a feature", self.fixed, "given fixed factors")
         refuse_overlap(as_features, "a feature", self.fixed_columns, "an offset or the exposure")
         refuse_overlap(as_features, "a feature", self.ignore, "to be ignored")
-        refuse_overlap(self.categorical, "a category", [self.stage_one_score], "stage one's score")
+        score = [self.stage_one_score]
+        refuse_overlap(self.categorical, "a category", score, "stage one's score")
+        refuse_overlap(self.shaped_columns, "a term of its own", score, "stage one's score")
         return self
 
     @property
@@ -98,8 +102,8 @@ class ModelOptions(Settings):
 
     @property
     def fixed_columns(self) -> list[Column]:
-        """The offsets, then the exposure."""
-        return [*self.offset, *([] if self.exposure is None else [self.exposure])]
+        """The offsets, the columns with fixed factors, then the exposure."""
+        return [*self.offset, *self.fixed, *([] if self.exposure is None else [self.exposure])]
 
 
 class FileOptions(ModelOptions):
@@ -112,6 +116,8 @@ class FileOptions(ModelOptions):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
 
+    keeps_paths: ClassVar[bool] = True
+
     @model_validator(mode="after")
     def _check_target(self) -> Self:
         refuse_overlap(self.inputs, "an input", [self.target], "the target")
@@ -121,7 +127,7 @@ class FileOptions(ModelOptions):
 
     @property
     def inputs(self) -> list[Column]:
-        named = [*self.fixed_columns, *(self.features or []), *self.categorical]
+        named = [*self.fixed_columns, *(self.features or []), *self.shaped_columns]
         named += self.stage_one_features
         return [
             c for c in (*named, self.stage_one_score, self.weight, self.holdout) if c is not None

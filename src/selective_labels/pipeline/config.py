@@ -101,6 +101,12 @@ class ModelEntry(FileOptions):
 
     path: File
 
+    @model_validator(mode="after")
+    def _check_fixed_files(self) -> Self:
+        for path in self.fixed_files:
+            existing(path)
+        return self
+
 
 class Config(Settings):
     seed: int = Field(ge=0)
@@ -164,7 +170,8 @@ class Config(Settings):
     def _check_inputs(self) -> Self:
         """Snakemake deletes a job's outputs before the job can refuse to overwrite its input."""
         inputs = [(f"logs/{name}", log.path) for name, log in self.logs.items()]
-        inputs += [(f"offsets/models/{name}", m.path) for name, m in self.offset_models.items()]
+        for name, model in self.offset_models.items():
+            inputs += [(f"offsets/models/{name}", p) for p in (model.path, *model.fixed_files)]
         for folder, path in inputs:
             if path and Path(path).resolve().is_relative_to(Path("results", folder).resolve()):
                 raise ValueError(

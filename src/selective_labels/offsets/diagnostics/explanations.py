@@ -5,9 +5,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.learners.glm import GLM, at_origin, term_name, terms
+from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
-from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
+from selective_labels.offsets.terms.design import Design
+from selective_labels.offsets.terms.features import Feature
 
 SAMPLE_ROWS = 500
 GRID_POINTS = 20
@@ -39,11 +40,7 @@ def feature_effects(model: Model, x: np.ndarray) -> pd.DataFrame:
 
 def coefficients(model: Model) -> pd.DataFrame:
     """On the link's scale. A number's is per unit, and a level's is against the base level."""
-    stages = {n: stage for n, stage in enumerate(model.stages, 1) if isinstance(stage.learner, GLM)}
-    if not stages:
-        raise InputError("Only the learner glm has coefficients. Use feature_effects instead.")
-    tables = {number: _stage_coefficients(stage) for number, stage in stages.items()}
-    table = pd.concat(tables, names=["stage"]).reset_index(0).reset_index(drop=True)
+    table = _by_stage({n: _stage_coefficients(stage) for n, stage in _glm_stages(model).items()})
     return table.assign(p_value=2 * ndtr(-(table["estimate"] / table["se"]).abs()))
 
 
@@ -59,39 +56,59 @@ def relativities(
             "several stages. Take rates from predict, not from this table."
         )
     start = "(base rate)" if model.is_one_glm else "(stage constant)"
-    rows: list[tuple[object, ...]] = []
-    for stage, table in coefficients(model).groupby("stage"):
-        fitted = iter(zip(table["estimate"], table["se"], strict=True))
-        rows.append((stage, start, "", False, exposure.sum(), *next(fitted)))
-        for column in model.stages[stage - 1].columns:
-            feature, values = model.features[column], x[:, column]
-            if feature.levels:
-                levels = feature.levels
-                volumes = np.bincount(values.astype(int), exposure, len(levels))
-            else:
-                levels = ["(per unit)", MISSING_LEVEL][: 1 + feature.has_gaps]
-                volumes = np.bincount(np.isnan(values), exposure, 2)
-            for position, level in enumerate(levels):
-                base = bool(feature.levels) and position == 0
-                effect = (0, np.nan) if base else next(fitted)
-                rows.append((stage, feature.name, level, base, volumes[position], *effect))
-    table = pd.DataFrame(rows, columns=["stage", "feature", "level", "base", "exposure", "b", "se"])
+    tables = {
+        number: _stage_relativities(stage, x[:, stage.columns], exposure, start)
+        for number, stage in _glm_stages(model).items()
+    }
+    table = _by_stage(tables)
     effect, margin = table.pop("b"), ndtri(0.975) * table.pop("se")
     with np.errstate(over="ignore"):
         limits = {"ci_low": np.exp(effect - margin), "ci_high": np.exp(effect + margin)}
         return table.assign(relativity=np.exp(effect), **limits)
 
 
+def _glm_stages(model: Model) -> dict[int, Stage]:
+    stages = {n: stage for n, stage in enumerate(model.stages, 1) if isinstance(stage.learner, GLM)}
+    if not stages:
+        raise InputError("Only the learner glm has coefficients. Use feature_effects instead.")
+    return stages
+
+
+def _by_stage(tables: dict[int, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["stage"]).reset_index(0).reset_index(drop=True)
+
+
 def _stage_coefficients(stage: Stage) -> pd.DataFrame:
     glm = stage.learner
     assert isinstance(glm, GLM)
-    named = [(*term, feature.spread) for feature in glm.features for term in terms(feature)]
-    unit = stage.scale / np.array([1, *(1 if level else spread for _, level, spread in named)])
+    design = glm.design
+    unit = stage.scale / design.units
     estimate, se = unit * glm.coefficients, unit * glm.standard_errors
-    estimate[0] = stage.intercept + stage.scale * at_origin(glm.features) @ glm.coefficients
+    estimate[0] = stage.intercept + stage.scale * design.origin @ glm.coefficients
     se[0] = stage.scale * glm.intercept_error[0]
-    names = ["(intercept)", *(term_name(feature, level) for feature, level, _ in named)]
-    return pd.DataFrame({"term": names, "estimate": estimate, "se": se})
+    return pd.DataFrame({"term": design.names, "estimate": estimate, "se": se})
+
+
+def _stage_relativities(
+    stage: Stage, x: np.ndarray, exposure: np.ndarray, start: str
+) -> pd.DataFrame:
+    design, fitted = Design(stage.learner.features), _stage_coefficients(stage)
+    estimates, errors = fitted["estimate"].to_numpy(), fitted["se"].to_numpy()
+    rows = [(start, "", False, exposure.sum(), estimates[0], errors[0])]
+    for term, groups, estimate, error in zip(
+        design.terms, design.groups(x), design.split(estimates), design.split(errors), strict=True
+    ):
+        labels = term.labels
+        b, se = np.zeros(len(labels)), np.full(len(labels), np.nan)
+        b[term.free] = term.gaps_in_full @ estimate
+        # A gap's effect in full is a sum of coefficients, whose covariance is not kept.
+        se[term.free] = np.where(b[term.free] == estimate, error, np.nan)
+        volumes = np.bincount(groups + 1, exposure, len(labels) + 1)[1:]
+        rows += [
+            (term.name, label, place == term.reference, volumes[place], b[place], se[place])
+            for place, label in enumerate(labels)
+        ]
+    return pd.DataFrame(rows, columns=["feature", "level", "base", "exposure", "b", "se"])
 
 
 def _sample(x: np.ndarray) -> np.ndarray:

@@ -97,7 +97,7 @@ def _extreme_feature(
     suspects = []
     for feature, values in zip(features, data.x.T, strict=True):
         outlying = np.abs(values - feature.median) > EXTREME_SPREADS * feature.spread
-        if not feature.levels and (share := shares[outlying].sum()) > 0.5:
+        if feature.kind == "number" and (share := shares[outlying].sum()) > 0.5:
             suspects.append((share, feature, values[outlying][np.argmax(shares[outlying])]))
     if not suspects:
         return None

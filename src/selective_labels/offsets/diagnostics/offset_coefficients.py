@@ -12,7 +12,7 @@ from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.model import Layout
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.offsets.terms.numbers import Number
 
 
 def offset_coefficients(
@@ -43,13 +43,17 @@ def _free_coefficients(
     layout: Layout, names: list[str], data: Observations, margin: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     family, offset = layout.family, margin + data.offset
-    free = [Feature.learn(n, v, data.weight) for n, v in zip(names, data.offsets.T, strict=True)]
+    free = [
+        Number(name=name).learn(values, data.weight)
+        for name, values in zip(names, data.offsets.T, strict=True)
+    ]
     x = np.column_stack([data.x, data.offsets])
-    problem = Problem.of(family, layout.features + free, x, data.y, offset, data.weight)
+    problem = Problem.of(family, [*layout.features, *free], x, data.y, offset, data.weight)
     glm, fitted = GLM.fit(problem, {}, 0, notes=[])
-    se = glm.standard_errors[-len(free) :]
+    own = np.isin(glm.design.owners, names)
+    se = glm.standard_errors[own]
     if family.name == "poisson":  # overdispersion would otherwise raise false alarms
         dispersion = problem.dispersion(fitted, np.isfinite(glm.standard_errors).sum())
         se = se * np.sqrt(np.maximum(dispersion / problem.weight_unit, 1))
     unit = problem.scale / np.array([feature.spread for feature in free])
-    return unit * glm.coefficients[-len(free) :], unit * se
+    return unit * glm.coefficients[own], unit * se

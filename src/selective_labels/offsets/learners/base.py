@@ -8,14 +8,15 @@ import numpy as np
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.storage.storable import Array, Storable, require, require_array
-from selective_labels.offsets.terms.features import Feature, one_hot
+from selective_labels.offsets.terms.design import one_hot
+from selective_labels.offsets.terms.registry import SavedFeature
 from selective_labels.settings import Settings
 
 BACKGROUND_ROWS = 32
 
 
 class Learner(Storable):
-    features: list[Feature]
+    features: list[SavedFeature]
 
     Params: ClassVar[type[Settings]]
     # If so, its penalties are matched to the noise, and its intercept to the actual total.

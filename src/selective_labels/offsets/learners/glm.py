@@ -4,7 +4,6 @@ import warnings
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, listing
@@ -13,7 +12,7 @@ from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.storage.storable import Array, require, require_array
-from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
+from selective_labels.offsets.terms.design import Design
 from selective_labels.settings import Settings
 
 MAX_TERMS = 3000
@@ -34,10 +33,11 @@ class GLMParams(Settings):
 
 
 class GLM(Learner):
-    coefficients: Array  # the intercept, then `terms`; numbers are standardised
+    coefficients: Array  # of the design's columns, in which numbers are standardised
     standard_errors: Array  # missing where aliased or penalised
     intercept_error: Array  # one value: for the intercept where every number is 0
-    mean_effects: Array
+    mean_effects: Array  # of each feature, apart from its interactions
+    mean_columns: Array  # of the design; empty unless there are interactions
 
     Params: ClassVar[type[Settings]] = GLMParams
     regularised: ClassVar[bool] = False
@@ -47,11 +47,11 @@ class GLM(Learner):
         cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
     ) -> tuple[Self, np.ndarray]:
         params, features = cls.with_defaults(params), problem.features
-        names = ["intercept", *(term_name(*term) for f in features for term in terms(f))]
+        names = (terms := Design(features)).names
         if len(names) > MAX_TERMS:
             raise InputError(f"The GLM has {len(names):,} terms; the limit is {MAX_TERMS:,}.")
         merged, row = problem.merged()
-        design = _design(features, merged.x)
+        design = terms.matrix(merged.x)
         if params["alpha"]:
             estimable = np.zeros(len(names), dtype=bool)
             penalty = params["alpha"] * (np.arange(len(names)) > 0)
@@ -67,7 +67,7 @@ class GLM(Learner):
         coefficients = solve(
             design, merged, penalty, notes, params["l1_ratio"] * bool(params["alpha"])
         )
-        effects = _effects(features, coefficients, merged.x)
+        effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
         curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
@@ -75,8 +75,7 @@ class GLM(Learner):
         inverse = np.zeros_like(information)
         inverse[np.ix_(estimable, estimable)] = _inverse(information[np.ix_(estimable, estimable)])
         if problem.family.link != "identity" and not params["alpha"]:
-            owners = np.array(["", *(f.name for f in features for _ in terms(f))])
-            notes += separation_notes(merged, design, margin, inverse, owners)
+            notes += separation_notes(merged, design, margin, inverse, terms.owners)
         kind, fitted = params["standard_errors"], int(estimable.sum())
         if kind == "robust":
             covariance = _robust_covariance(problem, design, row, margin[row], inverse, fitted)
@@ -84,19 +83,21 @@ class GLM(Learner):
         else:
             covariance = inverse * _dispersion(problem, margin[row], fitted, kind)
         errors = np.where(estimable, np.sqrt(np.abs(np.diag(covariance))), np.nan)
-        origin = at_origin(features)
+        origin, shares = terms.origin, np.bincount(row) / len(row)
         at_zero = np.abs(origin @ covariance @ origin) if estimable.any() else np.nan
         learner = cls(
             features=features,
             coefficients=coefficients,
             standard_errors=errors,
             intercept_error=np.sqrt([at_zero]),
-            mean_effects=np.bincount(row) @ effects / len(row),
+            mean_effects=shares @ effects[:, : len(features)],
+            mean_columns=design.transpose_matvec(shares) if terms.interactions else np.empty(0),
         )
         return learner, margin[row]
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
-        size = 1 + sum(len(terms(feature)) for feature in self.features)
+        size = self.design.size
+        require_array("mean_columns", self.mean_columns, size * bool(self.design.interactions))
         require_array("coefficients", self.coefficients, size)
         require_array("mean_effects", self.mean_effects, len(self.features))
         for name, length in (("standard_errors", size), ("intercept_error", 1)):
@@ -104,29 +105,18 @@ class GLM(Learner):
             require_array(name, np.where(np.isnan(errors), 0, errors), length)
             require(not (errors < 0).any(), f"{name} holds a negative value")
 
+    @property
+    def design(self) -> Design:
+        return Design(self.features)
+
     def margin(self, x: np.ndarray) -> np.ndarray:
-        return self.coefficients[0] + _effects(self.features, self.coefficients, x).sum(axis=1)
+        return self.coefficients[0] + self.design.effects(self.coefficients, x).sum(axis=1)
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
-        base = np.full(len(x), self.coefficients[0] + self.mean_effects.sum())
-        effects = _effects(self.features, self.coefficients, x)
-        return np.column_stack([effects - self.mean_effects, base])
-
-
-def terms(feature: Feature) -> list[tuple[str, str]]:
-    """A feature's terms, each as its name and a level. A number's own term has no level."""
-    levels = feature.levels[1:] if feature.levels else ["", MISSING_LEVEL][: 1 + feature.has_gaps]
-    return [(feature.name, level) for level in levels]
-
-
-def term_name(feature: str, level: str) -> str:
-    return f"{feature}: {level}" if level else feature
-
-
-def at_origin(features: list[Feature]) -> np.ndarray:
-    """The design's row for base levels and numbers of 0."""
-    row = [0.0 if level else -f.median / f.spread for f in features for _, level in terms(f)]
-    return np.array([1.0, *row])
+        design, base = self.design, np.full(len(x), self.coefficients[0] + self.mean_effects.sum())
+        effects = design.effects(self.coefficients, x)[:, : len(self.features)]
+        shares = design.interaction_shares(self.coefficients, self.mean_columns, x)
+        return np.column_stack([effects - self.mean_effects, base]) + shares
 
 
 def solve(
@@ -165,35 +155,6 @@ def solve(
             "The solver did not converge, so the fit may be inexact. Try a penalty (alpha)."
         )
     return solver.coef_
-
-
-def _design(features: list[Feature], x: np.ndarray) -> Any:
-    import tabmat
-
-    numbers, blocks = [np.ones(len(x))], []
-    number_places, block_places, place = [0], [], 1
-    for feature, values in zip(features, x.T, strict=True):
-        places = list(range(place, place := place + len(terms(feature))))
-        if not feature.levels:
-            numbers += feature.standardised(values)
-            number_places += places
-        elif places:
-            column = pd.Categorical.from_codes(values.astype(np.int32), feature.levels)
-            blocks.append(tabmat.CategoricalMatrix(column, drop_first=True))
-            block_places.append(np.array(places))
-    dense = tabmat.DenseMatrix(np.array(numbers).T)
-    return tabmat.SplitMatrix([dense, *blocks], [np.array(number_places), *block_places])
-
-
-def _effects(features: list[Feature], coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
-    effects, place = np.empty(x.shape, order="F"), 1
-    for column, feature in enumerate(features):
-        own = coefficients[place : (place := place + len(terms(feature)))]
-        if feature.levels:
-            effects[:, column] = np.append(0, own)[x[:, column].astype(np.intp)]
-        else:
-            effects[:, column] = own @ feature.standardised(x[:, column])
-    return effects
 
 
 def _independent(gram: np.ndarray) -> np.ndarray:

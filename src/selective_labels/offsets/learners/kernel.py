@@ -12,7 +12,7 @@ from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.glm import solve
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.storage.storable import Array, require, require_array
-from selective_labels.offsets.terms.features import one_hot
+from selective_labels.offsets.terms.design import one_hot
 from selective_labels.settings import Settings
 
 ROWS_AT_ONCE = 50_000

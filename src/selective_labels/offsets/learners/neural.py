@@ -9,7 +9,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.storage.storable import Array, require_array
-from selective_labels.offsets.terms.features import one_hot
+from selective_labels.offsets.terms.design import one_hot
 from selective_labels.settings import Settings
 
 WIDEST_MARGIN = 30  # keeps a long trial step from overflowing a log link

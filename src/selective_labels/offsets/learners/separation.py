@@ -22,7 +22,7 @@ def separation_notes(
         names, codes = _groups(feature, values)
         one_sided = _one_sided(problem, codes, len(names)) & (names != "")
         at_fault += [f"{feature.name}: {name}" for name in names[one_sided]]
-        bases += [feature.name] * bool(one_sided[0])
+        bases += [feature.name] * bool(one_sided[feature.base])
         explained |= one_sided[codes]
     binary = problem.family.name == "binary"
     if at_fault:

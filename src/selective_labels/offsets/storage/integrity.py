@@ -10,7 +10,10 @@ from selective_labels.offsets.model import Model, plans
 from selective_labels.offsets.observations import check_link
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.storable import require
+from selective_labels.offsets.terms.caps import NO_CAP
+from selective_labels.offsets.terms.registry import asked_for, partners_of
 from selective_labels.settings import Column
+from selective_labels.tables.table import position_of
 from selective_labels.tables.text import folded
 
 
@@ -20,6 +23,7 @@ def check_model(model: Model, options: ModelOptions, classes: list[Any] | None) 
         feature.check()
     _check_columns(model, options)
     _check_categories(model, options)
+    _check_terms(model, options)
     _check_stages(model, options)
     # Only now is it safe to let a booster's library read its trees.
     typical = np.array([[feature.median for feature in model.features]])
@@ -69,6 +73,31 @@ def _check_categories(model: Model, options: ModelOptions) -> None:
     categories = {folded(feature.name) for feature in model.features if feature.levels}
     for name in (*options.categorical, *options.base_levels):
         require(folded(name) in categories, f"{name!r} should be a category")
+
+
+def _check_terms(model: Model, options: ModelOptions) -> None:
+    names = [feature.name for feature in model.features]
+    for column in options.shaped_columns:
+        require(folded(column) in map(folded, names), f"{column!r} should be a feature")
+
+    def name_of(column: Column) -> str:
+        return names[position_of(column, names)]
+
+    drafts = asked_for(options, name_of)
+    for feature in model.features:
+        draft = drafts.get(feature.name)
+        require(
+            (feature.grew_from(draft) if draft else feature.kind in ("number", "category"))
+            and feature.cap == options.cap_of(feature.name)
+            and feature.partners == partners_of(feature.name, options, name_of),
+            f"{feature.name!r} is not the term that its options ask for",
+        )
+    inputs = {folded(name) for name in (*names, *options.fixed_columns)}
+    others = [cap for name, cap in options.caps.items() if folded(name) not in inputs]
+    require(
+        others in ([], [model.target_cap]) and model.target_cap in (NO_CAP, *options.caps.values()),
+        "the target's cap disagrees with its options",
+    )
 
 
 def _check_stages(model: Model, options: ModelOptions) -> None:

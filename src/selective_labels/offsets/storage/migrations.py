@@ -17,6 +17,22 @@ def _keep_loose_reading(content: Content) -> None:
             feature.setdefault("reading", "loose")
 
 
+def _add_terms(content: Content) -> None:
+    """A model from before terms has only plain numbers, and categories with their base first."""
+    if "caps" in content["options"]:
+        return
+    content["options"] |= {"caps": {}, "bands": {}, "splines": {}, "ranks": {}, "fixed": {}}
+    content["options"] |= {"logs": [], "interactions": []}
+    model = content["model"]
+    model["target_cap"] = [None, None]
+    for owner in (model, *(stage["learner"] for stage in model["stages"])):
+        for feature in owner["features"]:
+            feature["kind"] = "category" if feature["levels"] else "number"
+            feature |= {"base": 0, "cap": [None, None], "span": None, "partners": []}
+        if "mean_effects" in owner:
+            owner["mean_columns"] = []
+
+
 # Each step changes, in place, content of the version that it is listed under.
 MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _keep_loose_reading}
 FORMAT_VERSION = max(MIGRATIONS) + 1
@@ -25,4 +41,5 @@ FORMAT_VERSION = max(MIGRATIONS) + 1
 def migrate(content: Content) -> None:
     for version in range(content["format_version"], FORMAT_VERSION):
         MIGRATIONS[version](content)
+    _add_terms(content)  # the first models of format 2 lack them too
     content["format_version"] = FORMAT_VERSION

@@ -2,20 +2,23 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from selective_labels.errors import InputError, count
 from selective_labels.folders import write_text
 from selective_labels.offsets.model import Model
-from selective_labels.offsets.observations import read_offsets
+from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.integrity import check_model
 from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
 from selective_labels.offsets.storage.storable import Damage, Storable, require
+from selective_labels.offsets.terms.doubts import Doubt, flags_of, refuse_any
 from selective_labels.tables.table import Table
 
 
@@ -27,15 +30,50 @@ class SavedModel(Storable):
     notes: list[str]
     model: Model
 
-    def inputs(self, table: Table, with_offset: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The features, and the total offset."""
-        offset = np.zeros(len(table))
+    def columns_read(self, with_offset: bool, per_exposure: bool) -> tuple[list[str], list[str]]:
+        """The columns that a prediction reads as names, and those that it reads as numbers."""
+        options, features = self.options, self.model.features
+        names = [feature.name for feature in features if feature.reads_names]
+        numbers = [feature.name for feature in features if not feature.reads_names]
         if with_offset:
-            offset = read_offsets(table, self.options)[0].sum(axis=1)
-        return read_features(table, self.model), offset
+            names += map(str, options.fixed)
+            numbers += map(str, options.offset)
+            numbers += [str(options.exposure)] * (options.exposure is not None and not per_exposure)
+        return names, numbers
 
-    def predict(self, table: Table, with_offset: bool) -> np.ndarray:
-        x, offset = self.inputs(table, with_offset)
+    def inputs(
+        self,
+        table: Table,
+        with_offset: bool,
+        per_exposure: bool = False,
+        doubts: list[Doubt] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The features, and the total offset. `per_exposure` leaves only the exposure out of it."""
+        offset = np.zeros(len(table))
+        if with_offset and per_exposure:
+            offset = sum(read_imposed(table, self.options), offset)
+        elif with_offset:
+            offset = read_offsets(table, self.options)[0].sum(axis=1)
+        elif per_exposure:
+            raise InputError(
+                "`per_exposure=True` keeps the offsets and fixed factors, and `with_offset=False` "
+                "drops them. Give one or the other."
+            )
+        return read_features(table, self.model, doubts), offset
+
+    def flags(self, table: Table) -> pd.Series:
+        """What is unfamiliar about each row, or else an empty text."""
+        doubts: list[Doubt] = []
+        read_features(replace(table, notes=[]), self.model, doubts)
+        return flags_of(doubts, table.frame.index)
+
+    def predict(
+        self, table: Table, with_offset: bool, per_exposure: bool = False, strict: bool = False
+    ) -> np.ndarray:
+        doubts: list[Doubt] = []
+        x, offset = self.inputs(table, with_offset, per_exposure, doubts)
+        if strict:
+            refuse_any(doubts, table.frame.index)
         with np.errstate(over="ignore"):
             mean = self.model.family.mean(self.model.margin(x) + offset)
         if not (finite := np.isfinite(mean)).all():
@@ -50,6 +88,7 @@ class SavedModel(Storable):
         stages = [f"the score {options.stage_one_score!r}"] * (options.stage_one_score is not None)
         stages += [f"{s.kind} on {count(len(s.columns), 'feature')}" for s in self.model.stages]
         fixed = [f"the offset {name!r}" for name in options.offset]
+        fixed += [f"fixed factors for {name!r}" for name in options.fixed]
         fixed += [f"the exposure {options.exposure!r}"] * (options.exposure is not None)
         event = f" It predicts the chance of {self.classes[1]!r}." if self.classes else ""
         return (
@@ -94,7 +133,7 @@ class SavedModel(Storable):
             stated = content.pop("checksum", None)
             require(stated == _checksum(content), "it has changed since it was saved")
         migrate(content)
-        saved = cls.model_validate(content)
+        saved = cls.model_validate(content, context="saved")
         # Validation fills in defaults and converts types, either of which would hide damage.
         require(saved._content() == content, "a key is missing, or a value is of the wrong kind")
         check_model(saved.model, saved.options, saved.classes)

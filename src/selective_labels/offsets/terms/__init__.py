@@ -1,1 +1,1 @@
-"""How a model's inputs are encoded, and how their levels are named."""
+"""Terms: how each column is read, encoded, named and written into a tariff."""

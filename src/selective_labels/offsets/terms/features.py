@@ -1,135 +1,138 @@
-"""Features as one matrix of numbers: a category is its level's position, and a gap is NaN."""
+"""What every kind of feature provides.
 
-import re
-from collections.abc import Sequence
-from typing import Any, Literal, Self
+Features are read into one matrix, `x`. A category or band is its level's position there, a number
+is itself once capped, and a gap is NaN. Trees split on `x`; other learners use each `basis`.
+"""
+
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy import sparse
 
-from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.errors import count
 from selective_labels.offsets.storage.storable import Storable, require
-from selective_labels.offsets.terms.levels import MISSING_LEVEL, exact_key, loose_key, loose_names
+from selective_labels.offsets.terms.caps import NO_CAP, Cap, clipped
+from selective_labels.offsets.terms.doubts import Doubt
+from selective_labels.offsets.terms.levels import MISSING_LEVEL
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 
-MAX_LEVELS = 2000
+__all__ = ["MISSING_LEVEL", "Feature", "Piece", "Values"]
+
+Values = Any  # an array of numbers, or a pd.Categorical
+
+
+class Piece(NamedTuple):
+    """Which values a row of a tariff applies to, and how. docs/tariffs.md defines each kind."""
+
+    kind: Literal["base", "level", "band", "number", "log", "spline", "missing"]
+    level: str = ""
+    start: float | None = None
+    end: float | None = None
+    power: int | None = None
+    floor: float | None = None
+    cap: float | None = None
 
 
 class Feature(Storable):
     name: str
-    levels: list[str] = Field([])  # the base level first; empty for a number
+    kind: str
+    levels: list[str] = Field([])  # in their natural order; empty for a number
+    base: int = 0  # among the levels
     median: float = 0
     spread: float = 1
     has_gaps: bool = False  # of a number, in training
     reading: Literal["exact", "loose"] = "exact"  # of categories; loose if fitted in format 1
+    cap: Cap = NO_CAP
+    span: tuple[float, float] | None = None  # of the numbers in training, where it was recorded
+    partners: list[str] = Field([])  # the features that it interacts with
 
-    @classmethod
-    def learn(
-        cls, name: str, values: np.ndarray | pd.Categorical, volume: np.ndarray, base: Any = None
-    ) -> Self:
-        """Unless named, a category's base level is the one with the most `volume`."""
-        if isinstance(values, pd.Categorical):
-            return cls(name=name, levels=_levels(name, values, volume, base))
-        if base is not None:
-            raise InputError(
-                f"{name!r} has no base level: it is a number. List it as `categorical`."
-            )
-        known = values[~np.isnan(values)]
-        if len(known) == 0:
-            raise InputError(f"The feature {name!r} has no values. Leave it out.")
-        return cls(
-            name=name,
-            median=np.median(known),
-            spread=known.std() if np.ptp(known) else 1,
-            has_gaps=len(known) < len(values),
-        )
+    reads_names: ClassVar[bool] = False
+
+    def values(self, table: Table) -> Values:
+        """The column, capped."""
+        return clipped(table.quantities(self.name, allow_missing=True), self.cap)
+
+    @abstractmethod
+    def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
+        """This feature with its levels or scale. The base level is by default the heaviest."""
+
+    @abstractmethod
+    def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
+        """Its column of `x`."""
+
+    @property
+    @abstractmethod
+    def labels(self) -> list[str]:
+        """The names of its relativities. All but the `reference` have a column in the basis."""
+
+    @property
+    def reference(self) -> int | None:
+        return None
+
+    @property
+    def free(self) -> list[int]:
+        """The labels that have a coefficient."""
+        return [place for place in range(len(self.labels)) if place != self.reference]
+
+    @abstractmethod
+    def groups(self, x: np.ndarray) -> np.ndarray:
+        """The label that each row counts towards."""
+
+    @abstractmethod
+    def basis(self, x: np.ndarray) -> Any:
+        """Its columns in a linear model, dense or sparse. Numbers are standardised."""
+
+    @property
+    def centre(self) -> np.ndarray:
+        """`units` × (`basis` + `centre`) is the basis on its natural scale."""
+        return np.zeros(len(self.free))
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.ones(len(self.free))
+
+    @property
+    def gaps_in_full(self) -> np.ndarray:
+        """Turns coefficients into effects. In the basis, a missing number is also its median."""
+        return np.eye(len(self.free))
+
+    @abstractmethod
+    def pieces(self) -> tuple[list[Piece], np.ndarray]:
+        """Its rows in a tariff, and what each adds to `basis` + `centre` for an amount of 1."""
 
     def check(self) -> None:
         """Raise `Damage` unless `learn` could have made this."""
-        others = self.levels[1:]
+        ends = np.array(self.span or [0.0])
         require(
-            others == sorted(set(others) - set(self.levels[:1]), key=_natural_order),
-            f"the levels of {self.name!r} are repeated or out of order",
+            np.isfinite(ends).all() and ends[0] <= ends[-1],
+            f"{self.name!r} has an impossible range",
         )
-        as_number = self.median, self.spread, self.has_gaps
-        require(
-            as_number == (0, 1, False) if self.levels else self.spread > 0,
-            f"{self.name!r} has an impossible median or spread",
-        )
+        require(0 <= self.base < max(len(self.levels), 1), f"{self.name!r} has no such base level")
 
-    def read(self, table: Table) -> np.ndarray:
-        if self.levels and self.reading == "loose":
-            return self.encode(loose_names(table, self.name), table.notes)
-        if self.levels:
-            return self.encode(table.names(self.name, allow_missing=True), table.notes)
-        return self.encode(table.quantities(self.name, allow_missing=True), table.notes)
+    def grew_from(self, draft: "Feature") -> bool:
+        """Whether it has the kind and settings that `draft` was given."""
+        settings = ("kind", *draft.model_fields_set)
+        return all(getattr(self, key, None) == getattr(draft, key) for key in settings)
 
-    def encode(self, values: np.ndarray | pd.Categorical, notes: list[str]) -> np.ndarray:
-        if isinstance(values, pd.Categorical):
-            return self._positions(values, notes)
-        if self.has_gaps or not (gaps := np.isnan(values)).any():
-            return values
-        notes.append(
-            f"{self.name!r} is missing in {count(int(gaps.sum()), 'row')}, but never was in "
-            f"training. Its median, {self.median:g}, stands in."
-        )
-        return np.where(gaps, self.median, values)
+    def _piece(self, kind: Any, level: str = "", **more: Any) -> Piece:
+        return Piece(kind, level, floor=self.cap[0], cap=self.cap[1], **more)
 
-    def standardised(self, values: np.ndarray) -> list[np.ndarray]:
-        """A number's columns in a linear model: its value, and an indicator of any gaps."""
-        value = np.nan_to_num((values - self.median) / self.spread)
-        return [value, np.isnan(values).astype(float)] if self.has_gaps else [value]
-
-    def _positions(self, values: pd.Categorical, notes: list[str]) -> np.ndarray:
-        names = np.array([*values.categories, MISSING_LEVEL], dtype=object)
-        exact = self.reading == "exact"
-        key = exact_key(self.levels, list(names)) if exact else loose_key(self.levels)
-        known = {key(level): position for position, level in enumerate(self.levels)}
-        positions = np.array([known.get(key(name), -1) for name in names])
-        if (unseen := (positions < 0)[values.codes]).any():
-            new = listing(names[np.unique(values.codes[unseen])])
-            notes.append(
-                f"{self.name!r} has levels not seen in training, in "
-                f"{count(int(unseen.sum()), 'row')}: {new}. "
-                f"They are predicted as the base level, {self.levels[0]!r}."
+    def _doubt_range(self, values: np.ndarray, doubts: list[Doubt], treatment: str) -> None:
+        if self.span is None:
+            return
+        low, high = self.span
+        if (outside := (values < low) | (values > high)).any():
+            farthest = values[np.nanargmax(np.maximum(low - values, values - high))]
+            found = (
+                f"{self.name!r} is outside its training range, {low:.7g} to {high:.7g}, in "
+                f"{count(int(outside.sum()), 'row')}, as far as {farthest:.7g}."
             )
-        return np.maximum(positions, 0.0)[values.codes]
+            doubts.append(Doubt(self.name, "out of range", outside, found, treatment))
 
-
-def _levels(name: str, values: pd.Categorical, volume: np.ndarray, base: Any) -> list[str]:
-    names = [MISSING_LEVEL, *values.categories]
-    volumes = np.bincount(values.codes + 1, volume, len(names))
-    levels = [level for level, amount in zip(names, volumes, strict=True) if amount > 0]
-    if len(levels) > MAX_LEVELS:
-        raise InputError(
-            f"Column {name!r} has {len(levels):,} levels; the limit is {MAX_LEVELS:,}. If it is an "
-            "id, leave it out with `ignore`; otherwise group its levels."
-        )
-    if base is None:
-        base = names[int(np.argmax(volumes))]
-    first = [level for level in levels if folded(level) == folded(base)]
-    if not first:
-        raise InputError(f"{name!r} has no level {base!r}. {suggestion(base, levels)}")
-    return first[:1] + sorted(set(levels) - {first[0]}, key=_natural_order)
-
-
-def _natural_order(level: str) -> tuple[list[Any], str]:
-    """B2 before B10."""
-    parts = re.split(r"([0-9]+)", level.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], level
-
-
-def one_hot(features: Sequence[Feature], x: np.ndarray) -> Any:
-    """Inputs for a smooth learner: a column per level, and numbers within ± 5 deviations."""
-    numbers, blocks = [np.empty((len(x), 0))], []
-    for feature, values in zip(features, x.T, strict=True):
-        if feature.levels:
-            entries = np.ones(len(x)), values.astype(np.int32), np.arange(len(x) + 1)
-            blocks.append(sparse.csr_array(entries, (len(x), len(feature.levels))))
-        else:
-            numbers += feature.standardised(values)
-    dense = np.clip(np.column_stack(numbers), -5, 5)
-    return sparse.hstack([sparse.csr_array(dense), *blocks], format="csr") if blocks else dense
+    def _doubt_gaps(self, values: Values, doubts: list[Doubt], treatment: str) -> None:
+        if (gaps := pd.isna(values)).any():
+            rows = count(int(gaps.sum()), "row")
+            found = f"{self.name!r} is missing in {rows}, but never was in training."
+            doubts.append(Doubt(self.name, "gap", gaps, found, treatment))

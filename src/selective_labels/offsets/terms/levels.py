@@ -1,7 +1,9 @@
-"""Which of a model's levels each name in a new table stands for."""
+"""The order of levels, and which of them each name in a new table stands for."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -48,3 +50,25 @@ def loose_names(table: Table, name: str) -> pd.Categorical:
     blanks = [value for value in column.dropna().unique() if folded(value) in LOOSE_MISSING]
     masked = replace(table, frame=column.mask(column.isin(blanks)).to_frame(name))
     return masked.names(name, allow_missing=True)
+
+
+def as_number(level: object) -> float | None:
+    """The number that a level spells, with either decimal mark."""
+    text = folded(level).replace(",", ".")
+    return float(text) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", text) else None
+
+
+def in_natural_order(levels: Sequence[str]) -> list[str]:
+    """Numbers by value, so −2 before −1 and 0.25 before 0.5, and then words."""
+
+    def key(level: str) -> tuple[Any, ...]:
+        number = as_number(level)
+        return number is None, number or 0, text_order(level)
+
+    return sorted(levels, key=key)
+
+
+def text_order(level: str) -> tuple[list[Any], str]:
+    """B2 before B10."""
+    parts = re.split(r"([0-9]+)", level.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], level

@@ -1,0 +1,45 @@
+"""The flags for terms, as the options that the library takes."""
+
+import csv
+from typing import Any
+
+from selective_labels.cli.common import assignments
+from selective_labels.errors import InputError
+
+
+def term_options(flags: dict[str, Any]) -> dict[str, Any]:
+    def lists(given: list[str] | None) -> dict[str, list[str]]:
+        return {column: _items(text) for column, text in assignments(given).items()}
+
+    splines = [text if "=" in text else f"{text}=" for text in flags.get("splines", [])]
+    return {
+        "caps": {column: _cap(column, ends) for column, ends in lists(flags.get("caps")).items()},
+        "bands": lists(flags.get("bands")),
+        "splines": lists(splines),
+        "ranks": lists(flags.get("ranks")),
+        "interactions": [_items(text) for text in flags.get("interactions", [])],
+        "fixed": {column: _fixed(text) for column, text in assignments(flags.get("fixed")).items()},
+    }
+
+
+def _items(text: str) -> list[str]:
+    """Parted by commas, with any brackets around them. Double quotes protect a comma."""
+    inside = text[1:-1] if text[:1] + text[-1:] == "[]" else text
+    return [item.strip() for item in next(csv.reader([inside], skipinitialspace=True), [])]
+
+
+def _cap(column: str, ends: list[str]) -> list[str | None]:
+    if len(ends) != 2:
+        raise InputError(
+            f"`caps` needs both ends for {column!r}, as in age=18,90. Leave one empty to keep it "
+            "open, as in age=,90."
+        )
+    return [None if end.casefold() in ("", "none", "null") else end for end in ends]
+
+
+def _fixed(text: str) -> str | dict[str, str]:
+    """A file's path, or else the table itself."""
+    rows = [item.rpartition(":") for item in _items(text.removeprefix("{").removesuffix("}"))]
+    if len(rows) < 2 or not all(colon for _, colon, _ in rows):
+        return text
+    return assignments([f"{level}={factor}" for level, _, factor in rows])

@@ -1,0 +1,107 @@
+"""A GLM as one table that a spreadsheet can multiply out. docs/tariffs.md defines its columns."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.learners.glm import GLM
+from selective_labels.offsets.model import Model, Stage
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.terms.features import Piece
+from selective_labels.offsets.terms.levels import MISSING_LEVEL
+
+Row = dict[str, Any]
+
+CONDITION = ["feature", *Piece._fields]
+OTHER = [f"other_{name}" for name in CONDITION]
+CURVES = ["log", "spline"]  # their coefficients are no relativities
+
+
+def why_no_tariff(model: Model) -> str | None:
+    if learners := [stage.kind for stage in model.stages if not isinstance(stage.learner, GLM)]:
+        cause = f"the learner {learners[0]} has no table of factors, as glm has"
+    elif model.score_column is not None and model.family.link not in ("log", "identity"):
+        cause = "it starts from a probability, `stage_one_score`, that no table holds"
+    else:
+        return None
+    return f"This model can't be written as a tariff: {cause}. Take its prices from predict."
+
+
+def tariff(model: Model, options: ModelOptions) -> pd.DataFrame:
+    """The link of a prediction is the sum of coefficient × amount over the rows that apply."""
+    if cause := why_no_tariff(model):
+        raise InputError(cause)
+    base = sum(_base(stage) for stage in model.stages)
+    rows = [
+        _row("base", "(base rate)", Piece("base"), base),
+        *(row for stage in model.stages for row in _fitted(stage)),
+        *_score(model),
+        *_imposed(options),
+    ]
+    table = pd.DataFrame(rows, columns=["role", *CONDITION, *OTHER, "coefficient"])
+    if model.family.link != "identity":
+        curved = table[["kind", "other_kind"]].isin(CURVES).any(axis="columns")
+        with np.errstate(over="ignore"):
+            relativity = np.exp(table["coefficient"]).mask(curved)
+        table["relativity"] = [
+            row.get("factor", value) for row, value in zip(rows, relativity, strict=True)
+        ]
+    table = table.drop(columns=OTHER if table["other_feature"].isna().all() else [])
+    numbers = [name for name in table if name.removeprefix("other_") in Piece._fields[2:]]
+    return table.astype(dict.fromkeys(numbers, float))
+
+
+def _row(role: str, feature: object, piece: Piece, coefficient: float) -> Row:
+    return {"role": role, "feature": str(feature), **piece._asdict(), "coefficient": coefficient}
+
+
+def _glm(stage: Stage) -> GLM:
+    assert isinstance(stage.learner, GLM)
+    return stage.learner
+
+
+def _base(stage: Stage) -> float:
+    glm = _glm(stage)
+    return stage.intercept + stage.scale * glm.design.origin @ glm.coefficients
+
+
+def _fitted(stage: Stage) -> Iterator[Row]:
+    design = _glm(stage).design
+    coefficients = iter(design.split(stage.scale * _glm(stage).coefficients))
+    for feature in design.features:
+        pieces, weights = feature.pieces()
+        for piece, effect in zip(pieces, weights @ next(coefficients), strict=True):
+            yield _row("fitted", feature.name, piece, effect)
+    for term in design.interactions:
+        (firsts, left), (seconds, right) = term.first.pieces(), term.second.pieces()
+        effects = left @ term.grid(next(coefficients)) @ right.T
+        for (first, second), effect in zip(product(firsts, seconds), effects.flat, strict=True):
+            other = dict(zip(OTHER, (term.second.name, *second), strict=True))
+            yield _row("interaction", term.first.name, first, effect) | other
+
+
+def _score(model: Model) -> Iterator[Row]:
+    if model.score_column is not None:
+        score = model.features[model.score_column]
+        floor, cap = score.cap
+        piece = Piece("log" if model.family.link == "log" else "number", floor=floor, cap=cap)
+        yield _row("score", score.name, piece, 1)
+
+
+def _imposed(options: ModelOptions) -> Iterator[Row]:
+    def piece(column: object, kind: Any, level: str = "") -> Piece:
+        floor, cap = options.cap_of(column)
+        return Piece(kind, level, floor=floor, cap=cap)
+
+    for column, factors in options.fixed.items():
+        for level, factor in factors.items():
+            listed = piece(column, "missing" if level == MISSING_LEVEL else "level", level)
+            yield _row("fixed", column, listed, np.log(factor)) | {"factor": factor}
+    for column in options.offset:
+        yield _row("offset", column, piece(column, "number"), 1)
+    if options.exposure is not None:
+        yield _row("exposure", options.exposure, piece(options.exposure, "log"), 1)

@@ -1,0 +1,39 @@
+"""Caps clip a column before anything else is done with it."""
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import count
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import spelled
+
+Cap = tuple[float | None, float | None]
+NO_CAP: Cap = (None, None)
+
+
+def clipped(values: np.ndarray, cap: Cap) -> np.ndarray:
+    return values if cap == NO_CAP else np.clip(values, *cap)
+
+
+def clipped_with_note(values: np.ndarray, cap: Cap, what: str, notes: list[str]) -> np.ndarray:
+    """For a target, offset or exposure, whose cap changes totals."""
+    capped = clipped(values, cap)
+    if cap != NO_CAP and (changed := int((capped != values).sum())):
+        notes.append(
+            f"{what} was capped in {count(changed, 'row')}, which takes its total from "
+            f"{values.sum():,.7g} to {capped.sum():,.7g}."
+        )
+    return capped
+
+
+def capped_names(table: Table, name: Column, cap: Cap) -> pd.Categorical:
+    """A column as categories. With a cap, it must hold numbers."""
+    if cap == NO_CAP:
+        return table.names(name, allow_missing=True)
+    return number_names(clipped(table.numbers(name, allow_missing=True), cap))
+
+
+def number_names(values: np.ndarray) -> pd.Categorical:
+    codes, distinct = pd.factorize(values)
+    return pd.Categorical.from_codes(codes, [spelled(value) for value in distinct])

@@ -1,0 +1,193 @@
+"""Features with a relativity for each level."""
+
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.offsets.storage.storable import require
+from selective_labels.offsets.terms.caps import NO_CAP, capped_names
+from selective_labels.offsets.terms.doubts import Doubt
+from selective_labels.offsets.terms.features import Feature, Piece, Values
+from selective_labels.offsets.terms.levels import (
+    MISSING_LEVEL,
+    as_number,
+    exact_key,
+    in_natural_order,
+    loose_key,
+    loose_names,
+    text_order,
+)
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded, spelled
+
+MAX_LEVELS = 2000
+
+
+def as_ordered(values: Values, column: pd.Series) -> Values:
+    """The values read from `column`, with its order if it is an ordered categorical."""
+    if not (isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered):
+        return values
+    place = {folded(level): i for i, level in enumerate(column.dtype.categories)}
+    order = sorted(values.categories, key=lambda level: place.get(folded(level), len(place)))
+    return values.reorder_categories(order, ordered=True)
+
+
+class Levelled(Feature):
+    @property
+    def labels(self) -> list[str]:
+        return self.levels
+
+    @property
+    def reference(self) -> int:
+        return self.base
+
+    def groups(self, x: np.ndarray) -> np.ndarray:
+        return x.astype(np.intp)
+
+    def indicators(self, x: np.ndarray) -> Any:
+        """A column for every level, the base included."""
+        entries = np.ones(len(x)), x.astype(np.int32), np.arange(len(x) + 1)
+        return sparse.csr_array(entries, (len(x), len(self.levels)))
+
+    def basis(self, x: np.ndarray) -> Any:
+        return self.indicators(x)[:, self.free]
+
+    def pieces(self) -> tuple[list[Piece], np.ndarray]:
+        pieces = [
+            Piece("missing", level) if level == MISSING_LEVEL else self._level_piece(place)
+            for place, level in enumerate(self.levels)
+        ]
+        return pieces, np.eye(len(pieces))[:, self.free]
+
+    def _level_piece(self, place: int) -> Piece:
+        return self._piece("level", self.levels[place])
+
+    def _base_among(self, volumes: dict[str, float], base: Any) -> int:
+        levels = list(volumes)
+        if base is None:  # a tie goes to the first in the alphabet
+            return levels.index(max(sorted(levels, key=folded), key=volumes.__getitem__))
+        if folded(base) not in (keys := [folded(level) for level in levels]):
+            raise InputError(f"{self.name!r} has no level {base!r}. {suggestion(base, levels)}")
+        return keys.index(folded(base))
+
+    @property
+    def _as_base(self) -> str:
+        return f"They are predicted as the base level, {self.levels[self.base]!r}."
+
+    def check(self) -> None:
+        super().check()
+        require(
+            0 < len(self.levels) == len(set(self.levels)),
+            f"the levels of {self.name!r} are missing or repeated",
+        )
+        require(
+            (self.median, self.spread, self.has_gaps) == (0, 1, False),
+            f"{self.name!r} has an impossible median or spread",
+        )
+
+
+class Category(Levelled):
+    kind: str = "category"
+
+    reads_names: ClassVar[bool] = True
+
+    def values(self, table: Table) -> pd.Categorical:
+        if self.reading == "loose":
+            return loose_names(table, self.name)
+        names = capped_names(table, self.name, self.cap)
+        return as_ordered(names, table.column(self.name)) if self.cap == NO_CAP else names
+
+    def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
+        names = [MISSING_LEVEL, *values.categories]
+        totals = pd.Series(np.bincount(values.codes + 1, volume, len(names)), names)
+        totals = totals[totals > 0].groupby(level=0, sort=False).sum()
+        if len(totals) > MAX_LEVELS:
+            raise InputError(
+                f"Column {self.name!r} has {len(totals):,} levels; the limit is {MAX_LEVELS:,}. If "
+                "it is an id, leave it out with `ignore`; otherwise group its levels."
+            )
+        levels = [level for level in totals.index if level != MISSING_LEVEL]
+        levels = levels if values.ordered else in_natural_order(levels)
+        levels += [MISSING_LEVEL] * (MISSING_LEVEL in totals)
+        place = self._base_among(totals[levels].to_dict(), base)
+        return self.model_copy(update={"levels": levels, "base": place})
+
+    def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
+        names = np.array([*values.categories, MISSING_LEVEL], dtype=object)
+        exact = self.reading == "exact"
+        key = exact_key(self.levels, list(names)) if exact else loose_key(self.levels)
+        known = {key(level): position for position, level in enumerate(self.levels)}
+        positions = np.array([known.get(key(name), -1) for name in names])
+        if (unseen := np.append(positions[:-1] < 0, False)[values.codes]).any():
+            found = (
+                f"{self.name!r} has levels not seen in training, in "
+                f"{count(int(unseen.sum()), 'row')}: "
+                f"{listing(names[np.unique(values.codes[unseen])])}."
+            )
+            doubts.append(Doubt(self.name, "unseen level", unseen, found, self._as_base))
+        if positions[-1] < 0:
+            self._doubt_gaps(values, doubts, self._as_base)
+        return np.where(positions < 0, float(self.base), positions)[values.codes]
+
+    def check(self) -> None:
+        super().check()
+        if self.reading == "loose":  # format 1 has the base first, and no checksum
+            others = self.levels[1:]
+            in_order = others == sorted(others, key=text_order)
+            require(in_order, f"the levels of {self.name!r} are out of order")
+
+
+class Band(Levelled):
+    kind: str = "band"
+    edges: list[float]  # the inner ones; a band includes its lower edge
+
+    def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
+        names = [*self._band_names(), MISSING_LEVEL]
+        totals = np.bincount(self._bands(values, gap=len(names) - 1), volume, len(names))
+        if not totals[:-1].any():
+            raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
+        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        if empty := [name for name, total in zip(names[:-1], totals, strict=False) if not total]:
+            raise InputError(
+                f"{self.name!r} has no rows in the band {listing(empty)}. Its values run from "
+                f"{low:g} to {high:g}{'' if self.cap == NO_CAP else ' once capped'}, and a band "
+                "includes its lower edge. Move or remove an edge in `bands`."
+            )
+        volumes = {name: total for name, total in zip(names, totals, strict=True) if total}
+        if (inside := as_number(base)) is not None:
+            base = names[np.searchsorted(self.edges, inside, "right")]
+        place = self._base_among(volumes, base)
+        return self.model_copy(update={"levels": list(volumes), "base": place, "span": (low, high)})
+
+    def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
+        self._doubt_range(values, doubts, "They are predicted as the nearest band.")
+        if MISSING_LEVEL in self.levels:
+            return self._bands(values, gap=len(self.levels) - 1)
+        self._doubt_gaps(values, doubts, self._as_base)
+        return self._bands(values, gap=self.base)
+
+    def _bands(self, values: np.ndarray, gap: int) -> np.ndarray:
+        bands = np.searchsorted(self.edges, values, "right")
+        bands[np.isnan(values)] = gap
+        return bands
+
+    def _band_names(self) -> list[str]:
+        edges = [spelled(edge) for edge in self.edges]
+        inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
+        return [f"under {edges[0]}", *inner, f"{edges[-1]} and over"]
+
+    def _level_piece(self, place: int) -> Piece:
+        ends = [None, *self.edges, None]
+        return self._piece("band", self.levels[place], start=ends[place], end=ends[place + 1])
+
+    def check(self) -> None:
+        super().check()
+        names = self._band_names()
+        require(
+            self.levels in (names, [*names, MISSING_LEVEL]),
+            f"the bands of {self.name!r} disagree with its edges",
+        )

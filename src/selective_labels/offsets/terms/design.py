@@ -1,0 +1,208 @@
+"""Features and their interactions, as the columns of a linear model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from selective_labels.offsets.terms.categories import Levelled
+from selective_labels.offsets.terms.features import Feature
+from selective_labels.offsets.terms.numbers import PER_UNIT
+
+WIDEST = 5  # deviations, for a smooth learner's inputs
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """Each column of one feature times each of another's.
+
+    Numbers are not centred, so a main effect is the effect where the other is 0 or at its base.
+    """
+
+    first: Feature
+    second: Feature
+    columns: tuple[int, int]  # of `x`
+
+    reference = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.first.name} * {self.second.name}"
+
+    @property
+    def labels(self) -> list[str]:
+        pairs = product(_free_labels(self.first), _free_labels(self.second))
+        return [" * ".join(pair) for pair in pairs]
+
+    @property
+    def free(self) -> list[int]:
+        return list(range(len(self.first.free) * len(self.second.free)))
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.zeros(len(self.free))
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.kron(self.first.units, self.second.units)
+
+    @property
+    def gaps_in_full(self) -> np.ndarray:
+        return np.kron(self.first.gaps_in_full, self.second.gaps_in_full)
+
+    def groups(self, x: np.ndarray) -> np.ndarray:
+        """The label that each row counts towards, or −1 if either feature is at its base."""
+        first, second = (
+            pd.Index(feature.free).get_indexer(feature.groups(x[:, column]))
+            for feature, column in zip((self.first, self.second), self.columns, strict=True)
+        )
+        return np.where((first < 0) | (second < 0), -1, first * len(self.second.free) + second)
+
+    def sides(self, x: np.ndarray, centred: bool = False) -> list[Any]:
+        """Each feature's own columns."""
+        sides = []
+        for feature, column in zip((self.first, self.second), self.columns, strict=True):
+            basis = feature.basis(x[:, column])
+            sides.append(basis if centred or feature.levels else basis + feature.centre)
+        return sides
+
+    def basis(self, x: np.ndarray, centred: bool = False) -> Any:
+        first, second = map(sparse.csr_array, self.sides(x, centred))
+        across, down = np.ones((1, second.shape[1])), np.ones((1, first.shape[1]))
+        repeated = first @ sparse.kron(sparse.eye_array(first.shape[1]), across)
+        tiled = second @ sparse.kron(down, sparse.eye_array(second.shape[1]))
+        both = sparse.csr_array(repeated.multiply(tiled))
+        # tabmat and scikit-learn need 32-bit indices.
+        entries = both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)
+        return sparse.csr_array(entries, both.shape)
+
+    def grid(self, coefficients: np.ndarray) -> np.ndarray:
+        return coefficients.reshape(len(self.first.free), len(self.second.free))
+
+
+Term = Feature | Interaction
+
+
+class Design:
+    """The intercept, then each feature's basis, then each interaction's."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        place = {feature.name: column for column, feature in enumerate(features)}
+        self.features = features
+        self.interactions = [
+            Interaction(feature, features[place[partner]], (column, place[partner]))
+            for column, feature in enumerate(features)
+            for partner in feature.partners
+            if partner in place and feature.free and features[place[partner]].free
+        ]
+        self.terms: list[Term] = [*features, *self.interactions]
+        self._starts = np.cumsum([1, *(len(term.free) for term in self.terms)])
+        self.size = int(self._starts[-1])
+
+    @property
+    def names(self) -> list[str]:
+        return ["(intercept)"] + [
+            term.name if label == PER_UNIT else f"{term.name}: {label}"
+            for term in self.terms
+            for label in _free_labels(term)
+        ]
+
+    @property
+    def owners(self) -> np.ndarray:
+        return np.array(["", *(term.name for term in self.terms for _ in term.free)])
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.concatenate([[1], *(term.units for term in self.terms)])
+
+    @property
+    def origin(self) -> np.ndarray:
+        """The row for base levels, and numbers or their logarithms at 0."""
+        return np.concatenate([[1], *(-term.centre for term in self.terms)])
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """One value for each column, as an array for each term."""
+        return np.split(values, self._starts)[1:-1]
+
+    def groups(self, x: np.ndarray) -> list[np.ndarray]:
+        """For each term, the label that each row counts towards."""
+        own = [feature.groups(values) for feature, values in zip(self.features, x.T, strict=True)]
+        return own + [interaction.groups(x) for interaction in self.interactions]
+
+    def matrix(self, x: np.ndarray) -> Any:
+        import tabmat
+
+        numbers, number_places, blocks, block_places = [np.ones((len(x), 1))], [0], [], []
+        for column, places in enumerate(self.split(np.arange(self.size))):
+            term = self.terms[column]
+            if isinstance(term, Interaction):
+                blocks.append(tabmat.SparseMatrix(sparse.csc_matrix(term.basis(x))))
+                block_places.append(places)
+            elif not term.levels:
+                numbers.append(term.basis(x[:, column]))
+                number_places += places.tolist()
+            elif len(places):
+                base_first = np.argsort([term.base, *term.free]).astype(np.int32)
+                codes = base_first[term.groups(x[:, column])]
+                levels = pd.Categorical.from_codes(codes, range(len(term.levels)))
+                blocks.append(tabmat.CategoricalMatrix(levels, drop_first=True))
+                block_places.append(places)
+        dense = tabmat.DenseMatrix(np.asfortranarray(np.hstack(numbers)))
+        return tabmat.SplitMatrix([dense, *blocks], [np.array(number_places), *block_places])
+
+    def effects(self, coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """A column for each term."""
+        effects = np.empty((len(x), len(self.terms)), order="F")
+        for column, own in enumerate(self.split(coefficients)):
+            term = self.terms[column]
+            if isinstance(term, Interaction):
+                effects[:, column] = term.basis(x) @ own
+            elif term.levels:
+                effects[:, column] = np.insert(own, term.base, 0)[term.groups(x[:, column])]
+            else:
+                effects[:, column] = term.basis(x[:, column]) @ own
+        return effects
+
+    def interaction_shares(
+        self, coefficients: np.ndarray, means: np.ndarray, x: np.ndarray
+    ) -> np.ndarray:
+        """SHAP values of the interactions, given each column's mean: per feature, then the base.
+
+        Of f(a, b), a gets half of f(a, b) − E f(·, b) + E f(a, ·) − E f, and b likewise.
+        """
+        shares = np.zeros((len(x), len(self.features) + 1))
+        own, mean = self.split(coefficients), self.split(means)
+        for place, term in enumerate(self.interactions, len(self.features)):
+            (i, j), (first, second), grid = term.columns, term.sides(x), term.grid(own[place])
+            average = mean[place] @ own[place]
+            joint = term.basis(x) @ own[place] - average
+            lead = first @ (grid @ (mean[j] + term.second.centre))
+            lead -= second @ ((mean[i] + term.first.centre) @ grid)
+            shares[:, i] += (joint + lead) / 2
+            shares[:, j] += (joint - lead) / 2
+            shares[:, -1] += average
+        return shares
+
+
+def _free_labels(term: Term) -> list[str]:
+    labels = term.labels
+    return [labels[place] for place in term.free]
+
+
+def one_hot(features: Sequence[Feature], x: np.ndarray) -> Any:
+    """Inputs for a smooth learner: a column per level, and numbers within ± 5 deviations."""
+    numbers, blocks = [np.empty((len(x), 0))], []
+    for feature, values in zip(features, x.T, strict=True):
+        if isinstance(feature, Levelled):
+            blocks.append(feature.indicators(values))
+        else:
+            numbers.append(feature.basis(values))
+    for interaction in Design(features).interactions:
+        blocks.append(interaction.basis(x, centred=True))
+        blocks[-1].data = np.clip(blocks[-1].data, -WIDEST, WIDEST)
+    dense = np.clip(np.hstack(numbers), -WIDEST, WIDEST)
+    return sparse.hstack([sparse.csr_array(dense), *blocks], format="csr") if blocks else dense

@@ -1,0 +1,69 @@
+"""Tables that give each level a number: `fixed` relativities, and `ranks`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from selective_labels.errors import InputError, listing
+from selective_labels.offsets.terms.caps import NO_CAP, Cap, capped_names, number_names
+from selective_labels.offsets.terms.levels import MISSING_LEVEL, as_number, exact_key
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded, spelled
+
+
+def look_up(
+    table: Table, name: Column, listed: Mapping[str, float], option: str, cap: Cap = NO_CAP
+) -> np.ndarray:
+    """Each row's number. A level that `option` does not list is refused."""
+    values, levels = capped_names(table, name, cap), list(listed)
+    numbers = [as_number(level) for level in levels if level != MISSING_LEVEL]
+    if None not in numbers and len(set(numbers)) == len(numbers):  # so 0.50 is 0.5
+        with suppress(InputError):
+            if cap == NO_CAP:
+                values = number_names(table.numbers(name, allow_missing=True))
+            levels = [level if (n := as_number(level)) is None else spelled(n) for level in levels]
+    names = [*values.categories, MISSING_LEVEL]
+    key = exact_key(levels, names)
+    known = {key(level): place for place, level in enumerate(levels)}
+    places = np.array([known.get(key(each), -1) for each in names])[values.codes]
+    if (places < 0).any():
+        shown = listing(level for level in listed if level != MISSING_LEVEL)
+        table.refuse(name, places < 0, f"is not listed in `{option}`, which has {shown}.")
+    return np.array(list(listed.values()), dtype=float)[places]
+
+
+def read_factors(
+    path: str | Path, column: object, encoding: str = "utf-8", decimal: str | None = None
+) -> list[tuple[str, float]]:
+    """A file with a header, and two columns: the level, and its factor."""
+    try:
+        table = _read(path, str(column), encoding, decimal)
+        header = list(table.frame.columns)
+        if len(header) != 2 or as_number(header[1]) is not None:
+            raise InputError(
+                "It needs a header and two columns, the level and then its factor, but starts "
+                f"with {listing(header)}."
+            )
+        level, factor = header[::-1] if folded(header[1]) in (folded(column), "level") else header
+        # A last factor that happens to be the sum of the others is no row of totals.
+        table.typed = True
+        return list(zip(table.names(level), table.numbers(factor).tolist(), strict=True))
+    except InputError as error:
+        raise InputError(f"The table for {column!r}, {str(path)!r}: {error}") from None
+
+
+def _read(path: str | Path, column: str, encoding: str, decimal: str | None) -> Table:
+    """A known name shows which row is the header, and what parts its cells."""
+    from selective_labels.tables.reading import read_table
+
+    read = partial(read_table, path, every_column=True, encoding=encoding, decimal=decimal)
+    for name in (column, "level", "factor", "relativity"):
+        with suppress(InputError):
+            return read([name])
+    if (table := read([])).frame.index[0] > 2:
+        raise InputError(f"Its header must name the levels' column {column!r} or 'level'.")
+    return table

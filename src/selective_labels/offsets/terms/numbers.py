@@ -1,0 +1,220 @@
+"""Features whose effect is a line or a curve."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.storage.storable import require
+from selective_labels.offsets.terms.doubts import Doubt
+from selective_labels.offsets.terms.features import Feature, Piece
+from selective_labels.offsets.terms.levels import MISSING_LEVEL
+from selective_labels.offsets.terms.lookup import look_up
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import spelled
+
+PER_UNIT = "(per unit)"
+KNOTS = 7
+
+
+class Number(Feature):
+    kind: str = "number"
+
+    beyond_range: ClassVar[str] = "The model extrapolates there; `caps` would hold it flat."
+
+    def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
+        if base is not None:
+            raise InputError(
+                f"{self.name!r} has no base level: it is a number. List it as `categorical`."
+            )
+        known = values[~np.isnan(values)]
+        if len(known) == 0:
+            raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
+        learned = {
+            "median": float(np.median(known)),
+            "span": (float(known.min()), float(known.max())),
+            "has_gaps": len(known) < len(values),
+        }
+        return self.model_copy(update=learned | self._shape(known))
+
+    def _shape(self, known: np.ndarray) -> dict[str, Any]:
+        return {"spread": float(self._scaled(known).std()) if np.ptp(known) else 1.0}
+
+    def _scaled(self, x: Any) -> Any:
+        """On the scale where the effect is straight, and `spread` is measured."""
+        return x
+
+    def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
+        self._doubt_range(values, doubts, self.beyond_range)
+        if self.has_gaps:
+            return values
+        self._doubt_gaps(values, doubts, f"Its median, {self.median:g}, stands in.")
+        return np.where(np.isnan(values), self.median, values)
+
+    @property
+    def labels(self) -> list[str]:
+        return self._curve_labels() + [MISSING_LEVEL] * self.has_gaps
+
+    def _curve_labels(self) -> list[str]:
+        return [PER_UNIT]
+
+    def groups(self, x: np.ndarray) -> np.ndarray:
+        return np.isnan(x).astype(np.intp)
+
+    def basis(self, x: np.ndarray) -> np.ndarray:
+        curve = np.nan_to_num(self._curve(x))
+        return np.column_stack([curve, np.isnan(x)]) if self.has_gaps else curve
+
+    def _curve(self, x: np.ndarray) -> np.ndarray:
+        return ((self._scaled(x) - self._scaled(self.median)) / self.spread)[:, None]
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.array([self._scaled(self.median) / self.spread, 0][: len(self.free)])
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.array([self.spread, 1][: len(self.free)])
+
+    @property
+    def gaps_in_full(self) -> np.ndarray:
+        matrix = np.eye(len(self.free))
+        if self.has_gaps:
+            matrix[-1] += self.centre * self.units
+        return matrix
+
+    def pieces(self) -> tuple[list[Piece], np.ndarray]:
+        pieces, weights = self._curve_pieces()
+        gap = self.basis(self.encode(np.array([np.nan]), doubts=[])) + self.centre
+        weights = np.pad(weights, [(0, 0), (0, int(self.has_gaps))])
+        return [*pieces, Piece("missing", MISSING_LEVEL)], np.vstack([weights, gap])
+
+    def _curve_pieces(self) -> tuple[list[Piece], np.ndarray]:
+        return [self._piece(self.kind)], np.array([[1 / self.spread]])
+
+    def check(self) -> None:
+        super().check()
+        require(
+            not self.levels and 0 < self.spread < np.inf and np.isfinite(self.median),
+            f"{self.name!r} has an impossible median or spread",
+        )
+        low, high = self.span or (self.median, self.median)
+        require(low <= self.median <= high, f"the median of {self.name!r} is out of its range")
+
+
+class Log(Number):
+    kind: str = "log"
+
+    def values(self, table: Table) -> np.ndarray:
+        if ((values := super().values(table)) <= 0).any():
+            problem = "has no logarithm. Give the column a positive floor with `caps`."
+            table.refuse(self.name, values <= 0, problem)
+        return values
+
+    def _scaled(self, x: Any) -> Any:
+        return np.log(x)
+
+    def _curve_labels(self) -> list[str]:
+        return ["(per unit of its log)"]
+
+    def check(self) -> None:
+        super().check()
+        require(self.span and self.span[0] > 0, f"{self.name!r} has no logarithm")
+
+
+class Rank(Number):
+    """Levels taken as the numbers 1, 2, 3 and so on."""
+
+    kind: str = "rank"
+    order: list[str]
+
+    reads_names: ClassVar[bool] = True
+    beyond_range: ClassVar[str] = "The model extrapolates there."
+
+    def values(self, table: Table) -> np.ndarray:
+        ranks = {level: rank for rank, level in enumerate(self.order, 1)}
+        return look_up(table, self.name, ranks | {MISSING_LEVEL: np.nan}, "ranks")
+
+    def _curve_labels(self) -> list[str]:
+        return ["(per rank)"]
+
+    def _curve_pieces(self) -> tuple[list[Piece], np.ndarray]:
+        ranks = np.arange(len(self.order))[:, None] + 1
+        return [Piece("level", level) for level in self.order], ranks / self.spread
+
+
+class Spline(Number):
+    """A natural cubic spline. Each coefficient is its height at a knot, above the base knot's."""
+
+    kind: str = "spline"
+    asked: list[float]  # the inner knots, if the user chose them
+    knots: list[float] = Field([])
+
+    beyond_range: ClassVar[str] = "Its curve is flat there."
+
+    def _shape(self, known: np.ndarray) -> dict[str, Any]:
+        distinct, shares = np.unique(known), np.linspace(0, 1, KNOTS)
+        if len(distinct) < 3:
+            raise InputError(
+                f"{self.name!r} has under three different values, too few for `splines`."
+            )
+        low, high = distinct[[0, -1]]
+        if self.asked and not low < self.asked[0] <= self.asked[-1] < high:
+            raise InputError(
+                f"The knots of {self.name!r} must lie inside its range, {low:g} to {high:g}."
+            )
+        knots = np.unique(np.quantile(known, shares, method="nearest"))
+        if len(knots) < KNOTS:  # many rows share a value
+            knots = np.unique(np.quantile(distinct, shares, method="nearest"))
+        return {"knots": (np.array([low, *self.asked, high]) if self.asked else knots).tolist()}
+
+    @property
+    def reference(self) -> int:
+        return int(np.argmin(np.abs(np.array(self.knots) - self.median)))
+
+    @property
+    def _cardinal(self) -> Any:
+        from scipy.interpolate import CubicSpline
+
+        heights = np.delete(np.eye(len(self.knots)), self.reference, axis=1)
+        return CubicSpline(self.knots, heights, bc_type="natural")
+
+    def _curve(self, x: np.ndarray) -> np.ndarray:
+        return self._cardinal(np.clip(x, self.knots[0], self.knots[-1]))
+
+    def _curve_labels(self) -> list[str]:
+        return [f"at {spelled(knot)}" for knot in self.knots]
+
+    def groups(self, x: np.ndarray) -> np.ndarray:
+        """The nearest knot."""
+        halfway = np.convolve(self.knots, [0.5, 0.5], "valid")
+        return np.where(np.isnan(x), len(self.knots), np.searchsorted(halfway, x))
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.zeros(len(self.free))
+
+    @property
+    def units(self) -> np.ndarray:
+        return np.ones(len(self.free))
+
+    def _curve_pieces(self) -> tuple[list[Piece], np.ndarray]:
+        *starts, last = self.knots
+        pieces = [
+            Piece("spline", "", start, end, power, floor=starts[0], cap=last)
+            for start, end in zip(starts, [*starts[1:], None], strict=True)
+            for power in range(4)
+        ]
+        # SciPy lists the highest power first, then the interval, then the column.
+        return pieces, self._cardinal.c[::-1].swapaxes(0, 1).reshape(len(pieces), -1)
+
+    def check(self) -> None:
+        super().check()
+        rising = len(self.knots) > 2 and (np.diff(self.knots) > 0).all()
+        require(
+            rising
+            and self.span == (self.knots[0], self.knots[-1])
+            and self.asked in ([], self.knots[1:-1]),
+            f"{self.name!r} has impossible knots",
+        )

@@ -1,0 +1,160 @@
+"""The options that say which term each column becomes."""
+
+import os
+from collections.abc import Iterable, Mapping
+from itertools import combinations, pairwise
+from math import isfinite
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.terms.caps import NO_CAP, Cap
+from selective_labels.offsets.terms.levels import MISSING_LEVEL
+from selective_labels.offsets.terms.lookup import read_factors
+from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
+from selective_labels.tables.text import folded, spelled
+
+
+def _as_cap(given: Any) -> Any:
+    if len(ends := as_list(given)) != 2:
+        raise InputError(
+            f"A cap has two ends, the lowest and the highest, not {given!r}. Either may be None."
+        )
+    is_open = [isinstance(end, float) and abs(end) == float("inf") for end in ends]
+    return [None if open_ else end for end, open_ in zip(ends, is_open, strict=True)]
+
+
+def _check_cap(cap: Cap) -> Cap:
+    if cap[0] is not None and cap[1] is not None and cap[0] >= cap[1]:
+        raise InputError(f"The lower end, {cap[0]:g}, must be below the upper, {cap[1]:g}.")
+    return cap
+
+
+def _check_rising(edges: list[float]) -> list[float]:
+    if not all(map(isfinite, edges)):
+        raise InputError("Give only the inner edges, as finite numbers. Both ends are open.")
+    for low, high in pairwise(edges):
+        if low >= high:
+            raise InputError(f"The edges must rise, with no repeat, but {high:g} follows {low:g}.")
+    return edges
+
+
+def _check_some(edges: list[float]) -> list[float]:
+    if not edges:
+        raise InputError("Bands need at least one edge.")
+    return edges
+
+
+def _level_names(given: Iterable[Any]) -> list[str]:
+    levels = [MISSING_LEVEL if level is None else spelled(level) for level in given]
+    keys = [folded(level) for level in levels]
+    if not levels:
+        raise InputError("It lists no levels.")
+    if len(set(keys)) < len(keys):
+        twice = next(level for level in levels if keys.count(folded(level)) > 1)
+        raise InputError(f"The level {twice!r} is listed twice.")
+    return levels
+
+
+def _as_factors(name: Column, rows: list[tuple[Any, Any]]) -> dict[str, float]:
+    factors = {}
+    for level, (_, given) in zip(_level_names(level for level, _ in rows), rows, strict=True):
+        try:
+            factors[level] = float(given)
+        except (TypeError, ValueError):
+            factors[level] = float("nan")
+        if not 0 < factors[level] < float("inf"):
+            raise InputError(
+                f"The factor for level {level!r} of {name!r} is {spelled(given)}, but must be a "
+                "positive number. It multiplies the prediction, so 1 means no change."
+            )
+    return factors
+
+
+def _as_knots(given: Any) -> Any:
+    return given if isinstance(given, Mapping) else {name: [] for name in as_list(given)}
+
+
+def _as_pairs(given: Any) -> Any:
+    pairs = [as_list(pair) for pair in as_list(given)]
+    if any(len(pair) != 2 or folded(pair[0]) == folded(pair[1]) for pair in pairs):
+        raise InputError("Each interaction is a pair of different columns, as in [['age', 'sex']].")
+    return list({frozenset(map(folded, pair)): pair for pair in pairs}.values())
+
+
+Edge = Annotated[float, Field(allow_inf_nan=True)]
+Edges = Annotated[list[Edge], BeforeValidator(as_list), AfterValidator(_check_rising)]
+CheckedCap = Annotated[Cap, BeforeValidator(_as_cap), AfterValidator(_check_cap)]
+Order = Annotated[list[str], BeforeValidator(lambda given: _level_names(as_list(given)))]
+
+
+class TermOptions(Settings):
+    categorical: Columns = Field([])
+    caps: dict[Column, CheckedCap] = Field({})
+    bands: dict[Column, Annotated[Edges, AfterValidator(_check_some)]] = Field({})
+    logs: Columns = Field([])
+    splines: Annotated[dict[Column, Edges], BeforeValidator(_as_knots)] = Field({})
+    ranks: dict[Column, Order] = Field({})
+    interactions: Annotated[list[tuple[Column, Column]], BeforeValidator(_as_pairs)] = Field([])
+    fixed: dict[Column, Any] = Field({})  # each level's factor
+
+    keeps_paths: ClassVar[bool] = False  # in `fixed`, rather than reading them at once
+
+    @field_validator("fixed")
+    @classmethod
+    def _as_tables(cls, given: dict[Column, Any], info: ValidationInfo) -> dict[Column, Any]:
+        tables: dict[Column, Any] = {}
+        for name, table in given.items():
+            if hasattr(table, "items"):
+                tables[name] = _as_factors(name, list(table.items()))
+            elif not isinstance(table, str | os.PathLike) or info.context == "saved":
+                raise InputError(f"{name!r} needs a factor for each level, or a file of them.")
+            elif cls.keeps_paths:
+                tables[name] = os.fspath(table)
+            else:
+                tables[name] = _as_factors(name, read_factors(os.fspath(table), name))
+        return tables
+
+    @model_validator(mode="after")
+    def _check_roles(self) -> Self:
+        roles: dict[str, Iterable[Column]] = {
+            "a category": self.categorical,
+            "banded": self.bands,
+            "a logarithm": self.logs,
+            "a spline": self.splines,
+            "ranked": self.ranks,
+            "given fixed factors": self.fixed,
+        }
+        for (role, names), (other_role, others) in combinations(roles.items(), 2):
+            refuse_overlap(others, other_role, names, role)
+        refuse_overlap(self.caps, "capped", self.ranks, "ranked")
+        return self
+
+    @property
+    def shaped_columns(self) -> list[Column]:
+        """Those that these options need to be features."""
+        crossed = [name for pair in self.interactions for name in pair]
+        return [*self.categorical, *self.bands, *self.logs, *self.splines, *self.ranks, *crossed]
+
+    @property
+    def fixed_files(self) -> list[str]:
+        return [table for table in self.fixed.values() if isinstance(table, str)]
+
+    def with_fixed_files_read(self, encoding: str, decimal: str | None) -> Self:
+        tables = {
+            name: _as_factors(name, read_factors(table, name, encoding, decimal))
+            for name, table in self.fixed.items()
+            if isinstance(table, str)
+        }
+        return self.model_copy(update={"fixed": self.fixed | tables})
+
+    def cap_of(self, column: object) -> Cap:
+        return next((cap for n, cap in self.caps.items() if folded(n) == folded(column)), NO_CAP)

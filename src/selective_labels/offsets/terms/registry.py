@@ -1,0 +1,39 @@
+"""The kinds of feature, and which of them the options ask for."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, SerializeAsAny
+
+from selective_labels.offsets.terms.categories import Band, Category
+from selective_labels.offsets.terms.features import Feature
+from selective_labels.offsets.terms.numbers import Log, Number, Rank, Spline
+from selective_labels.offsets.terms.options import TermOptions
+from selective_labels.settings import Column
+
+KINDS: dict[str, type[Feature]] = {
+    kind.model_fields["kind"].default: kind for kind in (Number, Log, Rank, Spline, Category, Band)
+}
+
+
+def _as_its_kind(given: Any) -> Any:
+    return given if isinstance(given, Feature) else KINDS[given["kind"]].model_validate(given)
+
+
+SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]
+
+
+def asked_for(options: TermOptions, name_of: Callable[[Column], str]) -> dict[str, Feature]:
+    """The features whose kind the options settle, before they have learned anything."""
+    features = [
+        *(Category(name=name_of(column)) for column in options.categorical),
+        *(Log(name=name_of(column)) for column in options.logs),
+        *(Band(name=name_of(column), edges=edges) for column, edges in options.bands.items()),
+        *(Spline(name=name_of(column), asked=knots) for column, knots in options.splines.items()),
+        *(Rank(name=name_of(column), order=order) for column, order in options.ranks.items()),
+    ]
+    return {feature.name: feature for feature in features}
+
+
+def partners_of(name: str, options: TermOptions, name_of: Callable[[Column], str]) -> list[str]:
+    return [name_of(second) for first, second in options.interactions if name_of(first) == name]

@@ -1,0 +1,314 @@
+"""Terms agree with statsmodels, and the tariff with `predict`. Bad terms are refused by name."""
+
+import csv
+import math
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from helpers import LEARNERS, estimator, mean_of, target_of
+
+import selective_labels as sl
+from selective_labels.offsets import Notice, OffsetRegressor, load
+from selective_labels.tables.writing import write_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+
+BONUS = {1: 1.0, 2: 0.9, 3: 0.75}
+KNOTS = [3, 6, 12]
+TERMS = {
+    "exposure": "years",
+    "categorical": ["power"],
+    "caps": {"power": [None, 6], "miles": [2, 30], "years": [None, 1], "bonus": [None, 3]},
+    "bands": {"age": [25, 50]},
+    "logs": ["density"],
+    "splines": {"car": KNOTS},
+    "ranks": {"area": ["low", "mid", "high"]},
+    "fixed": {"bonus": BONUS},
+}
+PAIRS = [["age", "sex"], ["sex", "miles"], ["density", "area"], ["car", "sex"]]
+
+
+def policies(size=1200, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, size),
+            "sex": rng.choice(["F", "M"], size, p=[0.4, 0.6]),
+            "power": rng.integers(4, 9, size),
+            "miles": rng.uniform(0, 40, size).round(1),
+            "density": rng.lognormal(5, 1, size).round(),
+            "car": rng.uniform(0, 20, size).round(1),
+            "area": rng.choice(["low", "mid", "high"], size),
+            "bonus": rng.integers(1, 5, size),
+            "years": rng.uniform(0.2, 1.2, size).round(2),
+        }
+    )
+    young_men = (X["age"] < 25) & (X["sex"] == "M")
+    margin = 0.5 * np.sin(X["car"] / 4) + 0.1 * np.log(X["density"]) + young_men - 0.5
+    return X, (margin + np.log(X["years"])).to_numpy()
+
+
+def natural_spline(x, knots):
+    """Truncated powers, as in Hastie, Tibshirani and Friedman's (5.4) and (5.5)."""
+    d = [np.maximum(x - knot, 0) ** 3 / (knots[-1] - knot) for knot in knots[:-1]]
+    return np.column_stack([x, *(each - d[-1] for each in d[:-1])])
+
+
+def by_hand(X, training, pairs):
+    """The columns and offset that `TERMS` stands for."""
+    knots = [training["car"].min(), *KNOTS, training["car"].max()]
+    columns = {
+        "age": np.column_stack([X["age"] < 25, (X["age"] >= 25) & (X["age"] < 50)]),
+        "sex": X[["sex"]] == "F",
+        "power": np.column_stack([X["power"] == 4, X["power"] == 5]),
+        "miles": X[["miles"]].clip(2, 30),
+        "density": np.log(X[["density"]]),
+        "area": X[["area"]].map({"low": 1, "mid": 2, "high": 3}.get),
+        "car": natural_spline(X["car"].clip(knots[0], knots[-1]).to_numpy(), knots),
+    }
+    columns = {name: np.asarray(block, dtype=float) for name, block in columns.items()}
+    crossed = [u * v for a, b in pairs for u, v in product(columns[a].T, columns[b].T)]
+    design = np.column_stack([np.ones(len(X)), *columns.values(), *crossed])
+    return design, np.log(X["years"].clip(upper=1) * X["bonus"].clip(upper=3).map(BONUS))
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, margin = policies()
+    y = target_of("poisson", margin)
+    return estimator("poisson", **TERMS, interactions=PAIRS).fit(X, y), X, y
+
+
+@pytest.mark.parametrize(
+    ("family", "reference"),
+    [
+        ("poisson", sm.families.Poisson()),
+        ("gamma", sm.families.Gamma(sm.families.links.Log())),
+        ("cloglog", sm.families.Binomial(sm.families.links.CLogLog())),
+    ],
+)
+def test_every_term_matches_statsmodels_on_new_rows_and_after_saving(family, reference, tmp_path):
+    (X, margin), new = policies(), policies(300, seed=1)[0].assign(car=lambda X: X["car"] * 1.2 - 1)
+    y = target_of(family, margin - 1)
+    model = estimator(family, **TERMS, interactions=PAIRS).fit(X, y)
+    design, offset = by_hand(X, X, PAIRS)
+    expected = sm.GLM(y, design, reference, offset=offset).fit(tol=1e-12)
+    design, offset = by_hand(new, X, PAIRS)
+    model.save(tmp_path)
+    for each in (model, load(tmp_path)):
+        assert mean_of(each, new) == pytest.approx(
+            expected.predict(design, offset=offset), rel=1e-6
+        )
+
+
+def test_coefficients_and_errors_match_statsmodels():
+    X, margin = policies()
+    y, pairs = target_of("poisson", margin), PAIRS[:3]
+    options = TERMS | {"splines": None, "ignore": "car", "base_levels": {"age": 60}}
+    table = estimator("poisson", **options, interactions=pairs).fit(X, y).coefficients()
+    design, offset = by_hand(X, X, pairs)
+    design = np.delete(design, range(9, 13), axis=1)  # the spline
+    expected = sm.GLM(y, design, sm.families.Poisson(), offset=offset).fit(tol=1e-12)
+    assert table["estimate"].to_numpy() == pytest.approx(expected.params, abs=1e-6)
+    assert table["se"].to_numpy() == pytest.approx(expected.bse, rel=1e-5)
+    assert table["term"][9] == "age * sex: under 25 * F"
+
+
+def test_the_offset_test_frees_a_fixed_table_beside_interactions(fitted):
+    model, X, y = fitted
+    free = np.log([X["bonus"].clip(upper=3).map(BONUS), X["years"].clip(upper=1)]).T
+    design = np.column_stack([by_hand(X, X, PAIRS)[0], free])
+    expected = sm.GLM(y, design, sm.families.Poisson()).fit(tol=1e-12).params[-2:]
+    test = model.diagnostics(X, y).offset_test
+    assert test["column"].tolist() == ["bonus", "years"]
+    assert test["coefficient"].to_numpy() == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_cap_on_the_target_holds_in_fitting_and_in_measuring(fitted):
+    _, X, y = fitted
+    X, capped = X[["sex"]], np.minimum(y, 2)
+    with pytest.warns(Notice, match=f"target was capped in {(y > 2).sum()} rows"):
+        model = estimator("poisson", caps={"n": [None, 2]}).fit(X, pd.Series(y, name="n"))
+    plain = estimator("poisson").fit(X, capped)
+    assert model.deviance(X, y) == pytest.approx(plain.deviance(X, capped))
+
+
+@pytest.mark.parametrize("learner", LEARNERS[1:])
+def test_other_learners_see_the_terms(learner, fitted, tmp_path):
+    _, X, y = fitted
+    params = {"kernel": {"n_components": 10}, "neural": {"max_iter": 10}}
+    options = {"learner_params": params.get(learner, {"n_estimators": 20}), "interactions": PAIRS}
+    estimator("poisson", learner, **TERMS, **options).fit(X, y).save(tmp_path)
+    model, row = load(tmp_path), X.assign(age=25, power=6, miles=30, car=X["car"].max(), bonus=1)
+    alike = row.assign(age=49, power=12, miles=90, car=99, bonus=2)
+    assert model.predict(alike) == pytest.approx(0.9 * model.predict(row))
+    assert model.predict(X.assign(age=24)).mean() > 1.2 * model.predict(X.assign(age=25)).mean()
+    with pytest.raises(sl.InputError, match=f"can't be written as a tariff.*{learner}"):
+        model.tariff()
+
+
+def test_shap_values_of_an_interaction_are_shapleys(fitted):
+    _, X, y = fitted
+    X = X[["age", "miles"]]
+    model = estimator("poisson", bands=TERMS["bands"], interactions=[list(X)]).fit(X, y)
+    age, miles = X.iloc[0]
+
+    def worth(**known):
+        return np.log(model.predict(X.assign(**known))).mean()
+
+    of_age = (worth(age=age) - worth() + worth(age=age, miles=miles) - worth(miles=miles)) / 2
+    found = model.contributions(X).iloc[0]
+    assert found[["age", "base"]].tolist() == pytest.approx([of_age, worth()])
+    assert found.sum() == pytest.approx(worth(age=age, miles=miles))
+
+
+@pytest.mark.parametrize(
+    ("levels", "options"),
+    [
+        ([-10, -2, -1.5, 0.25, 0.5, 3, 20], {"categorical": "x"}),
+        (["B1", "B2", "B10", None], {}),
+        (pd.Categorical(["low", "mid", "high"], ["low", "mid", "high"], ordered=True), {}),
+    ],
+)
+def test_levels_keep_their_order_wherever_the_base_is(levels, options, tmp_path):
+    X = pd.DataFrame({"x": levels}).iloc[[*range(len(levels)), 1][::-1]]
+    estimator("poisson", **options).fit(X, y := np.ones(len(X))).save(tmp_path)
+    model, names = load(tmp_path), [str(level or "(missing)") for level in levels]
+    table = model.relativities(X)[1:]
+    assert table["level"].tolist() == names == model.diagnostics(X, y).by_feature["band"].tolist()
+    assert table["level"][table["base"]].tolist() == names[1:2]
+
+
+def test_a_price_per_unit_of_exposure_keeps_what_is_imposed(fitted):
+    model, X, _ = fitted
+    price = model.predict(X.drop(columns="years"), per_exposure=True)
+    assert price == pytest.approx(model.predict(X) / X["years"].clip(upper=1))
+    factor = X["bonus"].clip(upper=3).map(BONUS)
+    assert price == pytest.approx(model.predict(X, with_offset=False) * factor)
+
+
+def test_unfamiliar_rows_get_a_notice_a_flag_or_a_refusal(fitted):
+    model, X, _ = fitted
+    rows = X.head(5).assign(
+        age=[30, 130, 30, 30, 30],
+        sex=["F", "X", "F", None, "F"],
+        density=[99, 99, 1e9, np.nan, 99],
+        miles=900,  # but capped
+    )
+    assert model.flags(rows).tolist() == [
+        "",
+        "out of range in age; unseen level in sex",
+        "out of range in density",
+        "gap in sex; gap in density",
+        "",
+    ]
+    with pytest.warns(Notice, match="'density' is outside its training range.* in 1 row"):
+        model.predict(rows)
+    with pytest.raises(sl.InputError, match=r"refuses 3 rows .*first is row 1\).*'age'"):
+        model.predict(rows, strict=True)
+    assert model.predict(X, strict=True) == pytest.approx(model.predict(X))
+
+
+def amount(rule, policy, side=""):
+    """As docs/tariffs.md tells a spreadsheet's user. Every cell of `rule` is text."""
+    kind, value = rule.get(f"{side}kind"), policy.get(rule.get(f"{side}feature"))
+    if not kind or kind == "base":
+        return 1
+    if kind == "missing" or pd.isna(value):
+        return kind == "missing" and pd.isna(value)
+    if isinstance(value, str):
+        return value == rule[f"{side}level"]
+    value = max(value, float(rule[f"{side}floor"] or "-inf"))
+    value = min(value, float(rule[f"{side}cap"] or "inf"))
+    start, end = float(rule[f"{side}start"] or "-inf"), float(rule[f"{side}end"] or "inf")
+    return {
+        "level": lambda: value == float(rule[f"{side}level"]),
+        "band": lambda: start <= value < end,
+        "number": lambda: value,
+        "log": lambda: math.log(value),
+        "spline": lambda: start <= value < end and (value - start) ** float(rule[f"{side}power"]),
+    }[kind]()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"interactions": PAIRS, "offset": "rule"},
+        {"splines": "car", "stage_one_features": ["age", "car"], "stage_one_score": "rule"},
+    ],
+)
+def test_the_tariff_multiplies_out_to_the_prediction(options, fitted, tmp_path):
+    _, X, y = fitted
+    X = X.assign(rule=1 + X.index % 7 / 10, miles=X["miles"].mask(X.index % 9 == 0))
+    model = estimator("poisson", **TERMS | options).fit(X, y)
+    write_table(model.tariff(), tmp_path / "tariff.csv", digits=15)  # all that a spreadsheet keeps
+    rules = list(csv.DictReader((tmp_path / "tariff.csv").read_text().splitlines()))
+    new = X.head(60).assign(car=np.linspace(-5, 25, 60), age=np.arange(10, 70))
+    for place, column in enumerate(["age", "sex", "density", "car", "area"]):
+        new[column] = new[column].mask(new.index % 11 == place)
+    new.loc[5, "sex"] = "X"
+    prices = [
+        math.prod(
+            math.exp(float(r["coefficient"]) * amount(r, policy) * amount(r, policy, "other_"))
+            for r in rules
+        )
+        for policy in new.to_dict("records")
+    ]
+    assert prices == pytest.approx(model.predict(new), rel=1e-9)
+
+
+def test_relativities_multiply_out_for_a_missing_number_too(fitted):
+    _, X, y = fitted
+    X = X[["density"]].mask(X[["age"]].to_numpy() < 25)
+    model = estimator("poisson").fit(X, y)
+    base, per_unit, missing = model.relativities(X)["relativity"]
+    assert base * (per_unit ** X["density"]).fillna(missing).to_numpy() == pytest.approx(
+        model.predict(X)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bands": {"age": [50, 25]}}, "bands.age: The edges must rise.* 25 follows 50"),
+        ({"bands": {"age": [25, np.inf]}}, "only the inner edges"),
+        ({"bands": {"age": []}}, "at least one edge"),
+        ({"bands": {"age": [18, 50]}}, "'age' has no rows in the band 'under 18'.* 18 to 79"),
+        ({"bands": {"sex": [1]}}, "'sex', row 0.* is not a finite number"),
+        ({"caps": {"age": [60, 20]}}, "caps.age: The lower end, 60, must be below"),
+        ({"caps": {"age": 60}}, "two ends"),
+        ({"caps": {"agee": [None, 60]}}, "`caps` names 'agee'.*Did you mean 'age'"),
+        ({"logs": "miles", "caps": {"miles": [None, 0]}}, "'miles', row 0.* has no logarithm"),
+        ({"splines": {"age": [90]}}, "knots of 'age' must lie inside"),
+        ({"ranks": {"area": ["low", "mid"]}}, "'high' is not listed in `ranks`"),
+        ({"fixed": {"bonus": BONUS}}, r"'bonus', row \d+ .*'4' is not listed in `fixed`"),
+        ({"fixed": {"bonus": BONUS | {4: 0}}}, "level '4' of 'bonus' is 0, but must be a positive"),
+        ({"fixed": {"bonus": BONUS | {"3": 1}}}, "'3' is listed twice"),
+        ({"fixed": {"bonus": "nowhere.csv"}}, "no file 'nowhere.csv'"),
+        ({"fixed": {"bonus": BONUS}, "family": "gaussian"}, "multiply, but effects add"),
+        ({"bands": {"age": [30]}, "splines": "age"}, "'age' can't be a spline: it is banded"),
+        ({"fixed": {"bonus": BONUS}, "features": "bonus"}, "a feature: it is given fixed factors"),
+        ({"logs": "years", "exposure": "years"}, "'years' can't be a feature: it is an offset"),
+        ({"logs": "density", "features": "age"}, "'density' .* is not among `features`"),
+        ({"interactions": ["age", "sex"]}, "a pair of different columns"),
+        ({"interactions": PAIRS[:1], "stage_one_features": "age"}, "one stage must have them both"),
+    ],
+)
+def test_bad_terms_are_named(options, message, fitted):
+    with pytest.raises(sl.InputError, match=message):
+        OffsetRegressor(**{"family": "poisson"} | options).fit(*fitted[1:])
+
+
+@pytest.mark.parametrize(
+    "text", ["level,factor\n1,1\n2.0,0.9\n3,.75\n", "Faktor;Bonus\r\n1;1\r\n0,9;2\r\n0,75;3\r\n"]
+)
+def test_a_fixed_table_from_a_file_is_kept_in_the_model(text, fitted, tmp_path):
+    (_, X, y), file = fitted, tmp_path / "bonus.csv"
+    file.write_text(text)
+    options = TERMS | {"fixed": {"bonus": file}, "interactions": PAIRS}
+    estimator("poisson", **options).fit(X, y).save(tmp_path)
+    file.unlink()
+    assert load(tmp_path).predict(X) == pytest.approx(fitted[0].predict(X))
