@@ -12,7 +12,7 @@ import xgboost
 from glum import GeneralizedLinearRegressor
 from timing import seconds, show
 
-from selective_labels.experiments.french_motor import prepared
+from selective_labels.experiments.french_motor import GLM1, prepared
 from selective_labels.offsets import OffsetRegressor
 
 TREES = {"n_estimators": 200, "learning_rate": 0.1, "reg_lambda": 5}
@@ -33,6 +33,27 @@ def glms(X: pd.DataFrame, y: pd.Series, family: str, name: str) -> None:
     kind = sm.families.Poisson() if family == "poisson" else sm.families.Tweedie(var_power=1.5)
     (slow,) = seconds(lambda: sm.GLM(y, design, kind, offset=offset).fit(), rounds=1)
     show("  statsmodels / glum", slow, times[1])
+
+
+def banded(policies: pd.DataFrame) -> None:
+    """Ours caps and bands the raw numbers as it fits. glum gets them as finished categories."""
+    bands = GLM1["bands"] | {"BonusMalus": [51, 60, 80, 100], "Density": [50, 200, 1000, 5000]}
+    raw = policies.drop(columns=["IDpol", "ClaimNb", "test"], errors="ignore")
+    raw = raw.astype(dict.fromkeys(["Area", "VehBrand", "VehGas", "Region"], "category"))
+    caps, y = {"VehPower": [None, 9]}, policies["ClaimNb"]
+    ours = OffsetRegressor(
+        family="poisson", exposure="Exposure", categorical="VehPower", caps=caps, bands=bands
+    )
+    ready = raw.drop(columns="Exposure").assign(
+        VehPower=raw["VehPower"].clip(upper=9).astype("category"),
+        **{c: pd.cut(raw[c], [-np.inf, *edges, np.inf], right=False) for c, edges in bands.items()},
+    )
+    offset = np.log(raw["Exposure"])
+    bare = GeneralizedLinearRegressor(family="poisson", alpha=0, drop_first=True, gradient_tol=1e-8)
+    times = seconds(partial(ours.fit, raw, y), partial(bare.fit, ready, y, offset=offset))
+    show("Poisson GLM, banding as it fits, ours / glum", *times)
+    ratio = ours.predict(raw) / bare.predict(ready, offset=offset)
+    print(f"  largest relative difference in a prediction: {np.abs(ratio - 1).max():.1e}")
 
 
 def boosters(X: pd.DataFrame, y: pd.Series) -> None:
@@ -57,9 +78,10 @@ def boosters(X: pd.DataFrame, y: pd.Series) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="freMTPL2freq from the R package CASdatasets, as CSV")
-    X, y = prepared(pd.read_csv(parser.parse_args().file))
-    banded = X.drop(columns=["BonusMalus", "Density"]).astype({"Area": "category"})
-    glms(banded, y, "poisson", "Poisson GLM, categories only")
+    X, y = prepared(policies := pd.read_csv(parser.parse_args().file))
+    banded(policies)
+    categories = X.drop(columns=["BonusMalus", "Density"]).astype({"Area": "category"})
+    glms(categories, y, "poisson", "Poisson GLM, categories only")
     glms(X, y, "poisson", "Poisson GLM, with numbers")
     glms(X, y, "tweedie", "Tweedie GLM, with numbers")
     boosters(X, y)

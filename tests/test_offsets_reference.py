@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 from helpers import FAMILIES, claims, estimator, mean_of, target_of
 
-from selective_labels.experiments.french_motor import prepared
+from selective_labels.experiments.french_motor import GLM1, prepared
 from selective_labels.offsets import Notice, OffsetRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -57,8 +57,12 @@ def test_small_sets_match_r(public_data, name):
 
 
 @pytest.fixture(scope="module")
-def motor(public_data):
-    policies = pd.read_csv(public_data / "freMTPL2freq.csv.gz")
+def policies(public_data):
+    return pd.read_csv(public_data / "freMTPL2freq.csv.gz")
+
+
+@pytest.fixture(scope="module")
+def motor(policies):
     (X, y), test = prepared(policies), policies["test"] == 1
     return (X[~test], y[~test]), (X[test], y[test])
 
@@ -68,6 +72,14 @@ def test_french_motor_matches_r_and_the_published_figures(public_data, motor):
     model = OffsetRegressor(family="poisson", exposure="Exposure", base_levels=bases).fit(*motor[0])
     assert_matches_r(public_data, "freMTPL2", model, *motor[0])
     means = [model.deviance(X, y) / len(y) for X, y in motor]
+    assert means == pytest.approx([0.3126738, 0.3217123], abs=1e-7)
+
+
+def test_french_motor_gives_the_published_figures_from_its_raw_columns(policies):
+    samples = [(rows, rows["ClaimNb"]) for _, rows in policies.groupby("test")]
+    model = OffsetRegressor(family="poisson", ignore=["IDpol", "ClaimNb", "test"], **GLM1)
+    model.fit(*samples[0])
+    means = [model.deviance(X, y) / len(y) for X, y in samples]
     assert means == pytest.approx([0.3126738, 0.3217123], abs=1e-7)
 
 

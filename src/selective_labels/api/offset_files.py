@@ -14,13 +14,20 @@ TABLES = (
     *("metrics", "by_exposure", "by_feature", "lift", "lorenz", "offset_test"),
     *("feature_impact", "feature_effects"),
 )
+FULL_PRECISION = ("tariff", "relativities", "coefficients")  # prices are worked out from these
 RESULTS = Results(
     "offsets fit",
     always=[
         *(f"{name}.csv" for name in TABLES),
         *("model.json", "report.html", "accuracy.png", "accuracy.pdf"),
     ],
-    sometimes=["coefficients.csv", "relativities.csv", "features.png", "features.pdf"],
+    sometimes=[
+        "coefficients.csv",
+        "relativities.csv",
+        "tariff.csv",
+        "features.png",
+        "features.pdf",
+    ],
 )
 
 
@@ -47,6 +54,7 @@ def fit_file(
     with RESULTS.replacing(out, keep=inputs) as scratch:
         assessment.saved.write(scratch / "model.json")
         for name, result in assessment.tables.items():
-            write_table(result, scratch / f"{name}.csv")
+            digits = None if name in FULL_PRECISION else 10
+            write_table(result, scratch / f"{name}.csv", digits)
         write_report(assessment, scratch)
     return summary_text(assessment)

@@ -16,7 +16,7 @@ running_options: ContextVar[dict[str, TyperOption]] = ContextVar("running_option
 # Messages quote users' text, so a quotation is matched whole, and nothing inside it is changed.
 _QUOTATION = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 _MENTION = re.compile(rf"{_QUOTATION}|`(?P<name>\w+)(?:=(?P<value>[^`\n]+))?`")
-_FAULTY_OPTION = re.compile(r"^(?P<name>\w+)(?:\.\d+)?(?=: )", re.MULTILINE)
+_FAULTY_OPTION = re.compile(r"^(?P<name>\w+)(?P<key>\.[^:\n]+?)??(?:\.\d+)?(?=: )", re.MULTILINE)
 
 
 def with_flags(message: object) -> str:
@@ -33,12 +33,14 @@ def with_flags(message: object) -> str:
         except (SyntaxError, ValueError):
             return found[0]
 
+    def spell_faulty(found: re.Match[str]) -> str:
+        if (option := options.get(found["name"])) is None:
+            return found[0]
+        return option.opts[0] + (found["key"] or "").replace(".", " ", 1)
+
     text = _MENTION.sub(spell, str(message))
     if isinstance(message, Exception):  # each line of a validation error starts with its option
-        return _FAULTY_OPTION.sub(
-            lambda found: options[name].opts[0] if (name := found["name"]) in options else found[0],
-            text,
-        )
+        return _FAULTY_OPTION.sub(spell_faulty, text)
     return text
 
 

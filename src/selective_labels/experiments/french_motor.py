@@ -1,7 +1,24 @@
 """freMTPL2, prepared as for GLM1 in Noll, Salzmann and Wüthrich's French motor case study."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+
+# The same model as `prepared` gives, as options for the raw columns.
+GLM1: dict[str, Any] = {
+    "exposure": "Exposure",
+    "categorical": ["VehPower"],
+    "caps": {
+        "ClaimNb": [None, 4],
+        "Exposure": [None, 1],
+        "VehPower": [None, 9],
+        "BonusMalus": [None, 150],
+    },
+    "bands": {"VehAge": [1, 11], "DrivAge": [21, 26, 31, 41, 51, 71]},
+    "logs": ["Density"],
+    "ranks": {"Area": list("ABCDEF")},
+}
 
 
 def prepared(policies: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

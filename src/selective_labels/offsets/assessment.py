@@ -18,6 +18,7 @@ from selective_labels.offsets.observations import Observations, numeric_target, 
 from selective_labels.offsets.options import FileOptions, ModelOptions
 from selective_labels.offsets.preparation import prepare
 from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.tariff import tariff, why_no_tariff
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, folded, spelled
 
@@ -51,8 +52,13 @@ class Assessment:
         found = {"training": Diagnostics.of(layout, options, data, margin, test)}
         progress("Fitting again without the held-out rows")
         try:
-            unseen, unseen_margin = _held_out(layout, options, data, folds)
+            unseen, unseen_margin, refit = _held_out(layout, options, data, folds)
             found["holdout"] = Diagnostics.of(layout, options, unseen, unseen_margin, test)
+            if given.holdout is not None:  # the in-sample figure that goes with the hold-out's
+                seen = data.take(~folds[0])
+                found["not held out"] = Diagnostics.of(
+                    layout, options, seen, refit.margin(seen.x), test
+                )
             table.notes += _held_out_notes(layout, unseen, unseen_margin, len(data))
         except InputError as error:
             held_out = "the training rows, which flatter the model"
@@ -63,7 +69,7 @@ class Assessment:
         tables = {
             "metrics": pd.DataFrame([{"sample": k, **d.summary} for k, d in found.items()]),
             **{name: value for name, value in vars(diagnostics).items() if name != "summary"},
-            **_explanations(model, data, table.notes),
+            **_explanations(model, options, data, table.notes),
         }
         classes = _classes(table, given, y) if family.name == "binary" else None
         notes = list(dict.fromkeys(table.notes))
@@ -118,13 +124,14 @@ def _folds(table: Table, options: FileOptions, data: Observations) -> tuple[list
 
 def _held_out(
     layout: Layout, options: ModelOptions, data: Observations, folds: list[np.ndarray]
-) -> tuple[Observations, np.ndarray]:
+) -> tuple[Observations, np.ndarray, Model]:
     if len(data) < FOLDS:
         raise InputError("There are too few rows to fit.")
     margin, rows = np.zeros(len(data)), np.any(folds, axis=0)
     for fold in folds:
-        margin[fold] = Model.fit(layout, options, data.take(~fold), notes=[]).margin(data.x[fold])
-    return data.take(rows), margin[rows]
+        refit = Model.fit(layout, options, data.take(~fold), notes=[])
+        margin[fold] = refit.margin(data.x[fold])
+    return data.take(rows), margin[rows], refit
 
 
 def _held_out_notes(layout: Layout, data: Observations, margin: np.ndarray, rows: int) -> list[str]:
@@ -136,7 +143,9 @@ def _held_out_notes(layout: Layout, data: Observations, margin: np.ndarray, rows
     return [note] if note else []
 
 
-def _explanations(model: Model, data: Observations, notes: list[str]) -> dict[str, pd.DataFrame]:
+def _explanations(
+    model: Model, options: ModelOptions, data: Observations, notes: list[str]
+) -> dict[str, pd.DataFrame]:
     tables = {
         "feature_impact": explanations.feature_impact(model, data.x),
         "feature_effects": explanations.feature_effects(model, data.x),
@@ -146,4 +155,6 @@ def _explanations(model: Model, data: Observations, notes: list[str]) -> dict[st
         if model.family.link != "identity":
             exposure = data.exposure * data.weight
             tables["relativities"] = explanations.relativities(model, data.x, exposure, notes)
+    if not why_no_tariff(model):
+        tables["tariff"] = tariff(model, options)
     return tables

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from selective_labels.offsets.assessment import Assessment
+from selective_labels.offsets.tariff import why_no_tariff
 from selective_labels.reporting.words import bullet, number
 
 MOST_ROWS_SHOWN = 200
@@ -59,6 +60,7 @@ def write_report(assessment: Assessment, folder: Path) -> None:
         tables=assessment.tables,
         findings=findings(assessment),
         cautions=cautions(assessment),
+        no_tariff=why_no_tariff(assessment.saved.model),
         number=number,
         most_rows=MOST_ROWS_SHOWN,
     )
