@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import LEARNERS, estimator, mean_of, target_of
+from helpers import FAMILIES, LEARNERS, estimator, mean_of, target_of
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor, load
+from selective_labels.offsets.learners import glm
+from selective_labels.offsets.learners.glm import solve
 from selective_labels.tables.writing import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -312,3 +314,22 @@ def test_a_fixed_table_from_a_file_is_kept_in_the_model(text, fitted, tmp_path):
     estimator("poisson", **options).fit(X, y).save(tmp_path)
     file.unlink()
     assert load(tmp_path).predict(X) == pytest.approx(fitted[0].predict(X))
+
+
+@pytest.mark.parametrize(
+    ("family", "separated"), [*((f, False) for f in FAMILIES), ("poisson", True)]
+)
+def test_the_quick_fit_for_large_tables_agrees_with_glum(family, separated, monkeypatch):
+    X, margin = policies()
+    X["twin"] = X["sex"]  # adds nothing, so it has no estimate
+    y = target_of(family, margin - 1) * ~(separated & (X["power"] == 4))
+    options = TERMS | {"interactions": PAIRS, "exposure": None, "fixed": None}
+    slow, solved = estimator(family, **options).fit(X, y), []
+    monkeypatch.setattr(glm, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(glm, "solve", lambda *given: solved.append(True) or solve(*given))
+    quick = estimator(family, **options).fit(X, y)
+    assert bool(solved) == separated
+    assert quick.notes_ == slow.notes_
+    assert mean_of(quick, X) == pytest.approx(mean_of(slow, X), abs=1e-6)
+    if not separated:
+        pd.testing.assert_frame_equal(quick.coefficients(), slow.coefficients(), atol=1e-5)

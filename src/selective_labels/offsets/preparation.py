@@ -178,7 +178,7 @@ def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def _refuse_id(name: str, values: np.ndarray | pd.Categorical) -> None:
-    if not isinstance(values, pd.Categorical):
+    if not isinstance(values, pd.Categorical) or len(values.categories) < len(values) // 2:
         return
     if (levels := len(pd.unique(values.codes))) > max(FEWEST_IDS, len(values) / 2):
         raise InputError(

@@ -1,4 +1,4 @@
-"""A generalised linear model, solved by glum."""
+"""A generalised linear model, solved by glum or, where that is quicker, by `packing`."""
 
 import warnings
 from typing import Any, ClassVar, Literal, Self
@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.packing import FEWEST_ROWS, Packed, newton
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.storage.storable import Array, require, require_array
@@ -51,7 +52,8 @@ class GLM(Learner):
         if len(names) > MAX_TERMS:
             raise InputError(f"The GLM has {len(names):,} terms; the limit is {MAX_TERMS:,}.")
         merged, row = problem.merged()
-        design = terms.matrix(merged.x)
+        plain, large = terms.matrix(merged.x), len(merged.y) >= FEWEST_ROWS
+        design = Packed(plain) if large else plain
         if params["alpha"]:
             estimable = np.zeros(len(names), dtype=bool)
             penalty = params["alpha"] * (np.arange(len(names)) > 0)
@@ -64,9 +66,10 @@ class GLM(Learner):
                     "These terms add nothing to earlier ones, so their coefficients were set to 0: "
                     f"{listing(np.array(names)[~estimable])}."
                 )
-        coefficients = solve(
-            design, merged, penalty, notes, params["l1_ratio"] * bool(params["alpha"])
-        )
+        coefficients = newton(design, merged, estimable) if large and estimable.any() else None
+        if coefficients is None:
+            l1_ratio = params["l1_ratio"] * bool(params["alpha"])
+            coefficients = solve(plain, merged, penalty, notes, l1_ratio)
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 

@@ -103,7 +103,9 @@ class Category(Levelled):
 
     def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
         names = [MISSING_LEVEL, *values.categories]
-        totals = pd.Series(np.bincount(values.codes + 1, volume, len(names)), names)
+        totals = pd.Series(
+            np.bincount(np.add(values.codes, 1, dtype=np.intp), volume, len(names)), names
+        )
         totals = totals[totals > 0].groupby(level=0, sort=False).sum()
         if len(totals) > MAX_LEVELS:
             raise InputError(
@@ -122,7 +124,8 @@ class Category(Levelled):
         key = exact_key(self.levels, list(names)) if exact else loose_key(self.levels)
         known = {key(level): position for position, level in enumerate(self.levels)}
         positions = np.array([known.get(key(name), -1) for name in names])
-        if (unseen := np.append(positions[:-1] < 0, False)[values.codes]).any():
+        new = np.append(positions[:-1] < 0, False)
+        if new.any() and (unseen := new[values.codes]).any():
             found = (
                 f"{self.name!r} has levels not seen in training, in "
                 f"{count(int(unseen.sum()), 'row')}: "
@@ -131,7 +134,7 @@ class Category(Levelled):
             doubts.append(Doubt(self.name, "unseen level", unseen, found, self._as_base))
         if positions[-1] < 0:
             self._doubt_gaps(values, doubts, self._as_base)
-        return np.where(positions < 0, float(self.base), positions)[values.codes]
+        return np.where(positions < 0, float(self.base), positions).take(values.codes)
 
     def check(self) -> None:
         super().check()
@@ -171,7 +174,9 @@ class Band(Levelled):
         return self._bands(values, gap=self.base)
 
     def _bands(self, values: np.ndarray, gap: int) -> np.ndarray:
-        bands = np.searchsorted(self.edges, values, "right")
+        bands = np.zeros(len(values), np.min_scalar_type(len(self.edges) + 1))
+        for edge in self.edges:  # several times faster than a binary search
+            bands += values >= edge
         bands[np.isnan(values)] = gap
         return bands
 
