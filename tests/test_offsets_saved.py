@@ -17,6 +17,7 @@ from helpers import FAMILIES, LEARNERS, claims, estimator, mean_of, target_of
 
 import selective_labels as sl
 from selective_labels.offsets import load
+from selective_labels.offsets.storage.saved_model import _checksum
 
 SAVED = Path(__file__).parent / "saved_models"
 LEARNER = ("model", "stages", -1, "learner")
@@ -86,6 +87,37 @@ def test_saved_models_open_and_can_be_saved_again(learner, version, tmp_path):
     model.save(tmp_path)
     assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
     assert np.array_equal(load(tmp_path).predict(rows), model.predict(rows))
+
+
+@every_learner
+@pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+def test_models_with_every_term_open(learner):
+    rows = pd.read_csv(SAVED / "2/terms-predictions.csv")
+    model = load(SAVED / f"2/terms-{learner}.json")
+    assert model.predict(rows) == pytest.approx(rows[learner], rel=1e-6)
+    assert model.flags(rows).tolist() == rows["flags"].fillna("").tolist()
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        (("options", "bands", "age"), [25.0, 60.0]),
+        (("options", "caps", "miles"), [2.0, 35.0]),
+        (("options", "caps", "claims"), [None, 9.0]),
+        (("options", "logs"), []),
+        (("options", "splines", "car"), [4.0]),
+        (("options", "ranks", "area"), ["high", "mid", "low"]),
+        (("options", "interactions"), []),
+        (("options", "fixed", "bonus", "2"), 0.0),
+        (("model", "combinations"), {}),
+        ((*LEARNER, "mean_columns"), []),
+    ],
+)
+def test_terms_that_disagree_are_refused_even_with_a_right_checksum(path, value, reopen, refused):
+    content = without(content_of(2, "terms-glm"), ("checksum",))
+    reopen(content | {"checksum": _checksum(content)})
+    content = changed(content, path, value)
+    assert refused(content | {"checksum": _checksum(content)})
 
 
 @every_learner

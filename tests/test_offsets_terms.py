@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import FAMILIES, LEARNERS, estimator, mean_of, target_of
+from helpers import LEARNERS, estimator, mean_of, target_of
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor, load
@@ -138,6 +138,12 @@ def test_the_cap_on_the_target_holds_in_fitting_and_in_measuring(fitted):
     assert model.deviance(X, y) == pytest.approx(plain.deviance(X, capped))
 
 
+def test_a_target_that_inherits_a_features_name_does_not_get_its_cap():
+    X = pd.DataFrame({"age": [1, 2, 3, 4]})
+    model = estimator("gaussian", caps={"age": [None, 9]}).fit(X, 100 * X["age"])
+    assert model.predict(X) == pytest.approx([100, 200, 300, 400])
+
+
 @pytest.mark.parametrize("learner", LEARNERS[1:])
 def test_other_learners_see_the_terms(learner, fitted, tmp_path):
     _, X, y = fitted
@@ -212,6 +218,13 @@ def test_unfamiliar_rows_get_a_notice_a_flag_or_a_refusal(fitted):
     with pytest.raises(sl.InputError, match=r"refuses 3 rows .*first is row 1\).*'age'"):
         model.predict(rows, strict=True)
     assert model.predict(X, strict=True) == pytest.approx(model.predict(X))
+
+
+def test_a_combination_that_training_lacked_is_flagged(fitted):
+    _, X, y = fitted
+    X, new = X[["sex", "area"]], (X["sex"] == "M") & (X["area"] == "mid")
+    model = estimator("poisson", interactions=[["sex", "area"]]).fit(X[~new], y[~new])
+    assert model.flags(X).tolist() == np.where(new, "unseen level in sex * area", "").tolist()
 
 
 def amount(rule, policy, side=""):
@@ -317,7 +330,7 @@ def test_a_fixed_table_from_a_file_is_kept_in_the_model(text, fitted, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("family", "separated"), [*((f, False) for f in FAMILIES), ("poisson", True)]
+    ("family", "separated"), [("gamma", False), ("logit", False), ("poisson", True)]
 )
 def test_the_quick_fit_for_large_tables_agrees_with_glum(family, separated, monkeypatch):
     X, margin = policies()

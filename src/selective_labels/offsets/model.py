@@ -5,7 +5,7 @@ from functools import cache
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
+from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
 from selective_labels.errors import InputError
@@ -74,6 +74,7 @@ class Layout(Storable):
     score_column: int | None  # an existing score, as stage one
     stage_columns: list[list[int]]
     target_cap: Cap = NO_CAP
+    combinations: dict[str, list[int]] = Field({})  # that each interaction met in training
 
 
 class Model(Layout):

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Layout
 from selective_labels.offsets.observations import (
@@ -18,16 +18,16 @@ from selective_labels.offsets.observations import (
     read_offsets,
 )
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
 from selective_labels.offsets.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.offsets.terms.categories import Category, as_ordered
+from selective_labels.offsets.terms.combinations import doubt_combinations, seen_combinations
 from selective_labels.offsets.terms.doubts import Doubt
 from selective_labels.offsets.terms.features import Feature, Values
 from selective_labels.offsets.terms.numbers import Number
 from selective_labels.offsets.terms.registry import asked_for, partners_of
-from selective_labels.settings import Column
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 
 FEWEST_ROWS_TO_SUSPECT = 50
 FEWEST_IDS = 20
@@ -44,15 +44,15 @@ def prepare(
 ) -> tuple[Layout, Observations]:
     """`target` is the name that `caps` may know `y` by."""
     check_link(options, family)
-    target_cap = NO_CAP if target is None else options.cap_of(target)
-    y = _capped_target(y, target_cap, family, table.notes)
+    name_of = partial(name_in, table)
+    score, stages = feature_names(table, options)
+    place = {name: i for i, name in enumerate(dict.fromkeys(chain(score, *stages)))}
+    check_roles(table, options, list(place), stages, target)
+    target_cap = cap_of_target(options, list(place), target, family)
+    y = clipped_with_note(y, target_cap, "The target", table.notes)
     offsets, exposure = read_offsets(table, options, y)
     used = _rows_that_count(exposure, weight)
 
-    name_of = partial(_name_in, table)
-    score, stages = _feature_names(table, options)
-    place = {name: i for i, name in enumerate(dict.fromkeys(chain(score, *stages)))}
-    _check_roles(table, options, list(place), stages, target)
     drafts = asked_for(options, name_of)
     bases = {name_of(column): level for column, level in options.base_levels.items()}
     if score:
@@ -78,6 +78,7 @@ def prepare(
         score_column=0 if score else None,
         stage_columns=[[place[name] for name in stage] for stage in stages],
         target_cap=target_cap,
+        combinations=seen_combinations(features, data.x),
     )
     return layout, data
 
@@ -90,6 +91,7 @@ def read_features(table: Table, layout: Layout, doubts: list[Doubt] | None = Non
     doubts = [] if doubts is None else doubts
     for column, feature in enumerate(layout.features):
         x[:, column] = feature.encode(feature.values(table), doubts)
+    doubts += doubt_combinations(layout.features, layout.combinations, x)
     table.notes += [f"{doubt.found} {doubt.treatment}" for doubt in doubts]
     return x
 
@@ -97,64 +99,12 @@ def read_features(table: Table, layout: Layout, doubts: list[Doubt] | None = Non
 def read_data(
     table: Table, y: np.ndarray, weight: np.ndarray, layout: Layout, options: ModelOptions
 ) -> Observations:
-    y = _capped_target(y, layout.target_cap, layout.family, table.notes)
+    y = clipped_with_note(y, layout.target_cap, "The target", table.notes)
     offsets, exposure = read_offsets(table, options, y)
     data = Observations(
         read_features(table, layout), offsets, exposure, y, weight, np.arange(len(y))
     )
     return data.take(_rows_that_count(exposure, weight))
-
-
-def _name_in(table: Table, column: Column) -> str:
-    return str(table.column(column).name)
-
-
-def _feature_names(table: Table, options: ModelOptions) -> tuple[list[str], list[list[str]]]:
-    """Stage one's score, if there is one, and each stage's features."""
-
-    def names(columns: list[Column]) -> list[str]:
-        return [_name_in(table, column) for column in columns]
-
-    score = names([] if options.stage_one_score is None else [options.stage_one_score])
-    first = names(options.stage_one_features)
-    taken = {*names(options.fixed_columns + options.ignore), *score, *first}
-    second = [str(name) for name in table.frame.columns if str(name) not in taken]
-    second = second if options.features is None else names(options.features)
-    return score, [first, second] if first else [second]
-
-
-def _check_roles(
-    table: Table,
-    options: ModelOptions,
-    features: list[str],
-    stages: list[list[str]],
-    target: object,
-) -> None:
-    for column in (*options.categorical, *options.base_levels):
-        if (name := _name_in(table, column)) not in features:
-            raise InputError(f"Column {name!r} is named as a category, but is not a feature.")
-    for column in options.shaped_columns:
-        if (name := _name_in(table, column)) not in features:
-            raise InputError(f"Column {name!r} is named in a term, but is not among `features`.")
-    for pair in options.interactions:
-        names = [_name_in(table, column) for column in pair]
-        if not any(set(names) <= set(stage) for stage in stages):
-            raise InputError(f"For {listing(names)} to interact, one stage must have them both.")
-    usable = [*features, *options.fixed_columns, *([] if target is None else [target])]
-    for column in options.caps:
-        if folded(column) not in map(folded, usable):
-            raise InputError(
-                f"`caps` names {column!r}, which is not a feature, an offset, the exposure or the "
-                f"target's name. {suggestion(column, usable)}"
-            )
-
-
-def _capped_target(y: np.ndarray, cap: Cap, family: Family, notes: list[str]) -> np.ndarray:
-    if cap != NO_CAP and family.name == "binary":
-        raise InputError("A binary target can't be capped. Take it out of `caps`.")
-    if family.link == "log" and cap[1] is not None and cap[1] <= 0:
-        raise InputError(f"The target's upper end in `caps` must be positive under {family}.")
-    return clipped_with_note(y, cap, "The target", notes)
 
 
 def _first_reading(

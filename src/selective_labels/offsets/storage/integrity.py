@@ -11,6 +11,7 @@ from selective_labels.offsets.observations import check_link
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.storable import require
 from selective_labels.offsets.terms.caps import NO_CAP
+from selective_labels.offsets.terms.combinations import seen_combinations
 from selective_labels.offsets.terms.registry import asked_for, partners_of
 from selective_labels.settings import Column
 from selective_labels.tables.table import position_of
@@ -92,10 +93,12 @@ def _check_terms(model: Model, options: ModelOptions) -> None:
             and feature.partners == partners_of(feature.name, options, name_of),
             f"{feature.name!r} is not the term that its options ask for",
         )
+    crossed = seen_combinations(model.features, np.empty((0, len(names))))
+    require(set(crossed) == set(model.combinations), "an interaction's levels are not recorded")
     inputs = {folded(name) for name in (*names, *options.fixed_columns)}
     others = [cap for name, cap in options.caps.items() if folded(name) not in inputs]
     require(
-        others in ([], [model.target_cap]) and model.target_cap in (NO_CAP, *options.caps.values()),
+        (others or [NO_CAP]) == [model.target_cap],
         "the target's cap disagrees with its options",
     )
 

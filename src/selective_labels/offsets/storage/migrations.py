@@ -24,7 +24,7 @@ def _add_terms(content: Content) -> None:
     content["options"] |= {"caps": {}, "bands": {}, "splines": {}, "ranks": {}, "fixed": {}}
     content["options"] |= {"logs": [], "interactions": []}
     model = content["model"]
-    model["target_cap"] = [None, None]
+    model |= {"target_cap": [None, None], "combinations": {}}
     for owner in (model, *(stage["learner"] for stage in model["stages"])):
         for feature in owner["features"]:
             feature["kind"] = "category" if feature["levels"] else "number"
