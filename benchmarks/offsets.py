@@ -1,6 +1,11 @@
 """Offset models against the bare libraries, on freMTPL2. Takes about five minutes."""
 
 import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,15 +23,21 @@ from selective_labels.offsets import OffsetRegressor
 TREES = {"n_estimators": 200, "learning_rate": 0.1, "reg_lambda": 5}
 
 
-def glms(X: pd.DataFrame, y: pd.Series, family: str, name: str) -> None:
+def glm_fits(X: pd.DataFrame, y: pd.Series, family: str) -> tuple[partial, partial]:
+    """Ours and glum's, ready to call."""
     features, offset = X.drop(columns="Exposure"), np.log(X["Exposure"])
     bases = {c: features[c].cat.categories[0] for c in features.select_dtypes("category")}
     ours = OffsetRegressor(family=family, exposure="Exposure", base_levels=bases)
     # The same coefficients need a tighter tolerance than glum's default, at an iteration or two.
     bare = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, gradient_tol=1e-8)
-    times = seconds(partial(ours.fit, X, y), partial(bare.fit, features, y, offset=offset))
-    show(f"{name}, ours / glum", *times)
-    difference = np.sort(ours.coefficients()["estimate"][1:]) - np.sort(bare.coef_)
+    return partial(ours.fit, X, y), partial(bare.fit, features, y, offset=offset)
+
+
+def glms(X: pd.DataFrame, y: pd.Series, family: str, name: str) -> None:
+    features, offset = X.drop(columns="Exposure"), np.log(X["Exposure"])
+    ours, bare = glm_fits(X, y, family)
+    show(f"{name}, ours / glum", *(times := seconds(ours, bare)))
+    difference = np.sort(ours().coefficients()["estimate"][1:]) - np.sort(bare().coef_)
     print(f"  largest difference in a coefficient: {np.abs(difference).max():.1e}")
 
     design = sm.add_constant(pd.get_dummies(features, drop_first=True, dtype=float))
@@ -56,6 +67,36 @@ def banded(policies: pd.DataFrame) -> None:
     print(f"  largest relative difference in a prediction: {np.abs(ratio - 1).max():.1e}")
 
 
+@contextmanager
+def every_core_busy() -> Iterator[None]:
+    spin = [sys.executable, "-c", "while True: pass"]
+    others = [subprocess.Popen(spin) for _ in range(os.cpu_count() or 1)]
+    try:
+        yield
+    finally:
+        for process in others:
+            process.kill()
+            process.wait()
+
+
+def glm_targets(X: pd.DataFrame, y: pd.Series) -> None:
+    ours, bare = glm_fits(X, y, "poisson")
+    show("Poisson GLM on categories, glum / ours (at least 3)", *seconds(bare, ours))
+    with every_core_busy():
+        runs = [seconds(bare, ours, rounds=1) for _ in range(5)]
+    worst = min(runs, key=lambda run: run[0] / run[1])
+    show("  with every core busy, the worst of 5 runs (at least 2)", *worst)
+    show("2,000 levels / 200 (at most 11)", *seconds(long_category(2000), long_category(200)))
+
+
+def long_category(levels: int, rows: int = 200_000) -> partial:
+    rng = np.random.default_rng(0)
+    zone, kind, years = rng.choice(levels, rows), rng.choice(6, rows), rng.uniform(0.1, 1, rows)
+    X = pd.DataFrame({"zone": zone, "kind": kind}, dtype="category").assign(years=years)
+    y = rng.poisson(years * np.exp(rng.normal(-1, 0.3, levels)[zone] + 0.1 * kind))
+    return partial(OffsetRegressor(family="poisson", exposure="years").fit, X, y)
+
+
 def boosters(X: pd.DataFrame, y: pd.Series) -> None:
     """With no least gain, so that both sides grow the same number of full trees."""
     features = X.drop(columns="Exposure")
@@ -78,9 +119,14 @@ def boosters(X: pd.DataFrame, y: pd.Series) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="freMTPL2freq from the R package CASdatasets, as CSV")
-    X, y = prepared(policies := pd.read_csv(parser.parse_args().file))
-    banded(policies)
+    parser.add_argument("--targets", action="store_true", help="only the GLM's speed targets")
+    arguments = parser.parse_args()
+    X, y = prepared(policies := pd.read_csv(arguments.file))
     categories = X.drop(columns=["BonusMalus", "Density"]).astype({"Area": "category"})
+    glm_targets(categories, y)
+    if arguments.targets:
+        return
+    banded(policies)
     glms(categories, y, "poisson", "Poisson GLM, categories only")
     glms(X, y, "poisson", "Poisson GLM, with numbers")
     glms(X, y, "tweedie", "Tweedie GLM, with numbers")

@@ -176,3 +176,15 @@ def test_offset_test_allows_for_overdispersed_counts():
     test = OffsetRegressor(family="poisson", offset="rule").fit(X, y).diagnostics(X, y).offset_test
     free = sm.GLM(y, design(X, "rule"), STATSMODELS["poisson"]).fit(scale="X2", tol=1e-12)
     assert test["se"].item() == pytest.approx(free.bse["rule"], rel=1e-5)
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "logit"])
+def test_a_ridge_penalty_agrees_with_glum(family):
+    """glum solves any fit with an L1 term, however slight."""
+    rows, _, rate = claims(500)
+    y, ridge = target_of(family, np.log(rate)), {"alpha": 0.05}
+    ours, glums = (
+        estimator(family, offset="rule", learner_params=params).fit(rows, y).coefficients()
+        for params in (ridge, ridge | {"l1_ratio": 1e-9})
+    )
+    assert ours["estimate"].to_numpy() == pytest.approx(glums["estimate"], abs=1e-4)

@@ -12,8 +12,8 @@ from helpers import LEARNERS, estimator, mean_of, target_of
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor, load
-from selective_labels.offsets.learners import glm
-from selective_labels.offsets.learners.glm import solve
+from selective_labels.offsets.learners import packing
+from selective_labels.offsets.learners.packing import Packed
 from selective_labels.tables.writing import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -332,16 +332,16 @@ def test_a_fixed_table_from_a_file_is_kept_in_the_model(text, fitted, tmp_path):
 @pytest.mark.parametrize(
     ("family", "separated"), [("gamma", False), ("logit", False), ("poisson", True)]
 )
-def test_the_quick_fit_for_large_tables_agrees_with_glum(family, separated, monkeypatch):
+def test_packing_categories_changes_no_fit(family, separated, monkeypatch):
     X, margin = policies()
     X["twin"] = X["sex"]  # adds nothing, so it has no estimate
     y = target_of(family, margin - 1) * ~(separated & (X["power"] == 4))
     options = TERMS | {"interactions": PAIRS, "exposure": None, "fixed": None}
-    slow, solved = estimator(family, **options).fit(X, y), []
-    monkeypatch.setattr(glm, "FEWEST_ROWS", 0)
-    monkeypatch.setattr(glm, "solve", lambda *given: solved.append(True) or solve(*given))
+    slow, packs = estimator(family, **options).fit(X, y), []
+    monkeypatch.setattr(packing, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(packing, "Packed", lambda design: packs.append(True) or Packed(design))
     quick = estimator(family, **options).fit(X, y)
-    assert bool(solved) == separated
+    assert packs
     assert quick.notes_ == slow.notes_
     assert mean_of(quick, X) == pytest.approx(mean_of(slow, X), abs=1e-6)
     if not separated:

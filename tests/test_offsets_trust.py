@@ -198,8 +198,8 @@ def test_a_solver_that_breaks_down_names_the_remedy(monkeypatch):
         raise np.linalg.LinAlgError
 
     monkeypatch.setattr("glum.GeneralizedLinearRegressor.fit", singular)
-    with pytest.raises(sl.InputError, match=r"no finite solution.*alpha"):
-        fit("poisson", X, Y)
+    with pytest.raises(sl.InputError, match=r"no finite solution.*penalty"):
+        estimator("poisson", learner_params={"alpha": 1e-9, "l1_ratio": 1}).fit(X, Y)
 
 
 def test_singapore_has_one_empty_level_and_one_empty_combination(public_data):

@@ -1,6 +1,5 @@
-"""A generalised linear model, solved by glum or, where that is quicker, by `packing`."""
+"""A generalised linear model, with standard errors."""
 
-import warnings
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -9,9 +8,11 @@ from pydantic import Field, model_validator
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
-from selective_labels.offsets.learners.packing import FEWEST_ROWS, Packed, newton
+from selective_labels.offsets.learners.information import Information, independent_columns
+from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
+from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
 from selective_labels.offsets.storage.storable import Array, require, require_array
 from selective_labels.offsets.terms.design import Design
 from selective_labels.settings import Settings
@@ -47,36 +48,31 @@ class GLM(Learner):
     def fit(
         cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
     ) -> tuple[Self, np.ndarray]:
-        params, features = cls.with_defaults(params), problem.features
-        names = (terms := Design(features)).names
-        if len(names) > MAX_TERMS:
-            raise InputError(f"The GLM has {len(names):,} terms; the limit is {MAX_TERMS:,}.")
+        if (size := Design(problem.features).size) > MAX_TERMS:
+            raise InputError(f"The GLM has {size:,} terms; the limit is {MAX_TERMS:,}.")
         merged, row = problem.merged()
-        plain, large = terms.matrix(merged.x), len(merged.y) >= FEWEST_ROWS
-        design = Packed(plain) if large else plain
-        if params["alpha"]:
-            estimable = np.zeros(len(names), dtype=bool)
-            penalty = params["alpha"] * (np.arange(len(names)) > 0)
-        else:
-            estimable = _independent(design.sandwich(np.ones(len(merged.y))))
-            # A redundant column does nothing that others can't, so any penalty holds it at zero.
-            penalty = 1.0 - estimable
-            if not estimable.all():
-                notes.append(
-                    "These terms add nothing to earlier ones, so their coefficients were set to 0: "
-                    f"{listing(np.array(names)[~estimable])}."
-                )
-        coefficients = newton(design, merged, estimable) if large and estimable.any() else None
-        if coefficients is None:
-            l1_ratio = params["l1_ratio"] * bool(params["alpha"])
-            coefficients = solve(plain, merged, penalty, notes, l1_ratio)
+        with threads_for(merged):
+            return cls._fit(problem, merged, row, cls.with_defaults(params), notes)
+
+    @classmethod
+    def _fit(
+        cls,
+        problem: Problem,
+        merged: Problem,
+        row: np.ndarray,
+        params: dict[str, Any],
+        notes: list[str],
+    ) -> tuple[Self, np.ndarray]:
+        """`row` is each of the problem's rows' place in `merged`."""
+        terms = Design(features := problem.features)
+        design = terms.matrix(merged.x)
+        design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
+        coefficients, estimable = _solve(design, terms.names, merged, params, notes)
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
         curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
-        information = design.sandwich(curvature * merged.weight)
-        inverse = np.zeros_like(information)
-        inverse[np.ix_(estimable, estimable)] = _inverse(information[np.ix_(estimable, estimable)])
+        inverse = Information(design, curvature * merged.weight, estimable).inverse()
         if problem.family.link != "identity" and not params["alpha"]:
             notes += separation_notes(merged, design, margin, inverse, terms.owners)
         kind, fitted = params["standard_errors"], int(estimable.sum())
@@ -122,58 +118,21 @@ class GLM(Learner):
         return np.column_stack([effects - self.mean_effects, base]) + shares
 
 
-def solve(
-    design: Any, problem: Problem, penalty: np.ndarray, notes: list[str], l1_ratio: float = 0
-) -> np.ndarray:
-    """Minimise half the mean deviance plus each column's `penalty` × its elastic-net term."""
-    from glum import GeneralizedLinearRegressor, TweedieDistribution
-    from scipy.linalg import LinAlgWarning
-
-    family = problem.family
-    solver = GeneralizedLinearRegressor(
-        family="binomial" if family.name == "binary" else TweedieDistribution(family.power),
-        link=family.link,
-        fit_intercept=False,
-        alpha=1,
-        l1_ratio=l1_ratio,
-        P1=penalty,
-        P2=penalty,
-        gradient_tol=1e-6 if l1_ratio else 1e-9,
-        step_size_tol=1e-7,  # nearer than this, rounding stalls the line search
-        start_params=np.zeros(len(penalty)),
-        solver="irls-cd" if l1_ratio else "irls-ls",
-    )
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        warnings.simplefilter("ignore", LinAlgWarning)
-        try:
-            solver.fit(design, problem.y, sample_weight=problem.weight, offset=problem.offset)
-        except np.linalg.LinAlgError:
-            raise InputError(
-                "The GLM has no finite solution, as when features tell the outcome with certainty. "
-                "Merge small levels, or add a penalty (alpha)."
-            ) from None
-    if any("failed to converge" in str(warning.message) for warning in caught):
+def _solve(
+    design: Any, names: list[str], problem: Problem, params: dict[str, Any], notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients, and which of them have standard errors."""
+    penalty, every = params["alpha"] * (np.arange(len(names)) > 0), np.ones(len(names), dtype=bool)
+    if params["alpha"] and params["l1_ratio"]:
+        return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
+    if params["alpha"]:
+        return newton(design, problem, penalty, every, notes), ~every
+    if not (estimable := independent_columns(design)).all():
         notes.append(
-            "The solver did not converge, so the fit may be inexact. Try a penalty (alpha)."
+            "These terms add nothing to earlier ones, so their coefficients were set to 0: "
+            f"{listing(np.array(names)[~estimable])}."
         )
-    return solver.coef_
-
-
-def _independent(gram: np.ndarray) -> np.ndarray:
-    """Which columns are not combinations of earlier ones: a Cholesky that skips the rest."""
-    factor = np.zeros_like(gram)
-    for j in range(len(gram)):
-        left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
-        if left[0] > 1e-10 * gram[j, j]:
-            factor[j:, j] = left / np.sqrt(left[0])
-    return np.diag(factor) > 0
-
-
-def _inverse(information: np.ndarray) -> np.ndarray:
-    """A direction with no information gets a huge variance; a pseudo-inverse gives it none."""
-    values, vectors = np.linalg.eigh(information)
-    return vectors / np.maximum(values, 1e-16 * values.max(initial=0)) @ vectors.T
+    return newton(design, problem, penalty, estimable, notes), estimable
 
 
 def _dispersion(problem: Problem, margin: np.ndarray, parameters: int, kind: str) -> float:

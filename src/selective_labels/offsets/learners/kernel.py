@@ -9,8 +9,8 @@ from scipy import sparse
 
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
-from selective_labels.offsets.learners.glm import solve
 from selective_labels.offsets.learners.problem import Problem
+from selective_labels.offsets.learners.solvers import elastic_net
 from selective_labels.offsets.storage.storable import Array, require, require_array
 from selective_labels.offsets.terms.design import one_hot
 from selective_labels.settings import Settings
@@ -48,7 +48,7 @@ class Kernel(SampledLearner):
         dense = inputs.toarray() if sparse.issparse(inputs) else inputs
         design = np.column_stack([np.ones(len(dense)), dense, basis.transform(inputs)])
         penalty = params["penalty"] / merged.weight.sum() * (np.arange(design.shape[1]) > 0)
-        coefficients = solve(design, merged, penalty, notes)
+        coefficients = elastic_net(design, merged, penalty, notes)
         learner = cls(
             features=problem.features,
             background=cls.draw_background(problem, seed),

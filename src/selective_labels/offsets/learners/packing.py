@@ -1,4 +1,4 @@
-"""A quick way to fit a large, unpenalised GLM with many categories.
+"""A quick way to fit a large GLM with many categories.
 
 A Newton step tabulates every pair of categories. Packing small ones into one, whose levels are
 their combinations, leaves a few pairs where there were dozens, and the result is the same.
@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
-
-from selective_labels.offsets.learners.problem import Problem
 
 MOST_COMBINATIONS = 200
 FEWEST_ROWS = 10_000  # below this, there is no time to be saved
-MOST_STEPS = 20
-LONGEST_MOVE = 5  # of any margin, in one step
-CONVERGED = 1e-8  # the largest change in a coefficient
+
+
+def packed(design: Any) -> Any:
+    """A tabmat design, or its equal that is quicker to work with."""
+    worth_it = design.shape[0] >= FEWEST_ROWS and any(len(group) > 1 for group in _groups(design))
+    return Packed(design) if worth_it else design
 
 
 class Packed:
@@ -28,11 +28,10 @@ class Packed:
         import tabmat
 
         parts = list(zip(design.matrices, design.indices, strict=True))
-        categories = [part for part in parts if isinstance(part[0], tabmat.CategoricalMatrix)]
         others = [part for part in parts if not isinstance(part[0], tabmat.CategoricalMatrix)]
         identity = sparse.eye_array(design.shape[1], format="csr")
         blocks, unpack = [block for block, _ in others], [identity[places] for _, places in others]
-        for group in _groups(categories):
+        for group in _groups(design):
             sizes = [len(places) + 1 for _, places in group]
             codes = np.ravel_multi_index([block.indices for block, _ in group], sizes)
             combinations = pd.Categorical.from_codes(codes, range(prod(sizes)))
@@ -44,7 +43,7 @@ class Packed:
                     for (_, places), size, level in zip(group, sizes, levels, strict=True)
                 )
             )
-        self.shape = design.shape
+        self.shape, self.matrices, self.indices = design.shape, design.matrices, design.indices
         self._packed, self._unpack = tabmat.SplitMatrix(blocks), sparse.vstack(unpack, "csr")
 
     def sandwich(self, weight: np.ndarray) -> np.ndarray:
@@ -57,8 +56,12 @@ class Packed:
         return self._unpack.T @ self._packed.transpose_matvec(values)
 
 
-def _groups(categories: list[tuple[Any, np.ndarray]]) -> list[list[tuple[Any, np.ndarray]]]:
-    """Largest first, each into the first group that has room."""
+def _groups(design: Any) -> list[list[tuple[Any, np.ndarray]]]:
+    """Its categories, largest first, each into the first group that has room."""
+    import tabmat
+
+    parts = zip(design.matrices, design.indices, strict=True)
+    categories = [part for part in parts if isinstance(part[0], tabmat.CategoricalMatrix)]
     groups: list[list[tuple[Any, np.ndarray]]] = []
     for category in sorted(categories, key=lambda category: -len(category[1])):
         for group in groups:
@@ -68,26 +71,3 @@ def _groups(categories: list[tuple[Any, np.ndarray]]) -> list[list[tuple[Any, np
         else:
             groups.append([category])
     return groups
-
-
-def newton(design: Packed, problem: Problem, estimable: np.ndarray) -> np.ndarray | None:
-    """The coefficients, by Fisher scoring. None leaves a hard case, such as separation, to glum."""
-    family, coefficients, margin = problem.family, np.zeros(len(estimable)), problem.offset
-    for _ in range(MOST_STEPS):
-        with np.errstate(all="ignore"):
-            gradient, curvature = family.derivatives(problem.y, margin)
-        information = design.sandwich(problem.weight * curvature)[np.ix_(estimable, estimable)]
-        slope = design.transpose_matvec(problem.weight * gradient)[estimable]
-        try:
-            step = cho_solve(cho_factor(information), slope)
-        except (LinAlgError, ValueError):  # singular, or not finite
-            return None
-        change = np.zeros(len(estimable))
-        change[estimable] = -step
-        moves = design.matvec(change)
-        # A full step overshoots where a row's mean is far below its target.
-        length = 1 if family.link == "identity" else LONGEST_MOVE / max(LONGEST_MOVE, moves.max())
-        coefficients, margin = coefficients + length * change, margin + length * moves
-        if np.abs(step).max() < CONVERGED:
-            return coefficients
-    return None

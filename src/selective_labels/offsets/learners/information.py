@@ -1,0 +1,92 @@
+"""Linear algebra on a design's information matrix, X'WX, in little time for a long category.
+
+A row has one level, so a category's own block of that matrix is diagonal. With the longest
+category's levels first,
+
+    X'WX = [D B; B' A]  and its inverse is  [D⁻¹ 0; 0 0] + U·S⁻¹·U',
+
+where U = [−D⁻¹B; I] and S = A − B'D⁻¹B. Only S, which is small, has to be factorised.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+REDUNDANT = 1e-10  # the share of a column's square that other columns leave unexplained
+ROUNDING = 1e-16
+
+
+class Information:
+    """Of the `kept` columns of a tabmat design, with `ridge` added to its diagonal."""
+
+    def __init__(
+        self, design: Any, weight: np.ndarray, kept: np.ndarray, ridge: np.ndarray | float = 0
+    ) -> None:
+        matrix = design.sandwich(weight)
+        diagonal = np.diag(matrix) + ridge
+        in_category = np.isin(np.arange(len(kept)), _longest_category(design))
+        levels, rest = np.flatnonzero(kept & in_category), np.flatnonzero(kept & ~in_category)
+        self._levels, self._rest, self._diagonal = levels, rest, diagonal
+        self._least = max(ROUNDING * diagonal.max(), np.finfo(float).tiny)
+        self._variances = 1 / np.maximum(diagonal[levels], self._least)
+        cross, corner = matrix[np.ix_(levels, rest)], matrix[np.ix_(rest, rest)]
+        np.fill_diagonal(corner, diagonal[rest])
+        self._shift = -self._variances[:, None] * cross
+        self._schur = corner + cross.T @ self._shift
+        try:
+            self._factor = linalg.cho_factor(self._schur)
+        except linalg.LinAlgError:
+            self._factor = None
+
+    @property
+    def has_full_rank(self) -> bool:
+        """By a wide margin, so that rounding can't have decided."""
+        if self._factor is None or not self._diagonal[self._levels].all():
+            return False
+        unexplained = np.diag(self._factor[0]) ** 2 / self._diagonal[self._rest]
+        return bool((unexplained > np.sqrt(REDUNDANT)).all())
+
+    def solve(self, vector: np.ndarray) -> np.ndarray:
+        result, own = np.zeros(len(vector)), vector[self._levels]
+        result[self._rest] = rest = self._solve_schur(vector[self._rest] + own @ self._shift)
+        result[self._levels] = self._variances * own + self._shift @ rest
+        return result
+
+    def inverse(self) -> np.ndarray:
+        """Zero for the columns that were not kept."""
+        u = np.zeros((len(self._diagonal), len(self._rest)))
+        u[self._levels], u[self._rest] = self._shift, np.eye(len(self._rest))
+        inverse = u @ self._solve_schur(u.T)
+        inverse[self._levels, self._levels] += self._variances
+        return inverse
+
+    def _solve_schur(self, right: np.ndarray) -> np.ndarray:
+        """A direction with no information gets a huge variance; a pseudo-inverse gives it none."""
+        if not len(right):
+            return right
+        if self._factor is not None:
+            return linalg.cho_solve(self._factor, right)
+        values, vectors = np.linalg.eigh(self._schur)
+        return vectors / np.maximum(values, self._least) @ (vectors.T @ right)
+
+
+def independent_columns(design: Any) -> np.ndarray:
+    """Which columns are not combinations of earlier ones: a Cholesky that skips the rest."""
+    weight, every = np.ones(design.shape[0]), np.ones(design.shape[1], dtype=bool)
+    if Information(design, weight, every).has_full_rank:
+        return every
+    gram = design.sandwich(weight)
+    factor = np.zeros_like(gram)
+    for j in range(len(gram)):
+        left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
+        if left[0] > REDUNDANT * gram[j, j]:
+            factor[j:, j] = left / np.sqrt(left[0])
+    return np.diag(factor) > 0
+
+
+def _longest_category(design: Any) -> Any:
+    from tabmat import CategoricalMatrix
+
+    blocks = zip(design.matrices, design.indices, strict=True)
+    return max((at for b, at in blocks if isinstance(b, CategoricalMatrix)), key=len, default=[])

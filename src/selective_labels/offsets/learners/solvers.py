@@ -1,0 +1,115 @@
+"""Minimise half the mean deviance of a linear model, plus each column's penalty."""
+
+import warnings
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.learners.information import Information
+from selective_labels.offsets.learners.problem import Problem
+
+MOST_STEPS, MOST_HALVINGS = 100, 60
+LEAST_GRADIENT, LEAST_STEP = 1e-9, 1e-7
+WORTH_THREADS = 2e8  # rows × features², which measures the work in one X'WX
+NOT_CONVERGED = "The solver did not converge, so the fit may be inexact. Try a penalty (alpha)."
+
+
+def newton(
+    design: Any, problem: Problem, penalty: np.ndarray, kept: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """Under a ridge penalty, or none. Coefficients of columns that are not `kept` stay at 0."""
+    family, y, weight = problem.family, problem.y, problem.weight / problem.weight.sum()
+
+    def loss(coefficients: np.ndarray, margin: np.ndarray) -> float:
+        with np.errstate(all="ignore"):  # a trial step may overflow
+            deviance = weight @ family.deviance(y, family.mean(margin))
+        return (deviance + penalty @ coefficients**2) / 2
+
+    coefficients, margin = np.zeros(len(kept)), problem.offset
+    current = loss(coefficients, margin)
+    for _ in range(MOST_STEPS):
+        slope, curvature = _observed_derivatives(family, y, margin)
+        gradient = kept * (design.transpose_matvec(weight * slope) + penalty * coefficients)
+        if np.abs(gradient).sum() < LEAST_GRADIENT:
+            return coefficients
+        step = -Information(design, weight * curvature, kept, penalty).solve(gradient)
+        change, promised = design.matvec(step), gradient @ step
+        for size in 0.5 ** np.arange(MOST_HALVINGS):
+            trial = loss(coefficients + size * step, margin + size * change)
+            if trial <= current + 1e-4 * size * promised + 1e-13 * abs(current):  # or rounding
+                break
+        else:
+            break
+        coefficients, margin, current = coefficients + size * step, margin + size * change, trial
+        if np.linalg.norm(step) < LEAST_STEP:
+            return coefficients
+    notes.append(NOT_CONVERGED)
+    return coefficients
+
+
+def _observed_derivatives(
+    family: Family, y: np.ndarray, margin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Under a link that is not canonical, steps on the expected curvature converge slowly."""
+    slope, expected = family.derivatives(y, margin)
+    if family.link == "cloglog":
+        hazard = np.exp(np.clip(margin, -50, 50))
+        ratio = hazard / -np.expm1(-hazard)
+        return slope, (1 - y) * hazard + y * ratio * np.exp(-hazard) * (ratio - 1)
+    if family.name in ("gamma", "tweedie"):
+        return slope, np.maximum(expected - (family.power - 1) * slope, 1e-8 * expected)
+    return slope, expected
+
+
+def elastic_net(
+    design: Any, problem: Problem, penalty: np.ndarray, notes: list[str], l1_ratio: float = 0
+) -> np.ndarray:
+    """By glum, whose coordinate descent handles an L1 penalty."""
+    from glum import GeneralizedLinearRegressor, TweedieDistribution
+    from scipy.linalg import LinAlgWarning
+
+    family = problem.family
+    solver = GeneralizedLinearRegressor(
+        family="binomial" if family.name == "binary" else TweedieDistribution(family.power),
+        link=family.link,
+        fit_intercept=False,
+        alpha=1,
+        l1_ratio=l1_ratio,
+        P1=penalty,
+        P2=penalty,
+        gradient_tol=1e-6 if l1_ratio else 1e-9,
+        step_size_tol=1e-7,  # nearer than this, rounding stalls the line search
+        start_params=np.zeros(len(penalty)),
+        solver="irls-cd" if l1_ratio else "irls-ls",
+    )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warnings.simplefilter("ignore", LinAlgWarning)
+        try:
+            solver.fit(design, problem.y, sample_weight=problem.weight, offset=problem.offset)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "The GLM has no finite solution, as when features tell the outcome with certainty. "
+                "Merge small levels, or raise the penalty."
+            ) from None
+    if any("failed to converge" in str(warning.message) for warning in caught):
+        notes.append(NOT_CONVERGED)
+    return solver.coef_
+
+
+def threads_for(problem: Problem) -> AbstractContextManager[Any]:
+    """One for a small solve, where threads would only wait for each other on a busy machine."""
+    small = problem.x.size * problem.x.shape[1] < WORTH_THREADS
+    return _thread_pools().limit(limits=1 if small else None)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import_module("tabmat")  # only the pools of libraries already loaded are found
+    return ThreadpoolController()
