@@ -152,6 +152,7 @@ class OffsetEstimator(Parameters):
         self.family_, self.link_ = saved.model.family.name, saved.model.family.link
         self.features_ = [feature.name for feature in saved.model.features]
         self.notes_ = saved.notes
+        self.n_trees_ = next((s.trees for s in saved.model.stages[::-1] if s.trees), None)
         if saved.classes is not None:
             self.classes_ = np.array(saved.classes)
         return self

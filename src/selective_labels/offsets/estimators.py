@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from selective_labels.errors import InputError, listing
@@ -26,7 +26,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
     """link(E[y]) = offsets + log(exposure) + f(features), with any learner as f.
 
     Args:
-        learner: "glm", "lightgbm", "xgboost", "kernel" or "neural".
+        learner: "glm", "lightgbm", "xgboost", "kernel" or "neural", or a scikit-learn regressor
+            whose `fit` takes `sample_weight`.
         family: "gaussian", "poisson", "gamma" or "tweedie". With neither this nor `metric`, it is
             chosen from the target, with a notice.
         metric: "rmse", "poisson_deviance", "gamma_deviance" or "tweedie_deviance".
@@ -54,12 +55,13 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
     Attributes:
         family_, link_, features_: What the fit used.
         n_features_in_, feature_names_in_: All the columns of `X`, offsets and exposure included.
+        n_trees_: How many trees the last booster has, as early stopping chose; None without one.
         notes_: What was done to the data. Each note is also issued as a `Notice` warning.
     """
 
     def __init__(
         self,
-        learner: str = "glm",
+        learner: str | BaseEstimator = "glm",
         *,
         family: str | None = None,
         metric: str | None = None,
@@ -80,7 +82,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
         learner_params: Mapping[str, Any] | None = None,
         stage_one_features: Names = None,
-        stage_one_learner: str = "glm",
+        stage_one_learner: str | BaseEstimator = "glm",
         stage_one_params: Mapping[str, Any] | None = None,
         stage_one_score: str | None = None,
         seed: int = 0,

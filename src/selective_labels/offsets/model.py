@@ -2,35 +2,33 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationInfo
+from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, count
 from selective_labels.offsets.diagnostics.misfit import overdispersion_note, total_note
-from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.boosters import Booster
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.noise import fit_to_noise
+from selective_labels.offsets.learners.own import OwnRegressor
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS
+from selective_labels.offsets.monotone import asked_directions, constrained, require_monotone
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.plans import Layout, Plan, plans, with_work_for_learner
 from selective_labels.offsets.storage.storable import Storable
-from selective_labels.offsets.terms.caps import NO_CAP, Cap
-from selective_labels.offsets.terms.registry import SavedFeature
 
-
-class Plan(NamedTuple):
-    columns: list[int]
-    kind: str
-    params: dict[str, Any]
-    seed: int
+OWN_TOTAL = "A learner of your own is not rebalanced. Check that its loss aims at a mean."
 
 
 def _as_learner(given: Any, info: ValidationInfo) -> Any:
+    if isinstance(given, Learner):
+        return given
     return LEARNERS[info.data["kind"]].model_validate(given)
 
 
@@ -43,13 +41,13 @@ class Stage(Storable):
 
     @classmethod
     def fit(
-        cls, layout: "Layout", plan: Plan, data: Observations, offset: np.ndarray, notes: list[str]
+        cls, layout: Layout, plan: Plan, data: Observations, offset: np.ndarray, notes: list[str]
     ) -> tuple[Self, np.ndarray]:
         """The stage, and its margins on the training rows."""
         family, columns = layout.family, plan.columns
         features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
         problem = Problem.of(family, features, x, data.y, offset, data.weight)
-        learner, margin = fit_to_noise(LEARNERS[plan.kind], problem, plan.params, plan.seed, notes)
+        learner, margin = fit_to_noise(plan.learner, problem, plan.params, plan.seed, notes)
         margin, intercept = problem.scale * margin, problem.intercept
         if learner.regularised:
             intercept = family.balancing_intercept(data.y, offset + margin, data.weight)
@@ -62,19 +60,12 @@ class Stage(Storable):
         )
         return stage, margin + intercept
 
+    @property
+    def trees(self) -> int | None:
+        return self.learner.trees if isinstance(self.learner, Booster) else None
+
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + self.scale * self.learner.margin(_columns(x, self.columns))
-
-
-class Layout(Storable):
-    """All that is settled before fitting."""
-
-    family: Family
-    features: list[SavedFeature]
-    score_column: int | None  # an existing score, as stage one
-    stage_columns: list[list[int]]
-    target_cap: Cap = NO_CAP
-    combinations: dict[str, list[int]] = Field({})  # that each interaction met in training
 
 
 class Model(Layout):
@@ -89,18 +80,30 @@ class Model(Layout):
             raise InputError(
                 f"The target is {data.y[0]:g} in every row{cause}: there is nothing to fit."
             )
+        layout = with_work_for_learner(layout, options, notes)
+        directions = asked_directions(layout, planned := plans(layout, options))
         offset, stages = data.offset + _score_margin(layout, data.x), []
-        for plan in plans(layout, options):
-            with _thread_pools().limit(limits=LEARNERS[plan.kind].blas_threads, user_api="blas"):
+        for plan in (constrained(each, layout, directions) for each in planned):
+            with _blas_threads(plan.learner.blas_threads):
                 stage, margin = Stage.fit(layout, plan, data, offset, notes)
+            require_monotone(stage.learner, stage.kind, directions)
+            notes += _stopping_notes(stage, plan)
             offset += margin
             stages.append(stage)
-        notes += _misfit_notes(layout, options, stages, data, layout.family.mean(offset))
+        with _blas_threads(1):
+            notes += _misfit_notes(layout, options, stages, data, layout.family.mean(offset))
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
 
     @property
     def is_one_glm(self) -> bool:
         return self.score_column is None and [stage.kind for stage in self.stages] == ["glm"]
+
+    def describe_stages(self, options: ModelOptions) -> list[str]:
+        described = []
+        for stage, plan in zip(self.stages, plans(self, options), strict=True):
+            chosen = f" (stopped early at {count(stage.trees or 0, 'tree')})" * bool(plan.patience)
+            described.append(f"{stage.kind} on {count(len(stage.columns), 'feature')}{chosen}")
+        return described
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         """On the link's scale, with offset 0 and exposure 1."""
@@ -120,19 +123,24 @@ class Model(Layout):
         return total
 
 
-def plans(layout: Layout, options: ModelOptions) -> list[Plan]:
-    *earlier, last = layout.stage_columns
-    first = options.stage_one_learner, options.stage_one_params
-    # With no features, every learner is a constant.
-    second = (options.learner, options.learner_params) if last else ("glm", {})
-    return [*(Plan(c, *first, options.seed) for c in earlier), Plan(last, *second, options.seed)]
+def _stopping_notes(stage: Stage, plan: Plan) -> list[str]:
+    if stage.trees is None or not plan.patience:
+        return []
+    most = plan.learner.with_defaults(plan.params)["n_estimators"]
+    if stage.trees + plan.patience <= most:
+        return []
+    return [
+        f"Early stopping chose {count(stage.trees, 'tree')}, but ran into n_estimators, {most:,}, "
+        f"before {stage.kind} had stopped improving. Raise n_estimators or learning_rate."
+    ]
 
 
 def _misfit_notes(
     layout: Layout, options: ModelOptions, stages: list[Stage], data: Observations, mean: np.ndarray
 ) -> list[str]:
     """Judged after the last stage: what an earlier one leaves is not yet noise."""
-    found = [total_note(layout.family, layout.features, data, mean)]
+    cause = OWN_TOTAL if isinstance(stages[-1].learner, OwnRegressor) else None
+    found = [total_note(layout.family, layout.features, data, mean, cause=cause)]
     terms = [_estimated_terms(stage) for stage in stages]
     names = ["stage_one_params", "learner_params"][-len(stages) :]
     for plan, estimated, option in zip(plans(layout, options), terms, names, strict=True):
@@ -149,6 +157,10 @@ def _estimated_terms(stage: Stage) -> int:
 
 
 _thread_pools = cache(ThreadpoolController)
+
+
+def _blas_threads(most: int | None) -> Any:
+    return _thread_pools().limit(limits=most, user_api="blas")
 
 
 def _score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:

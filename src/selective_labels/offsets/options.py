@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from selective_labels.errors import require_choice
 from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
-from selective_labels.offsets.learners.registry import LEARNERS
+from selective_labels.offsets.learners.registry import check_learner
 from selective_labels.offsets.terms.options import TermOptions
 from selective_labels.settings import Column, Columns, holds_mapping, refuse_overlap
 
@@ -27,7 +27,7 @@ Plain = Annotated[T, BeforeValidator(_without_numpy)]
 class ModelOptions(TermOptions):
     """`OffsetRegressor` documents each option."""
 
-    learner: str = "glm"
+    learner: Any = "glm"  # a name, or from Python a scikit-learn regressor
     learner_params: Plain[dict[str, Any]] = Field({})
     family: str | None = None
     metric: str | None = None
@@ -40,7 +40,7 @@ class ModelOptions(TermOptions):
     ignore: Columns = Field([])
     base_levels: Plain[dict[Column, Any]] = Field({})
     stage_one_features: Columns = Field([])
-    stage_one_learner: str = "glm"
+    stage_one_learner: Any = "glm"
     stage_one_params: Plain[dict[str, Any]] = Field({})
     stage_one_score: Column | None = None
     seed: int = Field(0, ge=0, lt=2**31)
@@ -60,8 +60,7 @@ class ModelOptions(TermOptions):
             (self.learner, self.learner_params),
             (self.stage_one_learner, self.stage_one_params),
         ):
-            require_choice("learner", learner, LEARNERS)
-            LEARNERS[learner].with_defaults(params)
+            check_learner(learner, params)
         if self.family is not None:
             require_choice("family", self.family, get_args(FamilyName))
         if self.metric is not None:
@@ -95,6 +94,10 @@ class ModelOptions(TermOptions):
         """The family, if any option settles it."""
         implied = "tweedie" if self.power else "binary" if self.link else None
         return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
+
+    @property
+    def has_own_learner(self) -> bool:
+        return not (isinstance(self.learner, str) and isinstance(self.stage_one_learner, str))
 
     @property
     def binary_link(self) -> Literal["logit", "cloglog"]:

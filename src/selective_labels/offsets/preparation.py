@@ -9,7 +9,6 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.model import Layout
 from selective_labels.offsets.observations import (
     Observations,
     check_link,
@@ -18,6 +17,7 @@ from selective_labels.offsets.observations import (
     read_offsets,
 )
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
 from selective_labels.offsets.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.offsets.terms.categories import Category, as_ordered

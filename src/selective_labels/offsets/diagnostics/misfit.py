@@ -71,6 +71,7 @@ def total_note(
     mean: np.ndarray,
     rows: str = "training",
     errors: float = 2,
+    cause: str | None = None,
 ) -> str | None:
     """If predictions miss the total by over 2%, and by over `errors` standard errors."""
     if family.link == "identity":  # its total may be near zero, and a fit always matches it
@@ -85,7 +86,7 @@ def total_note(
         return None
     found = f"Predictions for the {rows} rows total {(actual + miss) / actual:.3g} times the actual"
     return f"{found} total, which is more than sampling error. " + (
-        _extreme_feature(features, data, mean, miss) or _other_cause(family, data, rows)
+        cause or _extreme_feature(features, data, mean, miss) or _other_cause(family, data, rows)
     )
 
 

@@ -9,9 +9,9 @@ from scipy.special import ndtr, ndtri
 from selective_labels.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.model import Layout
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.terms.numbers import Number
 
 

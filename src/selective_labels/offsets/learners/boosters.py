@@ -1,13 +1,14 @@
 """LightGBM and XGBoost. Each gets the offset as its starting margin, and never keeps it."""
 
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import count, islice
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from selective_labels.errors import require_choice
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.problem import Problem
@@ -16,12 +17,14 @@ from selective_labels.offsets.learners.saved_trees import (
     check_lightgbm,
     check_xgboost,
 )
+from selective_labels.offsets.learners.stopping import best_round, split
 from selective_labels.offsets.terms.features import Feature
 from selective_labels.settings import Settings
 
 # A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
 LEAST_GAIN = 3.0
 LONGEST_STEP = 2.0  # Newton steps run away where the loss is nearly flat
+VALIDATION_FRACTION = 0.2
 
 
 class BoosterParams(Settings):
@@ -32,7 +35,49 @@ class BoosterParams(Settings):
     colsample_bytree: float = Field(1, gt=0, le=1)
     subsample: float = Field(1, gt=0, le=1)
     monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})
+    early_stopping_rounds: int | None = Field(None, ge=1)
+    validation_fraction: float = Field(VALIDATION_FRACTION, gt=0, lt=1)
     n_jobs: int = 0
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.validation_fraction != VALIDATION_FRACTION and not self.early_stopping_rounds:
+            raise ValueError("validation_fraction applies only with early_stopping_rounds.")
+        return self
+
+
+class Booster(Learner):
+    text: str
+
+    @classmethod
+    def fit(
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    ) -> tuple[Self, np.ndarray]:
+        params = cls.with_defaults(params)
+        rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
+        fraction = params.pop("validation_fraction")
+        if patience:
+            rest, held = split(problem, fraction, seed)
+            margins = islice(cls._held_out_margins(rest, held, params, seed), rounds)
+            rounds = best_round(margins, held, patience)
+        return cls._grow(problem, params, seed, rounds)
+
+    @property
+    @abstractmethod
+    def trees(self) -> int: ...
+
+    @classmethod
+    @abstractmethod
+    def _grow(
+        cls, problem: Problem, params: dict[str, Any], seed: int, rounds: int
+    ) -> tuple[Self, np.ndarray]: ...
+
+    @classmethod
+    @abstractmethod
+    def _held_out_margins(
+        cls, problem: Problem, held: Problem, params: dict[str, Any], seed: int
+    ) -> Iterator[np.ndarray]:
+        """`held`'s margins, offset included, after each of an endless run of trees."""
 
 
 class LightGBMParams(BoosterParams):
@@ -42,21 +87,40 @@ class LightGBMParams(BoosterParams):
     min_split_gain: float = Field(LEAST_GAIN, ge=0)
 
 
-class LightGBM(Learner):
-    text: str
-
+class LightGBM(Booster):
     Params: ClassVar[type[Settings]] = LightGBMParams
 
     @classmethod
-    def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    def _grow(
+        cls, problem: Problem, params: dict[str, Any], seed: int, rounds: int
     ) -> tuple[Self, np.ndarray]:
         import lightgbm
 
-        family, params = problem.family, cls.with_defaults(params)
-        rounds, custom = params.pop("n_estimators"), family.link == "cloglog"
+        settings, rows = cls._settings(problem, params, seed), cls._rows(problem)
+        booster = lightgbm.train(settings, rows, rounds, keep_training_booster=True)
+        margin = _shown_margin(booster.eval_train, problem.family)
+        learner = cls(features=problem.features, text=booster.model_to_string())
+        return learner, margin - problem.offset
+
+    @classmethod
+    def _held_out_margins(
+        cls, problem: Problem, held: Problem, params: dict[str, Any], seed: int
+    ) -> Iterator[np.ndarray]:
+        import lightgbm
+
+        settings, rows = cls._settings(problem, params, seed), cls._rows(problem)
+        loss = settings["objective"] if callable(settings["objective"]) else None
+        booster = lightgbm.Booster(settings | ({"objective": "none"} if loss else {}), rows)
+        booster.add_valid(cls._rows(held, reference=rows, params=rows.params), "held")
+        while True:
+            booster.update(fobj=loss)
+            yield _shown_margin(booster.eval_valid, problem.family)
+
+    @classmethod
+    def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
+        family, custom = problem.family, problem.family.link == "cloglog"
         leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
-        params |= {
+        own = {
             "objective": _custom_loss(problem) if custom else cls._objective(family),
             "monotone_constraints": _directions(problem, params["monotone_constraints"]),
             "min_split_gain": params["min_split_gain"] / _damping(problem),
@@ -73,20 +137,27 @@ class LightGBM(Learner):
             "seed": seed,
             "verbosity": -1,
         } | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
-        rows = lightgbm.Dataset(
+        return params | own
+
+    @staticmethod
+    def _rows(problem: Problem, **more: Any) -> Any:
+        import lightgbm
+
+        return lightgbm.Dataset(
             problem.x,
             problem.y,
             weight=problem.weight,
             init_score=problem.offset,
             categorical_feature=[i for i, f in enumerate(problem.features) if f.levels],
+            **more,
         )
-        booster = lightgbm.train(params, rows, rounds, keep_training_booster=True)
-        margin = _training_margin(booster, family, custom)
-        learner = cls(features=problem.features, text=booster.model_to_string())
-        return learner, margin - problem.offset
+
+    @property
+    def trees(self) -> int:
+        return self.text.count("\nTree=")
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
-        check_lightgbm(self.text, self.features, self._objective(family), params["n_estimators"])
+        check_lightgbm(self.text, self.features, self._objective(family), _allowed_rounds(params))
 
     @staticmethod
     def _objective(family: Family) -> str:
@@ -114,9 +185,7 @@ class XGBoostParams(BoosterParams):
     gamma: float = Field(LEAST_GAIN, ge=0)
 
 
-class XGBoost(Learner):
-    text: str
-
+class XGBoost(Booster):
     Params: ClassVar[type[Settings]] = XGBoostParams
     objectives: ClassVar[dict[str, str]] = {
         "gaussian": "reg:squarederror",
@@ -127,39 +196,72 @@ class XGBoost(Learner):
     }
 
     @classmethod
-    def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    def _grow(
+        cls, problem: Problem, params: dict[str, Any], seed: int, rounds: int
     ) -> tuple[Self, np.ndarray]:
         import xgboost
 
-        family, params = problem.family, cls.with_defaults(params)
-        rounds = params.pop("n_estimators")
-        params |= {
-            "objective": cls.objectives[family.name],
-            "gamma": params["gamma"] / _damping(problem),
-            "base_score": 0.5,  # never used, but estimating it would take time
-            "seed": seed,
-        } | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        rows, loss = cls._rows(problem), cls._loss(problem)
+        booster = xgboost.Booster(cls._settings(problem, params, seed), [rows])
+        for round_ in range(rounds):  # `train` would discard its cached predictions
+            booster.update(rows, round_, loss)
+        margin = booster.predict(rows, output_margin=True) - problem.offset
+        return cls(features=problem.features, text=booster.save_raw("json").decode()), margin
+
+    @classmethod
+    def _held_out_margins(
+        cls, problem: Problem, held: Problem, params: dict[str, Any], seed: int
+    ) -> Iterator[np.ndarray]:
+        import xgboost
+
+        rows, loss = cls._rows(problem), cls._loss(problem)
+        unseen = xgboost.DMatrix(held.x, base_margin=held.offset, **_column_types(held.features))
+        booster = xgboost.Booster(cls._settings(problem, params, seed), [rows, unseen])
+        for round_ in count():
+            booster.update(rows, round_, loss)
+            yield booster.predict(unseen, output_margin=True).astype(float)
+
+    @classmethod
+    def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
+        family = problem.family
+        params = (
+            params
+            | {
+                "objective": cls.objectives[family.name],
+                "gamma": params["gamma"] / _damping(problem),
+                "base_score": 0.5,  # never used, but estimating it would take time
+                "seed": seed,
+            }
+            | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        )
         if family.name not in ("gaussian", "poisson"):  # Poisson has a limit of its own
             params["max_delta_step"] = LONGEST_STEP
         if directions := params.pop("monotone_constraints"):
             params["monotone_constraints"] = tuple(_directions(problem, directions))
-        rows = xgboost.QuantileDMatrix(
+        return params
+
+    @staticmethod
+    def _rows(problem: Problem) -> Any:
+        import xgboost
+
+        return xgboost.QuantileDMatrix(
             problem.x,
             problem.y,
             weight=problem.weight,
             base_margin=problem.offset,
             **_column_types(problem.features),
         )
-        loss = _custom_loss(problem) if family.link == "cloglog" else None
-        booster = xgboost.Booster(params, [rows])
-        for round_ in range(rounds):  # `train` would discard its cached predictions
-            booster.update(rows, round_, loss)
-        margin = booster.predict(rows, output_margin=True) - problem.offset
-        return cls(features=problem.features, text=booster.save_raw("json").decode()), margin
+
+    @staticmethod
+    def _loss(problem: Problem) -> Any:
+        return _custom_loss(problem) if problem.family.link == "cloglog" else None
+
+    @property
+    def trees(self) -> int:
+        return self._booster.num_boosted_rounds()
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
-        objective, rounds = self.objectives[family.name], params["n_estimators"]
+        objective, rounds = self.objectives[family.name], _allowed_rounds(params)
         check_xgboost(self.text, self.features, objective, rounds, params["learning_rate"])
 
     def margin(self, x: np.ndarray) -> np.ndarray:
@@ -182,8 +284,13 @@ class XGBoost(Learner):
         return xgboost.Booster(model_file=bytearray(self.text.encode()))
 
 
-def _training_margin(booster: Any, family: Family, custom_loss: bool) -> np.ndarray:
-    """LightGBM's margin m = offset + sum of trees, for each row that it was trained on.
+def _allowed_rounds(params: dict[str, Any]) -> range:
+    most = params["n_estimators"]
+    return range(1 if params["early_stopping_rounds"] else most, most + 1)
+
+
+def _shown_margin(evaluate: Callable[[Any], object], family: Family) -> np.ndarray:
+    """LightGBM's margin m = offset + sum of trees, for each row of a set that it holds.
 
     Predicting would walk every tree again. The booster already holds the answer, but shows it
     only to a metric, so a metric that measures nothing copies it out. Under a custom loss the
@@ -196,8 +303,8 @@ def _training_margin(booster: Any, family: Family, custom_loss: bool) -> np.ndar
         shown.append(predictions.copy())
         return "", 0, False
 
-    booster.eval_train(keep)
-    if custom_loss:
+    evaluate(keep)
+    if family.link == "cloglog":
         return shown[0]
     # Above m ≈ 37 a probability rounds to 1, whose logit is infinite.
     highest = np.nextafter(1, 0) if family.link == "logit" else np.inf
@@ -240,7 +347,4 @@ def _custom_loss(problem: Problem) -> Callable[[np.ndarray, Any], tuple[np.ndarr
 
 
 def _directions(problem: Problem, by_name: dict[str, int]) -> list[int]:
-    numbers = [feature.name for feature in problem.features if not feature.levels]
-    for name in by_name:
-        require_choice("numeric feature in monotone_constraints", name, numbers)
     return [by_name.get(feature.name, 0) for feature in problem.features]

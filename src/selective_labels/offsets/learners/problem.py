@@ -29,6 +29,7 @@ class Problem:
     copies: np.ndarray  # how many independent cases each row stands for
     intercept: float
     scale: float
+    groups: np.ndarray | None = None  # rows of one group are held out together
 
     @classmethod
     def of(
@@ -54,9 +55,18 @@ class Problem:
                 y = (y - mean) / scale
         return cls(family, features, x, y, offset, weight * unit, unit, copies, intercept, scale)
 
+    def in_users_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """The target and weights with the offset moved into them, but not rescaled. Not binary."""
+        weight = self.weight / self.weight_unit
+        if self.family.link == "identity":
+            return self.intercept + self.scale * self.y, weight
+        mean = np.exp(self.intercept)
+        return mean * self.y, weight / mean ** (2 - self.family.power)
+
     def take(self, rows: np.ndarray) -> Self:
         names = "x", "y", "offset", "weight", "copies"
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, groups=groups, **{name: getattr(self, name)[rows] for name in names})
 
     def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
         """Pearson's estimate."""

@@ -21,16 +21,18 @@ XGBOOST_NODE_ARRAYS = (
 )
 
 
-def check_lightgbm(text: str, features: list[Feature], objective: str, rounds: int) -> None:
+def check_lightgbm(text: str, features: list[Feature], objective: str, allowed: range) -> None:
     require(text.count(END_OF_TREES) == 1 and "end of parameters" in text, "its trees are cut off")
     body, tail = text.split(END_OF_TREES)
     head, *trees = re.split(r"(?m)^(?=Tree=)", body)
     header = _fields(head.removeprefix("tree\n"))
+    stated = re.search(r"\[num_iterations: (\d+)\]", tail)
+    rounds = int(stated[1]) if stated else 0
     require(
         header["num_class"] == header["num_tree_per_iteration"] == "1"
         and header["label_index"] == "0"
         and header.get("objective", "custom").split(" ")[0] == objective
-        and f"[num_iterations: {rounds}]" in tail,
+        and rounds in allowed,
         "its trees were grown with other options",
     )
     columns = header["feature_names"].split()
@@ -105,11 +107,12 @@ def _check_lightgbm_tree(tree: dict[str, str], features: list[Feature]) -> np.nd
 
 
 def check_xgboost(
-    text: str, features: list[Feature], objective: str, rounds: int, learning_rate: float
+    text: str, features: list[Feature], objective: str, allowed: range, learning_rate: float
 ) -> None:
     learner = json.loads(text)["learner"]
     booster, shape = learner["gradient_booster"], learner["learner_model_param"]
     model = booster["model"]
+    rounds = len(model["trees"]) if len(model["trees"]) in allowed else allowed[-1]
     require(
         (booster["name"], learner["objective"]["name"]) == ("gbtree", objective)
         and (shape["num_class"], shape["num_target"]) == ("0", "1"),

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.model import Model, plans
+from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import check_link
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.plans import plans
 from selective_labels.offsets.storage.storable import require
 from selective_labels.offsets.terms.caps import NO_CAP
 from selective_labels.offsets.terms.combinations import seen_combinations

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count
+from selective_labels.errors import InputError
 from selective_labels.folders import write_text
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
@@ -86,7 +86,7 @@ class SavedModel(Storable):
     def summary(self) -> str:
         options, family = self.options, self.model.family
         stages = [f"the score {options.stage_one_score!r}"] * (options.stage_one_score is not None)
-        stages += [f"{s.kind} on {count(len(s.columns), 'feature')}" for s in self.model.stages]
+        stages += self.model.describe_stages(options)
         fixed = [f"the offset {name!r}" for name in options.offset]
         fixed += [f"fixed factors for {name!r}" for name in options.fixed]
         fixed += [f"the exposure {options.exposure!r}"] * (options.exposure is not None)
@@ -140,6 +140,11 @@ class SavedModel(Storable):
         return saved
 
     def _content(self) -> Content:
+        if self.options.has_own_learner:
+            raise InputError(
+                "A model with a learner of your own can't be saved: a saved model is JSON, and "
+                "holds no code. Use pickle or joblib, and load only pickles that you trust."
+            )
         return json.loads(self.model_dump_json())
 
 
