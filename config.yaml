@@ -107,7 +107,7 @@ sweeps:
 
 # results/beyond/worlds: every method in each of these changes to the simulation.
 beyond:
-  replicates: 100
+  replicates: 50
   worlds:
     paper: {}
     strong_private: {beta_z: 3}

@@ -16,6 +16,7 @@ from helpers import (
 
 from selective_labels.log.decisions import Caseloads
 from selective_labels.log.leniency import HeldOutLeniency, Leniency
+from selective_labels.log.ranking import sorted_with_order
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.registry import METHODS
@@ -172,3 +173,13 @@ def test_strata_are_weighted_by_their_share_of_all_cases():
     weight = q["court"].map(log["court"].value_counts() / q["court"].value_counts())
     expected = literal_failures(q["x"], q["failed"].fillna(1), 0.4 * len(log), weight) / len(log)
     assert curve(result, "upper_bound")[0.4] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("spread", [1, 1e-14])
+def test_the_quick_sort_agrees_with_numpy(spread):
+    rng = np.random.default_rng(0)
+    awkward = [np.inf, -np.inf, 0.0, -0.0, 5e-324, -1, -1]
+    values = rng.permutation([*(rng.normal(0, spread, 3000) + rng.integers(-2, 3, 3000)), *awkward])
+    order, ordered = sorted_with_order(values)
+    assert sorted(order) == list(range(len(values)))
+    assert list(ordered) == list(values[order]) == sorted(values)

@@ -25,14 +25,15 @@ def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
         "cases": cases.astype(int),
         "acceptance_rate": (amount - rejected) / amount,
         "failure_rate": failed / amount,
-        "lenient_share": _shares(log, log.lenient_group),
-        "veto_share": _shares(log, log.veto_group),
+        "lenient_share": shares(log, log.lenient_group),
+        "veto_share": shares(log, log.veto_group),
     }
     table = pd.DataFrame(columns, index=range(len(cases)))[: len(log.decision_makers)]
     table = table.join(excess_failures(log, confidence))
     return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
 
 
-def _shares(log: DecisionLog, group: LenientGroup) -> np.ndarray:
+def shares(log: DecisionLog, group: LenientGroup) -> np.ndarray:
+    """Each person's part of a group."""
     weight = np.bincount(log.held_out.decision_maker, log.held_out.cases * group.weight)
     return np.round(weight / weight.sum(), 9)

@@ -134,6 +134,7 @@ def _stacked(by_model: dict[str, dict[str, pd.DataFrame]]) -> dict[str, Any]:
     """Each table, with every model's rows under a column `model`."""
     stacked = {}
     for name in next(iter(by_model.values())):
-        parts = {model: tables[name] for model, tables in by_model.items()}
-        stacked[name] = pd.concat(parts, names=["model"]).reset_index(0).reset_index(drop=True)
+        parts = [tables[name] for tables in by_model.values()]
+        stacked[name] = table = pd.concat(parts, ignore_index=True)
+        table.insert(0, "model", np.repeat(list(by_model), [len(part) for part in parts]))
     return stacked

@@ -30,6 +30,10 @@ def coverage_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
+    return run_audit(Table(log), simulated_options(log, **changes), lambda step: None)
+
+
+def simulated_options(log: pd.DataFrame, **changes: Any) -> AuditOptions:
     """With X as the score, and any courts as strata."""
     options = {
         "decision_maker": "judge",
@@ -38,7 +42,7 @@ def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
         "score": "x",
         "strata": "court" if "court" in log else None,
     }
-    return run_audit(Table(log), AuditOptions.checked(options | changes), lambda step: None)
+    return AuditOptions.checked(options | changes)
 
 
 def _audit(log: pd.DataFrame, **changes: Any) -> Audit:

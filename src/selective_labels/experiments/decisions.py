@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.results import Audit
-from selective_labels.experiments.coverage import audit_simulated
+from selective_labels.audit.people import shares
+from selective_labels.audit.policies.tables import Policies
+from selective_labels.audit.verdicts import BestEstimate, verdicts
+from selective_labels.experiments.coverage import simulated_options
 from selective_labels.experiments.study import BENCH, LOTS, NEXT_LOG, REFERENCE, SIMULATE, Study
+from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
+from selective_labels.methods.curve import Curve
 from selective_labels.simulation.bench import Bench, draw_bench
 from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.population import Population
+from selective_labels.tables.table import Table
 
 Measures = dict[str, float]
 NO_GAIN = 1e-6  # a true gain below this is the rounding of 0
@@ -47,9 +53,10 @@ def _replicate(study: Study, replicate: int, population: Population) -> Measures
     gain, ratio = everyone.gain_over(people), everyone.odds_ratio(people)
 
     log = draw_log(world, study.rng(replicate, SIMULATE), bench)
-    audit = _audit(log, odds_ratios=[np.nan_to_num(ratio, nan=1)])
-    replace, veto = _policy(audit, "replace"), _policy(audit, "veto")
-    veto_gain = population.accepted_by(bench, _veto_shares(audit, bench)).gain_over(people)
+    found, replace, veto = _policies(log, odds_ratios=[np.nan_to_num(ratio, nan=1)])
+    veto_gain = population.accepted_by(bench, _veto_shares(found.cases.log, bench)).gain_over(
+        people
+    )
     measures = {
         "true_gain": gain,
         "true_odds_ratio": ratio,
@@ -62,8 +69,8 @@ def _replicate(study: Study, replicate: int, population: Population) -> Measures
     }
     if np.isnan(ratio):
         return measures
-    measures["sensitivity_covers"] = _covers(audit.sensitivity.iloc[0], gain)
-    if np.isnan((plan := audit.trial.iloc[0])["chance"]):
+    measures["sensitivity_covers"] = _covers(found.sensitivity().iloc[0], gain)
+    if np.isnan((plan := found.trial().iloc[0])["chance"]):
         return measures
     next_log = draw_log(world, study.rng(replicate, NEXT_LOG), bench)
     return measures | _trial(with_trial(next_log, plan, study.rng(replicate, LOTS)), plan, gain)
@@ -71,7 +78,7 @@ def _replicate(study: Study, replicate: int, population: Population) -> Measures
 
 def _trial(log: pd.DataFrame, plan: pd.Series, gain: float) -> Measures:
     """Only swap-ins inform it, so a draw from all rejects needs the same chance for its power."""
-    result = _policy(_audit(log, trial_chance="chance", trial_drawn="drawn"), "replace")
+    _, result, _ = _policies(log, trial_chance="chance", trial_drawn="drawn")
     return {
         "trial_decides": result["verdict"] == ("model_better" if gain > 0 else "humans_better"),
         "trial_covers": _covers(result, gain),
@@ -83,19 +90,20 @@ def _trial(log: pd.DataFrame, plan: pd.Series, gain: float) -> Measures:
     }
 
 
-def _audit(log: pd.DataFrame, **changes: Any) -> Audit:
-    amount = "amount" if "amount" in log else None
-    least = {"methods": ["lower_bound"], "rates": [0.5], "odds_ratios": [1]}
-    return audit_simulated(log, amount=amount, **least | changes)
+def _policies(log: pd.DataFrame, **changes: Any) -> tuple[Policies, pd.Series, pd.Series]:
+    """Just this part of an audit, which is under half of its cost, and its rows for both policies."""
+    options = simulated_options(log, amount="amount" if "amount" in log else None, **changes)
+    prepared = DecisionLog.read(Table(log), options)
+    cases = Cases.ranked(prepared, (score := prepared.scores["x"]).risk)
+    unused = BestEstimate(None, None, Curve.undefined())
+    policies = Policies.of(cases, score, unused, options)
+    rows = policies.policies(verdicts(cases, unused, options.level).iloc[0])
+    return policies, rows.iloc[0], rows.iloc[1]
 
 
-def _policy(audit: Audit, name: str) -> pd.Series:
-    return audit.policies.set_index("policy").loc[name]
-
-
-def _veto_shares(audit: Audit, bench: Bench) -> np.ndarray:
-    named = audit.decision_makers
-    return np.bincount(named["decision_maker"].astype(int), named["veto_share"], len(bench.rate))
+def _veto_shares(log: DecisionLog, bench: Bench) -> np.ndarray:
+    judge = np.array(log.decision_makers).astype(int)
+    return np.bincount(judge, shares(log, log.veto_group), len(bench.rate))
 
 
 def _wins(policy: pd.Series) -> bool:

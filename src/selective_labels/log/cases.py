@@ -12,7 +12,7 @@ from selective_labels.log.decisions import FAILED, STATES, UNKNOWN, WithStates
 from selective_labels.log.keys import paired
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
-from selective_labels.log.ranking import Cutoff, Ranking
+from selective_labels.log.ranking import Cutoff, Ranking, sorted_with_order
 
 
 class Seen(NamedTuple):
@@ -156,14 +156,14 @@ _PER_CASE = ("row", "score", "state", "part", "expected_failed", "weight")
 
 def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Order by score, and ties by content, so that not even rounding depends on row order."""
-    order = np.argsort(score)
-    ordered = score[order]
+    order, ordered = sorted_with_order(np.asarray(score, dtype=float))
     rises = ordered[1:] != ordered[:-1]
     if rises.all():
         return order, ordered
     level = np.append(0, np.cumsum(rises))
     content = paired(log.caseloads.of_case[order], log.decisions.state[order], STATES)
-    return order[np.argsort(level * (content.max() + 1) + content)], ordered
+    within_ties, _ = sorted_with_order(level * (content.max() + 1.0) + content)
+    return order[within_ties], ordered
 
 
 def _filled(score: np.ndarray, state: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

@@ -91,6 +91,26 @@ class Ranking:
         return total[self._is_boundary] if self._has_ties else total
 
 
+def sorted_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.argsort(values)`, and the values in that order, in about a third of its time.
+
+    NumPy sorts integers far faster than it finds an order. So each value's last bits give way to
+    its position, and a merge sort then mends the few neighbours that differed only in those bits.
+    """
+    bits = values.view(np.int64)
+    last_bits = (1 << len(values).bit_length()) - 1
+    key = bits >> 63  # all ones for a negative number, whose other bits run backwards
+    key &= np.iinfo(np.int64).max
+    key ^= bits
+    key &= ~last_bits
+    key |= np.arange(len(values))
+    key.sort()
+    key &= last_bits
+    nearly = values[key]
+    mended = np.argsort(nearly, kind="stable")
+    return key[mended], nearly[mended]
+
+
 def equal_bands(sorted_score: np.ndarray, bands: int) -> np.ndarray:
     """The edges of bands of nearly equal size that keep equal scores together."""
     cuts = len(sorted_score) * np.arange(1, bands) // bands

@@ -30,9 +30,9 @@ class Fit(ABC):
         """Each case's chance of failure, given all that is known of it. Only if `has_risk`."""
         raise NotImplementedError
 
-    def risk_alternatives(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-        """`risk` at the low and the high end of the interval for the rejected cases' failures."""
-        return self.risk(), self.risk()
+    def risk_if_rejected(self, positions: np.ndarray, confidence: float) -> np.ndarray:
+        """Three rows: at the fit, and at each end of its interval for all rejects' failures."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import io
 from collections import deque
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -47,25 +46,33 @@ def read_rows(
         return "skip"
 
     names = [str(i) for i in range(width)]
-    with open_bytes(path) as stream:
-        frame = pyarrow.csv.read_csv(
-            stream,
-            pyarrow.csv.ReadOptions(
-                use_threads=False, skip_rows=skip, column_names=names, encoding=encoding
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                include_columns=[names[i] for i in sorted({*positions, width - 1})],
-            ),
-        ).to_pandas()
+
+    def read(use_threads: bool) -> pd.DataFrame:
+        with open_bytes(path) as stream:
+            return pyarrow.csv.read_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    use_threads=use_threads, skip_rows=skip, column_names=names, encoding=encoding
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=None if use_threads else set_aside,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.large_string()),
+                    include_columns=[names[i] for i in sorted({*positions, width - 1})],
+                ),
+            ).to_pandas()
+
+    try:
+        frame = read(use_threads=True)
+    except pa.ArrowInvalid:  # only a single thread can number the rows at fault
+        frame = read(use_threads=False)
     last = skip + len(frame) + len(uneven)
-    frame.index = np.delete(np.arange(skip + 1, last + 1), [row - skip - 1 for row in uneven])
+    numbers = pd.RangeIndex(skip + 1, last + 1)
+    frame.index = numbers.drop(list(uneven)) if uneven else numbers
     if len(frame) and frame.iloc[-1, -1].endswith("\n"):
         raise InputError(f"{path.name}, row {frame.index[-1]} has a quote that is never closed.")
     short = {}

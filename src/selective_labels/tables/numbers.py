@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from selective_labels.tables.text import MISSING
 
@@ -35,6 +36,23 @@ def parse_numbers(text: pd.Series, decimal: str) -> np.ndarray:
     digits = text.where(text.str.fullmatch(number_pattern(decimal), na=False))
     digits = digits.str.replace(rf"[^\de+\-{decimal}]", "", regex=True).str.replace(",", ".")
     return (_floats(digits) / scale)[codes]
+
+
+def plain_numbers(cells: pd.Series) -> np.ndarray | None:
+    """For speed: text as a program writes numbers, if its first rows rule out a thousands mark."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        return None
+    head = number_text(cells.head(1000))
+    whole = head.dropna().str.fullmatch(r"-?\d+").all()
+    if not (whole or evident_decimals(head) == ["."]):
+        return None
+    text = pa.array(cells.array)
+    if pc.any(empty := pc.equal(text, "")).as_py():
+        text = pc.if_else(empty, None, text)
+    with suppress(pa.ArrowInvalid):
+        values = np.array(text.cast(pa.int64() if whole else pa.float64()), dtype=float)
+        return values if np.isfinite(values).sum() + text.null_count == len(values) else None
+    return None
 
 
 def evident_decimals(text: pd.Series) -> list[str]:

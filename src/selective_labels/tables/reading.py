@@ -8,8 +8,10 @@ from pathlib import Path
 from struct import error as StructError
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset
 
 from selective_labels.errors import InputError, count
@@ -38,7 +40,7 @@ def read_table(
     table = read_verbatim(Path(path), needed, every_column, encoding, decimal)
     frame = table.frame.rename(columns=spelled)
     unnamed = (frame.columns == "") & ("" not in needed)
-    if len(_blank_rows(frame.loc[:, unnamed])) < len(frame):
+    if unnamed.any() and len(_blank_rows(frame.loc[:, unnamed])) < len(frame):
         table.notes.append(f"Left out {count(int(unnamed.sum()), 'column')} with no name.")
     table.frame = frame.loc[:, ~unnamed]
     return table
@@ -199,7 +201,9 @@ def _tidy(frame: pd.DataFrame, header: list[str], rows_above: int) -> Table:
 
 def _blank_rows(frame: pd.DataFrame) -> pd.Index:
     for position in range(frame.shape[1]):
-        frame = frame[frame.iloc[:, position].astype("string").fillna("").str.strip() == ""]
+        cells = pa.array(frame.iloc[:, position].astype("string[pyarrow]").array)
+        filled = pc.and_not(pc.not_equal(cells, ""), pc.utf8_is_space(cells)).fill_null(False)
+        frame = frame.iloc[np.flatnonzero(pc.invert(filled))]
     return frame.index
 
 

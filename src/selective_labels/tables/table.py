@@ -16,6 +16,7 @@ from selective_labels.tables.numbers import (
     is_code,
     number_text,
     parse_numbers,
+    plain_numbers,
 )
 from selective_labels.tables.text import BLANKS, MISSING, FailedFormula, answer, folded, spelled
 
@@ -47,7 +48,7 @@ class Table:
         return len(self.frame)
 
     def column(self, name: Hashable) -> pd.Series:
-        return self.frame.iloc[:, position_of(name, list(self.frame.columns))]
+        return self.frame.iloc[:, position_of(name, self.frame.columns.tolist())]
 
     def refuse(self, name: Hashable, rows: np.ndarray, problem: str) -> NoReturn:
         """Raise an error that names the column, and the row and value of the first of `rows`."""
@@ -82,7 +83,9 @@ class Table:
         codes, values = pd.factorize(self._usable(name))
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
-        uses = np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
+        uses = np.zeros(len(keys))
+        if len(set(keys)) < len(keys):  # the commonest spelling stands for the others
+            uses += np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         chosen: dict[str, str] = {}
         for key, _, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
             if key not in BLANKS:
@@ -113,8 +116,11 @@ class Table:
         `yes` may be a list. `rows` (by default all) may hold one other value. `option` is the
         name of the option that sets `yes`, if the user has one.
         """
-        codes, values = pd.factorize(self._usable(name, rows))
+        column = self._usable(name, rows)
         named = list(yes) if pd.api.types.is_list_like(yes) else [] if yes is None else [yes]
+        if not named and (plain := _ones_and_gaps(column)):
+            return plain
+        codes, values = pd.factorize(column)
         letters = set(map(folded, [*values, *named]))
         key_of = folded if named and ({"f", "n"} <= letters or {"t", "y"} <= letters) else answer
         keys = np.array([*map(key_of, values), ""], dtype=object)  # code −1 is an empty cell
@@ -199,6 +205,8 @@ class Table:
         if pd.api.types.is_numeric_dtype(column):
             values = column.to_numpy(dtype=float, na_value=np.nan)
             return values, np.isnan(values)
+        if self.decimal != "," and (plain := plain_numbers(column)) is not None:
+            return plain, np.isnan(plain)
         stored = np.full(len(column), np.nan)
         if not isinstance(column.dtype, pd.StringDtype):
             column = column.astype(object)
@@ -226,3 +234,13 @@ class Table:
                 remedy = "Correct or clear it in a spreadsheet, and save the workbook there."
                 self.refuse(name, failed, f"is an error or an uncalculated formula. {remedy}")
         return column
+
+
+def _ones_and_gaps(column: pd.Series) -> tuple[np.ndarray, np.ndarray] | None:
+    """For the commonest kind of answer, which holds nothing but 1, 0 and gaps. It is for speed."""
+    numeric = pd.api.types.is_numeric_dtype(column)
+    values = column.to_numpy(float, na_value=np.nan) if numeric else plain_numbers(column)
+    if values is None:
+        return None
+    ones, gaps = values == 1, np.isnan(values)
+    return (ones, gaps) if np.all(ones | gaps | (values == 0)) else None

@@ -32,12 +32,13 @@ class Fitted:
         """`model` is a name or a classifier, which is copied. Cases of chance NaN are not used."""
         used = ~np.isnan(chance)
         features, chance = features[used], chance[used]
-        refusals = []
-        for form in forms_for(model):
+        forms, refusals = forms_for(model), []
+        for form in forms:
             fitted = cls(make_classifier(model, seed), encoder, form)
             try:
                 fit_to_chances(fitted.estimator, fitted.inputs(features), chance, seed)
-                fitted.risk(features.head(2))
+                if len(forms) > 1:
+                    fitted.risk(features.head(2))
             except Exception as refusal:  # each library has errors of its own
                 refusals.append(refusal)
             else:

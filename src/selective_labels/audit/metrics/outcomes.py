@@ -33,12 +33,16 @@ class Outcomes:
         def total(values: np.ndarray) -> np.ndarray:
             return np.add.reduceat(values, starts, dtype=float)
 
-        failures, expected = total(cases.failed), []
+        failures, observed, expected = total(cases.failed), total(cases.observed), []
+        accepted, accepted_failures = observed, failures
+        if np.count_nonzero(cases.accepted) > observed.sum():
+            accepted, accepted_failures = total(cases.accepted), total(cases.expected_failed)
         if cases.accepted.all():
-            expected = [total(cases.expected_failed)] * 3
+            expected = [accepted_failures] * 3
         elif fit is not None and fit.has_risk:
-            expected = [total(fit.risk()), *map(total, fit.risk_alternatives(confidence))]
-        successes = total(cases.observed) - failures
+            risk = fit.risk_if_rejected(starts, confidence)
+            expected = list(accepted_failures + (size - accepted) * risk)
+        successes = observed - failures
         return cls(cases, confidence, starts, size, failures, successes, expected)
 
     @property

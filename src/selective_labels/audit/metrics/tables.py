@@ -115,5 +115,9 @@ def _scored(sorted_score: np.ndarray) -> slice:
 
 def _table(rows: list[Row], columns: list[str]) -> pd.DataFrame:
     numbers = dict.fromkeys([*FIGURES, "predicted"], float) | {"cases": int}
-    table = pd.DataFrame(rows, columns=columns)
-    return table.astype({name: numbers.get(name, "string") for name in columns})
+
+    def column(name: str) -> Any:
+        values = [row.get(name) for row in rows]
+        return np.array(values, numbers[name]) if name in numbers else pd.array(values, "string")
+
+    return pd.DataFrame({name: column(name) for name in columns})

@@ -86,9 +86,11 @@ class _SelectionFit(Fit):
         return Curve(rates, failure_rate, partial(self._interval, rates, failure_rate))
 
     def risk(self) -> np.ndarray:
-        return self._by_case(self._probit.rejected_risk[0])
+        risk = np.repeat(self._probit.rejected_risk[0], self._cells.band_size)
+        np.copyto(risk, self._cases.expected_failed, where=self._cases.accepted)
+        return risk
 
-    def risk_alternatives(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+    def risk_if_rejected(self, positions: np.ndarray, confidence: float) -> np.ndarray:
         """Each band moves as it covaries with the total, by the delta method on its log-odds."""
         cells, (risk, risk_slope) = self._cells, self._probit.rejected_risk
         rejected = cells.counts[..., REJECTED].sum(axis=1) / cells.counts.sum()
@@ -98,16 +100,8 @@ class _SelectionFit(Fit):
         error = np.sqrt(from_fit + rejected @ risk / FORM_IS_WORTH)
         reach = critical_value(confidence, cells.independent_units()) * error
         move = reach * (risk_slope @ pull / (total_slope @ pull + TINY**2))[:, 0]
-        low, high = (
-            self._by_case(expit(logit(risk) + side * move / (risk * (1 - risk) + TINY)))
-            for side in (-1, 1)
-        )
-        return low, high
-
-    def _by_case(self, rejected_risk: np.ndarray) -> np.ndarray:
-        risk = np.repeat(rejected_risk, self._cells.band_size)
-        np.copyto(risk, self._cases.expected_failed, where=self._cases.accepted)
-        return risk
+        by_band = expit(logit(risk) + np.outer([0, -1, 1], move / (risk * (1 - risk) + TINY)))
+        return by_band[:, np.searchsorted(np.cumsum(cells.band_size), positions, "right")]
 
     @cached_property
     def _unclipped(self) -> Callable[[np.ndarray], np.ndarray]:
