@@ -1,4 +1,6 @@
+import io
 import re
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.cli import app
+from selective_labels.cli.common import progress_display
 
 
 def run(*arguments):
@@ -81,3 +84,13 @@ def test_several_values_can_mean_accepted_or_failed(small_log, tmp_path):
     values = ["--accepted", "bail", "--accepted", "free", "--failure=fled", "--failure=arrested"]
     assert run("evaluate", log, *FLAGS, *values, "--out", tmp_path).exit_code == 0
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "curves.csv"), evaluate(small_log).curves)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", stream := io.StringIO())
+    stream.isatty = lambda: terminal
+    with progress_display() as progress:
+        progress("Fitting [a model]")
+    assert ("Fitting [a model]" in stream.getvalue()) == bool(stream.getvalue()) == terminal

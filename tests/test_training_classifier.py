@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -194,3 +194,10 @@ def test_drawn_labels_give_like_cases_their_share():
     chance = np.tile([0, 0.2, 1, 0.7], 100)
     failures = drawn_labels(chance, seed=3).reshape(100, 4).sum(axis=0)
     assert failures.tolist() == [0, 20, 100, 70]
+
+
+def test_a_booster_on_binned_numbers_still_follows_the_chances():
+    x = np.random.default_rng(0).normal(size=(3000, 1))
+    booster = HistGradientBoostingClassifier(max_iter=60, max_depth=3)
+    fit_to_chances(booster, x, chance := expit(x[:, 0]), seed=0)
+    assert np.abs(booster.predict_proba(x)[:, 1] - chance).mean() < 0.01

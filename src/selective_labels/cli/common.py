@@ -1,6 +1,6 @@
 """What the commands share: flags, options for reading files, errors and progress."""
 
-import time
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,6 @@ from typer.core import TyperCommand, TyperOption
 from selective_labels.cli.flags import running_options, with_flags
 from selective_labels.errors import InputError, Notice
 
-QUIET_SECONDS = 2
 FILE_FORMATS = "CSV, TSV, gzip, Parquet, Feather, Stata or xlsx"
 READING = "Reading the file"
 
@@ -126,18 +125,12 @@ def plain_errors() -> Iterator[None]:
 
 @contextmanager
 def progress_display() -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal. Elsewhere, a line per step once the work has proved long."""
+    """A spinner on a terminal, and nothing in a pipe or a file."""
+    if not sys.stderr.isatty():
+        yield lambda step: None
+        return
     from rich.console import Console
     from rich.text import Text
 
-    console, start = Console(stderr=True), time.monotonic()
-    if console.is_terminal:
-        with console.status("Starting") as status:
-            yield lambda step: status.update(Text(step))
-        return
-
-    def show(step: str) -> None:
-        if (elapsed := time.monotonic() - start) > QUIET_SECONDS:
-            typer.echo(f"[{elapsed:.0f} s] {step}", err=True)
-
-    yield show
+    with Console(stderr=True).status("Starting") as status:
+        yield lambda step: status.update(Text(step))

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import selective_labels as sl
-from selective_labels.cli.common import assignments, plain_errors
+from selective_labels.cli.common import assignments, plain_errors, progress_display
 
 
 def simulate(
@@ -24,12 +24,14 @@ def simulate(
     """Write a simulated decision log whose truth is known."""
     from selective_labels.tables.writing import write_table
 
-    with plain_errors():
+    with plain_errors(), progress_display() as progress:
         parameters = assignments(changes)
         for option in ("seed", "extract"):
             if option in parameters:
                 raise sl.InputError(f"Give the {option} with --{option}, not with --set.")
+        progress("Simulating")
         log = sl.simulate(seed, extract=extract, **parameters)
+        progress(f"Writing {out.name}")
         # An extract's numbers are rounded, and 17 digits would write 0.1 as 0.10000000000000001.
         write_table(log, out, digits=15 if extract else 17)
     typer.echo(f"Wrote {len(log):,} cases to {out}")

@@ -54,9 +54,8 @@ def _replicate(study: Study, replicate: int, population: Population) -> Measures
 
     log = draw_log(world, study.rng(replicate, SIMULATE), bench)
     found, replace, veto = _policies(log, odds_ratios=[np.nan_to_num(ratio, nan=1)])
-    veto_gain = population.accepted_by(bench, _veto_shares(found.cases.log, bench)).gain_over(
-        people
-    )
+    lenient = population.accepted_by(bench, _veto_shares(found.cases.log, bench))
+    veto_gain = lenient.gain_over(people)
     measures = {
         "true_gain": gain,
         "true_odds_ratio": ratio,
@@ -91,7 +90,7 @@ def _trial(log: pd.DataFrame, plan: pd.Series, gain: float) -> Measures:
 
 
 def _policies(log: pd.DataFrame, **changes: Any) -> tuple[Policies, pd.Series, pd.Series]:
-    """Just this part of an audit, which is under half of its cost, and its rows for both policies."""
+    """Just this part of an audit, for speed, and its rows for both policies."""
     options = simulated_options(log, amount="amount" if "amount" in log else None, **changes)
     prepared = DecisionLog.read(Table(log), options)
     cases = Cases.ranked(prepared, (score := prepared.scores["x"]).risk)

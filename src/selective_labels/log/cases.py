@@ -27,8 +27,16 @@ class Seen(NamedTuple):
 class Cases(WithStates, Memo):
     """Cases in order of `score`, lowest risk first. Every array has an entry per case.
 
-    `accepted`, `observed` and `failed` are true or false. A case that was not observed has not
-    `failed`, whatever it would have done.
+    A method may rely on these, and on `failure_rate`.
+
+    Attributes:
+        score: The model's risk.
+        accepted, observed, failed: True or false. A case that was not observed has not failed,
+            whatever it would have done.
+        decision_maker, stratum: Whole numbers from 0.
+        features: A row of numbers for each case.
+        weights: Amounts, or ones.
+        lenient: The lenient group's `Cases`, weighted to stand for all.
     """
 
     log: DecisionLog
@@ -73,7 +81,7 @@ class Cases(WithStates, Memo):
         return positions, weight if self.weight is None else weight * self.weight[positions]
 
     def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
-        """If each case's outcome were `failed`, and the model accepted each share in `rates`."""
+        """The model's failure rate at each acceptance rate, if each outcome were `failed`."""
         return self.ranking.failure_rate(failed, rates)
 
     def case_share(self, rates: np.ndarray) -> np.ndarray:

@@ -148,6 +148,7 @@ class SelectionClassifier(ClassifierMixin, BaseEstimator):
         return self.estimator_.decision_function(inputs) * (1 if self._order[1] else -1)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likelier class."""
         inputs = self._inputs(X)
         return self.classes_[self._order][self.estimator_.predict(inputs).astype(int)]
 

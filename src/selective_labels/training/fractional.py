@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from selective_labels.errors import InputError
 from selective_labels.methods.risk_models import settings_of
@@ -49,6 +50,8 @@ def fit_to_chances(estimator: Any, inputs: Any, chance: np.ndarray, seed: int) -
         rows = np.concatenate([np.arange(len(chance)), unsure])
         label = np.concatenate([chance > 0, np.zeros(len(unsure))]).astype(int)
         weight = np.where(label, chance[rows], 1 - chance[rows])
+        if "max_bins" in (settings := settings_of(estimator)):
+            inputs = _binned(inputs, settings["max_bins"])
         estimator.fit(take(inputs, rows), label, sample_weight=weight)
 
 
@@ -60,6 +63,18 @@ def drawn_labels(chance: np.ndarray, seed: int) -> np.ndarray:
     label = chance.astype(int)
     label[order] = np.diff(np.floor(running), prepend=0) > 0
     return label
+
+
+def _binned(inputs: Any, bins: int) -> Any:
+    """Each number as its bin's median. Given weights, scikit-learn's booster bins very slowly."""
+    if not isinstance(inputs, np.ndarray | pd.DataFrame):
+        return inputs
+    frame = pd.DataFrame(inputs, copy=True)
+    for name, column in frame.select_dtypes("floating").items():
+        if column.nunique() > bins:
+            place = column.rank() * bins // (len(frame) + 1)
+            frame[name] = column.groupby(place).transform("median")
+    return frame if isinstance(inputs, pd.DataFrame) else frame.to_numpy()
 
 
 def _cross_validates(estimator: Any) -> bool:
