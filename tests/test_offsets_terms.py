@@ -318,7 +318,8 @@ def test_bad_terms_are_named(options, message, fitted):
 
 
 @pytest.mark.parametrize(
-    "text", ["level,factor\n1,1\n2.0,0.9\n3,.75\n", "Faktor;Bonus\r\n1;1\r\n0,9;2\r\n0,75;3\r\n"]
+    "text",
+    ["why,level,factor\n,1,1\n,2.0,0.9\nnew,3,.75\n", "Faktor;Bonus\r\n1;1\r\n0,9;2\r\n0,75;3\r\n"],
 )
 def test_a_fixed_table_from_a_file_is_kept_in_the_model(text, fitted, tmp_path):
     (_, X, y), file = fitted, tmp_path / "bonus.csv"

@@ -39,21 +39,29 @@ def look_up(
 def read_factors(
     path: str | Path, column: object, encoding: str = "utf-8", decimal: str | None = None
 ) -> list[tuple[str, float]]:
-    """A file with a header, and two columns: the level, and its factor."""
+    """Each level in a file, with its factor."""
     try:
         table = _read(path, str(column), encoding, decimal)
-        header = list(table.frame.columns)
-        if len(header) != 2 or as_number(header[1]) is not None:
-            raise InputError(
-                "It needs a header and two columns, the level and then its factor, but starts "
-                f"with {listing(header)}."
-            )
-        level, factor = header[::-1] if folded(header[1]) in (folded(column), "level") else header
+        level, factor = _columns(list(table.frame.columns), column)
         # A last factor that happens to be the sum of the others is no row of totals.
         table.typed = True
         return list(zip(table.names(level), table.numbers(factor).tolist(), strict=True))
     except InputError as error:
         raise InputError(f"The table for {column!r}, {str(path)!r}: {error}") from None
+
+
+def _columns(header: list[str], column: object) -> list[str]:
+    """The level's and the factor's, by their names or else by their order."""
+    levels = [name for name in header if folded(name) in (folded(column), "level")]
+    factors = [name for name in header if folded(name) in ("factor", "relativity")]
+    if len(levels) == len(factors) == 1:
+        return levels + factors
+    if len(header) != 2 or as_number(header[1]) is not None:
+        raise InputError(
+            f"It needs a header with the columns {column!r} and 'factor', but starts with "
+            f"{listing(header)}."
+        )
+    return header[::-1] if header[1] in levels or header[0] in factors else header
 
 
 def _read(path: str | Path, column: str, encoding: str, decimal: str | None) -> Table:
