@@ -275,14 +275,14 @@ def test_the_tariff_multiplies_out_to_the_prediction(options, fitted, tmp_path):
     assert prices == pytest.approx(model.predict(new), rel=1e-9)
 
 
-def test_relativities_multiply_out_for_a_missing_number_too(fitted):
+def test_relativities_multiply_out_with_fixed_factors_and_missing_numbers(fitted):
     _, X, y = fitted
-    X = X[["density"]].mask(X[["age"]].to_numpy() < 25)
-    model = estimator("poisson").fit(X, y)
-    base, per_unit, missing = model.relativities(X)["relativity"]
-    assert base * (per_unit ** X["density"]).fillna(missing).to_numpy() == pytest.approx(
-        model.predict(X)
-    )
+    X = pd.DataFrame({"density": X["density"].mask(X["age"] < 25), "bonus": X["bonus"] % 3 + 1})
+    model = estimator("poisson", fixed={"bonus": BONUS}).fit(X, y)
+    factor = model.relativities(X).set_index("level")["relativity"]
+    of_density = (factor["(per unit)"] ** X["density"]).fillna(factor["(missing)"])
+    prices = factor[""] * of_density * X["bonus"].astype(str).map(factor)
+    assert prices.to_numpy() == pytest.approx(model.predict(X))
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,8 @@ def _explanations(
         tables["coefficients"] = explanations.coefficients(model)
         if model.family.link != "identity":
             exposure = data.exposure * data.weight
-            tables["relativities"] = explanations.relativities(model, data.x, exposure, notes)
+            fitted = explanations.relativities(model, data.x, exposure, notes)
+            tables["relativities"] = explanations.with_fixed(fitted, options)
     if not why_no_tariff(model):
         tables["tariff"] = tariff(model, options)
     return tables

@@ -107,9 +107,9 @@ class OffsetEstimator(Parameters):
             exposure = read_offsets(table, self._saved.options)[1] * weights_beside(
                 table, sample_weight
             )
-            return explanations.relativities(
-                self._model, read_features(table, self._model), exposure, table.notes
-            )
+            x = read_features(table, self._model)
+            fitted = explanations.relativities(self._model, x, exposure, table.notes)
+        return explanations.with_fixed(fitted, self._saved.options)
 
     def tariff(self) -> pd.DataFrame:
         """A GLM as one table, at full precision, that multiplies out to its predictions."""

@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 from selective_labels.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
+from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.terms.design import Design
 from selective_labels.offsets.terms.features import Feature
 
@@ -65,6 +66,16 @@ def relativities(
     with np.errstate(over="ignore"):
         limits = {"ci_low": np.exp(effect - margin), "ci_high": np.exp(effect + margin)}
         return table.assign(relativity=np.exp(effect), **limits)
+
+
+def with_fixed(table: pd.DataFrame, options: ModelOptions) -> pd.DataFrame:
+    """Relativities, and then the imposed factors, which belong to no stage and have no limits."""
+    rows = [
+        {"stage": 0, "feature": str(name), "level": level, "base": False, "relativity": factor}
+        for name, factors in options.fixed.items()
+        for level, factor in factors.items()
+    ]
+    return pd.concat([table, pd.DataFrame(rows)], ignore_index=True) if rows else table
 
 
 def _glm_stages(model: Model) -> dict[int, Stage]:
