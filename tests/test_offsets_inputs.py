@@ -128,6 +128,8 @@ def test_fit_and_predict_on_a_file_as_people_save_it(tmp_path):
     assert "poisson with the log link" in run("fit", path, *FIT, "--ignore", "id", "--out", out)
     assert "<script>" not in (out / "report.html").read_text()
     assert "'=1+1" in (out / "relativities.csv").read_text()
+    assert "'=1+1" in (out / "tariff.csv").read_text()
+    assert "rounded, so don't price from them" in (out / "report.html").read_text()
 
     run("predict", out, path, "--out", tmp_path / "scored.csv")
     scored = pd.read_csv(tmp_path / "scored.csv", sep=";", decimal=",", dtype={"id": str})

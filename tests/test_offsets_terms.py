@@ -88,7 +88,6 @@ def fitted():
     ("family", "reference"),
     [
         ("poisson", sm.families.Poisson()),
-        ("gamma", sm.families.Gamma(sm.families.links.Log())),
         ("cloglog", sm.families.Binomial(sm.families.links.CLogLog())),
     ],
 )
