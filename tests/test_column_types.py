@@ -164,3 +164,11 @@ def test_a_named_value_that_never_occurs_is_noted():
     table = frame(["granted", "waived"])
     table.answers("x", ["granted", "wavied"], "accepted")
     assert table.notes == ["`accepted` names 'wavied', which 'x' never holds."]
+
+
+def test_a_categoricals_unused_values_are_no_names():
+    column = pd.Categorical(["b", "a", None] * 3, categories=["b", "B", "NA", "a", "c"])
+    table = Table(pd.DataFrame({"kind": column}))
+    names = table.names("kind", allow_missing=True)
+    assert (list(names.categories), list(names.codes[:3])) == (["a", "b"], [1, 0, -1])
+    assert table.notes == []

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any, NoReturn
 
@@ -31,6 +32,13 @@ def position_of(name: Hashable, header: Sequence[Hashable]) -> int:
     if len(matches) > 1:
         raise InputError(f"{len(matches)} columns are named {name!r}. Rename all but one.")
     return matches[0]
+
+
+def _coded(column: pd.Series) -> tuple[np.ndarray, Any]:
+    """Like `pd.factorize`, but a categorical keeps its own codes, and so any unused values."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.dtype.categories) < len(column):
+        return column.array.codes, column.dtype.categories
+    return pd.factorize(column)
 
 
 @dataclass
@@ -80,17 +88,18 @@ class Table:
 
     def names(self, name: Hashable, allow_missing: bool = False) -> pd.Categorical:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
-        codes, values = pd.factorize(self._usable(name))
+        codes, values = _coded(self._usable(name))
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
         uses = np.zeros(len(keys))
         if len(set(keys)) < len(keys):  # the commonest spelling stands for the others
             uses += np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
         chosen: dict[str, str] = {}
-        for key, _, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
-            if key not in BLANKS:
+        for key, use, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
+            if key not in BLANKS and use:
                 chosen.setdefault(key, spelling)
-        if merged := {s for s, key in zip(spellings, keys, strict=True) if chosen.get(key, s) != s}:
+        used = compress(zip(spellings, keys, strict=True), uses)
+        if merged := {s for s, key in used if chosen.get(key, s) != s}:
             self.notes.append(
                 f"In {name!r}, names that differ only in letter case or quotes were merged: "
                 f"{listing(sorted(merged), most=3)}."
@@ -98,7 +107,8 @@ class Table:
         if "na" in chosen:
             self.notes.append(f"In {name!r}, {chosen['na']!r} was read as a name, not as missing.")
         place = {key: i for i, key in enumerate(chosen)}
-        codes = np.array([*(place.get(key, -1) for key in keys), -1], dtype=np.int32)[codes]
+        places = [*(place.get(key, -1) for key in keys), -1]
+        codes = np.array(places, dtype=np.min_scalar_type(-len(places))).take(codes)
         if not allow_missing and (codes < 0).any():
             self.refuse(name, codes < 0, "is missing, and every row needs a name here.")
         return pd.Categorical.from_codes(codes, list(chosen.values()), validate=False)

@@ -31,14 +31,14 @@ def overdispersion_note(
 
 
 def _dispersion_test(data: Observations, mean: np.ndarray, parameters: int) -> tuple[float, float]:
-    """Variance as a multiple of the mean, and the p-value for 1.
+    """Variance as a multiple of the mean, and the p-value for 1 unless that multiple is harmless.
 
     Under Poisson, (y − μ)² − y has mean 0, variance 2μ² and third cumulant 8μ³ + 4μ². Dividing by
     1 + μ gives Pearson's statistic for large counts and Dean and Lawless's for rare ones, where
     one claim on a short exposure would swamp Pearson's.
     """
     y, times = data.y, data.weight
-    if not is_whole(y) or (is_whole(y * times) and not is_whole(times)):
+    if not is_whole(y) or (not is_whole(times) and is_whole(y * times)):
         y, mean, times = y * times, mean * times, np.ones(len(y))  # rates, weighted by exposure
     copies = times if _is_tally(y, mean, times) else np.ones(len(y))
     share, fitted = mean / (1 + mean), parameters / copies.sum()
@@ -47,13 +47,15 @@ def _dispersion_test(data: Observations, mean: np.ndarray, parameters: int) -> t
     expected = times @ share
     # Each parameter takes up one row's worth of the spread.
     excess = times @ (((y - mean) ** 2 - y) / (1 + mean)) + fitted * expected
+    if (dispersion := 1 + excess / (expected * (1 - fitted))) <= HARMLESS_DISPERSION:
+        return dispersion, 1
     each = times / copies * share
     variance = copies @ (2 * each**2)
     third = copies @ (each**2 * times / copies * (8 * mean + 4) / (1 + mean))
     # A chi-square with the same three moments, since a few large terms skew the sum.
     freedom = 8 * variance * (variance / third) ** 2
     p_value = chdtrc(freedom, max(freedom + excess * np.sqrt(2 * freedom / variance), 0))
-    return 1 + excess / (expected * (1 - fitted)), p_value
+    return dispersion, p_value
 
 
 def _is_tally(y: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> bool:

@@ -14,6 +14,8 @@ import pandas as pd
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.terms.features import Feature
 
+SMALL_TABLE = 1000  # pandas would size its hash table for every row, too large for the cache
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -79,24 +81,24 @@ class Problem:
 
         The loss changes only by a constant.
         """
-        key, keys = np.zeros(len(self.y), dtype=np.int64), 1
+        key, keys = np.zeros(len(self.y)), 1  # floats, as the levels are; exact up to 2⁵³
         levels = [len(feature.levels) for feature in self.features]
         for values, size in zip([*self.x.T, self.offset], [*levels, 0], strict=True):
             if size:
-                codes = values.astype(np.int64)
+                codes = values
             elif not values.any():
                 continue
             else:
-                codes, distinct = pd.factorize(values, use_na_sentinel=False)
+                codes, distinct = pd.factorize(values, use_na_sentinel=False, size_hint=SMALL_TABLE)
                 if (size := len(distinct)) > len(key) / 2:
                     return self, np.arange(len(key))
-            if keys * size > 2**62:
-                key, distinct = pd.factorize(key)
-                keys = len(distinct)
+            if keys * size > 2**53:
+                ranks, distinct = pd.factorize(key)
+                key, keys = ranks.astype(float), len(distinct)
             key *= size
             key += codes
             keys *= size
-        row, distinct = pd.factorize(key)
+        row, distinct = pd.factorize(key.astype(np.int64), size_hint=SMALL_TABLE)
         example = np.empty(len(distinct), dtype=int)
         example[row] = np.arange(len(row))
         weight = np.bincount(row, self.weight)
@@ -113,4 +115,5 @@ def copies_of(family: Family, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def is_whole(values: np.ndarray) -> bool:
-    return bool(np.abs(values - np.round(values)).max() < 1e-9)
+    nearest = np.rint(values)
+    return bool((values == nearest).all() or np.abs(values - nearest).max() < 1e-9)

@@ -103,19 +103,19 @@ class Category(Levelled):
 
     def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
         names = [MISSING_LEVEL, *values.categories]
-        totals = pd.Series(
-            np.bincount(np.add(values.codes, 1, dtype=np.intp), volume, len(names)), names
-        )
-        totals = totals[totals > 0].groupby(level=0, sort=False).sum()
+        totals: dict[str, float] = {}
+        for name, total in zip(names, np.bincount(values.codes + 1, volume), strict=False):
+            if total > 0:
+                totals[name] = totals.get(name, 0) + total
         if len(totals) > MAX_LEVELS:
             raise InputError(
                 f"Column {self.name!r} has {len(totals):,} levels; the limit is {MAX_LEVELS:,}. If "
                 "it is an id, leave it out with `ignore`; otherwise group its levels."
             )
-        levels = [level for level in totals.index if level != MISSING_LEVEL]
+        levels = [level for level in totals if level != MISSING_LEVEL]
         levels = levels if values.ordered else in_natural_order(levels)
         levels += [MISSING_LEVEL] * (MISSING_LEVEL in totals)
-        place = self._base_among(totals[levels].to_dict(), base)
+        place = self._base_among({level: totals[level] for level in levels}, base)
         return self.model_copy(update={"levels": levels, "base": place})
 
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
@@ -134,7 +134,7 @@ class Category(Levelled):
             doubts.append(Doubt(self.name, "unseen level", unseen, found, self._as_base))
         if positions[-1] < 0:
             self._doubt_gaps(values, doubts, self._as_base)
-        return np.where(positions < 0, float(self.base), positions).take(values.codes)
+        return np.where(positions < 0, self.base, positions).astype(np.int16).take(values.codes)
 
     def check(self) -> None:
         super().check()
