@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import selective_labels as sl
 
@@ -16,6 +17,18 @@ def quick_garbage_collection():
     """statsmodels' Holm correction collects garbage, which is slow among so many loaded modules."""
     gc.collect()
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def figures_are_built_but_not_rendered(request, monkeypatch):
+    """Rendering is nine tenths of a report's cost, so only tests marked `renders` pay it."""
+
+    def savefig(figure, target, **_):
+        write = target.write if hasattr(target, "write") else Path(target).write_bytes
+        write(b"a figure")
+
+    if not request.node.get_closest_marker("renders"):
+        monkeypatch.setattr(Figure, "savefig", savefig)
 
 
 @pytest.fixture(scope="session")

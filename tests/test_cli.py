@@ -36,6 +36,7 @@ def test_simulate_then_evaluate(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["<script>alert(1)</script>", r"=$\frac{$ {{7*7}} 佐藤"])
+@pytest.mark.renders
 def test_users_text_stays_text(small_log, tmp_path, name):
     log = small_log.assign(judge=name + small_log["judge"].astype(str), **{name: small_log["x"]})
     evaluate(log, score=[name, "z"], group="judge").save(tmp_path)

@@ -8,11 +8,12 @@ from scipy.stats import f_oneway
 
 import selective_labels as sl
 from selective_labels.audit.checks.assignment import imbalance
+from selective_labels.audit.differences import paired_differences
 from selective_labels.experiments.coverage import coverage_batch, coverage_table
 from selective_labels.experiments.study import Study
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import Decisions
-from selective_labels.methods.contraction import upper_bound
+from selective_labels.methods.contraction import contraction, lower_bound, upper_bound
 
 QUICK = {"methods": ["contraction", "lower_bound", "upper_bound", "human"], "rates": 0.5}
 WORLDS = {
@@ -42,16 +43,18 @@ def test_bounds_cover_and_verdicts_are_right(world):
 @pytest.mark.parametrize("caseload", [10, 300])
 def test_standard_errors_match_the_spread_over_replicates(caseload):
     world = {"judges": 6000 // caseload, "cases_per_judge": caseload, "decision_rule": "threshold"}
-    rows = []
+    rate, draws = np.array([0.5]), []
     for seed in range(150):
-        log = sl.simulate(seed, min_rate=0.65, max_rate=0.94, **world)
-        result = evaluate(log.assign(y=log["x"] + log["z"]), score=["x", "y"], **QUICK)
-        own = result.curves.query("model == 'x' and method != 'human'")
-        pair = result.differences.query("acceptance_rate == 0.5")
-        rows += [own, pair.assign(method="difference", failure_rate=pair["difference"])]
-    for method, estimates in pd.concat(rows).groupby("method"):
-        claimed = (estimates["ci_high"] - estimates["ci_low"]).mean() / (2 * 1.96)
-        assert claimed / estimates["failure_rate"].std() == pytest.approx(1, abs=0.25), method
+        frame = sl.simulate(seed, min_rate=0.65, max_rate=0.94, **world)
+        log = prepared(frame)
+        x, y = (Cases.ranked(log, np.array(frame["x"] + weight * frame["z"])) for weight in (0, 1))
+        curves = [method(x, rate) for method in (contraction, lower_bound, upper_bound)]
+        pair = paired_differences({"x": x.lenient, "y": y.lenient}, rate, 0.95)
+        rows = [np.ravel([one.failure_rate, *one.limits(0.95)]) for one in curves]
+        draws.append([*rows, pair.loc[0, ["difference", "ci_low", "ci_high"]]])
+    estimate, low, high = np.array(draws, dtype=float).T
+    claimed = (high - low).mean(axis=1) / (2 * 1.96)
+    assert claimed / estimate.std(axis=1, ddof=1) == pytest.approx(1, abs=0.25)
 
 
 def test_copies_of_a_case_add_nothing_once_clustered(small_log):

@@ -117,6 +117,7 @@ def test_calibration_recovers_the_failure_rate_of_all_cases(log):
     pd.testing.assert_frame_equal(safety, rows)
 
 
+@pytest.mark.renders
 def test_only_a_probability_gets_a_calibration_plot(log, tmp_path):
     log = log.iloc[::5]
     assert evaluate(log).calibration.empty

@@ -118,6 +118,7 @@ def test_labels_survive_saving_and_cloglog_compounds(tmp_path):
     assert twice == pytest.approx(once**2)
 
 
+@pytest.mark.renders
 def test_fit_and_predict_on_a_file_as_people_save_it(tmp_path):
     names = {"city": "<script>$x$", "town": "=1+1", "farm": "東京"}
     table = X.assign(area=X["area"].map(names), id=[f"{i:04}" for i in X.index], claims=Y)

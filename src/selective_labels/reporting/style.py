@@ -70,4 +70,5 @@ def save_figure(figure: Figure, paths: Iterable[str | Path]) -> None:
         undated = {"CreationDate": None} if path.suffix == ".pdf" else None
         with staged(path.parent) as scratch:
             figure.savefig(scratch / path.name, dpi=180, metadata=undated)
-        figure.set_layout_engine("none")  # laying it out again for each format is the main cost
+        with mpl.rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)  # laying it out again would double each format's cost
