@@ -91,9 +91,7 @@ class Table:
         codes, values = _coded(self._usable(name))
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
-        uses = np.zeros(len(keys))
-        if len(set(keys)) < len(keys):  # the commonest spelling stands for the others
-            uses += np.bincount(codes + 1, minlength=len(keys) + 1)[1:]
+        uses = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(keys) + 1)[1:]
         chosen: dict[str, str] = {}
         for key, use, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
             if key not in BLANKS and use:
