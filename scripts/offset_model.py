@@ -5,7 +5,7 @@ from pathlib import Path
 
 from selective_labels.api.offset_files import fit_file
 from selective_labels.errors import InputError
-from selective_labels.offsets.options import FileOptions
+from selective_labels.offsets.file_options import FileOptions
 
 options = FileOptions.checked(snakemake.params.options)
 try:

@@ -17,7 +17,7 @@ from helpers import FAMILIES, LEARNERS, claims, estimator, mean_of, target_of
 
 import selective_labels as sl
 from selective_labels.offsets import load
-from selective_labels.offsets.storage.saved_model import _checksum
+from selective_labels.offsets.storage.files import _checksum
 
 SAVED = Path(__file__).parent / "saved_models"
 LEARNER = ("model", "stages", -1, "learner")

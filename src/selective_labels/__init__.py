@@ -10,6 +10,7 @@ from selective_labels.errors import InputError
 
 if TYPE_CHECKING:
     from selective_labels.api.evaluation import Evaluation, evaluate
+    from selective_labels.api.offset_comparison import compare
     from selective_labels.log.cases import Cases
     from selective_labels.methods.curve import Curve
     from selective_labels.simulation.cases import simulate
@@ -21,6 +22,7 @@ __all__ = [
     "Evaluation",
     "InputError",
     "SelectionClassifier",
+    "compare",
     "evaluate",
     "simulate",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "Curve": "methods.curve",
     "Evaluation": "api.evaluation",
     "SelectionClassifier": "training.classifier",
+    "compare": "api.offset_comparison",
     "evaluate": "api.evaluation",
     "simulate": "simulation.cases",
 }

@@ -47,7 +47,7 @@ rule offset_model:
     input:
         code("offset_model"),
         data=lambda wildcards: settings.offset_models[wildcards.name].path,
-        fixed=lambda wildcards: settings.offset_models[wildcards.name].fixed_files,
+        more=lambda wildcards: settings.offset_models[wildcards.name].files,
     output:
         report(
             "results/offsets/models/{name}/report.html", category="Offsets", subcategory="{name}"

@@ -3,16 +3,24 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import pandas as pd
+
+from selective_labels.api.claim_files import add_claims
 from selective_labels.folders import Results
 from selective_labels.offsets.assessment import Assessment
-from selective_labels.offsets.options import FileOptions
+from selective_labels.offsets.file_options import FileOptions
 from selective_labels.reporting.offset_report import summary_text, write_report
 from selective_labels.tables.reading import read_table
+from selective_labels.tables.table import Table
 from selective_labels.tables.writing import write_table
 
 TABLES = (
     *("metrics", "by_exposure", "by_feature", "lift", "lorenz", "offset_test"),
     *("feature_impact", "feature_effects"),
+)
+FURTHER_TABLES = (
+    *("coefficients", "relativities", "tariff", "comparison", "differences", "double_lift"),
+    *("part_metrics", "part_relativities", "unmatched_claims"),
 )
 FULL_PRECISION = ("tariff", "relativities", "coefficients")  # prices are worked out from these
 RESULTS = Results(
@@ -22,11 +30,8 @@ RESULTS = Results(
         *("model.json", "report.html", "accuracy.png", "accuracy.pdf"),
     ],
     sometimes=[
-        "coefficients.csv",
-        "relativities.csv",
-        "tariff.csv",
-        "features.png",
-        "features.pdf",
+        *(f"{name}.csv" for name in FURTHER_TABLES),
+        *("features.png", "features.pdf", "double_lift.png", "double_lift.pdf"),
     ],
 )
 
@@ -38,23 +43,33 @@ def fit_file(
     progress: Callable[[str], None] = lambda step: None,
 ) -> str:
     """Write the model, its tables and report.html. Returns a summary in words."""
-    inputs = [path, *options.fixed_files]
+    inputs = [path, *options.files]
     RESULTS.check(out, keep=inputs)
-    options = options.with_fixed_files_read(options.encoding, options.decimal)
     progress(f"Reading {Path(path).name}")
-    table = read_table(
-        path,
-        [str(name) for name in (options.target, *options.inputs, *options.ignore)],
-        every_column=options.features is None,
-        encoding=options.encoding,
-        decimal=options.decimal,
-    )
+    table, tables = _read(path, options)
     assessment = Assessment.of(table, options, progress)
     progress("Writing the report")
     with RESULTS.replacing(out, keep=inputs) as scratch:
         assessment.saved.write(scratch / "model.json")
-        for name, result in assessment.tables.items():
+        for name, result in (assessment.tables | tables).items():
             digits = None if name in FULL_PRECISION else 10
             write_table(result, scratch / f"{name}.csv", digits)
         write_report(assessment, scratch)
     return summary_text(assessment)
+
+
+def _read(path: str | Path, options: FileOptions) -> tuple[Table, dict[str, pd.DataFrame]]:
+    """The rows to fit, and any claims that belong to none of them."""
+    needed = [options.target, *options.inputs, *options.ignore]
+    joined = [] if options.claims_file is None else [options.target, options.claims]
+    table = read_table(
+        path,
+        [str(name) for name in needed if name not in joined],
+        every_column=bool(joined)
+        or any(o.features is None for o in (options, *options.variants())),
+        encoding=options.encoding,
+        decimal=options.decimal,
+    )
+    if joined and len(unmatched := add_claims(table, options)):
+        return table, {"unmatched_claims": unmatched}
+    return table, {}

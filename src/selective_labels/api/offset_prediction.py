@@ -6,7 +6,7 @@ import pandas as pd
 
 from selective_labels.api.copies import Original
 from selective_labels.errors import InputError
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import read_saved
 from selective_labels.tables.text import folded
 
 
@@ -24,7 +24,7 @@ def predict_file(
     strict: bool = False,
 ) -> list[str]:
     """Write the file's rows with their predictions, and any flags. Returns notes on the data."""
-    saved = SavedModel.read(model)
+    saved = read_saved(model)
     levels, numbers = saved.columns_read(with_offset, per_exposure)
     original = Original.read(path, levels, numbers, encoding, decimal)
     table, flag_column = original.table, f"{column}_flags"

@@ -26,7 +26,9 @@ FAMILY = "The target's distribution"
 OFFSETS = "Offsets, exposure and weights"
 FEATURES = "Features"
 TERMS = "Terms of a tariff"
-FITTING = "Fitting and testing"
+FITTING = "Fitting"
+TESTING = "Testing and comparing"
+PREMIUM = "Pure premium: frequency times severity"
 STAGES = "Two stages"
 
 
@@ -92,10 +94,48 @@ def fit(
     learner_params: Annotated[
         Names, pairs("KEY=VALUE", "A setting of the learner.", FITTING)
     ] = None,
-    holdout: Annotated[
-        str | None, column("Marks test rows with 1. Default: random rows.", FITTING)
-    ] = None,
     seed: Annotated[int, option("Seeds the learner and the hold-out.", group=FITTING)] = 0,
+    holdout: Annotated[
+        str | None, column("Marks test rows with 1. Default: random rows.", TESTING)
+    ] = None,
+    holdout_group: Annotated[
+        str | None, column("Hold out whole groups, such as customers.", TESTING)
+    ] = None,
+    holdout_time: Annotated[
+        str | None, column("Dates or years. Hold out the latest fifth of the rows.", TESTING)
+    ] = None,
+    date_order: Annotated[
+        str | None, option("dmy or mdy, where the dates can't show which.", group=TESTING)
+    ] = None,
+    versus: Annotated[
+        Names,
+        pairs(
+            "RIVAL",
+            "Compare on the same rows with another learner, or with other options, as in "
+            "'small={ignore: [area]}'.",
+            TESTING,
+        ),
+    ] = None,
+    claims: Annotated[
+        str | None, column("The number of claims. The target is their total amount.", PREMIUM)
+    ] = None,
+    severity: Annotated[
+        Names,
+        pairs("KEY=VALUE", "Where severity's options differ, as in 'features=[area]'.", PREMIUM),
+    ] = None,
+    claims_file: Annotated[
+        str | None,
+        option("Has a row for each claim, and holds the target.", group=PREMIUM, metavar="FILE"),
+    ] = None,
+    policy_id: Annotated[str | None, column("Links the two files.", PREMIUM)] = None,
+    missing_amounts: Annotated[
+        str | None,
+        option(
+            "zero or unknown: what a claim with no amount cost. Default: an empty cell is "
+            "unknown, and 0 or no row in the claims file is zero.",
+            group=PREMIUM,
+        ),
+    ] = None,
     stage_one_features: Annotated[
         Names, column("Fit these first, as an offset. Repeat.", STAGES)
     ] = None,
@@ -116,13 +156,16 @@ def fit(
         if name not in ("data", "out") and value is not None
     }
     from selective_labels.api.offset_files import fit_file
-    from selective_labels.offsets.options import FileOptions
+    from selective_labels.offsets.file_options import FileOptions
 
     with plain_errors(), progress_display() as progress:
         given |= term_options(given)
         given["base_levels"] = assignments(base_levels)
         given["learner_params"] = assignments(learner_params, typed=True)
         given["stage_one_params"] = assignments(stage_one_params, typed=True)
+        given["severity"] = assignments(severity, typed=True)
+        rivals = [text if "=" in text else f"{text}={text}" for text in versus or []]
+        given["versus"] = assignments(rivals, typed=True)
         summary = fit_file(data, FileOptions.checked(given), out, progress)
     typer.echo(f"{with_flags(summary)}\n\nFull report: {out / 'report.html'}")
 

@@ -20,6 +20,9 @@ Rows = Any  # a pandas or polars DataFrame, or an array whose columns are named 
 @contextmanager
 def as_table(X: Rows, stacklevel: int = 4) -> Iterator[Table]:
     """Whatever is noted about the data meanwhile becomes a warning."""
+    if isinstance(X, Table):  # from a file or a larger model, which reports the notes itself
+        yield X
+        return
     frame = _frame(X)
     if len(frame) == 0:
         raise InputError("X has no rows.")
@@ -74,7 +77,9 @@ def weights_beside(table: Table, sample_weight: Any) -> np.ndarray:
 
 
 def _has_names(X: Rows) -> bool:
-    return isinstance(X, pd.DataFrame) or (hasattr(X, "to_pandas") and hasattr(X, "columns"))
+    return isinstance(X, pd.DataFrame | Table) or (
+        hasattr(X, "to_pandas") and hasattr(X, "columns")
+    )
 
 
 def _frame(X: Rows) -> pd.DataFrame:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -33,6 +35,7 @@ from selective_labels.offsets.parameters import Parameters
 from selective_labels.offsets.preparation import prepare, read_data, read_features
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariff import tariff
+from selective_labels.offsets.trials import Part, Trial
 from selective_labels.tables.table import Table
 
 
@@ -40,8 +43,7 @@ class OffsetEstimator(Parameters):
     """Every method finds the columns of `X` by name. An array's are named 0, 1 and so on."""
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
-        given = {name: value for name, value in self._options().items() if value is not None}
-        options = ModelOptions.checked(given | self._implied_options())
+        options = self._checked_options()
         with as_table(X) as table:
             target = target_beside(table, y)
             values, family, reason, classes = self._learn_target(target, options, table.notes)
@@ -134,6 +136,20 @@ class OffsetEstimator(Parameters):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _checked_options(self) -> ModelOptions:
+        given = {name: value for name, value in self._options().items() if value is not None}
+        return ModelOptions.checked(given | self._implied_options())
+
+    def _ignoring(self, columns: list[Any]) -> Self:
+        """An unfitted copy that won't take `columns` as features, unless an option names them."""
+        twin = clone(self)
+        twin.ignore = self._checked_options().ignoring(columns)
+        return twin
+
+    def _trial(self, table: Table, y: Any, sample_weight: Any) -> Trial:
+        data = self._data(replace(table, notes=[]), y, sample_weight)  # the fit has noted it all
+        return Trial(self._model, data, [Part.of(self._saved, data, data)])
 
     def _implied_options(self) -> dict[str, Any]:
         return {}

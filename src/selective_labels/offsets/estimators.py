@@ -15,7 +15,6 @@ from selective_labels.offsets.base import OffsetEstimator
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family
 from selective_labels.offsets.observations import check_target, numeric_target
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import answer
 
@@ -214,15 +213,14 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         return _is_second(target, list(self.classes_))
 
 
-def load(path: str | Path) -> OffsetRegressor | OffsetClassifier:
-    """Open what `save` or `selective-labels offsets fit` wrote."""
-    saved = SavedModel.read(path)
-    estimator = OffsetRegressor() if saved.classes is None else OffsetClassifier()
-    known = set(estimator.get_params())
-    params = saved.options.model_dump(include=known, exclude_defaults=True)
-    if saved.classes is not None:
-        params["link"] = saved.model.family.link  # the command may have chosen it
-    return estimator.set_params(**params)._adopt(saved)
+def estimator_of(
+    options: ModelOptions, family: Family | None
+) -> OffsetRegressor | OffsetClassifier:
+    """Unfitted. A binary `family` gives a classifier with its link."""
+    binary = family is not None and family.name == "binary"
+    estimator = OffsetClassifier() if binary else OffsetRegressor()
+    params = options.model_dump(include=set(estimator.get_params()), exclude_defaults=True)
+    return estimator.set_params(**params | ({"link": family.link} if family and binary else {}))
 
 
 def _not_two_classes(classes: list[Any]) -> str:

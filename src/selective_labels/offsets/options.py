@@ -1,6 +1,7 @@
 """The options of an offset model, shared by Python, the command and config.yaml."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -10,6 +11,7 @@ from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
 from selective_labels.offsets.terms.options import TermOptions
 from selective_labels.settings import Column, Columns, holds_mapping, refuse_overlap
+from selective_labels.tables.text import folded
 
 T = TypeVar("T")
 
@@ -108,30 +110,18 @@ class ModelOptions(TermOptions):
         """The offsets, the columns with fixed factors, then the exposure."""
         return [*self.offset, *self.fixed, *([] if self.exposure is None else [self.exposure])]
 
-
-class FileOptions(ModelOptions):
-    """What a file needs besides. `selective-labels offsets fit --help` describes each."""
-
-    target: Column
-    event: Any = None
-    weight: Column | None = None
-    holdout: Column | None = None
-    encoding: str = "utf-8"
-    decimal: Literal[".", ","] | None = None
-
-    keeps_paths: ClassVar[bool] = True
-
-    @model_validator(mode="after")
-    def _check_target(self) -> Self:
-        refuse_overlap(self.inputs, "an input", [self.target], "the target")
-        if self.event is not None and self.named_family not in (None, "binary"):
-            raise ValueError("`event` applies to the family binary only.")
-        return self
+    @property
+    def given_columns(self) -> list[Column]:
+        """Those whose effect is not learned: the fixed columns, and stage one's score."""
+        return self.fixed_columns + ([] if self.stage_one_score is None else [self.stage_one_score])
 
     @property
-    def inputs(self) -> list[Column]:
-        named = [*self.fixed_columns, *(self.features or []), *self.shaped_columns]
-        named += self.stage_one_features
-        return [
-            c for c in (*named, self.stage_one_score, self.weight, self.holdout) if c is not None
-        ]
+    def named_columns(self) -> list[Column]:
+        """Those that an option asks the model to use."""
+        features = [*(self.features or []), *self.shaped_columns, *self.stage_one_features]
+        return self.given_columns + features
+
+    def ignoring(self, columns: Iterable[Column]) -> list[Column]:
+        """`ignore`, and those of `columns` that no option asks for."""
+        named = set(map(folded, self.named_columns))
+        return self.ignore + [column for column in columns if folded(column) not in named]

@@ -16,7 +16,7 @@ from selective_labels.methods.registry import METHODS, resolve
 from selective_labels.methods.risk_models import RiskModel
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.methods.settings import Methods, Model, Rates, Share
-from selective_labels.offsets.options import FileOptions
+from selective_labels.offsets.file_options import FileOptions
 from selective_labels.own_code import short_name
 from selective_labels.pipeline.dependencies import own_files
 from selective_labels.pipeline.fields import Changes, File, Named, Replicates, existing
@@ -102,8 +102,8 @@ class ModelEntry(FileOptions):
     path: File
 
     @model_validator(mode="after")
-    def _check_fixed_files(self) -> Self:
-        for path in self.fixed_files:
+    def _check_files(self) -> Self:
+        for path in self.files:
             existing(path)
         return self
 
@@ -171,7 +171,7 @@ class Config(Settings):
         """Snakemake deletes a job's outputs before the job can refuse to overwrite its input."""
         inputs = [(f"logs/{name}", log.path) for name, log in self.logs.items()]
         for name, model in self.offset_models.items():
-            inputs += [(f"offsets/models/{name}", p) for p in (model.path, *model.fixed_files)]
+            inputs += [(f"offsets/models/{name}", p) for p in (model.path, *model.files)]
         for folder, path in inputs:
             if path and Path(path).resolve().is_relative_to(Path("results", folder).resolve()):
                 raise ValueError(

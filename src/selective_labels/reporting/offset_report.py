@@ -1,11 +1,11 @@
 """An offset model's results, for the terminal and the report."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from selective_labels.offsets.assessment import Assessment
-from selective_labels.offsets.tariff import why_no_tariff
 from selective_labels.reporting.words import bullet, number
 
 MOST_ROWS_SHOWN = 200
@@ -21,15 +21,57 @@ def summary_text(assessment: Assessment) -> str:
 
 
 def findings(assessment: Assessment) -> list[str]:
-    found = assessment.diagnostics.summary
-    gini = "" if pd.isna(found["gini"]) else f" Gini, ranked on the rate, is {found['gini']:.3f}."
+    found, tables = assessment.diagnostics.summary, assessment.tables
+    gini = f" Gini, ranked on the rate, is {found['gini']:.3f}{_interval(found, 'gini', '.3f')}."
     expected, actual = number(found["expected"]), number(found["actual"])
-    return [
+    lines = [
         f"Measured on {assessment.held_out}. The saved model was fitted to all rows.",
         f"Mean deviance is {number(found['mean_deviance'])}. The features explain "
-        f"{found['d2']:.1%} of the deviance that the offset and an intercept leave (D²).{gini}",
+        f"{found['d2']:.1%}{_interval(found, 'd2', '.1%')} of the deviance that the offset and an "
+        f"intercept leave (D²).{'' if pd.isna(found['gini']) else gini}",
         f"Predictions total {expected}, against an actual {actual}.",
     ]
+    if "differences" in tables:
+        lines += difference_findings(tables["differences"])
+    return lines
+
+
+def model_findings(metrics: pd.DataFrame) -> list[str]:
+    return [
+        f"{row['model']}: D² {row['d2']:.1%}{_interval(row, 'd2', '.1%')}"
+        + f", Gini {row['gini']:.3f}{_interval(row, 'gini', '.3f')}" * pd.notna(row["gini"])
+        + "."
+        for _, row in metrics.iterrows()
+    ]
+
+
+def difference_findings(differences: pd.DataFrame) -> list[str]:
+    return [
+        f"{model} against {against}: {'; '.join(map(_difference, rows.itertuples()))}."
+        for (model, against), rows in differences.dropna(subset="difference").groupby(
+            ["model", "against"], sort=False
+        )
+    ]
+
+
+def limits(low: float, high: float, form: str = ".3g") -> str:
+    return "–" if pd.isna(low) else f"{low:{form}} to {high:{form}}"
+
+
+def _interval(found: pd.Series, name: str, form: str) -> str:
+    return _bracket(found[f"{name}_low"], found[f"{name}_high"], form)
+
+
+def _bracket(low: float, high: float, form: str) -> str:
+    return (
+        " (too few rows for an interval)" if pd.isna(low) else f" (95%: {limits(low, high, form)})"
+    )
+
+
+def _difference(row: Any) -> str:
+    name, form = ("D²", "+.2%") if row.measure == "d2" else ("Gini", "+.3f")
+    size = f"{row.difference:{form}}{_bracket(row.ci_low, row.ci_high, form)}"
+    return f"{row.verdict} on {name}, {size}"
 
 
 def cautions(assessment: Assessment) -> list[str]:
@@ -50,7 +92,9 @@ def write_report(assessment: Assessment, folder: Path) -> None:
     from selective_labels.reporting.page import write_page
 
     figures = {"accuracy": offset_figures.accuracy_figure(assessment)}
-    if assessment.saved.model.features:
+    if "double_lift" in assessment.tables:
+        figures["double_lift"] = offset_figures.double_lift_figure(assessment.tables["double_lift"])
+    if len(assessment.tables["feature_impact"]):
         figures["features"] = offset_figures.features_figure(assessment)
     write_page(
         folder,
@@ -60,7 +104,8 @@ def write_report(assessment: Assessment, folder: Path) -> None:
         tables=assessment.tables,
         findings=findings(assessment),
         cautions=cautions(assessment),
-        no_tariff=why_no_tariff(assessment.saved.model),
+        no_tariff=assessment.saved.why_no_tariff(),
+        limits=limits,
         number=number,
         most_rows=MOST_ROWS_SHOWN,
     )

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from selective_labels.offsets.diagnostics.intervals import Units, with_limits
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
@@ -17,7 +18,7 @@ BANDS = 10
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """`summary` has deviance, null_deviance, d2, gini and totals. The rest are tables."""
+    """`summary` has deviance, null_deviance, totals, and d2 and gini with their 95% limits."""
 
     summary: pd.Series
     by_exposure: pd.DataFrame
@@ -34,39 +35,52 @@ class Diagnostics:
         data: Observations,
         margin: np.ndarray,
         offset_test: pd.DataFrame,
+        groups: np.ndarray | None = None,
     ) -> Self:
-        """`margin` leaves the offset out."""
+        """`margin` leaves the offset out. `groups` has a code for each row of the user's table."""
         family = layout.family
-        expected = family.mean(margin + data.offset)
-        amounts = {"exposure": data.exposure, "actual": data.y, "expected": expected}
-        rows = pd.DataFrame(amounts).mul(data.weight, axis="index")
-        rows.insert(0, "rows", 1)
-        lorenz, gini = _lorenz(data, margin)
-        fitted, null = deviance(family, data, margin), null_deviance(family, data)
-        summary = {
-            "rows": len(data),
-            "deviance": fitted,
-            "mean_deviance": fitted / data.weight.sum(),
-            "null_deviance": null,
-            "d2": explained(fitted, null),
-            "gini": gini,
-            **rows[["actual", "expected"]].sum(),
-        }
+        expected, rate = family.mean(margin + data.offset), family.mean(margin + data.imposed)
+        rows = _amounts(data, expected=expected)
         fixed = data.offset if options.exposure is None else data.exposure
         by_feature = {
             feature.name: _totals(rows, _levels(feature, values))
             for feature, values in zip(layout.features, data.x.T, strict=True)
         }
         return cls(
-            pd.Series(summary),
+            pd.Series(summary_of(family, data, margin, groups)),
             _totals(rows, _bands(fixed)),
             pd.concat(by_feature, names=["feature"]).reset_index(0)
             if by_feature
             else pd.DataFrame(),
-            _totals(rows, _bands(family.mean(margin), rows["exposure"].to_numpy())),
-            lorenz,
+            band_totals(data, rate, expected=expected),
+            _lorenz(data, rate),
             offset_test,
         )
+
+
+def summary_of(
+    family: Family, data: Observations, margin: np.ndarray, groups: np.ndarray | None
+) -> dict[str, float]:
+    expected, rate = family.mean(margin + data.offset), family.mean(margin + data.imposed)
+    fitted = deviance(family, data, margin)
+    measures = with_limits(Units.of(family, data, groups).measures(expected, rate))
+    return {
+        "rows": len(data),
+        "deviance": fitted,
+        "mean_deviance": fitted / data.weight.sum(),
+        "null_deviance": null_deviance(family, data),
+        "d2": measures.pop("d2"),
+        "gini": measures.pop("gini"),
+        "actual": data.weight @ data.y,
+        "expected": data.weight @ expected,
+        **measures,
+    }
+
+
+def band_totals(data: Observations, by: np.ndarray, **predictions: np.ndarray) -> pd.DataFrame:
+    """In bands of `by` that have equal exposure."""
+    rows = _amounts(data, **predictions)
+    return _totals(rows, _bands(by, rows["exposure"].to_numpy()))
 
 
 def deviance(family: Family, data: Observations, margin: np.ndarray | float) -> float:
@@ -80,6 +94,13 @@ def null_deviance(family: Family, data: Observations) -> float:
 
 def explained(deviance: float, null_deviance: float) -> float:
     return 1 - deviance / null_deviance if null_deviance > 1e-50 else np.nan
+
+
+def _amounts(data: Observations, **predictions: np.ndarray) -> pd.DataFrame:
+    amounts = {"exposure": data.exposure, "actual": data.y, **predictions}
+    rows = pd.DataFrame(amounts).mul(data.weight, axis="index")
+    rows.insert(0, "rows", 1)
+    return rows
 
 
 def _bands(values: np.ndarray, weight: np.ndarray | None = None) -> pd.Categorical:
@@ -118,18 +139,15 @@ def _totals(rows: pd.DataFrame, bands: pd.Categorical) -> pd.DataFrame:
     )
 
 
-def _lorenz(data: Observations, margin: np.ndarray) -> tuple[pd.DataFrame, float]:
+def _lorenz(data: Observations, rate: np.ndarray) -> pd.DataFrame:
     """Rows ranked on the rate. Ranking on the prediction would reward knowing the exposure."""
     columns = ["exposure_share", "actual_share"]
     if data.y.min() < 0 or data.y.max() == 0:
-        return pd.DataFrame(columns=columns), np.nan
-    _, rank = np.unique(margin, return_inverse=True)
+        return pd.DataFrame(columns=columns)
+    _, rank = np.unique(rate, return_inverse=True)
     exposure, actual = (
         np.append(0, np.cumsum(np.bincount(rank, data.weight * v))) / (data.weight @ v)
         for v in (data.exposure, data.y)
     )
     grid = np.arange(101) / 100
-    curve = pd.DataFrame(
-        np.column_stack([grid, np.interp(grid, exposure, actual)]), columns=columns
-    )
-    return curve, float(1 - 2 * np.trapezoid(actual, exposure))
+    return pd.DataFrame(np.column_stack([grid, np.interp(grid, exposure, actual)]), columns=columns)

@@ -1,34 +1,34 @@
-"""A fitted model with all that it needs to predict. It is saved as JSON, with no code or pickle."""
+"""A fitted model with all that it needs to predict."""
 
-import hashlib
-import json
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
-from selective_labels.folders import write_text
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
+from selective_labels.offsets.storage.files import SavedFile
 from selective_labels.offsets.storage.integrity import check_model
-from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
-from selective_labels.offsets.storage.storable import Damage, Storable, require
+from selective_labels.offsets.storage.migrations import Content, migrate
+from selective_labels.offsets.tariff import tariff, why_no_tariff
 from selective_labels.offsets.terms.doubts import Doubt, flags_of, refuse_any
 from selective_labels.tables.table import Table
 
 
-class SavedModel(Storable):
-    format_version: int = FORMAT_VERSION
+class SavedModel(SavedFile):
     options: ModelOptions
     family_reason: str
     classes: list[Any] | None
     notes: list[str]
     model: Model
+
+    @property
+    def parts(self) -> list["SavedModel"]:
+        return [self]
 
     def columns_read(self, with_offset: bool, per_exposure: bool) -> tuple[list[str], list[str]]:
         """The columns that a prediction reads as names, and those that it reads as numbers."""
@@ -97,47 +97,15 @@ class SavedModel(Storable):
             f"{'link' if family.name == 'binary' else 'family or a metric'}."
         )
 
-    def write(self, path: str | Path) -> None:
-        content = self._content()
-        content["checksum"] = _checksum(content)
-        text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-        write_text(text + "\n", _file(path))
+    def why_no_tariff(self) -> str | None:
+        return why_no_tariff(self.model)
+
+    def tariff(self) -> pd.DataFrame:
+        return tariff(self.model, self.options)
 
     @classmethod
-    def read(cls, path: str | Path) -> "SavedModel":
-        if not (file := _file(path)).is_file():
-            raise InputError(f"There is no saved model at {str(file)!r}.")
-        text = file.read_bytes()
-        try:
-            content = json.loads(text)
-            version = content["format_version"]
-            require(type(version) is int and version >= 1, "it has no valid format version")
-            if version <= FORMAT_VERSION:
-                return cls._whole(content)
-        except (ImportError, MemoryError):
-            raise
-        except Exception as error:  # each library has errors of its own for what it can't read
-            cause = f": {error}" if isinstance(error, Damage) else ""
-            raise InputError(
-                f"{str(file)!r} is damaged, or is not a saved model{cause}. Restore it from a "
-                "copy, or fit the model again."
-            ) from error
-        raise InputError(
-            f"{str(file)!r} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade selective-labels."
-        )
-
-    @classmethod
-    def _whole(cls, content: Content) -> "SavedModel":
-        if content["format_version"] > 1:
-            stated = content.pop("checksum", None)
-            require(stated == _checksum(content), "it has changed since it was saved")
+    def _migrate(cls, content: Content) -> None:
         migrate(content)
-        saved = cls.model_validate(content, context="saved")
-        # Validation fills in defaults and converts types, either of which would hide damage.
-        require(saved._content() == content, "a key is missing, or a value is of the wrong kind")
-        check_model(saved.model, saved.options, saved.classes)
-        return saved
 
     def _content(self) -> Content:
         if self.options.has_own_learner:
@@ -145,14 +113,7 @@ class SavedModel(Storable):
                 "A model with a learner of your own can't be saved: a saved model is JSON, and "
                 "holds no code. Use pickle or joblib, and load only pickles that you trust."
             )
-        return json.loads(self.model_dump_json())
+        return super()._content()
 
-
-def _checksum(content: Content) -> str:
-    """Of the values alone, so that indenting the file, or writing 1.0 as 1, does no harm."""
-    values = json.loads(json.dumps(content), parse_int=float)
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-
-
-def _file(path: str | Path) -> Path:
-    return Path(path) if Path(path).suffix == ".json" else Path(path, "model.json")
+    def _check(self) -> None:
+        check_model(self.model, self.options, self.classes)

@@ -1,0 +1,106 @@
+"""A file with a row for each claim, added up into the policies' table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError, count, listing
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.tables.reading import read_table
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded, spelled
+
+EXACT_IDS = 1e15  # larger whole numbers are rounded as floats
+
+
+def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
+    """Give `policies` the target, and any count that it lacks. Returns the claims of no policy."""
+    path, key, name = Path(str(options.claims_file)), options.policy_id, options.target
+    if folded(name) in map(folded, policies.frame.columns):
+        raise InputError(f"Both files have a column {name!r}. Rename that of the policies.")
+    try:
+        claims = read_table(
+            path, [str(key), str(name)], encoding=options.encoding, decimal=options.decimal
+        )
+        amount = claims.numbers(name, allow_missing=True)
+        if (amount < 0).any():
+            problem = "is a negative amount. Net each recovery against its claim, to 0 at least."
+            claims.refuse(name, amount < 0, problem)
+        claim_ids = _ids(claims, key)
+    except InputError as error:
+        raise InputError(f"In {path.name}: {error}") from None
+    policies.notes += [f"In {path.name}: {note}" for note in claims.notes]
+
+    owner = _owners(policies, key, claim_ids)
+    found = owner >= 0
+    if not found.any():
+        raise InputError(
+            f"No {key!r} in {path.name} is among the policies. It has "
+            f"{listing(claims.column(key), 3)}, and they have {listing(policies.column(key), 3)}."
+        )
+    if options.missing_amounts == "zero":
+        amount = np.nan_to_num(amount)
+    listed = np.bincount(owner[found], minlength=len(policies))
+    total = np.bincount(owner[found], amount[found], len(policies))  # unknown if any part is
+    policies.frame = policies.frame.assign(**{str(name): total})
+    if folded(options.claims) in map(folded, policies.frame.columns):
+        policies.notes += _count_notes(policies, options, listed, path)
+    else:
+        policies.frame = policies.frame.assign(**{str(options.claims): listed})
+        policies.notes.append(
+            f"The policies have no column {options.claims!r}, so their claims were counted in "
+            f"{path.name}. If another column counts them, name that as `claims`, or it may be "
+            "taken for a feature."
+        )
+    unmatched = pd.DataFrame(
+        {"row": claims.frame.index, "policy_id": claims.column(key), "amount": amount}
+    )[~found]
+    if len(unmatched):
+        policies.notes.append(
+            f"{count(len(unmatched), 'claim')} in {path.name}, of {unmatched['amount'].sum():,.0f} "
+            f"in all ({unmatched['amount'].sum() / np.nansum(amount):.1%} of its total), have a "
+            f"{key!r} that no policy has, and are not priced. unmatched_claims.csv lists them."
+        )
+    return unmatched
+
+
+def _ids(table: Table, key: object) -> pd.Index:
+    """As numbers where they can be, since one program writes 1e+05 for another's 100000."""
+    try:
+        numbers = table.numbers(key)
+        if np.abs(numbers).max() < EXACT_IDS and (numbers == np.round(numbers)).all():
+            return pd.Index(numbers.astype(np.int64))
+    except InputError:
+        pass
+    return pd.Index(table.names(key).map(folded), dtype=object)
+
+
+def _owners(policies: Table, key: object, claim_ids: pd.Index) -> np.ndarray:
+    """The position of each claim's policy, or −1."""
+    ids = _ids(policies, key)
+    if ids.dtype != claim_ids.dtype:
+        ids, claim_ids = ids.map(spelled), claim_ids.map(spelled)
+    if (twice := ids.duplicated() & ids.isin(claim_ids)).any():
+        policies.refuse(
+            key,
+            twice,
+            "is on an earlier row too, so its claims could belong to either. Give each row an id "
+            "of its own, such as the policy and the year, in both files.",
+        )
+    once = np.flatnonzero(~ids.duplicated())
+    return np.append(once, -1)[ids[once].get_indexer(claim_ids)]
+
+
+def _count_notes(
+    policies: Table, options: FileOptions, listed: np.ndarray, path: Path
+) -> list[str]:
+    stated = policies.numbers(options.claims)
+    differ = (listed > 0) & (listed != stated)
+    if not differ.any():
+        return []
+    return [
+        f"For {count(int(differ.sum()), 'row')} with claims in {path.name}, their number there is "
+        f"not that in {options.claims!r} (the first is row {policies.frame.index[differ][0]}). "
+        f"Their total was shared among as many claims as {options.claims!r} has."
+    ]

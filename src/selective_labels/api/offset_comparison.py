@@ -1,0 +1,76 @@
+"""`compare`: several offset models, measured on the same held-out rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.arguments import Rows, as_table
+from selective_labels.offsets.base import OffsetEstimator
+from selective_labels.offsets.comparison import Standings
+from selective_labels.offsets.holdout import Holdout, HoldoutOptions
+from selective_labels.offsets.premium import FrequencySeverity
+from selective_labels.offsets.storage.saved_premium import speaking_for
+from selective_labels.reporting.offset_report import difference_findings, model_findings
+from selective_labels.reporting.words import bullet
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Comparison(Standings):
+    """docs/comparing.md describes the tables `metrics`, `differences` and `double_lift`."""
+
+    def plot(self) -> "Figure":
+        """A double-lift chart for each model against the first."""
+        from selective_labels.reporting.offset_figures import double_lift_figure
+
+        if self.double_lift.empty:
+            raise InputError("A double-lift chart needs two models.")
+        return double_lift_figure(self.double_lift)
+
+    def __str__(self) -> str:
+        lines = model_findings(self.metrics) + difference_findings(self.differences)
+        return "\n".join([f"Measured on {self.held_out}.", *map(bullet, lines)])
+
+
+def compare(
+    models: Mapping[str, OffsetEstimator | FrequencySeverity],
+    X: Rows,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    holdout: str | None = None,
+    holdout_group: str | None = None,
+    holdout_time: str | None = None,
+    date_order: str | None = None,
+    seed: int = 0,
+) -> Comparison:
+    """Fit a copy of each model on the same folds, and set each against the first.
+
+    Args:
+        models: Each model under its name. One alone gets its intervals.
+        holdout: A column of X that marks the test rows with 1. By default they are drawn at random.
+        holdout_group: A column of X whose groups are held out whole, and widen the intervals.
+        holdout_time: A column of X with dates or years. The latest fifth of the rows is held out.
+        date_order: "dmy" or "mdy", where the dates leave it in doubt.
+        seed: Seeds the folds.
+    """
+    columns = {"holdout": holdout, "holdout_group": holdout_group, "holdout_time": holdout_time}
+    options = HoldoutOptions.checked(columns | {"date_order": date_order, "seed": seed})
+    if not isinstance(models, Mapping) or not models:
+        raise InputError("Give each model under a name, as in {'glm': first, 'boosted': second}.")
+    with as_table(X) as table:
+        chosen, unseen = None, {}
+        for column in options.holdout_columns:
+            table.column(column)  # a wrong name is no model's fault
+        for name, model in models.items():
+            if not isinstance(model, OffsetEstimator | FrequencySeverity):
+                raise InputError(f"{name!r} is not a model from selective_labels.offsets.")
+            with speaking_for(f"In {name!r}", table) as rows:
+                fitted = model._ignoring(options.holdout_columns).fit(rows, y, sample_weight)
+                trial = fitted._trial(replace(rows, notes=[]), y, sample_weight)
+            chosen = chosen or Holdout.of(table, trial.data.row, options)
+            unseen[str(name)] = trial.split(chosen.folds)[0]
+        assert chosen is not None
+        return Comparison.of(unseen, chosen, table)

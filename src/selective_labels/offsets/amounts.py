@@ -1,0 +1,81 @@
+"""Each row's number of claims and their total amount, and what to do when only one is there."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError, count
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Claims:
+    """Claims whose amount is 0 closed at no cost. Those whose amount is missing are still open."""
+
+    reported: pd.Series
+    amount: pd.Series  # 0 for a row with no claim
+
+    @classmethod
+    def read(cls, table: Table, claims: Column, target: Table) -> Self:
+        name, number = target.frame.columns[0], table.numbers(claims)
+        amount = target.numbers(name, allow_missing=True)
+        if (wrong := (number < 0) | (number != np.round(number))).any():
+            table.refuse(claims, wrong, "is not a number of claims, which is 0, 1, 2 and so on.")
+        if (amount < 0).any():
+            problem = "is a negative amount. Net each recovery against its claim, to 0 at least."
+            target.refuse(name, amount < 0, problem)
+        if (stray := (amount > 0) & (number == 0)).any():
+            problem = f"is an amount with no claim: {claims!r} is 0. Correct one or the other."
+            target.refuse(name, stray, problem)
+        if not (amount > 0).any():
+            raise InputError(f"No claim has an amount in {name!r}, so severity can't be fitted.")
+        return cls(
+            pd.Series(number, name=claims), pd.Series(np.where(number, amount, 0), name=name)
+        )
+
+    @property
+    def paid(self) -> np.ndarray:
+        """The rows that show what a claim costs."""
+        return (self.amount > 0).to_numpy()
+
+    @property
+    def counted(self) -> pd.Series:
+        """What frequency predicts. With the claims that cost nothing, the premium would be high."""
+        return self.reported.where(self.amount != 0, 0)
+
+    @property
+    def average(self) -> pd.Series:
+        """What severity predicts, on the `paid` rows. No cap on the count has a say in it."""
+        return (self.amount / self.reported)[self.paid].rename(self.amount.name)
+
+    @property
+    def completed(self) -> pd.Series:
+        """Each row's amount, with the average claim for each that is missing."""
+        typical = self.amount.sum() / self.reported[self.paid].sum()
+        return self.amount.fillna(typical * self.reported)
+
+    def notes(self) -> list[str]:
+        nil, open_ = self.reported[self.amount == 0], self.reported[self.amount.isna()]
+        found = []
+        if nil.any():
+            found.append(
+                f"{_claims_in(nil)} have an amount of 0. They were taken as closed at no cost, and "
+                "left out of both frequency and severity. If their cost is merely unknown, the "
+                f"premium should be about {nil.sum() / self.counted.sum():.0%} higher: leave their "
+                'amounts missing, or give a file `missing_amounts="unknown"`.'
+            )
+        if open_.any():
+            found.append(
+                f"{_claims_in(open_)} have no amount. They count in frequency but not in severity, "
+                "so each is priced, and measured, as an average claim. If they cost nothing, the "
+                f"premium should be about {open_.sum() / self.counted.sum():.0%} lower: make their "
+                'amounts 0, or give a file `missing_amounts="zero"`.'
+            )
+        return found
+
+
+def _claims_in(number: pd.Series) -> str:
+    return f"{count(int(number.sum()), 'claim')} in {count(int((number > 0).sum()), 'row')}"

@@ -1,0 +1,120 @@
+"""Several models' predictions for the same held-out rows, each set against the first's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.diagnostics.intervals import Jackknife, Units, with_limits
+from selective_labels.offsets.diagnostics.measures import band_totals
+from selective_labels.offsets.holdout import Holdout
+from selective_labels.offsets.trials import Trial
+from selective_labels.tables.table import Table
+
+Measures = dict[str, Jackknife]
+FEWEST_TO_SINGLE_OUT = 20  # rows or groups
+ROUNDING = 1e-9
+DIFFERENCES = ["model", "against", "measure", "difference", "ci_low", "ci_high", "verdict"]
+
+
+@dataclass(frozen=True)
+class Standings:
+    held_out: str  # which rows, in words
+    metrics: pd.DataFrame
+    differences: pd.DataFrame
+    double_lift: pd.DataFrame
+
+    @classmethod
+    def of(cls, unseen: Mapping[str, Trial], holdout: Holdout, table: Table) -> Self:
+        """All are measured by the first model's target, family and null model."""
+        (against, first), *rivals = unseen.items()
+        for name, trial in rivals:
+            _check_comparable(name, trial, against, first)
+        units = Units.of(first.family, first.data, holdout.groups)
+        found = {name: units.measures(t.mean, _rate(t, first)) for name, t in unseen.items()}
+        table.notes += _dominant_notes(units, found[against], holdout, table)
+        metrics = [_metrics(name, trial, first, found[name]) for name, trial in unseen.items()]
+        differences = [
+            (name, against, measure, *_difference(found[name][measure] - found[against][measure]))
+            for name, _ in rivals
+            for measure in found[name]
+        ]
+        lifts = [_double_lift(name, trial, against, first) for name, trial in rivals]
+        return cls(
+            holdout.description,
+            pd.DataFrame(metrics),
+            pd.DataFrame(differences, columns=DIFFERENCES),
+            pd.concat(lifts, ignore_index=True) if lifts else pd.DataFrame(),
+        )
+
+
+def _check_comparable(name: str, trial: Trial, against: str, first: Trial) -> None:
+    cannot = f"{name!r} can't be compared with {against!r}"
+    if not np.array_equal(trial.data.row, first.data.row):
+        raise InputError(f"{cannot}: only one of them leaves out the rows with zero exposure.")
+    if (trial.family.name == "binary") != (first.family.name == "binary"):
+        raise InputError(f"{cannot}: only one of them predicts a chance.")
+    if first.family.link == "log" and (trial.mean <= 0).any():
+        raise InputError(
+            f"{cannot}: it predicts zero or less for some rows, and {first.family} has no deviance "
+            "for that. Put the gaussian model first, to compare by squared error."
+        )
+
+
+def _rate(trial: Trial, first: Trial) -> np.ndarray:
+    """Per unit of the first model's exposure, even for a model that does without it."""
+    if np.array_equal(trial.data.exposure, first.data.exposure):
+        return trial.rate
+    return trial.mean / first.data.exposure
+
+
+def _metrics(name: str, trial: Trial, first: Trial, found: Measures) -> dict[str, object]:
+    y, weight = first.data.y, first.data.weight
+    return {
+        "model": name,
+        "rows": len(y),
+        "mean_deviance": np.average(first.family.deviance(y, trial.mean), weights=weight),
+        **with_limits(found),
+        "actual": weight @ y,
+        "expected": weight @ trial.mean,
+    }
+
+
+def _difference(gain: Jackknife) -> tuple[float, float, float, str]:
+    low, high = gain.interval()
+    verdict = "better" if low > ROUNDING else "worse" if high < -ROUNDING else "undecided"
+    return gain.estimate, low, high, verdict
+
+
+def _double_lift(name: str, trial: Trial, against: str, first: Trial) -> pd.DataFrame:
+    """Bands of equal exposure, from where the rival asks least beside the first, to most."""
+    rate, other = _rate(trial, first), first.rate
+    by = "ratio" if (rate > 0).all() and (other > 0).all() else "difference"
+    apart = np.round(rate / other, 9) if by == "ratio" else rate - other
+    totals = band_totals(first.data, apart, expected=trial.mean, expected_against=first.mean)
+    return totals.assign(model=name, against=against, by=by)[["model", "against", "by", *totals]]
+
+
+def _dominant_notes(units: Units, found: Measures, holdout: Holdout, table: Table) -> list[str]:
+    """Name the row or group on which the results turn, if there is one."""
+    unit = found["d2"].dominant()
+    if unit is None or len(units.copies) < FEWEST_TO_SINGLE_OUT:
+        return []
+    rows, data = units.unit == unit, units.data
+    row = data.row[rows][0]
+    which = f"row {table.frame.index[row]}"
+    if holdout.groups is not None:
+        which = f"the group {holdout.group_names[holdout.groups[row]]!r}"
+    moves = [
+        f"{label} would be {found[name].without[unit]:.3f}, not {found[name].estimate:.3f}"
+        for name, label in (("d2", "D²"), ("gini", "Gini"))
+        if np.isfinite(found[name].without[unit])
+    ]
+    return [
+        f"Most of the uncertainty in the held-out results comes from {which}, whose target is "
+        f"{data.y[rows].sum():,.7g} of a total {data.y.sum():,.7g}. Without it, "
+        f"{', and '.join(moves)}. To limit one row's say, cap the target with `caps`."
+    ]

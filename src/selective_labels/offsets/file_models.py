@@ -1,0 +1,95 @@
+"""Fit the estimator that a file's options ask for."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.amounts import Claims
+from selective_labels.offsets.arguments import target_beside
+from selective_labels.offsets.estimators import estimator_of
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.observations import numeric_target, read_weights
+from selective_labels.offsets.premium import FrequencySeverity
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.trials import Trial
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import MISSING, folded, spelled
+
+
+class Fitted(NamedTuple):
+    saved: SavedModel | SavedPremium
+    trial: Trial
+
+
+def fit_as_asked(table: Table, given: FileOptions) -> Fitted:
+    weight = None if given.weight is None else read_weights(table, given.weight)
+    fit = _fit_one if given.claims is None else _fit_premium
+    return fit(table, given, weight)
+
+
+def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> Fitted:
+    if first.claims is not None and rival.claims is None:  # it must see the same amounts
+        amounts = target_beside(table, _amounts(table, first))
+        completed = Claims.read(table, first.claims, amounts).completed.to_numpy()
+        name = str(table.column(first.target).name)
+        table = replace(table, frame=table.frame.assign(**{name: completed}))
+    return fit_as_asked(table, rival)
+
+
+def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fitted:
+    values, family, reason = _target(table, given)
+    y, options = pd.Series(values, name=given.target), given.for_model()
+    model = estimator_of(options, family)
+    if family.name != "binary":  # the summary says why it was chosen, so it needs no note
+        model.set_params(family=family.name)
+    model.fit(table, y, weight)
+    classes = _classes(table, given, values) if family.name == "binary" else None
+    as_in_file = {"options": options, "family_reason": reason, "classes": classes}
+    return Fitted(model._saved.model_copy(update=as_in_file), model._trial(table, y, weight))
+
+
+def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fitted:
+    y = _amounts(table, given)
+    often, dear = given.for_frequency().for_model(), given.for_severity().for_model()
+    parts: list[Any] = [estimator_of(options, family=None) for options in (often, dear)]
+    premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
+    return Fitted(premium._saved, premium._trial(table, y, weight))
+
+
+def _amounts(table: Table, given: FileOptions) -> pd.Series:
+    y = pd.Series(table.numbers(given.target, allow_missing=True), name=given.target)
+    if given.missing_amounts is None:
+        return y
+    return y.fillna(0) if given.missing_amounts == "zero" else y.mask(y == 0)
+
+
+def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str]:
+    name, asked = options.target, options.named_family == "binary" or options.event is not None
+    if not asked and (options.named_family or not _looks_binary(table, options)):
+        return numeric_target(table, name, options)
+    event, missing = table.answers(name, options.event, "event")
+    if missing.any():
+        table.refuse(name, missing, "is missing, and every row needs a target.")
+    reason = "it was asked for" if asked else "the target has two values"
+    return event.astype(float), Family.named("binary", link=options.binary_link), reason
+
+
+def _classes(table: Table, options: FileOptions, y: np.ndarray) -> list[object]:
+    """The target's two values as the file has them, with the event second."""
+    labels = map(spelled, table.column(options.target).iloc[[y.argmin(), y.argmax()]])
+    return [int(label) if label in ("0", "1") else label for label in labels]
+
+
+def _looks_binary(table: Table, options: FileOptions) -> bool:
+    """With an exposure, 0 and 1 are more likely counts."""
+    try:
+        values = table.quantities(options.target, allow_missing=True)
+    except InputError:
+        names = table.names(options.target, allow_missing=True).categories
+        return len({folded(name) for name in names} - MISSING) <= 2
+    return options.exposure is None and bool(np.isin(values, (0, 1)).all())

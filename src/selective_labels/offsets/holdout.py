@@ -1,0 +1,131 @@
+"""Which rows to hold out, so that a model is measured on rows that it has not seen."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from selective_labels.errors import InputError, count
+from selective_labels.settings import Column, Settings
+from selective_labels.tables.dates import read_dates
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import spelled
+
+FOLDS = 5
+ONE_FOLD_SUFFICES = 20_000  # rows, or groups
+
+
+class HoldoutOptions(Settings):
+    holdout: Column | None = None
+    holdout_group: Column | None = None
+    holdout_time: Column | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _check_one_way(self) -> Self:
+        if self.holdout is not None and self.holdout_time is not None:
+            raise ValueError("`holdout` and `holdout_time` both choose the rows. Give one of them.")
+        return self
+
+    @property
+    def holdout_columns(self) -> list[Column]:
+        return [c for c in (self.holdout, self.holdout_group, self.holdout_time) if c is not None]
+
+
+@dataclass(frozen=True)
+class Holdout:
+    folds: list[np.ndarray]  # each marks rows of the user's table
+    description: str
+    groups: np.ndarray | None  # a code for each row of the table
+    group_names: list[str]
+
+    @classmethod
+    def of(cls, table: Table, rows: np.ndarray, options: HoldoutOptions) -> Self:
+        """`rows` are the positions of those that count."""
+        groups, names = None, []
+        if options.holdout_group is not None:
+            found = table.names(options.holdout_group)
+            groups, names = found.codes, list(found.categories)
+        if options.holdout is not None:
+            folds, description = _marked(table, rows, options.holdout)
+        elif options.holdout_time is not None:
+            folds, description = _latest(table, rows, options)
+        elif groups is not None:
+            folds, description = _by_group(groups[rows], options)
+        else:
+            folds, description = _at_random(len(rows), options.seed)
+        if groups is not None:
+            _note_shared_groups(groups[rows], folds[0], options.holdout_group, table.notes)
+        marks = np.zeros((len(folds), len(table)), bool)
+        marks[:, rows] = folds
+        return cls(list(marks), description, groups, names)
+
+
+Choice = tuple[list[np.ndarray], str]
+
+
+def _marked(table: Table, rows: np.ndarray, name: Column) -> Choice:
+    marked, missing = (values[rows] for values in table.answers(name, None))
+    if missing.any() or marked.all() or not marked.any():
+        raise InputError(f"Column {name!r} must mark every row 1 or 0, and some of each.")
+    return [marked], f"the {count(int(marked.sum()), 'held-out row')} marked in {name!r}"
+
+
+def _latest(table: Table, rows: np.ndarray, options: HoldoutOptions) -> Choice:
+    """As near to a fifth of the rows as is possible without splitting a day or a period."""
+    name, times = options.holdout_time, _times(table, options)[rows]
+    distinct, earlier = np.unique(np.sort(times), return_index=True)
+    if len(distinct) < 2:
+        raise InputError(f"Column {name!r} is the same in every row, so no rows are the latest.")
+    start = distinct[1:][np.abs(1 - earlier[1:] / len(times) - 1 / FOLDS).argmin()]
+    latest = times >= start
+    return [latest], f"the latest {count(int(latest.sum()), 'row')}, from {name!r} {spelled(start)}"
+
+
+def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
+    name = options.holdout_time
+    try:
+        numbers = table.numbers(name, allow_missing=True)
+    except InputError:
+        return read_dates(table, name, options.date_order)
+    if (unclear := numbers != np.round(numbers)).any():  # 03.2024 would come before 04.2023
+        table.refuse(name, unclear, "is neither a date nor a whole number, such as a year.")
+    return numbers
+
+
+def _by_group(groups: np.ndarray, options: HoldoutOptions) -> Choice:
+    distinct, group = np.unique(groups, return_inverse=True)
+    name = options.holdout_group
+    if len(distinct) < 2:
+        raise InputError(f"Column {name!r} is the same in every row, so no group can be held out.")
+    folds = [fold[group] for fold in _random_folds(len(distinct), options.seed)]
+    if len(folds) == 1:
+        return folds, f"{folds[0].sum():,} rows held out at random, in whole groups of {name!r}"
+    return folds, (
+        f"all rows, each of the {len(distinct):,} groups of {name!r} held out whole "
+        f"({len(folds)} folds)"
+    )
+
+
+def _at_random(rows: int, seed: int) -> Choice:
+    folds = _random_folds(rows, seed)
+    if rows > ONE_FOLD_SUFFICES:
+        return folds, f"{folds[0].sum():,} rows held out at random"
+    return folds, f"all rows, each held out in turn ({FOLDS} folds)"
+
+
+def _random_folds(units: int, seed: int) -> list[np.ndarray]:
+    fold = np.random.default_rng(seed).permutation(units) % FOLDS
+    return [fold == k for k in ([0] if units > ONE_FOLD_SUFFICES else np.unique(fold))]
+
+
+def _note_shared_groups(
+    groups: np.ndarray, held: np.ndarray, name: Column | None, notes: list[str]
+) -> None:
+    if shared := int(np.isin(groups[held], groups[~held]).sum()):
+        notes.append(
+            f"{shared:,} of the {count(int(held.sum()), 'held-out row')} share a group of {name!r} "
+            "with rows that were fitted on, so the results may flatter the model on new groups."
+        )

@@ -1,0 +1,128 @@
+"""A frequency model and a severity model, saved as one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.offsets.preparation import read_features
+from selective_labels.offsets.storage.files import SavedFile, read_file
+from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.storable import require
+from selective_labels.offsets.terms.doubts import Doubt, flags_of, refuse_any
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded
+
+PARTS = ("frequency", "severity")
+
+
+class SavedPremium(SavedFile):
+    claims: Column
+    notes: list[str]
+    frequency: SavedModel
+    severity: SavedModel
+
+    @property
+    def parts(self) -> list[SavedModel]:
+        return [self.frequency, self.severity]
+
+    def columns_read(self, with_offset: bool, per_exposure: bool) -> tuple[list[str], list[str]]:
+        often, dear = (part.columns_read(with_offset, per_exposure) for part in self.parts)
+        names = list(dict.fromkeys(often[0] + dear[0]))
+        return names, [name for name in dict.fromkeys(often[1] + dear[1]) if name not in names]
+
+    def predict(
+        self, table: Table, with_offset: bool, per_exposure: bool = False, strict: bool = False
+    ) -> np.ndarray:
+        if strict:
+            refuse_any(self._doubts(table), table.frame.index)
+        premium = np.ones(len(table))
+        for name, part in zip(PARTS, self.parts, strict=True):
+            with speaking_for(name.capitalize(), table) as rows:
+                premium *= part.predict(rows, with_offset, per_exposure)
+        return premium
+
+    def flags(self, table: Table) -> pd.Series:
+        return flags_of(self._doubts(table), table.frame.index)
+
+    def summary(self) -> str:
+        often, dear = (
+            part.summary().splitlines()[0].removeprefix("Model: ") for part in self.parts
+        )
+        return (
+            f"Model: the frequency of {self.claims!r}, times the severity of a claim.\n"
+            f"Frequency, {self.frequency.model.family}: {often}\n"
+            f"Severity, {self.severity.model.family}: {dear}"
+        )
+
+    def why_no_tariff(self) -> str | None:
+        return self.frequency.why_no_tariff() or self.severity.why_no_tariff()
+
+    def tariff(self) -> pd.DataFrame:
+        """Both parts' rows. Those that apply to the same policies become one."""
+        rows = pd.concat([part.tariff() for part in self.parts])
+        keys = [name for name in rows if name not in ("coefficient", "relativity")]
+        same = rows.groupby(keys, dropna=False, sort=False)
+        both = same["coefficient"].sum().to_frame()
+        both = both.assign(relativity=same["relativity"].prod(min_count=1)).reset_index()
+        term = both.groupby(["role", "feature"], sort=False).ngroup()
+        return both.iloc[np.argsort(term, kind="stable")].reset_index(drop=True)
+
+    def _doubts(self, table: Table) -> list[Doubt]:
+        """Each row's problem once, though both parts may have it."""
+        often: list[Doubt] = []
+        dear: list[Doubt] = []
+        read_features(replace(table, notes=[]), self.frequency.model, often)
+        read_features(replace(table, notes=[]), self.severity.model, dear)
+        known = {(doubt.column, doubt.problem): doubt.rows for doubt in often}
+        for doubt in dear:
+            rows = doubt.rows & ~known.get((doubt.column, doubt.problem), np.False_)
+            if rows.any():
+                often.append(doubt._replace(rows=rows, found=f"Severity: {doubt.found}"))
+        return often
+
+    def _content(self) -> Content:
+        parts = {name: part._content() for name, part in zip(PARTS, self.parts, strict=True)}
+        return self.model_dump(mode="json", exclude=set(PARTS)) | parts
+
+    @classmethod
+    def _migrate(cls, content: Content) -> None:
+        require(content["format_version"] > 1, "format 1 has no premiums")
+        for name in PARTS:
+            agree = content[name]["format_version"] == content["format_version"]
+            require(agree, "its parts are of another format")
+            migrate(content[name])
+        content["format_version"] = FORMAT_VERSION
+
+    def _check(self) -> None:
+        for part in self.parts:
+            part._check()
+            require(part.model.family.link == "log", "its parts don't multiply")
+            used = [*(f.name for f in part.model.features), *part.options.fixed_columns]
+            require(folded(self.claims) not in map(folded, used), "a part uses the claims")
+        require(self.severity.options.exposure is None, "its severity has an exposure")
+
+
+def read_saved(path: str | Path) -> SavedModel | SavedPremium:
+    """Whichever kind of model the file holds."""
+    return read_file(
+        path,
+        lambda content: (SavedPremium if "frequency" in content else SavedModel).whole(content),
+    )
+
+
+@contextmanager
+def speaking_for(part: str, table: Table) -> Iterator[Table]:
+    """The same rows, but each error or new note about them names the part that it comes from."""
+    rows = replace(table, notes=[])
+    try:
+        yield rows
+    except InputError as error:
+        raise InputError(f"{part}: {error}") from None
+    table.notes += [f"{part}: {n}" for n in rows.notes if not any(n in old for old in table.notes)]

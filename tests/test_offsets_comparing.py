@@ -1,0 +1,223 @@
+"""Hold-outs, intervals and paired comparisons of offset models."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import claims, estimator
+from typer.testing import CliRunner
+
+import selective_labels as sl
+from selective_labels.cli import app
+from selective_labels.offsets import Notice, OffsetRegressor
+from selective_labels.offsets.diagnostics.intervals import Units
+from selective_labels.offsets.diagnostics.measures import null_deviance
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.holdout import Holdout, HoldoutOptions
+from selective_labels.offsets.observations import Observations
+from selective_labels.tables.table import Table
+
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+X, Y, RATE = claims(600)
+X = X.assign(test=X.index % 3 == 0)
+TWEEDIE = Family.named("tweedie")
+
+
+def poisson(**options):
+    return OffsetRegressor(family="poisson", exposure="years", **{"features": "age"} | options)
+
+
+def observations(exposure, y, weight=None):
+    size = len(y)
+    weight = np.ones(size) if weight is None else weight
+    offsets = np.log(exposure)[:, None]
+    return Observations(np.empty((size, 0)), offsets, exposure, y, weight, np.arange(size))
+
+
+def literal_gini(rate, exposure, y):
+    pairs = np.outer(exposure, y) * np.sign(np.subtract.outer(rate, rate)).T
+    return pairs.sum() / exposure.sum() / y.sum()
+
+
+def holdout(column, **options):
+    table = Table(pd.DataFrame({"c": column, "g": np.arange(len(column)) % 2}))
+    return Holdout.of(table, np.arange(len(column)), HoldoutOptions(**options)), table.notes
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_jackknife_equals_leaving_each_unit_out(grouped):
+    rng, years = np.random.default_rng(0), X["years"].to_numpy()[:80]
+    rate, weight = RATE[:80].round(1), rng.uniform(0.5, 2, 80)
+    data = observations(years, Y[:80] * rng.gamma(2, 0.5, 80), weight)
+    groups = rng.permutation(80) % 16 if grouped else np.arange(80)
+    found = Units.of(TWEEDIE, data, groups if grouped else None).measures(rate * years, rate)
+    for unit in np.unique(groups):
+        rest, left = data.take(keep := groups != unit), rate[keep]
+        gini = literal_gini(left, rest.exposure * rest.weight, rest.y * rest.weight)
+        fitted = rest.weight @ TWEEDIE.deviance(rest.y, left * rest.exposure)
+        d2 = 1 - fitted / null_deviance(TWEEDIE, rest)
+        assert found["gini"].without[unit] == pytest.approx(gini, abs=1e-12)
+        assert found["d2"].without[unit] == pytest.approx(d2, abs=2e-3)  # by one Newton step
+
+
+def book(rng, size, spread, group_size):
+    """Amounts with a lognormal tail. A group shares its rate, and its luck."""
+    group = np.arange(size) // group_size
+    rate = 0.3 * np.exp(0.4 * rng.normal(size=size))[group]
+    years, luck = rng.uniform(0.1, 1, size), rng.gamma(1, size=size)[group]
+    number = rng.poisson(rate * years * luck)
+    amounts = rng.lognormal(-(spread**2) / 2, spread, number.sum())
+    y = np.bincount(np.repeat(np.arange(size), number), amounts, size)
+    return observations(years, y), rate, group
+
+
+@pytest.mark.parametrize(
+    ("spread", "group_size", "told", "low", "high"),
+    [(1.5, 1, False, 0.9, 0.99), (0.2, 30, True, 0.9, 0.99), (0.2, 30, False, 0, 0.85)],
+)
+def test_intervals_cover_with_long_tails_and_with_groups(spread, group_size, told, low, high):
+    def measures(size, group_size):
+        data, rate, group = book(rng, size, spread, group_size)
+        units = Units.of(TWEEDIE, data, group if told else None)
+        return units.measures(rate * data.exposure, rate).values()
+
+    rng = np.random.default_rng(1)
+    truth = np.array([measure.estimate for measure in measures(300_000, 1)])
+    limits = np.array([[m.interval() for m in measures(1500, group_size)] for _ in range(500)])
+    covered = ((limits[..., 0] <= truth) & (truth <= limits[..., 1])).mean(axis=0)
+    assert ((low < covered) & (covered < high)).all(), covered
+
+
+def test_one_large_claim_is_named_and_the_interval_reaches_the_result_without_it():
+    amounts = Y * 100.0
+    model = OffsetRegressor(family="tweedie", exposure="years", features="age")
+    row = X[X["test"] & (Y > 0)]["age"].idxmax()
+    usual = sl.compare({"glm": model}, X, amounts, holdout="test").metrics.iloc[0]
+    amounts[row] = 30_000
+    with pytest.warns(Notice, match=f"comes from row {row}, whose target is 30,000"):
+        found = sl.compare({"glm": model}, X, amounts, holdout="test").metrics.iloc[0]
+    assert found["gini"] < usual["gini_low"]
+    assert found["gini_low"] < usual["gini"] < found["gini_high"]
+
+
+@pytest.mark.parametrize("how", ["fixed", "offset", "stage_one_score"])
+def test_what_is_imposed_counts_in_gini_and_lift_but_exposure_does_not(how):
+    rows = X.assign(factor=X["area"].map(factors := {"city": 1.6, "town": 1, "farm": 0.7}))
+    given = {"fixed": {"area": factors}, "offset": "log", "stage_one_score": "factor"}[how]
+    rows["log"] = np.log(rows["factor"])
+    found = poisson(features=[], **{how: given}).fit(rows, Y).diagnostics(rows, Y)
+    gini = literal_gini(rows["factor"].to_numpy(), X["years"], Y)
+    assert found.summary["gini"] == pytest.approx(gini)
+    assert list(found.lift["actual"]) == list(pd.Series(Y).groupby(rows["factor"]).sum())
+
+
+def test_groups_are_held_out_whole_whatever_the_order_of_rows():
+    names = np.array([f"c{i}" for i in np.random.default_rng(0).integers(0, 30, 200)])
+    found, notes = holdout(names, holdout_group="c")
+    fold = np.argmax(found.folds, axis=0)
+    assert np.all(np.sum(found.folds, axis=0) == 1) and len(found.folds) == 5 and not notes
+    assert pd.Series(fold).groupby(names).nunique().max() == 1
+    assert np.array_equal(holdout(names[::-1], holdout_group="c")[0].folds[0][::-1], found.folds[0])
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m", None])
+def test_the_latest_rows_are_held_out_and_no_day_is_split(form):
+    days = pd.Series(pd.date_range("2020-01-31", periods=20, freq="ME").repeat(3)[::-1])
+    found, notes = holdout(days.dt.strftime(form) if form else days, holdout_time="c")
+    assert [list(np.flatnonzero(fold)) for fold in found.folds] == [list(range(12))]
+    assert not notes
+
+
+def test_groups_on_both_sides_of_a_hold_out_are_noted():
+    assert (
+        "2 of the 2 held-out rows" in holdout(range(10), holdout_time="c", holdout_group="g")[1][0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "message"),
+    [
+        ([3.2024, 4.2023], {"holdout_time": "c"}, "neither a date nor a whole number"),
+        ([2020, None], {"holdout_time": "c"}, "row 1: the empty cell"),
+        ([2020, 2020], {"holdout_time": "c"}, "same in every row"),
+        (["a", None], {"holdout_group": "c"}, "row 1: the empty cell is missing"),
+        (["a", "a"], {"holdout_group": "c"}, "no group can be held out"),
+    ],
+)
+def test_a_column_that_can_t_split_the_rows_is_refused(column, options, message):
+    with pytest.raises(sl.InputError, match=message):
+        holdout(column, **options)
+
+
+def test_a_comparison_equals_fitting_each_model_by_hand():
+    models = {"age": poisson(), "all": poisson(features=None, offset="rule")}
+    found = sl.compare(models, X, Y, holdout="test")
+    seen, unseen = (rows.drop(columns="test") for _, rows in X.groupby("test"))
+    y, fits = Y[X["test"]], [model.fit(seen, Y[~X["test"]]) for model in models.values()]
+    d2 = [1 - fit.deviance(unseen, y) / fits[0].null_deviance(unseen, y) for fit in fits]
+    gini = [literal_gini(f.predict(unseen, per_exposure=True), unseen["years"], y) for f in fits]
+    assert found.metrics[["d2", "gini"]].to_numpy() == pytest.approx(np.c_[d2, gini])
+    assert list(found.differences["difference"]) == pytest.approx(np.diff([d2, gini]).ravel())
+    ratio = found.double_lift["expected"] / found.double_lift["expected_against"]
+    assert ratio.is_monotonic_increasing and found.double_lift["actual"].sum() == y.sum()
+
+
+def test_pairing_cancels_the_luck_that_models_share():
+    found = sl.compare({"a": poisson(), "same": poisson()}, X, Y)
+    assert (found.metrics["d2_high"] - found.metrics["d2_low"]).min() > 0.02
+    assert found.differences[["ci_low", "ci_high"]].abs().max(axis=None) < 1e-9
+    assert set(found.differences["verdict"]) == {"undecided"}
+
+
+def test_a_clear_gap_gets_a_verdict_and_a_chart():
+    y, flat = np.round(20 * RATE * X["years"]), poisson(features=[])
+    models = {"age": poisson(), "full": poisson(features=["age", "area"]), "flat": flat}
+    found = sl.compare(models, X, y, holdout="test")
+    assert list(found.differences["verdict"]) == ["better", "better", "worse", "worse"]
+    assert "full against age: better on D²" in str(found)
+    assert len(found.plot().axes) == 2
+
+
+def test_a_model_that_learns_its_groups_by_heart_is_found_out():
+    rng, group = np.random.default_rng(2), X.index % 30
+    rows, y = X.assign(fleet=group), rng.poisson(4 * rng.gamma(1, size=30)[group] * X["years"])
+    model = {"glm": poisson(features="fleet", categorical="fleet")}
+    assert sl.compare(model, rows, y).metrics["d2_low"][0] > 0
+    assert sl.compare(model, rows, y, holdout_group="fleet").metrics["d2"][0] < 0
+
+
+def test_a_chance_can_t_be_compared_with_a_count():
+    with pytest.raises(sl.InputError, match="only one of them predicts a chance"):
+        sl.compare({"n": poisson(), "p": estimator("logit")}, X, 1 * (Y > 0), holdout="test")
+
+
+def test_a_rival_has_the_first_model_s_options_but_for_its_changes():
+    first = {"target": "y", "bands": {"age": [30], "power": [5]}, "ignore": "id", "logs": "km"}
+    first |= {
+        "learner_params": {"alpha": 1},
+        "interactions": [["age", "km"]],
+        "caps": {"km": [0, 9]},
+    }
+    versus = {"trees": "lightgbm", "small": {"ignore": "km"}, "smooth": {"splines": "age"}}
+    trees, small, smooth = FileOptions.checked(first | {"versus": versus}).rivals().values()
+    assert (trees.learner, trees.learner_params, trees.logs) == ("lightgbm", {}, ["km"])
+    assert (small.ignore, small.logs, small.interactions, small.caps) == (["id", "km"], [], [], {})
+    assert (smooth.bands, smooth.splines) == ({"power": [5]}, {"age": []})
+    with pytest.raises(sl.InputError, match="In `versus` 'b': 'target' can't be set"):
+        FileOptions.checked(first | {"versus": {"b": {"target": "z"}}})
+
+
+def test_the_command_compares_as_python_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)
+    rows = X[["age", "area", "years"]].assign(fleet=X.index % 40)
+    rows.assign(n=Y).to_csv(tmp_path / "rows.csv", index=False)
+    flags = ["--target", "n", "--exposure", "years", "--holdout-group", "fleet", "--versus"]
+    arguments = [tmp_path / "rows.csv", *flags, "small={ignore: [area]}", "--out", tmp_path / "out"]
+    result = CliRunner().invoke(app, ["offsets", "fit", *map(str, arguments)])
+    assert "small against glm: " in result.output
+    models = {"glm": poisson(features=None), "small": poisson()}
+    found = sl.compare(models, rows, Y, holdout_group="fleet")
+    for name, table in {"comparison": found.metrics, "differences": found.differences}.items():
+        pd.testing.assert_frame_equal(
+            pd.read_csv(tmp_path / f"out/{name}.csv"), table, check_dtype=False
+        )
