@@ -1,14 +1,19 @@
 """Early stopping, and what two stages owe to a booster's settings."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import claims, estimator, mean_of, target_of
 from sklearn.tree import DecisionTreeRegressor
 
-from selective_labels import InputError
+from selective_labels import InputError, compare
+
 from selective_labels.offsets import load
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.learners import boosters
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.learners.stopping import split
@@ -65,6 +70,25 @@ def test_a_shuffle_changes_no_split():
         return np.sort(split(problem, 0.2, seed=0)[1].x[:, 0])
 
     assert np.array_equal(held_ages(np.arange(600)), held_ages(np.argsort(X["rule"].to_numpy())))
+
+
+def test_stopping_keeps_each_group_on_one_side(monkeypatch):
+    rows, shared = X.assign(client=X.index // 3, age=X["age"][::3].repeat(3).to_numpy()), []
+
+    def watched(*arguments):
+        rest, held = split(*arguments)
+        shared.append(np.isin(held.x[:, 0], rest.x[:, 0]).any())
+        return rest, held
+
+    monkeypatch.setattr(boosters, "split", watched)
+    plain = poisson("lightgbm", STOPPING).fit(rows, Y)
+    grouped = poisson("lightgbm", STOPPING | {"validation_group": "client"}).fit(rows, Y)
+    assert grouped.features_ == ["age", "area"] and grouped.d2(X, Y) > 0
+    compare({"boosted": plain}, rows, Y, holdout_group="client")
+    assert shared == [True] + [False] * 7
+
+    given = {"target": "y", "learner": "xgboost", "learner_params": STOPPING}
+    assert FileOptions.checked(given | {"holdout_group": "id"}).for_model().validation_group == "id"
 
 
 def test_stopping_says_when_it_has_too_few_trees_or_events():
@@ -133,3 +157,10 @@ def test_a_constraint_that_cannot_bind_is_refused(direction, options, message):
     model.set_params(stage_one_features=["age", "area"], features=["age", "area"])
     with pytest.raises(InputError, match=message):
         model.set_params(**options).fit(X, Y)
+
+
+@pytest.mark.parametrize("name", ["no_booster", "half_monotone"])
+def test_format_1_keeps_stages_that_a_fit_would_not_give(name):
+    folder = Path(__file__).parent / "saved_models/1/stages"
+    rows = pd.read_csv(folder / "predictions.csv")
+    assert load(folder / f"{name}.json").predict(rows) == pytest.approx(rows[name], rel=1e-12)

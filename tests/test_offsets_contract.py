@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 from selective_labels import InputError
-from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor
+from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
 
@@ -70,6 +70,14 @@ def test_the_columns_seen_are_those_of_the_last_fit():
     assert (model.n_features_in_, list(model.feature_names_in_)) == (4, list(X))
     model.set_params(exposure=2, offset=None).fit(X.to_numpy()[:, :3], Y)
     assert model.n_features_in_ == 3 and not hasattr(model, "feature_names_in_")
+
+
+def test_a_saved_model_remembers_its_columns(tmp_path):
+    OffsetRegressor(**POISSON).fit(X, Y).save(tmp_path)
+    assert list(load(tmp_path).feature_names_in_) == list(X)
+    model = OffsetRegressor(**BY_POSITION).fit(rows := X.to_numpy(), Y)
+    model.save(tmp_path)
+    assert np.array_equal(load(tmp_path).predict(rows), model.predict(rows))
 
 
 def test_polars_gives_the_same_as_pandas():

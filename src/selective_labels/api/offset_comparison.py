@@ -68,7 +68,8 @@ def compare(
             if not isinstance(model, OffsetEstimator | FrequencySeverity):
                 raise InputError(f"{name!r} is not a model from selective_labels.offsets.")
             with speaking_for(f"In {name!r}", table) as rows:
-                fitted = model._ignoring(options.holdout_columns).fit(rows, y, sample_weight)
+                unfitted = model._ignoring(options.holdout_columns, options.holdout_group)
+                fitted = unfitted.fit(rows, y, sample_weight)
                 trial = fitted._trial(replace(rows, notes=[]), y, sample_weight)
             chosen = chosen or Holdout.of(table, trial.data.row, options)
             unseen[str(name)] = trial.split(chosen.folds)[0]

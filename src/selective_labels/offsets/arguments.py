@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 
 from selective_labels.errors import InputError, Notice, listing
 from selective_labels.offsets.observations import read_weights
+from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
 Rows = Any  # a pandas or polars DataFrame, or an array whose columns are named 0, 1 and so on
@@ -31,30 +32,39 @@ def as_table(X: Rows, stacklevel: int = 4) -> Iterator[Table]:
         warnings.warn(note, Notice, stacklevel=stacklevel)
 
 
-def name_as_in_training(table: Table, X: Rows, trained: Sequence[str] | None, owner: str) -> None:
+def name_as_in_training(
+    table: Table, X: Rows, columns: Sequence[Column] | None, owner: str
+) -> None:
     """Columns are found by name, unless one side has no names. Then they go by position."""
     given = [str(name) for name in table.frame.columns]
-    if trained is None:
+    if columns is None:
         if not _has_names(X):
             raise InputError("This model finds its columns by name, so X must be a DataFrame.")
         return
-    if _has_names(X) and not (are_positions(trained) and set(given).isdisjoint(trained)):
+    trained = [str(name) for name in columns]
+    unnamed = list(columns) == list(range(len(columns)))
+    if _has_names(X) and not (unnamed and set(given).isdisjoint(trained)):
         return
     if len(given) != len(trained):
         raise InputError(
             f"X has {len(given)} features, but {owner} is expecting {len(trained)} features as "
             "input. Without names, it needs every column that it was fitted on, offsets included."
         )
-    if given != list(trained):
+    if given != trained:
         table.notes.append(
             "Only one of X and the training data has column names, so X's columns were taken to "
             f"be, in order: {listing(trained)}."
         )
-    table.frame = table.frame.set_axis(list(trained), axis="columns")
+    table.frame = table.frame.set_axis(trained, axis="columns")
 
 
-def are_positions(names: Sequence[str]) -> bool:
-    return list(names) == [str(position) for position in range(len(names))]
+def describe_columns(estimator: Any, columns: Sequence[Column] | None) -> None:
+    """Set `n_features_in_` and `feature_names_in_`, as far as they are known."""
+    vars(estimator).pop("feature_names_in_", None)
+    if columns is not None:
+        estimator.n_features_in_ = len(columns)
+        if all(isinstance(name, str) for name in columns):
+            estimator.feature_names_in_ = np.array(columns, dtype=object)
 
 
 def target_beside(table: Table, y: Any) -> Table:

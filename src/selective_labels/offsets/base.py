@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from selective_labels.offsets.arguments import (
     Rows,
     as_table,
+    describe_columns,
     name_as_in_training,
     target_beside,
     weights_beside,
@@ -56,8 +57,8 @@ class OffsetEstimator(Parameters):
                 classes=classes,
                 notes=table.notes,
                 model=model,
+                columns=[c if isinstance(c, int) else str(c) for c in table.frame.columns.tolist()],
             )
-        self._keep_columns(list(table.frame.columns))
         return self._adopt(saved)
 
     def deviance(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
@@ -141,10 +142,14 @@ class OffsetEstimator(Parameters):
         given = {name: value for name, value in self._options().items() if value is not None}
         return ModelOptions.checked(given | self._implied_options())
 
-    def _ignoring(self, columns: list[Any]) -> Self:
-        """An unfitted copy that won't take `columns` as features, unless an option names them."""
-        twin = clone(self)
-        twin.ignore = self._checked_options().ignoring(columns)
+    def _ignoring(self, columns: list[Any], group: Any = None) -> Self:
+        """An unfitted copy that won't take `columns` as features, unless an option names them.
+
+        Its early stopping keeps the groups of the column `group` whole.
+        """
+        twin, options = clone(self), self._checked_options()
+        twin.ignore = options.ignoring(columns)
+        vars(twin).update(options.stopping_by(group))
         return twin
 
     def _trial(self, table: Table, y: Any, sample_weight: Any) -> Trial:
@@ -168,22 +173,17 @@ class OffsetEstimator(Parameters):
         self.family_, self.link_ = saved.model.family.name, saved.model.family.link
         self.features_ = [feature.name for feature in saved.model.features]
         self.notes_ = saved.notes
+        describe_columns(self, saved.columns)
         self.n_trees_ = next((s.trees for s in saved.model.stages[::-1] if s.trees), None)
         if saved.classes is not None:
             self.classes_ = np.array(saved.classes)
         return self
 
-    def _keep_columns(self, names: list[Any]) -> None:
-        self._columns, self.n_features_in_ = [str(name) for name in names], len(names)
-        self.__dict__.pop("feature_names_in_", None)
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
-
     @contextmanager
     def _table(self, X: Rows) -> Iterator[Table]:
         check_is_fitted(self)
         with as_table(X, stacklevel=6) as table:
-            name_as_in_training(table, X, getattr(self, "_columns", None), type(self).__name__)
+            name_as_in_training(table, X, self._saved.columns, type(self).__name__)
             yield table
 
     @property

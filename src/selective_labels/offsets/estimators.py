@@ -22,7 +22,7 @@ Names = str | Sequence[str] | None
 
 
 class OffsetRegressor(RegressorMixin, OffsetEstimator):
-    """link(E[y]) = offsets + log(exposure) + f(features), with any learner as f.
+    """link(E[y]) = offsets + log(exposure) + f(features), with the learner as f.
 
     Args:
         learner: "glm", "lightgbm", "xgboost", "kernel" or "neural", or a scikit-learn regressor

@@ -15,7 +15,7 @@ from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.observations import numeric_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
 from selective_labels.offsets.trials import Trial
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, folded, spelled
@@ -49,7 +49,7 @@ def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fit
         model.set_params(family=family.name)
     model.fit(table, y, weight)
     classes = _classes(table, given, values) if family.name == "binary" else None
-    as_in_file = {"options": options, "family_reason": reason, "classes": classes}
+    as_in_file = {"options": options, "family_reason": reason, "classes": classes, "columns": None}
     return Fitted(model._saved.model_copy(update=as_in_file), model._trial(table, y, weight))
 
 
@@ -58,7 +58,8 @@ def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) ->
     often, dear = given.for_frequency().for_model(), given.for_severity().for_model()
     parts: list[Any] = [estimator_of(options, family=None) for options in (often, dear)]
     premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
-    return Fitted(premium._saved, premium._trial(table, y, weight))
+    unlisted = {n: getattr(premium._saved, n).model_copy(update={"columns": None}) for n in PARTS}
+    return Fitted(premium._saved.model_copy(update=unlisted), premium._trial(table, y, weight))
 
 
 def _amounts(table: Table, given: FileOptions) -> pd.Series:

@@ -91,7 +91,9 @@ class FileOptions(ModelOptions, HoldoutOptions):
         ignore = self.ignoring(column for column in roles if column is not None)
         options = self.with_fixed_files_read(self.encoding, self.decimal)
         shared = options.model_dump(include=MODEL_KEYS)
-        return ModelOptions.checked(shared | {"ignore": ignore})
+        return ModelOptions.checked(
+            shared | {"ignore": ignore} | self.stopping_by(self.holdout_group)
+        )
 
     def for_frequency(self) -> "FileOptions":
         options = varied(self._without_premium(), {"ignore": [self.target]}, str(self.claims))

@@ -1,6 +1,7 @@
 """A fitted model: stages whose margins add up, each the offset of the next."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, Self
 
@@ -47,6 +48,7 @@ class Stage(Storable):
         family, columns = layout.family, plan.columns
         features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
         problem = Problem.of(family, features, x, data.y, offset, data.weight)
+        problem = replace(problem, groups=data.groups)
         learner, margin = fit_to_noise(plan.learner, problem, plan.params, plan.seed, notes)
         margin, intercept = problem.scale * margin, problem.intercept
         if learner.regularised:

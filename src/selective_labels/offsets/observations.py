@@ -1,6 +1,6 @@
 """Check a table's offsets, exposure, target and weights, and turn them into arrays."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,7 @@ class Observations:
     y: np.ndarray
     weight: np.ndarray
     row: np.ndarray  # position in the user's table
+    groups: np.ndarray | None = None  # which early stopping must not split
 
     def __len__(self) -> int:
         return len(self.y)
@@ -44,7 +45,7 @@ class Observations:
     def take(self, rows: np.ndarray) -> Self:
         if rows.dtype == bool and rows.all():
             return self
-        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+        return replace(self, **{name: v[rows] for name, v in vars(self).items() if v is not None})
 
 
 def read_offsets(
@@ -143,6 +144,11 @@ def check_target(table: Table, name: Column, y: np.ndarray, family: Family) -> N
         )
     if family.name == "gamma" and (y == 0).any():
         table.refuse(name, y == 0, "is zero, which the family gamma can't have. Use tweedie.")
+
+
+def read_groups(table: Table, options: ModelOptions) -> np.ndarray | None:
+    name = options.validation_group
+    return None if name is None else table.names(name).codes
 
 
 def read_weights(table: Table, name: Column) -> np.ndarray:

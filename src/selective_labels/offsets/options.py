@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from selective_labels.errors import require_choice
+from selective_labels.errors import InputError, require_choice
 from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
 from selective_labels.offsets.terms.options import TermOptions
-from selective_labels.settings import Column, Columns, holds_mapping, refuse_overlap
+from selective_labels.settings import Column, Columns, as_list, holds_mapping, refuse_overlap
 from selective_labels.tables.text import folded
 
 T = TypeVar("T")
@@ -98,6 +98,29 @@ class ModelOptions(TermOptions):
         return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
 
     @property
+    def validation_group(self) -> Column | None:
+        """The column whose groups early stopping keeps whole, in either stage."""
+        named = (p.get("validation_group") for p in (self.learner_params, self.stage_one_params))
+        columns = {column for column in named if column is not None}
+        if len(columns) > 1:
+            raise InputError("The two stages must have the same validation_group.")
+        return next(iter(columns), None)
+
+    def stopping_by(self, group: Column | None) -> dict[str, dict[str, Any]]:
+        """The settings to change so that `group` is the `validation_group`, unless there is one."""
+        if group is None or self.validation_group is not None:
+            return {}
+        stages = [
+            ("learner_params", self.learner, self.learner_params),
+            ("stage_one_params", self.stage_one_learner, self.stage_one_params),
+        ]
+        return {
+            option: params | {"validation_group": group}
+            for option, learner, params in stages
+            if isinstance(learner, str) and params.get("early_stopping_rounds")
+        }
+
+    @property
     def has_own_learner(self) -> bool:
         return not (isinstance(self.learner, str) and isinstance(self.stage_one_learner, str))
 
@@ -119,7 +142,7 @@ class ModelOptions(TermOptions):
     def named_columns(self) -> list[Column]:
         """Those that an option asks the model to use."""
         features = [*(self.features or []), *self.shaped_columns, *self.stage_one_features]
-        return self.given_columns + features
+        return self.given_columns + features + as_list(self.validation_group)
 
     def ignoring(self, columns: Iterable[Column]) -> list[Column]:
         """`ignore`, and those of `columns` that no option asks for."""

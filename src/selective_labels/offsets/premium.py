@@ -13,7 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from selective_labels.errors import InputError
 from selective_labels.offsets.amounts import Claims
-from selective_labels.offsets.arguments import Rows, as_table, target_beside, weights_beside
+from selective_labels.offsets.arguments import (
+    Rows,
+    as_table,
+    describe_columns,
+    target_beside,
+    weights_beside,
+)
 from selective_labels.offsets.diagnostics.combined import combined_relativities
 from selective_labels.offsets.diagnostics.measures import deviance, explained, null_deviance
 from selective_labels.offsets.estimators import OffsetRegressor
@@ -67,9 +73,6 @@ class FrequencySeverity(RegressorMixin, BaseEstimator):
             parts = {"frequency": frequency._saved, "severity": severity._saved}
             saved = SavedPremium(claims=self.claims, notes=[], **parts)
             table.notes += _training_notes(saved, table, claims, weight)
-        self.n_features_in_ = frequency.n_features_in_
-        if hasattr(frequency, "feature_names_in_"):
-            self.feature_names_in_ = frequency.feature_names_in_
         notes = list(dict.fromkeys(table.notes))
         return self._adopt(saved.model_copy(update={"notes": notes}), frequency, severity)
 
@@ -118,6 +121,7 @@ class FrequencySeverity(RegressorMixin, BaseEstimator):
     def _adopt(self, saved: SavedPremium, frequency: Any, severity: Any) -> Self:
         self._saved, self.notes_ = saved, saved.notes
         self.frequency_, self.severity_ = frequency, severity
+        describe_columns(self, saved.frequency.columns)
         return self
 
     @contextmanager
@@ -126,8 +130,8 @@ class FrequencySeverity(RegressorMixin, BaseEstimator):
         with self.frequency_._table(X) as table:
             yield table
 
-    def _ignoring(self, columns: list[Any]) -> Self:
-        parts = {name: part._ignoring(columns) for name, part in self._given_parts().items()}
+    def _ignoring(self, columns: list[Any], group: Any = None) -> Self:
+        parts = {name: part._ignoring(columns, group) for name, part in self._given_parts().items()}
         return clone(self).set_params(**parts)
 
     def _given_parts(self) -> dict[str, OffsetRegressor]:

@@ -1,6 +1,8 @@
 """From a user's table to arrays: which column plays which part, in fitting and afterwards."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -14,6 +16,7 @@ from selective_labels.offsets.observations import (
     check_link,
     check_offsets_for_fitting,
     check_score,
+    read_groups,
     read_offsets,
 )
 from selective_labels.offsets.options import ModelOptions
@@ -70,7 +73,8 @@ def prepare(
         )
         x[:, column] = feature.encode(values, doubts=[])
         _check_feature(name, values[kept], y[kept], table.notes)
-    data = Observations(x, offsets, exposure, y, weight, np.arange(len(y))).take(used)
+    groups = read_groups(table, options)
+    data = Observations(x, offsets, exposure, y, weight, np.arange(len(y)), groups).take(used)
     check_offsets_for_fitting(data, options, family)
     layout = Layout(
         family=family,
@@ -104,6 +108,8 @@ def read_data(
     data = Observations(
         read_features(table, layout), offsets, exposure, y, weight, np.arange(len(y))
     )
+    with suppress(InputError):  # only a refit on the training table needs them
+        data = replace(data, groups=read_groups(table, options))
     return data.take(_rows_that_count(exposure, weight))
 
 

@@ -4,7 +4,7 @@ from selective_labels.errors import InputError, listing, suggestion
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.terms.caps import NO_CAP, Cap
-from selective_labels.settings import Column
+from selective_labels.settings import Column, as_list
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
 
@@ -21,7 +21,8 @@ def feature_names(table: Table, options: ModelOptions) -> tuple[list[str], list[
 
     score = names([] if options.stage_one_score is None else [options.stage_one_score])
     first = names(options.stage_one_features)
-    taken = {*names(options.fixed_columns + options.ignore), *score, *first}
+    unused = options.fixed_columns + options.ignore + as_list(options.validation_group)
+    taken = {*names(unused), *score, *first}
     second = [str(name) for name in table.frame.columns if str(name) not in taken]
     second = second if options.features is None else names(options.features)
     return score, [first, second] if first else [second]

@@ -19,7 +19,7 @@ from selective_labels.offsets.learners.saved_trees import (
 )
 from selective_labels.offsets.learners.stopping import best_round, split
 from selective_labels.offsets.terms.features import Feature
-from selective_labels.settings import Settings
+from selective_labels.settings import Column, Settings
 
 # A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
 LEAST_GAIN = 3.0
@@ -37,12 +37,14 @@ class BoosterParams(Settings):
     monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})
     early_stopping_rounds: int | None = Field(None, ge=1)
     validation_fraction: float = Field(VALIDATION_FRACTION, gt=0, lt=1)
+    validation_group: Column | None = None  # reaches the booster as `Problem.groups`
     n_jobs: int = 0
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.validation_fraction != VALIDATION_FRACTION and not self.early_stopping_rounds:
-            raise ValueError("validation_fraction applies only with early_stopping_rounds.")
+        given = self.validation_fraction != VALIDATION_FRACTION or self.validation_group is not None
+        if given and not self.early_stopping_rounds:
+            raise ValueError("validation_fraction and validation_group need early_stopping_rounds.")
         return self
 
 
@@ -55,7 +57,7 @@ class Booster(Learner):
     ) -> tuple[Self, np.ndarray]:
         params = cls.with_defaults(params)
         rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
-        fraction = params.pop("validation_fraction")
+        fraction, _ = params.pop("validation_fraction"), params.pop("validation_group")
         if patience:
             rest, held = split(problem, fraction, seed)
             margins = islice(cls._held_out_margins(rest, held, params, seed), rounds)

@@ -42,4 +42,5 @@ def migrate(content: Content) -> None:
     for version in range(content["format_version"], FORMAT_VERSION):
         MIGRATIONS[version](content)
     _add_terms(content)  # the first models of format 2 lack them too
+    content.setdefault("columns", None)
     content["format_version"] = FORMAT_VERSION

@@ -16,6 +16,7 @@ from selective_labels.offsets.storage.integrity import check_model
 from selective_labels.offsets.storage.migrations import Content, migrate
 from selective_labels.offsets.tariff import tariff, why_no_tariff
 from selective_labels.offsets.terms.doubts import Doubt, flags_of, refuse_any
+from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
 
@@ -25,6 +26,7 @@ class SavedModel(SavedFile):
     classes: list[Any] | None
     notes: list[str]
     model: Model
+    columns: list[Column] | None = None  # of the X that it was fitted on, if fitted from Python
 
     @property
     def parts(self) -> list["SavedModel"]:
