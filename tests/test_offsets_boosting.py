@@ -9,7 +9,6 @@ from helpers import claims, estimator, mean_of, target_of
 from sklearn.tree import DecisionTreeRegressor
 
 from selective_labels import InputError, compare
-
 from selective_labels.offsets import load
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.file_options import FileOptions
