@@ -5,7 +5,7 @@ READY := .venv/.ready
 LOWEST := .venv-lowest
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all quick test test-lowest test-slurm lint install
+.PHONY: all quick test pytest test-slow test-lowest test-slurm lint install
 
 all: $(READY)
 	.venv/bin/snakemake --cores $(CORES)
@@ -13,8 +13,14 @@ all: $(READY)
 quick: $(READY)
 	.venv/bin/snakemake --cores $(CORES) --configfile workflow/configs/quick.yaml
 
-test: lint
+test: $(READY)
+	$(MAKE) --jobs 2 --keep-going lint pytest
+
+pytest: $(READY)
 	.venv/bin/pytest -n 2 --dist loadfile
+
+test-slow: $(READY)
+	.venv/bin/pytest -n 2 -m slow
 
 # The slurm extra is left out, because its own floors would lift those of numpy and pandas.
 test-lowest: | $(UV)

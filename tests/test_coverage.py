@@ -26,7 +26,10 @@ WORLDS = {
 }
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize(
+    "world",
+    [w if w in ("paper", "courts") else pytest.param(w, marks=pytest.mark.slow) for w in WORLDS],
+)
 def test_bounds_cover_and_verdicts_are_right(world):
     rows = coverage_batch(Study(simulation=WORLDS[world]), range(25))
     summary = coverage_table({world: rows}).iloc[0]

@@ -84,6 +84,7 @@ def test_french_motor_gives_the_published_figures_from_its_raw_columns(policies)
 
 
 @pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
+@pytest.mark.slow
 def test_boosters_beat_the_glm_on_french_motor(motor, learner):
     model = OffsetRegressor(learner, family="poisson", exposure="Exposure").fit(*motor[0])
     assert model.deviance(*motor[1]) / len(motor[1][1]) < 0.3217123

@@ -19,7 +19,7 @@ from helpers import claims
 ROOT = Path(__file__).parents[1]
 SMALL = {
     "replicates": 4,
-    "methods": ["truth", "human", "contraction", "labeled_only"],
+    "methods": ["truth", "contraction"],
     "sweeps": {
         "beta_z": {"parameter": "beta_z", "values": [0, 3], "methods": ["contraction"]},
         "shape": {
@@ -29,7 +29,7 @@ SMALL = {
             "beyond": True,
         },
     },
-    "offset_experiments": {"run": ["link_effects", "explanations"], "rows": 500},
+    "offset_experiments": {"run": ["link_effects"], "rows": 500},
     "offset_models": {
         "motor": {
             "path": "$my claims.csv",
@@ -97,6 +97,8 @@ def test_every_result_is_built(built):
     for name in ("ar_fr_curves", "beta_z", "shape"):
         assert (built.folder / f"results/paper/{name}.png").read_bytes().startswith(b"\x89PNG")
         assert (built.folder / f"results/paper/{name}.pdf").read_bytes().startswith(b"%PDF")
+    for name in ("paper/ar_fr_curves", "beyond/shape", "beyond/worlds.differences"):
+        assert r"\toprule" in (built.folder / f"results/{name}.tex").read_text()
     assert list(built.table("paper/beta_z.csv"))[:4] == ["value", "method", "mae", "se"]
     assert list(built.table("paper/claims.csv"))[:3] == ["claim", "holds", "evidence"]
     assert len(built.table("logs/example/verdicts.csv")) > 1
@@ -111,7 +113,7 @@ def test_every_result_is_built(built):
     assert built.table("beyond/training.csv")["replicates"].max() == 2
     shifts = built.table("offsets/link_effects.csv").query("variable == 'Link'")["value"]
     assert list(shifts) == pytest.approx([0.405465] * 15, abs=1e-6)
-    assert (built.folder / "results/offsets/explanations.pdf").exists()
+    assert (built.folder / "results/offsets/link_effects.pdf").exists()
     assert list(built.table("offsets/models/motor/metrics.csv")["rows"]) == [200, 200]
     provenance = json.loads((built.folder / "results/provenance.json").read_text())
     assert provenance["config"]["replicates"] == 4

@@ -7,6 +7,7 @@ import pytest
 
 from selective_labels.errors import InputError
 from selective_labels.pipeline.launch import Launch
+from selective_labels.pipeline.layout import lay_out
 
 
 def reproduce(cwd, *arguments):
@@ -28,7 +29,9 @@ def test_quick_and_every_config_file_apply_in_order(tmp_path):
 
 
 def test_results_are_claimed_only_when_built(tmp_path):
-    target = "results/work/environment.json"
+    lay_out(tmp_path / "study")
+    target = "results/made.txt"
+    (tmp_path / "study/Snakefile").write_text(f"rule made:\n    output: touch({target!r})\n")
     for options, built in (
         (["-nq"], False),
         ([], True),

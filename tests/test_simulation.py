@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import multivariate_normal, norm, skew
 
 import selective_labels as sl
-from selective_labels.experiments.replicate import run_batch, simulate_cases, split_cases
+from selective_labels.experiments.replicate import TRAIN, run_batch, simulate_cases, split_cases
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import mean_curves
 
@@ -50,7 +50,7 @@ def test_lenient_group_can_be_set():
     study = Study(simulation={"lenient_rate": 0.55, "lenient_cases": 400, "lenient_angle": 0})
     log = split_cases(study, 0, simulate_cases(study, 0))
     q = log[log["lenient"]]
-    assert (len(q), q["train"].sum(), q["accepted"].mean()) == (400, 200, 0.55)
+    assert (len(q), q[TRAIN].sum(), q["accepted"].mean()) == (400, 200, 0.55)
     assert log.groupby("judge")["accepted"].mean().max() == 0.55
     assert q.query("accepted == 1")["x"].max() < q.query("accepted == 0")["x"].min()
 

@@ -35,7 +35,7 @@ def test_a_selection_classifier_stands_for_its_estimator_corrected():
     tree = DecisionTreeClassifier()
     own = sl.SelectionClassifier(tree, decision_maker="judge")
     options = AuditOptions.checked(ROLES | {"features": "x", "model": [own, "logistic"]})
-    assert options.models == [(tree, [True]), ("logistic", [False])]
+    assert options.models == [(own, tree, [True]), ("logistic", "logistic", [False])]
 
 
 def test_a_model_that_fell_back_is_not_called_corrected(log):

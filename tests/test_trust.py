@@ -5,11 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import curve, evaluate, status
+from helpers import curve, evaluate, prepared, status
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import selective_labels as sl
+from selective_labels.audit.checks import Evidence, of_log, of_model
+from selective_labels.audit.differences import paired_differences
+from selective_labels.log.cases import Cases
 from selective_labels.methods.curve import Curve
 
 QUICK = {"methods": "contraction", "rates": 0.5}
@@ -49,8 +52,13 @@ def test_honest_scores_and_separate_cases_seldom_raise_an_alarm(world):
     for seed in range(20):
         log = sl.simulate(seed, **SMALL, **world)
         log = log.assign(sharp=log["x"] + log["z"], points=(40 * log["x"]).round())
-        checks += [evaluate(log, score=s, **QUICK).checks for s in ("x", "sharp", "points", "w")]
-    alarms = pd.concat(checks).eval("alarm = status == 'warning'").groupby("check")["alarm"].mean()
+        for score in ("x", "sharp", "points", "w"):
+            read = prepared(log, score=score)
+            cases = Cases.ranked(read, read.scores[score].risk)
+            checks += [*of_log(read, {score: Evidence.of(cases)}), *of_model(cases, {})]
+    alarms = (
+        pd.DataFrame(checks).eval("alarm = status == 'warning'").groupby("check")["alarm"].mean()
+    )
     assert alarms[["score_leakage", "repeated_cases", "special_codes"]].max() <= 0.05
 
 
@@ -104,8 +112,9 @@ def test_equally_good_scores_seldom_get_a_winner():
     for seed in range(40):
         log = sl.simulate(seed, judges=4, min_rate=1, max_rate=1)
         noise = np.random.default_rng(seed).standard_normal((6, len(log)))
-        log = log.assign(**dict(zip(names, log["x"].to_numpy() + noise, strict=True)))
-        pairs = evaluate(log, score=names, methods="contraction").differences
+        read, scores = prepared(log), zip(names, log["x"].to_numpy() + noise, strict=True)
+        groups = {name: Cases.ranked(read, score).lenient for name, score in scores}
+        pairs = paired_differences(groups, np.arange(1, 21) / 20, 0.95)
         winners.append((pairs["verdict"] != "undecided").any())
         pointwise.append((pairs["bound_low"] * pairs["bound_high"] > 0).any())
     assert np.mean(winners) <= 0.05 < 0.5 < np.mean(pointwise)
