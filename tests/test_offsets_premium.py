@@ -16,9 +16,13 @@ from sklearn.model_selection import GridSearchCV
 from typer.testing import CliRunner
 
 import selective_labels as sl
+from selective_labels.api.claim_files import add_claims
 from selective_labels.cli import app
 from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor, load
+from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.storage.files import _checksum
+from selective_labels.pipeline.config import ModelEntry
+from selective_labels.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 SAVED = Path(__file__).parent / "saved_models/2"
@@ -72,7 +76,7 @@ def test_a_cap_on_the_count_leaves_the_average_claim_alone():
 )
 def test_claims_with_no_amount_are_treated_as_the_notice_says(amount, said):
     lost = X.index.isin(CLAIMED[::4])
-    with pytest.warns(Notice, match=f"{X['n'][lost].sum()} claims in {lost.sum()} rows .*{said}"):
+    with pytest.warns(Notice, match=f"{X['n'][lost].sum()} claims in {lost.sum()} rows.*{said}"):
         model = premium().fit(X, PAID.mask(lost, amount))
     counts = X["n"].mask(lost & (amount == 0), 0)
     expected = by_statsmodels(counts, EACH.drop(X.index[lost]))
@@ -200,6 +204,8 @@ def test_a_cap_on_a_claim_holds_in_fitting_and_measuring_and_its_cost_is_told():
     found = sl.compare({"capped": model}, X, paid).metrics.iloc[0]
     assert found["actual"] == pytest.approx(np.minimum(PAID, 900 * X["n"]).sum())
     share = model.fit(X, paid).predict(X).sum() / PAID.sum()
+    said = f"total from {PAID.sum():,.0f} to {found['actual']:,.0f}."
+    assert [note.endswith(said) for note in model.notes_ if "was capped" in note] == [True]
     assert f"total {share:.3g} times their amounts" in model.notes_[-1]
 
 
@@ -259,6 +265,17 @@ def test_a_single_rival_is_fitted_to_the_amounts_that_it_is_measured_on(tmp_path
     seen = rows["paid"].fillna(average * rows["n"])[~rows["test"]]
     found = pd.read_csv(tmp_path / "out/comparison.csv", index_col="model")
     assert found["expected"]["flat"] == pytest.approx(seen.mean() * rows["test"].sum())
+
+
+@pytest.mark.parametrize("ids", [["007", "100000", "x1"], ["7.0", "1e+05", "3"]])
+def test_ids_match_as_numbers_or_else_as_text(ids, tmp_path):
+    (file := tmp_path / "claims.csv").write_text("id,paid\n{},5\n{},6\n{},9\n".format(*ids))
+    entry = {"path": str(file), "target": "paid", "claims": "n", "policy_id": "id"}
+    entry = ModelEntry.checked(entry | {"claims_file": str(file), "versus": "lightgbm"})
+    policies = Table(pd.DataFrame({"id": ["100000", "007", "8"]}), typed=False)
+    unmatched = add_claims(policies, FileOptions.checked(entry.model_dump(exclude={"path"})))
+    assert (list(policies.frame["paid"]), list(unmatched["amount"])) == ([6, 5, 0], [9])
+    assert entry.files == [str(file)]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A file with a row for each claim, added up into the policies' table."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from selective_labels.errors import InputError, count, listing
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded, spelled
+from selective_labels.tables.text import folded
 
 EXACT_IDS = 1e15  # larger whole numbers are rounded as floats
 
@@ -27,12 +28,12 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
         if (amount < 0).any():
             problem = "is a negative amount. Net each recovery against its claim, to 0 at least."
             claims.refuse(name, amount < 0, problem)
-        claim_ids = _ids(claims, key)
+        claims.names(key)  # refuses a gap
     except InputError as error:
         raise InputError(f"In {path.name}: {error}") from None
     policies.notes += [f"In {path.name}: {note}" for note in claims.notes]
 
-    owner = _owners(policies, key, claim_ids)
+    owner = _owners(policies, claims, key)
     found = owner >= 0
     if not found.any():
         raise InputError(
@@ -59,28 +60,24 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
     if len(unmatched):
         policies.notes.append(
             f"{count(len(unmatched), 'claim')} in {path.name}, of {unmatched['amount'].sum():,.0f} "
-            f"in all ({unmatched['amount'].sum() / np.nansum(amount):.1%} of its total), have a "
-            f"{key!r} that no policy has, and are not priced. unmatched_claims.csv lists them."
+            f"in all ({unmatched['amount'].sum() / np.nansum(amount):.1%} of its total), match "
+            f"no policy by {key!r}, and are not priced. unmatched_claims.csv lists them."
         )
     return unmatched
 
 
-def _ids(table: Table, key: object) -> pd.Index:
-    """As numbers where they can be, since one program writes 1e+05 for another's 100000."""
-    try:
-        numbers = table.numbers(key)
-        if np.abs(numbers).max() < EXACT_IDS and (numbers == np.round(numbers)).all():
-            return pd.Index(numbers.astype(np.int64))
-    except InputError:
-        pass
-    return pd.Index(table.names(key).map(folded), dtype=object)
+def _ids(tables: list[Table], key: object) -> list[pd.Index]:
+    """As numbers if all can be, since one program writes 1e+05 for another's 100000."""
+    with suppress(InputError):
+        numbers = [table.numbers(key) for table in tables]
+        if all(np.abs(ids).max() < EXACT_IDS and (ids == np.round(ids)).all() for ids in numbers):
+            return [pd.Index(ids) for ids in numbers]
+    return [pd.Index(table.names(key).map(folded), dtype=object) for table in tables]
 
 
-def _owners(policies: Table, key: object, claim_ids: pd.Index) -> np.ndarray:
+def _owners(policies: Table, claims: Table, key: object) -> np.ndarray:
     """The position of each claim's policy, or −1."""
-    ids = _ids(policies, key)
-    if ids.dtype != claim_ids.dtype:
-        ids, claim_ids = ids.map(spelled), claim_ids.map(spelled)
+    ids, claim_ids = _ids([policies, claims], key)
     if (twice := ids.duplicated() & ids.isin(claim_ids)).any():
         policies.refuse(
             key,

@@ -111,7 +111,7 @@ class FileOptions(ModelOptions, HoldoutOptions):
         return {name: self._rival(name, changes) for name, changes in self.versus.items()}
 
     def _rival(self, name: str, changes: dict[str, Any]) -> "FileOptions":
-        options: dict[str, Any] = self.model_dump() | {"versus": {}}
+        options = self._without({"versus"})
         if self.claims is not None and changes.get("claims", self.claims) is None:
             options = self._without_premium() | {"family": "tweedie", "metric": None}
             options["ignore"] += [self.claims]
@@ -120,8 +120,11 @@ class FileOptions(ModelOptions, HoldoutOptions):
 
     def _without_premium(self) -> dict[str, Any]:
         premium = {"claims", "severity", "claims_file", "policy_id", "missing_amounts", "versus"}
-        options = self.model_dump(exclude=premium)
-        return options | {"ignore": self.ignore + as_list(self.policy_id)}
+        return self._without(premium) | {"ignore": self.ignore + as_list(self.policy_id)}
+
+    def _without(self, keys: set[str]) -> dict[str, Any]:
+        """Nor with what a subclass adds, such as the config's path."""
+        return self.model_dump(include=set(FileOptions.model_fields) - keys)
 
     def _varied(
         self, where: str, options: dict[str, Any], changes: dict[str, Any], allowed: set[str]

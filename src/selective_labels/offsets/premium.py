@@ -70,6 +70,9 @@ class FrequencySeverity(RegressorMixin, BaseEstimator):
                 weight = weight * (exposure > 0)  # both parts leave out the same rows
                 with_claims = replace(rows, frame=rows.frame[paid])
                 severity.fit(with_claims, claims.average, (weight * claims.reported)[paid])
+                # The severity's own note on its cap adds up averages, as if each were one claim.
+                rows.notes = [note for note in rows.notes if not note.startswith("The target was")]
+                rows.notes += claims.cap_notes(severity._model.target_cap)
             parts = {"frequency": frequency._saved, "severity": severity._saved}
             saved = SavedPremium(claims=self.claims, notes=[], **parts)
             table.notes += _training_notes(saved, table, claims, weight)
