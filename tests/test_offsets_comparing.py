@@ -163,7 +163,7 @@ def test_a_comparison_equals_fitting_each_model_by_hand():
 
 
 def test_pairing_cancels_the_luck_that_models_share():
-    found = sl.compare({"a": poisson(), "same": poisson()}, X, Y)
+    found = sl.compare({"a": poisson(), "same": poisson()}, X, Y, holdout="test")
     assert (found.metrics["d2_high"] - found.metrics["d2_low"]).min() > 0.02
     assert found.differences[["ci_low", "ci_high"]].abs().max(axis=None) < 1e-9
     assert set(found.differences["verdict"]) == {"undecided"}

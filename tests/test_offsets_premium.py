@@ -118,7 +118,7 @@ def test_bad_input_is_refused(model, rows, amounts, message):
 
 def test_it_works_in_a_search_and_leaves_its_parts_as_they_were():
     model = premium()
-    search = GridSearchCV(model, {"severity__features": [[], ["age", "area"]]}, cv=2).fit(X, PAID)
+    search = GridSearchCV(model, {"severity__features": [[], ["age"]]}, cv=2).fit(X, PAID)
     assert len(set(search.cv_results_["mean_test_score"].round(6))) == 2
     best = pickle.loads(pickle.dumps(search.best_estimator_))
     assert np.array_equal(best.predict(NEW), clone(best).fit(X, PAID).predict(NEW))
@@ -241,13 +241,11 @@ def test_the_command_goes_from_two_files_to_prices(fit, tmp_path):
     assert priced.to_numpy() == pytest.approx(by_statsmodels(), rel=1e-6)
 
 
-@pytest.mark.parametrize("case", ["no count", "zero", "unknown"])
-def test_a_claims_file_gives_the_count_or_shows_which_claims_lack_an_amount(
-    case, fit, tmp_path, monkeypatch
-):
+@pytest.mark.parametrize("case", ["zero", "unknown"])
+def test_a_claims_file_shows_which_claims_lack_an_amount(case, fit, tmp_path, monkeypatch):
     monkeypatch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)
     each = EACH.drop(CLAIMED[::4])
-    fit(NEW if case == "no count" else X, each, *["--missing-amounts", case] * (case == "unknown"))
+    fit(X, each, *["--missing-amounts", case] * (case == "unknown"))
     counts = X["n"].mask(X.index.isin(CLAIMED[::4]) & (case != "unknown"), 0)
     assert load(tmp_path / "out").predict(NEW) == pytest.approx(
         by_statsmodels(counts, each), rel=1e-6
@@ -268,13 +266,14 @@ def test_a_single_rival_is_fitted_to_the_amounts_that_it_is_measured_on(tmp_path
 
 
 @pytest.mark.parametrize("ids", [["007", "100000", "x1"], ["7.0", "1e+05", "3"]])
-def test_ids_match_as_numbers_or_else_as_text(ids, tmp_path):
+def test_claims_are_counted_by_ids_that_match_as_numbers_or_else_as_text(ids, tmp_path):
     (file := tmp_path / "claims.csv").write_text("id,paid\n{},5\n{},6\n{},9\n".format(*ids))
     entry = {"path": str(file), "target": "paid", "claims": "n", "policy_id": "id"}
     entry = ModelEntry.checked(entry | {"claims_file": str(file), "versus": "lightgbm"})
     policies = Table(pd.DataFrame({"id": ["100000", "007", "8"]}), typed=False)
     unmatched = add_claims(policies, FileOptions.checked(entry.model_dump(exclude={"path"})))
     assert (list(policies.frame["paid"]), list(unmatched["amount"])) == ([6, 5, 0], [9])
+    assert list(policies.frame["n"]) == [1, 1, 0]
     assert entry.files == [str(file)]
 
 

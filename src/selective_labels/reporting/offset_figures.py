@@ -79,7 +79,7 @@ def double_lift_figure(table: pd.DataFrame) -> Figure:
             *axes.plot(at, rates["actual"], "x", color=VERMILION, markersize=7),
         ]
         _name_ticks(axes, bands["band"])
-        axes.legend(lines, [against, model, "Actual"])
+        axes.legend(lines, [against, model, "Actual"], frameon=True)
         axes.set(
             title=f"Double lift: {model} against {against}",
             xlabel=f"Predicted rate: {model} {'÷' if by == 'ratio' else '−'} {against}",
