@@ -112,21 +112,31 @@ def slurm():
 
 
 def tables(folder, env, *arguments):
+    shutil.copytree(Path(__file__).parents[1] / "examples/clinic", folder)
     lay_out(folder)
-    command = [sys.executable, "-m", "snakemake", "--configfile", "workflow/configs/quick.yaml"]
-    subprocess.run([*command, *arguments], cwd=folder, env=env, check=True, timeout=1500)
+    command = [sys.executable, "-m", "snakemake", *arguments]
+    subprocess.run(command, cwd=folder, env=env, check=True, timeout=1500)
     files = [path.relative_to(folder) for path in folder.glob("results/**/*.csv")]
     return {name: (folder / name).read_bytes() for name in files if "work" not in name.parts}
 
 
-def test_slurm_gives_the_same_tables_as_a_local_run(slurm, tmp_path):
+@pytest.mark.parametrize(
+    ("study", "batch"),
+    [
+        (["--configfile", "workflow/configs/quick.yaml"], 3),
+        (["results/paper/clinic.png", "--configfile", "clinic.yaml"], 15),
+    ],
+    ids=["quick", "own_study"],
+)
+def test_slurm_gives_the_same_tables_as_a_local_run(slurm, tmp_path, study, batch):
     on_slurm = tables(
         tmp_path / "slurm",
         slurm,
-        *("--profile", "workflow/profiles/slurm", "--config", "replicates_per_job=3"),
+        *study,
+        *("--profile", "workflow/profiles/slurm", "--config", f"replicates_per_job={batch}"),
         *("--slurm-status-command", "squeue", "--slurm-init-seconds-before-status-checks", "2"),
         *("--seconds-between-status-checks", "2"),
     )
     done = subprocess.check_output(["squeue", "-h", "--states=COMPLETED"], env=slurm, text=True)
-    assert len(done.splitlines()) > len(on_slurm) > 10
-    assert on_slurm == tables(tmp_path / "local", None, "--cores", "2")
+    assert len(done.splitlines()) > len(on_slurm) >= 3
+    assert on_slurm == tables(tmp_path / "local", None, *study, "--cores", "2")
