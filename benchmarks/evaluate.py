@@ -1,13 +1,19 @@
-"""How `evaluate` scales. Takes about three minutes."""
+"""How `evaluate` scales. Takes a few minutes."""
 
+import tempfile
 import tracemalloc
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+import pyarrow.parquet
 from timing import seconds, show
 
 import selective_labels as sl
+from selective_labels.tables.reading import read_table
+from selective_labels.tables.table import Table
 
 evaluate = partial(
     sl.evaluate, decision_maker="judge", decision="accepted", outcome="failed", score="x"
@@ -42,18 +48,41 @@ def many_scores(log: pd.DataFrame) -> None:
     scores = {f"score {i}": log["x"] + row for i, row in enumerate(noise)}
     audit = partial(evaluate, log.assign(**scores))
     fifty, five = (partial(audit, score=list(scores)[:size]) for size in (50, 5))
-    times = seconds(fifty, five, rounds=2)
+    times = seconds(fifty, five, rounds=1)
     show("50 scores / 5 scores, 1 million rows", *times)
     result = fifty()
     show("their differences / the rest", *seconds(lambda: result.differences, rounds=1), times[0])
 
 
+def typed(table: Table) -> tuple[object, ...]:
+    answers = (table.answers(name, None) for name in ("accepted", "failed"))
+    return table.names("judge"), table.numbers("x"), *answers
+
+
+def reading(log: pd.DataFrame, folder: Path) -> None:
+    """What a file costs beyond a DataFrame: text is parsed only when its column is used."""
+    log.to_parquet(parquet := folder / "log.parquet")
+    log.to_csv(csv := folder / "log.csv", index=False)
+    for path, own in ((parquet, pyarrow.parquet.read_table), (csv, pyarrow.csv.read_csv)):
+        from_file, from_frame, bare = seconds(
+            lambda path=path: typed(read_table(path, list(log))),
+            partial(typed, Table(log)),
+            partial(own, path),
+            rounds=3,
+        )
+        show(f"reading {path.suffix} / pyarrow, 10 million rows", from_file - from_frame, bare)
+
+
 def main() -> None:
     small, large = shuffled_log(1_000_000), shuffled_log(10_000_000)
-    sort = partial(np.argsort, large["x"].to_numpy())
-    on_small, on_large, sorting = seconds(partial(evaluate, small), partial(evaluate, large), sort)
+    audits = [partial(evaluate, log) for log in (small, large)]
+    sorts = [partial(np.argsort, log["x"].to_numpy()) for log in (small, large)]
+    on_small, on_large, sorting_small, sorting = seconds(*audits, *sorts, rounds=3)
     show("evaluate / argsort, 10 million rows", on_large, sorting)
     show("10 million / 1 million rows", on_large, on_small)
+    show("the same for argsort", sorting, sorting_small)
+    with tempfile.TemporaryDirectory() as folder:
+        reading(large, Path(folder))
 
     tracemalloc.start()
     evaluate(large)

@@ -3,9 +3,9 @@
 The names here and in `selective_labels.offsets` are the public interface. Other modules may change.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from selective_labels import lazy
 from selective_labels.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ __all__ = [
     "simulate",
 ]
 
-# Loaded on first use, so that `--help` and each pipeline job import only what they need.
 _HOMES = {
     "Cases": "log.cases",
     "Curve": "methods.curve",
@@ -40,9 +39,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return lazy.exported(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -199,7 +199,8 @@ def predict(
     """Copy a file, with a saved model's predictions in one more column."""
     from selective_labels.api.offset_prediction import predict_file
 
-    with plain_errors():
+    with plain_errors(), progress_display() as progress:
+        progress(f"Pricing {data.name}")
         notes = predict_file(
             model,
             data,

@@ -1,8 +1,8 @@
 """Offsets and exposure inside the model. docs/offsets.md is the manual."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from selective_labels import lazy
 from selective_labels.errors import Notice
 
 if TYPE_CHECKING:
@@ -21,10 +21,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Load scikit-learn on first use, so that checking a config does not."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return lazy.exported(__name__, _HOMES, name)
 
 
 def __dir__() -> list[str]:

@@ -44,6 +44,7 @@ class OffsetEstimator(Parameters):
     """Every method finds the columns of `X` by name. An array's are named 0, 1 and so on."""
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X`, which holds any offset and exposure columns beside the features."""
         options = self._checked_options()
         with as_table(X) as table:
             target = target_beside(table, y)

@@ -179,6 +179,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         per_exposure: bool = False,
         strict: bool = False,
     ) -> np.ndarray:
+        """Each class's probability, with the keywords of `OffsetRegressor.predict`."""
         chance = self._mean(X, with_offset, per_exposure=per_exposure, strict=strict)
         return np.column_stack([1 - chance, chance])
 
