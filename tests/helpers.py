@@ -54,9 +54,10 @@ def random_log(seed):
 def literal_failures(scores, outcomes, room, weights=None):
     """Admit one score at a time until `room` is used up."""
     weights = np.ones(len(scores)) if weights is None else weights
-    failures = 0.0
-    for level in sorted(set(scores)):
-        tied = [(y, w) for s, y, w in zip(scores, outcomes, weights, strict=True) if s == level]
+    failures, by_score = 0.0, {}
+    for score, outcome, weight in zip(scores, outcomes, weights, strict=True):
+        by_score.setdefault(score, []).append((outcome, weight))
+    for _, tied in sorted(by_score.items()):
         size = sum(w for _, w in tied)
         admitted = min(room, size)
         failures += admitted / size * sum(y * w for y, w in tied)

@@ -87,9 +87,10 @@ class Sweep(Settings):
         return own | {key: value for key, value in point.items() if key in OF_THE_STUDY}
 
     def _path_name(self, point: dict[str, Any]) -> str:
-        pairs = ",".join(f"{key}={value}" for key, value in sorted(point.items()))
+        """No comma, since a cluster's job is handed its wildcards in a list that commas part."""
+        pairs = "+".join(f"{key}_{value}" for key, value in sorted(point.items()))
         text = str(point[self.parameter]) if self.parameter else pairs or "all"
-        plain = re.fullmatch(r"[\w-][\w.,=+-]{0,80}", text, re.ASCII)
+        plain = re.fullmatch(r"[\w-][\w.+-]{0,80}", text, re.ASCII)
         return text if plain else hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
