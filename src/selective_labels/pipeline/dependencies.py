@@ -62,9 +62,17 @@ def _imported_by(source: Path, root: Path, prefix: str) -> frozenset[Path]:
 
 def _imports(source: Path) -> Iterator[tuple[int, str]]:
     """Each name that may be a module, with its number of leading dots."""
-    for node in ast.walk(ast.parse(source.read_bytes(), source)):
+    for node in _statements(ast.parse(source.read_bytes(), source)):
         if isinstance(node, ast.Import):
             yield from ((0, alias.name) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield node.level, node.module or ""
             yield from ((node.level, f"{node.module or ''}.{a.name}") for a in node.names)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """`ast.walk` would visit every expression too, which slows each start of the pipeline."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)

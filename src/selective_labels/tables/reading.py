@@ -19,7 +19,6 @@ from selective_labels.tables.delimited import full_header, open_bytes, open_text
 from selective_labels.tables.numbers import evident_decimals, number_text
 from selective_labels.tables.table import Table, position_of
 from selective_labels.tables.text import FailedFormula, folded, spelled
-from selective_labels.tables.workbooks import read_sheets
 
 ARROW_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
 DELIMITERS = ",;\t| "
@@ -124,6 +123,8 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
 
 
 def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Table:
+    from selective_labels.tables.workbooks import read_sheets  # slow to load
+
     heads = read_sheets(path, HEAD_ROWS)
     name, above = _find_header(heads, needed, path)
     rows = read_sheets(path, None, only=name)[name]

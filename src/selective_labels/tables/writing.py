@@ -10,7 +10,6 @@ import pyarrow.parquet
 
 from selective_labels.errors import InputError
 from selective_labels.folders import staged
-from selective_labels.tables.workbooks import write_sheet
 
 TEXT_KINDS = (".csv", ".tsv", ".txt")
 ARROW_KINDS = (".parquet", ".feather")
@@ -41,6 +40,8 @@ def write_table(
         return
     with staged(path.parent) as scratch:
         if kind == ".xlsx":
+            from selective_labels.tables.workbooks import write_sheet  # slow to load
+
             write_sheet(table, scratch / path.name)
         else:
             _without_formulas(table).to_csv(
