@@ -59,6 +59,8 @@ class Cells:
         """The standard deviation of the groups' acceptance rates, or 0 if chance explains it."""
         by_state = self.counts.sum(axis=0)
         size, total = by_state.sum(axis=1), by_state.sum()
+        if not size.all():  # a subgroup that only some people see
+            return 0.0
         overall = by_state[:, REJECTED].sum() / total
         variance = np.average((by_state[:, REJECTED] / size - overall) ** 2, weights=size)
         p_value = chdtrc(len(size) - 1, total * variance / (overall * (1 - overall)))  # Pearson's
