@@ -76,6 +76,17 @@ def test_help_lists_options_under_headings():
     assert re.search(r"Arguments:.*Stata.*Options:.*--target.*Two stages:\s+--stage", text, re.S)
 
 
+@pytest.mark.parametrize("group", [[], ["offsets"]])
+def test_no_commands_summary_is_cut_short(group):
+    text = CliRunner().invoke(app, [*group, "--help"], terminal_width=80).stdout
+    assert "..." not in text.partition("Commands:")[2]
+
+
+@pytest.mark.parametrize("command", ["evaluate", "train", "offsets fit"])
+def test_help_does_not_suggest_that_a_repeated_flag_takes_a_list(command):
+    assert "list[" not in CliRunner().invoke(app, [*command.split(), "--help"]).stdout
+
+
 def test_no_string_below_the_command_spells_a_flag():
     spelled = []
     for path in PACKAGE.rglob("*.py"):

@@ -15,17 +15,6 @@ from selective_labels.errors import InputError, Notice
 FILE_FORMATS = "CSV, TSV, gzip, Parquet, Feather, Stata or xlsx"
 READING = "Reading the file"
 
-Encoding = Annotated[
-    str, typer.Option(help="The file's text encoding, such as cp1252.", rich_help_panel=READING)
-]
-Decimal = Annotated[
-    str | None,
-    typer.Option(
-        help="The decimal mark, '.' or ',', where the file leaves it in doubt.",
-        rich_help_panel=READING,
-    ),
-]
-
 
 class _Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
@@ -70,8 +59,8 @@ class Commands(typer.Typer):
         return super().command(name, cls=_Command, **{"no_args_is_help": True, **settings})
 
 
-def option(help: str, *flags: str, group: str | None = None, metavar: str | None = None) -> Any:
-    """An option that `--help` lists under the heading `group`."""
+def option(help: str, *flags: str, group: str | None = None, metavar: str = "VALUE") -> Any:
+    """An option that `--help` lists under `group`. Typer's own metavar is a Python type."""
     return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=group)
 
 
@@ -81,6 +70,13 @@ def column(help: str, group: str | None = None) -> Any:
 
 def pairs(form: str, help: str, group: str | None = None) -> Any:
     return option(f"{help} Repeat.", group=group, metavar=form)
+
+
+Encoding = Annotated[str, option("The file's text encoding, such as cp1252.", group=READING)]
+Decimal = Annotated[
+    str | None,
+    option("The decimal mark, '.' or ',', where the file leaves it in doubt.", group=READING),
+]
 
 
 def assignments(given: list[str] | None, typed: bool = False) -> dict[str, Any]:

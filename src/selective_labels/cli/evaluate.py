@@ -24,7 +24,7 @@ def evaluate(
     log: flags.Log,
     decision: flags.Decision,
     outcome: flags.Outcome,
-    out: Annotated[Path, option("Folder for the tables, figures and report.html.")],
+    out: Annotated[Path, option("For the tables, figures and report.html.", metavar="FOLDER")],
     decision_maker: flags.DecisionMaker = None,
     score: Annotated[Names, column("A model's risk score. Repeat for several.")] = None,
     safety_score: Annotated[Names, column("A score where higher is safer. Repeat.", MODELS)] = None,
@@ -38,7 +38,8 @@ def evaluate(
     model: Annotated[
         Names,
         option(
-            "What to fit: logistic (default), gradient_boosting or random_forest.", group=MODELS
+            "logistic (default), gradient_boosting, random_forest or file.py:name. Repeat.",
+            group=MODELS,
         ),
     ] = None,
     train_on: Annotated[
@@ -65,7 +66,10 @@ def evaluate(
     ] = None,
     odds_ratios: Annotated[
         list[float] | None,
-        option("Rejects' odds of failing, to assume. Repeat. Default: 1 to 8.", group=TRIALS),
+        option(
+            "Rejects' odds of failing over like accepted cases'. Repeat. Default: 1 to 8.",
+            group=TRIALS,
+        ),
     ] = None,
     trial_chance: flags.TrialChance = None,
     trial_drawn: flags.TrialDrawn = None,
@@ -87,7 +91,7 @@ def evaluate(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Would a risk model beat the people in this decision log, and can the log tell?"""
+    """Audit a decision log. Would a risk model beat its people, and can the log tell?"""
     options = {name: value for name, value in locals().items() if name not in ("out", "cases")}
     from selective_labels.api import evaluation
 

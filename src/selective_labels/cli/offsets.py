@@ -36,7 +36,7 @@ STAGES = "Two stages"
 def fit(
     data: DataFile,
     target: Annotated[str, column("What to predict.")],
-    out: Annotated[Path, typer.Option(help="Folder for model.json, tables and report.html.")],
+    out: Annotated[Path, option("For model.json, the tables and report.html.", metavar="FOLDER")],
     family: Annotated[
         str | None,
         option(
@@ -149,7 +149,7 @@ def fit(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Fit a model, measure it on held-out rows, and save it with a report."""
+    """Fit and save a model. Its report measures it on held-out rows."""
     given: dict[str, Any] = {
         name: value
         for name, value in locals().items()
@@ -174,8 +174,8 @@ def fit(
 def predict(
     model: Annotated[Path, typer.Argument(help="The folder that `fit` wrote, or its model.json.")],
     data: DataFile,
-    out: Annotated[Path, typer.Option(help="File to write: .csv, .tsv, .parquet or .xlsx.")],
-    column: Annotated[str, typer.Option(help="The new column's name.")] = "prediction",
+    out: Annotated[Path, option("To write: .csv, .tsv, .parquet or .xlsx.", metavar="FILE")],
+    column: Annotated[str, option("The new column's name.", metavar="NAME")] = "prediction",
     with_offset: Annotated[
         bool,
         typer.Option(
@@ -196,7 +196,7 @@ def predict(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Copy a file, with a saved model's predictions in one more column."""
+    """Predict with a saved model. The file is copied, with one more column."""
     from selective_labels.api.offset_prediction import predict_file
 
     with plain_errors(), progress_display() as progress:

@@ -16,9 +16,9 @@ def reproduce(
     cores: Annotated[
         str | None, typer.Option(help="How many cores to use. Default: all.", metavar="N")
     ] = None,
-    quick: Annotated[bool, typer.Option("--quick", help="A rough run of about a minute.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="A short, rough run.")] = False,
 ) -> None:
-    """Lay out the pipeline in a folder, keeping any edits there, and run it."""
+    """Run the paper's studies, or your own. Lays them out in a folder, and keeps your edits."""
     with plain_errors():
         if edited := lay_out(folder):
             typer.echo(f"Kept your edits to {', '.join(edited)}.")

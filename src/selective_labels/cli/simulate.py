@@ -4,16 +4,16 @@ from typing import Annotated
 import typer
 
 import selective_labels as sl
-from selective_labels.cli.common import assignments, plain_errors, progress_display
+from selective_labels.cli.common import assignments, option, plain_errors, progress_display
 
 
 def simulate(
-    out: Annotated[Path, typer.Option(help="File to write: .csv, .tsv, .parquet or .xlsx.")],
+    out: Annotated[Path, option("To write: .csv, .tsv, .parquet or .xlsx.", metavar="FILE")],
     extract: Annotated[
         str | None,
         typer.Option(metavar="lender", help="Write loan applications, as a lender keeps them."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same log.")] = 0,
+    seed: Annotated[int, option("The same seed gives the same log.")] = 0,
     changes: Annotated[
         list[str] | None,
         typer.Option(
@@ -26,9 +26,9 @@ def simulate(
 
     with plain_errors(), progress_display() as progress:
         parameters = assignments(changes)
-        for option in ("seed", "extract"):
-            if option in parameters:
-                raise sl.InputError(f"Give the {option} with --{option}, not with --set.")
+        for name in ("seed", "extract"):
+            if name in parameters:
+                raise sl.InputError(f"Give the {name} with --{name}, not with --set.")
         progress("Simulating")
         log = sl.simulate(seed, extract=extract, **parameters)
         progress(f"Writing {out.name}")

@@ -23,12 +23,14 @@ def train(
     decision: flags.Decision,
     outcome: flags.Outcome,
     features: Annotated[list[str], column("Train on this. Repeat for each.")],
-    out: Annotated[Path, option("Folder for the scores, the tables and report.html.")],
+    out: Annotated[Path, option("For the scores, the tables and report.html.", metavar="FOLDER")],
     decision_maker: flags.DecisionMaker = None,
     new_cases: Annotated[
         Path | None, option("Score this file too. It needs only the features.", metavar="FILE")
     ] = None,
-    model: Annotated[str, option("logistic, gradient_boosting or random_forest.")] = "logistic",
+    model: Annotated[
+        str, option("logistic, gradient_boosting, random_forest or file.py:name.")
+    ] = "logistic",
     seed: Annotated[int, option("Seeds the folds and the model.")] = 0,
     accepted: flags.Accepted = None,
     rejected: flags.Rejected = None,
@@ -55,7 +57,7 @@ def train(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Train a risk model that is right about rejected cases too, and score every row."""
+    """Train a risk model for rejected cases too. Score every row, and audit the result."""
     given = {k: v for k, v in locals().items() if k not in ("log", "out", "new_cases")}
     from selective_labels.api.training import train_file
     from selective_labels.audit.options import AuditOptions
