@@ -148,7 +148,7 @@ def evaluate(
     """Would a risk model beat the people who made these decisions, and can the log tell?
 
     Args:
-        log: A row per case: a DataFrame, or a CSV, TSV, gzip, Parquet or xlsx file.
+        log: A row per case: a DataFrame, or a file in any format that docs/files.md lists.
         decision_maker, decision, outcome: Columns of who decided, what they decided, and how an
             accepted case turned out. With no `decision_maker`, what needs one is left out.
         score: Columns of risk from any model. Higher is riskier, unless `higher_is_safer`.

@@ -33,7 +33,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
 
 
 class SelectionClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier that is trained on a decision log to be right about all cases.
+    """A classifier that is trained on a decision log for all cases, the rejected ones too.
 
     Differences in people's leniency give each rejected case a chance of failing, and `estimator`
     is fitted to those chances and the known outcomes. docs/training.md says what this assumes.
