@@ -216,3 +216,12 @@ def test_singapore_has_one_empty_level_and_one_empty_combination(public_data):
 def test_a_special_code_is_named():
     rows = X.assign(age=X["age"].mask(X.index % 100 == 0, 999999999))
     assert said(fit("poisson", rows, Y), "'age' holds 999999999 in 10 rows")
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+@pytest.mark.parametrize("levels", range(2, 8))
+def test_a_perfect_fit_is_not_taken_for_a_failure_to_converge(levels, scale):
+    rows, y = pd.DataFrame({"code": list("abcdefg"[:levels])}), scale * np.arange(1, levels + 1)
+    model = estimator("poisson").fit(rows, y)
+    assert not [note for note in model.notes_ if "converge" in note]
+    assert model.predict(rows) == pytest.approx(y, rel=1e-8)

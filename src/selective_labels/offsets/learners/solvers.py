@@ -33,6 +33,7 @@ def newton(
 
     coefficients, margin = np.zeros(len(kept)), problem.offset
     current = loss(coefficients, margin)
+    unseen = 1e-9 * current  # near the optimum, rounding can hide a gain as small as this
     for _ in range(MOST_STEPS):
         slope, curvature = _observed_derivatives(family, y, margin)
         gradient = kept * (design.transpose_matvec(weight * slope) + penalty * coefficients)
@@ -42,7 +43,7 @@ def newton(
         change, promised = design.matvec(step), gradient @ step
         for size in 0.5 ** np.arange(MOST_HALVINGS):
             trial = loss(coefficients + size * step, margin + size * change)
-            if trial <= current + 1e-4 * size * promised + 1e-13 * abs(current):  # or rounding
+            if trial <= current + 1e-4 * size * promised + unseen:
                 break
         else:
             break
