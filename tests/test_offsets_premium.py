@@ -230,7 +230,7 @@ def fit(tmp_path):
 def test_the_command_goes_from_two_files_to_prices(fit, tmp_path):
     strays = pd.DataFrame({"paid": [700, 300]}, index=[9001.0, 9001.0])
     said = fit(X, pd.concat([strays, EACH[::-1]]), "--versus", "tweedie={claims: null}")
-    assert "2 claims in claims.csv, of 1,000 in all" in said and "tweedie against glm" in said
+    assert "2 claims in claims.csv, worth 1,000 in all" in said and "tweedie against glm" in said
     out = tmp_path / "out"
     assert list(pd.read_csv(out / "unmatched_claims.csv")["row"]) == [2, 3]
     assert {"frequency", "severity"} < set(pd.read_csv(out / "relativities.csv"))

@@ -58,9 +58,10 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
         {"row": claims.frame.index, "policy_id": claims.column(key), "amount": amount}
     )[~found]
     if len(unmatched):
+        cost = unmatched["amount"].sum()
         policies.notes.append(
-            f"{count(len(unmatched), 'claim')} in {path.name}, of {unmatched['amount'].sum():,.0f} "
-            f"in all ({unmatched['amount'].sum() / np.nansum(amount):.1%} of its total), match "
+            f"{count(len(unmatched), 'claim')} in {path.name}, worth {cost:,.0f} "
+            f"in all ({cost / np.nansum(amount):.1%} of its total), match "
             f"no policy by {key!r}, and are not priced. unmatched_claims.csv lists them."
         )
     return unmatched
