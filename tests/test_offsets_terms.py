@@ -346,3 +346,22 @@ def test_packing_categories_changes_no_fit(family, separated, monkeypatch):
     assert mean_of(quick, X) == pytest.approx(mean_of(slow, X), abs=1e-6)
     if not separated:
         pd.testing.assert_frame_equal(quick.coefficients(), slow.coefficients(), atol=1e-5)
+
+
+@pytest.mark.parametrize("other", ["area", "built"])
+def test_an_interaction_with_a_number_far_from_zero_is_fitted(other):
+    rng = np.random.default_rng(0)
+    month, built = rng.integers(0, 6, (2, 600))
+    X = pd.DataFrame({"month": month, "area": np.array(list("aabbcc"))[built], "built": built})
+    X, y = X[["month", other]], rng.poisson(np.exp(0.05 * month * built))
+    expected = sm.Poisson.from_formula(f"y ~ month * {other}", X.assign(y=y)).fit(disp=False)
+    far = X.assign(month=month + 202401, **{"built": built + 1990} if other == "built" else {})
+    model = OffsetRegressor(family="poisson", interactions=[["month", other]]).fit(far, y)
+    np.testing.assert_allclose(model.predict(far), expected.predict(X), rtol=1e-6)
+
+
+def test_single_precision_numbers_meet_edges_and_levels_as_written():
+    X = pd.DataFrame({"ratio": [0.1, 0.7, 0.9] * 4, "bonus": [0.7, 0.9] * 6})
+    terms = {"bands": {"ratio": [0.7]}, "fixed": {"bonus": {0.7: 1, 0.9: 2}}}
+    model = OffsetRegressor(family="poisson", **terms).fit(X, np.arange(12))
+    np.testing.assert_array_equal(model.predict(X.astype("float32"), strict=True), model.predict(X))

@@ -67,7 +67,9 @@ class GLM(Learner):
         terms = Design(features := problem.features)
         design = terms.matrix(merged.x)
         design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
-        coefficients, estimable = _solve(design, terms.names, merged, params, notes)
+        centred, estimable = _solve(design, terms.names, merged, params, notes)
+        shift = terms.uncentring
+        coefficients = centred - shift @ centred
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
@@ -81,8 +83,10 @@ class GLM(Learner):
             _note_few_rows(merged, fitted, notes)
         else:
             covariance = inverse * _dispersion(problem, margin[row], fitted, kind)
-        errors = np.where(estimable, np.sqrt(np.abs(np.diag(covariance))), np.nan)
-        origin, shares = terms.origin, np.bincount(row) / len(row)
+        moved = covariance - shift @ covariance
+        errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
+        origin, shares = terms.origin - terms.origin @ shift, np.bincount(row) / len(row)
+        means = design.transpose_matvec(shares)
         at_zero = np.abs(origin @ covariance @ origin) if estimable.any() else np.nan
         learner = cls(
             features=features,
@@ -90,7 +94,7 @@ class GLM(Learner):
             standard_errors=errors,
             intercept_error=np.sqrt([at_zero]),
             mean_effects=shares @ effects[:, : len(features)],
-            mean_columns=design.transpose_matvec(shares) if terms.interactions else np.empty(0),
+            mean_columns=means + means @ shift if terms.interactions else np.empty(0),
         )
         return learner, margin[row]
 

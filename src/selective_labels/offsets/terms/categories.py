@@ -9,7 +9,7 @@ from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
 from selective_labels.offsets.storage.storable import require
-from selective_labels.offsets.terms.caps import NO_CAP, capped_names
+from selective_labels.offsets.terms.caps import NO_CAP, as_written, capped_names, clipped
 from selective_labels.offsets.terms.doubts import Doubt
 from selective_labels.offsets.terms.features import Feature, Piece, Values
 from selective_labels.offsets.terms.levels import (
@@ -147,6 +147,10 @@ class Category(Levelled):
 class Band(Levelled):
     kind: str = "band"
     edges: list[float]  # the inner ones; a band includes its lower edge
+
+    def values(self, table: Table) -> np.ndarray:
+        values = table.quantities(self.name, allow_missing=True)
+        return clipped(as_written(values, table.column(self.name)), self.cap)
 
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
         names = [*self._band_names(), MISSING_LEVEL]

@@ -133,14 +133,26 @@ class Design:
         own = [feature.groups(values) for feature, values in zip(self.features, x.T, strict=True)]
         return own + [interaction.groups(x) for interaction in self.interactions]
 
+    @property
+    def uncentring(self) -> Any:
+        """N, such that the bases side by side are `matrix` · (I + N). Its square is 0."""
+        places, shift = self.split(np.arange(self.size)), sparse.lil_array((self.size, self.size))
+        for term, own in zip(self.interactions, places[len(self.features) :], strict=True):
+            (i, j), first, second = term.columns, term.first.centre, term.second.centre
+            shift[0, own] = np.kron(first, second)
+            shift[np.repeat(places[i], len(second)), own] = np.tile(second, len(first))
+            shift[np.tile(places[j], len(first)), own] = np.repeat(first, len(second))
+        return shift.tocsr()
+
     def matrix(self, x: np.ndarray) -> Any:
+        """Interactions are centred here: with a year, one would all but repeat a main effect."""
         import tabmat
 
         numbers, number_places, blocks, block_places = [np.ones((len(x), 1))], [0], [], []
         for column, places in enumerate(self.split(np.arange(self.size))):
             term = self.terms[column]
             if isinstance(term, Interaction):
-                blocks.append(tabmat.SparseMatrix(sparse.csc_matrix(term.basis(x))))
+                blocks.append(tabmat.SparseMatrix(sparse.csc_matrix(term.basis(x, centred=True))))
                 block_places.append(places)
             elif not term.levels:
                 numbers.append(term.basis(x[:, column]))

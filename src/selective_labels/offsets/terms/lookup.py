@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from selective_labels.errors import InputError, listing
-from selective_labels.offsets.terms.caps import NO_CAP, Cap, capped_names, number_names
+from selective_labels.offsets.terms.caps import NO_CAP, Cap, capped_names, capped_numbers
 from selective_labels.offsets.terms.levels import MISSING_LEVEL, as_number, exact_key
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
@@ -24,7 +24,7 @@ def look_up(
     if None not in numbers and len(set(numbers)) == len(numbers):  # so 0.50 is 0.5
         with suppress(InputError):
             if cap == NO_CAP:
-                values = number_names(table.numbers(name, allow_missing=True))
+                values = capped_numbers(table, name, cap)
             levels = [level if (n := as_number(level)) is None else spelled(n) for level in levels]
     names = [*values.categories, MISSING_LEVEL]
     key = exact_key(levels, names)
