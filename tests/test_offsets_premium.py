@@ -290,3 +290,11 @@ def test_claims_are_counted_by_ids_that_match_as_numbers_or_else_as_text(ids, tm
 )
 def test_bad_files_and_flags_are_refused(fit, policies, each, flags, message):
     assert re.search(message, fit(policies, each, *flags, exit_code=1))
+
+
+def test_amounts_left_in_the_table_are_no_feature_even_if_y_has_no_name():
+    X = pd.DataFrame({"age": [20, 30, 40, 50] * 3, "claims": [0, 1, 2] * 4})
+    X["cost"] = X["claims"] * X["age"] * 10.0
+    premium = FrequencySeverity(OffsetRegressor(), OffsetRegressor(), claims="claims")
+    premium.fit(X, X["cost"].to_numpy())
+    assert premium.frequency_.features_ == premium.severity_.features_ == ["age"]

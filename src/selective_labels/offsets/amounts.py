@@ -58,6 +58,19 @@ class Claims:
         typical = self.amount.sum() / self.reported[self.paid].sum()
         return self.amount.fillna(typical * self.reported)
 
+    def amount_columns(self, table: Table) -> list[Column]:
+        """Those that hold the amounts, by their name or, since `y` may have none, their values."""
+        amount = self.amount.fillna(0).to_numpy()
+        return [
+            name
+            for name, column in table.frame.items()
+            if name == self.amount.name
+            or (
+                pd.api.types.is_numeric_dtype(column)
+                and np.array_equal(column.to_numpy(float, na_value=0), amount)
+            )
+        ]
+
     def cap_notes(self, cap: Cap) -> list[str]:
         change = (clipped(self.average.to_numpy(), cap) - self.average) * self.reported[self.paid]
         if not change.any():

@@ -147,7 +147,7 @@ class FrequencySeverity(RegressorMixin, BaseEstimator):
     def _unfitted_parts(self, table: Table, claims: Claims) -> list[OffsetRegressor]:
         """Copies that keep clear of the outcomes, and of each other's offsets and exposure."""
         often, dear = (part._checked_options() for part in self._given_parts().values())
-        outcomes = [self.claims, *(c for c in table.frame if c == claims.amount.name)]
+        outcomes = [self.claims, *claims.amount_columns(table)]
         for name, options in (("frequency", often), ("severity", dear)):
             _refuse_any(options.named_columns, outcomes, f"the {name}", "is not known in advance")
             if options.named_family == "gaussian":
