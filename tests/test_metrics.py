@@ -131,3 +131,11 @@ def test_a_subgroup_too_small_to_estimate_keeps_its_bounds(log):
     few = rows[rows["group"].str.lower() == "true"]
     assert few["estimate"].isna().all()
     assert (few["lower_bound"] < few["upper_bound"]).all()
+
+
+def test_amounts_that_go_with_failure_leave_the_metrics_alone():
+    log = sl.simulate(seed=3, judges=20, cases_per_judge=200)
+    log["amount"] = np.where(log["would_fail"], 5, 1)
+    roles = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
+    plain, weighted = (sl.evaluate(log, **roles, amount=name).metrics for name in (None, "amount"))
+    np.testing.assert_allclose(weighted["estimate"], plain["estimate"], atol=0.003)

@@ -1,6 +1,7 @@
 """The tables `metrics` and `calibration`, for all cases and for each subgroup."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -43,8 +44,11 @@ def _populations(
     cases: Cases, best: BestEstimate, confidence: float
 ) -> Iterator[tuple[Row, Outcomes]]:
     """A subgroup is fitted afresh, since a score may mean something else there."""
-    yield {"column": None, "group": None}, Outcomes.of(cases, best.fit, confidence)
-    method = best.method if best.fit and best.fit.has_risk else None
+    fit = best.fit
+    method = best.method if fit and fit.has_risk else None
+    if method and cases.weight is not None:  # large amounts may fail more often than small ones
+        fit = method.fit(cases := replace(cases, weight=None))
+    yield {"column": None, "group": None}, Outcomes.of(cases, fit, confidence)
     for column, name, members in cases.subgroups():
         fit = method.fit(members) if method else None
         yield {"column": column, "group": name}, Outcomes.of(members, fit, confidence)

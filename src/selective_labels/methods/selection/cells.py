@@ -62,6 +62,8 @@ class Cells:
         if not size.all():  # a subgroup that only some people see
             return 0.0
         overall = by_state[:, REJECTED].sum() / total
+        if overall in (0, 1):
+            return 0.0
         variance = np.average((by_state[:, REJECTED] / size - overall) ** 2, weights=size)
         p_value = chdtrc(len(size) - 1, total * variance / (overall * (1 - overall)))  # Pearson's
         return float(np.sqrt(variance)) if p_value < 0.05 else 0.0
