@@ -201,3 +201,10 @@ def test_a_booster_on_binned_numbers_still_follows_the_chances():
     booster = HistGradientBoostingClassifier(max_iter=60, max_depth=3)
     fit_to_chances(booster, x, chance := expit(x[:, 0]), seed=0)
     assert np.abs(booster.predict_proba(x)[:, 1] - chance).mean() < 0.01
+
+
+def test_dates_among_the_features_get_a_notice():
+    X = pd.DataFrame({"accepted": 1, "day": pd.to_datetime(["2024-01-05", "2024-02-05"] * 6)})
+    with pytest.warns(Notice) as caught:
+        sl.SelectionClassifier(decision="accepted").fit(X, [0, 0, 1] * 4)
+    assert any("dates in 'day' are treated as categories" in str(w.message) for w in caught)

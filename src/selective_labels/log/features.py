@@ -8,7 +8,7 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count, listing
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
+from selective_labels.tables.text import are_dates, folded
 
 FEW_LEVELS = 100  # so many are never taken for ids, however short the log
 
@@ -78,6 +78,11 @@ class FeatureEncoder:
         learned: list[_Number | _Category] = []
         for name, column in features.items():
             learned.append((_Category if column.dtype == "category" else _Number).learn(column))
+            if column.dtype == "category" and are_dates(column.cat.categories.astype(str)):
+                notes.append(
+                    f"The dates in {name!r} are treated as categories, which say nothing of a "
+                    "later date. For a trend, give a number, such as the year."
+                )
             if column.hasnans:
                 notes.append(
                     f"The feature {name!r} is missing in {column.isna().sum():,} of the rows. "

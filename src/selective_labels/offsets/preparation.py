@@ -1,6 +1,5 @@
 """From a user's table to arrays: which column plays which part, in fitting and afterwards."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -31,10 +30,10 @@ from selective_labels.offsets.terms.numbers import Number
 from selective_labels.offsets.terms.registry import asked_for, partners_of
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import are_dates
 
 FEWEST_ROWS_TO_SUSPECT = 50
 FEWEST_IDS = 20
-DATE = r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b"
 
 
 def prepare(
@@ -151,7 +150,7 @@ def _check_feature(
             f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too."
         )
     if isinstance(values, pd.Categorical):
-        if len(values.categories) and all(re.match(DATE, level) for level in values.categories):
+        if are_dates(values.categories):
             notes.append(
                 f"The dates in {name!r} are treated as categories, so a later date will be "
                 "predicted as the base level. For a trend, give a number, such as the year."

@@ -1,6 +1,8 @@
 """When two typed values are the same value."""
 
+import re
 import unicodedata
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ BLANKS = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "-", "–"
 MISSING = BLANKS | {"na"}
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_DATE = r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b"
 _YES = ("true", "yes", "y", "t", "1")
 _NO = ("false", "no", "n", "f", "0")
 
@@ -28,6 +31,10 @@ def spelled(value: Any) -> str:
 def folded(value: Any) -> str:
     """The same for spellings that differ only in spaces, letter case or the shape of quotes."""
     return spelled(value).casefold().translate(_PLAIN_PUNCTUATION)
+
+
+def are_dates(levels: Collection[str]) -> bool:
+    return len(levels) > 0 and all(re.match(_DATE, level) for level in levels)
 
 
 def answer(value: Any) -> str:
