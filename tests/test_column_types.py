@@ -172,3 +172,13 @@ def test_a_categoricals_unused_values_are_no_names():
     names = table.names("kind", allow_missing=True)
     assert (list(names.categories), list(names.codes[:3])) == (["a", "b"], [1, 0, -1])
     assert table.notes == []
+
+
+@pytest.mark.parametrize("first", ["7", "7.25"])
+@pytest.mark.parametrize(
+    ("late", "number"), [("", np.nan), ("NaN", np.nan), (" 8 ", 8), ("8.5", 8.5), ("5%", 0.05)]
+)
+def test_a_late_cell_is_read_as_an_early_one_would_be(first, late, number):
+    cells = pd.concat([pd.Series(part, dtype="string") for part in ([first] * 1500, [late])])
+    values = Table(cells.to_frame("x")).numbers("x", allow_missing=True)
+    np.testing.assert_array_equal(values, [float(first)] * 1500 + [number])

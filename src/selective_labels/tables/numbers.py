@@ -1,5 +1,6 @@
 """Numbers written with a decimal point or a decimal comma."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
@@ -46,12 +47,18 @@ def plain_numbers(cells: pd.Series) -> np.ndarray | None:
     whole = head.dropna().str.fullmatch(r"-?\d+").all()
     if not (whole or evident_decimals(head) == ["."]):
         return None
-    text = pa.array(cells.array)
-    if pc.any(empty := pc.equal(text, "")).as_py():
-        text = pc.if_else(empty, None, text)
-    with suppress(pa.ArrowInvalid):
-        values = np.array(text.cast(pa.int64() if whole else pa.float64()), dtype=float)
-        return values if np.isfinite(values).sum() + text.null_count == len(values) else None
+
+    def cast(text: pa.Array) -> np.ndarray:
+        if pc.any(empty := pc.equal(text, "")).as_py():
+            text = pc.if_else(empty, None, text)
+        values = np.asarray(text.cast(pa.int64() if whole else pa.float64()), dtype=float)
+        if np.isfinite(values).sum() + text.null_count < len(values):
+            raise pa.ArrowInvalid("nan and inf are for the general parser")
+        return values
+
+    with suppress(pa.ArrowInvalid), ThreadPoolExecutor(pa.cpu_count()) as pool:
+        blocks = pa.table({"text": cells.astype("string[pyarrow]").array})[0].chunks
+        return np.concatenate([np.empty(0), *pool.map(cast, blocks)])
     return None
 
 
