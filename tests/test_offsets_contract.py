@@ -22,15 +22,18 @@ POISSON = {"family": "poisson", "exposure": "years", "offset": "rule"}
 BY_POSITION = {"family": "poisson", "exposure": 2, "offset": 3}
 CANNOT_APPLY = {
     "check_sample_weight_equivalence_on_dense_data": (
-        "Its 15 counts on 30 features have no finite Poisson fit, so there is none to compare. "
-        "It is run below on families that have one."
-    )
+        "Its 15 rows of 30 features have no finite Poisson or logistic fit, so there is none to "
+        "compare. It is run below on families that have one."
+    ),
+    "check_sample_weight_equivalence_on_sparse_data": (
+        "Sparse input is refused, as the tags say. scikit-learn 1.6 runs this check regardless."
+    ),
 }
 
 
 @parametrize_with_checks(
     [OffsetRegressor(), OffsetClassifier()],
-    expected_failed_checks=lambda model: CANNOT_APPLY if type(model) is OffsetRegressor else {},
+    expected_failed_checks=lambda model: CANNOT_APPLY,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
