@@ -75,6 +75,8 @@ def is_code(cells: pd.Series) -> bool:
 
 def ends_in_total(values: np.ndarray) -> bool:
     """Whether the last value is the sum of the others, and they are too many for chance."""
+    if np.any(values[:-1][:1000] > values[-1]):  # the common case, many times faster
+        return False
     parts = values[:-1][values[:-1] > 0]
     return len(parts) >= 10 and bool(np.isclose(values[-1], parts.sum(), rtol=1e-6, atol=0))
 

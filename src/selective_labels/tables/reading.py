@@ -113,11 +113,13 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
     _check_size(dataset.count_rows())
     header = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
     columns = [header[i] for i in _positions(header, needed, every_column)]
-    frame = dataset.to_table(columns).to_pandas(
+    table = dataset.to_table(columns)
+    # A null would otherwise turn integers into floats, which round the large ones.
+    with_nulls = {c.type for c in table.columns if pa.types.is_integer(c.type) and c.null_count}
+    frame = table.to_pandas(
         ignore_metadata=True,
         date_as_object=False,
-        # A null would otherwise turn integers into floats, which round the large ones.
-        types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None,
+        types_mapper={kind: pd.ArrowDtype(kind) for kind in with_nulls}.get,
     )
     return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
 
