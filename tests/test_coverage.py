@@ -28,7 +28,7 @@ WORLDS = {
 
 @pytest.mark.parametrize(
     "world",
-    [w if w in ("paper", "courts") else pytest.param(w, marks=pytest.mark.slow) for w in WORLDS],
+    [w if w == "paper" else pytest.param(w, marks=pytest.mark.slow) for w in WORLDS],
 )
 def test_bounds_cover_and_verdicts_are_right(world):
     rows = coverage_batch(Study(simulation=WORLDS[world]), range(25))
@@ -91,6 +91,7 @@ def test_a_case_and_its_cluster_have_no_say_in_its_own_weight(copies):
     assert 0.3 < rejected < 0.45
 
 
+@pytest.mark.slow
 def test_intervals_allow_for_the_choice_of_the_lenient_group():
     """Half of the people are equally lenient, so luck decides which of them count most."""
     rng, judge, bounds, errors = np.random.default_rng(0), np.arange(4000) % 40, [], []

@@ -56,6 +56,7 @@ def shown(folder):
 
 @pytest.mark.parametrize("links", [True, False])
 @pytest.mark.parametrize("how", ["kill", "error"])
+@pytest.mark.slow
 def test_an_interruption_at_any_step_leaves_one_run(tmp_path, how, links):
     seen = []
     for step in itertools.count():

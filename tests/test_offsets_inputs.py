@@ -265,6 +265,7 @@ def experiment(name):
     return table.set_index(["panel", "series", "setting"])["value"].sort_index()
 
 
+@pytest.mark.slow
 def test_experiments_show_where_the_offset_wins_and_loses():
     exposure = experiment("exposure")
     assert exposure["Clicks: effect (truth 1.5)", "GLM", "offset"] == pytest.approx(1.5, abs=0.1)

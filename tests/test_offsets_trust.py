@@ -61,6 +61,7 @@ def test_overdispersion_is_measured_however_the_counts_are_laid_out():
 
 
 @pytest.mark.parametrize("layout", ["counts", "rare", "few", "weights", "rates"])
+@pytest.mark.slow
 def test_sound_counts_seldom_raise_an_alarm(layout):
     alarms, rows = 0, X.head(15 if layout == "few" else 300)
     for seed in range(60):
@@ -113,6 +114,7 @@ def test_robust_errors_match_weighted_least_squares():
 @pytest.mark.parametrize(
     ("errors", "low", "high"), [("model", 0.5, 0.8), ("quasi", 0.9, 0.99), ("robust", 0.9, 0.99)]
 )
+@pytest.mark.slow
 def test_limits_cover_overdispersed_counts_only_on_request(errors, low, high):
     covered = []
     for seed in range(100):

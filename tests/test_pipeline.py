@@ -126,6 +126,7 @@ def test_every_result_is_built(built):
     assert built.planned() == set()
 
 
+@pytest.mark.slow
 def test_report_has_captions(built):
     built.run("--report", "report.html")
     assert "Monte Carlo standard errors" in (built.folder / "report.html").read_text()
@@ -165,6 +166,7 @@ def test_a_bad_config_stops_before_any_job(built):
     assert "Traceback" not in output
 
 
+@pytest.mark.slow
 def test_numbers_survive_other_cores_batches_grids_and_a_kill(built, tmp_path):
     other = Pipeline(tmp_path)
     sweeps = {"beta_z": SMALL["sweeps"]["beta_z"] | {"values": [1, 3]}}

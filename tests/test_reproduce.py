@@ -28,6 +28,7 @@ def test_quick_and_every_config_file_apply_in_order(tmp_path):
     assert "results/work/sweeps/beta_z/1/" not in plan
 
 
+@pytest.mark.slow
 def test_results_are_claimed_only_when_built(tmp_path):
     lay_out(tmp_path / "study")
     target = "results/made.txt"

@@ -24,6 +24,7 @@ def curves():
     return mean_curves(run_batch(study, range(100))).set_index("method")
 
 
+@pytest.mark.slow
 def test_mean_truth_matches_the_closed_form(curves):
     rho = 1 / np.sqrt(1 + 1 + 0.2**2)
     joint = multivariate_normal(cov=[[1, rho], [rho, 1]])

@@ -106,6 +106,7 @@ def test_the_headline_saves_no_more_failures_than_the_people_have():
     assert re.search(r"people have ([\d.]+) failures .* would have between \1 fewer", words)
 
 
+@pytest.mark.slow
 def test_equally_good_scores_seldom_get_a_winner():
     """Each sees X through its own noise. The group accepts nearly all, so the bounds are tight."""
     names, winners, pointwise = list("abcdef"), [], []
