@@ -1,6 +1,7 @@
 """The error for input that its author can correct, and helpers that word it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
 
@@ -11,6 +12,15 @@ class InputError(ValueError):
 
 class Notice(UserWarning):
     """Something was done to the data, or found in it, that its owner should know."""
+
+
+@contextmanager
+def prefixed(words: str) -> Iterator[None]:
+    """Put `words`, which say where, before the message of any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{words} {error}") from error
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

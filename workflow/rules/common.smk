@@ -3,7 +3,7 @@ from pathlib import Path
 
 from selective_labels.own_code import short_name
 from selective_labels.pipeline import resources as needs
-from selective_labels.pipeline.dependencies import PACKAGE, library_files, own_files
+from selective_labels.pipeline.dependencies import PACKAGE, library_files, own_files, study_files
 from selective_labels.pipeline.provenance import versions
 
 # Jobs free and claim the same arrays in every replicate. Told to keep them, glibc saves time.

@@ -17,10 +17,6 @@ def point_study(wildcards):
     return of_part(settings.sweep_study(wildcards.name, wildcards.value), wildcards.part)
 
 
-def study_files(study):
-    return own_files([study.world, study.model, *study.methods])
-
-
 def point_files(name, more_parts=()):
     """The files of a sweep, grouped by point."""
     sweep = settings.sweeps[name]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, listing, require_choice
+from selective_labels.errors import InputError, listing, prefixed, require_choice
 from selective_labels.own_code import Reference, blamed
 from selective_labels.tables.table import Table
 
@@ -44,10 +44,8 @@ def draw_own(
         raise InputError(
             f"The world {world} returned no column {listing(missing)}. It has {listing(frame, 20)}."
         )
-    try:
+    with prefixed(f"The world {world} returned a faulty log."):
         return _as_log(Table(frame.reset_index(drop=True)), features)
-    except InputError as error:
-        raise InputError(f"The world {world} returned a faulty log. {error}") from None
 
 
 def _call(

@@ -1,12 +1,12 @@
 """One replicate: simulate, split, fit the risk model, estimate its curves."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, prefixed
 from selective_labels.experiments.study import ESTIMATE, FIT, SIMULATE, SPLIT, Study
 from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
@@ -133,13 +133,9 @@ def run_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
     return stack(curves)
 
 
-@contextmanager
-def _named_in_errors(study: Study, replicate: int) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        seed = study.seed_of(replicate, SIMULATE)
-        raise InputError(f"In replicate {replicate}, whose seed is {seed}: {error}") from error
+def _named_in_errors(study: Study, replicate: int) -> AbstractContextManager[None]:
+    seed = study.seed_of(replicate, SIMULATE)
+    return prefixed(f"In replicate {replicate}, whose seed is {seed}:")
 
 
 def stack(tables: dict[int, pd.DataFrame]) -> pd.DataFrame:

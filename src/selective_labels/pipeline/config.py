@@ -1,14 +1,12 @@
 """The schema of config.yaml."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
 from selective_labels.audit.options import AuditOptions
-from selective_labels.errors import InputError, require_choice
+from selective_labels.errors import InputError, prefixed, require_choice
 from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.experiments.study import Study
 from selective_labels.methods.contraction import CONTRACTION
@@ -18,7 +16,7 @@ from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.methods.settings import Methods, Model, Rates, Share
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.own_code import short_name
-from selective_labels.pipeline.dependencies import own_files
+from selective_labels.pipeline.dependencies import study_files
 from selective_labels.pipeline.fields import Changes, File, Named, Replicates, existing
 from selective_labels.pipeline.sweep import Sweep
 from selective_labels.settings import Columns, Settings
@@ -51,12 +49,17 @@ class BeyondStudy(WorldStudy):
         return self.small_replicates if world in self.small_worlds else self.replicates
 
 
-class MammogramStudy(Settings):
+class RealStudy(Settings):
+    """Methods against the known truth in a file of real decisions."""
+
     path: str
-    readers: list[Annotated[int, Field(ge=2)]]
     replicates: Replicates
     rates: Rates
     methods: Methods
+
+
+class MammogramStudy(RealStudy):
+    readers: list[Annotated[int, Field(ge=2)]]
 
 
 class TrainingStudy(Settings):
@@ -73,12 +76,8 @@ class TrainingStudy(Settings):
         return self
 
 
-class UmpireStudy(Settings):
-    path: str
+class UmpireStudy(RealStudy):
     handicaps: list[Annotated[float, Field(ge=0)]] = Field(min_length=1)
-    replicates: Replicates
-    rates: Rates
-    methods: Methods
 
 
 class LogEntry(AuditOptions):
@@ -139,14 +138,14 @@ class Config(Settings):
             ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             self._check_sweep(name)
-        with _under("features"):
+        with prefixed("features:"):
             self.study()
         for name, log in self.logs.items():
-            with _under(f"logs.{name}.simulate"):
+            with prefixed(f"logs.{name}.simulate:"):
                 self.study({k: v for k, v in (log.simulate or {}).items() if k != "extract"})
         for section in ("worlds", "small_worlds") if self.beyond else ():
             for name in getattr(self.beyond, section):
-                with _under(f"beyond.{section}.{name}"):
+                with prefixed(f"beyond.{section}.{name}:"):
                     _check_paths(self.world_study(name))
         return self
 
@@ -155,7 +154,7 @@ class Config(Settings):
         """These studies need the whole population's results, which only `simulation` gives."""
         for section, unsupported in (("coverage", ()), ("decisions", UNSUPPORTED)):
             for name, changes in study.worlds.items() if (study := getattr(self, section)) else ():
-                with _under(f"{section}.worlds.{name}"):
+                with prefixed(f"{section}.worlds.{name}:"):
                     if "world" in changes:
                         raise InputError("True gains are not known in a world of your own.")
                     world = self.study(changes).simulation
@@ -181,7 +180,7 @@ class Config(Settings):
         return self
 
     def _check_sweep(self, name: str) -> None:
-        with _under(f"sweeps.{name}"):
+        with prefixed(f"sweeps.{name}:"):
             for point in self.sweeps[name].points:
                 _check_paths(study := self.sweep_study(name, point))
             require_choice(
@@ -233,14 +232,6 @@ class Config(Settings):
         return [f"{first}-{min(first + size, total) - 1}" for first in range(0, total, size)]
 
 
-@contextmanager
-def _under(key: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise ValueError(f"{key}: {error}") from None
-
-
 def _check_paths(study: Study) -> None:
-    for path in own_files([study.world, study.model, *study.methods]):
+    for path in study_files(study):
         existing(path)

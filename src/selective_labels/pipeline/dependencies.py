@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from selective_labels.experiments.study import Study
 from selective_labels.own_code import Reference, blamed
 
 PACKAGE = Path(__file__).parents[1]
@@ -35,6 +36,10 @@ def own_files(given: Iterable[Any]) -> list[str]:
         elif isinstance(entry, str) and Path(entry).is_file():
             files.add(Path(entry))
     return sorted({os.path.normpath(file) for file in files})
+
+
+def study_files(study: Study) -> list[str]:
+    return own_files([study.world, study.model, *study.methods])
 
 
 def _imported(source: Path, root: Path, prefix: str = "") -> set[Path]:
