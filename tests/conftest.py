@@ -4,12 +4,19 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, settings
 from matplotlib.figure import Figure
 
 import selective_labels as sl
 
 # Tests run in two processes; more threads would only contend.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# Property tests draw the same examples on every run. `--hypothesis-profile search` draws new ones.
+COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("seeded", derandomize=True, max_examples=25, **COMMON)
+settings.register_profile("search", derandomize=False, max_examples=400, **COMMON)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="module", autouse=True)

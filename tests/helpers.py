@@ -1,19 +1,34 @@
 """Shorthands, and slow literal implementations to compare the library with."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+from typer.testing import CliRunner
 
 import selective_labels as sl
+from selective_labels.cli import app
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 from selective_labels.tables.table import Table
 
+ROOT = Path(__file__).parents[1]
 LEARNERS = ["glm", "lightgbm", "xgboost", "kernel", "neural"]
 FAMILIES = ["gaussian", "poisson", "gamma", "tweedie", "logit", "cloglog"]
 DECISIONS = ("policies", "swaps", "sensitivity", "trial")
 ROLES = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
 FLAGS = [word for role, name in ROLES.items() for word in (f"--{role.replace('_', '-')}", name)]
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def run_offsets(*arguments, exit_code=0):
+    result = run("offsets", *arguments)
+    assert result.exit_code == exit_code, result.output
+    return " ".join(result.output.split())
 
 
 def evaluate(log, **options):

@@ -2,14 +2,12 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import selective_labels as sl
 from selective_labels.pipeline import layout
 
-ROOT = Path(__file__).parents[1]
 HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import curve, evaluate
+from helpers import ROOT, curve, evaluate
 from scipy.stats import ttest_rel
 from sklearn.metrics import roc_auc_score
 
@@ -18,7 +18,7 @@ from selective_labels.pipeline.dependencies import own_files
 from selective_labels.reporting.latex import latex_table
 from selective_labels.reporting.studies import grid_figure
 
-BASE = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
+BASE = yaml.safe_load((ROOT / "config.yaml").read_text())
 MINE = """
 import numpy as np
 import pandas as pd

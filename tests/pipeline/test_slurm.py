@@ -17,6 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from helpers import ROOT
 
 from selective_labels.pipeline.layout import lay_out
 
@@ -112,7 +113,7 @@ def slurm():
 
 
 def tables(folder, env, *arguments):
-    shutil.copytree(Path(__file__).parents[1] / "examples/clinic", folder)
+    shutil.copytree(ROOT / "examples/clinic", folder)
     lay_out(folder)
     command = [sys.executable, "-m", "snakemake", *arguments]
     subprocess.run(command, cwd=folder, env=env, check=True, timeout=1500)

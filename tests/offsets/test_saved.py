@@ -8,18 +8,17 @@ import re
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FAMILIES, LEARNERS, claims, estimator, mean_of, target_of
+from helpers import FAMILIES, LEARNERS, ROOT, claims, estimator, mean_of, target_of
 
 import selective_labels as sl
 from selective_labels.offsets import load
 from selective_labels.offsets.storage.files import _checksum
 
-SAVED = Path(__file__).parent / "saved_models"
+SAVED = ROOT / "tests/saved_models"
 LEARNER = ("model", "stages", -1, "learner")
 every_learner = pytest.mark.parametrize("learner", LEARNERS)
 every_format = pytest.mark.parametrize("version", [1, 2])

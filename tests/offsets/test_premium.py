@@ -3,14 +3,13 @@
 import json
 import pickle
 import re
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from helpers import claims
+from helpers import ROOT, claims
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from typer.testing import CliRunner
@@ -25,7 +24,7 @@ from selective_labels.pipeline.config import ModelEntry
 from selective_labels.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
-SAVED = Path(__file__).parent / "saved_models/2"
+SAVED = ROOT / "tests/saved_models/2"
 
 
 def portfolio():

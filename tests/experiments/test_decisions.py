@@ -1,11 +1,10 @@
 """A quick version of results/beyond/decisions, and a check on the truths that it uses."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from helpers import ROOT
 
 from selective_labels.experiments.decisions import decisions_batch, decisions_table
 from selective_labels.pipeline.config import Config
@@ -14,7 +13,7 @@ from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.population import Accepted, Population
 from selective_labels.simulation.world import World
 
-CONFIG = Config.checked(yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text()))
+CONFIG = Config.checked(yaml.safe_load((ROOT / "config.yaml").read_text()))
 
 
 @pytest.mark.parametrize(

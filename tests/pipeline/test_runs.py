@@ -9,14 +9,12 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
-from helpers import claims
+from helpers import ROOT, claims
 
-ROOT = Path(__file__).parents[1]
 SMALL = {
     "replicates": 4,
     "methods": ["truth", "contraction"],

@@ -1,11 +1,9 @@
 """Early stopping, and what two stages owe to a booster's settings."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import claims, estimator, mean_of, target_of
+from helpers import ROOT, claims, estimator, mean_of, target_of
 from sklearn.tree import DecisionTreeRegressor
 
 from selective_labels import InputError, compare
@@ -160,6 +158,6 @@ def test_a_constraint_that_cannot_bind_is_refused(direction, options, message):
 
 @pytest.mark.parametrize("name", ["no_booster", "half_monotone"])
 def test_format_1_keeps_stages_that_a_fit_would_not_give(name):
-    folder = Path(__file__).parent / "saved_models/1/stages"
+    folder = ROOT / "tests/saved_models/1/stages"
     rows = pd.read_csv(folder / "predictions.csv")
     assert load(folder / f"{name}.json").predict(rows) == pytest.approx(rows[name], rel=1e-12)

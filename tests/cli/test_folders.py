@@ -2,8 +2,7 @@
 
 import pandas as pd
 import pytest
-from helpers import FLAGS, claims, evaluate
-from test_cli import run
+from helpers import FLAGS, claims, evaluate, run
 
 import selective_labels as sl
 from selective_labels.api import evaluation, offset_files

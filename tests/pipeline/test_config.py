@@ -2,13 +2,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from helpers import ROOT
 
 import selective_labels as sl
 from selective_labels.pipeline.config import Config
 from selective_labels.pipeline.dependencies import library_files
 from selective_labels.simulation.world import World
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture

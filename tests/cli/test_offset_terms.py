@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import estimator, target_of
-from test_offsets_inputs import run
-from test_offsets_terms import PAIRS, TERMS, policies
+from helpers import estimator, run_offsets, target_of
+from tariff_world import PAIRS, TERMS, policies
 
 import selective_labels as sl
 from selective_labels.offsets import load
@@ -28,7 +27,9 @@ def folder(tmp_path_factory):
     fixed = f"bonus={folder / 'bonus.csv'}"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)  # slow
-        run("fit", folder / "rows.csv", *FLAGS.split(), "--fixed", fixed, "--out", folder / "model")
+        run_offsets(
+            "fit", folder / "rows.csv", *FLAGS.split(), "--fixed", fixed, "--out", folder / "model"
+        )
     return folder
 
 
@@ -57,9 +58,11 @@ def test_predict_flags_or_refuses_unfamiliar_rows(folder, tmp_path):
     rows = policies()[0].head(3).assign(age=[30, 130, 30], bonus=[1, 1, 2])
     rows.drop(columns="years").to_csv(file := tmp_path / "new.csv", index=False)
     command = "predict", folder / "model", file, "--per-exposure", "--out", tmp_path / "out.csv"
-    assert "--strict refuses 1 row" in run(*command, "--strict", exit_code=1)
+    assert "--strict refuses 1 row" in run_offsets(*command, "--strict", exit_code=1)
     assert not (tmp_path / "out.csv").exists()
-    assert "'age' is outside its training range, 18 to 79, in 1 row" in run(*command, "--flags")
+    assert "'age' is outside its training range, 18 to 79, in 1 row" in run_offsets(
+        *command, "--flags"
+    )
     priced = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
     assert priced["prediction_flags"].tolist() == ["", "out of range in age", ""]
     expected = load(folder / "model").predict(rows.assign(years=1))
@@ -77,7 +80,7 @@ def test_predict_flags_or_refuses_unfamiliar_rows(folder, tmp_path):
 )
 def test_bad_flags_are_named(flag, message, folder):
     command = "fit", folder / "rows.csv", "--target", "claims", "--out", folder / "never"
-    assert message in run(*command, *flag.split(), exit_code=1)
+    assert message in run_offsets(*command, *flag.split(), exit_code=1)
 
 
 def test_the_config_keeps_a_fixed_tables_path_for_its_rule(folder):

@@ -7,13 +7,11 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
 from hatchling.builders.wheel import WheelBuilder
-
-ROOT = Path(__file__).parents[1]
+from helpers import ROOT
 
 
 class Example:

@@ -5,18 +5,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FLAGS, evaluate
+from helpers import FLAGS, evaluate, run
 from typer.core import TyperOption
 from typer.main import get_command
-from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.cli import app
 from selective_labels.cli.common import progress_display
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_simulate_then_evaluate(tmp_path):

@@ -5,25 +5,17 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import claims, estimator, mean_of, target_of
+from helpers import claims, estimator, mean_of, run_offsets, target_of
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
-from typer.testing import CliRunner
 
 import selective_labels as sl
-from selective_labels.cli import app
 from selective_labels.experiments.offsets.run import run_experiment
 from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 
 X, Y, RATE = claims(400)
 FIT = ["--target", "claims", "--family", "poisson", "--exposure", "years", "--offset", "rule"]
-
-
-def run(*arguments, exit_code=0):
-    result = CliRunner().invoke(app, ["offsets", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == exit_code, result.output
-    return " ".join(result.output.split())
 
 
 @pytest.mark.parametrize(
@@ -124,35 +116,39 @@ def test_fit_and_predict_on_a_file_as_people_save_it(tmp_path):
     table = X.assign(area=X["area"].map(names), id=[f"{i:04}" for i in X.index], claims=Y)
     path, out = tmp_path / "claims.csv", tmp_path / "model"
     path.write_text("Claims\r\n" + table.to_csv(sep=";", decimal=",", index=False), "utf-8-sig")
-    assert "looks like an id" in run("fit", path, *FIT, "--out", out, exit_code=1)
+    assert "looks like an id" in run_offsets("fit", path, *FIT, "--out", out, exit_code=1)
     assert not out.exists()
-    assert "poisson with the log link" in run("fit", path, *FIT, "--ignore", "id", "--out", out)
+    assert "poisson with the log link" in run_offsets(
+        "fit", path, *FIT, "--ignore", "id", "--out", out
+    )
     assert "<script>" not in (out / "report.html").read_text()
     assert "'=1+1" in (out / "relativities.csv").read_text()
     assert "'=1+1" in (out / "tariff.csv").read_text()
     assert "rounded, so don't price from them" in (out / "report.html").read_text()
 
-    run("predict", out, path, "--out", tmp_path / "scored.csv")
+    run_offsets("predict", out, path, "--out", tmp_path / "scored.csv")
     scored = pd.read_csv(tmp_path / "scored.csv", sep=";", decimal=",", dtype={"id": str})
     expected = (
         OffsetRegressor(family="poisson", offset="rule", exposure="years").fit(X, Y).predict(X)
     )
     assert scored["prediction"].to_numpy() == pytest.approx(expected)
     assert scored["id"][7] == "0007"
-    assert "--column" in run("predict", out, tmp_path / "scored.csv", "--out", path, exit_code=1)
+    assert "--column" in run_offsets(
+        "predict", out, tmp_path / "scored.csv", "--out", path, exit_code=1
+    )
 
 
 def test_holdout_results_come_from_a_model_that_never_saw_those_rows(tmp_path):
     test = X.index % 4 == 0
     X.assign(claims=Y, test=test).to_csv(path := tmp_path / "claims.csv", index=False)
-    run("fit", path, *FIT, "--holdout", "test", "--out", tmp_path)
+    run_offsets("fit", path, *FIT, "--holdout", "test", "--out", tmp_path)
     model = OffsetRegressor(family="poisson", offset="rule", exposure="years").fit(
         X[~test], Y[~test]
     )
     reported = pd.read_csv(tmp_path / "metrics.csv", index_col="sample")["deviance"]["holdout"]
     assert reported == pytest.approx(model.deviance(X[test], Y[test]))
 
-    run(
+    run_offsets(
         "fit",
         path,
         *FIT,
@@ -172,8 +168,8 @@ def test_holdout_results_come_from_a_model_that_never_saw_those_rows(tmp_path):
 def test_a_text_target_is_binary(tmp_path):
     X.assign(result=np.where(Y > 0, "bad", "good")).to_csv(path := tmp_path / "a.csv", index=False)
     command = ("fit", path, "--target", "result", "--out", tmp_path)
-    assert "--event" in run(*command, exit_code=1)
-    assert "binary with the logit link" in run(*command, "--event", "bad")
+    assert "--event" in run_offsets(*command, exit_code=1)
+    assert "binary with the logit link" in run_offsets(*command, "--event", "bad")
     model = load(tmp_path)
     assert model.predict_proba(X)[:, 1].sum() == pytest.approx((Y > 0).sum())
     assert list(model.classes_) == ["good", "bad"]

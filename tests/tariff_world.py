@@ -1,0 +1,38 @@
+"""A small portfolio, and a term of every kind to fit on it."""
+
+import numpy as np
+import pandas as pd
+
+BONUS = {1: 1.0, 2: 0.9, 3: 0.75}
+KNOTS = [3, 6, 12]
+TERMS = {
+    "exposure": "years",
+    "categorical": ["power"],
+    "caps": {"power": [None, 6], "miles": [2, 30], "years": [None, 1], "bonus": [None, 3]},
+    "bands": {"age": [25, 50]},
+    "logs": ["density"],
+    "splines": {"car": KNOTS},
+    "ranks": {"area": ["low", "mid", "high"]},
+    "fixed": {"bonus": BONUS},
+}
+PAIRS = [["age", "sex"], ["sex", "miles"], ["density", "area"], ["car", "sex"]]
+
+
+def policies(size=1200, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "age": rng.integers(18, 80, size),
+            "sex": rng.choice(["F", "M"], size, p=[0.4, 0.6]),
+            "power": rng.integers(4, 9, size),
+            "miles": rng.uniform(0, 40, size).round(1),
+            "density": rng.lognormal(5, 1, size).round(),
+            "car": rng.uniform(0, 20, size).round(1),
+            "area": rng.choice(["low", "mid", "high"], size),
+            "bonus": rng.integers(1, 5, size),
+            "years": rng.uniform(0.2, 1.2, size).round(2),
+        }
+    )
+    young_men = (X["age"] < 25) & (X["sex"] == "M")
+    margin = 0.5 * np.sin(X["car"] / 4) + 0.1 * np.log(X["density"]) + young_men - 0.5
+    return X, (margin + np.log(X["years"])).to_numpy()
