@@ -1,5 +1,6 @@
-"""The base of every validated group of settings."""
+"""The base of every validated group of settings, and the defaults that old pickles lack."""
 
+import inspect
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
@@ -51,7 +52,27 @@ def refuse_overlap(names: Iterable[Any], role: str, others: Iterable[Any], other
             raise ValueError(f"Column {name!r} can't be {role}: it is {other_role}.")
 
 
-class Settings(BaseModel):
+class GainsOptions:
+    """An estimator whose pickles get the defaults of options that were added since."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for base in reversed(type(self).__mro__):  # a subclass may not list its parents' options
+            if constructor := vars(base).get("__init__"):
+                for name, option in inspect.signature(constructor).parameters.items():
+                    if option.default is not option.empty and not hasattr(type(self), name):
+                        vars(self)[name] = option.default
+        vars(self).update(state)
+
+
+class GainsFields(BaseModel):
+    """A record whose pickles get the defaults of fields that were added since."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        whole = self.model_construct(**state["__dict__"])
+        super().__setstate__(state | {"__dict__": vars(whole) | state["__dict__"]})
+
+
+class Settings(GainsFields):
     """Immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)

@@ -7,11 +7,12 @@ from typing import Any, Self, get_origin
 from sklearn.base import BaseEstimator
 
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.settings import GainsOptions
 
 MAPPINGS = [n for n, f in ModelOptions.model_fields.items() if get_origin(f.annotation) is dict]
 
 
-class Parameters(BaseEstimator):
+class Parameters(GainsOptions, BaseEstimator):
     def set_params(self, **params: Any) -> Self:
         """`learner_params__alpha` sets one key, in a copy of the dictionary. So for any mapping."""
         handed_on = self._handed_on()

@@ -29,14 +29,14 @@ from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.preparation import read_data, read_features
 from selective_labels.offsets.storage.saved_premium import SavedPremium, speaking_for
 from selective_labels.offsets.trials import Part, Trial
-from selective_labels.settings import Column
+from selective_labels.settings import Column, GainsOptions
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
 
 HARMLESS_MISS = 0.02
 
 
-class FrequencySeverity(RegressorMixin, BaseEstimator):
+class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
     """E[amount] = E[number of claims] × E[amount of one claim]. docs/tariffs.md has the rules.
 
     Args:

@@ -15,6 +15,7 @@ from selective_labels.errors import InputError, Notice, count
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.risk_models import check_model
+from selective_labels.settings import GainsOptions
 from selective_labels.tables.table import Table
 from selective_labels.training.arguments import as_frame, as_log, class_names, outcome_column
 from selective_labels.training.correction import corrected_labels
@@ -32,7 +33,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
-class SelectionClassifier(ClassifierMixin, BaseEstimator):
+class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
     """A classifier that is trained on a decision log for all cases, the rejected ones too.
 
     Differences in people's leniency give each rejected case a chance of failing, and `estimator`

@@ -3,7 +3,9 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import ConfigDict, PlainSerializer, PlainValidator
+
+from selective_labels.settings import GainsFields
 
 Array = Annotated[
     np.ndarray,
@@ -12,7 +14,7 @@ Array = Annotated[
 ]
 
 
-class Storable(BaseModel):
+class Storable(GainsFields):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 

@@ -1,0 +1,69 @@
+"""What the pickled estimators were fitted to, and the user's classes that they name."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+
+from selective_labels.offsets import OffsetRegressor
+
+RELEASE = Path(__file__).parent / "7f16cc4"
+PREDICTED_ROWS = 30
+
+
+class TextReader(ClassifierMixin, BaseEstimator):
+    """A user's classifier that reads a category by its name."""
+
+    def fit(self, X, y, sample_weight=None):
+        self.model_ = LogisticRegression().fit(self._numbers(X), y, sample_weight)
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(self._numbers(X))
+
+    def predict(self, X):
+        return self.model_.predict(self._numbers(X))
+
+    def _numbers(self, X):
+        return X[["x"]].assign(north=X["region"] == "North")
+
+
+class YearlyClaims(OffsetRegressor):
+    """A user's subclass, which lists only one of its parent's options."""
+
+    def __init__(self, learner="glm"):
+        super().__init__(learner, family="poisson", exposure="years")
+
+
+def as_polars(X):
+    return pytest.importorskip("polars").from_pandas(X)
+
+
+def with_text_as(kind):
+    return lambda X: X.astype(dict.fromkeys(X.select_dtypes(["object", "string"]), kind))
+
+
+FORMS = {
+    "pandas": lambda X: X,
+    "polars": as_polars,
+    "numpy": lambda X: X.to_numpy(),
+    "nullable": lambda X: X.convert_dtypes(),
+    "arrow": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+    "categorical": with_text_as("category"),
+    "objects": with_text_as(object),
+}
+
+
+def inputs_of(case, rows=None):
+    """The X and y of a case in cases.json."""
+    table = pd.read_parquet(RELEASE / f"{case['table']}.parquet").iloc[:rows]
+    return FORMS[case["form"]](table[case["columns"]]), table[case["target"]]
+
+
+def outputs_of(model, case):
+    X, _ = inputs_of(case, PREDICTED_ROWS)
+    methods = [m for m in ("predict", "predict_proba", "decision_function") if hasattr(model, m)]
+    return {method: getattr(model, method)(X).tolist() for method in methods}
