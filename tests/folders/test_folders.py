@@ -4,6 +4,7 @@ import itertools
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -141,3 +142,37 @@ def test_clearing_leftovers_spares_running_jobs_and_the_users_folders(tmp_path):
         "job.txt",
         "thread.txt",
     }
+
+
+def test_runs_at_once_leave_one_whole_run_and_no_lock(tmp_path):
+    runs = [dict.fromkeys(["a.csv", "b.csv", f"{n}.csv"], str(n)) for n in range(4)]
+    for attempt in range(5):
+        folder = tmp_path / str(attempt)
+        with ThreadPoolExecutor(len(runs)) as pool:
+            list(pool.map(save, itertools.repeat(folder), runs))
+        assert shown(folder) in runs
+        assert [path.name for path in folder.glob(".*")] == [".selective-labels-results.json"]
+
+
+@pytest.mark.parametrize("name", ["private.txt", "links/link.txt"])
+def test_a_file_keeps_its_mode_and_links(tmp_path, name):
+    (file := tmp_path / "private.txt").write_text("old")
+    file.chmod(0o600)
+    (tmp_path / "links").mkdir()
+    (link := tmp_path / "links/link.txt").symlink_to("../private.txt")
+    write_text("new", tmp_path / name)
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new", 0o600)
+    assert link.is_symlink()
+    assert len(list(tmp_path.rglob("*"))) == 3
+
+
+def test_a_read_only_file_or_a_pipe_is_not_replaced(tmp_path):
+    (file := tmp_path / "kept.txt").write_text("old")
+    file.chmod(0o444)
+    with pytest.raises(InputError, match="read-only"):
+        write_text("new", file)
+    assert file.read_text() == "old"
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link.txt").symlink_to("pipe")
+    with pytest.raises(InputError, match="not a plain file"):
+        write_text("new", tmp_path / "link.txt")

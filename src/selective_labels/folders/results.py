@@ -3,14 +3,14 @@
 import shutil
 import warnings
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 from selective_labels.errors import InputError, Notice, listing
 from selective_labels.folders.listing import LISTING, Listing, digest
-from selective_labels.folders.staging import scratch_in, swap
+from selective_labels.folders.staging import locked, scratch_in, swap
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,22 @@ class Results:
 
     def check(self, folder: str | Path, keep: Iterable[str | Path] = ()) -> None:
         """Refuse if writing would cost a file of the user's, or one in `keep`, such as an input."""
-        self._earlier_run(Path(folder), self.always, keep)
+        folder = Path(folder)
+        with locked(folder) if folder.is_dir() else nullcontext():
+            self._earlier_run(folder, self.always, keep)
 
     @contextmanager
     def replacing(self, folder: str | Path, keep: Iterable[str | Path] = ()) -> Iterator[Path]:
         """Yield an empty folder. Once it is filled, its files replace the earlier run's at once."""
         folder, keep = Path(folder), list(keep)
         self.check(folder, keep)
-        with scratch_in(folder) as scratch:
+        # The swap ends only when the scratch folder is cleared, so the lock outlasts that.
+        with ExitStack() as held, scratch_in(folder) as scratch:
             (written := scratch / "new").mkdir()
             yield written
             run = Listing.of(self.command, sorted(written.iterdir()))
             run.write(written)
+            held.enter_context(locked(folder))
             old = [LISTING] if (folder / LISTING).exists() else []
             for name, as_written in self._earlier_run(folder, run.digests, keep).digests.items():
                 if digest(folder / name) == as_written:

@@ -5,6 +5,7 @@ import re
 import secrets
 import shutil
 import socket
+import stat
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,9 +13,12 @@ from pathlib import Path
 
 import psutil
 
+from selective_labels.errors import InputError
+
 # A scratch folder is named after its process, because parallel jobs write into one folder.
 _SCRATCH = re.compile(r"\.unfinished-\w{8}(?:-(?P<pid>\d+)@(?P<host>.*))?")
 _SECONDS_ALLOWED_TO_OTHER_HOSTS = 24 * 60 * 60
+_LOCK = ".selective-labels.lock"
 _in_use: set[str] = set()
 
 
@@ -22,9 +26,55 @@ _in_use: set[str] = set()
 def staged(folder: str | Path) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder`, one by one, once all are written."""
     with scratch_in(Path(folder)) as scratch:
+        with suppress(OSError):  # a draft may replace a private file; some disks have no modes
+            scratch.chmod(stat.S_IMODE(scratch.stat().st_mode) & ~0o077)
         yield scratch
-        for file in scratch.iterdir():
-            file.replace(Path(folder, file.name))
+        for file in list(scratch.iterdir()):
+            _put(file, Path(folder, file.name))
+
+
+def check_writable(path: Path) -> None:
+    """A rename could replace anything, so refuse what a plain write would leave alone."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"Can't write {str(path)!r}: it is not a plain file. Name another.")
+    if not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise InputError(
+            f"Can't write {str(path)!r}: it is read-only. Name another file, or allow writing."
+        )
+
+
+def _put(file: Path, path: Path) -> None:
+    """Replace what `path` holds, and keep any link, owner and mode."""
+    check_writable(path)
+    if path.exists():
+        old = path.stat()
+        for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+            with suppress(OSError, AttributeError):  # it needs the right to, and Windows has none
+                os.chown(file, *owner)
+        if file.stat().st_mode != old.st_mode:
+            shutil.copymode(path, file)
+    if not path.is_symlink():
+        file.replace(path)
+        return
+    target = Path(os.path.realpath(path))
+    with scratch_in(target.parent) as beside:  # it may be on another disk
+        Path(shutil.move(file, beside)).replace(target)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other run is changing the results in `folder`, and keep the others out."""
+    from filelock import FileLock  # slow to load
+
+    with FileLock(folder / _LOCK):
+        try:
+            yield
+        finally:
+            # Safe while it is held: whoever waits on a removed file starts again with a new one.
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
 
 
 def write_text(text: str, path: str | Path) -> None:
@@ -39,7 +89,8 @@ def scratch_in(folder: Path) -> Iterator[Path]:
     for leftover in folder.glob(".unfinished-*"):
         with suppress(OSError, psutil.Error):  # another job may get there first
             if _is_abandoned(leftover):
-                _clear(leftover)
+                with locked(folder):
+                    _clear(leftover)
     scratch = folder / f".unfinished-{secrets.token_hex(4)}-{os.getpid()}@{socket.gethostname()}"
     _in_use.add(scratch.name)
     scratch.mkdir()
