@@ -91,3 +91,41 @@ def test_what_is_no_date_is_refused(cell):
         read(["2024-03-01", "2024-03-01", cell])
     with pytest.raises(InputError, match="date"):
         read_date(cell)
+
+
+@pytest.mark.parametrize("form", ["%y-%b-%d", "%y/%m/%d", "%Y-%m-%d", "%d %b %Y"])
+def test_the_year_may_be_first(form):
+    assert (read(TIMES.strftime(form), "ymd") == DAYS).all()
+
+
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y"])
+@pytest.mark.parametrize("kind", [str, int])
+def test_digits_that_end_in_the_year(form, kind):
+    assert (read(TIMES.strftime(form).astype(kind)) == DAYS).all()
+
+
+@pytest.mark.parametrize(
+    ("other", "order", "noted"),
+    [("24-Feb-02", None, True), ("24-Feb-02", "dmy", False), ("24-Feb-99", None, False)],
+)
+def test_a_year_that_could_be_first_is_noted(other, order, noted):
+    table = Table(pd.DataFrame({"day": ["23-Jan-01", other]}))
+    assert read_dates(table, "day", order)[0] == np.datetime64("2001-01-23")
+    assert ("'23-Jan-01' was read with its day first" in "".join(table.notes)) == noted
+
+
+def test_a_year_that_must_be_first_names_the_option():
+    with pytest.raises(InputError, match=r"row 1: '99-Jan-02'.*ymd"):
+        read(["01-Jan-02", "99-Jan-02"])
+
+
+@pytest.mark.parametrize(("form", "order"), [("%d/%m/%Y", None), ("%m/%d/%y", "mdy")])
+def test_dates_that_a_spreadsheet_turned_round_are_refused(form, order):
+    cells = [datetime(t.year, t.day, t.month) if t.day <= 12 else t.strftime(form) for t in TIMES]
+    with pytest.raises(InputError, match=r"row 0 .*swapped"):
+        read(cells, order)
+
+
+def test_typed_dates_may_stand_among_text_with_no_order():
+    cells = [t.to_pydatetime() if t.day <= 12 else t.strftime("%Y-%m-%d") for t in TIMES]
+    assert (read(cells) == DAYS).all()

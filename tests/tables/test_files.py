@@ -2,9 +2,14 @@
 
 import csv
 import gzip
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import evaluate
 
@@ -233,3 +238,77 @@ def test_written_text_cannot_run_as_a_formula(tmp_path):
 def test_curly_quotes_make_no_new_name(tmp_path):
     (tmp_path / "names.csv").write_text("who\nO'Neil\nO’Neil\nO'Neil\n", encoding="utf-8")
     assert list(read_table(tmp_path / "names.csv", ["who"]).names("who").categories) == ["O'Neil"]
+
+
+def with_notes(path, notes, rows=500, end="\n"):
+    lines = [f"{row},{notes.get(row, 'none')},1" for row in range(2, rows + 2)]
+    path.write_bytes(end.join(["x,note,y", *lines, ""]).encode())
+    return path
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("second", "rows"), [(410, 500), (290_000, 300_000)])
+def test_rows_between_two_stray_quotes_are_not_lost(tmp_path, end, second, rows):
+    path = with_notes(tmp_path / "t.csv", {10: '"', second: '"'}, rows, end)
+    with pytest.raises(sl.InputError, match=f"row 10 has a cell that spans {second - 9:,} lines"):
+        read_table(path, ["x", "y"])
+
+
+def test_a_cell_that_may_hold_a_row_is_noted_and_an_address_is_not(tmp_path):
+    table = read_table(with_notes(tmp_path / "t.csv", {10: '"', 11: '"'}), ["x"])
+    assert "row 10 spans 2 lines" in table.notes[0]
+    table = read_table(with_notes(tmp_path / "t.csv", {10: '"1 High St\nLeeds, UK\nLS1"'}), ["x"])
+    assert (len(table), table.notes) == (500, [])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ([1], [2.5], [1, 2.5]),
+        (pa.array([1], pa.int8()), [300], [1, 300]),
+        (pa.array([0.5], pa.float32()), [0.1], [0.5, 0.1]),
+        ([None], ["a"], [None, "a"]),
+        ([True], [2], [1, 2]),
+        ([7], ["007"], ["7", "007"]),
+        ([7], ["A1"], ["7", "A1"]),
+        (["1.5"], [2.5], [1.5, 2.5]),
+        (pa.array(["a"]).dictionary_encode(), ["b"], ["a", "b"]),
+    ],
+)
+def test_parquet_files_that_differ_lose_nothing(tmp_path, first, second, expected):
+    pq.write_table(pa.table({"x": first}), tmp_path / "1.parquet")
+    pq.write_table(pa.table({"new": [5], "x": second}), tmp_path / "2.parquet")
+    table = read_table(tmp_path, ["x", "new"])
+    assert pa.array(table.column("x"), from_pandas=True).to_pylist() == expected
+    assert table.numbers("new", allow_missing=True) == pytest.approx([np.nan, 5], nan_ok=True)
+    assert "'new' is absent from 1 file" in table.notes[-1]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_the_last_resort(tmp_path, state):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"x": [1], "old": [1]}).to_excel(book, sheet_name="Old", index=False)
+        pd.DataFrame({"x": [2]}).to_excel(book, sheet_name="New", index=False)
+        book.sheets["Old"].sheet_state = state
+    assert list(read_table(path, ["x"]).numbers("x")) == [2]
+    assert "'Old' is hidden" in read_table(path, ["x", "old"]).notes[-1]
+
+
+def test_stata_codes_that_share_a_label_stay_apart(tmp_path):
+    labels = {1: "Smith", 2: "Smith", 3: "Jones"}
+    frame = pd.DataFrame({"x": [1.5, 2, 3], "both": [1, 2, 3], "one": [1, 3, 4]})
+    path = tmp_path / "t.dta"
+    frame.to_stata(path, write_index=False, value_labels={"both": labels, "one": labels})
+    assert read_table(path, ["x"]).notes == []
+    table = read_table(path, ["x"], every_column=True)
+    assert list(table.names("both")) == ["Smith (1)", "Smith (2)", "Jones"]
+    assert list(table.names("one")) == ["Smith", "Jones", "4"]
+    assert "share a label" in table.notes[0]
+
+
+def test_what_a_workbook_would_round_or_reject_is_text(tmp_path):
+    text = ["12345678901234567890", "0.12345678901234567891", "0.00000001234567890123456"]
+    cells = [*map(Decimal, text), UUID(int=1), Decimal("1.100000000000000000"), 7]
+    write_table(pd.DataFrame({"a": cells}), tmp_path / "t.xlsx")
+    written = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]]
+    assert written == ["a", *text, str(UUID(int=1)), 1.1, 7]

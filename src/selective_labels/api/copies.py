@@ -10,9 +10,11 @@ import pandas as pd
 import pyarrow as pa
 
 from selective_labels.errors import InputError, count, listing
+from selective_labels.folders import check_writable
+from selective_labels.tables.arrow import is_arrow, open_dataset
 from selective_labels.tables.delimited import open_text
 from selective_labels.tables.numbers import evident_decimals, is_code, number_text
-from selective_labels.tables.reading import is_arrow, open_dataset, read_verbatim
+from selective_labels.tables.reading import read_verbatim
 from selective_labels.tables.table import Table, position_of
 from selective_labels.tables.writing import (
     ARROW_KINDS,
@@ -47,6 +49,7 @@ class Original:
 
     def check(self, out: Path) -> None:
         kind_of(out)
+        check_writable(out)
         _refuse_loss(self.table, self.path, out)
 
     def write(self, added: pd.DataFrame, out: Path) -> None:
@@ -56,7 +59,7 @@ class Original:
             arguments = table, self.path, out, self.encoding, self.numbers
             _write_text(table, added, out, _dialect(*arguments) if table.delimiter else {})
         elif kind in ARROW_KINDS and is_arrow(self.path):
-            whole = open_dataset(self.path).to_table()
+            whole = open_dataset(self.path)[0].to_table()
             for name, values in added.items():
                 whole = whole.append_column(name, pa.array(values))
             write_arrow(whole, out)

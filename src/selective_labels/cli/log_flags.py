@@ -42,7 +42,7 @@ Lenient = Annotated[
 
 Date = Annotated[str | None, column("When decided. People are compared within periods.", DATES)]
 DateOrder = Annotated[
-    str | None, option("dmy or mdy, where the dates can't show which.", group=DATES)
+    str | None, option("dmy, mdy or ymd, where the dates can't show which.", group=DATES)
 ]
 Period = Annotated[
     str | None, option("month, quarter or year. Default: chosen from the data.", group=DATES)

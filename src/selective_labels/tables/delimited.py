@@ -3,6 +3,8 @@
 import csv
 import io
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from selective_labels.errors import InputError, count
+from selective_labels.tables.quotes import check_long_cells, count_lines
 
 
 def open_bytes(path: Path) -> pa.NativeFile:
@@ -66,10 +69,18 @@ def read_rows(
                 ),
             ).to_pandas()
 
-    try:
-        frame = read(use_threads=True)
-    except pa.ArrowInvalid:  # only a single thread can number the rows at fault
-        frame = read(use_threads=False)
+    def long_cells() -> list[str]:
+        with open_text(path, encoding) as lines:
+            return check_long_cells(islice(lines, skip, None), path.name, delimiter, skip, width)
+
+    with ThreadPoolExecutor(1) as pool:
+        line_count = pool.submit(count_lines, open_bytes(path))
+        try:
+            frame = read(use_threads=True)
+        except pa.ArrowInvalid as error:  # only a single thread can number the rows at fault
+            if "straddl" in str(error) and (found := long_cells()):  # a cell of megabytes
+                raise InputError(f"{path.name} can't be read. {found[0]}") from None
+            frame = read(use_threads=False)
     last = skip + len(frame) + len(uneven)
     numbers = pd.RangeIndex(skip + 1, last + 1)
     frame.index = numbers.drop(list(uneven)) if uneven else numbers
@@ -91,7 +102,7 @@ def read_rows(
                 f"that holds {delimiter!r}, and remove lines that are not data."
             )
         short[number] = cells + [""] * (width - len(cells))
-    notes = []
+    notes = long_cells() if line_count.result() > last else []
     if short:
         padded = pd.DataFrame.from_dict(short, orient="index", columns=names)
         frame = pd.concat([frame, padded[frame.columns]]).sort_index()

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from struct import error as StructError
@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset
 
 from selective_labels.errors import InputError, count
+from selective_labels.tables.arrow import is_arrow, open_dataset
 from selective_labels.tables.delimited import full_header, open_bytes, open_text, read_rows
 from selective_labels.tables.numbers import evident_decimals, number_text
+from selective_labels.tables.stata import read_stata
 from selective_labels.tables.table import Table, position_of
 from selective_labels.tables.text import FailedFormula, folded, spelled
 
-ARROW_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
 DELIMITERS = ",;\t| "
 HEAD_ROWS = 200  # searched for the header and for the decimal mark
 MAX_ROWS = 100_000_000
@@ -55,9 +55,9 @@ def read_verbatim(
         if is_arrow(path):
             table = _read_arrow(path, needed, every_column)
         elif path.suffix.lower() == ".dta":
-            frame = pd.read_stata(path)
-            frame.index += 1
-            table = Table(frame.iloc[:, _positions(list(frame), needed, every_column)])
+            frame, notes = read_stata(path)
+            frame = frame.iloc[:, _positions(list(frame), needed, every_column)]
+            table = Table(frame, notes=[notes[name] for name in frame if name in notes])
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
             table = _read_workbook(path, needed, every_column)
         else:
@@ -92,24 +92,8 @@ def _why_not_text(path: Path, encoding: str) -> str:
     )
 
 
-def is_arrow(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in ARROW_FORMATS
-
-
-def open_dataset(path: Path) -> pyarrow.dataset.Dataset:
-    """A Parquet or Feather file, or a folder of Parquet files."""
-    how = {"format": ARROW_FORMATS.get(path.suffix.lower(), "parquet"), "partitioning": "hive"}
-    found = pyarrow.dataset.dataset(path, **how)
-    if not found.files:
-        raise InputError(f"The folder {str(path)!r} holds no Parquet file.")
-    # In a folder's name, as in judge=007, a leading zero marks a code.
-    codes = set(re.findall(r"([^/]+)=0\d", "/".join(found.files))) if path.is_dir() else ()
-    fields = [f.with_type(pa.string()) if f.name in codes else f for f in found.schema]
-    return pyarrow.dataset.dataset(path, pa.schema(fields, found.schema.metadata), **how)
-
-
 def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
-    dataset = open_dataset(path)
+    dataset, notes = open_dataset(path)
     _check_size(dataset.count_rows())
     header = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
     columns = [header[i] for i in _positions(header, needed, every_column)]
@@ -121,15 +105,18 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
         date_as_object=False,
         types_mapper={kind: pd.ArrowDtype(kind) for kind in with_nulls}.get,
     )
-    return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return Table(frame, notes=[notes[name] for name in columns if name in notes])
 
 
 def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Table:
     from selective_labels.tables.workbooks import read_sheets  # slow to load
 
-    heads = read_sheets(path, HEAD_ROWS)
-    name, above = _find_header(heads, needed, path)
-    rows = read_sheets(path, None, only=name)[name]
+    sheets = read_sheets(path, HEAD_ROWS)
+    heads = {name: sheet.rows for name, sheet in sheets.items()}
+    hidden = [name for name, sheet in sheets.items() if sheet.hidden]
+    name, above = _find_header(heads, needed, path, last_resorts=hidden)
+    rows = read_sheets(path, None, only=name)[name].rows
     cells = pd.DataFrame(dict(enumerate(zip_longest(*rows))), dtype=object)
     cells.index += 1
     header = list(cells.iloc[above].where(cells.iloc[above].notna(), ""))
@@ -140,6 +127,8 @@ def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Tab
     table = _tidy(frame, [header[i] for i in positions], above)
     if len(heads) > 1:
         table.notes.append(f"Only the sheet {name!r} was read, of {len(heads)} in the workbook.")
+    if name in hidden:
+        table.notes.append(f"The sheet {name!r} is hidden, but no visible one has the columns.")
     return table
 
 
@@ -149,7 +138,7 @@ def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encod
     if any("\0" in line for line in lines):
         raise UnicodeError
     heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in DELIMITERS}
-    delimiter, above = _find_header(heads, needed, path)
+    delimiter, above = _find_header(heads, needed, path, last_resorts=" ")  # it also parts words
     reader = csv.reader(lines, delimiter=delimiter)
     header, skip = next(islice(reader, above, None)), reader.line_num
     if not any(line.strip() for line in lines[skip:]) and len(lines) < HEAD_ROWS:
@@ -167,12 +156,16 @@ def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encod
 
 
 def _find_header(
-    heads: dict[str, list[list]], needed: Sequence[str], path: Path
+    heads: dict[str, list[list]], needed: Sequence[str], path: Path, last_resorts: Collection[str]
 ) -> tuple[str, int]:
     """Of several readings of a file, the reading and row that name the most needed columns."""
     wanted = set(map(folded, needed))
-    fit = {  # spaces also part words, so they lose a tie
-        (reading, number): (len(wanted.intersection(cells)), reading != " ", len(cells))
+    fit = {
+        (reading, number): (
+            len(wanted.intersection(cells)),
+            reading not in last_resorts,
+            len(cells),
+        )
         for reading, rows in heads.items()
         for number, row in enumerate(rows)
         if (cells := [name for cell in row if cell is not None and (name := folded(cell))])

@@ -1,9 +1,13 @@
 """Cells of xlsx files, each with the type that the spreadsheet gave it."""
 
+import math
 from contextlib import closing
+from datetime import date, time, timedelta
+from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import openpyxl
 import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
@@ -12,23 +16,34 @@ from selective_labels.errors import InputError
 from selective_labels.tables.text import FailedFormula
 
 
-def read_sheets(path: Path, rows: int | None, only: str | None = None) -> dict[str, list[list]]:
+class Sheet(NamedTuple):
+    rows: list[list]
+    hidden: bool
+
+
+def read_sheets(path: Path, rows: int | None, only: str | None = None) -> dict[str, Sheet]:
     """The first `rows` of each sheet, or `only` of one. A formula gives its stored value."""
     sheets = _cells(path, rows, only, stored=False)
-    has_formulas = any(c.data_type == "f" for s in sheets.values() for row in s for c in row)
+    has_formulas = any(c.data_type == "f" for s in sheets.values() for row in s.rows for c in row)
     stored = _cells(path, rows, only, stored=True) if has_formulas else sheets
     return {
-        name: [list(map(_value, *pair)) for pair in zip(sheets[name], stored[name], strict=True)]
-        for name in sheets
+        name: Sheet(
+            [list(map(_value, *pair)) for pair in zip(written, stored[name].rows, strict=True)],
+            hidden,
+        )
+        for name, (written, hidden) in sheets.items()
     }
 
 
-def _cells(path: Path, rows: int | None, only: str | None, stored: bool) -> dict[str, list]:
+def _cells(path: Path, rows: int | None, only: str | None, stored: bool) -> dict[str, Sheet]:
     with closing(openpyxl.load_workbook(path, read_only=True, data_only=stored)) as book:
         sheets = [sheet for sheet in book.worksheets if only in (None, sheet.title)]
         for sheet in sheets:
             sheet.reset_dimensions()  # some programs record a wrong size
-        return {sheet.title: list(sheet.iter_rows(max_row=rows)) for sheet in sheets}
+        return {
+            sheet.title: Sheet(list(sheet.iter_rows(max_row=rows)), sheet.sheet_state != "visible")
+            for sheet in sheets
+        }
 
 
 def _value(written: Any, stored: Any) -> Any:
@@ -49,13 +64,24 @@ def write_sheet(table: pd.DataFrame, path: Path) -> None:
 
 def _cell(sheet: Any, value: Any) -> Any:
     """Whatever a spreadsheet would run, round or reject is stored as text."""
-    rounded = isinstance(value, int) and abs(value) >= 10**15
-    rejected = getattr(value, "tzinfo", None) or pd.api.types.is_list_like(value)
-    if not (rounded or rejected or isinstance(value, str | bytes) or str(value).endswith("inf")):
+    if value is None or _keeps_its_value(value):
         return value
-    text = ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+    text = f"{value:f}" if isinstance(value, Decimal) else str(value)
+    text = ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
     if len(text) >= 2**15:
         raise InputError(f"{text[:20]!r}... is too long for an xlsx cell. Write CSV or Parquet.")
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "e" if isinstance(value, FailedFormula) and text.startswith("#") else "s"
     return cell
+
+
+def _keeps_its_value(value: Any) -> bool:
+    if isinstance(value, float | np.floating):
+        return math.isfinite(value)
+    if isinstance(value, int | np.integer | np.bool_):
+        return abs(int(value)) < 10**15
+    if isinstance(value, Decimal):
+        return abs(value) < 10**15 and Decimal(f"{value:.15g}") == value
+    if isinstance(value, date | time):
+        return not getattr(value, "tzinfo", None) and getattr(value, "year", 1900) >= 1900
+    return isinstance(value, timedelta)
