@@ -6,11 +6,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count, listing
+from selective_labels.errors import InputError, count, listing, prefixed
 from selective_labels.log.options import LogOptions
-from selective_labels.tables.dates import read_date, read_dates
+from selective_labels.tables.dates import is_placeholder, read_date, read_dates
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, answer, folded, spelled
+
+# Days between the last few dates and all the others: enough for a note, and for a refusal.
+ODD_GAP, UNLIKELY_GAP = 60, 366
 
 
 @dataclass(frozen=True)
@@ -51,16 +54,32 @@ def _holds(table: Table, options: LogOptions, option: str) -> np.ndarray:
         return np.zeros(len(table), dtype=bool)
     codes, values = pd.factorize(table.column(options.decision))
     cells, found = [*values, ""], np.zeros(len(values) + 1, dtype=bool)  # code −1 is an empty cell
+    claimed = set(map(folded, [*options.accepted, *options.rejected, *options.ignore_decisions]))
+    unclaimed = [folded(cell) not in claimed for cell in cells]
+    yes_or_no = option != "ignore_decisions" and {*map(answer, cells)} <= MISSING | {"0", "1"}
     for value in named:
-        # As typed if possible, since F and N may be two codes and not two ways to say no.
         same = [folded(cell) == folded(value) for cell in cells]
-        same = same if any(same) else [answer(cell) == answer(value) for cell in cells]
+        if not any(same):
+            any_spelling = yes_or_no or (option != "ignore_decisions" and not _is_letter(value))
+            same = [
+                free and _respells(cell, value, any_spelling)
+                for cell, free in zip(cells, unclaimed, strict=True)
+            ]
         if not any(same):
             table.notes.append(
                 f"`{option}` names {spelled(value)!r}, which no case has in {options.decision!r}."
             )
         found |= same
     return found[codes]
+
+
+def _is_letter(value: Any) -> bool:
+    return len(text := folded(value)) == 1 and text.isalpha()
+
+
+def _respells(cell: Any, value: Any, any_spelling: bool) -> bool:
+    """N is always a way to write no, and 1.0 to write 1. But F and N may be two codes."""
+    return answer(cell) == answer(value) and (any_spelling or folded(cell)[:1] == folded(value)[:1])
 
 
 def _accepted(table: Table, options: LogOptions) -> np.ndarray:
@@ -109,7 +128,9 @@ def _dates(table: Table, options: LogOptions, ignored: np.ndarray) -> np.ndarray
         return None
     codes, values = pd.factorize(table.column(options.date)[ignored])
     dated = np.ones(len(table), dtype=bool)
-    dated[ignored] = np.array([*(folded(value) not in MISSING for value in values), False])[codes]
+    sets_as_of = options.matures_after is not None and options.as_of is None
+    real = [folded(v) not in MISSING and (sets_as_of or not is_placeholder(v)) for v in values]
+    dated[ignored] = np.array([*real, False])[codes]
     date = np.full(len(table), np.datetime64("NaT", "D"))
     date[dated] = read_dates(_only(table, dated), options.date, options.date_order)
     return date
@@ -119,13 +140,17 @@ def _too_young(
     table: Table, options: LogOptions, date: np.ndarray | None, ignored: np.ndarray
 ) -> np.ndarray:
     """Whatever their decision or outcome: keeping early failures alone would overstate the rate."""
+    if options.as_of is not None and options.matures_after is None:
+        table.notes.append("`as_of` has no effect without `matures_after`: no case is too young.")
     if date is None or options.matures_after is None or ignored.all():
         return np.zeros(len(table), dtype=bool)
-    try:
-        given = options.as_of
-        as_of = np.nanmax(date) if given is None else read_date(given, options.date_order)
-    except InputError as error:
-        raise InputError(f"as_of: {error}") from None
+    if options.as_of is None:
+        as_of = _latest(table, options, date)
+    else:
+        doubts: list[str] = []
+        with prefixed("as_of:"):
+            as_of = read_date(options.as_of, options.date_order, doubts)
+        table.notes.extend(f"`as_of` {doubt}" for doubt in doubts)
     last_day = as_of - np.timedelta64(options.matures_after, "D")
     young = (date > last_day) & ~ignored
     if (young | ignored).all():
@@ -141,3 +166,30 @@ def _too_young(
     if late := int(np.sum(date > as_of)):
         table.notes.append(f"`as_of` is earlier than the date of {count(late, 'row')}. Check it.")
     return young
+
+
+def _latest(table: Table, options: LogOptions, date: np.ndarray) -> np.datetime64:
+    """The default `as_of`. A placeholder or a mistyped year would make every case look old."""
+    days, rows = np.unique(date[~np.isnat(date)], return_counts=True)
+    if len(days) < 2:
+        return days[-1]
+    gaps = np.diff(days).astype(int)
+    days_before, days_after = np.arange(1, len(days)), np.arange(len(days) - 1, 0, -1)
+    few_rows = rows.cumsum()[:-1] >= 0.99 * rows.sum()
+    few_days = (days_after <= 2) & (days_after < days_before)
+    usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else 0
+    gaps = np.where((few_rows | few_days) & (gaps > 3 * usual), gaps, 0)
+    if (far := gaps > UNLIKELY_GAP).any():
+        last = days[np.argmax(far)]
+        table.refuse(
+            options.date,
+            date > last,
+            f"is long after the other dates, which end on {last}, so it can't be taken for the "
+            "day of the extract. Correct it, or give `as_of`.",
+        )
+    if (odd := gaps > ODD_GAP).any():
+        table.notes.append(
+            f"The latest date, {days[-1]}, was taken for the day of the extract, but nearly all "
+            f"end by {days[np.argmax(odd)]}. If it is wrong, give `as_of`."
+        )
+    return days[-1]
