@@ -50,6 +50,7 @@ def test_results_are_claimed_only_when_built(tmp_path):
         (["--configfile", "absent.yaml"], "no config file"),
         (["--config", "seed=1", "--config", "seed=2"], "'seed' more than once"),
         (["-c1"], "--cores was given more than once"),
+        (["-j1"], "would override --jobs 1"),
     ],
 )
 def test_arguments_that_leave_doubt_are_refused(tmp_path, monkeypatch, given, message):
@@ -59,3 +60,16 @@ def test_arguments_that_leave_doubt_are_refused(tmp_path, monkeypatch, given, me
     (study / "both.yaml").write_text("seed: 2")
     with pytest.raises(InputError, match=message):
         Launch.of(study, given, cores="2", quick=False)
+
+
+@pytest.mark.parametrize(
+    "given", ["-j 1", "-j1", "--jobs=1", "-kj1", "-kc 1", "--core 1", "--profile mine"]
+)
+def test_all_cores_are_used_only_if_the_user_sets_no_limit(tmp_path, given):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/config.yaml").write_text("jobs: 1")
+    assert Launch.of(tmp_path, given.split(), None, quick=False).arguments == given.split()
+
+
+def test_all_cores_are_the_default(tmp_path):
+    assert Launch.of(tmp_path, ["-k"], None, quick=False).arguments == ["--cores", "all", "-k"]

@@ -1,8 +1,10 @@
 """Run Snakemake in a study's folder, with a user's own arguments."""
 
 import argparse
+import io
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -28,7 +30,7 @@ class Launch:
             raise InputError("--cores was given more than once. Give it once.")
         files = [QUICK] if quick else []
         files += [_config_file(name, folder) for name in found.configfile]
-        arguments = ["--cores", cores or "all", *options]
+        arguments = [*_cores(cores, options, folder), *options]
         arguments += ["--configfile", *files] if files else []
         arguments += ["--config", *found.config] if found.config else []
         return cls(folder, arguments + targets, found.touch)
@@ -57,6 +59,32 @@ def _read(options: list[str]) -> argparse.Namespace:
     if repeated := [key for key in keys if keys.count(key) > 1]:
         raise InputError(f"--config sets {repeated[0]!r} more than once. Set it once.")
     return found
+
+
+def _cores(cores: str | None, options: list[str], folder: Path) -> list[str]:
+    """All of them, unless the user sets a limit. On one machine, `--cores` overrides `--jobs`."""
+    given = ["--cores", cores] if cores else []
+    own = _as_snakemake_reads([*given, *options], folder)
+    if own is None or (own.cores is None and own.jobs is None):
+        return given or ["--cores", "all"]
+    is_local = own.executor in (None, "local") and not own.profile
+    if cores and is_local and own.jobs is not None and own.jobs < own.cores:
+        raise InputError(f"--cores {cores} would override --jobs {own.jobs}. Give one of them.")
+    return given
+
+
+def _as_snakemake_reads(options: list[str], folder: Path) -> argparse.Namespace | None:
+    """Its own parser knows every spelling, and the profiles. The run itself reports any fault."""
+    from snakemake.cli import parse_args  # slow to load
+
+    with (
+        chdir(folder),
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
+        suppress(Exception, SystemExit),
+    ):
+        return parse_args(options)[1]
+    return None
 
 
 def _config_file(name: str, folder: Path) -> str:
