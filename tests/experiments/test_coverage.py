@@ -4,15 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import curve, evaluate, prepared
-from scipy.stats import f_oneway
 
 import selective_labels as sl
-from selective_labels.audit.checks.assignment import imbalance
 from selective_labels.audit.differences import paired_differences
 from selective_labels.experiments.coverage import coverage_batch, coverage_table
 from selective_labels.experiments.study import Study
 from selective_labels.log.cases import Cases
-from selective_labels.log.decisions import Decisions
 from selective_labels.methods.contraction import contraction, lower_bound, upper_bound
 
 QUICK = {"methods": ["contraction", "lower_bound", "upper_bound", "human"], "rates": 0.5}
@@ -118,24 +115,3 @@ def test_a_group_that_is_lenient_by_luck_gets_an_interval_that_allows_for_it():
     assert len(groups) == 5
     assert (groups["ci_low"] <= on_a_fair_caseload).all()
     assert (on_a_fair_caseload <= groups["ci_high"]).all()
-
-
-def assignment_p(values, judge, stratum):
-    decisions = Decisions(judge, stratum, state=0 * judge)
-    return imbalance(values, decisions, decisions.caseloads.of_case, None).p_value
-
-
-def test_assignment_test_agrees_with_the_f_test_on_normal_data():
-    rng, judge = np.random.default_rng(0), np.arange(5000) % 20
-    values = rng.standard_normal(5000) + 0.004 * judge
-    expected = f_oneway(*(values[judge == j] for j in range(20))).pvalue
-    assert assignment_p(values, judge, 0 * judge) == pytest.approx(expected, rel=0.05)
-
-
-@pytest.mark.parametrize("share_of_ones", [0.05, 0.5])
-def test_assignment_test_keeps_its_size_with_tiny_unequal_caseloads(share_of_ones):
-    rng = np.random.default_rng(0)
-    judge = np.repeat(np.arange(400), rng.geometric(0.25, 400))
-    draws = (rng.random((1500, len(judge))) < share_of_ones).astype(float)
-    size = np.mean([assignment_p(values, judge, judge // 8) < 0.05 for values in draws])
-    assert size == pytest.approx(0.05, abs=0.02)

@@ -6,17 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.audit.checks.assignment import Imbalance, imbalance
 from selective_labels.audit.checks.check import Check, judged, p_text, without_people
 from selective_labels.audit.checks.drift import drift
 from selective_labels.audit.checks.repeats import repeats_per_row
 from selective_labels.errors import count
+from selective_labels.log.assignment import REMEDY, Assignment, Imbalance, imbalance
 from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.uncertainty import Sample
 from selective_labels.special_codes import special_code_note
 
-ASSIGNMENT_LEVEL = 0.01
 FEWEST_LENIENT_CASES = 500
 FEWEST_LENIENT_CLUSTERS = 30
 LARGEST_UNCOMPARED_SHARE = 0.05
@@ -50,38 +49,20 @@ def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
 
 def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
     """`statistic` is the smallest p-value, times the number of columns tested."""
-    decisions, results = log.decisions, {name: evidence[name].imbalance for name in log.scores}
-    for name, column in log.encoded_features.items():
-        # Indicators of rare values are too lumpy for the test's approximation.
-        if column.nunique() > 2 or column.value_counts().min() >= max(20, 0.02 * len(column)):
-            rank = column.rank(pct=True).to_numpy()
-            found_in_feature = imbalance(rank, decisions, log.caseloads.of_case, decisions.cluster)
-            results.setdefault(str(name), found_in_feature)
-    tested = {name: result for name, result in results.items() if result}
-    if not tested:
+    found = Assignment.of(log, {name: evidence[name].imbalance for name in log.scores})
+    if found is None:
         message = (
             "No stratum has enough cases and decision-makers to compare. "
             "The verdict assumes random assignment, untested."
         )
         return Check("random_assignment", "not_run", message)
-    worst = min(tested, key=lambda name: tested[name].p_value)
-    p_value = min(1.0, tested[worst].p_value * len(tested))
-    passed = p_value >= ASSIGNMENT_LEVEL
-    within = " within strata" if decisions.stratum.any() else ""
-    found = (
-        f"Decision-makers' cases look alike{within} ({p_text(p_value)})."
-        if passed
-        else f"Decision-makers' cases differ{within}, most clearly in {worst!r}: who decided "
-        f"explains {tested[worst].explained:.2%} of its variation ({p_text(p_value)})."
-    )
     return judged(
         "random_assignment",
-        passed,
-        found,
+        found.looks_random,
+        f"{found.finding} ({p_text(found.p_value)}).",
         "The verdict assumes random assignment, and the log gives no reason to doubt it.",
-        "The verdict assumes random assignment, so it may be wrong. If cases are dealt at random "
-        "only inside a court, branch or month, name that column as `strata`, or give `date`.",
-        p_value,
+        f"The verdict assumes random assignment, so it may be wrong. {REMEDY}",
+        found.p_value,
     )
 
 
