@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -82,6 +83,29 @@ def test_new_values_and_new_gaps_are_scored_with_a_notice(fitted, X):
     assert risk[0] == pytest.approx(risk[1])
     assert "not trained on: 'West'" in str(notices[0].message)
     assert "'x' is missing in 1 row" in str(notices[1].message)
+
+
+@pytest.mark.parametrize("code", [9999, -1])
+def test_a_number_outside_the_training_range_gets_a_notice(log, code):
+    X = log[["judge", "accepted"]].assign(age=(40 + 5 * log["x"]).round().clip(25, 55))
+    model = classifier().fit(X, log["failed"])
+    with warnings.catch_warnings(action="error"):
+        model.predict_proba(X)
+    with pytest.warns(Notice, match=f"'age' is outside .* 25 to 55, in 2 rows, as far as {code}"):
+        model.predict_proba(pd.DataFrame({"age": [30, code, None, code]}))
+    coded = X.assign(age=X["age"].mask(X.index % 50 == 0, code))
+    assert f"'age' holds {code} in 120 rows" in " ".join(model.fit(coded, log["failed"]).notes_)
+
+
+def test_it_warns_where_lenient_people_got_safer_cases():
+    log = sl.simulate(
+        seed=0, judges=20, cases_per_judge=300, courts=2, court_risk_shift=0.5, court_rate_shift=0.2
+    )
+    with pytest.warns(Notice, match="cases differ, most clearly in 'x'.* `strata`"):
+        classifier(features="x").fit(log, log["failed"])
+    within_courts = classifier(features="x", strata="court").fit(log, log["failed"])
+    assert within_courts.corrected_
+    assert "random assignment" not in " ".join(within_courts.notes_)
 
 
 def test_row_order_plays_no_part_and_the_input_is_left_alone(fitted, X, log):

@@ -18,15 +18,24 @@ class _Number:
     name: str
     has_gaps: bool
     median: float
+    span: tuple[float, float] = (-np.inf, np.inf)  # in training; old pickles lack it
 
     @classmethod
     def learn(cls, column: pd.Series) -> Self:
         if column.isna().all():
             raise InputError(f"The feature {column.name!r} has no values.")
-        return cls(str(column.name), column.hasnans, column.median())
+        return cls(str(column.name), column.hasnans, column.median(), (column.min(), column.max()))
 
     def read(self, table: Table) -> np.ndarray:
-        return table.quantities(self.name, allow_missing=True)
+        values, (low, high) = table.quantities(self.name, allow_missing=True), self.span
+        if outside := int(np.sum((values < low) | (values > high))):
+            farthest = values[np.nanargmax(np.maximum(low - values, values - high))]
+            table.notes.append(
+                f"{self.name!r} is outside its training range, {low:.7g} to {high:.7g}, in "
+                f"{count(outside, 'row')}, as far as {farthest:.7g}. The model extrapolates there. "
+                'If such a value is a code for "unknown", leave those cells empty.'
+            )
+        return values
 
     def encode(self, column: pd.Series) -> pd.Series:
         return column.fillna(self.median)

@@ -1,7 +1,7 @@
 """`SelectionClassifier`: the correction, as a scikit-learn classifier."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +12,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from selective_labels.errors import InputError, Notice, count
+from selective_labels.log.assignment import REMEDY, Assignment
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.risk_models import check_model
 from selective_labels.settings import GainsOptions
+from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
 from selective_labels.training.arguments import as_frame, as_log, class_names, outcome_column
 from selective_labels.training.correction import corrected_labels
@@ -27,10 +29,23 @@ Names = str | Sequence[str] | None
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     def check(classifier: Any) -> bool:
-        model = classifier._model
+        # Some, such as a stack with no final estimator named, gain their methods when fitted.
+        model = getattr(classifier, "estimator_", classifier._model)
         return method == "predict_proba" if isinstance(model, str) else hasattr(model, method)
 
     return check
+
+
+def _doubts(log: DecisionLog, corrected: bool) -> Iterator[str]:
+    """What an audit's checks would say against the fit."""
+    if corrected and (found := Assignment.of(log, {})) and not found.looks_random:
+        yield (
+            f"{found.finding}. The correction assumes random assignment, so its risks may be "
+            f"further from the truth than an uncorrected model's. {REMEDY}"
+        )
+    for name in log.feature_encoder.numbers:
+        if note := special_code_note(name, log.features[name].to_numpy()):
+            yield note
 
 
 class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
@@ -131,7 +146,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()
         self.feature_names_in_ = np.array(features.columns, dtype=object)
         self.n_features_in_ = features.shape[1]
-        self.notes_ = list(dict.fromkeys([*labels.notices, *log.notes]))
+        notes = [*labels.notices, *_doubts(log, labels.corrected), *log.notes]
+        self.notes_ = list(dict.fromkeys(notes))
         for note in self.notes_:
             warnings.warn(note, Notice, stacklevel=2)
         return self

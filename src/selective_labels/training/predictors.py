@@ -43,7 +43,7 @@ class Predictors:
 
     @classmethod
     def of(cls, log: DecisionLog, sample: Sample) -> Self:
-        features = log.encoded_features.to_numpy()
+        features = log.encoded_features.sort_index(axis="columns").to_numpy()
         known, fold, seen = features[sample.rows], sample.fold[sample.rows], sample.observed
         leniency = log.held_out.leniency[log.held_out.of_case]
         return cls(

@@ -17,7 +17,7 @@ MOST_PER_STATE = 25_000
 class Sample(WithStates):
     """A large log is thinned state by state, so that rare failures are all kept.
 
-    A log with features is sorted by content, so these draws don't depend on the file's order.
+    The draws are made in an order that depends on neither the file's rows nor its columns.
     """
 
     rows: np.ndarray  # positions in the log
@@ -30,11 +30,21 @@ class Sample(WithStates):
         decisions, rng = log.decisions, np.random.default_rng(0)
         size = np.bincount(decisions.state[train], minlength=STATES)
         thinning = np.maximum(size / MOST_PER_STATE, 1)[decisions.state]
-        rows = np.flatnonzero(train & (rng.random(len(log)) * thinning < 1))
+        order = log.once(_order_by_content)
+        rows = order[train[order] & (rng.random(len(log)) * thinning[order] < 1)]
         weight = thinning[rows] / thinning[rows[decisions.observed[rows]]].min()
 
-        unit = np.arange(len(log))
+        unit, fold = np.arange(len(log)), np.empty(len(log), dtype=int)
         if decisions.cluster is not None and decisions.clusters_split_caseloads:
-            unit = pd.factorize(decisions.cluster)[0]  # so that the clusters' names play no part
-        fold = (rng.permutation(unit.max() + 1) % FOLDS)[unit]
+            # Numbered by first appearance, so that the clusters' names play no part.
+            unit = pd.factorize(decisions.cluster[order])[0]
+        fold[order] = (rng.permutation(unit.max() + 1) % FOLDS)[unit]
         return cls(rows, decisions.state[rows], weight, fold)
+
+
+def _order_by_content(log: DecisionLog) -> np.ndarray:
+    """A log is sorted by its features in the order given. This takes them by name instead."""
+    if (names := sorted(log.features)) == list(log.features):
+        return np.arange(len(log))
+    columns = (log.features[name] for name in reversed(names))
+    return np.lexsort([c.cat.codes if c.dtype == "category" else c for c in columns])
