@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import run
 from typer.testing import CliRunner
 
 import selective_labels as sl
@@ -59,6 +60,7 @@ def test_every_row_and_every_new_case_is_scored(log, tmp_path):
     said = " ".join(done.stdout.split())
     assert "Trained 'logistic_corrected' on all cases" in said
     assert "was not trained on: '99'" in said
+    assert "its own selection model" not in said
     assert "tend to favour this model" in (out / "report.html").read_text()
 
     pd.testing.assert_frame_equal(as_text(out / "scores.csv").iloc[:, :-3], as_text(log))
@@ -85,6 +87,35 @@ def test_every_row_and_every_new_case_is_scored(log, tmp_path):
     scored = pd.read_parquet(out / "new_scores.parquet")
     pd.testing.assert_frame_equal(scored[new.columns], new)
     np.testing.assert_allclose(scored["trained_risk+"], model.predict_proba(new)[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("cell", ["not asked", "inf"])
+def test_a_left_out_row_whose_number_is_unreadable_gets_no_score(log, tmp_path, cell):
+    frame = as_text(log)
+    rows = [0, 20, frame["date"].mask(frame["decision"] == "withdrawn", "").argmax()]
+    frame.loc[rows, "x"] = cell
+    frame.to_csv(tmp_path / "log.csv", sep=";", index=False)
+    train(log, tmp_path / "clean")
+    said = " ".join(train(tmp_path / "log.csv", tmp_path / "out").stdout.split())
+    assert "no score to 3 rows that training left out. Column 'x', row 2" in said
+    expected = as_text(tmp_path / "clean" / "scores.csv")
+    expected.loc[rows, ["x", "trained_risk"]] = cell, ""
+    assert expected.loc[rows, "risk_basis"].tolist() == ["ignored", "ignored", "too_young"]
+    pd.testing.assert_frame_equal(as_text(tmp_path / "out" / "scores.csv"), expected)
+
+
+def test_a_correction_is_told_apart_from_the_audits_own_fit(tmp_path):
+    rates = {"min_rate": 0.55, "max_rate": 0.7, "rate_step": 0.02}
+    no_hunch = {"beta_z": 0, "noise_sd": 0.5, "outcome_rule": "random"}
+    cases = sl.simulate(seed=0, judges=20, cases_per_judge=600, **rates, **no_hunch)
+    cases.to_csv(tmp_path / "narrow.csv", index=False)
+    flags = ["--decision-maker", "judge", "--decision", "accepted", "--outcome", "failed"]
+    done = run("train", tmp_path / "narrow.csv", *flags, "--features", "x", "--out", tmp_path / "a")
+    said = " ".join(done.stdout.split())
+    assert "Trained 'logistic_corrected'" in said
+    assert "The selection model gives no estimate" in said
+    for text in (said, (tmp_path / "a" / "report.html").read_text()):
+        assert "it means its own selection model" in text
 
 
 def test_a_fall_back_is_plain(log, tmp_path):

@@ -19,6 +19,7 @@ from selective_labels.log.features import FeatureEncoder
 from selective_labels.reporting.training_report import summary_text, write_report
 from selective_labels.tables.reading import is_arrow, read_table
 from selective_labels.tables.writing import write_table
+from selective_labels.training.left_out import readable_features
 
 
 def train_file(
@@ -38,7 +39,8 @@ def train_file(
     progress(f"Reading {path.name}")
     table = read_table(path, options.columns, encoding=options.encoding, decimal=options.decimal)
     log = DecisionLog.read(table, options, tiebreak=options.truth)
-    own = _File.read(path, log.feature_encoder, options, evaluation.named_columns(options))
+    levels, cases = evaluation.named_columns(options), table.frame.index[log.row]
+    own = _File.read(path, log.feature_encoder, options, levels, cases)
     new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
     training = Training.of(table, log, options, progress)
 
@@ -65,15 +67,22 @@ class _File:
     """A file to be scored. It is read before any training, so that a fault in it costs no time."""
 
     original: Original
-    features: pd.DataFrame
+    features: pd.DataFrame  # of the rows that can be scored
 
     @classmethod
     def read(
-        cls, path: Path, encoder: FeatureEncoder, options: AuditOptions, levels: list[str]
+        cls,
+        path: Path,
+        encoder: FeatureEncoder,
+        options: AuditOptions,
+        levels: list[str],
+        cases: pd.Index | None = None,
     ) -> Self:
+        """Only the rows of `cases`, by default all, must have features that can be read."""
         levels = [*encoder.categories, *levels]
         original = Original.read(path, levels, encoder.numbers, options.encoding, options.decimal)
-        return cls(original, encoder.read(original.table).set_axis(original.table.frame.index))
+        cases = original.table.frame.index if cases is None else cases
+        return cls(original, readable_features(original.table, encoder, cases))
 
     def scores(self, training: Training, known: pd.DataFrame | None = None) -> pd.DataFrame:
         """For every row: those that are `known`, and the whole log's model's for the rest."""
@@ -81,7 +90,7 @@ class _File:
             return training.scores(self.features)
         others = self.features.drop(known.index)
         scores = pd.concat([known, training.scores(others)]) if len(others) else known
-        return scores.reindex(self.features.index)
+        return scores.reindex(self.original.table.frame.index)
 
     def write(self, scores: pd.DataFrame, file: Path) -> list[str]:
         """Returns notes on the file."""

@@ -14,8 +14,9 @@ from selective_labels.training.fractional import final_step
 
 SHARED_ASSUMPTION = (
     "The correction assumes that cases were dealt at random, and that what people knew beyond "
-    "the features follows a bell curve. The audit's best estimates assume the same, so they can't "
-    "confirm it and tend to favour this model. Verdicts and bounds don't rest on that curve."
+    "the features follows a bell curve. The audit's selection model is a separate fit, to the "
+    "score alone, but assumes the same. So its estimates can't confirm it and tend to favour this "
+    "model. Verdicts and bounds don't rest on that curve."
 )
 
 
@@ -63,7 +64,8 @@ def _name(given: Any, estimator: Any) -> str:
 def _correction_check(folds: Folds) -> Check:
     correction = folds.correction
     found = (
-        "Rejected cases were given chances of failing, from differences in leniency."
+        "Rejected cases were given chances of failing, from their features and differences in "
+        "leniency. That fit is separate from the audit's selection model."
         if correction.corrected
         else "NOT corrected."
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from selective_labels.audit.fitting import SHARED_ASSUMPTION
 from selective_labels.audit.training import RISK, USUAL_RISK, Training
+from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.reporting import answer, audit_report
 from selective_labels.reporting.recommendation import Recommendation
 from selective_labels.reporting.words import bullet, per_100
@@ -74,7 +75,16 @@ def _cautions(training: Training) -> list[str]:
         "The log suggests that cases were not dealt at random, so the correction may be wrong. "
         "Try `strata` or `date`."
     ]
-    return [*uneven * ("random_assignment" in failed), *training.notices, SHARED_ASSUMPTION]
+    found = [*uneven * ("random_assignment" in failed), *training.notices, SHARED_ASSUMPTION]
+    verdicts = training.audit.verdicts
+    methods = verdicts.loc[verdicts["model"] == training.models[RISK], "estimate_method"]
+    if methods.iloc[0] != SELECTION_MODEL.name:
+        found.append(
+            'Where the audit says "no estimate", it means its own selection model, which sees only '
+            "the score. The correction, which sees the features, was made. But a log that is too "
+            "weak for one fit is thin ground for the other."
+        )
+    return found
 
 
 def _files(training: Training, files: Mapping[str, str]) -> list[str]:

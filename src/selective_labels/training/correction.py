@@ -65,7 +65,7 @@ def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> n
         failure = Failure.fit(fitted, sample, acceptance)
     except (NotConverged, np.linalg.LinAlgError):
         raise _CannotCorrect(
-            "the selection model's fit did not converge. Leave out any feature that was recorded "
+            "the correction's fit did not converge. Leave out any feature that was recorded "
             "after the decision, or that settles it."
         ) from None
     batches = np.array_split(rows, 1 + len(rows) // len(sample.rows))

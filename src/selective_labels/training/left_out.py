@@ -1,0 +1,54 @@
+"""The features of a whole file, some of whose rows played no part in training."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError, count
+from selective_labels.log.features import FeatureEncoder
+from selective_labels.tables.table import Table
+
+
+def readable_features(table: Table, encoder: FeatureEncoder, cases: pd.Index) -> pd.DataFrame:
+    """A row outside `cases` is omitted, with a note, if one of its features can't be read.
+
+    The rows are read together, since the cases may be all that shows a column's decimal mark.
+    """
+    frame = table.frame
+    while True:
+        attempt = replace(_Telling(**vars(table)), frame=frame, notes=[])
+        try:
+            features = encoder.read(attempt).set_axis(frame.index)
+        except _Refused as refusal:
+            others = ~frame.index.isin(cases)
+            if not others.any():
+                raise
+            # The cases alone have been read before, so if they are refused, the others caused it.
+            omitted = refusal.rows if others[refusal.rows].all() else others
+            table.notes.append(
+                f"Gave no score to {count(int(omitted.sum()), 'row')} that training left out. "
+                f"{refusal}"
+            )
+            frame = frame[~omitted]
+        else:
+            table.notes += attempt.notes
+            return features
+
+
+class _Refused(InputError):
+    rows: np.ndarray
+
+
+class _Telling(Table):
+    """Its errors hold the rows that it refuses."""
+
+    def refuse(self, name: Hashable, rows: np.ndarray, problem: str) -> NoReturn:
+        try:
+            super().refuse(name, rows, problem)
+        except InputError as error:
+            refusal = _Refused(str(error))
+        refusal.rows = np.asarray(rows)
+        raise refusal
