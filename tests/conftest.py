@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from matplotlib.figure import Figure
 
 import selective_labels as sl
@@ -13,7 +13,13 @@ import selective_labels as sl
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # Property tests draw the same examples on every run. `--hypothesis-profile search` draws new ones.
-COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+COMMON = {
+    "deadline": None,
+    "database": None,
+    "suppress_health_check": list(HealthCheck),
+    "phases": [Phase.explicit, Phase.generate],  # shrinking a whole audit takes many minutes
+    "report_multiple_bugs": False,
+}
 settings.register_profile("seeded", derandomize=True, max_examples=25, **COMMON)
 settings.register_profile("search", derandomize=False, max_examples=400, **COMMON)
 settings.load_profile("seeded")

@@ -16,6 +16,11 @@ from selective_labels.tables.table import Table
 ROOT = Path(__file__).parents[1]
 LEARNERS = ["glm", "lightgbm", "xgboost", "kernel", "neural"]
 FAMILIES = ["gaussian", "poisson", "gamma", "tweedie", "logit", "cloglog"]
+LENDER = {
+    **{"judges": 30, "cases_per_judge": 2000, "min_rate": 0.5, "max_rate": 0.8, "rate_step": 0.01},
+    **{"intercept": -3, "outcome_rule": "random", "decision_rule": "threshold"},
+    **{"noise_sd": 0.25, "beta_z": 0.6},
+}
 DECISIONS = ("policies", "swaps", "sensitivity", "trial")
 ROLES = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
 FLAGS = [word for role, name in ROLES.items() for word in (f"--{role.replace('_', '-')}", name)]
@@ -41,6 +46,18 @@ def prepared(log, **options):
 
 def curve(result, method, column="failure_rate"):
     return result.curves[result.curves["method"] == method].set_index("acceptance_rate")[column]
+
+
+def policy(result, name):
+    return result.policies.set_index("policy").loc[name]
+
+
+def with_trial(log, chance, seed=0):
+    chance = np.where(log["accepted"] == 0, chance, 0)
+    drawn = np.random.default_rng(seed).random(len(log)) < chance
+    return log.assign(
+        chance=chance, drawn=drawn, failed=log["failed"].mask(drawn, log["would_fail"])
+    )
 
 
 def status(result, check):

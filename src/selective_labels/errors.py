@@ -1,9 +1,15 @@
 """The error for input that its author can correct, and helpers that word it."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
+
+# A message names an option in backticks: `ignore` or `decimal=","`. It quotes users' text, so a
+# quotation is matched whole, and nothing inside it counts.
+_QUOTATION = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
+MENTION = re.compile(rf"{_QUOTATION}|`(?P<name>\w+)(?:=(?P<value>[^`\n]+))?`")
 
 
 class InputError(ValueError):

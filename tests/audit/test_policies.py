@@ -5,22 +5,21 @@ import pandas as pd
 import pytest
 from helpers import (
     FLAGS,
+    LENDER,
     assert_same_result,
     evaluate,
     literal_contraction,
     literal_failures,
+    policy,
     random_log,
+    with_trial,
 )
+from stated_rules import words
 from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.cli import app
 
-LENDER = {
-    **{"judges": 30, "cases_per_judge": 2000, "min_rate": 0.5, "max_rate": 0.8, "rate_step": 0.01},
-    **{"intercept": -3, "outcome_rule": "random", "decision_rule": "threshold"},
-    **{"noise_sd": 0.25, "beta_z": 0.6},
-}
 TRIAL = {"trial_chance": "chance", "trial_drawn": "drawn"}
 
 
@@ -29,26 +28,10 @@ def lender():
     return sl.simulate(**LENDER)
 
 
-def policy(result, name):
-    return result.policies.set_index("policy").loc[name]
-
-
-def words(result):
-    return " ".join(str(result).split())
-
-
 def kept_by_model(log):
     """The fraction of each case accepted at the people's rate."""
     below, upto = (log["x"].rank(method=m) - (m == "min") for m in ("min", "max"))
     return ((log["accepted"].sum() - below) / (upto - below)).clip(0, 1)
-
-
-def with_trial(log, chance, seed=0):
-    chance = np.where(log["accepted"] == 0, chance, 0)
-    drawn = np.random.default_rng(seed).random(len(log)) < chance
-    return log.assign(
-        chance=chance, drawn=drawn, failed=log["failed"].mask(drawn, log["would_fail"])
-    )
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -38,7 +38,18 @@ def test_it_ranks_skill():
     assert np.mean(ranked) > 0.8
 
 
-@pytest.mark.parametrize("world", [{"judges": 5}, {"judges": 30, **COURTS}])
+SHARP = {"judges": 15, "cases_per_judge": 2000, "max_rate": 1, "rate_step": 0.01, "noise_sd": 0}
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        {"judges": 5},
+        {"judges": 30, **COURTS},
+        {**SHARP, "min_rate": 0.85, "intercept": -2.1},
+        {**SHARP, "min_rate": 0.3, "intercept": -1.5},
+    ],
+)
 def test_equal_people_are_seldom_singled_out(world):
     strata = "court" if "courts" in world else []
     tables = [excess(drawn(seed, **world)[0], strata=strata) for seed in range(40)]

@@ -1,6 +1,6 @@
 """`evaluate`, and the result that it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -135,7 +135,7 @@ def evaluate(
     period: str | None = None,
     matures_after: int | None = None,
     as_of: Any = None,
-    cutoffs: Sequence[float] | None = None,
+    cutoffs: Sequence[float | str] | Mapping[str, Any] | None = None,
     odds_ratios: Sequence[float] | None = None,
     trial_chance: str | None = None,
     trial_drawn: str | None = None,
@@ -173,10 +173,11 @@ def evaluate(
         amount: A column of what each case asked for. Rates are then shares of the total amount.
         date, period: When each case was decided. People are compared within each "month",
             "quarter" or "year"; by default the shortest that holds enough cases.
-        date_order: "dmy" or "mdy", where the dates can't show which.
+        date_order: "dmy", "mdy" or "ymd", where the dates can't show which.
         matures_after, as_of: Leave out cases under this many days old on the day of the extract,
             which is by default the latest date.
-        cutoffs: More cut-offs for `swaps`, in the score's own units.
+        cutoffs: More cut-offs for `swaps`, in the score's own units. A number is for every
+            score; "pd=0.1" or {"pd": 0.1} is for one.
         odds_ratios: For `sensitivity` and `trial`; by default 1, 1.5, 2, 3, 4 and 8.
         trial_chance, trial_drawn: Columns of a rejected case's chance of approval in a trial, and
             of whether it was drawn. `decision` stays the person's own.

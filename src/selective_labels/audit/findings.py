@@ -1,7 +1,7 @@
 """All that an audit finds about one model."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -28,10 +28,16 @@ class Findings:
     checks: list[Check]
     evidence: Evidence
     lenient: Cases
+    likeliest_trial: dict[str, Any]
 
     @classmethod
     def of(
-        cls, log: DecisionLog, score: Score, methods: list[Method], options: AuditOptions
+        cls,
+        log: DecisionLog,
+        score: Score,
+        methods: list[Method],
+        options: AuditOptions,
+        cutoffs: list[float],
     ) -> Self:
         cases = Cases.ranked(log, score.risk)
         if not (fits := fit_all(methods, cases)):
@@ -40,7 +46,7 @@ class Findings:
         curves = [_curve_table(m, fit.curve(rates), options.confidence) for m, fit in fits.items()]
         judged, policies = (
             verdicts(cases, best, options.level),
-            Policies.of(cases, score, best, options),
+            Policies.of(cases, score, best, options, cutoffs),
         )
         tables = {
             "curves": pd.concat(curves, ignore_index=True),
@@ -53,7 +59,13 @@ class Findings:
             "gains": policies.gains(),
             **metric_tables(cases, score, best, options.level),
         }
-        return cls(tables, of_model(cases, fits), Evidence.of(cases), cases.lenient)
+        return cls(
+            tables,
+            of_model(cases, fits),
+            Evidence.of(cases),
+            cases.lenient,
+            policies.likeliest_trial(),
+        )
 
 
 def _curve_table(method: Method, curve: Curve, confidence: float | None) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from selective_labels.audit.policies.cutoffs import Cutoffs
 from selective_labels.log.options import LogOptions, Values
 from selective_labels.methods.registry import default_methods, needs_truth
 from selective_labels.methods.risk_models import check_model, own_classifier
@@ -28,7 +29,7 @@ class AuditOptions(LogOptions):
     truth: Column | None = None
     rates: Rates = Field([step / 20 for step in range(1, 21)])
     methods: Methods = Field(default_factory=default_methods)
-    cutoffs: Annotated[list[float], BeforeValidator(as_list), Field(max_length=100)] = Field([])
+    cutoffs: Cutoffs = Field([])
     odds_ratios: OddsRatios = Field([1, 1.5, 2, 3, 4, 8], validate_default=True)
     confidence: Share | None = 0.95
     seed: int = Field(0, ge=0)

@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from selective_labels.audit.policies.rule import Rule
+
 
 class _OnRequest:
     """A field that may be given a function, which is called when the field is first read."""
@@ -46,6 +48,10 @@ class Audit:
     metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
     calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
     _case_columns: Callable[[], pd.DataFrame] = pd.DataFrame
+    _rules: dict[str, Callable[..., Rule]] = field(default_factory=dict)  # from a cut-off and share
+    _trials: dict[str, dict[str, Any]] = field(default_factory=dict)  # each model's likeliest
+    _lenient_people: list[str] = field(default_factory=list)
+    _unknown_outcomes: bool = False
 
 
 # Its cost grows with the square of the number of models.

@@ -13,10 +13,13 @@ from selective_labels.audit.findings import Findings
 from selective_labels.audit.fitting import OwnModel, fit_models
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.people import decision_makers
+from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
+from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.decisions import UNKNOWN
 from selective_labels.methods.method import Method
 from selective_labels.methods.registry import resolve, true_method
 from selective_labels.tables.table import Table
@@ -44,10 +47,12 @@ def audit_log(
     scores = log.scores | {name: model.score for name, model in own.items()}
     log.notes.extend(_notes_on_named_group(log))
 
+    given = cutoffs.by_model(options.cutoffs, list(scores))
     found: dict[str, Findings] = {}
     for model, score in scores.items():
         progress(f"Evaluating {model}")
-        found[model] = Findings.of(log, score, methods, options)
+        found[model] = Findings.of(log, score, methods, options, given[model])
+        log.notes.extend(cutoffs.range_notes(given[model], model, score))
 
     progress("Running the checks")
     every_check = checks.of_log(log, {model: f.evidence for model, f in found.items()})
@@ -73,6 +78,10 @@ def audit_log(
         safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
         rows=_row_counts(log),
         _case_columns=partial(case_table, log, scores, [m for m in methods if m.precedence]),
+        _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
+        _trials={model: findings.likeliest_trial for model, findings in found.items()},
+        _lenient_people=log.lenient_people,
+        _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
     )
 
 

@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import lsq_linear
 from scipy.special import ndtri
 
 from selective_labels.log.decision_log import DecisionLog
@@ -22,6 +23,7 @@ NEIGHBOURS = 24
 SLOPE_AND_BEND = np.array([1, 2])
 ROUGHNESS = 0.2  # how far the true curve may stray from a parabola, as a share of that bend
 LIKELY_SKILL = 0.1  # people's spread, as a share of the failure rate; it only weights colleagues
+KNOTS = 1 - np.linspace(0, 1, 21)[1:] ** 1.5  # quantiles of leniency, densest among the lenient
 COLUMNS = [
     *("excess_failures", "excess_failures_low", "excess_failures_high"),
     *("unshrunk_excess", "excess_margin"),
@@ -102,9 +104,32 @@ def _compare(log: DecisionLog, records: _Records) -> tuple[np.ndarray, np.ndarra
     sampling = (per_case + share / records.known) * _design_effect(log) / records.known
     variance = np.bincount(person, share**2 * (sampling + np.sum(level**2 * sampling[window], 1)))
     # What the fit leaves of the curve's shape is the same error in every stratum.
-    for unmatched in (*np.einsum("cn,cnt->tc", level, terms), np.sum(np.abs(level) * stray, 1)):
+    curve = _convex_curve(records)
+    for unmatched in (
+        *np.einsum("cn,cnt->tc", level, terms),
+        np.sum(np.abs(level) * stray, axis=1),
+        curve - np.sum(level * curve[window], axis=1),
+    ):
         variance += np.bincount(person, share * unmatched) ** 2
     return people, np.bincount(person, share * (records.failed - expected)), variance
+
+
+def _convex_curve(records: _Records) -> np.ndarray:
+    """Failures by leniency, as equal people would have them: rising, and ever more steeply.
+
+    Sharp people accept the riskiest cases last, so the curve can turn far more tightly than any
+    parabola. It is Σ bₖ·max(leniency − knotₖ, 0) with 0 ≤ bₖ ≤ 1, by least squares within strata.
+    """
+    knots = np.unique(np.quantile(records.leniency, KNOTS, method="lower"))
+    hinges = np.maximum(records.leniency[:, None] - knots, 0)
+    stratum, weight = renumber(records.stratum)[1], records.cases
+
+    def within(values: np.ndarray) -> np.ndarray:
+        mean = np.bincount(stratum, weight * values) / np.bincount(stratum, weight)
+        return np.sqrt(weight) * (values - mean[stratum])
+
+    design = np.column_stack([within(hinge) for hinge in hinges.T])
+    return hinges @ lsq_linear(design, within(records.failed), (0, 1), "bvls").x
 
 
 def _local_fit(terms: np.ndarray, precision: np.ndarray) -> np.ndarray:

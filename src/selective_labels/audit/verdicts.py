@@ -81,6 +81,14 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
         labeled_only_verdict=winner(naive < failures, naive > failures),
     )
     table.insert(2, "verdict", winner(high < human_low, low > human_high))
+    if cases.decides_as_people:  # every case is paired with itself, so nothing is in doubt
+        table.loc[0, table.filter(regex="^(fewer|more)_").columns] = 0.0
+        table.loc[0, ["model_low", "estimate", "model_high"]] = (
+            human_low[0],
+            failures[0],
+            human_high[0],
+        )
+        table.loc[0, "verdict"] = "undecided"
     return table
 
 

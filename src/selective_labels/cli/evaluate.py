@@ -62,7 +62,10 @@ def evaluate(
     matures_after: flags.MaturesAfter = None,
     as_of: flags.AsOf = None,
     cutoffs: Annotated[
-        list[float] | None, option("Give swap sets at this score too. Repeat.", group=TRIALS)
+        Names,
+        option(
+            "Give swap sets at this value too; score=value for one score. Repeat.", group=TRIALS
+        ),
     ] = None,
     odds_ratios: Annotated[
         list[float] | None,

@@ -11,11 +11,10 @@ from typing import Any
 
 from typer.core import TyperOption
 
+from selective_labels.errors import MENTION
+
 running_options: ContextVar[dict[str, TyperOption]] = ContextVar("running_options")
 
-# Messages quote users' text, so a quotation is matched whole, and nothing inside it is changed.
-_QUOTATION = r"""(?<!\w)(?:'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
-_MENTION = re.compile(rf"{_QUOTATION}|`(?P<name>\w+)(?:=(?P<value>[^`\n]+))?`")
 _FAULTY_OPTION = re.compile(r"^(?P<name>\w+)(?P<key>\.[^:\n]+?)??(?:\.\d+)?(?=: )", re.MULTILINE)
 
 
@@ -38,7 +37,7 @@ def with_flags(message: object) -> str:
             return found[0]
         return option.opts[0] + (found["key"] or "").replace(".", " ", 1)
 
-    text = _MENTION.sub(spell, str(message))
+    text = MENTION.sub(spell, str(message))
     if isinstance(message, Exception):  # each line of a validation error starts with its option
         return _FAULTY_OPTION.sub(spell_faulty, text)
     return text

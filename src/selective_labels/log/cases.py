@@ -149,6 +149,13 @@ class Cases(WithStates, Memo):
         return self.ranking.cutoff(self.total(self.accepted))
 
     @cached_property
+    def decides_as_people(self) -> bool:
+        """At that cut-off the model accepts just the cases that they did."""
+        kept = np.count_nonzero(self.accepted)
+        apart = kept == len(self) or self.score[kept - 1] < self.score[kept]
+        return bool(apart and self.accepted[:kept].all())
+
+    @cached_property
     def seen(self) -> Seen:
         positions = np.flatnonzero(self.observed)
         weight = None if self.weight is None else self.weight[positions]

@@ -1,7 +1,7 @@
 """Read each of a log's columns as its part requires, or refuse it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ MAX_GROUPS = 200
 class Score:
     risk: np.ndarray  # higher is riskier; an unscored case is at one infinity
     higher_is_safer: bool = False  # in the user's own units
+    precision: type[np.floating] = np.float64  # in which the user held it
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, risk=self.risk[rows])
@@ -29,6 +30,20 @@ class Score:
     def converted(self, values: np.ndarray) -> np.ndarray:
         """From risk to the user's own units, or back."""
         return -values if self.higher_is_safer else values
+
+    def as_risk(self, value: float) -> float:
+        """A user's number, as the column would hold it: 0.1 is not 0.1 in single precision."""
+        with np.errstate(over="ignore"):
+            held = float(self.precision(value))
+        held = held if np.isfinite(held) else value
+        return -held if self.higher_is_safer else held
+
+    @property
+    def unscored(self) -> Literal["riskiest", "safest"] | None:
+        """How cases with no score rank, if there are any."""
+        if self.risk.max() == np.inf:
+            return "riskiest"
+        return "safest" if self.risk.min() == -np.inf else None
 
 
 def read_scores(table: Table, options: LogOptions) -> dict[str, Score]:
@@ -53,7 +68,13 @@ def _score(table: Table, name: Column, higher_is_safer: bool, missing_score: str
             f"{name!r} has no score for {count(int(unscored.sum()), 'case')}, which it ranks as "
             f"the {missing_score}."
         )
-    return Score(risk, higher_is_safer)
+    return Score(risk, higher_is_safer, _precision(table.column(name)))
+
+
+def _precision(column: pd.Series) -> type[np.floating]:
+    dtype = column.cat.categories.dtype if column.dtype == "category" else column.dtype
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    return dtype.type if dtype in (np.float16, np.float32) else np.float64
 
 
 def read_decision_makers(table: Table, options: LogOptions) -> tuple[np.ndarray, list[str]]:

@@ -67,7 +67,9 @@ class DecisionLog(Memo):
         table = rows.table
         maker, names = columns.read_decision_makers(table, options)
         stratum = columns.read_strata(table, options)
-        periods = None if rows.date is None else Periods.of(rows.date, options.period, stratum)
+        periods, matured = None, options.matures_after is not None
+        if rows.date is not None:
+            periods = Periods.of(rows.date, options.period, stratum, matured)
         state, trial = columns.read_outcomes(table, options, rows.accepted)
         decisions = Decisions(
             decision_maker=maker,
@@ -124,6 +126,19 @@ class DecisionLog(Memo):
         if len(self.named_lenient):
             return self.lenient_group
         return LenientGroup.top(self.held_out, VETO_SHARE)
+
+    @cached_property
+    def lenient_people(self) -> list[str]:
+        """Whom a veto follows: those with more of its group than of the log, the chief first."""
+        parts = self.held_out
+        own, weight = (
+            np.bincount(parts.decision_maker, parts.cases * w) for w in (1, self.veto_group.weight)
+        )
+        followed = (
+            self.named_lenient if len(self.named_lenient) else np.flatnonzero(weight > 1.01 * own)
+        )
+        order = followed[np.argsort(-weight[followed].round(6), kind="stable")]
+        return list(dict.fromkeys(self.decision_makers[person] for person in order))
 
     @cached_property
     def feature_encoder(self) -> FeatureEncoder:

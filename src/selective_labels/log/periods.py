@@ -19,12 +19,15 @@ FEWEST_CASES = 100  # in a typical case's stratum and period
 class Periods:
     length: Period
     month: np.ndarray  # of each case, counted from January of the year 0
+    matured: bool = False  # cases too young to have failed were left out
 
     @classmethod
-    def of(cls, date: np.ndarray, length: Period | None, stratum: np.ndarray) -> Self:
+    def of(
+        cls, date: np.ndarray, length: Period | None, stratum: np.ndarray, matured: bool
+    ) -> Self:
         """By default the shortest that leaves enough cases to compare: it lets in least drift."""
         month = date.astype("datetime64[M]").astype(np.int32) + 1970 * 12
-        for periods in (cls(choice, month) for choice in ([length] if length else MONTHS)):
+        for periods in (cls(choice, month, matured) for choice in ([length] if length else MONTHS)):
             crossed = periods.within(stratum)
             if np.median(np.bincount(crossed)[crossed]) >= FEWEST_CASES:
                 break

@@ -86,6 +86,20 @@ class Pools(Memo):
         return share_interval(failure_rate, self.acceptance_rate, variance, critical, cases)
 
 
+def most_failures(cases: Cases, confidence: float) -> float:
+    """The upper limit of the people's failure rate on these cases, which no gain can exceed."""
+    if cases.subgroup_of is None:
+        return float(cases.log.once(everyone).curve(cases).limits(confidence)[1][0])
+    failed = np.isin(np.arange(STATES), [FAILED, UNKNOWN])
+    rate, sample = (
+        cases.mean(failed[cases.state]),
+        Sample(cases.state, cases.weights, cases.cluster),
+    )
+    variance = sample.variance((failed - rate)[:, None] / cases.weights.sum())[0]
+    critical = critical_value(confidence, sample.effective_size())
+    return float(share_interval(rate, 1, variance, critical, sample.effective_cases())[1])
+
+
 def everyone(log: DecisionLog) -> Pools:
     return Pools(log, np.ones((len(log.caseloads.cases), 1)))
 

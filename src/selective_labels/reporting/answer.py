@@ -11,7 +11,7 @@ from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.reporting.recommendation import (
     Recommendation,
     cautions,
-    most_saved,
+    peoples_failures,
     per_hundred,
 )
 from selective_labels.reporting.words import (
@@ -32,26 +32,39 @@ MOST_COMPARISONS = 15
 
 @dataclass(frozen=True)
 class Answer:
-    """The verdict on one model, from the bounds alone."""
+    """The verdict on one model, from the bounds or a trial."""
 
     model: str
     verdict: str
     headline: str
     details: list[str]
     warnings: list[str]
+    by_trial: bool
 
 
 def answers(audit: Audit) -> list[Answer]:
     result = []
     for model, rows in audit.verdicts.groupby("model", sort=False):
-        overall, groups = rows.iloc[0], rows.iloc[1:]
-        details = [sentence(audit, overall) for sentence in (_failures, _acceptances, _usual_test)]
+        overall, groups = _overall(audit, rows.iloc[0]), rows.iloc[1:]
+        sentences = [_failures, _acceptances, _usual_test]
+        if overall["by_trial"]:  # it supersedes all that the bounds say
+            sentences, groups = [_failures, _usual_test], groups[:0]
+        details = [sentence(audit, overall) for sentence in sentences]
         details += [_by_count(overall)] if audit.amount else []
         details += [_by_group(groups)] if len(groups) else []
         details += _ranking(audit, str(model))
         own = warnings(audit, str(model))
-        result.append(Answer(str(model), overall["verdict"], _headline(overall), details, own))
+        verdict, by_trial = overall["verdict"], overall["by_trial"]
+        result.append(Answer(str(model), verdict, _headline(overall), details, own, by_trial))
     return result
+
+
+def _overall(audit: Audit, row: pd.Series) -> pd.Series:
+    """The row of `verdicts`, with a trial's result in place of the bounds' if the trial decided."""
+    replace = Recommendation.of(audit, row["model"]).replace
+    by_trial = replace["basis"] == "trial" and replace["verdict"] != "undecided"
+    found = replace.filter(regex="^(verdict|warnings|fewer_)").to_dict() if by_trial else {}
+    return pd.Series(row.to_dict() | found | {"by_trial": by_trial})
 
 
 def warnings(audit: Audit, model: str | None = None) -> list[str]:
@@ -130,16 +143,18 @@ def _headline(overall: pd.Series) -> str:
         "humans_better": f"the people do better than the model {model}",
         "undecided": f"this log can't tell whether the model {model} would beat the people",
     }[overall["verdict"]]
+    if overall["by_trial"]:
+        finding = f"the trial shows that {finding}"
+    elif _no_difference(overall):
+        finding = f"the model {model} makes the people's own decisions, so its gain is 0"
     headline = f"At the people's overall acceptance rate of {rate}, {finding}."
     return f"{headline} {cautions(overall)}".rstrip()
 
 
 def _failures(audit: Audit, row: pd.Series) -> str:
-    people, low, high = (per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high"))
-    change = change_between(-most_saved(audit, row["model"]), -row["fewer_failures_low"])
+    change = change_between(-row["fewer_failures_high"], -row["fewer_failures_low"])
     return (
-        f"The people have {people} failures {per_hundred(audit)} ({low} to {high}, allowing for "
-        f"chance). Accepting as many, the model would have {change}"
+        f"{peoples_failures(audit, row['model'])} Accepting as many, the model would have {change}"
         f"{_best(row, -row['fewer_failures'])}."
     )
 
@@ -192,6 +207,13 @@ def _by_group(groups: pd.DataFrame) -> str:
     return f"Against stricter and more lenient people, by acceptance rate: {'; '.join(parts)}."
 
 
+def _no_difference(row: pd.Series) -> bool:
+    return row["fewer_failures_low"] == row["fewer_failures_high"] == 0
+
+
 def _best(row: pd.Series, change: float) -> str:
+    if _no_difference(row):
+        return ""
     fallback = ", by contraction" * (row["estimate_method"] == CONTRACTION.name)
+    fallback = ", by the trial" if row["by_trial"] else fallback
     return "" if pd.isna(change) else f" (best estimate: {fewer_or_more(change)}{fallback})"

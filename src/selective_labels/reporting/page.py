@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from selective_labels.errors import MENTION
 from selective_labels.reporting.style import house_style, save_figure
 
 
@@ -23,9 +25,20 @@ def write_page(folder: Path, template: str, figures: Mapping[str, Figure], **con
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["code"] = _with_code
     images = {name: _data_address(figure) for name, figure in figures.items()}
     page = environment.get_template(template).render(images=images, **context)
     (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _with_code(message: str) -> Markup:
+    """A message whose options, which it names in backticks, are set as code."""
+    page, end = Markup(), 0
+    for found in MENTION.finditer(message):
+        if found["name"]:
+            page += message[end : found.start()] + Markup("<code>%s</code>") % found[0][1:-1]
+            end = found.end()
+    return page + message[end:]
 
 
 @house_style()

@@ -6,18 +6,20 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
 from selective_labels.reporting.words import (
+    accepted_by,
     change_between,
     fewer_or_more,
     per_100,
+    percent,
     ratio,
-    score_value,
+    turned_down_by,
 )
 
 MOST_NAMES = 8
-MODEST_RATIO = 2  # the trial to describe, unless the log suggests more; the table has every plan
 # Failed checks that take away a proof, as against those that only weaken it.
 UNDERMINED_BY = {
     "score_leakage": "the score seems to have seen these outcomes, which flatters it",
@@ -96,8 +98,9 @@ class Recommendation:
             return f"A veto on the people's acceptances can't be judged. {veto['note']}"
         text = (
             f"A veto: decide every case as {self._lenient_people()}, accepting "
-            f"{veto['lenient_rate']:.0%}, then turn down {self._scored(veto['cutoff'], False)}. "
-            f"Acceptance stays at {veto['acceptance_rate']:.0%}, with {self._failures(veto)}."
+            f"{veto['lenient_rate']:.0%}, then turn down {turned_down_by(self._rule(veto))}. "
+            f"Acceptance stays at {veto['acceptance_rate']:.0%}, with {self._failures(veto)}. "
+            f"{peoples_failures(self.audit, self.model)}"
         )
         if veto["verdict"] == "model_better":
             return (
@@ -110,14 +113,13 @@ class Recommendation:
 
     def _replace(self) -> str:
         replace, swaps = self.replace, self.swaps
-        text = f"The model alone, accepting {self._scored(replace['cutoff'], True)}"
+        text = f"The model alone, accepting {accepted_by(self._rule(replace))}"
         if swaps["note"]:
             return f"{text}. {swaps['note']}"
         if replace["basis"] == "trial":
             return f"{text}. By the trial, it has {self._failures(replace)}."
         if replace["verdict"] != "undecided":
-            saved = replace["fewer_failures_low"], most_saved(self.audit, self.model)
-            change = change_between(-saved[1], -saved[0])
+            change = change_between(-replace["fewer_failures_high"], -replace["fewer_failures_low"])
             return (
                 f"{text}. Whatever rejected cases would do, it has {change} failures {self._per}."
             )
@@ -154,42 +156,35 @@ class Recommendation:
         return Point("Next step", text)
 
     def _trial(self) -> str:
-        plans = self.audit.trial[self.audit.trial["model"] == self.model]
+        plan = self.audit._trials[self.model]
         if self.swaps["note"]:
             return "There is nothing for a trial to settle. Audit again when more has been logged."
-        if len(possible := plans.dropna(subset="chance")) == 0:
-            return "No trial within a log of this size would decide. Collect more cases first."
-        implied = self.swaps["implied_odds"]
-        likely = implied if MODEST_RATIO < implied < np.inf else MODEST_RATIO
-        plan = possible.loc[np.log(possible["odds_ratio"] / likely).abs().idxmin()]
+        odds = f"{plan['odds_ratio']:g}"
+        if plan["at_best_estimate"]:
+            odds = f"{ratio(plan['odds_ratio'])}, the best estimate"
+        if plan["note"]:
+            if_so = f", if the true ratio is {odds}" if plan["at_best_estimate"] else ""
+            return f"No trial within a log of this size would decide{if_so}. Collect more cases."
+        eligible = accepted_by(self.audit._rules[self.model](plan["cutoff"]))
         return (
             f"To settle it, run a {'further ' * (self.replace['basis'] == 'trial')}trial, if a "
-            f"wrong approval is acceptable. When people reject {self._scored(plan['cutoff'], True)}"
-            f", approve {100 * plan['chance']:.2g}% of them at random. In a log of this size that "
+            f"wrong approval is acceptable. When people reject {eligible}, approve "
+            f"{percent(plan['chance'])} of them at random. In a log of this size that "
             f"is about {plan['approvals']:,.0f} approvals, of which "
             f"{plan['expected_failures']:,.0f} fail. It decides four times in five if the true "
-            f"ratio is {plan['odds_ratio']:g}; one nearer the break-even needs more."
+            f"ratio is {odds}; one nearer the break-even needs more."
         )
 
     def _lenient_people(self) -> str:
-        people = self.audit.decision_makers.sort_values(
-            "veto_share", ascending=False, kind="stable"
-        )
-        names = people.loc[people["veto_share"] > 0, "decision_maker"]
+        names = self.audit._lenient_people
         shown, others = ", ".join(map(repr, names[:MOST_NAMES])), len(names) - MOST_NAMES
         more = f" and {count(others, 'other')}" if others > 0 else ""
-        return f"the lenient people do ({shown}{more})"
+        if np.count_nonzero(self.audit.decision_makers["veto_share"]) == len(names) == 1:
+            return f"the lenient people do ({shown})"
+        return f"the lenient people do ({shown}{more}; decision_makers.csv has each one's part)"
 
-    def _scored(self, cutoff: float, accepted: bool) -> str:
-        """The cases on one side of a cut-off."""
-        safer = self.model in self.audit.safety_scores
-        if np.isinf(cutoff):
-            ranked_last = (cutoff > 0) != safer
-            whole = "every scored case and " * (ranked_last == accepted)
-            return f"{whole}some of the unscored"
-        if accepted:
-            return f"cases that score {score_value(cutoff)} or {'more' if safer else 'less'}"
-        return f"those that score {'below' if safer else 'above'} {score_value(cutoff)}"
+    def _rule(self, policy: pd.Series) -> Rule:
+        return self.audit._rules[self.model](policy["cutoff"], policy["share_at_cutoff"])
 
     def _failures(self, policy: pd.Series) -> str:
         gain, low, high = (policy[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
@@ -204,10 +199,13 @@ def per_hundred(audit: Audit) -> str:
     return "per 100 cases" if audit.amount is None else f"per 100 of {audit.amount!r}"
 
 
-def most_saved(audit: Audit, model: str) -> float:
-    """The table's limit allows for the people's luck, so it can exceed the failures seen."""
-    overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
-    return min(overall["fewer_failures_high"], overall["human_failure_rate"])
+def peoples_failures(audit: Audit, model: str) -> str:
+    """It stands beside a gain, whose range may reach beyond the failures that were seen."""
+    row = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
+    rate, low, high = (per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high"))
+    doubts = "chance and unknown outcomes" if audit._unknown_outcomes else "chance"
+    per = per_hundred(audit)
+    return f"The people have {rate} failures {per} ({low} to {high}, allowing for {doubts})."
 
 
 def cautions(row: pd.Series) -> str:

@@ -2,7 +2,10 @@
 
 import textwrap
 
+import numpy as np
 import pandas as pd
+
+from selective_labels.audit.policies.rule import Rule
 
 
 def number(value: float) -> str:
@@ -30,6 +33,8 @@ def fewer_or_more(change: float) -> str:
 
 
 def change_between(low: float, high: float) -> str:
+    if low == high == 0:
+        return "no more or fewer"
     if low < 0 <= high:
         return f"between {fewer_or_more(low)} and {fewer_or_more(high)}"
     smaller, larger = sorted((low, high), key=abs)
@@ -42,11 +47,42 @@ def ratio(value: float) -> str:
     return "∞" if value == float("inf") else f"{value:.2g}" if value < 10 else f"{value:,.0f}"
 
 
-def score_value(value: float) -> str:
-    """A cut-off, with the digits that it takes to apply it."""
-    if pd.isna(value):
-        return "–"
-    return "unscored" if abs(value) == float("inf") else f"{value:.5g}"
+def percent(share: float) -> str:
+    """To three digits, and never rounded to none or all."""
+    text = f"{100 * share:.3g}" if share < 0.999 else f"{100 * share:.6g}"
+    return f"{np.format_float_positional(float(text), trim='-')}%"
+
+
+def score_value(rule: Rule) -> str:
+    return "unscored" if np.isinf(rule.cutoff) else repr(rule.cutoff + 0.0).removesuffix(".0")
+
+
+def accepted_by(rule: Rule) -> str:
+    value, by_lot = score_value(rule), f"by lot {percent(rule.share)} of"
+    if np.isinf(rule.cutoff):
+        some = f"{by_lot} the unscored" if rule.share < 1 else "the unscored"
+        return f"every scored case, and {some}" if rule.unscored == "riskiest" else f"only {some}"
+    beyond, side = ("more", "above") if rule.higher_is_safer else ("less", "below")
+    scored = f"cases that score {value} or {beyond}"
+    if rule.share < 1:
+        scored = f"cases that score {side} {value}, and {by_lot} those that score {value}"
+    return f"{scored}, and the unscored" if rule.unscored == "safest" else scored
+
+
+def turned_down_by(rule: Rule) -> str:
+    value, by_lot = score_value(rule), f"by lot {percent(1 - rule.share)} of"
+    if np.isinf(rule.cutoff):
+        parts = {
+            "every scored case": rule.unscored == "safest",
+            f"{by_lot} the unscored": rule.share < 1,
+        }
+    else:
+        parts = {
+            f"those that score {'below' if rule.higher_is_safer else 'above'} {value}": True,
+            f"{by_lot} those that score {value}": rule.share < 1,
+            "the unscored": rule.unscored == "riskiest",
+        }
+    return ", and ".join(part for part, applies in parts.items() if applies) or "none"
 
 
 def check_title(check: str) -> str:

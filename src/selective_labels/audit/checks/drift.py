@@ -26,6 +26,7 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
     p_value = min(1.0, 2 * min(_equal_rates(accepted, cases), _equal_rates(failed, seen)))
     acceptance, failure = accepted / cases, failed / np.maximum(seen, 1)
     compared = f"People are compared only within each {periods.length}"
+    remedy = " If the latest cases have had less time to fail, give `matures_after`."
     return judged(
         "drift",
         p_value >= DRIFT_LEVEL,
@@ -34,7 +35,7 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
         f"{failure[0]:.1%} to {failure[-1]:.1%} ({p_text(p_value)} for no change).",
         f"{compared}.",
         f"{compared}, so the verdict allows for that, but it describes the whole stretch and not "
-        "today. If the latest cases have had less time to fail, give `matures_after`.",
+        f"today.{'' if periods.matured else remedy}",
         p_value,
     )
 

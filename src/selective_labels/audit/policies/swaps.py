@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import brentq
 
-from selective_labels.audit.policies.tally import Gain, Tally, edges_at
+from selective_labels.audit.policies.tally import Estimate, Gain, Tally, edges_at
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import (
     FAILED,
@@ -113,6 +113,8 @@ class Swaps:
 
     def gain(self, odds_ratio: float) -> Gain:
         """At the people's own rate: the swap-outs' failures, less the swap-ins' at this ratio."""
+        if self.tally.cases.decides_as_people:
+            return Gain(0, 0, 0)
         value = self.out_failures - self.in_failures(odds_ratio)
         return Gain(value, self._limit(odds_ratio, -1), self._limit(odds_ratio, 1))
 
@@ -137,15 +139,18 @@ class Swaps:
         return self.swapped_out * failed - m * (IS_ACCEPTED - self.kept)
 
     def _limit(self, odds_ratio: float, side: int) -> float:
+        value, variance = self.estimate(odds_ratio, side)
+        error = np.sqrt(variance + 2 * self.tally.one_case)
+        return value + side * self.tally.critical_value(self.confidence) * error
+
+    def estimate(self, odds_ratio: float, side: int) -> Estimate:
         """Each band's p is estimated. An error in it reaches that band's swap-ins times dq/dp."""
         similar, tally = self.similar, self.tally
         p, q = similar.failure_rate, similar.at_ratio(odds_ratio)
         slope = odds_ratio / (1 + (odds_ratio - 1) * p) ** 2
         swapped = similar.in_band(np.sum(tally.totals * self.swapped_in, axis=1))
         through_p = slope * swapped / similar.observed * IS_OBSERVED * (IS_FAILED - p)
-        value, variance = tally.estimate(self.known_part(side, q) - self.swapped_in * q - through_p)
-        error = np.sqrt(variance + 2 * tally.one_case)
-        return value + side * tally.critical_value(self.confidence) * error
+        return tally.estimate(self.known_part(side, q) - self.swapped_in * q - through_p)
 
 
 def _merged(seen: np.ndarray, failures: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One model's policies, swap sets, sensitivity and trial plans, as tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,9 +17,11 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.ranking import Cutoff
 from selective_labels.methods.contraction import envelope
+from selective_labels.methods.human import most_failures
 
 Row = dict[str, Any]
 NEARBY = np.linspace(-0.08, 0.08, 33)  # acceptance rates, around the people's
+MODEST_RATIO = 2
 POLICY_COLUMNS = [
     *("policy", "acceptance_rate", "cutoff", "share_at_cutoff"),
     *Gain().columns("fewer_failures"),
@@ -42,18 +44,25 @@ class Policies:
     veto: Veto | None
     why_no_veto: str
     swaps: list[Swaps]  # at the people's rate, then at the user's cut-offs
+    given: Sequence[float]  # those, in the score's own units
 
     @classmethod
-    def of(cls, cases: Cases, score: Score, best: BestEstimate, options: AuditOptions) -> Self:
+    def of(
+        cls,
+        cases: Cases,
+        score: Score,
+        best: BestEstimate,
+        options: AuditOptions,
+        given: Sequence[float] = (),
+    ) -> Self:
         try:
             veto, why_not = Veto.of(cases, options.level), ""
         except Unavailable as reason:
             veto, why_not = None, str(reason)
-        given = score.converted(np.array(options.cutoffs))
-        cutoffs = [cases.peoples_cutoff, *(Cutoff(cutoff, 1.0) for cutoff in given)]
+        cutoffs = [cases.peoples_cutoff, *(Cutoff(score.as_risk(cutoff), 1.0) for cutoff in given)]
         similar = Similar.of(cases, cutoffs)
         swaps = [Swaps(similar, cutoff, options.level) for cutoff in cutoffs]
-        return cls(cases, score, best, options, veto, why_not, swaps)
+        return cls(cases, score, best, options, veto, why_not, swaps, given)
 
     def policies(self, overall: pd.Series) -> pd.DataFrame:
         """`overall` is the row of `verdicts` at the people's overall rate."""
@@ -61,24 +70,34 @@ class Policies:
         return table.assign(acceptance_rate=overall["acceptance_rate"])
 
     def swap_sets(self) -> pd.DataFrame:
+        cutoffs = [self._own_units(self.swaps[0].cutoff.score), *self.given]
         rows: list[Row] = [
-            {"cutoff": self._own_units(swaps.cutoff.score), **swaps.summary()}
-            for swaps in self.swaps
+            {"cutoff": cutoff, **swaps.summary()}
+            for cutoff, swaps in zip(cutoffs, self.swaps, strict=True)
         ]
         swaps, why_not = self.swaps[0], self._why_no_ratio()
         rows[0] |= (Gain() if why_not else swaps.break_even()).columns("break_even_odds")
         rows[0] |= {"implied_odds": np.nan if why_not else self._implied_odds(), "note": why_not}
-        return pd.DataFrame(rows).fillna({"note": ""})
+        shares = [swaps.cutoff.fraction for swaps in self.swaps]
+        return pd.DataFrame(rows).fillna({"note": ""}).assign(share_at_cutoff=shares)
 
     def sensitivity(self) -> pd.DataFrame:
         ratios = self.options.odds_ratios
         gains = [self.swaps[0].gain(r) if self.cases.failed.any() else Gain() for r in ratios]
-        rows = [gain.columns("fewer_failures") for gain in gains]
+        rows = [gain.at_most(self._ceiling).columns("fewer_failures") for gain in gains]
         return pd.DataFrame(rows, pd.Index(ratios, name="odds_ratio")).reset_index()
 
     def trial(self) -> pd.DataFrame:
         rows = [{"odds_ratio": ratio, **self._plan(ratio)} for ratio in self.options.odds_ratios]
         return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
+
+    def likeliest_trial(self) -> Row:
+        """The plan at the best estimate's ratio or, with none, the one nearest a modest ratio."""
+        if not self._why_no_ratio() and 0 < (ratio := self._implied_odds()) < np.inf:
+            return {"odds_ratio": ratio, "at_best_estimate": True, **self._plan(ratio)}
+        ratios = sorted(self.options.odds_ratios, key=lambda r: abs(np.log(r / MODEST_RATIO)))
+        plans = [{"odds_ratio": r, "at_best_estimate": False, **self._plan(r)} for r in ratios]
+        return next((plan for plan in plans if not plan["note"]), plans[0])
 
     def gains(self) -> pd.DataFrame:
         """The people's failures less each policy's, were it to accept a little more or less."""
@@ -94,24 +113,26 @@ class Policies:
         people = self.cases.human_failure_rate
         least, most = (c.failure_rate for c in envelope(self.cases, rates, self.options.level))
         best = np.clip(self.best.curve.at(rates), least, most)
-        yield (
-            "replace",
-            Gain(people - best, people - most, people - least).columns("fewer_failures"),
-        )
+        gain = np.array([people - best, people - most, people - least])
+        if self.cases.decides_as_people:
+            gain[:, np.isclose(rates, self.cases.acceptance_rate)] = 0
+        yield "replace", Gain(*gain).columns("fewer_failures")
         if self.veto:
             yield "veto", {"fewer_failures": people - self.veto.failure_rate(rates)}
 
     def _replace(self, overall: pd.Series) -> Row:
-        """With no trial, this is the verdict at the people's overall rate."""
+        """The verdict at the people's overall rate, unless a trial tells more than the bounds."""
         row = {"policy": "replace", **self._cutoff(self.swaps[0].cutoff), "note": ""}
-        if trial := self.cases.log.trial:
+        if (trial := self.cases.log.trial) and not self.cases.decides_as_people:
             try:
-                gain = trials.gain_from(trial, self.swaps[0])
+                gain = trials.gain_from(trial, self.swaps[0]).at_most(self._ceiling)
             except Unavailable as reason:
                 row["note"] = str(reason)
             else:
                 verdict = winner(gain.low > 0, gain.high < 0).item()
-                return row | gain.columns("fewer_failures") | {"verdict": verdict, "basis": "trial"}
+                if verdict != "undecided" or overall["verdict"] == "undecided":
+                    found = {"verdict": verdict, "basis": "trial"}
+                    return row | gain.columns("fewer_failures") | found
         return row | overall.filter(regex="^(verdict|fewer_|more_)").to_dict() | {"basis": "bounds"}
 
     def _veto(self) -> Row:
@@ -126,7 +147,7 @@ class Policies:
             **veto.more_acceptances.columns("more_acceptances"),
             "lenient_rate": veto.lenient_rate,
             "basis": "known outcomes",
-            "note": "",
+            "note": veto.why_not_followed,
         }
 
     def _plan(self, odds_ratio: float) -> Row:
@@ -151,6 +172,10 @@ class Policies:
             return np.nan
         failure_rate = self.best.fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
         return self.swaps[0].ratio_for(self.cases.human_failure_rate - failure_rate)
+
+    @property
+    def _ceiling(self) -> float:
+        return most_failures(self.cases, self.options.level)
 
     def _cutoff(self, cutoff: Cutoff) -> Row:
         return {"cutoff": self._own_units(cutoff.score), "share_at_cutoff": cutoff.fraction}

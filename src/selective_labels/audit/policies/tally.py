@@ -36,6 +36,10 @@ class Gain(NamedTuple):
     low: float = np.nan
     high: float = np.nan
 
+    def at_most(self, ceiling: float) -> "Gain":
+        """No policy can save more failures than the people have."""
+        return Gain(*np.minimum(self, ceiling))
+
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 

@@ -1,5 +1,7 @@
 """The cheapest way to find out: approve a random share of the swap-ins, and no other reject."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
@@ -25,8 +27,10 @@ def plan(swaps: Swaps, odds_ratio: float) -> dict[str, float]:
     """The least chance of approval that would decide a log of this size, if the ratio is true.
 
     With the chance π, the gain's variance is V + D·q·(1 − q) / π. V comes from the known part, q
-    is the swap-ins' failure rate, and D is the sum of their squared shares. The trial is decided
-    with the wanted power when |gain| = z·sd(at the break-even q) + z_power·sd(at the true q).
+    is the swap-ins' failure rate, and D is the sum of their squared shares. The gain at that ratio
+    is itself an estimate, with the variance S. So the trial is decided with the wanted power when
+
+        |gain| = z·sd(at the break-even q) + z_power·√(variance at the true q + S).
     """
     tally, risk = swaps.tally, swaps.similar.at_ratio(odds_ratio)
     rate = swaps.in_failures(odds_ratio) / swaps.in_share
@@ -36,27 +40,28 @@ def plan(swaps: Swaps, odds_ratio: float) -> dict[str, float]:
     gain, known = tally.estimate(swaps.known_part(side, risk) - swaps.swapped_in * rate)
     level_rate = np.clip(rate + gain / swaps.in_share, 0, 1)
     squares = np.sum(tally.squares * swaps.swapped_in**2) / tally.totals.sum() ** 2
+    of_estimate = swaps.estimate(odds_ratio, side).variance
 
     def to_spare(chance: float) -> float:
-        level, true = (np.sqrt(known + squares * q * (1 - q) / chance) for q in (level_rate, rate))
-        return -side * gain - tally.critical_value(swaps.confidence) * level - ndtri(POWER) * true
+        level, true = (known + squares * q * (1 - q) / chance for q in (level_rate, rate))
+        needed = tally.critical_value(swaps.confidence) * np.sqrt(level)
+        return -side * gain - needed - ndtri(POWER) * np.sqrt(true + of_estimate)
 
     if to_spare(1) <= 0:
         raise Unavailable("No trial within a log of this size would decide.")
     cutoff, eligible = _reach(swaps)
-    least = min(FEWEST_APPROVALS / eligible, 1)
+    least = min(FEWEST_APPROVALS / eligible.sum(), 1)
     chance = least if to_spare(least) >= 0 else brentq(to_spare, least, 1)
-    by_count = np.average(risk * np.ones(STATES), weights=tally.counts * swaps.swapped_in)
     return {
         "cutoff": cutoff,
         "chance": chance,
-        "approvals": chance * eligible,
-        "expected_failures": chance * eligible * by_count,
+        "approvals": chance * eligible.sum(),
+        "expected_failures": chance * eligible @ risk[:, 0],
     }
 
 
-def _reach(swaps: Swaps) -> tuple[float, int]:
-    """The trial's cut-off, and the rejected cases within it.
+def _reach(swaps: Swaps) -> tuple[float, np.ndarray]:
+    """The trial's cut-off, and each run's rejected cases within it.
 
     The next log's own cut-off will differ by chance, and swap-ins beyond the trial's would stay
     unknown. So it reaches two standard errors of that difference further.
@@ -66,8 +71,9 @@ def _reach(swaps: Swaps) -> tuple[float, int]:
     score = cases.ranking.cutoff(min(cases.acceptance_rate + margin, 1) * cases.ranking.size).score
     if np.isinf(score) and np.isfinite(swaps.cutoff.score):  # the margin reached the unscored
         score = cases.score[np.searchsorted(cases.score, np.inf) - 1]
-    within = int(np.searchsorted(cases.score, score, "right"))
-    return float(score), within - int(np.count_nonzero(cases.accepted[:within]))
+    edges = np.minimum(swaps.tally.edges, np.searchsorted(cases.score, score, "right"))
+    rejected = [np.count_nonzero(~cases.accepted[start:end]) for start, end in pairwise(edges)]
+    return float(score), np.array(rejected)
 
 
 # Beyond the four states, a rejected case that had a chance: not drawn, or drawn and in some state.

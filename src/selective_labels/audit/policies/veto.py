@@ -22,6 +22,9 @@ from selective_labels.audit.policies.tally import (
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_UNKNOWN
 from selective_labels.log.ranking import Cutoff, Ranking
+from selective_labels.methods.human import most_failures
+
+MOST_LENIENT = 2 / 3  # of the people who have colleagues
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ class Veto:
             self._limit(side, people - m * IS_ACCEPTED, -kept * (group - m))
             for side, people, group in _EXTREMES
         )
-        return Gain(self.cases.human_failure_rate - self._own_failure_rate, low, high)
+        gain = Gain(self.cases.human_failure_rate - self._own_failure_rate, low, high)
+        return gain.at_most(most_failures(self.cases, self.confidence))
 
     @cached_property
     def from_score(self) -> Gain:
@@ -107,9 +111,19 @@ class Veto:
 
     @property
     def verdict(self) -> str:
-        if self.fewer_failures.low > 0 and self.from_score.low > 0:
+        if self.fewer_failures.low > 0 and self.from_score.low > 0 and not self.why_not_followed:
             return "model_better"
         return "humans_better" if self.fewer_failures.high < 0 else "undecided"
+
+    @property
+    def why_not_followed(self) -> str:
+        """Weights that shift a little among nearly everyone are no rule that people can follow."""
+        log = self.cases.log
+        compared = np.count_nonzero(log.leniency.cases)
+        vague = log.leniency.blurred or len(log.lenient_people) > MOST_LENIENT * compared
+        if len(log.named_lenient) or not vague:
+            return ""
+        return "People's records are too short to say who is lenient, so nobody can be followed."
 
     def effect_on(self, members: Cases) -> dict[str, float]:
         """On some of the cases, under the one cut-off, which is taken as given."""
@@ -121,6 +135,7 @@ class Veto:
         failure_rate = np.average(by_case[group.positions], weights=group.weight)
         limits = [self._limit(side, own, -kept * theirs, tally) for side, own, theirs in _EXTREMES]
         gain = Gain(members.human_failure_rate - failure_rate, *limits)
+        gain = gain.at_most(most_failures(members, self.confidence))
         return {
             "veto_acceptance_rate": tally.subsample_mean(kept),
             "veto_failure_rate": failure_rate,

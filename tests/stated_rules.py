@@ -1,0 +1,67 @@
+"""Follow the rules that a report states, from its words alone."""
+
+import re
+
+import numpy as np
+import pytest
+
+NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
+PHRASES = {
+    rf"(?:cases|those) that score {NUMBER} or less": np.less_equal,
+    rf"(?:cases|those) that score {NUMBER} or more": np.greater_equal,
+    rf"(?:cases|those) that score below {NUMBER}": np.less,
+    rf"(?:cases|those) that score above {NUMBER}": np.greater,
+    rf"those that score {NUMBER}": np.equal,
+    "the unscored": np.isnan,
+    "every scored case": np.isfinite,
+}
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def chance_under(rule, score):
+    """Each case's chance of being among those that `rule` describes."""
+    score, chance = np.asarray(score), np.zeros(len(score))
+    for part in rule.removeprefix("only ").split(", and "):
+        lot, phrase = re.fullmatch(rf"(?:by lot {NUMBER}% of )?(.*)", part).groups()
+        (found,) = filter(None, (re.fullmatch(pattern, phrase) for pattern in PHRASES))
+        meant = PHRASES[found.re.pattern](score, *map(float, found.groups()))
+        chance += meant * float(lot or 100) / 100
+    return chance
+
+
+def accepted_alone(result, score):
+    return chance_under(re.search(r"The model alone, accepting (.*?)\. ", words(result))[1], score)
+
+
+def kept_by_veto(result, score):
+    return 1 - chance_under(re.search(r"then turn down (.*?)\. ", words(result))[1], score)
+
+
+def trial_plan(result, score):
+    """Each case's chance of approval if it is rejected, and the approvals and failures promised."""
+    pattern = rf"people reject (.*?), approve {NUMBER}% .*? about (\S+) approvals, of which (\S+)"
+    rule, percent, *promised = re.search(pattern, words(result)).groups()
+    chance = chance_under(rule, score) * float(percent) / 100
+    return chance, *(float(figure.replace(",", "")) for figure in promised)
+
+
+def assert_rules_give_their_figures(result, log, lenient=None, amount=None):
+    """To one case, and the rounding of a share that is drawn by lot."""
+    weight = log[amount].to_numpy(float) if amount else np.ones(len(log))
+    failed, accepted = (log["failed"] == 1).to_numpy(), (log["accepted"] == 1).to_numpy()
+    policies, swaps = result.policies.set_index("policy"), result.swaps.iloc[0]
+    kept, slack = accepted_alone(result, log["x"]), weight.max() / weight.sum() + 6e-4
+    stated = policies.loc["replace", "acceptance_rate"], swaps["swapped_share"], swaps["out_share"]
+    found = np.average([kept, kept * ~accepted, (1 - kept) * accepted], axis=1, weights=weight)
+    assert list(found) == pytest.approx(stated, abs=slack)
+    if lenient is None or "then turn down" not in words(result):
+        return
+    theirs, veto = weight * log["judge"].isin(lenient).to_numpy(), policies.loc["veto"]
+    kept, slack = kept_by_veto(result, log["x"]) * accepted, theirs.max() / theirs.sum() + 6e-4
+    assert np.average(kept, weights=theirs) == pytest.approx(veto["acceptance_rate"], abs=slack)
+    if not np.any(accepted & log["failed"].isna()):
+        gain = np.average(failed, weights=weight) - np.average(kept * failed, weights=theirs)
+        assert gain == pytest.approx(veto["fewer_failures"], abs=slack)
