@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+from hypothesis.internal.conjecture import providers
 from matplotlib.figure import Figure
 
 import selective_labels as sl
@@ -23,6 +24,8 @@ COMMON = {
 settings.register_profile("seeded", derandomize=True, max_examples=25, **COMMON)
 settings.register_profile("search", derandomize=False, max_examples=400, **COMMON)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of whichever modules happen to be loaded, unseeded.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="module", autouse=True)

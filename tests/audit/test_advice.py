@@ -79,7 +79,7 @@ def test_the_headline_trial_is_at_the_best_estimates_ratio(lender):
 
 
 def test_no_gain_exceeds_the_most_that_the_people_may_fail():
-    world = LENDER | {"judges": 10, "cases_per_judge": 300, "beta_x": 2.5, "intercept": -6}
+    world = LENDER | {"judges": 10, "cases_per_judge": 300, "beta_x": 4, "intercept": -9}
     reached = 0
     for seed in range(6):
         log = sl.simulate(seed, **world | {"noise_sd": 1}).assign(odd=lambda t: t.index % 2)
@@ -96,6 +96,7 @@ def test_nothing_is_proven_where_nobody_can_be_followed(public_data):
         public_data / "patent_log.csv.gz",
         **{"decision_maker": "examiner", "decision": "granted", "strata": "art_unit_year"},
         **{"outcome": "no_later_application", "score": "prior_funding_rounds_log"},
+        higher_is_safer=True,
     )
     assert policy(result, "veto")["verdict"] == "undecided"
     assert "nobody can be followed" in words(result)

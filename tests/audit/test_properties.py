@@ -187,7 +187,7 @@ def test_every_estimate_lies_in_its_range(audit):
     result = audited(*audit)
     for name in TABLES:
         table = getattr(result, name)
-        for figure in (c for c in table if f"{c}_low" in table):
+        for figure in (c for c in table.select_dtypes("number") if f"{c}_low" in table):
             assert_in_order(table, f"{figure}_low", figure, f"{figure}_high")
         for limit in table.filter(regex="(fewer_failures|more_acceptances|from_score)"):
             assert_in_order(table, -1, limit, 1)

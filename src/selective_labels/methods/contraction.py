@@ -49,7 +49,7 @@ def lenient_rate(cases: Cases) -> float:
 def agreement_rate(cases: Cases) -> float:
     """The share of the lenient group's k rejections that are among the model's k riskiest."""
     rejected = 1 - lenient_rate(cases)
-    return 1 - error_bound(cases) / rejected if rejected > 1e-12 else 1.0
+    return max(1 - error_bound(cases) / rejected, 0.0) if rejected > 1e-12 else 1.0
 
 
 def error_bound(cases: Cases) -> float:

@@ -37,8 +37,8 @@ class Gain(NamedTuple):
     high: float = np.nan
 
     def at_most(self, ceiling: float) -> "Gain":
-        """No policy can save more failures than the people have."""
-        return Gain(*np.minimum(self, ceiling))
+        """No policy can save more failures than the people have, or add more than every case."""
+        return Gain(*np.clip(self, -1, ceiling))
 
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}

@@ -98,7 +98,7 @@ class Veto:
             of_group = s * (failed - b * IS_ACCEPTED) - kept * (failed - m)
             limits.append(self._limit(side, (b - m) * IS_ACCEPTED, of_group))
         at_random = s * self.failure_rate(np.array([self.lenient_rate]))[0]
-        return Gain(at_random - self._own_failure_rate, *limits)
+        return Gain(at_random - self._own_failure_rate, *limits).at_most(self.cases.acceptance_rate)
 
     @cached_property
     def more_acceptances(self) -> Gain:
