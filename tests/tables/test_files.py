@@ -269,6 +269,7 @@ def test_a_cell_that_may_hold_a_row_is_noted_and_an_address_is_not(tmp_path):
         (pa.array([0.5], pa.float32()), [0.1], [0.5, 0.1]),
         ([None], ["a"], [None, "a"]),
         ([True], [2], [1, 2]),
+        ([Decimal("1.5")], [7], [1.5, 7]),
         ([7], ["007"], ["7", "007"]),
         ([7], ["A1"], ["7", "A1"]),
         (["1.5"], [2.5], [1.5, 2.5]),
@@ -276,8 +277,8 @@ def test_a_cell_that_may_hold_a_row_is_noted_and_an_address_is_not(tmp_path):
     ],
 )
 def test_parquet_files_that_differ_lose_nothing(tmp_path, first, second, expected):
-    pq.write_table(pa.table({"x": first}), tmp_path / "1.parquet")
-    pq.write_table(pa.table({"new": [5], "x": second}), tmp_path / "2.parquet")
+    pq.write_table(pa.table({"x": first, "unused": [[1]]}), tmp_path / "1.parquet")
+    pq.write_table(pa.table({"new": [5], "x": second, "unused": ["a"]}), tmp_path / "2.parquet")
     table = read_table(tmp_path, ["x", "new"])
     assert pa.array(table.column("x"), from_pandas=True).to_pylist() == expected
     assert table.numbers("new", allow_missing=True) == pytest.approx([np.nan, 5], nan_ok=True)

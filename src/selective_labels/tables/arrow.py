@@ -40,7 +40,10 @@ def open_dataset(path: Path) -> tuple[pyarrow.dataset.Dataset, dict[str, str]]:
         kinds = list(dict.fromkeys(field.type for field in stored))
         if (kind := _widest(kinds)) is None:
             text = pyarrow.dataset.dataset(path, pa.schema({name: pa.large_string()}), **how)
-            kind = _type_of_text(text.to_table()[name], kinds)
+            try:
+                kind = _type_of_text(text.to_table()[name], kinds)
+            except pa.ArrowException:  # such as a list; it matters only if the column is read
+                kind = text.schema.types[0]
             notes[name] = (
                 f"The files store {name!r} as {' and '.join(map(str, kinds))}, so it was read as "
                 f"{'text' if _is_text(kind) else kind}."
@@ -56,6 +59,8 @@ def open_dataset(path: Path) -> tuple[pyarrow.dataset.Dataset, dict[str, str]]:
 
 def _widest(kinds: list[pa.DataType]) -> pa.DataType | None:
     """The type that holds the values of all `kinds`, if there is one."""
+    if any(map(pa.types.is_decimal, kinds)):  # Arrow would leave an integer one digit too few
+        kinds = [pa.decimal128(20) if pa.types.is_integer(kind) else kind for kind in kinds]
     plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
     numeric = [pa.int8() if pa.types.is_boolean(kind) else kind for kind in plain]
     for choice in (kinds, plain, numeric):
