@@ -297,3 +297,72 @@ def test_amounts_left_in_the_table_are_no_feature_even_if_y_has_no_name():
     premium = FrequencySeverity(OffsetRegressor(), OffsetRegressor(), claims="claims")
     premium.fit(X, X["cost"].to_numpy())
     assert premium.frequency_.features_ == premium.severity_.features_ == ["age"]
+
+
+def test_both_parts_read_a_column_as_all_its_rows_show_it(tmp_path):
+    zone = np.where((X["n"] == 0) & (X.index % 5 == 0), 9, 10 + X.index % 3)
+    rows = X[["years", "n"]].assign(zone=[f"{z:02}" for z in zone], paid=PAID * (1 + zone % 2))
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    flags = f"--target paid --claims n --exposure years --out {tmp_path / 'out'}".split()
+    assert (
+        CliRunner().invoke(app, ["offsets", "fit", str(tmp_path / "rows.csv"), *flags]).exit_code
+        == 0
+    )
+    priced = rows.assign(price=load(tmp_path / "out").predict(rows)).groupby("zone").sum()
+    assert priced["price"].to_numpy() == pytest.approx(priced["paid"], abs=0.1)
+
+
+def test_a_category_is_not_taken_for_an_id_because_claims_are_few():
+    rows = pd.DataFrame({"zone": [f"z{i % 30}" for i in range(300)], "years": 1, "n": 0})
+    rows.loc[:29, "n"] = 1
+    paid = rows["n"] * (100 + rows.index)
+    assert premium().fit(rows, paid).predict(rows[:30]) == pytest.approx(paid[:30] / 10)
+
+
+@pytest.mark.parametrize("base", [None, {"age": 42}])
+@pytest.mark.parametrize("edges", [[40, 45, 60], [45, 60]])
+def test_a_band_with_no_claim_is_flagged_and_gets_the_base_severity(edges, base, tmp_path):
+    quiet = (X["age"] < 45) & (X["age"] >= (40 if 40 in edges else 0))
+    rows, paid = X.assign(n=X["n"].mask(quiet, 0)), PAID.mask(quiet, 0)
+    severity = {"bands": {"age": edges}, "features": "age", "base_levels": base}
+    premium(severity).fit(rows, paid).save(tmp_path)
+    model, new = load(tmp_path), pd.DataFrame({"age": [42, 50, 62], "area": "city", "years": 1})
+    assert model.flags(new).tolist() == ["unseen level in age", "", ""]
+    totals = rows.assign(paid=paid).groupby(np.digitize(X["age"], edges))[["n", "paid"]].sum()
+    average = totals["paid"] / totals["n"]
+    expected = [average[totals["n"].idxmax()], *average.iloc[-2:]]
+    assert model.severity_.predict(new) == pytest.approx(expected)
+    bands = model.tariff().query("kind == 'band'").set_index("level")
+    assert bands.loc["45 to <60", ["start", "end"]].tolist() == [45, 60]
+
+
+@pytest.mark.parametrize("knots", [[], [33, 52], [33, 95]])
+@pytest.mark.parametrize("pairs", [[], [["age", "area"]]])
+def test_a_spline_in_both_parts_is_shown_at_the_same_ages(knots, pairs):
+    rows, calm = X.astype({"age": float}), X.index[X["n"] == 0]
+    rows.loc[calm[:3], "age"] = [16, 99, np.nan]
+    severity = {"splines": {"age": knots}, "interactions": pairs}
+    model = premium(severity, splines="age").fit(rows, PAID)
+    table = model.relativities(rows).set_index(["feature", "level"])
+    shown = table.loc["age"]
+    ages = pd.to_numeric(shown.index.str.removeprefix("at "), errors="coerce")
+    assert {16, 99, *knots} <= set(ages) and shown["relativity"][shown["base"]].tolist() == [1]
+    exposure = [rows["years"][rows["age"].isin([age])].sum() for age in ages]
+    assert shown["exposure"].tolist() == pytest.approx(exposure)
+    for area in ("farm", "town"):
+        factor = table["relativity"]
+        prices = [
+            factor[[("(base rate)", ""), ("area", area), ("age", level)]].prod()
+            * factor.get(("age * area", f"{level} * {area}"), 1)
+            for level in shown.index
+        ]
+        new = pd.DataFrame({"age": ages, "area": area, "years": 1})
+        assert prices == pytest.approx(model.predict(new))
+
+
+def test_a_gap_that_no_claim_has_is_shown_at_the_severity_that_it_is_priced_at():
+    rows = X.assign(age=X["age"].mask((X["n"] == 0) & (X.index % 9 == 0)))
+    model = premium({"features": "age"}).fit(rows, PAID)
+    severity = model.relativities(rows).set_index("level")["severity"]
+    gap = rows[rows["age"].isna()][:1]
+    assert model.severity_.predict(gap) == pytest.approx(severity[""] * severity["(missing)"])

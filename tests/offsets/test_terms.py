@@ -2,6 +2,7 @@
 
 import csv
 import math
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,10 @@ import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor, load
 from selective_labels.offsets.learners import packing
 from selective_labels.offsets.learners.packing import Packed
+from selective_labels.offsets.terms.categories import Category
+from selective_labels.offsets.terms.design import Interaction
+from selective_labels.offsets.terms.numbers import Spline
+from selective_labels.tables.table import Table
 from selective_labels.tables.writing import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -332,3 +337,128 @@ def test_single_precision_numbers_meet_edges_and_levels_as_written():
     terms = {"bands": {"ratio": [0.7]}, "fixed": {"bonus": {0.7: 1, 0.9: 2}}}
     model = OffsetRegressor(family="poisson", **terms).fit(X, np.arange(12))
     np.testing.assert_array_equal(model.predict(X.astype("float32"), strict=True), model.predict(X))
+
+
+@pytest.mark.parametrize("single", ["float32", "Float32", "float[pyarrow]", "category"])
+@pytest.mark.parametrize("options", [{}, {"categorical": "x"}, {"splines": "x"}, {"logs": "x"}])
+@pytest.mark.parametrize("top", [3.3, 10 / 3])
+def test_single_precision_is_predicted_as_double_is(single, options, top):
+    X, y = pd.DataFrame({"x": [0.7, 1.1, 2.2, top, np.nan] * 2}), np.arange(10)
+    singles = X.astype("float32").astype(single)
+    model = estimator("poisson", **options).fit(X, y)
+    assert model.predict(singles, strict=True).tolist() == model.predict(X).tolist()
+    if top == 3.3 and single != "category":
+        other = estimator("poisson", **options).fit(singles, y)
+        assert other.predict(X, strict=True).tolist() == model.predict(X).tolist()
+
+
+def test_levels_that_were_learned_with_single_precisions_digits_still_match():
+    singles = pd.DataFrame({"x": [1.1, 2.2]}, dtype="float32")
+    model = estimator("poisson", categorical="x").fit(singles.astype(float), [1, 5])
+    assert model.predict(singles, strict=True) == pytest.approx([1, 5])
+
+
+def test_xgboost_says_when_it_merges_values_and_refuses_those_beyond_its_range():
+    day = pd.DataFrame({"day": 20240101.0 + np.arange(40) % 4})
+    model, y = estimator("poisson", "xgboost", learner_params={"n_estimators": 2}), np.arange(40)
+    with pytest.warns(Notice, match="can't tell 20240103 from 20240104 in 'day'"):
+        model.fit(day, y)
+    for harmless in (day["day"] - 2e7, [0.1 + 0.2, 0.3, 1, 2] * 10):
+        assert not model.fit(day.assign(day=harmless), y).notes_
+    huge = day.assign(day=day["day"].mask(day.index == 7, -1e39))
+    for call in (model.predict, lambda X: model.fit(X, y)):
+        with pytest.raises(sl.InputError, match=r"'day', row 7: .* too large for xgboost"):
+            call(huge)
+
+
+def knots_of(model):
+    tariff = model.tariff().query("kind == 'spline'")
+    return [*tariff["start"].unique(), tariff["cap"].max()]
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+@pytest.mark.parametrize("by", ["weight", "exposure"])
+def test_a_spline_on_grouped_rows_is_that_of_the_rows_that_they_stand_for(by, unit):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"age": 18 + rng.gamma(2, 8, 900).round(), "years": unit})
+    rows["n"] = rng.poisson(1 + 20 / rows["age"])
+    cells = rows.groupby("age" if by == "exposure" else ["age", "years", "n"])
+    grouped = (cells.sum() if by == "exposure" else cells.size().rename("w")).reset_index()
+    options = {"exposure": "years", "splines": "age", "features": "age"}
+    single = estimator("poisson", **options).fit(rows, rows["n"])
+    model = estimator("poisson", **options).fit(grouped, grouped["n"], grouped.get("w"))
+    assert knots_of(model) == knots_of(single)
+    assert knots_of(model) == np.quantile(rows["age"], np.arange(7) / 6, method="nearest").tolist()
+    new = rows.assign(age=rows["age"].mask(rows.index == 0))  # a gap gets the median
+    assert model.predict(new) == pytest.approx(single.predict(new))
+
+
+def test_a_spline_is_shown_with_each_knots_own_exposure_and_over_its_whole_range(fitted):
+    _, X, y = fitted
+    X = X[["age", "years"]].assign(age=X["age"].mask(X.index == 0, 99).mask(X.index == 1))
+    model = estimator("poisson", exposure="years", splines="age").fit(X, y)
+    exposure = [X["years"][X["age"] == knot].sum() for knot in knots_of(model)]
+    assert model.relativities(X)["exposure"][1:].tolist() == pytest.approx(
+        [*exposure, X["years"][1]]
+    )
+    ages = model.feature_effects(X)["value"]
+    assert (ages.min(), ages.max()) == (18, 99) and ages.diff().max() < 5
+
+
+def test_a_spline_times_a_long_category_takes_memory_only_for_its_entries():
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(0, 400, 5000), rng.uniform(18, 90, 5000)])
+    zone = Category(name="zone", levels=list(map(str, range(400))))
+    age = Spline(name="age", asked=[]).learn(x[:, 1], np.ones(len(x)))
+    for term in (Interaction(zone, age, (0, 1)), Interaction(age, zone, (1, 0))):
+        tracemalloc.start()
+        basis = term.basis(x)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert basis.nnz <= 6 * len(x) and peak < 100 * basis.nnz
+
+
+@pytest.mark.parametrize("order", [["cover", "excess"], ["excess", "cover"]])
+def test_a_price_that_the_data_leave_undetermined_is_flagged(order, tmp_path):
+    X = pd.DataFrame(
+        {"cover": ["none", "part", "part", "full"], "excess": ["nil", "low", "high", "low"]}
+    )
+    with pytest.warns(Notice, match="add nothing"):
+        estimator("poisson").fit(X[order], [1, 2, 8, 3]).save(tmp_path)
+    model = load(tmp_path)
+    new = pd.DataFrame({"cover": ["none", "full", "full"], "excess": ["high", "nil", "high"]})
+    flag = f"undetermined in {' and '.join(order)}"
+    assert model.flags(new).tolist() == [flag, flag, ""]
+    assert model.predict(new[2:], strict=True) == pytest.approx(12)  # new, but determined
+    with pytest.raises(sl.InputError, match=r"refuses 2 rows.*can't tell apart"):
+        model.predict(new, strict=True)
+
+
+def test_undetermined_rows_are_those_that_raise_the_rank_of_the_design():
+    def design(X):
+        return sm.OLS.from_formula("miles ~ sex + area * car + miles + both", X).exog
+
+    X = policies(200)[0][["sex", "area", "miles", "car"]]
+    X = X.assign(car=X["car"].where(X["area"] != "low", 5.0), both=lambda X: X["miles"] + X["car"])
+    model = estimator("poisson", interactions=[["area", "car"]]).fit(X, X.index % 3)
+    new = X.head(30).copy()
+    new.loc[:9, "both"] = 25.0
+    new.loc[10:19, ["miles", "car", "both"]] = 10.0, 9.0, 19.0
+    rank = np.linalg.matrix_rank(design(X))
+    raises = [np.linalg.matrix_rank(design(pd.concat([X, new.loc[[i]]]))) > rank for i in new.index]
+    assert model.flags(new).str.contains("undetermined").tolist() == raises
+    assert 10 < sum(raises) < 20 and set(model.flags(X)) == {""}
+
+
+@pytest.mark.parametrize(
+    "terms", [{"fixed": {"x": {"0.5": 1, "0.50": 2}}}, {"ranks": {"x": ["0.5", "0.50"]}}]
+)
+def test_two_spellings_of_one_number_are_refused_unless_the_column_is_text(terms):
+    with pytest.raises(sl.InputError, match=r"lists '0.5' and '0.50' for 'x'"):
+        estimator("poisson", **terms).fit(pd.DataFrame({"x": [0.5, 0.5]}), [1, 2])
+    with pytest.raises(sl.InputError, match=r"lists '0.5' and '0.50' for 'x'"):
+        estimator("poisson", **terms).fit(
+            Table(pd.DataFrame({"x": ["0.5"] * 2}), typed=False), [1, 2]
+        )
+    text = pd.DataFrame({"x": ["0.5", "0.50"]})
+    assert estimator("poisson", **terms).fit(text, [1, 2]).predict(text) == pytest.approx([1, 2])

@@ -58,6 +58,14 @@ def fit(
     drop_zero_exposure: Annotated[
         bool, option("Leave out rows with no exposure.", "--drop-zero-exposure", group=OFFSETS)
     ] = False,
+    weight_by_exposure: Annotated[
+        bool,
+        option(
+            "For tweedie or gamma: fit the amount per exposure, weighted by exposure.",
+            "--weight-by-exposure",
+            group=OFFSETS,
+        ),
+    ] = False,
     weight: Annotated[str | None, column("Sample weights.", OFFSETS)] = None,
     features: Annotated[
         Names, column("Learn from this. Repeat. Default: all others.", FEATURES)
@@ -188,9 +196,7 @@ def predict(
     ] = False,
     flags: Annotated[
         bool,
-        option(
-            "Add a column that marks unseen levels, new gaps and values out of range.", "--flags"
-        ),
+        option("Add a column that marks prices that training gives no ground for.", "--flags"),
     ] = False,
     strict: Annotated[bool, option("Refuse a file with any such row.", "--strict")] = False,
     encoding: Encoding = "utf-8",

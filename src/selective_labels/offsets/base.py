@@ -120,7 +120,7 @@ class OffsetEstimator(Parameters):
         return tariff(self._model, self._saved.options)
 
     def flags(self, X: Rows) -> pd.Series:
-        """For each row, any unseen level, new gap or value out of range; otherwise ""."""
+        """For each row, any unseen level, new gap, value out of range or undetermined price."""
         with self._table(X) as table:
             return self._saved.flags(table)
 

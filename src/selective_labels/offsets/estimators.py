@@ -34,6 +34,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         offset: Columns on the link's scale, whose coefficients are fixed at 1.
         exposure: A positive column that multiplies the prediction.
         drop_zero_exposure: Leave out rows with zero exposure, and predict 0 for them.
+        weight_by_exposure: Under tweedie or gamma, fit the amount per unit of exposure, weighted by
+            the exposure, as actuaries do. By default the exposure is only an offset, as in R.
         features, ignore: The columns to learn from (by default all others), or those not to.
         categorical: Numeric columns to treat as categories. Text and category columns always are.
         base_levels: A category's base level; by default the one with the most exposure.
@@ -68,6 +70,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         offset: Names = None,
         exposure: str | None = None,
         drop_zero_exposure: bool = False,
+        weight_by_exposure: bool = False,
         features: Names = None,
         ignore: Names = None,
         categorical: Names = None,

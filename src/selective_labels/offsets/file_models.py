@@ -12,7 +12,7 @@ from selective_labels.offsets.arguments import target_beside
 from selective_labels.offsets.estimators import estimator_of
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.file_options import FileOptions
-from selective_labels.offsets.observations import numeric_target, read_weights
+from selective_labels.offsets.observations import check_link, numeric_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
@@ -44,6 +44,7 @@ def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> Fitted:
 def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fitted:
     values, family, reason = _target(table, given)
     y, options = pd.Series(values, name=given.target), given.for_model()
+    check_link(options, family)  # a classifier would not be given all of these options
     model = estimator_of(options, family)
     if family.name != "binary":  # the summary says why it was chosen, so it needs no note
         model.set_params(family=family.name)

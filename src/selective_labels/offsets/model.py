@@ -23,6 +23,8 @@ from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, Plan, plans, with_work_for_learner
 from selective_labels.offsets.storage.storable import Storable
+from selective_labels.offsets.terms.combinations import doubt_combinations
+from selective_labels.offsets.terms.doubts import Doubt
 
 OWN_TOTAL = "A learner of your own is not rebalanced. Check that its loss aims at a mean."
 
@@ -47,7 +49,7 @@ class Stage(Storable):
         """The stage, and its margins on the training rows."""
         family, columns = layout.family, plan.columns
         features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
-        problem = Problem.of(family, features, x, data.y, offset, data.weight)
+        problem = Problem.of(family, features, x, data.y, offset, data.loss_weight)
         problem = replace(problem, groups=data.groups)
         learner, margin = fit_to_noise(plan.learner, problem, plan.params, plan.seed, notes)
         margin, intercept = problem.scale * margin, problem.intercept
@@ -110,6 +112,12 @@ class Model(Layout):
     def margin(self, x: np.ndarray) -> np.ndarray:
         """On the link's scale, with offset 0 and exposure 1."""
         return sum((stage.margin(x) for stage in self.stages), _score_margin(self, x))
+
+    def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
+        """Add to `doubts` the rows whose values are each familiar, but not together."""
+        doubts += doubt_combinations(self.features, self.combinations, x)
+        for stage in self.stages:
+            stage.learner.doubt(_columns(x, stage.columns), doubts)
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """A column per feature, then the base. Each row sums to its margin."""

@@ -27,6 +27,7 @@ class Observations:
     weight: np.ndarray
     row: np.ndarray  # position in the user's table
     groups: np.ndarray | None = None  # which early stopping must not split
+    precision: np.ndarray | None = None  # multiplies the weight in the deviance, but not in totals
 
     def __len__(self) -> int:
         return len(self.y)
@@ -34,6 +35,16 @@ class Observations:
     @property
     def offset(self) -> np.ndarray:
         return self.offsets.sum(axis=1)
+
+    @property
+    def loss_weight(self) -> np.ndarray:
+        return self.weight if self.precision is None else self.weight * self.precision
+
+    def weighted_as(self, options: ModelOptions, family: Family) -> Self:
+        """The deviance of y / e, weighted by e, is that of y weighted by e^(power − 1)."""
+        if not options.weight_by_exposure:
+            return self
+        return replace(self, precision=self.exposure ** (family.power - 1))
 
     @property
     def imposed(self) -> np.ndarray:
@@ -101,6 +112,8 @@ def check_link(options: ModelOptions, family: Family) -> None:
             f"The factors in `fixed` multiply, but effects add under {family}. Use poisson, gamma "
             "or tweedie, or give the amounts to add as an offset."
         )
+    if options.weight_by_exposure and family.name == "binary":
+        raise InputError("`weight_by_exposure` is for amounts, not for the family binary.")
     if options.exposure is not None and family.link in ("identity", "logit"):
         better = "the link cloglog" if family.name == "binary" else "poisson, gamma or tweedie"
         raise InputError(

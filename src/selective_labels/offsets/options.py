@@ -38,6 +38,7 @@ class ModelOptions(TermOptions):
     offset: Columns = Field([])
     exposure: Column | None = None
     drop_zero_exposure: bool = False
+    weight_by_exposure: bool = False
     features: Columns | None = None
     ignore: Columns = Field([])
     base_levels: Plain[dict[Column, Any]] = Field({})
@@ -71,6 +72,8 @@ class ModelOptions(TermOptions):
                 raise ValueError(f"The metric {self.metric} means {implied}, not {self.family}.")
         if self.power is not None and self.named_family != "tweedie":
             raise ValueError("`power` applies to the family tweedie only.")
+        if self.weight_by_exposure and self.exposure is None:
+            raise ValueError("`weight_by_exposure` needs `exposure`.")
         if self.link is not None and self.named_family != "binary":
             raise ValueError("`link` applies to the family binary only.")
         if not self.stage_one_features and (

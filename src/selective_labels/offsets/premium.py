@@ -68,8 +68,9 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
             with speaking_for("Severity", table) as rows:
                 exposure = read_offsets(replace(rows, notes=[]), frequency._saved.options)[1]
                 weight = weight * (exposure > 0)  # both parts leave out the same rows
-                with_claims = replace(rows, frame=rows.frame[paid])
-                severity.fit(with_claims, claims.average, (weight * claims.reported)[paid])
+                # It reads every row, as the frequency does, but those with no amount weigh nothing.
+                average = claims.average.reindex(range(len(paid)), fill_value=claims.average.max())
+                severity.fit(rows, average, weight * claims.reported * paid)
                 # The severity's own note on its cap adds up averages, as if each were one claim.
                 rows.notes = [note for note in rows.notes if not note.startswith("The target was")]
                 rows.notes += claims.cap_notes(severity._model.target_cap)

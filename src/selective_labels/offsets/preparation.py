@@ -10,6 +10,7 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
     Observations,
     check_link,
@@ -23,10 +24,15 @@ from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
 from selective_labels.offsets.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.offsets.terms.categories import Category, as_ordered
-from selective_labels.offsets.terms.combinations import doubt_combinations, seen_combinations
+from selective_labels.offsets.terms.combinations import seen_combinations
 from selective_labels.offsets.terms.doubts import Doubt
 from selective_labels.offsets.terms.features import Feature, Values
 from selective_labels.offsets.terms.numbers import Number
+from selective_labels.offsets.terms.precision import (
+    as_written,
+    merged_value_notes,
+    refuse_beyond_single,
+)
 from selective_labels.offsets.terms.registry import asked_for, partners_of
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
@@ -66,7 +72,7 @@ def prepare(
     features, x = [], np.empty((len(table), len(place)), order="F")
     for name, column in place.items():
         draft, values = _first_reading(table, name, drafts.get(name), options.cap_of(name), kept)
-        feature = draft.learn(values[kept], volume, bases.get(name))
+        feature = _learned(draft, values, kept, volume, bases.get(name), table.notes)
         features.append(
             feature.model_copy(update={"partners": partners_of(name, options, name_of)})
         )
@@ -75,6 +81,9 @@ def prepare(
     groups = read_groups(table, options)
     data = Observations(x, offsets, exposure, y, weight, np.arange(len(y)), groups).take(used)
     check_offsets_for_fitting(data, options, family)
+    if "xgboost" in (options.learner, options.stage_one_learner):
+        refuse_beyond_single(table, list(place), x * used[:, None])
+        table.notes += merged_value_notes(list(place), data.x)
     layout = Layout(
         family=family,
         features=features,
@@ -83,47 +92,78 @@ def prepare(
         target_cap=target_cap,
         combinations=seen_combinations(features, data.x),
     )
-    return layout, data
+    return layout, data.weighted_as(options, family)
 
 
-def read_features(table: Table, layout: Layout, doubts: list[Doubt] | None = None) -> np.ndarray:
+def read_features(table: Table, model: Model, doubts: list[Doubt] | None = None) -> np.ndarray:
     """Values that training gives no ground for are added to `doubts`, and to the table's notes."""
-    if layout.score_column is not None:
-        check_score(table, layout.features[layout.score_column].name, layout.family)
-    x = np.empty((len(table), len(layout.features)), order="F")
+    if model.score_column is not None:
+        check_score(table, model.features[model.score_column].name, model.family)
+    x = np.empty((len(table), len(model.features)), order="F")
     doubts = [] if doubts is None else doubts
-    for column, feature in enumerate(layout.features):
-        x[:, column] = feature.encode(feature.values(table), doubts)
-    doubts += doubt_combinations(layout.features, layout.combinations, x)
+    for column, feature in enumerate(model.features):
+        values = feature.values(as_written(table, feature.name, feature.landmarks))
+        x[:, column] = feature.encode(values, doubts)
+    if any(stage.kind == "xgboost" for stage in model.stages):
+        refuse_beyond_single(table, [feature.name for feature in model.features], x)
+    model.doubt(x, doubts)
     table.notes += [f"{doubt.found} {doubt.treatment}" for doubt in doubts]
     return x
 
 
 def read_data(
-    table: Table, y: np.ndarray, weight: np.ndarray, layout: Layout, options: ModelOptions
+    table: Table, y: np.ndarray, weight: np.ndarray, model: Model, options: ModelOptions
 ) -> Observations:
-    y = clipped_with_note(y, layout.target_cap, "The target", table.notes)
+    y = clipped_with_note(y, model.target_cap, "The target", table.notes)
     offsets, exposure = read_offsets(table, options, y)
     data = Observations(
-        read_features(table, layout), offsets, exposure, y, weight, np.arange(len(y))
+        read_features(table, model), offsets, exposure, y, weight, np.arange(len(y))
     )
     with suppress(InputError):  # only a refit on the training table needs them
         data = replace(data, groups=read_groups(table, options))
-    return data.take(_rows_that_count(exposure, weight))
+    return data.take(_rows_that_count(exposure, weight)).weighted_as(options, model.family)
 
 
 def _first_reading(
     table: Table, name: str, draft: Feature | None, cap: Cap, kept: np.ndarray | slice
 ) -> tuple[Feature, Values]:
-    """A feature that has yet to learn, and its values. With no `draft`, its type decides."""
+    """A feature that has yet to learn, and its values. With no `draft`, all rows set its kind."""
+    table = as_written(table, name, draft.landmarks if draft else ())
     if draft is None:
-        values = table.feature(name)
-        _refuse_id(name, values[kept])
+        values: Values = table.feature(name)
+        if _looks_like_id(values) and _looks_like_id(values[kept]):
+            raise InputError(
+                f"Column {name!r} has {len(values.categories):,} different values in "
+                f"{len(values):,} rows, so it looks like an id, not a category. Leave it out with "
+                "`ignore`, or declare it `categorical`."
+            )
         draft = Category(name=name) if isinstance(values, pd.Categorical) else Number(name=name)
         if cap == NO_CAP:  # text is slow to read twice
             return draft, as_ordered(values, table.column(name))
     draft = draft.model_copy(update={"cap": cap})
     return draft, draft.values(table)
+
+
+def _learned(
+    draft: Feature,
+    values: Values,
+    kept: np.ndarray | slice,
+    volume: np.ndarray,
+    base: object,
+    notes: list[str],
+) -> Feature:
+    """It learns from the `kept` rows. Its options need only suit the whole column."""
+    try:
+        feature = draft.learn(values[kept], volume, base)
+    except InputError:
+        feature = draft.learn(values[kept], volume)
+        draft.learn(values, np.ones(len(values)), base)  # refuses a level that no row has
+        notes.append(
+            f"The base level of {draft.name!r} is {feature.levels[feature.base]!r}, since "
+            f"{base!r} has no row to learn from."
+        )
+    feature.require_reached(values)
+    return feature
 
 
 def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -132,14 +172,10 @@ def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _refuse_id(name: str, values: np.ndarray | pd.Categorical) -> None:
+def _looks_like_id(values: Values) -> bool:
     if not isinstance(values, pd.Categorical) or len(values.categories) < len(values) // 2:
-        return
-    if (levels := len(pd.unique(values.codes))) > max(FEWEST_IDS, len(values) / 2):
-        raise InputError(
-            f"Column {name!r} has {levels:,} different values in {len(values):,} rows, so it looks "
-            "like an id, not a category. Leave it out with `ignore`, or declare it `categorical`."
-        )
+        return False
+    return len(pd.unique(values.codes)) > max(FEWEST_IDS, len(values) / 2)
 
 
 def _check_feature(

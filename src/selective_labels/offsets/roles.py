@@ -4,6 +4,7 @@ from selective_labels.errors import InputError, listing, suggestion
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.terms.caps import NO_CAP, Cap
+from selective_labels.offsets.terms.lookup import refuse_repeated_numbers
 from selective_labels.settings import Column, as_list
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
@@ -45,6 +46,9 @@ def check_roles(
         names = [name_in(table, column) for column in pair]
         if not any(set(names) <= set(stage) for stage in stages):
             raise InputError(f"For {listing(names)} to interact, one stage must have them both.")
+    for option, tables in (("fixed", options.fixed), ("ranks", options.ranks)):
+        for column, levels in tables.items():
+            refuse_repeated_numbers(table, column, levels, option, options.cap_of(column))
     usable = [*features, *options.fixed_columns, *([] if target is None else [target])]
     for column in options.caps:
         if folded(column) not in map(folded, usable):

@@ -10,6 +10,7 @@ from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.terms.design import Design
 from selective_labels.offsets.terms.features import Feature
+from selective_labels.offsets.terms.numbers import Spline
 
 SAMPLE_ROWS = 500
 GRID_POINTS = 20
@@ -133,4 +134,8 @@ def _grid(feature: Feature, values: np.ndarray) -> np.ndarray:
         uses = np.bincount(values.astype(int), minlength=len(feature.levels))
         return np.sort(np.argsort(-uses, kind="stable")[:MOST_LEVELS_SHOWN])
     known = np.append(values[~np.isnan(values)], feature.median)
-    return np.unique(np.quantile(known, np.linspace(0.01, 0.99, GRID_POINTS), method="nearest"))
+    grid = np.quantile(known, np.linspace(0.01, 0.99, GRID_POINTS), method="nearest")
+    if isinstance(feature, Spline):  # its ends are where a curve is most often wrong
+        evenly = np.linspace(feature.knots[0], feature.knots[-1], GRID_POINTS)
+        grid = np.concatenate([grid, feature.knots, evenly])
+    return np.unique(grid)

@@ -115,6 +115,13 @@ def _extreme_feature(
 def _other_cause(family: Family, data: Observations, rows: str) -> str:
     if rows != "training":
         return "Check whether they differ from the other rows, or hold rare levels or long tails."
+    if family.name in ("tweedie", "gamma") and data.precision is None and np.ptp(data.exposure):
+        return (
+            f"A GLM of {family} doesn't balance totals, and drifts when short exposures claim more "
+            "than their share, as when a policy's row ends at a claim. Give "
+            "`weight_by_exposure=True`, under which splitting a row changes nothing. If a miss "
+            "remains, band or transform a feature whose effect is not straight."
+        )
     cause = "a feature's effect is not straight on the link's scale"
     remedy = "Band or transform such a feature"
     if np.ptp(data.offset):

@@ -48,7 +48,7 @@ def _free_coefficients(
         for name, values in zip(names, data.offsets.T, strict=True)
     ]
     x = np.column_stack([data.x, data.offsets])
-    problem = Problem.of(family, [*layout.features, *free], x, data.y, offset, data.weight)
+    problem = Problem.of(family, [*layout.features, *free], x, data.y, offset, data.loss_weight)
     glm, fitted = GLM.fit(problem, {}, 0, notes=[])
     own = np.isin(glm.design.owners, names)
     se = glm.standard_errors[own]

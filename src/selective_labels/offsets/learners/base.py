@@ -9,6 +9,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.storage.storable import Array, Storable, require, require_array
 from selective_labels.offsets.terms.design import one_hot
+from selective_labels.offsets.terms.doubts import Doubt
 from selective_labels.offsets.terms.registry import SavedFeature
 from selective_labels.settings import Settings
 
@@ -38,6 +39,9 @@ class Learner(Storable):
     @abstractmethod
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """SHAP values: a column per feature, then the base. Each row sums to its margin."""
+
+    def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
+        """Add to `doubts` any rows whose margin the training rows left undetermined."""
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
         """Raise `Damage` unless a fit with these settings could have given the saved fields."""

@@ -8,13 +8,15 @@ from pydantic import Field, model_validator
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
-from selective_labels.offsets.learners.information import Information, independent_columns
+from selective_labels.offsets.learners.information import Information, redundant_columns
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
 from selective_labels.offsets.storage.storable import Array, require, require_array
 from selective_labels.offsets.terms.design import Design
+from selective_labels.offsets.terms.doubts import Doubt
+from selective_labels.offsets.terms.relations import Relation, as_relation, doubt_relations
 from selective_labels.settings import Settings
 
 MAX_TERMS = 3000
@@ -40,6 +42,7 @@ class GLM(Learner):
     intercept_error: Array  # one value: for the intercept where every number is 0
     mean_effects: Array  # of each feature, apart from its interactions
     mean_columns: Array  # of the design; empty unless there are interactions
+    relations: list[Relation] = Field([])  # among the design's columns, that training never broke
 
     Params: ClassVar[type[Settings]] = GLMParams
     regularised: ClassVar[bool] = False
@@ -67,7 +70,8 @@ class GLM(Learner):
         terms = Design(features := problem.features)
         design = terms.matrix(merged.x)
         design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
-        centred, estimable = _solve(design, terms.names, merged, params, notes)
+        redundant = {} if params["alpha"] else redundant_columns(design)
+        centred, estimable = _solve(design, terms.names, list(redundant), merged, params, notes)
         shift = terms.uncentring
         coefficients = centred - shift @ centred
         effects = terms.effects(coefficients, merged.x)
@@ -95,6 +99,7 @@ class GLM(Learner):
             intercept_error=np.sqrt([at_zero]),
             mean_effects=shares @ effects[:, : len(features)],
             mean_columns=means + means @ shift if terms.interactions else np.empty(0),
+            relations=[as_relation(vector) for vector in redundant.values()],
         )
         return learner, margin[row]
 
@@ -107,6 +112,13 @@ class GLM(Learner):
             errors = getattr(self, name)
             require_array(name, np.where(np.isnan(errors), 0, errors), length)
             require(not (errors < 0).any(), f"{name} holds a negative value")
+        for relation in self.relations:
+            sound = all(0 <= c < size and np.isfinite(part) for c, part in relation.items())
+            require(relation and sound, "a relation among its terms is impossible")
+
+    def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
+        if self.relations:
+            doubt_relations(self.design, self.relations, x, doubts)
 
     @property
     def design(self) -> Design:
@@ -123,7 +135,12 @@ class GLM(Learner):
 
 
 def _solve(
-    design: Any, names: list[str], problem: Problem, params: dict[str, Any], notes: list[str]
+    design: Any,
+    names: list[str],
+    redundant: list[int],
+    problem: Problem,
+    params: dict[str, Any],
+    notes: list[str],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and which of them have standard errors."""
     penalty, every = params["alpha"] * (np.arange(len(names)) > 0), np.ones(len(names), dtype=bool)
@@ -131,7 +148,7 @@ def _solve(
         return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
     if params["alpha"]:
         return newton(design, problem, penalty, every, notes), ~every
-    if not (estimable := independent_columns(design)).all():
+    if not (estimable := ~np.isin(np.arange(len(names)), redundant)).all():
         notes.append(
             "These terms add nothing to earlier ones, so their coefficients were set to 0: "
             f"{listing(np.array(names)[~estimable])}."

@@ -15,6 +15,7 @@ from scipy import linalg
 
 REDUNDANT = 1e-10  # the share of a column's square that other columns leave unexplained
 ROUNDING = 1e-16
+NO_PART = 1e-8  # of a column in a relation, where the redundant column has 1
 
 
 class Information:
@@ -71,18 +72,28 @@ class Information:
         return vectors / np.maximum(values, self._least) @ (vectors.T @ right)
 
 
-def independent_columns(design: Any) -> np.ndarray:
-    """Which columns are not combinations of earlier ones: a Cholesky that skips the rest."""
+def redundant_columns(design: Any) -> dict[int, np.ndarray]:
+    """Each column that is a combination of earlier ones, by a Cholesky that skips such columns.
+
+    With it comes that relation: a vector v such that |row · v| ≤ 1 for every row of the design,
+    and far more for a row that breaks the relation.
+    """
     weight, every = np.ones(design.shape[0]), np.ones(design.shape[1], dtype=bool)
     if Information(design, weight, every).has_full_rank:
-        return every
+        return {}
     gram = design.sandwich(weight)
     factor = np.zeros_like(gram)
     for j in range(len(gram)):
         left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]
         if left[0] > REDUNDANT * gram[j, j]:
             factor[j:, j] = left / np.sqrt(left[0])
-    return np.diag(factor) > 0
+    redundant = np.flatnonzero(np.diag(factor) == 0)
+    factor[redundant, redundant] = 1
+    own = np.equal.outer(np.arange(len(gram)), redundant).astype(float)
+    relations = linalg.solve_triangular(factor, own, lower=True, trans="T")
+    relations[np.abs(relations) < NO_PART] = 0
+    relations /= np.sqrt(REDUNDANT * np.maximum(np.diag(gram)[redundant], 1))
+    return dict(zip(redundant.tolist(), relations.T, strict=True))
 
 
 def _longest_category(design: Any) -> Any:

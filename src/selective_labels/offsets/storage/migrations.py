@@ -44,3 +44,11 @@ def migrate(content: Content) -> None:
     _add_terms(content)  # the first models of format 2 lack them too
     content.setdefault("columns", None)
     content["format_version"] = FORMAT_VERSION
+
+
+def drop_unused_keys(content: Content) -> None:
+    """These keys are written only where they say something, so files without them stay whole."""
+    learners = [(stage["learner"], "relations") for stage in content["model"]["stages"]]
+    for owner, key in [(content["options"], "weight_by_exposure"), *learners]:
+        if not owner.get(key):
+            owner.pop(key, None)

@@ -27,17 +27,9 @@ def clipped_with_note(values: np.ndarray, cap: Cap, what: str, notes: list[str])
     return capped
 
 
-def as_written(values: np.ndarray, column: pd.Series) -> np.ndarray:
-    """In single precision, 0.7 is 0.69999999, which would miss an edge or a level of 0.7."""
-    if str(column.dtype).lower() not in ("float32", "float[pyarrow]"):
-        return values
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    return distinct.astype(np.float32).astype(str).astype(float)[codes]
-
-
 def capped_numbers(table: Table, name: Column, cap: Cap) -> pd.Categorical:
     """A column of numbers as categories."""
-    values = as_written(table.numbers(name, allow_missing=True), table.column(name))
+    values = table.numbers(name, allow_missing=True)
     codes, distinct = pd.factorize(clipped(values, cap))
     return pd.Categorical.from_codes(codes, [spelled(value) for value in distinct])
 

@@ -1,5 +1,6 @@
 """Features with a relativity for each level."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -9,7 +10,7 @@ from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
 from selective_labels.offsets.storage.storable import require
-from selective_labels.offsets.terms.caps import NO_CAP, as_written, capped_names, clipped
+from selective_labels.offsets.terms.caps import NO_CAP, capped_names
 from selective_labels.offsets.terms.doubts import Doubt
 from selective_labels.offsets.terms.features import Feature, Piece, Values
 from selective_labels.offsets.terms.levels import (
@@ -74,6 +75,13 @@ class Levelled(Feature):
             raise InputError(f"{self.name!r} has no level {base!r}. {suggestion(base, levels)}")
         return keys.index(folded(base))
 
+    def _doubt_levels(self, rows: np.ndarray, names: np.ndarray, doubts: list[Doubt]) -> None:
+        found = (
+            f"{self.name!r} has levels not seen in training, in {count(int(rows.sum()), 'row')}: "
+            f"{listing(names.tolist())}."
+        )
+        doubts.append(Doubt(self.name, "unseen level", rows, found, self._as_base))
+
     @property
     def _as_base(self) -> str:
         return f"They are predicted as the base level, {self.levels[self.base]!r}."
@@ -101,6 +109,10 @@ class Category(Levelled):
         names = capped_names(table, self.name, self.cap)
         return as_ordered(names, table.column(self.name)) if self.cap == NO_CAP else names
 
+    @property
+    def landmarks(self) -> Iterable[float | None]:
+        return map(as_number, self.levels)
+
     def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
         names = [MISSING_LEVEL, *values.categories]
         totals: dict[str, float] = {}
@@ -126,12 +138,7 @@ class Category(Levelled):
         positions = np.array([known.get(key(name), -1) for name in names])
         new = np.append(positions[:-1] < 0, False)
         if new.any() and (unseen := new[values.codes]).any():
-            found = (
-                f"{self.name!r} has levels not seen in training, in "
-                f"{count(int(unseen.sum()), 'row')}: "
-                f"{listing(names[np.unique(values.codes[unseen])])}."
-            )
-            doubts.append(Doubt(self.name, "unseen level", unseen, found, self._as_base))
+            self._doubt_levels(unseen, names[np.unique(values.codes[unseen])], doubts)
         if positions[-1] < 0:
             self._doubt_gaps(values, doubts, self._as_base)
         return np.where(positions < 0, self.base, positions).astype(np.int16).take(values.codes)
@@ -145,58 +152,72 @@ class Category(Levelled):
 
 
 class Band(Levelled):
+    """Its levels are the bands that it learned from. In a severity, some may have had no claim."""
+
     kind: str = "band"
     edges: list[float]  # the inner ones; a band includes its lower edge
 
-    def values(self, table: Table) -> np.ndarray:
-        values = table.quantities(self.name, allow_missing=True)
-        return clipped(as_written(values, table.column(self.name)), self.cap)
+    @property
+    def landmarks(self) -> Iterable[float | None]:
+        return [*super().landmarks, *self.edges]
 
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
-        names = [*self._band_names(), MISSING_LEVEL]
-        totals = np.bincount(self._bands(values, gap=len(names) - 1), volume, len(names))
+        names = self._names()
+        totals = np.bincount(self._bands(values), volume, len(names))
         if not totals[:-1].any():
             raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
-        if empty := [name for name, total in zip(names[:-1], totals, strict=False) if not total]:
-            raise InputError(
-                f"{self.name!r} has no rows in the band {listing(empty)}. Its values run from "
-                f"{low:g} to {high:g}{'' if self.cap == NO_CAP else ' once capped'}, and a band "
-                "includes its lower edge. Move or remove an edge in `bands`."
-            )
+        span = float(np.nanmin(values)), float(np.nanmax(values))
         volumes = {name: total for name, total in zip(names, totals, strict=True) if total}
         if (inside := as_number(base)) is not None:
             base = names[np.searchsorted(self.edges, inside, "right")]
         place = self._base_among(volumes, base)
-        return self.model_copy(update={"levels": list(volumes), "base": place, "span": (low, high)})
+        return self.model_copy(update={"levels": list(volumes), "base": place, "span": span})
+
+    def require_reached(self, values: np.ndarray) -> None:
+        names = self._names()[:-1]
+        if set(names) <= set(self.levels):
+            return
+        rows = np.bincount(self._bands(values), minlength=len(names))
+        if empty := [name for name, found in zip(names, rows, strict=False) if not found]:
+            raise InputError(
+                f"{self.name!r} has no rows in the band {listing(empty)}. Its values run from "
+                f"{np.nanmin(values):g} to {np.nanmax(values):g}"
+                f"{'' if self.cap == NO_CAP else ' once capped'}, and a band includes its lower "
+                "edge. Move or remove an edge in `bands`."
+            )
 
     def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
+        names, bands = np.array(self._names()), self._bands(values)
+        positions = pd.Index(self.levels).get_indexer(names)
+        new = np.append(positions[:-1] < 0, False)
+        if new.any() and (unseen := new[bands]).any():
+            self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts)
+            values = np.where(unseen, self.span[0] if self.span else 0, values)  # one doubt will do
         self._doubt_range(values, doubts, "They are predicted as the nearest band.")
-        if MISSING_LEVEL in self.levels:
-            return self._bands(values, gap=len(self.levels) - 1)
-        self._doubt_gaps(values, doubts, self._as_base)
-        return self._bands(values, gap=self.base)
+        if positions[-1] < 0:
+            self._doubt_gaps(values, doubts, self._as_base)
+        return np.where(positions < 0, self.base, positions).astype(bands.dtype).take(bands)
 
-    def _bands(self, values: np.ndarray, gap: int) -> np.ndarray:
+    def _bands(self, values: np.ndarray) -> np.ndarray:
+        """Each value's place among `_names`."""
         bands = np.zeros(len(values), np.min_scalar_type(len(self.edges) + 1))
         for edge in self.edges:  # several times faster than a binary search
             bands += values >= edge
-        bands[np.isnan(values)] = gap
+        bands[np.isnan(values)] = len(self.edges) + 1
         return bands
 
-    def _band_names(self) -> list[str]:
+    def _names(self) -> list[str]:
         edges = [spelled(edge) for edge in self.edges]
         inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
-        return [f"under {edges[0]}", *inner, f"{edges[-1]} and over"]
+        return [f"under {edges[0]}", *inner, f"{edges[-1]} and over", MISSING_LEVEL]
 
     def _level_piece(self, place: int) -> Piece:
-        ends = [None, *self.edges, None]
-        return self._piece("band", self.levels[place], start=ends[place], end=ends[place + 1])
+        ends, band = [None, *self.edges, None], self._names().index(self.levels[place])
+        return self._piece("band", self.levels[place], start=ends[band], end=ends[band + 1])
 
     def check(self) -> None:
         super().check()
-        names = self._band_names()
         require(
-            self.levels in (names, [*names, MISSING_LEVEL]),
+            self.levels == [name for name in self._names() if name in self.levels],
             f"the bands of {self.name!r} disagree with its edges",
         )

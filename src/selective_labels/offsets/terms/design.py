@@ -72,13 +72,14 @@ class Interaction:
 
     def basis(self, x: np.ndarray, centred: bool = False) -> Any:
         first, second = map(sparse.csr_array, self.sides(x, centred))
-        across, down = np.ones((1, second.shape[1])), np.ones((1, first.shape[1]))
-        repeated = first @ sparse.kron(sparse.eye_array(first.shape[1]), across)
-        tiled = second @ sparse.kron(down, sparse.eye_array(second.shape[1]))
-        both = sparse.csr_array(repeated.multiply(tiled))
+        # Each entry of `first` meets only the entries of `second` in its own row.
+        met = second[np.repeat(np.arange(len(x)), np.diff(first.indptr))]
+        meetings = np.diff(met.indptr)
+        products = np.repeat(first.data, meetings) * met.data
+        columns = np.repeat(first.indices, meetings) * second.shape[1] + met.indices
         # tabmat and scikit-learn need 32-bit indices.
-        entries = both.data, both.indices.astype(np.int32), both.indptr.astype(np.int32)
-        return sparse.csr_array(entries, both.shape)
+        entries = products, columns.astype(np.int32), met.indptr[first.indptr].astype(np.int32)
+        return sparse.csr_array(entries, (len(x), len(self.free)))
 
     def grid(self, coefficients: np.ndarray) -> np.ndarray:
         return coefficients.reshape(len(self.first.free), len(self.second.free))
@@ -165,6 +166,13 @@ class Design:
                 block_places.append(places)
         dense = tabmat.DenseMatrix(np.asfortranarray(np.hstack(numbers)))
         return tabmat.SplitMatrix([dense, *blocks], [np.array(number_places), *block_places])
+
+    def sparse_matrix(self, x: np.ndarray) -> Any:
+        """The columns of `matrix`."""
+        own = [feature.basis(values) for feature, values in zip(self.features, x.T, strict=True)]
+        crossed = [term.basis(x, centred=True) for term in self.interactions]
+        blocks = map(sparse.csr_array, [np.ones((len(x), 1)), *own, *crossed])
+        return sparse.hstack(list(blocks), format="csr")
 
     def effects(self, coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
         """A column for each term."""

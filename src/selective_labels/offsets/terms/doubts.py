@@ -10,7 +10,7 @@ from selective_labels.errors import InputError, count
 
 class Doubt(NamedTuple):
     column: str
-    problem: Literal["unseen level", "gap", "out of range"]
+    problem: Literal["unseen level", "gap", "out of range", "undetermined"]
     rows: np.ndarray  # true where it applies
     found: str
     treatment: str  # how such rows are predicted

@@ -5,6 +5,7 @@ is itself once capped, and a gap is NaN. Trees split on `x`; other learners use 
 """
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -58,6 +59,14 @@ class Feature(Storable):
     def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
         """This feature with its levels or scale. The base level is by default the heaviest."""
 
+    def require_reached(self, values: Values) -> None:
+        """Refuse edges or knots that no row reaches, counting those that it didn't learn from."""
+
+    @property
+    def landmarks(self) -> Iterable[float | None]:
+        """The numbers that it compares values with."""
+        return [*self.cap, *(self.span or ())]
+
     @abstractmethod
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
         """Its column of `x`."""
@@ -78,7 +87,7 @@ class Feature(Storable):
 
     @abstractmethod
     def groups(self, x: np.ndarray) -> np.ndarray:
-        """The label that each row counts towards."""
+        """The label that each row counts towards, or −1."""
 
     @abstractmethod
     def basis(self, x: np.ndarray) -> Any:

@@ -1,15 +1,18 @@
 """Tables that give each level a number: `fixed` relativities, and `ranks`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.terms.caps import NO_CAP, Cap, capped_names, capped_numbers
 from selective_labels.offsets.terms.levels import MISSING_LEVEL, as_number, exact_key
+from selective_labels.offsets.terms.precision import as_written
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded, spelled
@@ -19,6 +22,7 @@ def look_up(
     table: Table, name: Column, listed: Mapping[str, float], option: str, cap: Cap = NO_CAP
 ) -> np.ndarray:
     """Each row's number. A level that `option` does not list is refused."""
+    table = as_written(table, name, map(as_number, listed))
     values, levels = capped_names(table, name, cap), list(listed)
     numbers = [as_number(level) for level in levels if level != MISSING_LEVEL]
     if None not in numbers and len(set(numbers)) == len(numbers):  # so 0.50 is 0.5
@@ -34,6 +38,34 @@ def look_up(
         shown = listing(level for level in listed if level != MISSING_LEVEL)
         table.refuse(name, places < 0, f"is not listed in `{option}`, which has {shown}.")
     return np.array(list(listed.values()), dtype=float)[places]
+
+
+def refuse_repeated_numbers(
+    table: Table, name: Column, levels: Iterable[str], option: str, cap: Cap
+) -> None:
+    """0.5 and 0.50 are one level, unless the column is text."""
+    first: dict[float, str] = {}
+    for level in levels:
+        if (number := as_number(level)) is None or first.setdefault(number, level) == level:
+            continue
+        if cap != NO_CAP or _takes_as_one(replace(table, notes=[]), name, {first[number], level}):
+            raise InputError(
+                f"`{option}` lists {first[number]!r} and {level!r} for {name!r}, whose values are "
+                "numbers, so they are one level. Remove one of them."
+            )
+
+
+def _takes_as_one(table: Table, name: Column, spellings: set[str]) -> bool:
+    """A file that holds both spellings, such as the codes 1.1 and 1.10, tells them apart."""
+    column = table.column(name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return pd.api.types.is_numeric_dtype(column.dtype.categories)
+    if spellings <= set(table.names(name, allow_missing=True).categories):
+        return False
+    try:
+        return not isinstance(table.feature(name), pd.Categorical)
+    except InputError:  # it has words among its numbers
+        return False
 
 
 def read_factors(

@@ -1,8 +1,10 @@
 """Features whose effect is a line or a curve."""
 
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import InputError
@@ -28,18 +30,18 @@ class Number(Feature):
             raise InputError(
                 f"{self.name!r} has no base level: it is a number. List it as `categorical`."
             )
-        known = values[~np.isnan(values)]
+        known = values[present := ~np.isnan(values)]
         if len(known) == 0:
             raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
         learned = {
-            "median": float(np.median(known)),
             "span": (float(known.min()), float(known.max())),
             "has_gaps": len(known) < len(values),
         }
-        return self.model_copy(update=learned | self._shape(known))
+        return self.model_copy(update=learned | self._shape(known, volume[present]))
 
-    def _shape(self, known: np.ndarray) -> dict[str, Any]:
-        return {"spread": float(self._scaled(known).std()) if np.ptp(known) else 1.0}
+    def _shape(self, known: np.ndarray, volume: np.ndarray) -> dict[str, Any]:
+        spread = float(self._scaled(known).std()) if np.ptp(known) else 1.0
+        return {"median": float(np.median(known)), "spread": spread}
 
     def _scaled(self, x: Any) -> Any:
         """On the scale where the effect is straight, and `spread` is measured."""
@@ -153,21 +155,35 @@ class Spline(Number):
 
     beyond_range: ClassVar[str] = "Its curve is flat there."
 
-    def _shape(self, known: np.ndarray) -> dict[str, Any]:
-        distinct, shares = np.unique(known), np.linspace(0, 1, KNOTS)
-        if len(distinct) < 3:
+    def _shape(self, known: np.ndarray, volume: np.ndarray) -> dict[str, Any]:
+        totals, shares = pd.Series(volume).groupby(known).sum(), np.linspace(0, 1, KNOTS)
+        if len(distinct := totals.index.to_numpy()) < 3:
             raise InputError(
                 f"{self.name!r} has under three different values, too few for `splines`."
             )
         low, high = distinct[[0, -1]]
-        if self.asked and not low < self.asked[0] <= self.asked[-1] < high:
+        knots, median = _quantiles(distinct, totals.to_numpy(), shares[1:-1])
+        knots = np.unique([low, *knots, high])
+        if asked := self._asked_within(low, high):
+            knots = np.array([low, *asked, high])
+        elif len(knots) < KNOTS:  # many rows share a value
+            knots = np.unique(np.quantile(distinct, shares, method="nearest"))
+        return {"median": median, "knots": knots.tolist()}
+
+    def _asked_within(self, low: float, high: float) -> list[float]:
+        """A severity's claims may not reach as far as the policies do."""
+        return [knot for knot in self.asked if low < knot < high]
+
+    def require_reached(self, values: np.ndarray) -> None:
+        low, high = np.nanmin(values), np.nanmax(values)
+        if self._asked_within(low, high) != self.asked:
             raise InputError(
                 f"The knots of {self.name!r} must lie inside its range, {low:g} to {high:g}."
             )
-        knots = np.unique(np.quantile(known, shares, method="nearest"))
-        if len(knots) < KNOTS:  # many rows share a value
-            knots = np.unique(np.quantile(distinct, shares, method="nearest"))
-        return {"knots": (np.array([low, *self.asked, high]) if self.asked else knots).tolist()}
+
+    @property
+    def landmarks(self) -> Iterable[float | None]:
+        return [*self.cap, *self.knots]
 
     @property
     def reference(self) -> int:
@@ -187,9 +203,8 @@ class Spline(Number):
         return [f"at {spelled(knot)}" for knot in self.knots]
 
     def groups(self, x: np.ndarray) -> np.ndarray:
-        """The nearest knot."""
-        halfway = np.convolve(self.knots, [0.5, 0.5], "valid")
-        return np.where(np.isnan(x), len(self.knots), np.searchsorted(halfway, x))
+        """A relativity holds at its knot alone, so rows between knots count towards none."""
+        return pd.Index([*self.knots, np.nan]).get_indexer(x)
 
     @property
     def centre(self) -> np.ndarray:
@@ -215,6 +230,21 @@ class Spline(Number):
         require(
             rising
             and self.span == (self.knots[0], self.knots[-1])
-            and self.asked in ([], self.knots[1:-1]),
+            and self._asked_within(self.knots[0], self.knots[-1]) in ([], self.knots[1:-1]),
             f"{self.name!r} has impossible knots",
         )
+
+
+def _quantiles(
+    distinct: np.ndarray, volume: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The values at these shares of the volume, and its median. Grouping rows changes neither."""
+    reached = np.cumsum(volume)
+    if np.allclose(volume, np.rint(volume), rtol=1e-9, atol=0):  # NumPy's, of the repeated rows
+        last = np.rint(reached[-1]) - 1
+        places = np.append(np.rint(shares * last), [last // 2, (last + 1) // 2]) + 0.5
+    else:  # a tie goes towards the middle, as in NumPy, and not as rounding has it
+        inwards = shares + np.where(shares > 0.5, -1e-9, 1e-9)
+        places = reached[-1] * np.append(inwards, [0.5 - 1e-9, 0.5 + 1e-9])
+    found = distinct[np.searchsorted(reached, places)]
+    return found[:-2], float(found[-2:].mean())
