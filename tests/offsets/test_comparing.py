@@ -8,13 +8,15 @@ from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.cli import app
-from selective_labels.offsets import Notice, OffsetRegressor
+from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor
+from selective_labels.offsets.assessment import Assessment
 from selective_labels.offsets.diagnostics.intervals import Units
 from selective_labels.offsets.diagnostics.measures import null_deviance
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.holdout import Holdout, HoldoutOptions
 from selective_labels.offsets.observations import Observations
+from selective_labels.reporting.offset_report import summary_text
 from selective_labels.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -58,6 +60,85 @@ def test_the_jackknife_equals_leaving_each_unit_out(grouped):
         d2 = 1 - fitted / null_deviance(TWEEDIE, rest)
         assert found["gini"].without[unit] == pytest.approx(gini, abs=1e-12)
         assert found["d2"].without[unit] == pytest.approx(d2, abs=2e-3)  # by one Newton step
+
+
+def literal_gini_in_folds(rate, exposure, y, unit, fold):
+    """Pairs of two units in one fold stand for all pairs of two units."""
+    weight, order = np.outer(exposure, y), np.sign(np.subtract.outer(rate, rate)).T
+    own, ranked = np.equal.outer(unit, unit), np.equal.outer(fold, fold)
+    between = np.average(order[ranked & ~own], weights=weight[ranked & ~own])
+    return np.average(np.where(own, order, between), weights=weight)
+
+
+@pytest.mark.parametrize("kind", ["rows", "groups", "repeats"])
+def test_gini_over_folds_and_its_jackknife_equal_a_count_of_pairs(kind):
+    rng, years, rate = np.random.default_rng(0), X["years"].to_numpy()[:80], RATE[:80].round(1)
+    unit = rng.permutation(80) % (16 if kind == "groups" else 80)
+    weight, fold = rng.integers(1, 4, 80) + 0.5 * (kind != "repeats"), unit % 5
+    data, groups = observations(years, Y[:80] * 1.0, weight), unit if kind == "groups" else None
+    found = Units.of(Family.named("poisson"), data, groups, fold).measures(rate * years, rate)
+    left = [weight * (unit != each) for each in range(16)]
+    if kind != "groups":
+        left = weight - np.diag(np.ones(80) if kind == "repeats" else weight)
+    gini = [literal_gini_in_folds(rate, w * years, w * Y[:80], unit, fold) for w in [weight, *left]]
+    assert [found["gini"].estimate, *found["gini"].without] == pytest.approx(gini, abs=1e-12)
+
+
+def assessed(rows, **options):
+    given = FileOptions.checked({"target": "n", "exposure": "years"} | options)
+    return Assessment.of(Table(rows), given, lambda step: None)
+
+
+@pytest.mark.parametrize("how", [{}, {"holdout_group": "fleet"}, {"claims": "n", "target": "paid"}])
+def test_the_folds_intercepts_rank_no_rows(how):
+    rows = X.assign(n=Y, fleet=X.index % 4, paid=Y * X["age"])
+    tables = assessed(rows, features=[], versus={"same": {"seed": 1}}, **how).tables
+    for name in {"metrics", "comparison", "part_metrics"} & tables.keys():
+        assert tables[name][["gini", "gini_low", "gini_high"]].abs().max(axis=None) < 1e-12
+    assert len(tables["lift"]) == len(tables["double_lift"]) == 1
+    assert list(tables["lorenz"]["actual_share"]) == pytest.approx(np.arange(101) / 100)
+
+
+def test_lift_over_folds_keeps_each_level_in_one_band():
+    y = Y + X["area"].map({"farm": 0, "town": 1, "city": 2})  # so clear that all folds agree
+    lift = assessed(X.assign(n=y), features="area").tables["lift"]
+    assert list(lift["actual"]) == [y[X["area"] == area].sum() for area in ("farm", "town", "city")]
+
+
+def test_double_lift_over_folds_ignores_the_ratio_of_the_intercepts():
+    flat = OffsetRegressor(family="tweedie", exposure="years", features=[])
+    assert len(sl.compare({"a": poisson(features=[]), "b": flat}, X, Y).double_lift) == 1
+
+
+@pytest.mark.slow
+def test_gini_over_folds_is_unbiased_and_covers_where_the_fit_is_all_luck():
+    rng, found = np.random.default_rng(0), []
+    for _ in range(300):
+        rows = pd.DataFrame(rng.normal(size=(1000, 3)), columns=list("abc")).assign(years=1.0)
+        found.append(
+            sl.compare({"m": poisson(features=None)}, rows, rng.poisson(0.1, 1000)).metrics
+        )
+    found = pd.concat(found)
+    assert abs(found["gini"].mean()) < 3 * found["gini"].sem()
+    assert 0.9 < ((found["gini_low"] <= 0) & (found["gini_high"] >= 0)).mean() < 0.99
+
+
+@pytest.mark.parametrize("held", [0, 1])
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "binary"])
+def test_a_hold_out_with_one_claim_or_none_is_not_measured(family, held):
+    y = np.minimum(Y, 1) * ~X["test"] + held * (X.index == 0)
+    found = assessed(X.assign(n=y), family=family, holdout="test", versus={"b": {"features": []}})
+    assert found.diagnostics.summary.filter(regex="d2|gini").isna().all()
+    assert "Too few claims to measure" in (said := summary_text(found)) and "nan" not in said
+    model = estimator(family.replace("binary", "cloglog"), exposure="years")
+    assert "Too few claims to measure" in str(sl.compare({"m": model}, X, y, holdout="test"))
+    assert np.isnan(model.fit(X, y).d2(X[X["test"]], y[X["test"]])) == (held == 0)
+
+
+def test_equal_amounts_leave_nothing_to_explain():
+    rows = X.assign(n=np.where(X["test"], 0.7, 1 + Y))
+    found = assessed(rows, family="gaussian", exposure=None, holdout="test")
+    assert "D² can't be measured" in summary_text(found)
 
 
 def book(rng, size, spread, group_size):
@@ -120,12 +201,27 @@ def test_groups_are_held_out_whole_whatever_the_order_of_rows():
     assert np.array_equal(holdout(names[::-1], holdout_group="c")[0].folds[0][::-1], found.folds[0])
 
 
-@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m", None])
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%m%Y", "%Y%j", None]
+)
 def test_the_latest_rows_are_held_out_and_no_day_is_split(form):
     days = pd.Series(pd.date_range("2020-01-31", periods=20, freq="ME").repeat(3)[::-1])
     found, notes = holdout(days.dt.strftime(form) if form else days, holdout_time="c")
     assert [list(np.flatnonzero(fold)) for fold in found.folds] == [list(range(12))]
     assert not notes
+
+
+@pytest.mark.parametrize(("order", "latest"), [("dmy", 0), ("mdy", 1)])
+def test_eight_digits_that_have_lost_a_zero_follow_the_date_order(order, latest):
+    found, _ = holdout([1122020, 12012020], holdout_time="c", date_order=order)
+    assert list(np.flatnonzero(found.folds[0])) == [latest]
+
+
+@pytest.mark.parametrize(
+    "times", [[9, 10], [2021150, 2022001], [21915, 22100], [10005020, 10012920]]
+)
+def test_period_numbers_are_sorted_as_numbers(times):
+    assert list(holdout(times, holdout_time="c")[0].folds[0]) == [False, True]
 
 
 def test_groups_on_both_sides_of_a_hold_out_are_noted():
@@ -138,6 +234,9 @@ def test_groups_on_both_sides_of_a_hold_out_are_noted():
     ("column", "options", "message"),
     [
         ([3.2024, 4.2023], {"holdout_time": "c"}, "neither a date nor a whole number"),
+        ([1122020, 12012020], {"holdout_time": "c"}, "day or its month first"),
+        ([25102020, 26102020, 99999999], {"holdout_time": "c"}, "row 2: '99999999' can't be"),
+        ([25102020, 31022020], {"holdout_time": "c"}, "row 1: .* can't be read as a date"),
         ([2020, None], {"holdout_time": "c"}, "row 1: the empty cell"),
         ([2020, 2020], {"holdout_time": "c"}, "same in every row"),
         (["a", None], {"holdout_group": "c"}, "row 1: the empty cell is missing"),
@@ -205,6 +304,52 @@ def test_a_rival_has_the_first_model_s_options_but_for_its_changes():
     assert (smooth.bands, smooth.splines) == ({"power": [5]}, {"age": []})
     with pytest.raises(sl.InputError, match="In `versus` 'b': 'target' can't be set"):
         FileOptions.checked(first | {"versus": {"b": {"target": "z"}}})
+
+
+def test_a_rival_of_another_learner_is_said_to_inherit_the_terms():
+    versus = {
+        "trees": "lightgbm",
+        "free": {"learner": "lightgbm", "bands": {}},
+        "few": {"ignore": "area"},
+    }
+    terms = {"bands": {"age": [40]}, "caps": {"years": [None, 0.9], "n": [None, 3]}}
+    notes = assessed(X.assign(n=Y), holdout="test", versus=versus, **terms).saved.notes
+    (note,) = (note for note in notes if "inherits" in note)
+    assert "'trees' inherits the first model's terms (bands of 'age')" in note
+    assert "{learner: lightgbm, bands: {}}" in note
+
+
+PAID = (Y * X["age"]).rename("paid")
+PREMIUM = FrequencySeverity(poisson(features=None), OffsetRegressor(), claims="n")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_premium_s_rival_sees_neither_the_count_nor_the_amount(order):
+    tweedie = OffsetRegressor(family="tweedie", exposure="years")
+    models = dict([("premium", PREMIUM), ("tweedie", tweedie)][::order])
+    found = sl.compare(models, X.assign(n=Y, cost=PAID), PAID, holdout="test").metrics
+    alone = sl.compare({"tweedie": tweedie}, X, PAID, holdout="test").metrics
+    assert found.set_index("model")["d2"]["tweedie"] == pytest.approx(alone["d2"][0])
+
+
+def test_a_rival_that_asks_for_the_count_is_refused():
+    rows, message = X.assign(n=Y, paid=PAID), "'b': Column 'n' holds the number of claims"
+    with pytest.raises(sl.InputError, match=message):
+        sl.compare({"a": PREMIUM, "b": poisson(features="n")}, rows, PAID)
+    with pytest.raises(sl.InputError, match=message):
+        assessed(rows, target="paid", claims="n", versus={"b": {"claims": None, "features": "n"}})
+
+
+def test_a_premium_whose_parts_miss_in_opposite_ways_gives_each_total():
+    test = np.arange(4000) < 2000
+    rows = pd.DataFrame({"test": test, "years": 1.0, "n": np.where(test, 1, 2), "paid": 100.0})
+    rows["paid"] += np.arange(4000) % 2 * 20
+    found = assessed(rows, target="paid", claims="n", holdout="test")
+    said = " ".join(summary_text(found).split())
+    assert "Predictions total 220,000, against an actual 220,000." in said
+    assert "frequency predicts 4,000 claims, against an actual 2,000 (+100.0%)" in said
+    assert "paid at 110,000, against an actual 220,000 (-50.0%)" in said
+    assert "Frequency: Predictions for the held-out rows total 2 times" in said
 
 
 def test_the_command_compares_as_python_does(tmp_path, monkeypatch):

@@ -10,9 +10,10 @@ from selective_labels.errors import InputError, count, listing
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
+from selective_labels.tables.text import folded, spelled
 
 EXACT_IDS = 1e15  # larger whole numbers are rounded as floats
+EXPONENT = r"\d(?:\.\d+)?e\+\d+"  # R writes 1e+05 for 100000, and its neighbours in full
 
 
 def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
@@ -33,7 +34,7 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
         raise InputError(f"In {path.name}: {error}") from None
     policies.notes += [f"In {path.name}: {note}" for note in claims.notes]
 
-    owner = _owners(policies, claims, key)
+    owner = _owners(policies, claims, key, path)
     found = owner >= 0
     if not found.any():
         raise InputError(
@@ -67,18 +68,58 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
     return unmatched
 
 
-def _ids(tables: list[Table], key: object) -> list[pd.Index]:
-    """As numbers if all can be, since one program writes 1e+05 for another's 100000."""
+def _as_numbers(tables: list[Table], key: object) -> list[pd.Index] | None:
+    """The ids, if all are whole numbers."""
     with suppress(InputError):
         numbers = [table.numbers(key) for table in tables]
         if all(np.abs(ids).max() < EXACT_IDS and (ids == np.round(ids)).all() for ids in numbers):
             return [pd.Index(ids) for ids in numbers]
-    return [pd.Index(table.names(key).map(folded), dtype=object) for table in tables]
+    return None
 
 
-def _owners(policies: Table, claims: Table, key: object) -> np.ndarray:
+def _ids(policies: Table, claims: Table, key: object, path: Path) -> list[pd.Index]:
+    """As text, unless the two files plainly write the same numbers in different ways."""
+    texts = [pd.Index(t.names(key).map(folded), dtype=object) for t in (policies, claims)]
+    numbers = _as_numbers([policies, claims], key)
+    loose = numbers or [ids.str.lstrip("0") for ids in texts]
+    exact, ids = texts[1].isin(texts[0]), texts
+    if not (near := loose[1].isin(loose[0]) & ~exact).any():
+        return texts
+
+    def tell(rows: np.ndarray, found: str, remedy: str) -> None:
+        if rows.any():
+            row = rows.argmax()
+            own = spelled(claims.column(key).iloc[row])
+            other = spelled(policies.column(key).iloc[(loose[0] == loose[1][row]).argmax()])
+            policies.notes.append(
+                f"{count(int(rows.sum()), 'claim')} in {path.name} {found}: {own!r}, in row "
+                f"{claims.frame.index[row]}, is near the policy {other!r}. {remedy}"
+            )
+
+    if numbers and all(t.nunique() == n.nunique() for t, n in zip(texts, numbers, strict=True)):
+        ids = numbers
+        if exact.sum() > near.sum():
+            ids = [
+                t.where(~t.str.fullmatch(EXPONENT), n.map(spelled))
+                for t, n in zip(texts, numbers, strict=True)
+            ]
+    joined = ids[1].isin(ids[0])
+    tell(
+        near & joined,
+        f"matched a policy by {key!r} as a number, but not as text",
+        "They were taken as the same id.",
+    )
+    tell(
+        near & ~joined,
+        f"matched no policy, since {key!r} was compared as text",
+        "If they are the same id, write it alike in both files.",
+    )
+    return ids
+
+
+def _owners(policies: Table, claims: Table, key: object, path: Path) -> np.ndarray:
     """The position of each claim's policy, or −1."""
-    ids, claim_ids = _ids([policies, claims], key)
+    ids, claim_ids = _ids(policies, claims, key, path)
     if (twice := ids.duplicated() & ids.isin(claim_ids)).any():
         policies.refuse(
             key,

@@ -5,14 +5,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.arguments import Rows, as_table
+from selective_labels.offsets.amounts import Claims
+from selective_labels.offsets.arguments import Rows, as_table, target_beside
 from selective_labels.offsets.base import OffsetEstimator
-from selective_labels.offsets.comparison import Standings
+from selective_labels.offsets.comparison import Standings, refuse_outcomes
 from selective_labels.offsets.holdout import Holdout, HoldoutOptions
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_premium import speaking_for
 from selective_labels.reporting.offset_report import difference_findings, model_findings
 from selective_labels.reporting.words import bullet
+from selective_labels.settings import Column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +32,9 @@ class Comparison(Standings):
         return double_lift_figure(self.double_lift)
 
     def __str__(self) -> str:
-        lines = model_findings(self.metrics) + difference_findings(self.differences)
+        lines = model_findings(self.metrics, self.too_few_claims) + difference_findings(
+            self.differences
+        )
         return "\n".join([f"Measured on {self.held_out}.", *map(bullet, lines)])
 
 
@@ -64,14 +68,27 @@ def compare(
         chosen, unseen = None, {}
         for column in options.holdout_columns:
             table.column(column)  # a wrong name is no model's fault
+        outcomes: list[Column] = []
         for name, model in models.items():
             if not isinstance(model, OffsetEstimator | FrequencySeverity):
                 raise InputError(f"{name!r} is not a model from selective_labels.offsets.")
+            if isinstance(model, FrequencySeverity):
+                with speaking_for(f"In {name!r}", table) as rows:
+                    claims = Claims.read(rows, model.claims, target_beside(rows, y))
+                outcomes += [model.claims, *claims.amount_columns(table)]
+        for name, model in models.items():
             with speaking_for(f"In {name!r}", table) as rows:
-                unfitted = model._ignoring(options.holdout_columns, options.holdout_group)
+                for part in _parts(model):
+                    refuse_outcomes(part._checked_options().named_columns, outcomes)
+                unused = [*options.holdout_columns, *outcomes]
+                unfitted = model._ignoring(unused, options.holdout_group)
                 fitted = unfitted.fit(rows, y, sample_weight)
                 trial = fitted._trial(replace(rows, notes=[]), y, sample_weight)
             chosen = chosen or Holdout.of(table, trial.data.row, options)
             unseen[str(name)] = trial.split(chosen.folds)[0]
         assert chosen is not None
         return Comparison.of(unseen, chosen, table)
+
+
+def _parts(model: OffsetEstimator | FrequencySeverity) -> list[OffsetEstimator]:
+    return [*model._given_parts().values()] if isinstance(model, FrequencySeverity) else [model]

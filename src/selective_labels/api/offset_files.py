@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from selective_labels.api.claim_files import add_claims
-from selective_labels.folders import Results
+from selective_labels.api.offset_results import RESULTS
 from selective_labels.offsets.assessment import Assessment
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.reporting.offset_report import summary_text, write_report
@@ -14,26 +14,7 @@ from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
 from selective_labels.tables.writing import write_table
 
-TABLES = (
-    *("metrics", "by_exposure", "by_feature", "lift", "lorenz", "offset_test"),
-    *("feature_impact", "feature_effects"),
-)
-FURTHER_TABLES = (
-    *("coefficients", "relativities", "tariff", "comparison", "differences", "double_lift"),
-    *("part_metrics", "part_relativities", "unmatched_claims"),
-)
 FULL_PRECISION = ("tariff", "relativities", "coefficients")  # prices are worked out from these
-RESULTS = Results(
-    "offsets fit",
-    always=[
-        *(f"{name}.csv" for name in TABLES),
-        *("model.json", "report.html", "accuracy.png", "accuracy.pdf"),
-    ],
-    sometimes=[
-        *(f"{name}.csv" for name in FURTHER_TABLES),
-        *("features.png", "features.pdf", "double_lift.png", "double_lift.pdf"),
-    ],
-)
 
 
 def fit_file(

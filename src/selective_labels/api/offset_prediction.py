@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from selective_labels.api.copies import Original
+from selective_labels.api.offset_results import refuse_overwriting
 from selective_labels.errors import InputError
 from selective_labels.offsets.storage.saved_premium import read_saved
 from selective_labels.tables.text import folded
@@ -25,6 +26,7 @@ def predict_file(
 ) -> list[str]:
     """Write the file's rows with their predictions, and any flags. Returns notes on the data."""
     saved = read_saved(model)
+    refuse_overwriting(model, out)
     levels, numbers = saved.columns_read(with_offset, per_exposure)
     original = Original.read(path, levels, numbers, encoding, decimal)
     table, flag_column = original.table, f"{column}_flags"

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.offsets.comparison import Standings
+from selective_labels.errors import InputError, listing
+from selective_labels.offsets.comparison import Standings, refuse_outcomes
 from selective_labels.offsets.diagnostics import explanations
 from selective_labels.offsets.diagnostics.combined import combined_relativities
+from selective_labels.offsets.diagnostics.intervals import has_too_few_claims
 from selective_labels.offsets.diagnostics.measures import Diagnostics, summary_of
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.diagnostics.offset_coefficients import offset_coefficients
@@ -21,6 +22,8 @@ from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium, speaking_for
 from selective_labels.offsets.trials import Trial
+from selective_labels.offsets.variants import shared_terms
+from selective_labels.settings import Column, as_list
 from selective_labels.tables.table import Table
 
 Progress = Callable[[str], None]
@@ -32,6 +35,8 @@ class Assessment:
     saved: SavedModel | SavedPremium
     target: str
     held_out: str  # which rows `diagnostics` describes
+    sample: str  # their name in the tables of metrics
+    too_few_claims: bool  # among them, for D² or Gini
     diagnostics: Diagnostics
     tables: Tables
 
@@ -53,17 +58,20 @@ class Assessment:
             table.notes.append(f"No rows could be held out. Without them: {error}")
         tables: Tables = {}
         if unseen := samples.get("holdout"):
-            table.notes += _held_out_notes(unseen, len(trial.data))
+            table.notes += _held_out_notes(unseen, trial)
             tables |= _comparison(table, given, unseen, holdout, progress)
 
         progress("Explaining the model")
-        first, counts = saved.parts[0], trial.parts[0].alone()
+        first, counts = saved.parts[0], trial.alone(0)
         test = offset_coefficients(first.model, first.options, counts.data, counts.margin)
         found = {
-            name: Diagnostics.of(t.layout, first.options, t.data, t.margin, test, holdout.groups)
+            name: Diagnostics.of(
+                t.layout, first.options, t.data, t.margin, test, holdout.groups, t.folds()
+            )
             for name, t in samples.items()
         }
-        diagnostics = found.get("holdout", found["training"])
+        sample = "holdout" if "holdout" in found else "training"
+        diagnostics, too_few = found[sample], has_too_few_claims(trial.family, samples[sample].data)
         tables["metrics"] = pd.DataFrame([{"sample": k, **d.summary} for k, d in found.items()])
         tables |= {name: value for name, value in vars(diagnostics).items() if name != "summary"}
         if isinstance(saved, SavedPremium):
@@ -73,7 +81,7 @@ class Assessment:
         if not saved.why_no_tariff():
             tables["tariff"] = saved.tariff()
         saved = saved.model_copy(update={"notes": list(dict.fromkeys(table.notes))})
-        return cls(saved, str(given.target), held_out, diagnostics, tables)
+        return cls(saved, str(given.target), held_out, sample, too_few, diagnostics, tables)
 
     @property
     def has_exposure(self) -> bool:
@@ -87,19 +95,49 @@ def _comparison(
     for name, options in given.rivals().items():
         progress(f"Fitting {name}, to compare")
         with speaking_for(f"In the rival {name!r}", table) as rows:
-            trials[name] = fit_rival(rows, options, given).trial.split(holdout.folds)[0]
+            counts = as_list(given.claims)
+            refuse_outcomes(options.named_columns, counts)
+            blind = options.model_copy(update={"ignore": options.ignoring(counts)})
+            trials[name] = fit_rival(rows, blind, given).trial.split(holdout.folds)[0]
+        table.notes += _inherited_notes(name, options, given)
     found = Standings.of(trials, holdout, table)
     tables = {"differences": found.differences, "double_lift": found.double_lift}
     return {"comparison": found.metrics, **tables} if given.versus else {}
 
 
-def _held_out_notes(unseen: Trial, rows: int) -> list[str]:
+def _inherited_notes(name: str, rival: FileOptions, first: FileOptions) -> list[str]:
+    """Terms that were chosen for one learner may hold another back."""
+    pairs = [(rival, first)]
+    if rival.claims is not None:
+        pairs = [(rival.for_frequency(), first), (rival.for_severity(), first.for_severity())]
+    shared: dict[str, list[Column]] = {}
+    for own, other in pairs:
+        if own.learner != other.learner:
+            for option, columns in shared_terms(own.for_model(), other).items():
+                shared[option] = list(dict.fromkeys(shared.get(option, []) + columns))
+    if not shared:
+        return []
+    kept = "; ".join(f"{option} of {listing(columns)}" for option, columns in shared.items())
+    return [
+        f"The rival {name!r} inherits the first model's terms ({kept}), so it sees those columns "
+        f"only in that form. To clear a term, add it to the rival's options with no value, as in "
+        f"{{learner: {rival.learner}, {next(iter(shared))}: {{}}}}."
+    ]
+
+
+def _held_out_notes(unseen: Trial, whole: Trial) -> list[str]:
     """An extreme value may do harm only in a fit that has not seen it."""
-    data = unseen.data
+    rows, held = len(whole.data), len(unseen.data)
     # The rows that were fitted on have sampling error too.
-    errors = 3 * np.sqrt(rows / (rows - len(data)) if len(data) < rows else 1)
-    note = total_note(unseen.family, unseen.layout.features, data, unseen.mean, "held-out", errors)
-    return [note] if note else []
+    errors = 3 * np.sqrt(rows / (rows - held) if held < rows else 1)
+    trials = {"": unseen}
+    if len(unseen.parts) > 1:  # one part's miss may hide the other's
+        trials |= {f"{name.capitalize()}: ": unseen.alone(i) for i, name in enumerate(PARTS)}
+    return [
+        part + note
+        for part, t in trials.items()
+        if (note := total_note(t.family, t.layout.features, t.data, t.mean, "held-out", errors))
+    ]
 
 
 def _explanations(saved: SavedModel, data: Observations, notes: list[str]) -> Tables:
@@ -123,9 +161,9 @@ def _premium_tables(
     """Each part's tables, one above the other, and the combined relativities."""
     whole, by_part = samples["training"], {}
     for place, name in enumerate(PARTS):
-        alone = {sample: trial.parts[place].alone() for sample, trial in samples.items()}
+        alone = {sample: trial.alone(place) for sample, trial in samples.items()}
         metrics = [
-            {"sample": sample, **summary_of(t.family, t.data, t.margin, holdout.groups)}
+            {"sample": sample, **summary_of(t.family, t.data, t.margin, holdout.groups, t.folds())}
             for sample, t in alone.items()
             if len(t.data)
         ]

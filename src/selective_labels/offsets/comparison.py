@@ -8,11 +8,19 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.diagnostics.intervals import Jackknife, Units, with_limits
+from selective_labels.offsets.diagnostics.intervals import (
+    Jackknife,
+    Prices,
+    Units,
+    has_too_few_claims,
+    with_limits,
+)
 from selective_labels.offsets.diagnostics.measures import band_totals
 from selective_labels.offsets.holdout import Holdout
 from selective_labels.offsets.trials import Trial
+from selective_labels.settings import Column
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded
 
 Measures = dict[str, Jackknife]
 FEWEST_TO_SINGLE_OUT = 20  # rows or groups
@@ -26,6 +34,7 @@ class Standings:
     metrics: pd.DataFrame
     differences: pd.DataFrame
     double_lift: pd.DataFrame
+    too_few_claims: bool = False  # for D² or Gini
 
     @classmethod
     def of(cls, unseen: Mapping[str, Trial], holdout: Holdout, table: Table) -> Self:
@@ -33,8 +42,8 @@ class Standings:
         (against, first), *rivals = unseen.items()
         for name, trial in rivals:
             _check_comparable(name, trial, against, first)
-        units = Units.of(first.family, first.data, holdout.groups)
-        found = {name: units.measures(t.mean, _rate(t, first)) for name, t in unseen.items()}
+        units = Units.of(first.family, first.data, holdout.groups, first.fold)
+        found = {name: _measures(units, trial, first) for name, trial in unseen.items()}
         table.notes += _dominant_notes(units, found[against], holdout, table)
         metrics = [_metrics(name, trial, first, found[name]) for name, trial in unseen.items()]
         differences = [
@@ -48,7 +57,18 @@ class Standings:
             pd.DataFrame(metrics),
             pd.DataFrame(differences, columns=DIFFERENCES),
             pd.concat(lifts, ignore_index=True) if lifts else pd.DataFrame(),
+            has_too_few_claims(first.family, first.data),
         )
+
+
+def refuse_outcomes(used: list[Column], outcomes: list[Column]) -> None:
+    """A premium's count and amounts would hand any rival the answer."""
+    for column in used:
+        if folded(column) in map(folded, outcomes):
+            raise InputError(
+                f"Column {column!r} holds the number of claims or their amount, which is not known "
+                "in advance. Take it out of this model's options."
+            )
 
 
 def _check_comparable(name: str, trial: Trial, against: str, first: Trial) -> None:
@@ -69,6 +89,11 @@ def _rate(trial: Trial, first: Trial) -> np.ndarray:
     if np.array_equal(trial.data.exposure, first.data.exposure):
         return trial.rate
     return trial.mean / first.data.exposure
+
+
+def _measures(units: Units, trial: Trial, first: Trial) -> Measures:
+    fits = [Prices(fit.mean, _rate(fit, first)) for fit in trial.by_each_fit()]
+    return units.measures(trial.mean, _rate(trial, first), fits)
 
 
 def _metrics(name: str, trial: Trial, first: Trial, found: Measures) -> dict[str, object]:
@@ -94,7 +119,8 @@ def _double_lift(name: str, trial: Trial, against: str, first: Trial) -> pd.Data
     rate, other = _rate(trial, first), first.rate
     by = "ratio" if (rate > 0).all() and (other > 0).all() else "difference"
     apart = np.round(rate / other, 9) if by == "ratio" else rate - other
-    totals = band_totals(first.data, apart, expected=trial.mean, expected_against=first.mean)
+    predictions = {"expected": trial.mean, "expected_against": first.mean}
+    totals = band_totals(first.data, apart, first.fold, **predictions)
     return totals.assign(model=name, against=against, by=by)[["model", "against", "by", *totals]]
 
 

@@ -1,26 +1,28 @@
 """Which rows to hold out, so that a model is measured on rows that it has not seen."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, count
 from selective_labels.settings import Column, Settings
-from selective_labels.tables.dates import read_dates
+from selective_labels.tables.dates import DateOrder, read_dates
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 
 FOLDS = 5
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
+DAY, MONTH, YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:19|20|21)\d\d"
 
 
 class HoldoutOptions(Settings):
     holdout: Column | None = None
     holdout_group: Column | None = None
     holdout_time: Column | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: DateOrder | None = None
     seed: int = Field(0, ge=0, lt=2**31)
 
     @model_validator(mode="after")
@@ -92,7 +94,28 @@ def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
         return read_dates(table, name, options.date_order)
     if (unclear := numbers != np.round(numbers)).any():  # 03.2024 would come before 04.2023
         table.refuse(name, unclear, "is neither a date nor a whole number, such as a year.")
-    return numbers
+    codes, distinct = pd.factorize(numbers)
+    if (dates := _dates_with_year_last(pd.Series(distinct).map(spelled))) is None:
+        return numbers
+    frame = dates.iloc[codes].set_axis(table.frame.index).to_frame(name)
+    return read_dates(replace(table, frame=frame), name, options.date_order)
+
+
+def _dates_with_year_last(digits: pd.Series) -> pd.Series | None:
+    """25102020 as 25/10/2020, and 102020 as 10/2020. None if the numbers rise with time.
+
+    A number has lost any leading zero.
+    """
+    if digits.str.fullmatch(YEAR + r"[0-3]\d\d").all():  # a year, and its day
+        return None
+    if digits.str.fullmatch(MONTH + YEAR).all() and digits.str[:-4].nunique() > 1:
+        return digits.str[:-4] + "/" + digits.str[-4:]
+    padded = digits.str.zfill(8)
+    year_last = padded.str.fullmatch(f"(?:{DAY}{MONTH}|{MONTH}{DAY}){YEAR}")
+    year_first = padded.str.fullmatch(YEAR + MONTH + DAY)
+    if not year_last.any() or (year_last | year_first).mean() < 0.5:
+        return None
+    return digits.mask(year_last, padded.str[:2] + "/" + padded.str[2:4] + "/" + padded.str[4:])
 
 
 def _by_group(groups: np.ndarray, options: HoldoutOptions) -> Choice:

@@ -1,11 +1,12 @@
 """A fitted model beside the rows that it was fitted on, so that it can be refitted without some."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.diagnostics.intervals import Folds, Prices
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.holdout import FOLDS
 from selective_labels.offsets.model import Model
@@ -22,31 +23,28 @@ class Part(NamedTuple):
     x: np.ndarray  # its features, on the trial's rows
     margin: np.ndarray  # likewise
     places: np.ndarray  # of its own rows among the trial's
+    refits: tuple[np.ndarray, ...] = ()  # each fold's margin for every row, if there are several
 
     @classmethod
     def of(cls, saved: SavedModel, own: Observations, every: Observations) -> Self:
         places = np.searchsorted(every.row, own.row)
         return cls(saved, own, every.x, saved.model.margin(every.x), places)
 
-    def alone(self) -> "Trial":
-        """As a model of its own target."""
-        x, margin = self.own.x, self.margin[self.places]
-        whole = Part(self.saved, self.own, x, margin, np.arange(len(x)))
-        return Trial(self.saved.model, self.own, [whole])
-
     def refitted(self, folds: list[np.ndarray]) -> "Part":
-        model, options, margin = self.saved.model, self.saved.options, np.zeros(len(self.x))
+        model, options, refits = self.saved.model, self.saved.options, []
         for fold in folds:
             if len(self.own) < FOLDS or (unseen := fold[self.places]).all():
                 raise InputError("There are too few rows to fit.")
             refit = Model.fit(model, options, self.own.take(~unseen), notes=[])
-            rows = fold if len(folds) > 1 else slice(None)
-            margin[rows] = refit.margin(self.x[rows])
-        return self._replace(margin=margin)
+            refits.append(refit.margin(self.x))
+        if len(folds) == 1:
+            return self._replace(margin=refits[0])
+        return self._replace(margin=np.select(folds, refits), refits=tuple(refits))
 
     def take(self, rows: np.ndarray) -> "Part":
         own, places = rows[self.places], np.cumsum(rows)[self.places] - 1
-        return Part(self.saved, self.own.take(own), self.x[rows], self.margin[rows], places[own])
+        x, margin, refits = self.x[rows], self.margin[rows], tuple(m[rows] for m in self.refits)
+        return Part(self.saved, self.own.take(own), x, margin, places[own], refits)
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,7 @@ class Trial:
     layout: Layout
     data: Observations
     parts: list[Part]
+    fold: np.ndarray | None = None  # of each row, where several fits made the predictions
 
     @property
     def margin(self) -> np.ndarray:
@@ -72,6 +71,25 @@ class Trial:
         """The price of one unit of exposure."""
         return self.family.mean(self.margin + self.data.imposed)
 
+    def by_each_fit(self) -> list["Trial"]:
+        """These rows, as each fold's fit predicts them all."""
+        return [
+            replace(self, parts=[part._replace(margin=part.refits[k]) for part in self.parts])
+            for k in range(len(self.parts[0].refits))
+        ]
+
+    def folds(self) -> Folds | None:
+        if self.fold is None:
+            return None
+        return Folds(self.fold, [Prices(fit.mean, fit.rate) for fit in self.by_each_fit()])
+
+    def alone(self, place: int) -> "Trial":
+        """One part, as a model of its own target."""
+        saved, own, _, margin, places, refits = self.parts[place]
+        refits = tuple(each[places] for each in refits)
+        whole = Part(saved, own, own.x, margin[places], np.arange(len(own)), refits)
+        return Trial(saved.model, own, [whole], None if self.fold is None else self.fold[places])
+
     def split(self, folds: list[np.ndarray]) -> tuple["Trial", "Trial"]:
         """The rows in `folds`, each predicted by a fit that has not seen its fold, and the rest.
 
@@ -83,4 +101,5 @@ class Trial:
             Trial(self.layout, self.data.take(rows), [part.take(rows) for part in parts])
             for rows in (held, ~held)
         )
-        return unseen, seen
+        fold = np.argmax(marks, axis=0)[held] if len(folds) > 1 else None
+        return replace(unseen, fold=fold), seen

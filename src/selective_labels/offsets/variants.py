@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from selective_labels.offsets.options import ModelOptions
 from selective_labels.settings import Column, as_list
 from selective_labels.tables.text import folded
 
@@ -53,6 +54,20 @@ def varied(
     if "interactions" not in changes:
         new["interactions"] = [p for p in options["interactions"] if all(map(is_feature, p))]
     return new
+
+
+def shared_terms(rival: ModelOptions, first: ModelOptions) -> dict[str, list[Column]]:
+    """For each option that reshapes a feature, the columns that it names in both models."""
+    no_features = _keys(rival.given_columns, rival.ignore)
+    shared = {
+        key: [
+            c
+            for c in getattr(rival, key)
+            if c in getattr(first, key) and folded(c) not in no_features
+        ]
+        for key in ("bands", "splines", "logs", "ranks", "categorical", "caps")
+    }
+    return {key: columns for key, columns in shared.items() if columns}
 
 
 def _joined(key: str, inherited: Any, given: Any) -> Any:

@@ -9,6 +9,11 @@ from selective_labels.offsets.assessment import Assessment
 from selective_labels.reporting.words import bullet, number
 
 MOST_ROWS_SHOWN = 200
+TOO_FEW_CLAIMS = (
+    "Too few claims to measure D² or Gini: they need two at least and, for a yes/no target, two "
+    "rows of each class."
+)
+NOTHING_TO_EXPLAIN = "D² can't be measured: the offset and an intercept leave nothing to explain."
 
 
 def summary_text(assessment: Assessment) -> str:
@@ -22,21 +27,44 @@ def summary_text(assessment: Assessment) -> str:
 
 def findings(assessment: Assessment) -> list[str]:
     found, tables = assessment.diagnostics.summary, assessment.tables
-    gini = f" Gini, ranked on the rate, is {found['gini']:.3f}{_interval(found, 'gini', '.3f')}."
     expected, actual = number(found["expected"]), number(found["actual"])
     lines = [
         f"Measured on {assessment.held_out}. The saved model was fitted to all rows.",
-        f"Mean deviance is {number(found['mean_deviance'])}. The features explain "
-        f"{found['d2']:.1%}{_interval(found, 'd2', '.1%')} of the deviance that the offset and an "
-        f"intercept leave (D²).{'' if pd.isna(found['gini']) else gini}",
+        f"Mean deviance is {number(found['mean_deviance'])}. "
+        + (TOO_FEW_CLAIMS if assessment.too_few_claims else _accuracy(found)),
         f"Predictions total {expected}, against an actual {actual}.",
     ]
+    if "part_metrics" in tables:
+        parts = tables["part_metrics"]
+        lines += map(_part_total, parts[parts["sample"] == assessment.sample].itertuples())
     if "differences" in tables:
         lines += difference_findings(tables["differences"])
     return lines
 
 
-def model_findings(metrics: pd.DataFrame) -> list[str]:
+def _accuracy(found: pd.Series) -> str:
+    if pd.isna(found["d2"]):
+        return NOTHING_TO_EXPLAIN
+    gini = f" Gini, ranked on the rate, is {found['gini']:.3f}{_interval(found, 'gini', '.3f')}."
+    return (
+        f"The features explain {found['d2']:.1%}{_interval(found, 'd2', '.1%')} of the deviance "
+        f"that the offset and an intercept leave (D²).{'' if pd.isna(found['gini']) else gini}"
+    )
+
+
+def _part_total(row: Any) -> str:
+    expected = number(row.expected)
+    said = {
+        "frequency": f"The frequency predicts {expected} claims",
+        "severity": f"The severity prices the claims that were paid at {expected}",
+    }
+    miss = f" ({row.expected / row.actual - 1:+.1%})" if row.actual else ""
+    return f"{said[row.part]}, against an actual {number(row.actual)}{miss}."
+
+
+def model_findings(metrics: pd.DataFrame, too_few_claims: bool) -> list[str]:
+    if metrics["d2"].isna().all():
+        return [TOO_FEW_CLAIMS if too_few_claims else NOTHING_TO_EXPLAIN]
     return [
         f"{row['model']}: D² {row['d2']:.1%}{_interval(row, 'd2', '.1%')}"
         + f", Gini {row['gini']:.3f}{_interval(row, 'gini', '.3f')}" * pd.notna(row["gini"])

@@ -1,16 +1,31 @@
 """95% intervals for D² and Gini, from leaving out each row, or each group of rows, in turn."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.problem import copies_of
+from selective_labels.offsets.learners.problem import copies_of, is_whole
 from selective_labels.offsets.observations import Observations
 
 LIMITS = {"d2": (-np.inf, 1), "gini": (-1, 1)}
+FEWEST_CLAIMS = 2
+
+
+class Prices(NamedTuple):
+    mean: np.ndarray
+    rate: np.ndarray  # on which rows are ranked
+
+
+class Folds(NamedTuple):
+    """Where several fits made the predictions."""
+
+    of_row: np.ndarray
+    fits: list[Prices]  # each for every row
 
 
 @dataclass(frozen=True)
@@ -20,9 +35,12 @@ class Jackknife:
     estimate: float
     without: np.ndarray
     copies: np.ndarray  # how many alike units each of those values stands for
+    # A row for each fold's fit, if there are several: how it scores every row, about its mean.
+    scores: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     def __sub__(self, other: "Jackknife") -> "Jackknife":
-        return Jackknife(self.estimate - other.estimate, self.without - other.without, self.copies)
+        estimate, without = self.estimate - other.estimate, self.without - other.without
+        return Jackknife(estimate, without, self.copies, self.scores - other.scores)
 
     def interval(self) -> tuple[float, float]:
         """Student's, with Satterthwaite's degrees of freedom: 2 if one claim is all the spread."""
@@ -32,13 +50,25 @@ class Jackknife:
             total = self.copies @ squares
             unevenness = self.copies @ (squares - total / units) ** 2
             freedom = min(2 * total**2 / unevenness, units - 1) if unevenness else units - 1
-            reach = stdtrit(freedom, 0.975) * np.sqrt(total * (units - 1) / units)
+            reach = stdtrit(freedom, 0.975) * np.sqrt(
+                total * (units - 1) / units * (1 + self._share_of_noise())
+            )
         return self.estimate - reach, self.estimate + reach
 
     def dominant(self) -> int | None:
         """The unit that makes up most of the variance, if one does."""
         squares = self._squares()  # NaN compares as false
         return int(squares.argmax()) if squares.max() > self.copies @ squares / 2 else None
+
+    def _share_of_noise(self) -> float:
+        """How much of the scores' variance is luck in the fit, by a jackknife over the folds.
+
+        Each row helps to predict the rows that help to predict it, so that luck counts twice.
+        """
+        if not self.scores.any():
+            return 0
+        noise = (len(self.scores) - 1) * self.scores.var(axis=0, ddof=1).mean()
+        return np.fmin(noise / np.mean(self.scores**2), 1)
 
     def _squares(self) -> np.ndarray:
         return (self.without - np.average(self.without, weights=self.copies)) ** 2
@@ -52,19 +82,43 @@ class Units:
     data: Observations
     unit: np.ndarray  # of each row, numbered from 0
     copies: np.ndarray  # of each unit
+    fold: np.ndarray  # of each row, numbered from 0. A unit lies within one fold
 
     @classmethod
-    def of(cls, family: Family, data: Observations, groups: np.ndarray | None = None) -> Self:
-        """`groups` has a code for each row of the user's table."""
+    def of(
+        cls,
+        family: Family,
+        data: Observations,
+        groups: np.ndarray | None = None,
+        fold: np.ndarray | None = None,
+    ) -> Self:
+        """`groups` has a code for each row of the user's table, and `fold` for each of `data`."""
+        fold = np.zeros(len(data), int) if fold is None else fold
         if groups is None:
-            return cls(family, data, np.arange(len(data)), copies_of(family, data.y, data.weight))
+            copies = copies_of(family, data.y, data.weight)
+            return cls(family, data, np.arange(len(data)), copies, fold)
         found, unit = np.unique(groups[data.row], return_inverse=True)
-        return cls(family, data, unit, np.ones(len(found)))
+        return cls(family, data, unit, np.ones(len(found)), fold)
 
-    def measures(self, mean: np.ndarray, rate: np.ndarray) -> dict[str, Jackknife]:
-        """Of predictions `mean`, which are ranked on `rate`."""
+    def measures(
+        self, mean: np.ndarray, rate: np.ndarray, fits: Sequence[Prices] = ()
+    ) -> dict[str, Jackknife]:
+        """Of predictions `mean`, ranked on `rate`. `fits` has each fold's prices for every row."""
+        if has_too_few_claims(self.family, self.data):
+            return {"d2": self._unknown(), "gini": self._unknown()}
         with np.errstate(divide="ignore", invalid="ignore"):
-            return {"d2": self._d2(mean), "gini": self._gini(rate)}
+            d2, gini = self._d2(mean), self._gini(rate)
+            if fits:
+                margins = [self.family.link_function(fit.mean) - self.data.offset for fit in fits]
+                d2 = replace(d2, scores=self._about_mean(margins))
+                gini = replace(
+                    gini, scores=self._about_mean([pd.Series(fit.rate).rank() for fit in fits])
+                )
+        return {"d2": d2, "gini": gini}
+
+    def _about_mean(self, scores: list[np.ndarray]) -> np.ndarray:
+        volume = self.data.exposure * self.data.weight
+        return (scores - np.average(scores, 1, volume, keepdims=True)) * np.sqrt(volume)
 
     def _each(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.unit, self.data.weight * values) / self.copies
@@ -74,34 +128,56 @@ class Units:
 
     def _d2(self, mean: np.ndarray) -> Jackknife:
         family, data = self.family, self.data
-        margin = data.offset + family.best_intercept(data.y, data.offset, data.weight)
-        fitted, null = (family.deviance(data.y, m) for m in (mean, family.mean(margin)))
-        if not data.weight @ null > 1e-50:
+        if (margin := null_margin(family, data)) is None:
             return self._unknown()
+        fitted, null = (family.deviance(data.y, m) for m in (mean, family.mean(margin)))
         # Without a large claim the null model's intercept moves. One Newton step allows for that.
         slope, curvature = map(self._rest, family.derivatives(data.y, margin))
         without = 1 - self._rest(fitted) / (self._rest(null) - slope**2 / curvature)
         return Jackknife(1 - (data.weight @ fitted) / (data.weight @ null), without, self.copies)
 
     def _gini(self, rate: np.ndarray) -> Jackknife:
-        """The sum over pairs of exposure_i · y_j · sign(rate_j − rate_i), over both totals."""
-        exposure, y, weight = self.data.exposure, self.data.y, self.data.weight
+        """The mean of sign(rate_j − rate_i) over pairs of rows, weighted by exposure_i · y_j.
+
+        A fold that holds more claims leaves its model fewer, and so gets lower rates. Only pairs
+        within a fold are therefore ranked, and they stand for those that span two folds.
+        """
+        y = self.data.y
         if y.min() < 0 or y.max() == 0:
             return self._unknown()
         rank = np.unique(rate, return_inverse=True)[1]
-        as_claim = y * _below_less_above(rank, weight * exposure)
-        as_exposure = -exposure * _below_less_above(rank, weight * y)
-        pairs = weight @ as_claim
-        without = pairs - self._each(as_claim + as_exposure)
-        if len(self.copies) < len(y):  # pairs within a group were taken off twice
-            place = np.unique(self.unit * len(y) + rank, return_inverse=True)[1]
-            own = self._each(exposure)
-            other_groups = 2 * np.cumsum(own) - own - own.sum()
-            within = _below_less_above(place, weight * exposure) - other_groups[self.unit]
-            without += self._each(y * within)
-        rest = np.where(self._rest(y) > 1e-9 * (weight @ y), self._rest(y), np.nan)
-        estimate = pairs / (weight @ exposure) / (weight @ y)
-        return Jackknife(estimate, without / self._rest(exposure) / rest, self.copies)
+        every = self._pair_weights(np.zeros(len(y), int))
+        in_folds, in_units = self._pair_weights(self.fold), self._pair_weights(self.unit)
+        lead, own_lead = self._lead(rank, self.fold), self._lead(rank, self.unit)
+        spanning, standing_in = every - in_folds, in_folds - in_units
+        gini = np.where(
+            standing_in > 1e-9 * every,
+            (lead + spanning * (lead - own_lead) / standing_in) / every,
+            lead / in_folds,
+        )
+        gini[every <= 1e-9 * every[0]] = np.nan
+        return Jackknife(gini[0], gini[1:], self.copies)
+
+    def _pair_weights(self, block: np.ndarray) -> np.ndarray:
+        """Of the pairs that share a `block`: in all, and then without each unit."""
+        data, block_of = self.data, np.empty(len(self.copies), int)
+        block_of[self.unit] = block
+        exposure, y = (np.bincount(block, data.weight * v) for v in (data.exposure, data.y))
+        left = (exposure[block_of] - self._each(data.exposure)) * (y[block_of] - self._each(data.y))
+        return exposure @ y - np.append(0, (exposure * y)[block_of] - left)
+
+    def _lead(self, rank: np.ndarray, block: np.ndarray) -> np.ndarray:
+        """Like `_pair_weights`, but of the pairs in the right order less those in the wrong one."""
+        data = self.data
+        if block.max() + 1 == len(data):  # no two rows share one
+            return np.zeros(len(self.copies) + 1)
+        as_claim = data.y * _below_less_above(rank, block, data.weight * data.exposure)
+        as_exposure = -data.exposure * _below_less_above(rank, block, data.weight * data.y)
+        lost = self._each(as_claim + as_exposure)
+        if len(self.copies) < len(data):  # pairs within a group were counted twice
+            own = _below_less_above(rank, self.unit, data.weight * data.exposure)
+            lost -= self._each(data.y * own)
+        return data.weight @ as_claim - np.append(0, lost)
 
     def _unknown(self) -> Jackknife:
         return Jackknife(np.nan, np.full(len(self.copies), np.nan), self.copies)
@@ -116,7 +192,27 @@ def with_limits(measures: dict[str, Jackknife]) -> dict[str, float]:
     return found
 
 
-def _below_less_above(rank: np.ndarray, amount: np.ndarray) -> np.ndarray:
-    """For each row, the amount on lower ranks less that on higher ones."""
-    at = np.bincount(rank, amount)
-    return (2 * np.cumsum(at) - at - at.sum())[rank]
+def has_too_few_claims(family: Family, data: Observations) -> bool:
+    """For a binary target, too few of either class."""
+    y, copies = data.y, copies_of(family, data.y, data.weight)
+    if family.link == "identity":
+        return False
+    if family.name == "binary":
+        return bool(min(copies @ y, copies @ (1 - y)) < FEWEST_CLAIMS)
+    return bool(copies @ (y if family.name == "poisson" and is_whole(y) else y > 0) < FEWEST_CLAIMS)
+
+
+def null_margin(family: Family, data: Observations) -> np.ndarray | None:
+    """The offset and the best intercept, or None if they leave nothing but rounding to explain."""
+    y = data.y
+    if (family.link != "identity" and not y.any()) or (family.name == "binary" and y.all()):
+        return None
+    margin = data.offset + family.best_intercept(y, data.offset, data.weight)
+    return None if np.allclose(family.mean(margin), y, rtol=1e-12, atol=0) else margin
+
+
+def _below_less_above(rank: np.ndarray, block: np.ndarray, amount: np.ndarray) -> np.ndarray:
+    """For each row, the amount on lower ranks of its block less that on higher ones."""
+    place = np.unique(block * len(rank) + rank, return_inverse=True)[1] if block.any() else rank
+    at, in_block = np.bincount(place, amount), np.bincount(block, amount)
+    return (2 * np.cumsum(at) - at)[place] - (2 * np.cumsum(in_block) - in_block)[block]
