@@ -1,5 +1,7 @@
 """A small portfolio, and a term of every kind to fit on it."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
@@ -36,3 +38,24 @@ def policies(size=1200, seed=0):
     young_men = (X["age"] < 25) & (X["sex"] == "M")
     margin = 0.5 * np.sin(X["car"] / 4) + 0.1 * np.log(X["density"]) + young_men - 0.5
     return X, (margin + np.log(X["years"])).to_numpy()
+
+
+def amount(rule, policy, side=""):
+    """As docs/tariffs.md tells a spreadsheet's user. Every cell of `rule` is text."""
+    kind, value = rule.get(f"{side}kind"), policy.get(rule.get(f"{side}feature"))
+    if not kind or kind == "base":
+        return 1
+    if kind == "missing" or pd.isna(value):
+        return kind == "missing" and pd.isna(value)
+    if isinstance(value, str):
+        return value == rule[f"{side}level"]
+    value = max(value, float(rule[f"{side}floor"] or "-inf"))
+    value = min(value, float(rule[f"{side}cap"] or "inf"))
+    start, end = float(rule[f"{side}start"] or "-inf"), float(rule[f"{side}end"] or "inf")
+    return {
+        "level": lambda: value == float(rule[f"{side}level"]),
+        "band": lambda: start <= value < end,
+        "number": lambda: value,
+        "log": lambda: math.log(value),
+        "spline": lambda: start <= value < end and (value - start) ** float(rule[f"{side}power"]),
+    }[kind]()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from helpers import LEARNERS, estimator, mean_of, target_of
-from tariff_world import BONUS, KNOTS, PAIRS, TERMS, policies
+from tariff_world import BONUS, KNOTS, PAIRS, TERMS, amount, policies
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor, load
@@ -196,27 +196,6 @@ def test_a_combination_that_training_lacked_is_flagged(fitted):
     X, new = X[["sex", "area"]], (X["sex"] == "M") & (X["area"] == "mid")
     model = estimator("poisson", interactions=[["sex", "area"]]).fit(X[~new], y[~new])
     assert model.flags(X).tolist() == np.where(new, "unseen level in sex * area", "").tolist()
-
-
-def amount(rule, policy, side=""):
-    """As docs/tariffs.md tells a spreadsheet's user. Every cell of `rule` is text."""
-    kind, value = rule.get(f"{side}kind"), policy.get(rule.get(f"{side}feature"))
-    if not kind or kind == "base":
-        return 1
-    if kind == "missing" or pd.isna(value):
-        return kind == "missing" and pd.isna(value)
-    if isinstance(value, str):
-        return value == rule[f"{side}level"]
-    value = max(value, float(rule[f"{side}floor"] or "-inf"))
-    value = min(value, float(rule[f"{side}cap"] or "inf"))
-    start, end = float(rule[f"{side}start"] or "-inf"), float(rule[f"{side}end"] or "inf")
-    return {
-        "level": lambda: value == float(rule[f"{side}level"]),
-        "band": lambda: start <= value < end,
-        "number": lambda: value,
-        "log": lambda: math.log(value),
-        "spline": lambda: start <= value < end and (value - start) ** float(rule[f"{side}power"]),
-    }[kind]()
 
 
 @pytest.mark.parametrize(
