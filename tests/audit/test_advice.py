@@ -189,3 +189,9 @@ def test_options_are_code_on_the_page_and_users_text_is_text(small_log, tmp_path
     assert "<code>decision_maker</code>" in page
     assert "<i>" not in page
     assert "`" not in page.replace("`a`&lt;i&gt;", "")
+
+
+def test_a_limit_stays_in_range_on_a_log_of_two_clusters(small_log):
+    log = small_log.assign(pair=(small_log.index % 50 == 0) * 1)
+    veto = policy(evaluate(log, cluster="pair", lenient=most_lenient(log)[:2]), "veto")
+    assert veto["fewer_failures_low"] == -1

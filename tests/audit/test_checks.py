@@ -98,12 +98,14 @@ def test_someone_who_accepts_everything_shows_the_truth(others):
     assert curve(result, "upper_bound")[1.0] == pytest.approx(log["would_fail"][own].mean())
 
 
-def test_the_headline_saves_no_more_failures_than_the_people_have():
+def test_the_headline_saves_no_more_failures_than_the_people_may_have():
     result = evaluate(sl.simulate(judges=5, cases_per_judge=100, **RARE))
     overall = result.verdicts.iloc[0]
-    assert overall["fewer_failures_high"] > overall["human_failure_rate"]
-    words = " ".join(str(result).split())
-    assert re.search(r"people have ([\d.]+) failures .* would have between \1 fewer", words)
+    assert overall["human_failure_rate"] < overall["fewer_failures_high"] <= overall["human_high"]
+    pattern = r"to ([\d.]+), allowing for chance\)\. Accepting as many, .*? between ([\d.]+) fewer"
+    stated = map(float, re.search(pattern, " ".join(str(result).split())).groups())
+    expected = 100 * overall[["human_high", "fewer_failures_high"]]
+    assert list(stated) == pytest.approx(list(expected), abs=0.05)
 
 
 @pytest.mark.slow

@@ -133,6 +133,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @given(audits(), st.lists(st.sampled_from(list(FORMS)), min_size=2, max_size=2, unique=True))
 def test_the_form_of_a_log_changes_nothing(audit, forms):
     log, options = audit
@@ -149,6 +150,7 @@ def test_row_order_changes_nothing(audit):
     assert_same_tables(evaluate(log.sample(frac=1, random_state=0), **options), result)
 
 
+@pytest.mark.slow
 @given(audits(without=["amount"]), st.sampled_from([1 / 8, 1024]))
 def test_an_amount_never_counts_as_more_cases(audit, amount):
     """Where every case has one amount, however large, the log says no more than without it."""
@@ -162,6 +164,7 @@ def test_an_amount_never_counts_as_more_cases(audit, amount):
         pd.testing.assert_frame_equal(*tables, rtol=1e-5, atol=1e-7, obj=name)
 
 
+@pytest.mark.slow
 @given(audits(oddities=3))
 def test_any_log_gives_a_report_or_an_input_error(audit):
     result = audited(*audit)

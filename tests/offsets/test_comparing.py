@@ -235,7 +235,7 @@ def test_groups_on_both_sides_of_a_hold_out_are_noted():
     [
         ([3.2024, 4.2023], {"holdout_time": "c"}, "neither a date nor a whole number"),
         ([1122020, 12012020], {"holdout_time": "c"}, "day or its month first"),
-        ([25102020, 26102020, 99999999], {"holdout_time": "c"}, "row 2: '99999999' can't be"),
+        ([25102020, 26102020, 99999999], {"holdout_time": "c"}, "row 2: '99999999' stands for"),
         ([25102020, 31022020], {"holdout_time": "c"}, "row 1: .* can't be read as a date"),
         ([2020, None], {"holdout_time": "c"}, "row 1: the empty cell"),
         ([2020, 2020], {"holdout_time": "c"}, "same in every row"),

@@ -311,3 +311,12 @@ def test_diagnostics_count_a_weight_as_repeated_rows():
     weighted = fitted("glm").diagnostics(X, Y, weight).summary
     repeated = fitted("glm").diagnostics(X.iloc[each], Y[each]).summary
     pd.testing.assert_series_equal(weighted.drop("rows"), repeated.drop("rows"))
+
+
+def test_a_kernels_landmarks_ignore_row_order():
+    rows, y, _ = claims(300)
+    first, second = (
+        estimator("poisson", "kernel", learner_params={"n_components": 8}).fit(rows[::s], y[::s])
+        for s in (1, -1)
+    )
+    assert first.predict(rows) == pytest.approx(second.predict(rows), rel=1e-6)

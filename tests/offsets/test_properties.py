@@ -182,6 +182,7 @@ RESTYLINGS = {
 }
 
 
+@pytest.mark.slow
 @given(
     cases(),
     st.booleans(),
@@ -210,6 +211,7 @@ WRITERS = {
 }
 
 
+@pytest.mark.slow
 @given(cases(), st.booleans(), st.sampled_from(list(WRITERS)))
 def test_a_file_of_any_format_gives_the_model_that_python_does(case, gaps, name):
     rows = ODDITIES["gaps"](case.rows) if gaps else case.rows
@@ -254,6 +256,7 @@ def assert_measures_in_range(metrics):
     assert_in_order(metrics, 0, "mean_deviance")
 
 
+@pytest.mark.slow
 @given(cases(odd=True), HOLDOUTS, st.booleans())
 def test_any_table_gives_a_report_whose_estimates_are_in_range_or_an_input_error(case, how, rival):
     with TemporaryDirectory() as folder:

@@ -138,7 +138,7 @@ def test_a_missed_total_is_noticed_where_exposure_misleads_tweedie():
     y = target_of("tweedie", np.log(RATE * X["years"] ** 0.2))
     model = fit("tweedie", X, y)
     ratio = model.predict(X).sum() / y.sum()
-    assert f"total {ratio:.3g} times" in said(model, "doesn't follow the exposure")
+    assert f"total {ratio:.3g} times" in said(model, "weight_by_exposure")
 
 
 def test_a_miss_within_sampling_error_is_not_noticed():

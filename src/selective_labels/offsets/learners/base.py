@@ -60,7 +60,8 @@ class SampledLearner(Learner):
 
     @staticmethod
     def draw_background(problem: Problem, seed: int) -> np.ndarray:
-        return np.random.default_rng(seed).choice(problem.x, BACKGROUND_ROWS)
+        rows = np.random.default_rng(seed).choice(problem.content_order(), BACKGROUND_ROWS)
+        return problem.x[rows]
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
         self._check_rows("background", self.background, BACKGROUND_ROWS)

@@ -43,7 +43,8 @@ class Kernel(SampledLearner):
         inputs = one_hot(problem.features, merged.x)
         gamma = params["gamma"] or 0.5 / len(problem.features)
         components = min(params["n_components"], len(merged.y))
-        basis = Nystroem(gamma=gamma, n_components=components, random_state=seed).fit(inputs)
+        order = merged.content_order()
+        basis = Nystroem(gamma=gamma, n_components=components, random_state=seed).fit(inputs[order])
         # Linear terms beside the kernel's let plain effects be learned from few rows.
         dense = inputs.toarray() if sparse.issparse(inputs) else inputs
         design = np.column_stack([np.ones(len(dense)), dense, basis.transform(inputs)])
@@ -52,7 +53,7 @@ class Kernel(SampledLearner):
         learner = cls(
             features=problem.features,
             background=cls.draw_background(problem, seed),
-            landmarks=merged.x[basis.component_indices_],
+            landmarks=merged.x[order[basis.component_indices_]],
             gamma=gamma,
             intercept=coefficients[0],
             linear=coefficients[1:-components],

@@ -70,6 +70,10 @@ class Problem:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, groups=groups, **{name: getattr(self, name)[rows] for name in names})
 
+    def content_order(self) -> np.ndarray:
+        """Rows drawn from this order don't depend on the table's own."""
+        return np.lexsort(self.x.T)
+
     def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
         """Pearson's estimate."""
         mean, freedom = self.family.mean(margin + self.offset), len(margin) - parameters
