@@ -136,6 +136,20 @@ def test_a_score_gains_nothing_over_its_own_decisions(lender, people):
     assert "so its gain is 0" in words(result)
 
 
+def test_a_score_that_is_the_decision_gets_a_report_though_no_method_fits(small_log, tmp_path):
+    result = evaluate(small_log.assign(x=1 - small_log["accepted"]), decision_maker=None)
+    result.save(tmp_path)
+    overall = result.verdicts.iloc[0]
+    assert overall["estimate"] == pytest.approx(small_log["failed"].sum() / len(small_log))
+    assert "come from: own decisions" in (tmp_path / "report.html").read_text()
+
+
+def test_a_trials_verdict_is_not_doubted_for_uneven_assignment(lender):
+    uneven = with_trial(lender, 1.0).assign(x=lender["x"] + lender["judge"] % 2)
+    said = words(evaluate(uneven, **TRIAL))
+    assert "Any verdict but the trial's assumes random assignment, so it may be wrong" in said
+
+
 @pytest.mark.parametrize(
     "cutoffs", [["x=0.5", "Bureau=660"], {"x": 0.5, "bureau": [660]}, [{"x": 0.5}, "bureau = 660"]]
 )

@@ -89,6 +89,8 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
             human_high[0],
         )
         table.loc[0, "verdict"] = "undecided"
+        if best.method is None:
+            table.loc[0, "estimate_method"] = "own_decisions"
     return table
 
 

@@ -50,18 +50,19 @@ def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
 def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
     """`statistic` is the smallest p-value, times the number of columns tested."""
     found = Assignment.of(log, {name: evidence[name].imbalance for name in log.scores})
+    verdict = "Any verdict but the trial's" if log.trial else "The verdict"
     if found is None:
         message = (
             "No stratum has enough cases and decision-makers to compare. "
-            "The verdict assumes random assignment, untested."
+            f"{verdict} assumes random assignment, untested."
         )
         return Check("random_assignment", "not_run", message)
     return judged(
         "random_assignment",
         found.looks_random,
         f"{found.finding} ({p_text(found.p_value)}).",
-        "The verdict assumes random assignment, and the log gives no reason to doubt it.",
-        f"The verdict assumes random assignment, so it may be wrong. {REMEDY}",
+        f"{verdict} assumes random assignment, and the log gives no reason to doubt it.",
+        f"{verdict} assumes random assignment, so it may be wrong. {REMEDY}",
         found.p_value,
     )
 
