@@ -68,6 +68,14 @@ def test_parquet_keeps_its_types_and_metadata(model, tmp_path, out):
     assert written["prediction"].to_pylist() == pytest.approx([0.5, 3.5], abs=1e-3)
 
 
+def test_a_column_of_bytes_can_be_written_as_text(model, tmp_path):
+    pq.write_table(pa.table({"x": [0.25, 1.75], "key": [b"\xff1", None]}), tmp_path / "in.parquet")
+    predict(model, tmp_path / "in.parquet", tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv", keep_default_na=False)
+    assert list(written["key"]) == [r"b'\xff1'", ""]
+    assert list(written["prediction"]) == pytest.approx([0.5, 3.5], abs=1e-3)
+
+
 def test_text_gets_the_types_that_it_plainly_has(model, tmp_path):
     (tmp_path / "in.csv").write_text(
         "id;x;n;sum;flag;day;phone;long;note\n"

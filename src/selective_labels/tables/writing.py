@@ -64,7 +64,7 @@ def write_arrow(table: pa.Table, path: Path) -> None:
 def like_formula(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return pd.Series(False, column.index)
-    text = column.astype("string")
+    text = _text(column)
     return text.str.contains(_FORMULA, na=False) & ~text.str.fullmatch(_HARMLESS, na=False)
 
 
@@ -77,6 +77,11 @@ def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
 
 def _as_text(column: pd.Series) -> pd.Series:
     risky = like_formula(column)
-    return (
-        column.astype(object).mask(risky, "'" + column.astype("string")) if risky.any() else column
-    )
+    return column.astype(object).mask(risky, "'" + _text(column)) if risky.any() else column
+
+
+def _text(column: pd.Series) -> pd.Series:
+    """Cells as they will be written. `astype` alone would try to decode bytes."""
+    if column.dtype == object:
+        column = column.map(str, na_action="ignore")
+    return column.astype("string")
