@@ -224,6 +224,18 @@ def test_period_numbers_are_sorted_as_numbers(times):
     assert list(holdout(times, holdout_time="c")[0].folds[0]) == [False, True]
 
 
+@pytest.mark.parametrize(("order", "times"), [("dmy", [251020, 10121]), ("mdy", [102520, 10121])])
+def test_six_digits_follow_the_date_order_or_get_a_note(order, times):
+    found, notes = holdout(times, holdout_time="c", date_order=order)
+    assert (list(found.folds[0]), notes) == ([False, True], [])
+    assert f'give `date_order="{order}"`' in holdout(times, holdout_time="c")[1][0]
+
+
+def test_a_date_order_leaves_years_with_their_months_alone():
+    found, notes = holdout([201012, 201101], holdout_time="c", date_order="dmy")
+    assert (list(found.folds[0]), notes) == ([False, True], [])
+
+
 def test_groups_on_both_sides_of_a_hold_out_are_noted():
     assert (
         "2 of the 2 held-out rows" in holdout(range(10), holdout_time="c", holdout_group="g")[1][0]

@@ -113,7 +113,7 @@ def fit(
         str | None, column("Dates or years. Hold out the latest fifth of the rows.", TESTING)
     ] = None,
     date_order: Annotated[
-        str | None, option("dmy or mdy, where the dates can't show which.", group=TESTING)
+        str | None, option("dmy, mdy or ymd, where the dates can't show which.", group=TESTING)
     ] = None,
     versus: Annotated[
         Names,

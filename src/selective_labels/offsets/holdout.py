@@ -95,7 +95,17 @@ def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
     if (unclear := numbers != np.round(numbers)).any():  # 03.2024 would come before 04.2023
         table.refuse(name, unclear, "is neither a date nor a whole number, such as a year.")
     codes, distinct = pd.factorize(numbers)
-    if (dates := _dates_with_year_last(pd.Series(distinct).map(spelled))) is None:
+    digits = pd.Series(distinct).map(spelled)
+    dates = _dates_with_year_last(digits)
+    if dates is None and (orders := _orders_of_six_digits(digits)):
+        if options.date_order in orders:
+            dates = digits.str.zfill(6).str.replace(r"(\d\d)\B", r"\1/", regex=True)
+        else:
+            table.notes.append(
+                f"{name!r} was sorted as numbers. If {digits.iloc[0]} is a date that ends in its "
+                f'year, give `date_order="{orders[0]}"`.'
+            )
+    if dates is None:
         return numbers
     frame = dates.iloc[codes].set_axis(table.frame.index).to_frame(name)
     return read_dates(replace(table, frame=frame), name, options.date_order)
@@ -116,6 +126,15 @@ def _dates_with_year_last(digits: pd.Series) -> pd.Series | None:
     if not year_last.any() or (year_last | year_first).mean() < 0.5:
         return None
     return digits.mask(year_last, padded.str[:2] + "/" + padded.str[2:4] + "/" + padded.str[4:])
+
+
+def _orders_of_six_digits(digits: pd.Series) -> list[str]:
+    """The orders in which all are dates such as 251020. Years with their months are not."""
+    if digits.str.len().min() < 5 or digits.str.fullmatch(YEAR + MONTH).all():
+        return []
+    forms = {"dmy": DAY + MONTH, "mdy": MONTH + DAY}
+    padded = digits.str.zfill(6)
+    return [order for order, form in forms.items() if padded.str.fullmatch(form + r"\d\d").all()]
 
 
 def _by_group(groups: np.ndarray, options: HoldoutOptions) -> Choice:
