@@ -441,3 +441,11 @@ def test_two_spellings_of_one_number_are_refused_unless_the_column_is_text(terms
         )
     text = pd.DataFrame({"x": ["0.5", "0.50"]})
     assert estimator("poisson", **terms).fit(text, [1, 2]).predict(text) == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize("typed", ["Town.", "\uff54\uff4f\uff57\uff4e"])
+def test_levels_that_look_alike_stay_apart_with_a_notice(typed):
+    X = pd.DataFrame({"area": ["town", "city", typed] * 20})
+    with pytest.warns(Notice, match="look alike, but are separate levels"):
+        model = OffsetRegressor(family="poisson").fit(X, [1, 2, 3] * 20)
+    assert model.predict(X[:3]) == pytest.approx([1, 2, 3])

@@ -97,6 +97,21 @@ def test_a_number_outside_the_training_range_gets_a_notice(log, code):
     assert f"'age' holds {code} in 120 rows" in " ".join(model.fit(coded, log["failed"]).notes_)
 
 
+@pytest.mark.parametrize(("fitted", "given"), [("float64", "float32"), ("float32", "float64")])
+def test_single_precision_is_within_the_training_range(log, fitted, given):
+    X = log[["judge", "accepted"]].assign(x=log["x"].clip(-0.7, 1.1))
+    model = classifier().fit(X.astype({"x": fitted}), log["failed"])
+    with warnings.catch_warnings(action="error"):
+        risks = model.predict_proba(X.astype({"x": given}))
+    assert risks == pytest.approx(model.predict_proba(X), abs=1e-6)
+
+
+def test_levels_that_look_alike_get_a_notice(log):
+    X = log[["judge", "accepted", "x"]].assign(area=np.where(log.index % 9, "town", "town."))
+    with pytest.warns(Notice, match="'town' and 'town.' look alike"):
+        classifier().fit(X, log["failed"])
+
+
 def test_it_warns_where_lenient_people_got_safer_cases():
     log = sl.simulate(
         seed=0, judges=20, cases_per_judge=300, courts=2, court_risk_shift=0.5, court_rate_shift=0.2

@@ -8,7 +8,7 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count, listing
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import are_dates, folded
+from selective_labels.tables.text import are_dates, folded, look_alike_notes
 
 FEW_LEVELS = 100  # so many are never taken for ids, however short the log
 
@@ -28,7 +28,8 @@ class _Number:
 
     def read(self, table: Table) -> np.ndarray:
         values, (low, high) = table.quantities(self.name, allow_missing=True), self.span
-        if outside := int(np.sum((values < low) | (values > high))):
+        slack = np.finfo(np.float32).eps * np.abs(self.span)  # an end, in single precision
+        if outside := int(np.sum((values < low - slack[0]) | (values > high + slack[1]))):
             farthest = values[np.nanargmax(np.maximum(low - values, values - high))]
             table.notes.append(
                 f"{self.name!r} is outside its training range, {low:.7g} to {high:.7g}, in "
@@ -87,7 +88,9 @@ class FeatureEncoder:
         learned: list[_Number | _Category] = []
         for name, column in features.items():
             learned.append((_Category if column.dtype == "category" else _Number).learn(column))
-            if column.dtype == "category" and are_dates(column.cat.categories.astype(str)):
+            levels = column.cat.categories.astype(str) if column.dtype == "category" else []
+            notes.extend(look_alike_notes(name, levels))
+            if are_dates(levels):
                 notes.append(
                     f"The dates in {name!r} are treated as categories, which say nothing of a "
                     "later date. For a trend, give a number, such as the year."

@@ -36,7 +36,7 @@ from selective_labels.offsets.terms.precision import (
 from selective_labels.offsets.terms.registry import asked_for, partners_of
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import are_dates
+from selective_labels.tables.text import are_dates, look_alike_notes
 
 FEWEST_ROWS_TO_SUSPECT = 50
 FEWEST_IDS = 20
@@ -191,6 +191,7 @@ def _check_feature(
                 f"The dates in {name!r} are treated as categories, so a later date will be "
                 "predicted as the base level. For a trend, give a number, such as the year."
             )
+        notes.extend(look_alike_notes(name, values.categories))
         return
     if note := special_code_note(name, values):
         notes.append(note)

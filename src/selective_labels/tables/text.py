@@ -37,6 +37,19 @@ def are_dates(levels: Collection[str]) -> bool:
     return len(levels) > 0 and all(re.match(_DATE, level) for level in levels)
 
 
+def look_alike_notes(name: Any, levels: Collection[str]) -> list[str]:
+    """On levels that differ only in a final full stop, or in the width of their letters."""
+    first: dict[str, str] = {}
+    for level in levels:
+        key = unicodedata.normalize("NFKC", folded(level)).rstrip(".")
+        if (other := first.setdefault(key, level)) != level:
+            return [
+                f"In {name!r}, {other!r} and {level!r} look alike, but are separate levels. "
+                "If they are one, write it in one way."
+            ]
+    return []
+
+
 def answer(value: Any) -> str:
     """Like `folded`, but every spelling of yes is '1' and every spelling of no is '0'."""
     text = unicodedata.normalize("NFKC", folded(value))
