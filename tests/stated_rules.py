@@ -12,7 +12,7 @@ PHRASES = {
     rf"(?:cases|those) that score below {NUMBER}": np.less,
     rf"(?:cases|those) that score above {NUMBER}": np.greater,
     rf"those that score {NUMBER}": np.equal,
-    "the unscored": np.isnan,
+    "(?:all )?the unscored": np.isnan,
     "every scored case": np.isfinite,
 }
 

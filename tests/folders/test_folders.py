@@ -38,6 +38,7 @@ sys.addaudithook(interrupt)
 with Results("count", []).replacing(folder) as scratch:
     for name in {list(NEW)}:
         (scratch / name).write_text("new")
+sys.exit(next(steps) > int(step))  # some errors are passed over, but more steps may follow
 """
 
 
@@ -76,7 +77,8 @@ def test_an_interruption_at_any_step_leaves_one_run(tmp_path, how, links):
         assert not [path for path in folder.iterdir() if path.is_symlink() or path.is_dir()]
         if status == 0:
             break
-    assert (seen[0], seen[-1]) == (OLD | MINE, NEW | MINE)
+    assert OLD | MINE in seen
+    assert seen[-1] == NEW | MINE
 
 
 def test_only_an_earlier_runs_files_are_removed(tmp_path, monkeypatch):

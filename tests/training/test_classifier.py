@@ -10,7 +10,11 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -247,3 +251,14 @@ def test_dates_among_the_features_get_a_notice():
     with pytest.warns(Notice) as caught:
         sl.SelectionClassifier(decision="accepted").fit(X, [0, 0, 1] * 4)
     assert any("dates in 'day' are treated as categories" in str(w.message) for w in caught)
+
+
+def test_a_default_stack_is_a_model(log):
+    stack = StackingClassifier([("only", LogisticRegression())], cv=2)
+    rows = log[["judge", "accepted", "x"]]
+    stacked, plain = (classifier(model).fit(rows, log["failed"]) for model in (stack, None))
+    assert stacked.corrected_
+    risks = [model.predict_proba(rows)[:, 1].mean() for model in (stacked, plain)]
+    assert risks[0] == pytest.approx(risks[1], abs=0.02)
+    roles = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed"}
+    assert len(sl.evaluate(log, **roles, features="x", model=stack).verdicts)

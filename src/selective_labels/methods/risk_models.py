@@ -14,10 +14,15 @@ RiskModel = Literal["logistic", "gradient_boosting", "random_forest"]
 def check_model(model: Any, option: str = "model") -> None:
     if isinstance(model, str):
         require_choice(option, model, get_args(RiskModel))
-    elif isinstance(model, type) or not (
-        hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-    ):
+    elif isinstance(model, type) or not _gives_risk(model):
         raise InputError(f"{option} must be a name or a scikit-learn classifier, not {model!r}.")
+
+
+def _gives_risk(model: Any) -> bool:
+    """A stack shows these methods only once it is fitted, if its final estimator is the default."""
+    unfitted_stack = settings_of(model).get("final_estimator", False) is None
+    holder = type(model) if unfitted_stack else model
+    return hasattr(holder, "predict_proba") or hasattr(holder, "decision_function")
 
 
 def own_classifier(model: Any, seed: int = 0) -> Any:

@@ -58,7 +58,7 @@ def _part_total(row: Any) -> str:
         "frequency": f"The frequency predicts {expected} claims",
         "severity": f"The severity prices the claims that were paid at {expected}",
     }
-    miss = f" ({row.expected / row.actual - 1:+.1%})" if row.actual else ""
+    miss = f" ({row.expected / row.actual - 1:+z.1%})" if row.actual else ""
     return f"{said[row.part]}, against an actual {number(row.actual)}{miss}."
 
 

@@ -66,7 +66,7 @@ def accepted_by(rule: Rule) -> str:
     scored = f"cases that score {value} or {beyond}"
     if rule.share < 1:
         scored = f"cases that score {side} {value}, and {by_lot} those that score {value}"
-    return f"{scored}, and the unscored" if rule.unscored == "safest" else scored
+    return f"{scored}, and all the unscored" if rule.unscored == "safest" else scored
 
 
 def turned_down_by(rule: Rule) -> str:
@@ -78,9 +78,9 @@ def turned_down_by(rule: Rule) -> str:
         }
     else:
         parts = {
-            f"those that score {'below' if rule.higher_is_safer else 'above'} {value}": True,
+            f"those that score {'below' if rule.higher_is_safer else 'above'} {value}": not rule.is_last,
             f"{by_lot} those that score {value}": rule.share < 1,
-            "the unscored": rule.unscored == "riskiest",
+            "all the unscored": rule.unscored == "riskiest",
         }
     return ", and ".join(part for part, applies in parts.items() if applies) or "none"
 

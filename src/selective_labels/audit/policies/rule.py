@@ -21,6 +21,7 @@ class Rule:
     share: float
     higher_is_safer: bool
     unscored: Literal["riskiest", "safest"] | None  # how they rank, if there are any
+    is_last: bool  # the score is graded, and no case has a riskier grade
 
     @classmethod
     def of(cls, score: Score, weight: np.ndarray, cutoff: float, share: float = 1.0) -> Self:
@@ -33,7 +34,8 @@ class Rule:
             end = np.min(risk, where=risk > at, initial=np.inf)
             end = end if share == 1 else np.nextafter(at, np.inf)
             cutoff = next(c for c in _roundings(cutoff) if at <= score.as_risk(c) < end)
-        return cls(float(cutoff), float(share), score.higher_is_safer, score.unscored)
+        is_last = share < 1 and not np.any((risk > at) & np.isfinite(risk))
+        return cls(float(cutoff), float(share), score.higher_is_safer, score.unscored, is_last)
 
 
 def _roundings(value: float) -> Iterator[float]:
