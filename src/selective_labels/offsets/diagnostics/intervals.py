@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import copies_of, is_whole
@@ -61,13 +61,15 @@ class Jackknife:
         return int(squares.argmax()) if squares.max() > self.copies @ squares / 2 else None
 
     def _share_of_noise(self) -> float:
-        """How much of the scores' variance is luck in the fit, by a jackknife over the folds.
+        """How much of the scores' variance may be luck in the fit, by a jackknife over the folds.
 
-        Each row helps to predict the rows that help to predict it, so that luck counts twice.
+        Each row helps to predict the rows that help to predict it, so that luck counts twice. A
+        lucky fit looks like signal, so this is the upper 95% limit that so few folds allow.
         """
         if not self.scores.any():
             return 0
-        noise = (len(self.scores) - 1) * self.scores.var(axis=0, ddof=1).mean()
+        freedom = len(self.scores) - 1
+        noise = freedom * self.scores.var(axis=0, ddof=1).mean() * freedom / chdtri(freedom, 0.95)
         return np.fmin(noise / np.mean(self.scores**2), 1)
 
     def _squares(self) -> np.ndarray:
