@@ -11,6 +11,7 @@ all: $(READY)
 	.venv/bin/snakemake --cores $(CORES)
 
 quick: $(READY)
+	@echo "The keys in workflow/configs/quick.yaml override those in config.yaml."
 	.venv/bin/snakemake --cores $(CORES) --configfile workflow/configs/quick.yaml
 
 test: $(READY)

@@ -2,6 +2,9 @@ from snakemake.utils import min_version
 
 from selective_labels.errors import InputError
 from selective_labels.pipeline.config import Config
+from selective_labels.pipeline.plans import notes, plans
+from selective_labels.pipeline.targets import Targets
+from selective_labels.pipeline.workers import NOTE
 
 min_version("9.12")
 
@@ -14,25 +17,31 @@ report: "workflow/report/workflow.rst"
 
 try:
     settings = Config.checked(config)
+    PLANS = plans(settings)
+    TARGETS = Targets.of(settings, PLANS)
 except InputError as error:
     sys.exit(f"The config is not valid, so no job was started.\n{error}")
+
+for note in notes(settings, PLANS):
+    logger.warning(NOTE + note)
 
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/curves.smk"
-include: "workflow/rules/sweeps.smk"
-include: "workflow/rules/beyond.smk"
-include: "workflow/rules/decisions.smk"
-include: "workflow/rules/training.smk"
-include: "workflow/rules/umpires.smk"
-include: "workflow/rules/mammograms.smk"
-include: "workflow/rules/logs.smk"
-include: "workflow/rules/offsets.smk"
-include: "workflow/rules/coverage.smk"
+include: "workflow/rules/studies.smk"
+include: "workflow/rules/files.smk"
 
 
 rule all:
     default_target: True
     input:
-        default_results,
-        "results/provenance.json",
+        TARGETS.only or [*TARGETS.default, "results/provenance.json"],
+
+
+for target, results in TARGETS.by_rule.items():
+
+    rule:
+        name:
+            target
+        input:
+            results,

@@ -66,7 +66,8 @@ methods:
 
 # Each entry gives results/paper/<name>.csv, .tex, .png and .pdf. It needs `parameter` (any key of
 # `simulation`) and `values`, or a `grid` of several. It may override simulation, features, model,
-# rates, methods and replicates, or name a `world` of your own: see docs/own-study.md.
+# rates, methods and replicates, or name a `world` of your own: see docs/own-study.md. Keys under
+# `method_parameters` go to the methods instead, and `confidence: 0.95` adds coverage and width.
 # With `beyond: true` it is also drawn in results/beyond/, with the selection model added.
 sweeps:
   beta_z:
@@ -183,7 +184,18 @@ offset_experiments:
 #   motor: {path: data/claims.csv, target: claims, family: poisson, exposure: years}
 offset_models: {}
 
-# On request (`snakemake umpires`): real decisions. docs/umpires.md says where to get the file.
+# On request (`snakemake real_logs`): every method against the truth, on real decisions. A public
+# source that is not in data/ is downloaded. For a file of your own, give its `path` and columns:
+#   mine: {path: data/mine.csv, decision_maker: judge, decision: accepted, score: risk, truth: truth}
+real_logs:
+  logs:
+    umpires: {source: umpires}
+    mammograms_FFDM: {source: mammograms, modality: FFDM}
+    mammograms_SFM: {source: mammograms, modality: SFM}
+    rearrests: {source: rearrests}
+    ecgs: {source: ecgs}
+
+# On request (`snakemake umpires`): the umpires, against better and worse models.
 umpires:
   path: data/umpires.rda
   handicaps: [0.15, 0.3, 0.5, 0.75, 1.0]   # noise, in feet, in the location that the model sees
@@ -191,7 +203,7 @@ umpires:
   rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
   methods: [selection_model, contraction, labeled_only, propensity_weighting]
 
-# On request (`snakemake mammograms`): radiologists' reads. docs/mammograms.md builds the file.
+# On request (`snakemake mammograms`): the radiologists, all together and in small sets.
 mammograms:
   path: data/mammography_log.csv.gz
   readers: [5, 10, 20]   # besides the whole log, audit random sets of this many

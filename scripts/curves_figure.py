@@ -1,8 +1,8 @@
 """Draw the mean curves."""
 
-import pandas as pd
-
-from selective_labels.reporting.studies import curves_figure
+from selective_labels.experiments.summaries import read_result
+from selective_labels.reporting.method_figures import curves_figure
 from selective_labels.reporting.style import save_figure
 
-save_figure(curves_figure(pd.read_csv(snakemake.input.table)), snakemake.output)
+figure = curves_figure(read_result(snakemake.input.table), snakemake.params.own)
+save_figure(figure, snakemake.output)

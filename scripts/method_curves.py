@@ -4,10 +4,8 @@ import pandas as pd
 
 from selective_labels.experiments.replicate import apply_to_batch, estimate_curves
 from selective_labels.experiments.study import Study
-from selective_labels.pipeline.jobs import plain_failure
 from selective_labels.tables.writing import write_table
 
 cases = pd.read_parquet(snakemake.input.cases)
-with plain_failure("ar_fr_curves", snakemake.log[0]):
-    table = apply_to_batch(estimate_curves, Study.checked(snakemake.params.study), cases)
+table = apply_to_batch(estimate_curves, Study.checked(snakemake.params.study), cases)
 write_table(table, snakemake.output[0])

@@ -1,10 +1,11 @@
-"""Run a batch of replicates from simulation to curves."""
+"""Run a batch of any study's replicates."""
 
-from selective_labels.experiments.replicate import run_batch
-from selective_labels.experiments.study import Study
-from selective_labels.pipeline.jobs import plain_failure
+from pkgutil import resolve_name
+
+from pydantic import validate_call
+
 from selective_labels.tables.writing import write_table
 
-with plain_failure(snakemake.params.where, snakemake.log[0]):
-    curves = run_batch(Study.checked(snakemake.params.study), snakemake.params.replicates)
-write_table(curves, snakemake.output[0])
+job = snakemake.params
+run = validate_call(resolve_name(f"selective_labels.experiments.{job.function}"))
+write_table(run(**job.arguments, replicates=job.replicates), snakemake.output[0])

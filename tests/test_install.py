@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import selective_labels as sl
+from selective_labels.errors import Notice
 from selective_labels.pipeline import layout
 
 HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
@@ -18,10 +19,16 @@ def test_laying_out_again_keeps_edits_and_upgrades_the_rest(tmp_path, monkeypatc
     for name in ("config.yaml", "scripts/split.py"):
         (newer / name).write_text("upgraded")
     (folder / "config.yaml").write_text("mine")
-    monkeypatch.setattr(layout, "_source", lambda: newer)
+    (newer / "scripts/claims.py").unlink()
+    monkeypatch.setattr(layout, "shipped", lambda: newer)
     assert layout.lay_out(folder) == layout.lay_out(folder) == ["config.yaml"]
     assert (folder / "config.yaml").read_text() == "mine"
     assert (folder / "scripts/split.py").read_text() == "upgraded"
+    assert not (folder / "scripts/claims.py").exists()
+    (folder / "Snakefile").write_text("mine")
+    (newer / "Snakefile").write_text("upgraded")
+    with pytest.warns(Notice, match="changed Snakefile"):
+        layout.lay_out(folder)
 
 
 def test_another_pipeline_is_left_alone(tmp_path):

@@ -8,7 +8,7 @@ from tariff_world import PAIRS, TERMS, policies
 
 import selective_labels as sl
 from selective_labels.offsets import load
-from selective_labels.pipeline.config import ModelEntry
+from selective_labels.pipeline.sections import ModelEntry
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

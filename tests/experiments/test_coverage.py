@@ -7,8 +7,9 @@ from helpers import curve, evaluate, prepared
 
 import selective_labels as sl
 from selective_labels.audit.differences import paired_differences
-from selective_labels.experiments.coverage import coverage_batch, coverage_table
+from selective_labels.experiments.coverage import coverage_batch
 from selective_labels.experiments.study import Study
+from selective_labels.experiments.study_tables import coverage_table
 from selective_labels.log.cases import Cases
 from selective_labels.methods.contraction import contraction, lower_bound, upper_bound
 

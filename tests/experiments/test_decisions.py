@@ -6,7 +6,8 @@ import pytest
 import yaml
 from helpers import ROOT
 
-from selective_labels.experiments.decisions import decisions_batch, decisions_table
+from selective_labels.experiments.decisions import decisions_batch
+from selective_labels.experiments.study_tables import decisions_table
 from selective_labels.pipeline.config import Config
 from selective_labels.simulation.bench import draw_bench
 from selective_labels.simulation.cases import draw_log

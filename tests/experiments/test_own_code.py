@@ -1,4 +1,4 @@
-"""A researcher's own worlds, methods and models, and the tables made of them."""
+"""A researcher's own worlds, methods and models."""
 
 from pathlib import Path
 
@@ -7,16 +7,12 @@ import pandas as pd
 import pytest
 import yaml
 from helpers import ROOT, curve, evaluate
-from scipy.stats import ttest_rel
 from sklearn.metrics import roc_auc_score
 
 import selective_labels as sl
-from selective_labels.experiments.grids import grid_tables
 from selective_labels.experiments.replicate import run_batch
 from selective_labels.pipeline.config import Config
 from selective_labels.pipeline.dependencies import own_files
-from selective_labels.reporting.latex import latex_table
-from selective_labels.reporting.studies import grid_figure
 
 BASE = yaml.safe_load((ROOT / "config.yaml").read_text())
 MINE = """
@@ -54,6 +50,15 @@ def spy(cases, rates):
 
 def short(cases, rates):
     return rates[:2]
+
+def seven(cases, rates):
+    return rates * 0 + 7
+
+def silent(cases, rates):
+    return rates * np.nan
+
+def extrapolation(cases, rates):
+    return rates / 8
 
 def contraction(cases, rates):
     return rates
@@ -98,6 +103,17 @@ def studies(**sweep):
 def test_a_function_is_scored_where_it_answers(small_log):
     found = curve(evaluate(small_log, methods=["mine.py:flat"], rates=[0.2, 0.5, 0.9]), "flat")
     assert found.to_dict() == pytest.approx({r: r * small_log["failed"].mean() for r in (0.2, 0.5)})
+
+
+def test_a_method_that_never_answers_gets_a_warning(small_log):
+    result = evaluate(small_log, methods=["contraction", "mine.py:silent"])
+    assert "'silent' gave no answer at any rate" in " ".join(str(result).split())
+
+
+def test_a_later_built_in_gives_way_to_a_users_method(small_log):
+    result = evaluate(small_log, methods=["extrapolation", "mine.py:extrapolation"], rates=[0.4])
+    assert list(curve(result, "extrapolation")) == [0.05]
+    assert any("takes the place of the built-in" in note for note in result.notes)
 
 
 def test_a_method_cannot_spoil_another(small_log):
@@ -152,6 +168,7 @@ def test_faults_in_the_config_stop_before_any_job(sweep, message):
         ({"grid": {"fault": ["unseeded"]}}, "two different logs for one seed"),
         ({"grid": {"size": [-1]}}, r"(?s)mine.py:ward raised.*mine.py\", line 8.*negative"),
         ({"methods": ["mine.py:short"]}, r"'short' must return .* the shape \(2,\)"),
+        ({"methods": ["mine.py:seven"]}, "'seven' returned a failure rate of 7.0"),
     ],
 )
 def test_faults_in_a_job_name_the_function_and_the_seed(sweep, message):
@@ -192,36 +209,3 @@ def test_judges_of_a_table_see_its_private_columns():
     skill = [roc_auc_score(log["would_fail"], ~log["accepted"]) for log in logs]
     assert skill[1] > skill[0] + 0.1
     assert set(run_batch(sighted, [0])["method"]) == {"flat"}
-
-
-def test_differences_are_paired_on_the_rates_that_both_methods_have():
-    (study,) = studies(methods=["labeled_only", "mine.py:flat"])
-    curves = run_batch(study, range(5))
-    (row,) = grid_tables([({}, curves)], "labeled_only")["differences"].itertuples()
-    shared = curves[curves["point"] < 0.55].eval("miss = abs(failure_rate - truth)")
-    errors = shared.pivot_table("miss", "replicate", "method")
-    expected = ttest_rel(errors["flat"], errors["labeled_only"]).confidence_interval()
-    assert (row.ci_low, row.ci_high) == pytest.approx(tuple(expected))
-
-
-def test_latex_keeps_names_as_text():
-    table = pd.DataFrame(
-        {"a_b": ["[50%] <&>"] * 2, "method": ["my_own", "contraction"], "mae": [-0.01234, 0.5]}
-    )
-    lines = latex_table(table.assign(se=0.00123), ["a_b", "method"], {"mae": "se"}).splitlines()
-    assert lines[2:] == [
-        r"\toprule",
-        r"a\_b & my\_own & Contraction \\",
-        r"\midrule",
-        r"{}[50\%] \textless{}\&\textgreater{} & $-$0.0123 (0.0012) & 0.5000 (0.0012) \\",
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-
-
-@pytest.mark.parametrize("keys", range(5))
-def test_a_grid_has_a_panel_for_each_value_of_its_later_keys(keys):
-    levels = {f"k{key}": ["$a", "b"] for key in range(keys)} | {"method": ["contraction", "own"]}
-    table = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
-    figure = grid_figure(table.assign(mae=0.1, se=0.01, replicates=2), None, False)
-    assert [len(axes.containers) for axes in figure.axes] == [2] * 2 ** max(keys - 1, 0)

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-
-from selective_labels.experiments import training
 from selective_labels.reporting.training_study import training_study_figure
+
+from selective_labels.experiments import study_tables, training
 
 
 def test_the_correction_helps_where_something_is_hidden_and_is_harmless_elsewhere():
     worlds = ("family_support", "nothing_hidden")
     logs = {name: training.training_batch(name, "logistic", 20_000, 7, range(2)) for name in worlds}
-    table = training.training_table(logs)
+    table = study_tables.training_table(logs)
     story, control = (table[table["world"] == name].set_index("method") for name in worlds)
     assert story.loc["correction", "gap_closed"] > 0.85
     assert story.loc[["reweighting", "fuzzy_augmentation"], "gap_closed"].max() < 0.3
@@ -29,7 +29,7 @@ def test_the_error_of_the_gap_closed_is_its_spread_over_studies():
         loss = rng.normal([0.7, 0.62, 0.6], 0.01, (30, 3)) + rng.normal(0, 0.05, (30, 1))
         return pd.DataFrame({"log_loss": loss.ravel(), "auc": 0.5}, rows).reset_index()
 
-    table = training.training_table({str(i): study() for i in range(100)})
+    table = study_tables.training_table({str(i): study() for i in range(100)})
     correction = table[table["method"] == "correction"]
     assert correction["gap_closed"].mean() == pytest.approx(0.8, abs=0.01)
     assert correction["gap_closed_se"].mean() == pytest.approx(

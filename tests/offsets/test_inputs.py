@@ -10,8 +10,9 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import selective_labels as sl
-from selective_labels.experiments.offsets.run import run_experiment
+from selective_labels.experiments.offsets.run import offsets_batch
 from selective_labels.experiments.offsets.study import OffsetStudy
+from selective_labels.experiments.study_tables import offsets_table
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 
 X, Y, RATE = claims(400)
@@ -257,7 +258,7 @@ def test_a_letter_is_not_taken_for_another_levels_yes_or_no(levels, stranger):
 
 
 def experiment(name):
-    table = run_experiment(name, OffsetStudy(replicates=2, sample_sizes=[100]), seed=0)
+    table = offsets_table(offsets_batch(name, OffsetStudy(sample_sizes=[100]), 0, range(2)))
     return table.set_index(["panel", "series", "setting"])["value"].sort_index()
 
 

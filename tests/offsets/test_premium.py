@@ -20,7 +20,7 @@ from selective_labels.cli import app
 from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor, load
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.storage.files import _checksum
-from selective_labels.pipeline.config import ModelEntry
+from selective_labels.pipeline.sections import ModelEntry
 from selective_labels.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")

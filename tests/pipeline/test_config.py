@@ -38,6 +38,10 @@ def test_docs_describe_every_key():
         ({"sweeps": {"../s": {"parameter": "judges", "values": [5]}}}, "only letters"),
         ({"offset_models": {"a": {"path": "{x}.csv", "target": "y"}}}, "a.path: .* braces"),
         ({"decisions": {"replicates": 2, "worlds": {"a": {"days": 9}}}}, "worlds.a: .* days"),
+        ({"sweeps": {"s": {"grid": {"a": [1]}, "method_parameters": "b"}}}, "'b', which is not"),
+        ({"sweeps": {"s": {"grid": {"a": [1]}, "method_parameters": "a"}}}, "None of .* 'a'"),
+        ({"real_logs": {"logs": {"a": {"source": "umpire"}}}}, "real_logs.logs.a: source"),
+        ({"real_logs": {"logs": {"a": {"path": "x.csv", "decision": "d"}}}}, "a: Name one column"),
         ({"logs": {"a": {"path": "x.csv"}}}, "logs.a.decision: This key is required"),
     ],
 )
@@ -50,6 +54,7 @@ def test_a_script_depends_on_just_the_code_that_it_uses():
     def names(script):
         return {Path(file).name for file in library_files(ROOT / "scripts" / script)}
 
-    assert {"ranking.py", "bench.py"} <= names("run_batch.py")
-    assert "style.py" not in names("run_batch.py")
+    assert {"split.py", "ranking.py", "bench.py"} <= names("split.py")
+    assert "style.py" not in names("split.py")
+    assert "veto.py" not in names("summarise.py")
     assert {"audit.html", "audit_figures.py"} <= names("audit_log.py")

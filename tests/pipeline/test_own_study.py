@@ -44,7 +44,11 @@ def example(tmp_path_factory):
     example = Example(tmp_path_factory.mktemp("example"))
     done = example.run()
     assert done.returncode == 0, done.stdout
-    assert str(ROOT / "src") not in done.stdout
+    log = (example.study / "results/work/snakemake.log").read_text()
+    assert "site/selective_labels" in log
+    assert str(ROOT / "src") not in log
+    assert "results/paper/clinic.csv" in done.stdout
+    assert len(done.stdout) < 1000
     return example
 
 

@@ -1,13 +1,16 @@
 """`reproduce` with a user's own arguments for Snakemake."""
 
+import re
 import subprocess
 import sys
 
 import pytest
+import yaml
 
 from selective_labels.errors import InputError
 from selective_labels.pipeline.launch import Launch
 from selective_labels.pipeline.layout import lay_out
+from selective_labels.pipeline.quick import quick_overlay
 
 
 def reproduce(cwd, *arguments):
@@ -59,7 +62,7 @@ def test_arguments_that_leave_doubt_are_refused(tmp_path, monkeypatch, given, me
     (tmp_path / "both.yaml").write_text("seed: 1")
     (study / "both.yaml").write_text("seed: 2")
     with pytest.raises(InputError, match=message):
-        Launch.of(study, given, cores="2", quick=False)
+        Launch.of(study, given, cores="2")
 
 
 @pytest.mark.parametrize(
@@ -68,8 +71,33 @@ def test_arguments_that_leave_doubt_are_refused(tmp_path, monkeypatch, given, me
 def test_all_cores_are_used_only_if_the_user_sets_no_limit(tmp_path, given):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/config.yaml").write_text("jobs: 1")
-    assert Launch.of(tmp_path, given.split(), None, quick=False).arguments == given.split()
+    assert Launch.of(tmp_path, given.split(), None).arguments == given.split()
 
 
 def test_all_cores_are_the_default(tmp_path):
-    assert Launch.of(tmp_path, ["-k"], None, quick=False).arguments == ["--cores", "all", "-k"]
+    assert Launch.of(tmp_path, ["-k"], None).arguments == ["--cores", "all", "-k"]
+
+
+@pytest.mark.parametrize(
+    ("given", "quiet"),
+    [("paper -k", True), ("-n", False), ("-nq", False), ("--dag", False), ("--summary", False)],
+)
+def test_only_a_run_that_builds_is_quiet(tmp_path, given, quiet):
+    assert Launch.of(tmp_path, given.split(), None).only_builds == quiet
+
+
+def test_edits_outrank_the_quick_settings(tmp_path):
+    lay_out(tmp_path)
+    config = yaml.safe_load((tmp_path / "config.yaml").read_text())
+    config["replicates"], config["sweeps"]["beta_z"]["values"] = 3, [2]
+    del config["sweeps"]["judge_noise"]
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    assert "replicates, sweeps.beta_z.values, sweeps.judge_noise take" in quick_overlay(tmp_path)[1]
+    (study := tmp_path / "study").mkdir()
+    (study / "config.yaml").write_text(yaml.safe_dump(config))
+    plan = reproduce(tmp_path, "--quick", "--only", "beta_z", "--", "-n")
+    assert set(re.findall(r"output: ([^,\s]+)", plan)) == {
+        "results/work/environment.json",
+        "results/work/sweeps/beta_z/2/0-2.csv",
+        "results/paper/beta_z.csv",
+    }

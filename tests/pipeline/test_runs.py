@@ -98,6 +98,8 @@ def test_every_result_is_built(built):
     for name in ("paper/ar_fr_curves", "beyond/shape", "beyond/worlds.differences"):
         assert r"\toprule" in (built.folder / f"results/{name}.tex").read_text()
     assert list(built.table("paper/beta_z.csv"))[:4] == ["value", "method", "mae", "se"]
+    assert set(built.table("paper/beta_z.curves.csv")["value"]) == {0, 3}
+    assert {"extrapolation", "latent_logit"} <= set(built.table("beyond/worlds.csv")["method"])
     assert list(built.table("paper/claims.csv"))[:3] == ["claim", "holds", "evidence"]
     assert len(built.table("logs/example/verdicts.csv")) > 1
     assert "selection_model" in set(built.table("beyond/shape.csv")["method"])
@@ -135,10 +137,17 @@ def test_a_new_grid_value_runs_only_that_value_and_what_follows(built):
     assert built.planned(sweeps=sweeps) == {
         "results/work/sweeps/beta_z/1/0-3.csv",
         "results/paper/beta_z.csv",
-        "results/paper/beta_z.png",
         "results/paper/claims.csv",
         "results/provenance.json",
     }
+
+
+def test_released_targets_keep_their_names(built):
+    released = """all paper beyond logs offsets coverage umpires mammograms claims provenance
+        simulate split fit_model method_curves mean_curves curves_figure sweep_point
+        worlds_table worlds_figure decisions_table decisions_figure training_table training_figure
+        umpire_table mammogram_table environment"""
+    assert set(released.split()) <= set(built.run("--list-rules").split())
 
 
 def test_an_upgrade_remakes_the_results_before_their_provenance(built):
@@ -185,5 +194,5 @@ def test_editing_the_library_reruns_the_rules_that_use_it(built):
         with (built.folder / "src/selective_labels" / module).open("a") as file:
             file.write("# edited\n")
         planned = built.planned()
-        assert "results/paper/beta_z.png" in planned
+        assert "results/paper/beta_z.csv" in planned
         assert ("results/work/sweeps/beta_z/0/0-3.csv" in planned) == simulations_rerun

@@ -1,7 +1,21 @@
 # The main experiment, step by step: simulate -> split -> fit -> one curve per method -> mean.
+from selective_labels.methods.registry import own_names
+from selective_labels.own_code import short_name
+
 STEPS = "results/work/ar_fr_curves/{batch}"
 METHODS = {short_name(method): method for method in settings.methods}
-STEP_JOB = batch_job(lambda _: settings.study(), whole_batch_in_memory=True)
+PLAIN_SWEEPS = [name for name, s in settings.sweeps.items() if s.parameter and not s.world]
+
+
+def step_need(resource):
+    def need(wildcards, attempt):
+        count = len(replicates(wildcards))
+        return needs.for_world(settings.simulation, count, attempt, at_once=count)[resource]
+
+    return need
+
+
+STEP_JOB = {resource: step_need(resource) for resource in SMALL_JOB}
 
 
 def study_part(*keys):
@@ -16,16 +30,13 @@ rule simulate:
         f"{STEPS}/cases.parquet",
     log:
         "results/work/job_logs/simulate/{batch}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **STEP_JOB,
     params:
         study=study_part("simulation"),
         replicates=replicates,
-    script:
-        "../../scripts/simulate.py"
+    run:
+        run_script("simulate", input, output, params, log)
 
 
 rule split:
@@ -36,15 +47,12 @@ rule split:
         f"{STEPS}/split.parquet",
     log:
         "results/work/job_logs/split/{batch}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **STEP_JOB,
     params:
         study=study_part("simulation", "features", "train_share"),
-    script:
-        "../../scripts/split.py"
+    run:
+        run_script("split", input, output, params, log)
 
 
 rule fit_model:
@@ -56,15 +64,13 @@ rule fit_model:
         f"{STEPS}/scored_test_cases.parquet",
     log:
         "results/work/job_logs/fit_model/{batch}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **STEP_JOB,
     params:
         study=study_part("simulation", "features", "model"),
-    script:
-        "../../scripts/fit_model.py"
+        where="ar_fr_curves",
+    run:
+        run_script("fit_model", input, output, params, log)
 
 
 rule method_curves:
@@ -76,16 +82,14 @@ rule method_curves:
         f"{STEPS}/curves/{{method}}.csv",
     log:
         "results/work/job_logs/method_curves/{batch}/{method}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **STEP_JOB,
     params:
         study=lambda wildcards: study_part("simulation", "features", "rates")
         | {"methods": [METHODS[wildcards.method]]},
-    script:
-        "../../scripts/method_curves.py"
+        where="ar_fr_curves",
+    run:
+        run_script("method_curves", input, output, params, log)
 
 
 rule mean_curves:
@@ -97,15 +101,14 @@ rule mean_curves:
         "results/paper/ar_fr_curves.tex",
     log:
         "results/work/job_logs/mean_curves.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **SMALL_JOB,
     params:
-        methods=settings.methods,
-    script:
-        "../../scripts/mean_curves.py"
+        methods=list(METHODS),
+        own=own_names(settings.methods),
+        where="ar_fr_curves",
+    run:
+        run_script("mean_curves", input, output, params, log)
 
 
 rule curves_figure:
@@ -117,10 +120,23 @@ rule curves_figure:
         "results/paper/ar_fr_curves.pdf",
     log:
         "results/work/job_logs/curves_figure.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **SMALL_JOB,
-    script:
-        "../../scripts/curves_figure.py"
+    params:
+        own=own_names(settings.methods),
+    run:
+        run_script("curves_figure", input, output, params, log)
+
+
+rule claims:
+    input:
+        code("claims"),
+        tables=expand("results/paper/{name}.csv", name=["ar_fr_curves", *PLAIN_SWEEPS]),
+    output:
+        report("results/paper/claims.csv", "../report/claims.rst", "Paper", "Tables"),
+    log:
+        "results/work/job_logs/claims.log",
+    resources:
+        **SMALL_JOB,
+    run:
+        run_script("claims", input, output, params, log)

@@ -50,6 +50,7 @@ class Audit:
     _case_columns: Callable[[], pd.DataFrame] = pd.DataFrame
     _rules: dict[str, Callable[..., Rule]] = field(default_factory=dict)  # from a cut-off and share
     _trials: dict[str, dict[str, Any]] = field(default_factory=dict)  # each model's likeliest
+    _own_methods: list[str] = field(default_factory=list)
     _lenient_people: list[str] = field(default_factory=list)
     _unknown_outcomes: bool = False
 

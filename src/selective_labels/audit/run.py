@@ -17,11 +17,11 @@ from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.results import Audit
-from selective_labels.errors import count
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import UNKNOWN
+from selective_labels.log.truth import read_truth
 from selective_labels.methods.method import Method
-from selective_labels.methods.registry import resolve, true_method
+from selective_labels.methods.registry import displaced, own_names, resolve, true_method
 from selective_labels.tables.table import Table
 from selective_labels.training.folds import Folds
 
@@ -31,7 +31,7 @@ Progress = Callable[[str], None]
 def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     progress("Checking the log")
     log = DecisionLog.read(table, options, tiebreak=options.truth)
-    would_fail = read_truth(table, log, options)
+    would_fail = None if options.truth is None else read_truth(table, log, options.truth, options)
     own = fit_models(Folds(log, options.seed), options, progress)
     return audit_log(log, would_fail, own, options, progress)
 
@@ -45,7 +45,7 @@ def audit_log(
 ) -> Audit:
     methods = _methods(would_fail, options)
     scores = log.scores | {name: model.score for name, model in own.items()}
-    log.notes.extend(_notes_on_named_group(log))
+    log.notes.extend([*_notes_on_named_group(log), *displaced(options.methods)])
 
     given = cutoffs.by_model(options.cutoffs, list(scores))
     found: dict[str, Findings] = {}
@@ -80,28 +80,10 @@ def audit_log(
         _case_columns=partial(case_table, log, scores, [m for m in methods if m.precedence]),
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         _trials={model: findings.likeliest_trial for model, findings in found.items()},
+        _own_methods=own_names(options.methods),
         _lenient_people=log.lenient_people,
         _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
     )
-
-
-def read_truth(table: Table, log: DecisionLog, options: AuditOptions) -> np.ndarray | None:
-    """Whether each case would fail, if the user knows."""
-    if options.truth is None:
-        return None
-    used = ~log.ignored & ~log.too_young
-    would_fail, missing = table.answers(options.truth, options.failure, "failure", rows=used)
-    if (missing & used).any():
-        table.refuse(
-            options.truth, missing & used, "is missing, and the truth must cover every case."
-        )
-    would_fail, decisions = would_fail[log.row], log.decisions
-    if conflicts := int((decisions.observed & (would_fail != decisions.failed)).sum()):
-        log.notes.append(
-            f"{options.truth!r} contradicts {options.outcome!r} on "
-            f"{count(conflicts, 'accepted case')}, so the true curve is in doubt."
-        )
-    return would_fail
 
 
 def _methods(would_fail: np.ndarray | None, options: AuditOptions) -> list[Method]:

@@ -11,8 +11,9 @@ from scipy.special import xlog1py, xlogy
 from selective_labels.audit.fitting import OwnModel, fit_models
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.results import Audit
-from selective_labels.audit.run import Progress, audit_log, read_truth
+from selective_labels.audit.run import Progress, audit_log
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.truth import read_truth
 from selective_labels.tables.table import Table
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
@@ -34,7 +35,10 @@ class Training:
 
     @classmethod
     def of(cls, table: Table, log: DecisionLog, options: AuditOptions, progress: Progress) -> Self:
-        would_fail, folds = read_truth(table, log, options), Folds(log, options.seed)
+        would_fail = (
+            None if options.truth is None else read_truth(table, log, options.truth, options)
+        )
+        folds = Folds(log, options.seed)
         models = fit_models(folds, options, progress)
         names = dict(zip((RISK, USUAL_RISK), models, strict=False))
         own = {column: models[name] for column, name in names.items()}

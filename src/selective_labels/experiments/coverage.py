@@ -1,6 +1,6 @@
 """Does `evaluate` keep its promises? Its intervals, verdicts and checks against a known truth."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,10 @@ from selective_labels.audit.results import Audit
 from selective_labels.audit.run import run_audit
 from selective_labels.experiments.replicate import simulate_cases, stack
 from selective_labels.experiments.study import Study
+from selective_labels.experiments.study_tables import QUIET_CHECKS
 from selective_labels.simulation.world import World
 from selective_labels.tables.table import Table
 
-QUIET_CHECKS = ["score_leakage", "repeated_cases", "special_codes"]  # no world should trip these
-MIDDLE_RATES = (0.35, 0.65)
 REFERENCE_BENCH = {"judges": 400, "cases_per_judge": 2500, "caseload_spread": 0}
 
 
@@ -23,10 +22,6 @@ def coverage_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
     """A row per replicate and rate. The whole simulated log is audited, with X as the score."""
     lead = _true_lead(study)
     return stack({i: _replicate(study, i, lead) for i in replicates})
-
-
-def coverage_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.DataFrame([{"world": name, **_summary(rows)} for name, rows in worlds.items()])
 
 
 def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
@@ -97,25 +92,3 @@ def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.Data
 
 def _assignment_p(audit: Audit) -> float:
     return audit.checks.set_index("check").loc["random_assignment", "statistic"]
-
-
-def _summary(rows: pd.DataFrame) -> dict[str, float]:
-    intervals = rows[rows["verdict"].isna()].astype({"covered": float})
-    verdicts = rows[rows["verdict"].notna()].astype({"wrong": float})
-    groups = verdicts[verdicts["comparison"] == "leniency_group"]
-    middle = groups.loc[groups["acceptance_rate"].between(*MIDDLE_RATES), "verdict"]
-    logs = rows.groupby("replicate").first()
-    return {
-        "replicates": len(logs),
-        "coverage": intervals["covered"].mean(),
-        "worst_rate_coverage": intervals.groupby("acceptance_rate")["covered"].mean().min(),
-        "width": intervals["width"].mean(),
-        "wrong_verdicts": verdicts["wrong"].mean(),
-        "logs_with_a_wrong_verdict": verdicts.groupby("replicate")["wrong"].max().mean(),
-        "middle_humans_better": (middle == "humans_better").mean(),
-        "middle_model_better": (middle == "model_better").mean(),
-        "assignment_p_below_01": (logs["assignment_p"] < 0.01).mean(),
-        "assignment_p_below_05": (logs["assignment_p"] < 0.05).mean(),
-        "warns_without_strata": (logs["pooled_assignment_p"] < 0.01).mean(),
-        **{f"{check}_alarms": logs[check].mean() for check in QUIET_CHECKS},
-    }

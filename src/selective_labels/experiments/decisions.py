@@ -1,6 +1,6 @@
 """Do the veto, the sensitivity table and trials keep their promises, against a known truth?"""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -28,13 +28,6 @@ def decisions_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
     population = Population(study.simulation, study.rng(0, REFERENCE))
     rows = [{"replicate": i, **_replicate(study, i, population)} for i in replicates]
     return pd.DataFrame(rows).astype(float).astype({"replicate": int})
-
-
-def decisions_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    rows = pd.concat(worlds, names=["world"]).reset_index(0).drop(columns="replicate")
-    values = rows.melt("world", var_name="measure").groupby(["measure", "world"], sort=False)
-    table = values["value"].agg(mean="mean", se="sem", logs="count").reset_index()
-    return table[["world", "measure", "mean", "se", "logs"]]
 
 
 def with_trial(log: pd.DataFrame, plan: pd.Series, rng: np.random.Generator) -> pd.DataFrame:

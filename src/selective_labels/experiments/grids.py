@@ -1,67 +1,87 @@
-"""The tables of a study over a grid: errors, paired differences and each replicate's row."""
+"""The tables of a study that compares methods at each point of a grid."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from selective_labels.experiments.summaries import errors_by_method, errors_by_replicate
-from selective_labels.methods.registry import role_of
+from selective_labels.errors import Notice
+from selective_labels.experiments import comparison
+from selective_labels.experiments.summaries import errors_by_replicate, mean_curves
+from selective_labels.methods.contraction import CONTRACTION
 
-Points = Iterable[tuple[Mapping[str, Any], pd.DataFrame]]  # each point's settings and curves
-DIFFERENCES = ["method", "against", "difference", "se", "ci_low", "ci_high", "replicates"]
-# No grid key may have one of these names.
-COLUMNS = {*DIFFERENCES, "mae", "bias", "bias_se", "replicate", "rates"}
-
-
-def grid_tables(points: Points, against: str) -> dict[str, pd.DataFrame]:
-    """Each starts with a column for each setting."""
-    points = list(points)
-
-    def at_each_point(summarise: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
-        tables = []
-        for settings, curves in points:
-            table = summarise(curves)
-            tables.append(pd.DataFrame(settings, table.index).join(table))
-        return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
-
-    unused = ["coverage", "warned"]
-    return {
-        "errors": at_each_point(lambda curves: errors_by_method(curves).drop(columns=unused)),
-        "replicates": at_each_point(lambda c: errors_by_replicate(c).drop(columns=unused)),
-        "differences": at_each_point(lambda curves: paired_differences(curves, against)),
-    }
+# No grid key may have one of these names. It may have a later column's, which then gives way.
+COLUMNS = {*comparison.DIFFERENCES, "mae", "bias", "bias_se", "replicate", "rates"}
+OWN_RATES = ["mae", "se", "bias", "bias_se", "replicates"]
+SHARED = {"mae": "shared_mae", "se": "shared_se", "answered": "answered"}
+INTERVALS = ["coverage", "width"]
+LATER_COLUMNS = {*SHARED.values(), *INTERVALS, "acceptance_rate", "failure_rate", "truth"}
 
 
-def sweep_tables(points: Points, measure: str | None, against: str) -> dict[str, pd.DataFrame]:
-    """Over one parameter. `value` is its setting, or the mean of the column `measure`."""
+class GridPoint(NamedTuple):
+    cells: dict[str, Any]  # its settings, as the first cells of a table's rows
+    rows: pd.DataFrame  # of its replicates
+    methods: list[str]
+    as_reported: bool = False  # a small log, where contraction stands in as it does in a report
 
-    def settings(point: Mapping[str, Any], curves: pd.DataFrame) -> dict[str, Any]:
-        (setting,) = point.values()
-        value = curves.groupby("replicate")[measure].first().mean() if measure else setting
-        return {"value": value, "setting": setting}
-
-    tables = grid_tables(((settings(*point), point[1]) for point in points), against)
-    return {name: t[[*t.columns.drop("setting"), "setting"]] for name, t in tables.items()}
+    @property
+    def scored(self) -> pd.DataFrame:
+        return comparison.as_reported(self.rows, self.methods) if self.as_reported else self.rows
 
 
-def paired_differences(curves: pd.DataFrame, against: str) -> pd.DataFrame:
-    """Each method's MAE less that of `against`, on the logs and at the rates that both have."""
-    miss = curves.assign(miss=(curves["failure_rate"] - curves["truth"]).abs())
-    pairs = miss.merge(
-        miss.loc[miss["method"] == against, ["replicate", "point", "miss"]],
-        on=["replicate", "point"],
-        suffixes=("", "_against"),
-    )
-    others = [m for m in curves["method"].unique() if m != against and role_of(m) == "estimate"]
-    pairs = pairs[pairs["method"].isin(others)]
-    gap = pairs["miss"] - pairs["miss_against"]
-    by_replicate = gap.groupby([pairs["method"], pairs["replicate"]], sort=False).mean()
-    table = by_replicate.groupby("method", sort=False).agg(
-        difference="mean", se="sem", replicates="size"
-    )
-    margin = table["se"] * stdtrit(np.maximum(table["replicates"] - 1, 1), 0.975)
-    limits = {"ci_low": table["difference"] - margin, "ci_high": table["difference"] + margin}
-    return table.assign(against=against, **limits).reset_index()[DIFFERENCES]
+@dataclass(frozen=True)
+class Grid:
+    """Each table is indexed by the point's place in `points`."""
+
+    points: list[GridPoint]
+    against: str = CONTRACTION.name
+
+    def cells(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The settings behind each of the table's rows."""
+        every = pd.DataFrame([point.cells for point in self.points], range(len(self.points)))
+        return every.loc[table.index].reset_index(drop=True)
+
+    def with_cells(self, table: pd.DataFrame) -> pd.DataFrame:
+        cells = self.cells(table)
+        ours = table.rename(columns={key: f"{key}_" for key in cells})
+        return cells.join(ours.reset_index(drop=True))
+
+    def errors(self) -> pd.DataFrame:
+        return self._each(lambda p: comparison.errors(p.scored, p.methods).reset_index())
+
+    def shared_errors(self) -> pd.DataFrame:
+        """Its rows are those of `errors`."""
+
+        def shared(point: GridPoint) -> pd.DataFrame:
+            order = comparison.errors(point.scored, point.methods).index
+            table = comparison.shared_errors(point.rows, point.methods, self.against)
+            return table.reindex(order).reset_index()
+
+        return self._each(shared)
+
+    def replicates(self) -> pd.DataFrame:
+        columns = ["method", "replicate", "mae", "bias", "rates"]
+        return self._each(lambda point: errors_by_replicate(point.scored)[columns])
+
+    def differences(self) -> pd.DataFrame:
+        return self._each(lambda point: comparison.paired_differences(point.scored, self.against))
+
+    def curves(self) -> pd.DataFrame:
+        return self._each(lambda point: mean_curves(point.rows))
+
+    def warn_of_silence(self) -> None:
+        silent: dict[str, list[str]] = {}
+        for point in self.points:
+            where = ", ".join(f"{key}={value}" for key, value in point.cells.items())
+            for method in sorted(set(point.methods) - set(point.rows["method"])):
+                silent.setdefault(method, []).append(where)
+        for method, places in silent.items():
+            where = "anywhere" if len(places) == len(self.points) else f"at {'; '.join(places)}"
+            warnings.warn(f"The method {method!r} gave no answer {where}.", Notice, stacklevel=1)
+
+    def _each(self, summarise: Callable[[GridPoint], pd.DataFrame]) -> pd.DataFrame:
+        tables = dict(enumerate(map(summarise, self.points)))
+        filled = {place: table for place, table in tables.items() if len(table)}
+        return pd.concat(filled or tables).droplevel(1)

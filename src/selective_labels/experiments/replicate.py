@@ -13,6 +13,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.contraction import agreement_rate
+from selective_labels.methods.method import NoAnswer
 from selective_labels.methods.registry import resolve
 from selective_labels.methods.risk_models import own_classifier
 from selective_labels.own_code import blamed
@@ -68,19 +69,18 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
         "lenient": test.loc[test["lenient"], "judge"].unique() if "lenient" in test else None,
     }
     study.start(replicate, ESTIMATE)
-    return curves_beside_truth(study, test, LogOptions.checked(roles), test["would_fail"])
+    log = DecisionLog.read(Table(test), LogOptions.checked(roles))
+    return curves_beside_truth(study, log, test["would_fail"].to_numpy()[log.row])
 
 
-def curves_beside_truth(
-    study: Study, frame: pd.DataFrame, roles: LogOptions, would_fail: pd.Series
-) -> pd.DataFrame:
+def curves_beside_truth(study: Study, log: DecisionLog, would_fail: np.ndarray) -> pd.DataFrame:
     """A row per method and rate. `point` is the grid rate that the row stands for."""
-    log = DecisionLog.read(Table(frame), roles)
     (score,) = log.scores.values()
-    cases, hidden = Cases.ranked(log, score.risk), would_fail.to_numpy()[log.row]
-    truth, rates, tables = cases.ranking.failure_curve(hidden[cases.row]), np.array(study.rates), []
-    for method in (resolve(given, hidden) for given in study.methods):
-        fit = method.fit(cases)
+    cases, rates = Cases.ranked(log, score.risk), np.array(study.rates)
+    truth, tables = cases.ranking.failure_curve(would_fail[cases.row]), []
+    for given in study.methods:
+        method = resolve(given, would_fail).given(study.method_parameters)
+        fit = method.fit(cases) if log.has_people or not method.needs_people else NoAnswer()
         curve = fit.curve(rates)
         point = curve.acceptance_rate.round(1) if method.own_rates else curve.acceptance_rate
         low, high = curve.limits(study.confidence)

@@ -32,6 +32,7 @@ class Study(Settings):
     model: Model = "logistic"
     rates: Rates = Field([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8])
     methods: Methods = Field(["contraction"])
+    method_parameters: dict[str, Any] = Field({})  # each goes to the methods that take it
     confidence: Share | None = None
 
     @model_validator(mode="after")

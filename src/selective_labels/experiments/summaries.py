@@ -1,11 +1,10 @@
 """Means over replicates, with their Monte Carlo standard errors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.methods.registry import role_of
 
 # A point that many replicates lack would be a mean over a selected few.
@@ -44,11 +43,15 @@ def errors_by_replicate(curves: pd.DataFrame) -> pd.DataFrame:
     # A bound errs only when the truth is on its wrong side.
     not_above = (curves["ci_low"] <= curves["truth"] + 1e-12) | (role == "upper")
     not_below = (curves["truth"] <= curves["ci_high"] + 1e-12) | (role == "lower")
-    covered = np.where(curves["ci_low"].isna(), np.nan, not_above & not_below)
-    rows = curves.assign(mae=error.abs(), bias=error, coverage=covered)
-    each = rows.groupby(["method", "replicate"], sort=False)
-    means = each[["mae", "bias", "coverage", "warned"]].mean()
-    return means.assign(rates=each.size()).reset_index()
+    measures = {
+        "mae": error.abs(),
+        "bias": error,
+        "coverage": np.where(curves["ci_low"].isna(), np.nan, not_above & not_below),
+        "width": curves["ci_high"] - curves["ci_low"],
+        "warned": curves["warned"],
+    }
+    each = curves.assign(**measures).groupby(["method", "replicate"], sort=False)
+    return each[list(measures)].mean().astype(float).assign(rates=each.size()).reset_index()
 
 
 def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
@@ -63,35 +66,10 @@ def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
             coverage=("coverage", "mean"),
             warned=("warned", "mean"),
             replicates=("mae", "size"),
+            width=("width", "mean"),
         )
     )
     return table.reset_index()
-
-
-def worlds_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """Errors in each world. `times_lower` is contraction's error over the method's."""
-    tables = {}
-    for world, curves in worlds.items():
-        table = errors_by_method(curves)
-        contraction = table.loc[table["method"] == CONTRACTION.name, "mae"].mean()
-        tables[world] = table.assign(
-            times_lower=contraction / table["mae"], absolute_bias=table["bias"].abs()
-        )
-    return pd.concat(tables, names=["world"]).reset_index(0)
-
-
-def like_for_like(curves: pd.DataFrame) -> pd.DataFrame:
-    """Every method at just contraction's points. As in a report, it stands in for a missing one.
-
-    In small logs methods often give no curve, or a short one, and would be scored on unlike logs.
-    """
-    by_point = curves.set_index(["replicate", "point"])
-    fallback = by_point[by_point["method"] == CONTRACTION.name]
-    tables = []
-    for method, own in by_point.groupby("method", sort=False):
-        missing = fallback[~fallback.index.isin(own.index)].assign(method=method, warned=True)
-        tables += [own[own.index.isin(fallback.index)], missing]
-    return pd.concat(tables).reset_index()
 
 
 def _in_order_of(table: pd.DataFrame, methods: Iterable[str], then_by: str) -> pd.DataFrame:

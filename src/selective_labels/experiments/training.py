@@ -1,7 +1,7 @@
 """How near does each way of treating rejected cases come to training on all outcomes?"""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from selective_labels.training.classifier import SelectionClassifier
 from selective_labels.training.fractional import final_step, fit_to_chances
 
 TEST_CASES = 20_000
-LEAST_GAP = 0.01  # in log loss; a share of less would be mostly noise
 LARGEST_WEIGHT = 20
 PARCELS, PARCEL_ODDS = 10, 3  # lenders assume that rejects have 2 to 8 times the odds
 
@@ -38,11 +37,6 @@ def training_batch(
             measures = {"log_loss": log_loss(truth, risk), "auc": roc_auc_score(truth, risk)}
             rows.append({"replicate": replicate, "method": method, **measures})
     return pd.DataFrame(rows)
-
-
-def training_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    tables = {name: _summary(rows) for name, rows in worlds.items()}
-    return pd.concat(tables, names=["world", "method"]).reset_index()
 
 
 def parcelled(risk: np.ndarray, failed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -96,23 +90,3 @@ def _risks(
 
 def _features(log: pd.DataFrame) -> pd.DataFrame:
     return log.drop(columns=["judge", "accepted", "failed", "would_fail"])
-
-
-def _summary(rows: pd.DataFrame) -> pd.DataFrame:
-    """`gap_closed` is a ratio of means, so its error is by the delta method."""
-    methods = rows["method"].unique()
-    loss, auc = (
-        rows.pivot(index="replicate", columns="method", values=measure)[methods]
-        for measure in ("log_loss", "auc")
-    )
-    saved = loss.rsub(loss["accepted_only"], axis="index")
-    gap = saved["all_outcomes"] * (1 if saved["all_outcomes"].mean() > LEAST_GAP else np.nan)
-    closed = saved.mean() / gap.mean()
-    columns = {"log_loss": loss, "auc": auc, "log_loss_saved": saved}
-    table: dict[str, pd.Series] = {}
-    for name, values in columns.items():
-        table |= {name: values.mean(), f"{name}_se": values.sem()}
-    closed_se = (saved - np.outer(gap, closed)).sem() / gap.mean()
-    return pd.DataFrame(table).assign(
-        gap_closed=closed, gap_closed_se=closed_se, replicates=len(loss)
-    )

@@ -1,29 +1,24 @@
 """Real decisions with a known truth: baseball umpires' calls, from Baumer and Albert's data."""
 
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.experiments.replicate import curves_beside_truth, stack
-from selective_labels.experiments.study import ESTIMATE, SIMULATE, Study
-from selective_labels.log.options import LogOptions
+from selective_labels.errors import InputError
 
 ZONE_HALF_WIDTH, ZONE_MIDDLE, ZONE_HALF_HEIGHT = 0.83, 2.5, 1.0  # feet
-ROLES = LogOptions(
-    decision_maker="umpire",
-    decision="call",
-    accepted=["ball"],
-    outcome="missed_strike",
-    score=["risk"],
-)
 
 
 def read_pitches(path: str | Path) -> pd.DataFrame:
     """Read data/umpires.rda of the R package abdwr3edata. It needs the extra `umpires`."""
-    import rdata
+    try:
+        import rdata
+    except ImportError:
+        raise InputError(
+            "Reading the umpires' calls needs the package rdata. Install it."
+        ) from None
 
     with warnings.catch_warnings(action="ignore"):  # of R classes that a DataFrame can do without
         return rdata.read_rda(path)["umpires"].reset_index(drop=True)
@@ -49,18 +44,6 @@ def umpire_log(pitches: pd.DataFrame, handicap: float, rng: np.random.Generator)
         "in_zone": in_zone,
     }
     return pd.DataFrame(columns)
-
-
-def umpire_batch(
-    study: Study, pitches: pd.DataFrame, handicap: float, replicates: Iterable[int]
-) -> pd.DataFrame:
-    """Replicates share the calls, and differ only in the model's noise."""
-    curves = {}
-    for replicate in replicates:
-        log = umpire_log(pitches, handicap, study.rng(replicate, SIMULATE))
-        study.start(replicate, ESTIMATE)
-        curves[replicate] = curves_beside_truth(study, log, ROLES, log["in_zone"])
-    return stack(curves)
 
 
 def _distance_outside(across: np.ndarray, up: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """What a method is. It is fitted once to a model's ranked cases, and then asked for curves."""
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from selective_labels.methods.curve import Curve
 
 # What a curve stands for. Callers go by this, never by a method's name.
 Role = Literal["estimate", "lower", "upper", "people", "truth"]
-CurveFunction = Callable[[Cases, np.ndarray], Curve]
+CurveFunction = Callable[..., Curve]  # of cases, rates and any parameters
 
 
 class Fit(ABC):
@@ -39,18 +40,43 @@ class Fit(ABC):
 class Method:
     name: str
     label: str
-    fit: Callable[[Cases], Fit]
+    fit: Callable[..., Fit]  # of cases and any parameters
     role: Role = "estimate"
     default: bool = False  # run by `evaluate` unless told otherwise; must be quick on large logs
     own_rates: bool = False  # reports at the people's rates, not at those asked for
     needs_people: bool = False  # can't be had from a log that names no decision-makers
     precedence: int = 0  # the best estimate is the highest above 0 that gives a curve
     passed_check: str = ""  # if it checks its own fit: what to say when nothing is wrong
+    takes: Callable[[str], bool] = lambda parameter: False
+    yields_name: bool = False  # it came after a release, so a user's method may have its name
 
     @classmethod
     def of(cls, function: CurveFunction, label: str, **traits: Any) -> "Method":
         """The method of a plain function, under that function's name."""
-        return cls(function.__name__, label, partial(_Calls, function), **traits)
+        takes = partial(takes_keyword, function, 2)
+        return cls(function.__name__, label, partial(_Calls, function), takes=takes, **traits)
+
+    def given(self, parameters: Mapping[str, Any]) -> "Method":
+        """With those of `parameters` that it takes."""
+        taken = {name: value for name, value in parameters.items() if self.takes(name)}
+        return replace(self, fit=partial(self.fit, **taken))
+
+
+def takes_keyword(function: Callable[..., Any], after: int, name: str) -> bool:
+    """Whether `name` may be passed beside the first `after` arguments."""
+    try:
+        inspect.signature(function).bind_partial(*range(after), **{name: None})
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+class NoAnswer(Fit):
+    def __init__(self, *warnings: str) -> None:
+        self.warnings = warnings
+
+    def curve(self, rates: np.ndarray) -> Curve:
+        return Curve.undefined()
 
 
 def fit_all(methods: list[Method], cases: Cases) -> dict[Method, Fit]:
@@ -62,8 +88,8 @@ def fit_all(methods: list[Method], cases: Cases) -> dict[Method, Fit]:
 class _Calls(Fit):
     """A function has nothing to fit. Its warnings are those of the curves that it has given."""
 
-    def __init__(self, function: CurveFunction, cases: Cases) -> None:
-        self._function, self._cases = function, cases
+    def __init__(self, function: CurveFunction, cases: Cases, /, **parameters: Any) -> None:
+        self._function, self._cases = partial(function, **parameters), cases
 
     def curve(self, rates: np.ndarray) -> Curve:
         curve = self._function(self._cases, rates)

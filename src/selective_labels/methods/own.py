@@ -11,8 +11,10 @@ import numpy as np
 from selective_labels.errors import InputError
 from selective_labels.log.cases import Cases
 from selective_labels.methods.curve import Curve, Interval
-from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.method import Fit, Method, takes_keyword
 from selective_labels.own_code import blamed
+
+OVERSHOOT = 0.05  # an estimate that is not clipped may stray this far outside 0 to 1
 
 
 def own_method(given: Any, name: str) -> Method:
@@ -21,19 +23,28 @@ def own_method(given: Any, name: str) -> Method:
         raise InputError(
             f"A method must be a name, a function or an object with fit, not {given!r}."
         )
-    return Method(name, name, partial(_OwnFit, given, f"The method {name!r}"))
+    if isinstance(given, type):
+        takes = partial(takes_keyword, given, 0)
+    elif hasattr(given, "fit"):
+        takes = partial(takes_keyword, given.fit, 1)
+    else:
+        takes = partial(takes_keyword, given, 2)
+    return Method(name, name, partial(_OwnFit, given, f"The method {name!r}"), takes=takes)
 
 
 class _OwnFit(Fit):
-    def __init__(self, given: Any, title: str, cases: Cases) -> None:
+    def __init__(self, given: Any, title: str, cases: Cases, /, **parameters: Any) -> None:
         self._title, cases = title, cases.take(np.arange(len(cases)))
         with blamed(title):
-            if hasattr(given, "fit"):
-                fresh = given() if isinstance(given, type) else deepcopy(given)
-                fitted = fresh if (result := fresh.fit(cases)) is None else result
-                self._curve, self.warnings = fitted.curve, tuple(getattr(fitted, "warnings", ()))
+            if not hasattr(given, "fit"):
+                self._curve = partial(given, cases, **parameters)
+                return
+            if isinstance(given, type):
+                fresh, parameters = given(**parameters), {}
             else:
-                self._curve = partial(given, cases)
+                fresh = deepcopy(given)
+            fitted = fresh if (result := fresh.fit(cases, **parameters)) is None else result
+            self._curve, self.warnings = fitted.curve, tuple(getattr(fitted, "warnings", ()))
 
     def curve(self, rates: np.ndarray) -> Curve:
         with blamed(self._title):
@@ -41,8 +52,11 @@ class _OwnFit(Fit):
         curve = answer if isinstance(answer, Curve) else Curve(rates, answer)
         rates = self._numbers(curve.acceptance_rate, np.size(curve.acceptance_rate))
         failure_rate = self._numbers(curve.failure_rate, len(rates))
+        self._require_shares(rates, "an acceptance rate")
+        self._require_shares(failure_rate, "a failure rate")
         defined = ~np.isnan(failure_rate)
-        self.warnings = tuple(dict.fromkeys([*self.warnings, *curve.warnings]))
+        silence = [] if defined.any() else [f"{self._title} gave no answer at any rate."]
+        self.warnings = tuple(dict.fromkeys([*self.warnings, *curve.warnings, *silence]))
         interval = curve.interval and partial(self._interval, curve.interval, defined)
         return replace(
             curve,
@@ -50,6 +64,13 @@ class _OwnFit(Fit):
             failure_rate=failure_rate[defined],
             interval=interval,
         )
+
+    def _require_shares(self, values: np.ndarray, what: str) -> None:
+        if len(wrong := values[(values < -OVERSHOOT) | (values > 1 + OVERSHOOT)]):
+            raise InputError(
+                f"{self._title} returned {what} of {float(wrong[0]):.6}. It must be a share of all "
+                "cases, from 0 to 1."
+            )
 
     def _interval(
         self, interval: Callable[[float], Interval], defined: np.ndarray, confidence: float

@@ -1,6 +1,6 @@
 """Every built-in method, and the one place where a name, function or object becomes a `Method`."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from selective_labels.errors import InputError, require_choice
 from selective_labels.log.cases import Cases
 from selective_labels.methods import baselines, contraction, human
 from selective_labels.methods.curve import Curve
+from selective_labels.methods.extrapolation import extrapolation
+from selective_labels.methods.latent_logit import latent_logit
 from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.own import own_method
 from selective_labels.methods.selection.method import SELECTION_MODEL
@@ -29,6 +31,8 @@ METHODS = [
     Method.of(baselines.imputation_boosted, "Imputation, boosted"),
     Method.of(baselines.imputation_nearest, "Imputation, nearest"),
     Method.of(baselines.doubly_robust, "Doubly robust"),
+    Method.of(extrapolation, "Extrapolation", needs_people=True, yields_name=True),
+    Method.of(latent_logit, "Latent logit", needs_people=True, yields_name=True),
 ]
 
 
@@ -58,14 +62,29 @@ def resolve(given: Any, would_fail: np.ndarray | None = None) -> Method:
         return known[given]
     else:
         name = getattr(given, "__name__", type(given).__name__)
-    if name in known:
+    if name in known and not known[name].yields_name:
         raise InputError(f"A built-in method is called {name!r}. Give yours another name.")
     return own_method(given, name)
 
 
-def described(name: str) -> Method:
+def own_names(methods: Iterable[Any]) -> list[str]:
+    """What results call those of the methods that are a user's own."""
+    resolved = map(resolve, methods)
+    return [m.name for m in resolved if m not in METHODS and m.role != "truth"]
+
+
+def displaced(methods: Iterable[Any]) -> list[str]:
+    """A note for each built-in method whose name one of these has taken."""
+    return [
+        f"Your method {name!r} takes the place of the built-in method of that name."
+        for name in own_names(methods)
+        if name in built_in()
+    ]
+
+
+def described(name: str, own: Container[str] = ()) -> Method:
     """The method behind a name in a table of results. A user's own is known by that name alone."""
-    return built_in().get(name) or Method(name, name, _unavailable)
+    return (name not in own and built_in().get(name)) or Method(name, name, _unavailable)
 
 
 def _unavailable(cases: Cases) -> Fit:

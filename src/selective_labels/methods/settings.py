@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from selective_labels.methods.registry import resolve
+from selective_labels.methods.registry import own_names, resolve
 from selective_labels.methods.risk_models import check_model, own_classifier
 from selective_labels.settings import as_list
 
@@ -14,7 +14,10 @@ MAX_RATES = 1001
 def _known_methods(methods: list[Any]) -> list[Any]:
     """Each as it was given, so that options can be stored."""
     by_name: dict[str, Any] = {}
+    own = own_names(methods)
     for method in methods:
+        if isinstance(method, str) and method in own:
+            continue  # a built-in method that gives way
         if by_name.setdefault(name := resolve(method).name, method) != method:
             raise ValueError(f"Two methods are called {name!r}. Rename one.")
     return list(by_name.values())

@@ -1,110 +1,25 @@
 """The schema of config.yaml."""
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from selective_labels.audit.options import AuditOptions
 from selective_labels.errors import InputError, prefixed, require_choice
 from selective_labels.experiments.offsets.study import OffsetStudy
 from selective_labels.experiments.study import Study
 from selective_labels.methods.contraction import CONTRACTION
-from selective_labels.methods.registry import METHODS, resolve
-from selective_labels.methods.risk_models import RiskModel
+from selective_labels.methods.registry import resolve
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.methods.settings import Methods, Model, Rates, Share
-from selective_labels.offsets.file_options import FileOptions
 from selective_labels.own_code import short_name
+from selective_labels.pipeline import sections
 from selective_labels.pipeline.dependencies import study_files
-from selective_labels.pipeline.fields import Changes, File, Named, Replicates, existing
+from selective_labels.pipeline.fields import Changes, Named, Names, Replicates, existing
 from selective_labels.pipeline.sweep import Sweep
 from selective_labels.settings import Columns, Settings
 from selective_labels.simulation.population import UNSUPPORTED
-from selective_labels.simulation.training_worlds import WORLDS
 from selective_labels.simulation.world import World
-
-
-class WorldStudy(Settings):
-    """Named worlds, each a set of changes to `simulation`."""
-
-    replicates: Replicates
-    worlds: Annotated[Named[Changes], Field(min_length=1)]
-
-
-class BeyondStudy(WorldStudy):
-    """In `small_worlds`, only the best estimate and contraction are compared."""
-
-    small_worlds: Named[Changes] = Field({})
-    small_replicates: Replicates = 25
-    more_methods: Methods | None = None
-
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        if both := self.worlds.keys() & self.small_worlds.keys():
-            raise ValueError(f"{min(both)!r} is in both worlds and small_worlds.")
-        return self
-
-    def replicates_of(self, world: str) -> int:
-        return self.small_replicates if world in self.small_worlds else self.replicates
-
-
-class RealStudy(Settings):
-    """Methods against the known truth in a file of real decisions."""
-
-    path: str
-    replicates: Replicates
-    rates: Rates
-    methods: Methods
-
-
-class MammogramStudy(RealStudy):
-    readers: list[Annotated[int, Field(ge=2)]]
-
-
-class TrainingStudy(Settings):
-    """Worlds with several features, each with the model to train in it."""
-
-    replicates: Replicates
-    cases: int = Field(ge=1000, le=1_000_000)
-    worlds: Annotated[Named[RiskModel], Field(min_length=1)]
-
-    @model_validator(mode="after")
-    def _check_names(self) -> Self:
-        for name in self.worlds:
-            require_choice("world", name, WORLDS)
-        return self
-
-
-class UmpireStudy(RealStudy):
-    handicaps: list[Annotated[float, Field(ge=0)]] = Field(min_length=1)
-
-
-class LogEntry(AuditOptions):
-    """A log to audit: a file, or a simulated world. The other keys are those of `evaluate`."""
-
-    path: File | None = None
-    simulate: dict[str, Any] | None = None
-
-    @model_validator(mode="after")
-    def _check_source(self) -> Self:
-        if (self.path is None) == (self.simulate is None):
-            raise ValueError("Give either path or simulate.")
-        if "world" in (self.simulate or {}):
-            raise ValueError("To audit a world of your own, save a log of it and give its path.")
-        return self
-
-
-class ModelEntry(FileOptions):
-    """A file to fit an offset model to. The other keys are those of `offsets fit`."""
-
-    path: File
-
-    @model_validator(mode="after")
-    def _check_files(self) -> Self:
-        for path in self.files:
-            existing(path)
-        return self
 
 
 class Config(Settings):
@@ -118,15 +33,17 @@ class Config(Settings):
     rates: Rates
     methods: Methods
     sweeps: Named[Sweep] = Field({})
-    logs: Named[LogEntry] = Field({})
-    beyond: BeyondStudy | None = None
-    decisions: WorldStudy | None = None
-    training: TrainingStudy | None = None
+    logs: Named[sections.LogEntry] = Field({})
+    beyond: sections.BeyondStudy | None = None
+    decisions: sections.WorldStudy | None = None
+    training: sections.TrainingStudy | None = None
     offset_experiments: OffsetStudy | None = None
-    offset_models: Named[ModelEntry] = Field({})
-    coverage: WorldStudy | None = None
-    umpires: UmpireStudy | None = None
-    mammograms: MammogramStudy | None = None
+    offset_models: Named[sections.ModelEntry] = Field({})
+    coverage: sections.WorldStudy | None = None
+    umpires: sections.UmpireStudy | None = None
+    mammograms: sections.MammogramStudy | None = None
+    real_logs: sections.RealLogs | None = Field(default_factory=sections.RealLogs)
+    only: Names = Field([])
 
     @model_validator(mode="after")
     def _check_worlds(self) -> Self:
@@ -186,6 +103,9 @@ class Config(Settings):
             require_choice(
                 "method under against", self.against(name), map(short_name, study.methods)
             )
+            for key in study.method_parameters:
+                if not any(resolve(method).takes(key) for method in study.methods):
+                    raise InputError(f"None of the methods takes the parameter {key!r}.")
 
     def study(self, changes: Changes | None = None, **overrides: Any) -> Study:
         """The main study, with `changes` to its world and `overrides` of its other settings."""
@@ -204,10 +124,9 @@ class Config(Settings):
         changes = self.logs[name].simulate or {}
         return changes if "extract" in changes else self.study(changes).simulation.model_dump()
 
-    def sweep_study(self, name: str, point: str) -> Study:
+    def sweep_study(self, name: str, point: dict[str, Any]) -> Study:
         sweep = self.sweeps[name]
-        settings = sweep.points[point]
-        return self.study(sweep.changes(settings), **sweep.overrides(settings))
+        return self.study(sweep.changes(point), **sweep.overrides(point))
 
     def against(self, name: str) -> str:
         """The method with which a sweep's others are paired."""
@@ -220,10 +139,9 @@ class Config(Settings):
         """Every method, with intervals, in one of `beyond`'s worlds."""
         assert self.beyond is not None
         small = name in self.beyond.small_worlds
-        built_in = [CONTRACTION, SELECTION_MODEL] if small else METHODS
-        methods = [method.name for method in built_in if method.role != "people"]
+        built_in = [CONTRACTION.name, SELECTION_MODEL.name] if small else sections.EVERY_METHOD
         changes = (self.beyond.worlds | self.beyond.small_worlds)[name]
-        methods += self.beyond.more_methods or []
+        methods = [*built_in, *(self.beyond.more_methods or [])]
         return self.study(changes, methods=methods, confidence=0.95)
 
     def batches(self, replicates: int | None = None) -> list[str]:

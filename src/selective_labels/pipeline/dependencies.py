@@ -15,8 +15,8 @@ PACKAGE = Path(__file__).parents[1]
 
 @cache
 def library_files(script: Path) -> list[str]:
-    """The modules that `script` imports, directly or not, and the templates beside them."""
-    found = _imported(script, PACKAGE.parent, PACKAGE.name)
+    """`script`, the modules that it imports, directly or not, and the templates beside them."""
+    found = {script, *_imported(script, PACKAGE.parent, PACKAGE.name)}
     templates = {
         template
         for module in found

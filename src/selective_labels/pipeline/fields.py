@@ -5,6 +5,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from selective_labels.settings import as_list
+
 T = TypeVar("T")
 Replicates = Annotated[int, Field(ge=2, le=1_000_000)]
 
@@ -31,6 +33,7 @@ def existing(path: str) -> str:
     return path
 
 
+Names = Annotated[list[str], BeforeValidator(as_list)]
 File = Annotated[str, AfterValidator(existing)]
 Named = Annotated[dict[str, T], BeforeValidator(switched_on), AfterValidator(_usable_in_paths)]
 # Changes to `simulation`; or a user's own `world`, with its `features` and parameters.

@@ -1,9 +1,10 @@
 """Lay the pipeline out in a user's folder."""
 
 import json
+import warnings
 from pathlib import Path
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, Notice
 from selective_labels.folders import write_text
 from selective_labels.folders.listing import digest
 
@@ -12,8 +13,8 @@ MANIFEST = ".selective-labels.json"  # each file's digest as laid out, to tell e
 
 
 def lay_out(folder: Path) -> list[str]:
-    """Add missing files and upgrade unedited ones. Returns the edited ones, which are kept."""
-    source, manifest = _source(), folder / MANIFEST
+    """Add, upgrade or remove the files that are not edited. Returns the others, which are kept."""
+    source, manifest = shipped(), folder / MANIFEST
     laid = json.loads(manifest.read_bytes()) if manifest.is_file() else {}
     snakefile = folder / "Snakefile"
     if not laid and snakefile.exists() and digest(snakefile) != digest(source / "Snakefile"):
@@ -24,20 +25,30 @@ def lay_out(folder: Path) -> list[str]:
         if not file.is_file() or "__pycache__" in file.parts:
             continue
         name = file.relative_to(source).as_posix()
-        target, shipped = folder / name, digest(file)
+        target, ours = folder / name, digest(file)
         present = digest(target) if target.exists() else None
-        if present not in (None, shipped, laid.get(name)):
+        if present not in (None, ours, laid.get(name)):
             edited.append(name)
+            if name != "config.yaml" and laid.get(name, ours) != ours:
+                warnings.warn(
+                    f"This release has changed {name}, and your edited copy may no longer run. "
+                    "Move it aside to get the new one, and then repeat your edits.",
+                    Notice,
+                    stacklevel=1,
+                )
             continue
-        if present != shipped:
+        if present != ours:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(file.read_bytes())
-        laid[name] = shipped
+        laid[name] = ours
+    for name in [name for name in laid if not (source / name).exists()]:
+        if (target := folder / name).is_file() and digest(target) == laid.pop(name):
+            target.unlink()
     write_text(json.dumps(laid, indent=1), manifest)
     return edited
 
 
-def _source() -> Path:
+def shipped() -> Path:
     """A wheel carries a copy, made as it is built. A checkout has the originals."""
     packaged = Path(__file__).with_name("files")
     return packaged if packaged.is_dir() else Path(__file__).parents[3]

@@ -2,15 +2,14 @@
 
 import hashlib
 import re
-from functools import cached_property
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from selective_labels.experiments.grids import COLUMNS
+from selective_labels.experiments.grids import COLUMNS, INTERVALS, LATER_COLUMNS
 from selective_labels.methods.settings import Methods, Model, Rates, Share
-from selective_labels.pipeline.fields import Changes, Replicates, switched_on
+from selective_labels.pipeline.fields import Changes, Names, Replicates, switched_on
 from selective_labels.settings import Columns, Settings
 
 Values = Annotated[list[Any], Field(min_length=1)]
@@ -28,6 +27,8 @@ class Sweep(Settings):
     log_scale: bool = False
     beyond: bool = False
     against: str | None = None
+    method_parameters: Names = Field([])
+    confidence: Share | None = None
     world: str | None = None
     simulation: Changes = Field({})
     features: Columns | None = None
@@ -49,6 +50,8 @@ class Sweep(Settings):
             raise ValueError("measure needs parameter and values, not a grid.")
         if taken := self.grid.keys() & {*COLUMNS, "world", "features"}:
             raise ValueError(f"A grid key can't be {min(taken)!r}, which has a meaning of its own.")
+        if strays := [key for key in self.method_parameters if key not in self.axes]:
+            raise ValueError(f"method_parameters lists {strays[0]!r}, which is not in the grid.")
         for key, values in self.axes.items():
             if (
                 len({str(_cell(value)) for value in values}) < len(values)
@@ -61,37 +64,38 @@ class Sweep(Settings):
     def axes(self) -> dict[str, list[Any]]:
         return {self.parameter: self.values} if self.parameter and self.values else self.grid
 
-    @cached_property
-    def points(self) -> dict[str, dict[str, Any]]:
-        """Each point's settings, under a name that is fit for a path and ignores the others."""
-        every = (
-            dict(zip(self.axes, values, strict=True)) for values in product(*self.axes.values())
-        )
-        return {self._path_name(point): point for point in every}
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.axes, v, strict=True)) for v in product(*self.axes.values())]
 
     @property
-    def cells(self) -> list[dict[str, Any]]:
-        """The points, as the first cells of a table's rows."""
-        return [{key: _cell(v) for key, v in point.items()} for point in self.points.values()]
-
-    def described(self, name: str) -> str:
-        settings = ", ".join(f"{key}={value!r}" for key, value in self.points[name].items())
-        return settings and f", at {settings}"
+    def displaced_columns(self) -> list[str]:
+        ours = LATER_COLUMNS - set(() if self.confidence else INTERVALS)
+        return [key for key in self.grid if key in ours]
 
     def changes(self, point: dict[str, Any]) -> Changes:
         own = self.model_dump(include={"world", "features"}, exclude_none=True)
-        return self.simulation | own | {k: v for k, v in point.items() if k not in OF_THE_STUDY}
+        elsewhere = {*OF_THE_STUDY, *self.method_parameters}
+        return self.simulation | own | {k: v for k, v in point.items() if k not in elsewhere}
 
     def overrides(self, point: dict[str, Any]) -> dict[str, Any]:
-        own = self.model_dump(include={*OF_THE_STUDY, "rates", "methods"}, exclude_none=True)
-        return own | {key: value for key, value in point.items() if key in OF_THE_STUDY}
+        keys = {*OF_THE_STUDY, "rates", "methods", "confidence"}
+        parameters = {key: point[key] for key in self.method_parameters}
+        swept = {k: v for k, v in point.items() if k in OF_THE_STUDY and k not in parameters}
+        own = self.model_dump(include=keys, exclude_none=True)
+        return own | swept | {"method_parameters": parameters}
 
-    def _path_name(self, point: dict[str, Any]) -> str:
+    def path_name(self, point: dict[str, Any]) -> str:
         """No comma, since a cluster's job is handed its wildcards in a list that commas part."""
         pairs = "+".join(f"{key}_{value}" for key, value in sorted(point.items()))
-        text = str(point[self.parameter]) if self.parameter else pairs or "all"
+        text = str(*point.values()) if self.parameter in point else pairs or "all"
         plain = re.fullmatch(r"[\w-][\w.+-]{0,80}", text, re.ASCII)
         return text if plain else hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def cells(point: dict[str, Any]) -> dict[str, Any]:
+    """A point's settings, as the first cells of a table's row."""
+    return {key: _cell(value) for key, value in point.items()}
 
 
 def _cell(value: Any) -> Any:

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import role_of
-from selective_labels.reporting.methods import look
+from selective_labels.reporting.methods import looks
 from selective_labels.reporting.style import SKY, VERMILION, house_style, plain
 
 
@@ -19,7 +19,7 @@ def curves_figure(audit: Audit, models: list[str]) -> Figure:
     for axes, model in zip(figure.subplots(len(models), squeeze=False)[:, 0], models, strict=True):
         overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
         curves = audit.curves[audit.curves["model"] == model]
-        _draw_curves(axes, curves, overall["estimate_method"], audit.confidence)
+        _draw_curves(axes, curves, overall["estimate_method"], audit)
         axes.plot(
             *overall[["acceptance_rate", "human_failure_rate"]],
             marker="*",
@@ -47,7 +47,7 @@ def whole(audit: Audit) -> str:
     return "cases" if audit.amount is None else f"'{plain(audit.amount, 20)}'"
 
 
-def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, confidence: float) -> None:
+def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, audit: Audit) -> None:
     role = curves["method"].map(role_of)
     lower, upper = curves[role == "lower"], curves[role == "upper"]
     if len(lower) == len(upper) > 1:
@@ -56,11 +56,12 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, confidence:
         span = lower["failure_rate"], upper["failure_rate"]
         axes.fill_between(rates, *span, alpha=0.4, label="Bounds on the model", **shade)
         if lower["ci_low"].notna().any():
-            label = f"... with {confidence:.0%} sampling error"
+            label = f"... with {audit.confidence:.0%} sampling error"
             span = lower["ci_low"], upper["ci_high"]
             axes.fill_between(rates, *span, alpha=0.18, label=label, **shade)
+    styles = looks(audit.curves["method"], audit._own_methods)
     for method, rows in curves.groupby("method", sort=False):
-        x, y, style = rows["acceptance_rate"], rows["failure_rate"], look(method)
+        x, y, style = rows["acceptance_rate"], rows["failure_rate"], styles[method]
         axes.plot(x, y, markersize=3.5 if len(rows) <= 25 else 0, **style)
         if method == best:
             axes.lines[-1].set_label(f"{style['label']} (best estimate)")

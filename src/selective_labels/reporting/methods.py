@@ -1,8 +1,14 @@
 """One colour, marker and label for each method, in every figure."""
 
+from collections.abc import Collection, Iterable
 from typing import Any
 from zlib import crc32
 
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from selective_labels.methods.method import Method
 from selective_labels.methods.registry import described
 from selective_labels.reporting.style import (
     BLUE,
@@ -31,7 +37,20 @@ _LOOKS = {
     "imputation_logistic": (ORANGE, "1", "--"),
     "imputation_boosted": (ORANGE, "2", ":"),
     "imputation_nearest": (ORANGE, "3", "-."),
+    "extrapolation": ("#8C510A", "X", "-"),
+    "latent_logit": ("#6A3D9A", "P", "-"),
 }
+# For a user's own methods, from Paul Tol's schemes.
+_OWN_COLOURS = (
+    "#882255",
+    "#999933",
+    "#332288",
+    "#EE3377",
+    "#44AA99",
+    "#661100",
+    "#225522",
+    "#99AABB",
+)
 # How the report explains each curve.
 ABOUT = {
     "selection_model": "It compares strict and lenient people to learn how risky rejected cases "
@@ -47,10 +66,18 @@ ABOUT = {
 }
 
 
+def looks(names: Iterable[str], own: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+    """For each method, keywords for `Axes.plot` or `Axes.errorbar`."""
+    names = list(dict.fromkeys(names))
+    styles = _LOOKS | _own_styles([name for name in names if name in own or name not in _LOOKS])
+    return {name: _keywords(described(name, own), *styles[name]) for name in names}
+
+
 def look(name: str) -> dict[str, Any]:
-    """Keywords for `Axes.plot` or `Axes.errorbar`."""
-    colour, marker, line = _LOOKS.get(name) or _own_look(name)
-    method = described(name)
+    return looks([name])[name]
+
+
+def _keywords(method: Method, colour: str, marker: str, line: str) -> dict[str, Any]:
     prominent = method.role in ("truth", "people") or method.precedence > 0
     return {
         "label": plain(method.label),
@@ -62,8 +89,18 @@ def look(name: str) -> dict[str, Any]:
     }
 
 
-def _own_look(name: str) -> tuple[str, str, str]:
-    """By its name alone, so that adding a method changes no other's. The colours are Paul Tol's."""
-    colours, markers = ("#882255", "#999933", "#332288", "#AA4499", "#661100"), "pPXh^vsd"
-    number = crc32(name.encode())
-    return colours[number % 5], markers[number % 8], ("-", "--", "-.")[number % 3]
+def _own_styles(names: list[str]) -> dict[str, tuple[str, str, str]]:
+    """A name picks its colour, or the next one free. So adding a method changes no other's."""
+    colours = list(_OWN_COLOURS)
+    if len(names) > len(colours):
+        colours = list(map(to_hex, colormaps["turbo"](np.linspace(0, 1, len(names)))))
+    taken: dict[int, str] = {}
+    for name in names:
+        place = crc32(name.encode())
+        while (place := place % len(colours)) in taken:
+            place += 1
+        taken[place] = name
+    return {
+        name: (colours[place], "pPXh^vsd"[place % 8], ("-", "--", "-.")[place % 3])
+        for place, name in taken.items()
+    }

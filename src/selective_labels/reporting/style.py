@@ -59,8 +59,9 @@ def plain(text: object, most: int = 60) -> str:
     return (whole if len(whole) <= most else whole[: most - 1] + "…").replace("$", r"\$")
 
 
-def error_note(figure: Figure, replicates: int | str) -> None:
-    note = f"Bars: ± 2 Monte Carlo standard errors, {replicates} replicates"
+def error_note(figure: Figure, replicates: int | str, *more: str) -> None:
+    bars = f"Bars: ± 2 Monte Carlo standard errors, {replicates} replicates."
+    note = " ".join(more if replicates == 1 else (bars, *more))
     figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color="#555555")
 
 

@@ -77,8 +77,9 @@ def turned_down_by(rule: Rule) -> str:
             f"{by_lot} the unscored": rule.share < 1,
         }
     else:
+        side = "below" if rule.higher_is_safer else "above"
         parts = {
-            f"those that score {'below' if rule.higher_is_safer else 'above'} {value}": not rule.is_last,
+            f"those that score {side} {value}": not rule.is_last,
             f"{by_lot} those that score {value}": rule.share < 1,
             "all the unscored": rule.unscored == "riskiest",
         }

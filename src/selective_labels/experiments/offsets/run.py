@@ -1,6 +1,7 @@
-"""Run one offset experiment, and average it over replicates."""
+"""Run replicates of one offset experiment."""
 
 import warnings
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -17,15 +18,16 @@ EXPERIMENTS = {
     "two_stage": stages.two_stage,
     "scorecard_uplift": stages.scorecard_uplift,
 }
-ONE_FIT = ("link_effects", "explanations")  # they show what a fitted model does, not its error
 
 
-def run_experiment(name: str, study: OffsetStudy, seed: int) -> pd.DataFrame:
+def offsets_batch(
+    name: str, study: OffsetStudy, seed: int, replicates: Iterable[int]
+) -> pd.DataFrame:
+    """A row per replicate and point."""
     with warnings.catch_warnings(action="ignore", category=Notice):
         points = [
-            point
-            for replicate in range(1 if name in ONE_FIT else study.replicates)
+            (replicate, *point)
+            for replicate in replicates
             for point in EXPERIMENTS[name](study, np.random.default_rng([seed, replicate]))
         ]
-    by_point = pd.DataFrame(points).groupby(list(Point._fields[:-1]), sort=False)["value"]
-    return by_point.agg(value="mean", se="sem", replicates="count").reset_index()
+    return pd.DataFrame(points, columns=["replicate", *Point._fields])

@@ -9,6 +9,7 @@ from selective_labels.settings import Settings
 Name = Literal[
     "link_effects", "exposure", "unseen_inputs", "two_stage", "explanations", "scorecard_uplift"
 ]
+ONE_FIT = ("link_effects", "explanations")  # they show what a fitted model does, not its error
 
 
 class OffsetStudy(Settings):

@@ -11,7 +11,7 @@ from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
 from selective_labels.log.leniency import NARROW_SPREAD
 from selective_labels.methods.contraction import envelope
 from selective_labels.methods.curve import FINE_RATES, Curve, Interval
-from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.method import Fit, Method, NoAnswer
 from selective_labels.methods.selection.bivariate import TINY, NotConverged
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.misfit import Misfit
@@ -30,19 +30,19 @@ CLIPPING_CONFIDENCE = 0.95
 def fit(cases: Cases) -> Fit:
     """Use every decision-maker's cases. The curve is defined at all rates, or at none."""
     if not cases.log.leniency.beyond_chance:
-        return _NoEstimate("leniency varies no more than chance")
+        return _no_estimate("leniency varies no more than chance")
     failures = np.count_nonzero(cases.failed)
     if min(failures, np.count_nonzero(cases.observed) - failures) < FEWEST_OUTCOMES:
-        return _NoEstimate(f"it needs {FEWEST_OUTCOMES} failures and as many successes")
+        return _no_estimate(f"it needs {FEWEST_OUTCOMES} failures and as many successes")
     cells = Cells.of(cases)
     if cells.spread == 0:
-        return _NoEstimate("decision-makers have too few cases to show who is lenient")
+        return _no_estimate("decision-makers have too few cases to show who is lenient")
     try:
         probit = Probit.fit(cells.counts)
     except (NotConverged, np.linalg.LinAlgError):
-        return _NoEstimate("its fit did not converge")
+        return _no_estimate("its fit did not converge")
     if cells.spread < NARROW_SPREAD and probit.hunch_evidence < CLEAR_EVIDENCE:
-        return _NoEstimate(
+        return _no_estimate(
             "people's records differ too little to show whether they know more than the score"
         )
     return _SelectionFit(cells, probit)
@@ -59,15 +59,11 @@ SELECTION_MODEL = Method(
 )
 
 
-class _NoEstimate(Fit):
-    def __init__(self, reason: str) -> None:
-        self.warnings = (
-            f"The selection model gives no estimate: {reason}. The best estimate falls back on "
-            "contraction, which flatters the model if people know more than the score.",
-        )
-
-    def curve(self, rates: np.ndarray) -> Curve:
-        return Curve.undefined()
+def _no_estimate(reason: str) -> Fit:
+    return NoAnswer(
+        f"The selection model gives no estimate: {reason}. The best estimate falls back on "
+        "contraction, which flatters the model if people know more than the score."
+    )
 
 
 class _SelectionFit(Fit):

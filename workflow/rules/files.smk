@@ -1,6 +1,4 @@
-LOG_RESULTS = expand("results/logs/{name}/report.html", name=settings.logs)
-
-
+# The entries of `logs` and `offset_models`: an audit or a fit of one file each.
 def log_file(wildcards):
     return settings.logs[wildcards.name].path or f"results/work/logs/{wildcards.name}.csv"
 
@@ -17,16 +15,13 @@ rule simulate_log:
         "results/work/logs/{name}.csv",
     log:
         "results/work/job_logs/simulate_log/{name}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **MEDIUM_JOB,
     params:
         seed=settings.seed,
         world=lambda wildcards: settings.simulated_log(wildcards.name),
-    script:
-        "../../scripts/simulate_log.py"
+    run:
+        run_script("simulate_log", input, output, params, log)
 
 
 rule audit_log:
@@ -40,19 +35,35 @@ rule audit_log:
         multiext("results/logs/{name}/", "curves.csv", "verdicts.csv", "checks.csv"),
     log:
         "results/work/job_logs/audit_log/{name}.log",
-    conda:
-        ENVIRONMENT
-    threads: 1
     resources:
         **FILE_JOB,
     params:
         options=lambda wildcards: settings.logs[wildcards.name].model_dump(
             exclude={"path", "simulate"}
         ),
-    script:
-        "../../scripts/audit_log.py"
+        where="logs.{name}",
+    run:
+        run_script("audit_log", input, output, params, log)
 
 
-rule logs:
+rule offset_model:
     input:
-        LOG_RESULTS,
+        code("offset_model"),
+        data=lambda wildcards: settings.offset_models[wildcards.name].path,
+        more=lambda wildcards: settings.offset_models[wildcards.name].files,
+    output:
+        report(
+            "results/offsets/models/{name}/report.html", category="Offsets", subcategory="{name}"
+        ),
+        multiext("results/offsets/models/{name}/", "model.json", "metrics.csv"),
+    log:
+        "results/work/job_logs/offset_model/{name}.log",
+    resources:
+        **FILE_JOB,
+    params:
+        options=lambda wildcards: settings.offset_models[wildcards.name].model_dump(
+            exclude={"path"}
+        ),
+        where="offset_models.{name}",
+    run:
+        run_script("offset_model", input, output, params, log)
