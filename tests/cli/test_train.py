@@ -59,7 +59,7 @@ def test_every_row_and_every_new_case_is_scored(log, tmp_path):
     done = train(log, out, "--decision-maker", "judge", "--new-cases", tmp_path / "new.parquet")
     said = " ".join(done.stdout.split())
     assert "Trained 'logistic_corrected' on all cases" in said
-    assert "was not trained on: '99'" in said
+    assert "'99'. The model can't know" in said
     assert "its own selection model" not in said
     assert "tend to favour this model" in (out / "report.html").read_text()
 

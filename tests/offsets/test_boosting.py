@@ -14,7 +14,7 @@ from selective_labels.offsets.learners import boosters
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.learners.stopping import split
-from selective_labels.offsets.terms.numbers import Number
+from selective_labels.terms.numbers import Number
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
 both_boosters = pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])

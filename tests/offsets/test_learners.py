@@ -21,7 +21,7 @@ from selective_labels.offsets.learners.neural import loss_and_gradient
 from selective_labels.offsets.learners.noise import fit_to_noise
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.xgboost_trees import XGBoost
-from selective_labels.offsets.terms.numbers import Number
+from selective_labels.terms.numbers import Number
 
 LINKS = {"gaussian": np.asarray, "logit": logit, "cloglog": lambda p: np.log(-np.log1p(-p))}
 X, Y, RATE = claims()

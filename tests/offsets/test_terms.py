@@ -16,11 +16,11 @@ import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor, load
 from selective_labels.offsets.learners import packing
 from selective_labels.offsets.learners.packing import Packed
-from selective_labels.offsets.terms.categories import Category
-from selective_labels.offsets.terms.design import Interaction
-from selective_labels.offsets.terms.numbers import Spline
 from selective_labels.tables.table import Table
 from selective_labels.tables.writing import write_table
+from selective_labels.terms.categories import Category
+from selective_labels.terms.design import Interaction
+from selective_labels.terms.numbers import Spline
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

@@ -26,6 +26,8 @@ from sklearn.svm import LinearSVC
 
 import selective_labels as sl
 from selective_labels.errors import Notice
+from selective_labels.log.features import FeatureEncoder
+from selective_labels.tables.table import Table
 from selective_labels.training.fractional import drawn_labels, fit_to_chances
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
@@ -85,8 +87,8 @@ def test_new_values_and_new_gaps_are_scored_with_a_notice(fitted, X):
     with pytest.warns(Notice) as notices:
         risk = fitted.predict_proba(new)[:, 1]
     assert risk[0] == pytest.approx(risk[1])
-    assert "not trained on: 'West'" in str(notices[0].message)
-    assert "'x' is missing in 1 row" in str(notices[1].message)
+    assert "'x' is missing in 1 row" in str(notices[0].message)
+    assert "not seen in training, in 2 rows: 'West'" in str(notices[1].message)
 
 
 @pytest.mark.parametrize("code", [9999, -1])
@@ -108,6 +110,31 @@ def test_single_precision_is_within_the_training_range(log, fitted, given):
     with warnings.catch_warnings(action="error"):
         risks = model.predict_proba(X.astype({"x": given}))
     assert risks == pytest.approx(model.predict_proba(X), abs=1e-6)
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("float64", "float32"), ("float32", "float64")])
+def test_levels_in_single_precision_are_those_in_double(log, fitted, given):
+    def rows(kind):
+        rate = pd.Series(np.where(log["x"] > 0, 0.7, 0.1)).astype(kind).astype("category")
+        return log[["judge", "accepted"]].assign(rate=rate)
+
+    model = classifier(LogisticRegression()).fit(rows(fitted), log["failed"])
+    assert list(model.estimator_.feature_names_in_) == ["rate_0.1", "rate_0.7"]
+    with warnings.catch_warnings(action="error"):
+        risks = model.predict_proba(rows(given))
+    np.testing.assert_array_equal(risks, model.predict_proba(rows(fitted)))
+
+
+def test_the_estimator_gets_a_column_for_each_level_and_for_gaps():
+    features = pd.DataFrame(
+        {"zone": pd.Categorical(["B10", "B2", None, "B2"]), "age": [20, np.nan, 30, 70]}
+    )
+    encoder = FeatureEncoder.learn(features, [])
+    new = pd.DataFrame({"age": [None, 25, 40], "zone": ["b2", "C", None]})
+    assert encoder.encode(encoder.read(Table(new))).to_dict("split", index=False) == {
+        "columns": ["zone: B10", "zone: B2", "zone (missing)", "age", "age (missing)"],
+        "data": [[0, 1, 0, 30, 1], [0, 0, 0, 25, 0], [0, 0, 1, 40, 0]],
+    }
 
 
 def test_levels_that_look_alike_get_a_notice(log):

@@ -1,132 +1,99 @@
-"""Features as numbers, for models that take nothing else: learned on some rows, applied to any."""
+"""A log's features as terms, and as numbers for models that take nothing else."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count, listing
+from selective_labels.errors import InputError
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import are_dates, folded, look_alike_notes
+from selective_labels.terms.categories import Category
+from selective_labels.terms.doubts import Doubt, training_notes
+from selective_labels.terms.numbers import Number
+from selective_labels.terms.precision import as_written, snapped_to
 
 FEW_LEVELS = 100  # so many are never taken for ids, however short the log
-
-
-@dataclass(frozen=True)
-class _Number:
-    name: str
-    has_gaps: bool
-    median: float
-    span: tuple[float, float] = (-np.inf, np.inf)  # in training; old pickles lack it
-
-    @classmethod
-    def learn(cls, column: pd.Series) -> Self:
-        if column.isna().all():
-            raise InputError(f"The feature {column.name!r} has no values.")
-        return cls(str(column.name), column.hasnans, column.median(), (column.min(), column.max()))
-
-    def read(self, table: Table) -> np.ndarray:
-        values, (low, high) = table.quantities(self.name, allow_missing=True), self.span
-        slack = np.finfo(np.float32).eps * np.abs(self.span)  # an end, in single precision
-        if outside := int(np.sum((values < low - slack[0]) | (values > high + slack[1]))):
-            farthest = values[np.nanargmax(np.maximum(low - values, values - high))]
-            table.notes.append(
-                f"{self.name!r} is outside its training range, {low:.7g} to {high:.7g}, in "
-                f"{count(outside, 'row')}, as far as {farthest:.7g}. The model extrapolates there. "
-                'If such a value is a code for "unknown", leave those cells empty.'
-            )
-        return values
-
-    def encode(self, column: pd.Series) -> pd.Series:
-        return column.fillna(self.median)
-
-
-@dataclass(frozen=True)
-class _Category:
-    name: str
-    has_gaps: bool
-    levels: list[str]
-
-    @classmethod
-    def learn(cls, column: pd.Series) -> Self:
-        levels = list(column.cat.categories)
-        if len(levels) > max(FEW_LEVELS, len(column) / 2):
-            raise InputError(
-                f"The feature {column.name!r} has {len(levels):,} different values in "
-                f"{len(column):,} rows, so it looks like an id. Leave it out."
-            )
-        return cls(str(column.name), column.hasnans, levels)
-
-    def read(self, table: Table) -> pd.Categorical:
-        """Known levels keep their spelling and their codes, and new ones follow them."""
-        known = {folded(level): level for level in self.levels}
-        names = table.names(self.name, allow_missing=True)
-        unseen = [name for name in names.categories if folded(name) not in known]
-        if unseen:
-            table.notes.append(
-                f"In {count(int(names.isin(unseen).sum()), 'row')}, {self.name!r} has a value that "
-                f"the model was not trained on: {listing(unseen, most=3)}."
-            )
-        respelled = names.rename_categories(lambda name: known.get(folded(name), name))
-        return respelled.set_categories([*self.levels, *unseen])
-
-    def encode(self, column: pd.Series) -> pd.DataFrame:
-        """A new level is a row of zeros."""
-        known = column.astype("category").cat.set_categories(self.levels)
-        return pd.get_dummies(known, prefix=self.name, prefix_sep=": ")
+# A user's estimator may do its own encoding, so these say less than an offset model's do.
+TREATMENTS = {
+    "out of range": 'The model extrapolates there. If such a value is a code for "unknown", leave '
+    "those cells empty.",
+    "unseen level": "The model can't know what they mean.",
+    "gap": "The model can't know what a gap means.",
+}
 
 
 @dataclass(frozen=True)
 class FeatureEncoder:
-    """Each feature's kind, with its median or its levels. It never sees an outcome."""
+    """A term for each feature, learned on some rows and applied to any. It sees no outcome."""
 
-    features: list[_Number | _Category]
+    features: list[Number | Category]
 
     @classmethod
     def learn(cls, features: pd.DataFrame, notes: list[str]) -> Self:
-        learned: list[_Number | _Category] = []
+        terms = [_term(str(name), column) for name, column in features.items()]
         for name, column in features.items():
-            learned.append((_Category if column.dtype == "category" else _Number).learn(column))
-            levels = column.cat.categories.astype(str) if column.dtype == "category" else []
-            notes.extend(look_alike_notes(name, levels))
-            if are_dates(levels):
-                notes.append(
-                    f"The dates in {name!r} are treated as categories, which say nothing of a "
-                    "later date. For a trend, give a number, such as the year."
-                )
-            if column.hasnans:
-                notes.append(
-                    f"The feature {name!r} is missing in {column.isna().sum():,} of the rows. "
-                    "They were kept, and marked as missing for the model."
-                )
-        return cls(learned)
+            notes += training_notes(str(name), column.array)
+        return cls(terms)
 
     @property
     def categories(self) -> list[str]:
-        return [feature.name for feature in self.features if isinstance(feature, _Category)]
+        return [term.name for term in self.features if isinstance(term, Category)]
 
     @property
     def numbers(self) -> list[str]:
-        return [feature.name for feature in self.features if isinstance(feature, _Number)]
+        return [term.name for term in self.features if isinstance(term, Number)]
 
     def read(self, table: Table) -> pd.DataFrame:
         """Another table's features, each of the kind that was learned, whatever it looks like."""
-        features = pd.DataFrame({feature.name: feature.read(table) for feature in self.features})
-        for feature in self.features:
-            if not feature.has_gaps and (gaps := int(features[feature.name].isna().sum())):
-                table.notes.append(
-                    f"{feature.name!r} is missing in {count(gaps, 'row')}, but never was in "
-                    "training, so the model can't know what a gap means."
-                )
-        return features
+        features, doubts = {}, list[Doubt]()
+        for term in self.features:
+            if isinstance(term, Category):
+                names = as_written(table, term.name, term.landmarks).names(term.name, True)
+                features[term.name] = term.respelled(names, doubts)
+            else:
+                features[term.name] = term.values(table)
+                term.encode(snapped_to(term.span, features[term.name]), doubts)
+        table.notes += [f"{doubt.found} {TREATMENTS[doubt.problem]}" for doubt in doubts]
+        return pd.DataFrame(features)
 
     def encode(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Numbers only: indicators for categories and for gaps, and the median in each gap."""
+        """Indicators for levels and for gaps, and the median in each gap. A new level has none."""
         parts = []
-        for feature in self.features:
-            column = features[feature.name]
-            parts.append(feature.encode(column))
-            if feature.has_gaps:
-                parts.append(column.isna().rename(f"{feature.name} (missing)"))
+        for term in self.features:
+            column = features[term.name]
+            if isinstance(term, Category):
+                known = column.astype("category").cat.set_categories(term.levels)
+                parts.append(pd.get_dummies(known, prefix=term.name, prefix_sep=": "))
+            else:
+                parts.append(column.fillna(term.median))
+            if term.has_gaps:
+                parts.append(column.isna().rename(f"{term.name} (missing)"))
         return pd.concat(parts, axis="columns").astype(float)
+
+
+def _term(name: str, column: pd.Series) -> Number | Category:
+    if column.dtype != "category":
+        with np.errstate(over="ignore"):  # of the spread, which is not used here
+            return Number(name=name).learn(column.to_numpy(float), np.ones(len(column)))
+    levels = list(column.cat.categories)
+    if len(levels) > max(FEW_LEVELS, len(column) / 2):
+        raise InputError(
+            f"The feature {name!r} has {len(levels):,} different values in {len(column):,} rows, "
+            "so it looks like an id. Leave it out."
+        )
+    return Category(name=name, levels=levels, has_gaps=column.hasnans)
+
+
+class _Number(Number):
+    """As old pickles name it, with its fields in a plain dict."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state if "__dict__" in state else Number(**state).__getstate__())
+
+
+class _Category(Category):
+    """Likewise."""
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state if "__dict__" in state else Category(**state).__getstate__())

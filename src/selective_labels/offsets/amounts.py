@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
-from selective_labels.offsets.terms.caps import Cap, clipped
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
+from selective_labels.terms.caps import Cap, clipped
 
 
 @dataclass(frozen=True)

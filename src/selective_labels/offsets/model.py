@@ -22,9 +22,9 @@ from selective_labels.offsets.monotone import asked_directions, constrained, req
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, Plan, plans, with_work_for_learner
-from selective_labels.offsets.storage.storable import Storable
-from selective_labels.offsets.terms.combinations import doubt_combinations
-from selective_labels.offsets.terms.doubts import Doubt
+from selective_labels.storable import Storable
+from selective_labels.terms.combinations import doubt_combinations
+from selective_labels.terms.doubts import Doubt
 
 OWN_TOTAL = "A learner of your own is not rebalanced. Check that its loss aims at a mean."
 

@@ -8,10 +8,10 @@ import numpy as np
 from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family, suggested_family
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.terms.caps import clipped_with_note
-from selective_labels.offsets.terms.lookup import look_up
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
+from selective_labels.terms.caps import clipped_with_note
+from selective_labels.terms.lookup import look_up
 
 WIDEST_OFFSET = 50  # a factor of 5e21 between rows
 

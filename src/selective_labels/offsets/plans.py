@@ -10,9 +10,9 @@ from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.own import OwnRegressor, configured, name_of
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.storable import Storable
-from selective_labels.offsets.terms.caps import NO_CAP, Cap
-from selective_labels.offsets.terms.registry import SavedFeature
+from selective_labels.storable import Storable
+from selective_labels.terms.caps import NO_CAP, Cap
+from selective_labels.terms.registry import SavedFeature
 
 
 class Layout(Storable):

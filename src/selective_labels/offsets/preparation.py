@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count
+from selective_labels.errors import InputError
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
@@ -22,21 +22,20 @@ from selective_labels.offsets.observations import (
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
-from selective_labels.offsets.terms.caps import NO_CAP, Cap, clipped_with_note
-from selective_labels.offsets.terms.categories import Category, as_ordered
-from selective_labels.offsets.terms.combinations import seen_combinations
-from selective_labels.offsets.terms.doubts import Doubt
-from selective_labels.offsets.terms.features import Feature, Values
-from selective_labels.offsets.terms.numbers import Number
-from selective_labels.offsets.terms.precision import (
+from selective_labels.special_codes import special_code_note
+from selective_labels.tables.table import Table
+from selective_labels.terms.caps import NO_CAP, Cap, clipped_with_note
+from selective_labels.terms.categories import Category, as_ordered
+from selective_labels.terms.combinations import seen_combinations
+from selective_labels.terms.doubts import Doubt, training_notes
+from selective_labels.terms.features import Feature, Values
+from selective_labels.terms.numbers import Number
+from selective_labels.terms.precision import (
     as_written,
     merged_value_notes,
     refuse_beyond_single,
 )
-from selective_labels.offsets.terms.registry import asked_for, partners_of
-from selective_labels.special_codes import special_code_note
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import are_dates, look_alike_notes
+from selective_labels.terms.registry import asked_for, partners_of
 
 FEWEST_ROWS_TO_SUSPECT = 50
 FEWEST_IDS = 20
@@ -181,17 +180,8 @@ def _looks_like_id(values: Values) -> bool:
 def _check_feature(
     name: str, values: np.ndarray | pd.Categorical, y: np.ndarray, notes: list[str]
 ) -> None:
-    if gaps := int(pd.isna(values).sum()):
-        notes.append(
-            f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too."
-        )
+    notes += training_notes(name, values)
     if isinstance(values, pd.Categorical):
-        if are_dates(values.categories):
-            notes.append(
-                f"The dates in {name!r} are treated as categories, so a later date will be "
-                "predicted as the base level. For a trend, give a number, such as the year."
-            )
-        notes.extend(look_alike_notes(name, values.categories))
         return
     if note := special_code_note(name, values):
         notes.append(note)

@@ -3,11 +3,11 @@
 from selective_labels.errors import InputError, listing, suggestion
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.terms.caps import NO_CAP, Cap
-from selective_labels.offsets.terms.lookup import refuse_repeated_numbers
 from selective_labels.settings import Column, as_list
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
+from selective_labels.terms.caps import NO_CAP, Cap
+from selective_labels.terms.lookup import refuse_repeated_numbers
 
 
 def name_in(table: Table, column: Column) -> str:

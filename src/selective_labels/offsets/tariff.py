@@ -11,8 +11,8 @@ from selective_labels.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.terms.features import Piece
-from selective_labels.offsets.terms.levels import MISSING_LEVEL
+from selective_labels.terms.features import Piece
+from selective_labels.terms.levels import MISSING_LEVEL
 
 Row = dict[str, Any]
 

@@ -73,6 +73,10 @@ def is_code(cells: pd.Series) -> bool:
     return bool(cells.astype("string[pyarrow]").str.fullmatch(r"\s*0\d+\s*", na=False).any())
 
 
+def is_single(values: pd.Series | pd.Index) -> bool:
+    return str(values.dtype).lower() in ("float32", "float[pyarrow]")
+
+
 def ends_in_total(values: np.ndarray) -> bool:
     """Whether the last value is the sum of the others, and they are too many for chance."""
     if np.any(values[:-1][:1000] > values[-1]):  # the common case, many times faster

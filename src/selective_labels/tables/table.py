@@ -15,6 +15,7 @@ from selective_labels.tables.numbers import (
     ends_in_total,
     evident_decimals,
     is_code,
+    is_single,
     number_text,
     parse_numbers,
     plain_numbers,
@@ -89,6 +90,8 @@ class Table:
     def names(self, name: Hashable, allow_missing: bool = False) -> pd.Categorical:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
         codes, values = _coded(self._usable(name))
+        if is_single(values):  # pandas would hand over 0.7 as 0.699999988079071
+            values = values.to_numpy(np.float32)
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
         uses = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(keys) + 1)[1:]

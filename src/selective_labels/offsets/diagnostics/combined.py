@@ -15,9 +15,9 @@ from selective_labels.offsets.diagnostics.explanations import (
 )
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
-from selective_labels.offsets.terms.design import Design, Interaction
-from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
-from selective_labels.offsets.terms.numbers import Number, Spline
+from selective_labels.terms.design import Design, Interaction
+from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.numbers import Number, Spline
 
 KEYS = ["feature", "level"]
 LEARNED = {"levels", "base", "median", "spread", "has_gaps", "span", "partners"}

@@ -8,9 +8,9 @@ from selective_labels.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.terms.design import Design
-from selective_labels.offsets.terms.features import Feature
-from selective_labels.offsets.terms.numbers import Spline
+from selective_labels.terms.design import Design
+from selective_labels.terms.features import Feature
+from selective_labels.terms.numbers import Spline
 
 SAMPLE_ROWS = 500
 GRID_POINTS = 20

@@ -17,7 +17,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
-from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.features import MISSING_LEVEL, Feature
 
 BANDS = 10
 

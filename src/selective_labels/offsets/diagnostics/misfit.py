@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import copies_of, is_whole
 from selective_labels.offsets.observations import Observations
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.terms.features import Feature
 
 HARMLESS_DISPERSION = 1.2  # 95% limits still cover 93%
 DISPERSION_LEVEL = 0.025

@@ -12,7 +12,7 @@ from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
-from selective_labels.offsets.terms.numbers import Number
+from selective_labels.terms.numbers import Number
 
 
 def offset_coefficients(

@@ -13,11 +13,11 @@ from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
-from selective_labels.offsets.storage.storable import Array, require, require_array
-from selective_labels.offsets.terms.design import Design
-from selective_labels.offsets.terms.doubts import Doubt
-from selective_labels.offsets.terms.relations import Relation, as_relation, doubt_relations
 from selective_labels.settings import Settings
+from selective_labels.storable import Array, require, require_array
+from selective_labels.terms.design import Design
+from selective_labels.terms.doubts import Doubt
+from selective_labels.terms.relations import Relation, as_relation, doubt_relations
 
 MAX_TERMS = 3000
 RUNAWAY_VARIANCE = 1e3  # on a `Problem`'s scale

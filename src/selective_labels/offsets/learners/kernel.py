@@ -11,9 +11,9 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.solvers import elastic_net
-from selective_labels.offsets.storage.storable import Array, require, require_array
-from selective_labels.offsets.terms.design import one_hot
 from selective_labels.settings import Settings
+from selective_labels.storable import Array, require, require_array
+from selective_labels.terms.design import one_hot
 
 ROWS_AT_ONCE = 50_000
 

@@ -8,9 +8,9 @@ from pydantic import Field
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.storage.storable import Array, require_array
-from selective_labels.offsets.terms.design import one_hot
 from selective_labels.settings import Settings
+from selective_labels.storable import Array, require_array
+from selective_labels.terms.design import one_hot
 
 WIDEST_MARGIN = 30  # keeps a long trial step from overflowing a log link
 

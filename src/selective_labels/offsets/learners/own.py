@@ -13,8 +13,8 @@ from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.terms.design import Design
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.terms.design import Design
+from selective_labels.terms.features import Feature
 
 LEAST_RATE = 1e-9  # of the mean: stands for 0, which has no logarithm
 NOT_FOR_A_MEAN = ("absolute", "quantile", "huber", "epsilon", "svr", "mae", "l1")

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.terms.features import Feature
 
 SMALL_TABLE = 1000  # pandas would size its hash table for every row, too large for the cache
 

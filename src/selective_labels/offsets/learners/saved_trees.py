@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.offsets.storage.storable import require, require_array
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.storable import require, require_array
+from selective_labels.terms.features import Feature
 
 END_OF_TREES = "end of trees\n"
 XGBOOST_NODE_ARRAYS = (

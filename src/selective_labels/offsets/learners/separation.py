@@ -6,7 +6,7 @@ import numpy as np
 
 from selective_labels.errors import count, listing
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.features import MISSING_LEVEL, Feature
 
 UNKNOWABLE = 8  # a standard error, on the link's scale
 CERTAIN = 1e-4  # how near to 0, or to 1, a separated row's fitted value comes

@@ -23,8 +23,8 @@ from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.saved_trees import (
     check_xgboost,
 )
-from selective_labels.offsets.terms.features import Feature
 from selective_labels.settings import Settings
+from selective_labels.terms.features import Feature
 
 
 class XGBoostParams(BoosterParams):

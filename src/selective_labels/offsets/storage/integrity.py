@@ -10,13 +10,13 @@ from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import check_link
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
-from selective_labels.offsets.storage.storable import require
-from selective_labels.offsets.terms.caps import NO_CAP
-from selective_labels.offsets.terms.combinations import seen_combinations
-from selective_labels.offsets.terms.registry import asked_for, partners_of
 from selective_labels.settings import Column
+from selective_labels.storable import require
 from selective_labels.tables.table import position_of
 from selective_labels.tables.text import folded
+from selective_labels.terms.caps import NO_CAP
+from selective_labels.terms.combinations import seen_combinations
+from selective_labels.terms.registry import asked_for, partners_of
 
 
 def check_model(model: Model, options: ModelOptions, classes: list[Any] | None) -> None:

@@ -13,11 +13,11 @@ from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile, read_file
 from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.storable import require
-from selective_labels.offsets.terms.doubts import Doubt, flags_of, refuse_any
 from selective_labels.settings import Column
+from selective_labels.storable import require
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
+from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
 
 PARTS = ("frequency", "severity")
 

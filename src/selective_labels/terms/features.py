@@ -13,11 +13,11 @@ import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import count
-from selective_labels.offsets.storage.storable import Storable, require
-from selective_labels.offsets.terms.caps import NO_CAP, Cap, clipped
-from selective_labels.offsets.terms.doubts import Doubt
-from selective_labels.offsets.terms.levels import MISSING_LEVEL
+from selective_labels.storable import Storable, require
 from selective_labels.tables.table import Table
+from selective_labels.terms.caps import NO_CAP, Cap, clipped
+from selective_labels.terms.doubts import Doubt
+from selective_labels.terms.levels import MISSING_LEVEL
 
 __all__ = ["MISSING_LEVEL", "Feature", "Piece", "Values"]
 
@@ -43,7 +43,7 @@ class Feature(Storable):
     base: int = 0  # among the levels
     median: float = 0
     spread: float = 1
-    has_gaps: bool = False  # of a number, in training
+    has_gaps: bool = False  # in training, unless they are a level
     reading: Literal["exact", "loose"] = "exact"  # of categories; loose if fitted in format 1
     cap: Cap = NO_CAP
     span: tuple[float, float] | None = None  # of the numbers in training, where it was recorded

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from selective_labels.settings import Column
+from selective_labels.tables.numbers import is_single
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 
@@ -26,7 +27,7 @@ def as_written(table: Table, name: Column, known: Iterable[float | None] = ()) -
     column = table.column(name)
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     values = column.cat.categories if is_category else column
-    if str(values.dtype).lower() not in ("float32", "float[pyarrow]"):
+    if not is_single(values):
         return table
     codes, singles = pd.factorize(values.to_numpy(np.float32, na_value=np.nan))
     doubles = np.append(pa.array(singles).cast(pa.string()).cast(pa.float64()), np.nan)
@@ -36,6 +37,12 @@ def as_written(table: Table, name: Column, known: Iterable[float | None] = ()) -
         doubles[:-1][singles == np.float32(mark)] = mark
     written = column.cat.rename_categories(doubles[codes]) if is_category else doubles[codes]
     return replace(table, frame=pd.Series(written, column.index, name=column.name).to_frame())
+
+
+def snapped_to(span: tuple[float, float] | None, values: np.ndarray) -> np.ndarray:
+    """A value that passes an end of `span` by no more than single precision becomes that end."""
+    inside = values if span is None else np.clip(values, *span)
+    return np.where(np.isclose(values, inside, np.finfo(np.float32).eps, 0), inside, values)
 
 
 def refuse_beyond_single(table: Table, names: Sequence[str], x: np.ndarray) -> None:

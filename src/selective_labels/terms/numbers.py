@@ -8,13 +8,13 @@ import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.storage.storable import require
-from selective_labels.offsets.terms.doubts import Doubt
-from selective_labels.offsets.terms.features import Feature, Piece
-from selective_labels.offsets.terms.levels import MISSING_LEVEL
-from selective_labels.offsets.terms.lookup import look_up
+from selective_labels.storable import require
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
+from selective_labels.terms.doubts import Doubt
+from selective_labels.terms.features import Feature, Piece
+from selective_labels.terms.levels import MISSING_LEVEL
+from selective_labels.terms.lookup import look_up
 
 PER_UNIT = "(per unit)"
 KNOTS = 7

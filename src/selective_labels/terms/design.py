@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from selective_labels.offsets.terms.categories import Levelled
-from selective_labels.offsets.terms.features import Feature
-from selective_labels.offsets.terms.numbers import PER_UNIT
+from selective_labels.terms.categories import Levelled
+from selective_labels.terms.features import Feature
+from selective_labels.terms.numbers import PER_UNIT
 
 WIDEST = 5  # deviations, for a smooth learner's inputs
 

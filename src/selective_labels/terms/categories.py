@@ -9,11 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.offsets.storage.storable import require
-from selective_labels.offsets.terms.caps import NO_CAP, capped_names
-from selective_labels.offsets.terms.doubts import Doubt
-from selective_labels.offsets.terms.features import Feature, Piece, Values
-from selective_labels.offsets.terms.levels import (
+from selective_labels.storable import require
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded, spelled
+from selective_labels.terms.caps import NO_CAP, capped_names
+from selective_labels.terms.doubts import Doubt
+from selective_labels.terms.features import Feature, Piece, Values
+from selective_labels.terms.levels import (
     MISSING_LEVEL,
     as_number,
     exact_key,
@@ -22,8 +24,6 @@ from selective_labels.offsets.terms.levels import (
     loose_names,
     text_order,
 )
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded, spelled
 
 MAX_LEVELS = 2000
 
@@ -75,12 +75,14 @@ class Levelled(Feature):
             raise InputError(f"{self.name!r} has no level {base!r}. {suggestion(base, levels)}")
         return keys.index(folded(base))
 
-    def _doubt_levels(self, rows: np.ndarray, names: np.ndarray, doubts: list[Doubt]) -> None:
+    def _doubt_levels(
+        self, rows: np.ndarray, names: np.ndarray, doubts: list[Doubt], treatment: str
+    ) -> None:
         found = (
             f"{self.name!r} has levels not seen in training, in {count(int(rows.sum()), 'row')}: "
             f"{listing(names.tolist())}."
         )
-        doubts.append(Doubt(self.name, "unseen level", rows, found, self._as_base))
+        doubts.append(Doubt(self.name, "unseen level", rows, found, treatment))
 
     @property
     def _as_base(self) -> str:
@@ -131,17 +133,30 @@ class Category(Levelled):
         return self.model_copy(update={"levels": levels, "base": place})
 
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
+        places = self._places(values, doubts, self._as_base)
+        return np.where(places < 0, self.base, places).astype(np.int16).take(values.codes)
+
+    def respelled(self, values: pd.Categorical, doubts: list[Doubt]) -> pd.Categorical:
+        """Known levels get their own spelling and codes, new ones follow them, and gaps stay."""
+        places = self._places(values, doubts, "They are kept as they are.")[:-1]
+        unseen = values.categories[places < 0]
+        places[places < 0] = len(self.levels) + np.arange(len(unseen))
+        codes = np.append(places, -1)[values.codes]
+        return pd.Categorical.from_codes(codes, [*self.levels, *unseen])
+
+    def _places(self, values: Values, doubts: list[Doubt], treatment: str) -> np.ndarray:
+        """The level of each of the values' categories, and then of a gap, or else −1."""
         names = np.array([*values.categories, MISSING_LEVEL], dtype=object)
         exact = self.reading == "exact"
         key = exact_key(self.levels, list(names)) if exact else loose_key(self.levels)
-        known = {key(level): position for position, level in enumerate(self.levels)}
-        positions = np.array([known.get(key(name), -1) for name in names])
-        new = np.append(positions[:-1] < 0, False)
+        known = {key(level): place for place, level in enumerate(self.levels)}
+        places = np.array([known.get(key(name), -1) for name in names])
+        new = np.append(places[:-1] < 0, False)
         if new.any() and (unseen := new[values.codes]).any():
-            self._doubt_levels(unseen, names[np.unique(values.codes[unseen])], doubts)
-        if positions[-1] < 0:
-            self._doubt_gaps(values, doubts, self._as_base)
-        return np.where(positions < 0, self.base, positions).astype(np.int16).take(values.codes)
+            self._doubt_levels(unseen, names[np.unique(values.codes[unseen])], doubts, treatment)
+        if places[-1] < 0 and not self.has_gaps:
+            self._doubt_gaps(values, doubts, treatment)
+        return places
 
     def check(self) -> None:
         super().check()
@@ -191,7 +206,7 @@ class Band(Levelled):
         positions = pd.Index(self.levels).get_indexer(names)
         new = np.append(positions[:-1] < 0, False)
         if new.any() and (unseen := new[bands]).any():
-            self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts)
+            self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts, self._as_base)
             values = np.where(unseen, self.span[0] if self.span else 0, values)  # one doubt will do
         self._doubt_range(values, doubts, "They are predicted as the nearest band.")
         if positions[-1] < 0:

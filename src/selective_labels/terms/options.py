@@ -16,11 +16,11 @@ from pydantic import (
 )
 
 from selective_labels.errors import InputError
-from selective_labels.offsets.terms.caps import NO_CAP, Cap
-from selective_labels.offsets.terms.levels import MISSING_LEVEL
-from selective_labels.offsets.terms.lookup import read_factors
 from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
 from selective_labels.tables.text import folded, spelled
+from selective_labels.terms.caps import NO_CAP, Cap
+from selective_labels.terms.levels import MISSING_LEVEL
+from selective_labels.terms.lookup import read_factors
 
 
 def _as_cap(given: Any) -> Any:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from selective_labels.errors import count, listing
-from selective_labels.offsets.terms.design import Design, Interaction
-from selective_labels.offsets.terms.doubts import Doubt
-from selective_labels.offsets.terms.features import Feature
+from selective_labels.terms.design import Design, Interaction
+from selective_labels.terms.doubts import Doubt
+from selective_labels.terms.features import Feature
 
 
 def seen_combinations(features: Sequence[Feature], x: np.ndarray) -> dict[str, list[int]]:

@@ -1,11 +1,12 @@
 """Values that training gives no ground for. They get a notice, a flag or a refusal."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
+from selective_labels.tables.text import are_dates, look_alike_notes
 
 
 class Doubt(NamedTuple):
@@ -30,3 +31,19 @@ def refuse_any(doubts: list[Doubt], index: pd.Index) -> None:
             f"`strict=True` refuses {count(int(rows.sum()), 'row')} unlike any in training (the "
             f"first is row {index[np.argmax(rows)]}). {' '.join(doubt.found for doubt in doubts)}"
         )
+
+
+def training_notes(name: str, values: Any) -> list[str]:
+    """On a feature's gaps, and on levels that may not be meant as levels."""
+    notes = []
+    if gaps := int(pd.isna(values).sum()):
+        notes.append(
+            f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too."
+        )
+    levels = values.categories if isinstance(values, pd.Categorical) else []
+    if are_dates(levels):
+        notes.append(
+            f"The dates in {name!r} are treated as categories, which say nothing of a later date. "
+            "For a trend, give a number, such as the year."
+        )
+    return notes + look_alike_notes(name, levels)

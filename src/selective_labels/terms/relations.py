@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from selective_labels.errors import count, listing
-from selective_labels.offsets.terms.design import Design
-from selective_labels.offsets.terms.doubts import Doubt
+from selective_labels.terms.design import Design
+from selective_labels.terms.doubts import Doubt
 
 # A multiplier for some columns of `Design.matrix`. A row obeys it if their sum is within ± 1.
 Relation = dict[int, float]

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, listing
-from selective_labels.offsets.terms.caps import NO_CAP, Cap, capped_names, capped_numbers
-from selective_labels.offsets.terms.levels import MISSING_LEVEL, as_number, exact_key
-from selective_labels.offsets.terms.precision import as_written
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded, spelled
+from selective_labels.terms.caps import NO_CAP, Cap, capped_names, capped_numbers
+from selective_labels.terms.levels import MISSING_LEVEL, as_number, exact_key
+from selective_labels.terms.precision import as_written
 
 
 def look_up(

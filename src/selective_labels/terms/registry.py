@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from selective_labels.offsets.terms.categories import Band, Category
-from selective_labels.offsets.terms.features import Feature
-from selective_labels.offsets.terms.numbers import Log, Number, Rank, Spline
-from selective_labels.offsets.terms.options import TermOptions
 from selective_labels.settings import Column
+from selective_labels.terms.categories import Band, Category
+from selective_labels.terms.features import Feature
+from selective_labels.terms.numbers import Log, Number, Rank, Spline
+from selective_labels.terms.options import TermOptions
 
 KINDS: dict[str, type[Feature]] = {
     kind.model_fields["kind"].default: kind for kind in (Number, Log, Rank, Spline, Category, Band)
