@@ -1,5 +1,7 @@
 """Hold-outs, intervals and paired comparisons of offset models."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,7 +45,8 @@ def literal_gini(rate, exposure, y):
 
 def holdout(column, **options):
     table = Table(pd.DataFrame({"c": column, "g": np.arange(len(column)) % 2}))
-    return Holdout.of(table, np.arange(len(column)), HoldoutOptions(**options)), table.notes
+    model = SimpleNamespace(data=observations(np.ones(len(column)), np.ones(len(column))))
+    return Holdout.of(table, [model], HoldoutOptions(**options)), table.notes
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -190,6 +193,21 @@ def test_what_is_imposed_counts_in_gini_and_lift_but_exposure_does_not(how):
     gini = literal_gini(rows["factor"].to_numpy(), X["years"], Y)
     assert found.summary["gini"] == pytest.approx(gini)
     assert list(found.lift["actual"]) == list(pd.Series(Y).groupby(rows["factor"]).sum())
+
+
+def test_neither_a_rival_nor_a_term_nor_a_learner_changes_the_folds():
+    rows = X.assign(years=1.0, age=X["age"] // 10)  # so that many rows are tied
+    options = HoldoutOptions()
+
+    def folds(*models):
+        fitted = [model.fit(rows, Y)._trial(Table(rows), Y, None) for model in models]
+        return np.argmax(Holdout.of(Table(rows), fitted, options).folds, axis=0)
+
+    for other in (poisson(bands={"age": [4]}), poisson(categorical="age", learner="kernel")):
+        assert np.array_equal(folds(poisson()), folds(other))
+    alone = sl.compare({"m": poisson()}, rows, Y).metrics
+    beside = sl.compare({"m": poisson(), "rival": poisson(features="area")}, rows, Y).metrics
+    pd.testing.assert_frame_equal(beside.head(1), alone)
 
 
 def test_groups_are_held_out_whole_whatever_the_order_of_rows():

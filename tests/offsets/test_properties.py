@@ -139,6 +139,8 @@ def cases(draw, learners=("glm", *LEARNERS), penalised=True, odd=False):
     if learner == "glm" and penalised:
         penalties = [{}, {"alpha": 0.01}, {"alpha": 0.01, "l1_ratio": 0.5}]
         choices.append([{"learner_params": penalty} for penalty in penalties])
+    if learner in ("lightgbm", "xgboost"):
+        choices.append([{}, {"learner_params": QUICK[learner] | {"early_stopping_rounds": 2}}])
     options = {"learner": learner, "learner_params": QUICK[learner]}
     for choice in choices:
         options |= draw(st.sampled_from(choice))
@@ -224,9 +226,10 @@ def test_a_file_of_any_format_gives_the_model_that_python_does(case, gaps, name)
         assert mean_of(load(out), rows) == pytest.approx(expected, rel=1e-9)
 
 
-@given(cases(), st.sampled_from([{"holdout": "test"}, {"holdout_time": "fleet"}]))
-def test_row_order_changes_nothing_where_no_folds_are_drawn(case, how):
-    rows, shuffled = case.rows, case.rows.sample(frac=1, random_state=case.seed)
+@given(cases(), st.booleans(), HOLDOUTS)
+def test_row_order_changes_nothing(case, ties, how):
+    rows = ODDITIES["ties"](case.rows) if ties else case.rows
+    shuffled = rows.sample(frac=1, random_state=case.seed)
     with unless_refused():
         expected, found = mean_of(case.fitted(rows), rows), case.compared(rows, **how)
     assert mean_of(case.fitted(shuffled), rows) == pytest.approx(expected, rel=1e-6)

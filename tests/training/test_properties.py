@@ -1,7 +1,7 @@
 """What holds of `train` and `SelectionClassifier` for any log, under any mix of options."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -198,6 +198,18 @@ def test_the_classifier_ignores_how_a_table_is_held(job, changes):
     assert second.corrected_ == first.corrected_
     assert second.classes_.tolist() == first.classes_.tolist()
     np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@examples(0.32)
+@given(jobs(OPTIONS, [1200, 150], 0), st.booleans())
+def test_the_classifier_ignores_row_order_and_the_names_of_levels(job, ties):
+    log = ODDITIES["ties"](job.log()) if ties else job.log()
+    other = log.sample(frac=1, random_state=job.seed)
+    other["region"] = other["region"].replace({"North": "Zenith", "South": "Antarctic"})
+    (_, expected), (_, found) = (
+        classified(replace(job, model="logistic"), x) for x in (log, other)
+    )
+    np.testing.assert_allclose(found, expected[other.index], atol=1e-6)
 
 
 @examples(1.2)

@@ -65,7 +65,7 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise InputError("Give each model under a name, as in {'glm': first, 'boosted': second}.")
     with as_table(X) as table:
-        chosen, unseen = None, {}
+        trials = {}
         for column in options.holdout_columns:
             table.column(column)  # a wrong name is no model's fault
         outcomes: list[Column] = []
@@ -83,10 +83,9 @@ def compare(
                 unused = [*options.holdout_columns, *outcomes]
                 unfitted = model._ignoring(unused, options.holdout_group)
                 fitted = unfitted.fit(rows, y, sample_weight)
-                trial = fitted._trial(replace(rows, notes=[]), y, sample_weight)
-            chosen = chosen or Holdout.of(table, trial.data.row, options)
-            unseen[str(name)] = trial.split(chosen.folds)[0]
-        assert chosen is not None
+                trials[str(name)] = fitted._trial(replace(rows, notes=[]), y, sample_weight)
+        chosen = Holdout.of(table, list(trials.values()), options)
+        unseen = {name: trial.split(chosen.folds)[0] for name, trial in trials.items()}
         return Comparison.of(unseen, chosen, table)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from selective_labels.audit.checks import Check
 from selective_labels.audit.options import AuditOptions
+from selective_labels.folds import FOLDS
 from selective_labels.log.columns import Score
 from selective_labels.own_code import Reference, blamed, short_name
-from selective_labels.training.folds import FOLDS, Folds
+from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step
 
 SHARED_ASSUMPTION = (

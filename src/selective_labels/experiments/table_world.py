@@ -8,17 +8,16 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError
+from selective_labels.folds import FOLDS, by_name, draw_folds
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.log.options import Values
-from selective_labels.methods.risk_models import RiskModel, make_classifier
+from selective_labels.methods.risk_models import RiskModel, fit_and_predict
 from selective_labels.settings import Columns, Settings, refuse_overlap
 from selective_labels.simulation.bench import draw_bench
 from selective_labels.simulation.cases import decide
 from selective_labels.simulation.world import World
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
-
-FOLDS = 5
 
 
 class TableSettings(Settings):
@@ -107,11 +106,8 @@ def _outcomes(table: Table, settings: TableSettings) -> np.ndarray:
 
 def _judged_risk(columns: pd.DataFrame, would_fail: np.ndarray, model: RiskModel) -> np.ndarray:
     """Out of fold, so that no judge has learned the very outcome that they decide on."""
-    from sklearn.model_selection import StratifiedKFold, cross_val_predict
-
     numbers = FeatureEncoder.learn(columns, []).encode(columns).to_numpy()
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-    classifier = make_classifier(model)
-    return cross_val_predict(classifier, numbers, would_fail, cv=folds, method="predict_proba")[
-        :, 1
-    ]
+    fold, risk = draw_folds([*by_name(columns), would_fail], seed=0), np.empty(len(columns))
+    for held in (fold == k for k in range(FOLDS)):
+        risk[held] = fit_and_predict(model, numbers[~held], would_fail[~held], numbers[held])
+    return risk

@@ -44,7 +44,8 @@ class Assessment:
     def of(cls, table: Table, given: FileOptions, progress: Progress) -> Self:
         progress(f"Fitting {given.learner}")
         saved, trial = fit_as_asked(table, given)
-        holdout = Holdout.of(table, trial.data.row, given)
+        rivals = _fit_rivals(table, given, progress)
+        holdout = Holdout.of(table, [trial, *rivals.values()], given)
         samples, held_out = {"training": trial}, holdout.description
         progress("Fitting again without the held-out rows")
         try:
@@ -59,7 +60,7 @@ class Assessment:
         tables: Tables = {}
         if unseen := samples.get("holdout"):
             table.notes += _held_out_notes(unseen, trial)
-            tables |= _comparison(table, given, unseen, holdout, progress)
+            tables |= _comparison(table, given, unseen, rivals, holdout)
 
         progress("Explaining the model")
         first, counts = saved.parts[0], trial.alone(0)
@@ -88,18 +89,26 @@ class Assessment:
         return self.saved.parts[0].options.exposure is not None
 
 
-def _comparison(
-    table: Table, given: FileOptions, unseen: Trial, holdout: Holdout, progress: Progress
-) -> Tables:
-    trials = {given.learner + " (saved)" * (given.learner in given.versus): unseen}
+def _fit_rivals(table: Table, given: FileOptions, progress: Progress) -> dict[str, Trial]:
+    rivals = {}
     for name, options in given.rivals().items():
         progress(f"Fitting {name}, to compare")
         with speaking_for(f"In the rival {name!r}", table) as rows:
             counts = as_list(given.claims)
             refuse_outcomes(options.named_columns, counts)
             blind = options.model_copy(update={"ignore": options.ignoring(counts)})
-            trials[name] = fit_rival(rows, blind, given).trial.split(holdout.folds)[0]
+            rivals[name] = fit_rival(rows, blind, given).trial
         table.notes += _inherited_notes(name, options, given)
+    return rivals
+
+
+def _comparison(
+    table: Table, given: FileOptions, unseen: Trial, rivals: dict[str, Trial], holdout: Holdout
+) -> Tables:
+    trials = {given.learner + " (saved)" * (given.learner in given.versus): unseen}
+    for name, rival in rivals.items():
+        with speaking_for(f"In the rival {name!r}", table):
+            trials[name] = rival.split(holdout.folds)[0]
     found = Standings.of(trials, holdout, table)
     tables = {"differences": found.differences, "double_lift": found.double_lift}
     return {"comparison": found.metrics, **tables} if given.versus else {}

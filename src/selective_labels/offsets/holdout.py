@@ -1,5 +1,6 @@
 """Which rows to hold out, so that a model is measured on rows that it has not seen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,12 +9,14 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, count
+from selective_labels.folds import FOLDS, Content, by_name, shuffled_places
+from selective_labels.offsets.observations import Observations
+from selective_labels.offsets.trials import Trial
 from selective_labels.settings import Column, Settings
 from selective_labels.tables.dates import DateOrder, read_dates
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 
-FOLDS = 5
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
 DAY, MONTH, YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:19|20|21)\d\d"
 
@@ -44,9 +47,9 @@ class Holdout:
     group_names: list[str]
 
     @classmethod
-    def of(cls, table: Table, rows: np.ndarray, options: HoldoutOptions) -> Self:
-        """`rows` are the positions of those that count."""
-        groups, names = None, []
+    def of(cls, table: Table, models: Sequence[Trial], options: HoldoutOptions) -> Self:
+        """Among the rows that the first of `models` was fitted on."""
+        rows, groups, names = models[0].data.row, None, []
         if options.holdout_group is not None:
             found = table.names(options.holdout_group)
             groups, names = found.codes, list(found.categories)
@@ -55,9 +58,9 @@ class Holdout:
         elif options.holdout_time is not None:
             folds, description = _latest(table, rows, options)
         elif groups is not None:
-            folds, description = _by_group(groups[rows], options)
+            folds, description = _by_group(_outcomes(models[0].data), groups[rows], options)
         else:
-            folds, description = _at_random(len(rows), options.seed)
+            folds, description = _at_random(_content(table, models), options.seed)
         if groups is not None:
             _note_shared_groups(groups[rows], folds[0], options.holdout_group, table.notes)
         marks = np.zeros((len(folds), len(table)), bool)
@@ -137,30 +140,58 @@ def _orders_of_six_digits(digits: pd.Series) -> list[str]:
     return [order for order, form in forms.items() if padded.str.fullmatch(form + r"\d\d").all()]
 
 
-def _by_group(groups: np.ndarray, options: HoldoutOptions) -> Choice:
-    distinct, group = np.unique(groups, return_inverse=True)
-    name = options.holdout_group
-    if len(distinct) < 2:
+def _by_group(content: Content, groups: np.ndarray, options: HoldoutOptions) -> Choice:
+    place, name = shuffled_places(content, options.seed, groups), options.holdout_group
+    if not place.any():
         raise InputError(f"Column {name!r} is the same in every row, so no group can be held out.")
-    folds = [fold[group] for fold in _random_folds(len(distinct), options.seed)]
-    if len(folds) == 1:
+    if len(folds := _folds(place)) == 1:
         return folds, f"{folds[0].sum():,} rows held out at random, in whole groups of {name!r}"
     return folds, (
-        f"all rows, each of the {len(distinct):,} groups of {name!r} held out whole "
+        f"all rows, each of the {place.max() + 1:,} groups of {name!r} held out whole "
         f"({len(folds)} folds)"
     )
 
 
-def _at_random(rows: int, seed: int) -> Choice:
-    folds = _random_folds(rows, seed)
-    if rows > ONE_FOLD_SUFFICES:
+def _at_random(content: Content, seed: int) -> Choice:
+    folds = _folds(shuffled_places(content, seed))
+    if len(folds[0]) > ONE_FOLD_SUFFICES:
         return folds, f"{folds[0].sum():,} rows held out at random"
     return folds, f"all rows, each held out in turn ({FOLDS} folds)"
 
 
-def _random_folds(units: int, seed: int) -> list[np.ndarray]:
-    fold = np.random.default_rng(seed).permutation(units) % FOLDS
-    return [fold == k for k in ([0] if units > ONE_FOLD_SUFFICES else np.unique(fold))]
+def _folds(place: np.ndarray) -> list[np.ndarray]:
+    fold = place % FOLDS
+    return [fold == k for k in ([0] if place.max() >= ONE_FOLD_SUFFICES else np.unique(fold))]
+
+
+def _outcomes(data: Observations) -> Content:
+    """In single precision, so that a premium's amounts are the same as another model's."""
+    return [data.y.astype(np.float32), data.weight, data.exposure]
+
+
+def _content(table: Table, models: Sequence[Trial]) -> Content:
+    """All that the models see, the most widely shared first.
+
+    So a rival never changes the first model's results, and nor does a learner or a term change the
+    folds. Other features change them only among rows with the same target, weight and exposure.
+    """
+    rows, read = models[0].data.row, set[str]()
+    yield from _outcomes(models[0].data)
+    for part in (part for model in models for part in model.parts):
+        names = part.columns - read
+        read |= names
+        yield from by_name({name: _as_written(table, name)[rows] for name in names})
+        target = np.zeros(len(table), np.float32)
+        target[part.own.row] = part.own.y
+        yield target[rows]
+
+
+def _as_written(table: Table, name: str) -> np.ndarray | pd.Categorical:
+    quiet = replace(table, notes=[])
+    try:
+        return quiet.feature(name)
+    except InputError:  # it has words among its numbers
+        return quiet.names(name, allow_missing=True)
 
 
 def _note_shared_groups(

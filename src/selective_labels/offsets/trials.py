@@ -6,13 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from selective_labels.errors import InputError
+from selective_labels.folds import FOLDS
 from selective_labels.offsets.diagnostics.intervals import Folds, Prices
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.holdout import FOLDS
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.settings import as_list
 
 
 class Part(NamedTuple):
@@ -29,6 +30,13 @@ class Part(NamedTuple):
     def of(cls, saved: SavedModel, own: Observations, every: Observations) -> Self:
         places = np.searchsorted(every.row, own.row)
         return cls(saved, own, every.x, saved.model.margin(every.x), places)
+
+    @property
+    def columns(self) -> set[str]:
+        """Those of the user's table that it reads."""
+        options, features = self.saved.options, self.saved.model.features
+        others = [*options.fixed_columns, *as_list(options.validation_group)]
+        return {*(feature.name for feature in features), *map(str, others)}
 
     def refitted(self, folds: list[np.ndarray]) -> "Part":
         model, options, refits = self.saved.model, self.saved.options, []

@@ -5,13 +5,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from selective_labels.folds import draw_folds
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.training.correction import Labels, corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
-
-FOLDS = 5
+from selective_labels.training.sample import content_keys
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,7 @@ class Folds:
 
     @cached_property
     def _training_cases(self) -> list[np.ndarray]:
-        cluster = self.log.decisions.cluster
-        # Numbered by first appearance, so that the clusters' names play no part.
-        unit, units = pd.factorize(np.arange(len(self.log)) if cluster is None else cluster)
-        fold = (np.random.default_rng(self.seed).permutation(len(units)) % FOLDS)[unit]
+        fold = draw_folds([self.log.once(content_keys)], self.seed, self.log.decisions.cluster)
         return [fold != k for k in np.unique(fold)]
 
     @cached_property

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
+from selective_labels.folds import by_name, draw_folds, sort_keys
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import STATES, WithStates
 
@@ -30,21 +30,14 @@ class Sample(WithStates):
         decisions, rng = log.decisions, np.random.default_rng(0)
         size = np.bincount(decisions.state[train], minlength=STATES)
         thinning = np.maximum(size / MOST_PER_STATE, 1)[decisions.state]
-        order = log.once(_order_by_content)
+        keys = log.once(content_keys)
+        order = np.argsort(keys, kind="stable")
         rows = order[train[order] & (rng.random(len(log)) * thinning[order] < 1)]
         weight = thinning[rows] / thinning[rows[decisions.observed[rows]]].min()
-
-        unit, fold = np.arange(len(log)), np.empty(len(log), dtype=int)
-        if decisions.cluster is not None and decisions.clusters_split_caseloads:
-            # Numbered by first appearance, so that the clusters' names play no part.
-            unit = pd.factorize(decisions.cluster[order])[0]
-        fold[order] = (rng.permutation(unit.max() + 1) % FOLDS)[unit]
-        return cls(rows, decisions.state[rows], weight, fold)
+        clusters = decisions.cluster if decisions.clusters_split_caseloads else None
+        return cls(rows, decisions.state[rows], weight, draw_folds([keys], rng, clusters, FOLDS))
 
 
-def _order_by_content(log: DecisionLog) -> np.ndarray:
-    """A log is sorted by its features in the order given. This takes them by name instead."""
-    if (names := sorted(log.features)) == list(log.features):
-        return np.arange(len(log))
-    columns = (log.features[name] for name in reversed(names))
-    return np.lexsort([c.cat.codes if c.dtype == "category" else c for c in columns])
+def content_keys(log: DecisionLog) -> np.ndarray:
+    """What folds are drawn from. A log's own order, which breaks any ties, is not the file's."""
+    return sort_keys([*by_name(log.features), log.decisions.state, log.decisions.decision_maker])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from selective_labels.folds import shuffled_places
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.problem import Problem
 
@@ -24,7 +25,7 @@ def fit_to_noise(
     if not adjustable or problem.dispersion(margin) > WORTH_REFITTING:
         return learner, margin
     # Training residuals shrink with overfitting too, so only held-out ones may relax the penalties.
-    rows = np.random.default_rng(seed).permutation(len(margin))[:MOST_TRIAL_ROWS]
+    rows = np.argsort(shuffled_places(problem.content(), seed))[:MOST_TRIAL_ROWS]
     test, train = np.split(rows, [len(rows) // 4])
     relaxed = problem
     for _ in range(MOST_TRIALS):

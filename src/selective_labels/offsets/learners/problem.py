@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from selective_labels.folds import Content, by_name
 from selective_labels.offsets.families import Family
 from selective_labels.terms.features import Feature
 
@@ -69,6 +70,15 @@ class Problem:
         names = "x", "y", "offset", "weight", "copies"
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, groups=groups, **{name: getattr(self, name)[rows] for name in names})
+
+    def content(self) -> Content:
+        """What its rows are split by. Single precision hides the rounding that their order left."""
+        rescaled = [values.astype(np.float32) for values in (self.y, self.weight, self.offset)]
+        columns = {
+            feature.name: pd.Categorical(values) if feature.levels else values
+            for feature, values in zip(self.features, self.x.T, strict=True)
+        }
+        return [*rescaled, *by_name(columns)]
 
     def content_order(self) -> np.ndarray:
         """Rows drawn from this order don't depend on the table's own."""

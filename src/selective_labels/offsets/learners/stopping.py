@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.folds import shuffled_places
 from selective_labels.offsets.learners.problem import Problem
 
 
 def split(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Problem]:
     """Rows to grow trees on, and rows to judge them by. A group stays on one side."""
-    units = _ranks(problem) if problem.groups is None else problem.groups
-    distinct = np.random.default_rng(seed).permutation(np.unique(units))
-    held = np.isin(units, distinct[: max(round(fraction * len(distinct)), 1)])
+    place = shuffled_places(problem.content(), seed, problem.groups)
+    held = place < max(round(fraction * (place.max() + 1)), 1)
     if any(len(y) < 2 or np.ptp(y) == 0 for y in (problem.y[held], problem.y[~held])):
         raise InputError(
             "There are too few rows, groups or events to set some aside for early stopping. Leave "
@@ -32,9 +31,3 @@ def best_round(margins: Iterable[np.ndarray], held: Problem, patience: int) -> i
         elif trees - best >= patience:
             break
     return best
-
-
-def _ranks(problem: Problem) -> np.ndarray:
-    """Each row's place in an order that its values settle, so that a shuffle changes no split."""
-    features = pd.util.hash_pandas_object(pd.DataFrame(problem.x), index=False).to_numpy()
-    return np.lexsort((problem.offset, problem.weight, problem.y, features)).argsort()
