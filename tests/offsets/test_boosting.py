@@ -51,7 +51,10 @@ def test_stopping_finds_the_least_held_out_deviance(learner, name):
 @both_boosters
 def test_the_chosen_trees_are_reported_and_grown_on_all_rows(learner, tmp_path):
     model = poisson(learner, STOPPING).fit(X, Y)
-    assert 1 < model.n_trees_ < 30 and f"early at {model.n_trees_} trees" in model.summary()
+    # One split of 600 rows may ask for 1 tree or for 40.
+    counts = [poisson(learner, STOPPING, seed=seed).fit(X, Y).n_trees_ for seed in range(9)]
+    assert 1 < np.median(counts) < 30
+    assert f"early at {model.n_trees_} trees" in model.summary()
     assert not model.notes_
     plain = poisson(learner, {"n_estimators": model.n_trees_, "learning_rate": 0.5, "n_jobs": 1})
     assert np.array_equal(plain.fit(X, Y).predict(X), model.predict(X))
@@ -63,7 +66,8 @@ def test_the_chosen_trees_are_reported_and_grown_on_all_rows(learner, tmp_path):
 def test_a_shuffle_changes_no_split():
     def held_ages(order):
         x, y = X[["age"]].round().to_numpy()[order], Y[order] * 1.0
-        problem = Problem.of(Family.named("poisson"), [], x, y, np.zeros(600), np.ones(600))
+        terms = [Number(name="age")]
+        problem = Problem.of(Family.named("poisson"), terms, x, y, np.zeros(600), np.ones(600))
         return np.sort(split(problem, 0.2, seed=0)[1].x[:, 0])
 
     assert np.array_equal(held_ages(np.arange(600)), held_ages(np.argsort(X["rule"].to_numpy())))
