@@ -16,6 +16,10 @@ class InputError(ValueError):
     """A file, column, option or config value that cannot be used. The message names the cause."""
 
 
+class Unavailable(Exception):
+    """A part of the answer can't be had from this log. The message says why."""
+
+
 class Notice(UserWarning):
     """Something was done to the data, or found in it, that its owner should know."""
 

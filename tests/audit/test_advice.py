@@ -1,5 +1,6 @@
 """What the report advises can be followed, and what it says is true."""
 
+import html
 import re
 
 import numpy as np
@@ -9,6 +10,7 @@ from helpers import FLAGS, LENDER, evaluate, policy, run, with_trial
 from stated_rules import assert_rules_give_their_figures, trial_plan, words
 
 import selective_labels as sl
+from selective_labels.errors import Notice
 
 TRIAL = {"trial_chance": "chance", "trial_drawn": "drawn"}
 
@@ -209,3 +211,37 @@ def test_a_limit_stays_in_range_on_a_log_of_two_clusters(small_log):
     log = small_log.assign(pair=(small_log.index % 50 == 0) * 1)
     veto = policy(evaluate(log, cluster="pair", lenient=most_lenient(log)[:2]), "veto")
     assert veto["fewer_failures_low"] == -1
+
+
+@pytest.mark.parametrize(
+    ("world", "options", "action", "headline"),
+    [
+        ({"noise_sd": 1}, {}, "replace", "is proven to beat the people"),
+        (LENDER, {}, "veto", "give the model 'x' a veto"),
+        (LENDER, {"decision_maker": None}, "trial", "but a trial could"),
+        ({"noise_sd": 0, "beta_z": 3}, {}, "keep", "does worse"),
+        ({"noise_sd": 1, "courts": 2, "court_risk_shift": 0.1}, {}, "keep", "a check has failed"),
+    ],
+)
+def test_the_table_the_text_and_the_page_give_one_advice(
+    world, options, action, headline, tmp_path
+):
+    result = evaluate(sl.simulate(**world), **options)
+    result.save(tmp_path)
+    (row,) = pd.read_csv(tmp_path / "recommendation.csv").itertuples()
+    assert row.action == result.recommendation["action"].item() == action
+    assert headline in words(result)
+    assert headline in html.unescape((tmp_path / "report.html").read_text())
+    if action in ("replace", "veto"):
+        assert row.cutoff == pytest.approx(policy(result, action)["cutoff"])
+    elif action == "trial":
+        assert row.chance == pytest.approx(result.trial.set_index("odds_ratio")["chance"][2])
+
+
+def test_a_new_table_gives_way_to_a_users_file(small_log, tmp_path):
+    small_log.to_csv(log := tmp_path / "recommendation.csv")
+    for _ in range(2):
+        with pytest.warns(Notice, match="ours is 'recommendation.built_in.csv'"):
+            evaluate(log).save(tmp_path)
+    assert len(pd.read_csv(log)) == len(small_log)
+    assert "action" in pd.read_csv(tmp_path / "recommendation.built_in.csv")

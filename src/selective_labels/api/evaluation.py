@@ -22,14 +22,16 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Names = str | Sequence[str] | None
-TABLES = (
-    *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves", "checks"),
-    *("metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
+RELEASED_TABLES = (
+    *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves"),
+    *("checks", "metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
 )
+LATER_TABLES = ("recommendation",)
+TABLES = (*RELEASED_TABLES, *LATER_TABLES)
 RESULTS = Results(
     "evaluate",
     always=[
-        *(f"{name}.csv" for name in TABLES),
+        *(f"{name}.csv" for name in RELEASED_TABLES),
         *(f"{name}.{kind}" for name in ("curves", "gains") for kind in ("png", "pdf")),
         "report.html",
     ],
@@ -38,6 +40,7 @@ RESULTS = Results(
         for name in ("decision_makers", "excess_failures", "calibration")
         for kind in ("png", "pdf")
     ],
+    later=[f"{name}.csv" for name in LATER_TABLES],
 )
 
 
@@ -65,8 +68,9 @@ class _LogFile:
 class Evaluation(Audit):
     """An audit's tables, as attributes. Printing it gives the answer in words.
 
-    `policies`, `swaps`, `sensitivity`, `trial` and `gains` say what to do. `verdicts`, `curves`,
-    `differences`, `groups` and `decision_makers` say how the model and the people compare.
+    `recommendation` says what to do, on the strength of `policies`, `swaps`, `sensitivity`, `trial`
+    and `gains`. `verdicts`, `curves`, `differences`, `groups` and
+    `decision_makers` say how the model and the people compare.
     `metrics` and `calibration` say how good the score is on all cases.
     `checks`, `rows` and `notes` say what can be trusted, and what was done to the data.
     """
@@ -147,43 +151,11 @@ def evaluate(
 ) -> Evaluation:
     """Would a risk model beat the people who made these decisions, and can the log tell?
 
+    An option that names columns or values takes one, or a list where several make sense.
+
     Args:
         log: A row per case: a DataFrame, or a file in any format that docs/files.md lists.
-        decision_maker, decision, outcome: Columns of who decided, what they decided, and how an
-            accepted case turned out. With no `decision_maker`, what needs one is left out.
-        score: Columns of risk from any model. Higher is riskier, unless `higher_is_safer`.
-        safety_score: Columns where higher is safer, such as a bureau's score.
-        missing_score: "refuse" an unscored case, or rank it as the "riskiest" or "safest".
-        features: Columns to fit models on here, out of sample.
-        model: What to fit: "logistic" (the default), "gradient_boosting", "random_forest", a
-            scikit-learn classifier, or a list of these.
-        train_on: The "accepted" cases; "all", with estimates for the rejected ones, as a
-            `SelectionClassifier` given as `model` always is; or "both", to compare the two.
-        accepted, failure: The values that mean accepted and failed; by default true, 1 or yes.
-        rejected, ignore_decisions: The decisions that mean rejected, and those that were nobody's
-            choice, whose rows are left out. These and `accepted` each take a value or a list.
-        truth: A column with every case's outcome. It adds the true curve and changes nothing else.
-        missing_outcome: "refuse" accepted cases with no outcome, or count them as "unknown".
-        rates: Acceptance rates for the curves; by default steps of 0.05.
-        methods: Methods for the curves; by default those that are quick on large logs.
-        lenient: Ids of the lenient group; by default it is chosen from the data.
-        strata: Columns of the cells, such as courts, inside which assignment is random.
-        cluster: A column of units, such as applicants, whose cases are not independent.
-        group: Columns of subgroups to report on.
-        amount: A column of what each case asked for. Rates are then shares of the total amount.
-        date, period: When each case was decided. People are compared within each "month",
-            "quarter" or "year"; by default the shortest that holds enough cases.
-        date_order: "dmy", "mdy" or "ymd", where the dates can't show which.
-        matures_after, as_of: Leave out cases under this many days old on the day of the extract,
-            which is by default the latest date.
-        cutoffs: More cut-offs for `swaps`, in the score's own units. A number is for every
-            score; "pd=0.1" or {"pd": 0.1} is for one.
-        odds_ratios: For `sensitivity` and `trial`; by default 1, 1.5, 2, 3, 4 and 8.
-        trial_chance, trial_drawn: Columns of a rejected case's chance of approval in a trial, and
-            of whether it was drawn. `decision` stays the person's own.
-        confidence: The intervals' level. With None, curves have none and verdicts use 0.95.
-        seed: Seeds the folds and models fitted from `features`. Nothing else is random.
-        encoding, decimal: A file's encoding, and its decimal mark where that is ambiguous.
+        {options}
         progress: Called with a few words as each step starts.
 
     Raises:
@@ -205,6 +177,14 @@ def evaluate(
     path = Path(log).resolve()
     source = _LogFile(path, path.stat().st_mtime_ns, options, table.frame.index)
     return Evaluation(**vars(run_audit(table, options, progress)), _source=source)
+
+
+evaluate.__doc__ = (evaluate.__doc__ or "").replace(
+    "{options}",
+    "\n        ".join(
+        f"{name}: {about.meaning}" for name, about in AuditOptions.declared().items()
+    ),
+)
 
 
 def named_columns(options: AuditOptions) -> list[str]:

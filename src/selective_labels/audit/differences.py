@@ -1,16 +1,18 @@
 """Paired differences between models, judged on the same cases."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.log.cases import Cases
-from selective_labels.log.decisions import FAILED, STATES, SUCCEEDED
-from selective_labels.log.keys import renumber
-from selective_labels.methods.contraction import Redecision, contracted, redecided
-from selective_labels.methods.uncertainty import Sample, critical_value, lower_tail
+from selective_labels.log.cell_sums import CellSums
+from selective_labels.log.decisions import FAILED, IS_FAILED, STATES, SUCCEEDED
+from selective_labels.log.keys import paired, renumber
+from selective_labels.methods.contraction import contracted, redecided
+from selective_labels.methods.policy import Policy, Tally
+from selective_labels.methods.uncertainty import critical_value, lower_tail
 
 COLUMNS = [
     *("model", "other_model", "acceptance_rate", "verdict", "difference", "ci_low", "ci_high"),
@@ -50,11 +52,10 @@ def _contraction_difference(
     difference, margin = np.full((2, len(rates)), np.nan)
     defined = rates <= first.acceptance_rate + 1e-9
     if first.log.has_people and defined.any() and first.accepted.any():
-        a, b = contracted(first, rates[defined]), contracted(second, rates[defined])
-        sample, cell_a, cell_b = _joint_cells(a, b)
-        difference[defined] = a.failure_rate - b.failure_rate
-        error = _standard_error(sample, a.influence()[cell_a] - b.influence()[cell_b])
-        margin[defined] = critical_value(confidence, sample.effective_size()) * error
+        pair = _Pair(first, second, lambda group: contracted(group, rates[defined]))
+        difference[defined] = np.subtract(*(t.failure_rate(p) for t, p in pair.sides))
+        influence = pair.less(lambda t, p: t.influence(t.failures(p, t.expected())))
+        margin[defined] = critical_value(confidence, pair.units) * pair.error(influence)
     limits = {"ci_low": difference - margin, "ci_high": difference + margin}
     return pd.DataFrame({"acceptance_rate": rates, "difference": difference, **limits})
 
@@ -62,34 +63,43 @@ def _contraction_difference(
 def _bounds(
     first: Cases, second: Cases, rates: np.ndarray, confidence: float
 ) -> dict[str, np.ndarray]:
-    a, b = (redecided(group, rates, group.failed) for group in (first, second))
-    sample, cell_a, cell_b = _joint_cells(a, b)
-    only_first = a.cells[1][cell_a] - b.cells[1][cell_b]
-    state = (cell_a % STATES)[:, None]
-    share = np.bincount(sample.cell, sample.weight) / a.size
-    limits, tails, units = [], [], sample.effective_size()
+    pair = _Pair(first, second, lambda group: redecided(group, rates, IS_FAILED))
+    only_first = pair.less(lambda tally, policy: tally.accepts(policy) * np.ones(STATES))
+    totals, state = pair.sums.totals[0], pair.cells[0] % STATES
+    limits, tails = [], []
     for side in (-1, 1):
-        failed = np.where(state >= SUCCEEDED, state == FAILED, side * only_first > 0)
-        extreme = share @ (only_first * failed)
+        more = only_first * np.where(state >= SUCCEEDED, state == FAILED, side * only_first > 0)
+        extreme = more @ totals / totals.sum()
         # Treating the two thresholds as fixed overstates the variance a little.
-        error = _standard_error(sample, (only_first * failed - extreme) / a.size)
-        limits.append(extreme + side * critical_value(confidence, units) * error)
-        tails.append(lower_tail(side * extreme / error, units))
+        error = pair.error((more - extreme[:, None]) / totals.sum())
+        limits.append(extreme + side * critical_value(confidence, pair.units) * error)
+        tails.append(lower_tail(side * extreme / error, pair.units))
     p_value = np.minimum(2 * np.min(tails, axis=0), 1)
     return {"bound_low": limits[0], "bound_high": limits[1], "p_value": p_value}
 
 
-def _joint_cells(a: Redecision, b: Redecision) -> tuple[Sample, np.ndarray, np.ndarray]:
-    """Cells of cases that are alike under both models, and each one's cell under either."""
-    in_a, in_b = np.argsort(a.group.row), np.argsort(b.group.row)
-    cells_of_b = len(b.cells[1])
-    b_cell = np.empty_like(in_a)
-    b_cell[in_a] = b.cells[0][in_b]
-    keys, cell = renumber(a.cells[0] * cells_of_b + b_cell)
-    sample = Sample(cell, a.group.weights, a.group.cluster)
-    return sample, keys // cells_of_b, keys % cells_of_b
+class _Pair:
+    """A policy of each model, on cells of the cases that are alike under both."""
 
+    def __init__(self, first: Cases, second: Cases, policy_of: Callable[[Cases], Policy]) -> None:
+        policies = [policy_of(group) for group in (first, second)]
+        a, b = Tally(first, policies[:1]), Tally(second, policies[1:])
+        self.sides = [(a, policies[0]), (b, policies[1])]
+        in_second = np.empty(len(first), int)
+        in_second[np.argsort(first.row)] = b.sums.cell[np.argsort(second.row)]
+        keys, cell = renumber(paired(a.sums.cell, in_second, b.sums.cells))
+        self.cells = np.divmod(keys, b.sums.cells)  # each one's cell under either model
+        self.sums = CellSums(cell, len(keys), first.cluster, first.weight)
+        self._cases, self.units = a.size()
 
-def _standard_error(sample: Sample, influence: np.ndarray) -> np.ndarray:
-    # One case's worth of variance keeps a handful of disagreements from deciding.
-    return np.sqrt(sample.variance(influence) + sample.effective_cases() ** -2)
+    def less(self, table_of: Callable[[Tally, Policy], np.ndarray]) -> np.ndarray:
+        """The first model's table less the second's: figures × cells."""
+        first, second = (
+            table_of(tally, policy).reshape(-1, tally.sums.cells)[:, cells]
+            for (tally, policy), cells in zip(self.sides, self.cells, strict=True)
+        )
+        return first - second
+
+    def error(self, influence: np.ndarray) -> np.ndarray:
+        """One case's worth of variance keeps a handful of disagreements from deciding."""
+        return np.sqrt(self.sums.variance(influence) + self._cases**-2)

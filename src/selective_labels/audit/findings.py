@@ -6,10 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.checks import Check, Evidence, of_model
+from selective_labels.audit.checks import Check, Evidence, failed, of_model
 from selective_labels.audit.metrics.tables import metric_tables
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies.tables import Policies
+from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.subgroups import subgroups
 from selective_labels.audit.verdicts import BestEstimate, verdicts
 from selective_labels.errors import InputError
@@ -66,6 +67,13 @@ class Findings:
             cases.lenient,
             policies.likeliest_trial(),
         )
+
+    def recommendation(self, model: str, every_check: list[Check]) -> Recommendation:
+        claims = {
+            row["policy"]: Claim(row["policy"], row, failed(every_check, model, row["basis"]))
+            for _, row in self.tables["policies"].iterrows()
+        }
+        return Recommendation(model, claims, self.likeliest_trial, self.tables["swaps"].iloc[0])
 
 
 def _curve_table(method: Method, curve: Curve, confidence: float | None) -> pd.DataFrame:

@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from selective_labels.audit.policies.cutoffs import Cutoffs
-from selective_labels.log.options import LogOptions, Values
+from selective_labels.log.options import (
+    RESULTS,
+    SCORES,
+    TRIALS,
+    VALUES,
+    About,
+    LogOptions,
+    Values,
+    column,
+)
 from selective_labels.methods.registry import default_methods, needs_truth
 from selective_labels.methods.risk_models import check_model, own_classifier
 from selective_labels.methods.settings import Methods, Rates, Share
@@ -13,6 +22,7 @@ from selective_labels.settings import Column, as_list
 from selective_labels.tables.text import folded
 from selective_labels.training.fractional import require_weights
 
+READING = "Reading the file"
 OddsRatios = Annotated[
     list[Annotated[float, Field(gt=0, le=1e6)]],
     Field(min_length=1, max_length=1000),
@@ -22,19 +32,74 @@ OddsRatios = Annotated[
 
 
 class AuditOptions(LogOptions):
-    """`selective_labels.evaluate` documents each option."""
-
-    model: Values = Field([])
-    train_on: Literal["accepted", "all", "both"] = "accepted"
-    truth: Column | None = None
-    rates: Rates = Field([step / 20 for step in range(1, 21)])
-    methods: Methods = Field(default_factory=default_methods)
-    cutoffs: Cutoffs = Field([])
-    odds_ratios: OddsRatios = Field([1, 1.5, 2, 3, 4, 8], validate_default=True)
-    confidence: Share | None = 0.95
-    seed: int = Field(0, ge=0)
-    encoding: str = "utf-8"
-    decimal: Literal[".", ","] | None = None
+    model: Annotated[
+        Values,
+        About(
+            'What to fit on `features`: "logistic" (the default), "gradient_boosting", '
+            '"random_forest", file.py:name or, in Python, a scikit-learn classifier.',
+            SCORES,
+        ),
+    ] = Field([])
+    train_on: Annotated[
+        Literal["accepted", "all", "both"],
+        About(
+            'The "accepted" cases; "all", with estimates for the rejected ones, as a '
+            'SelectionClassifier always is; or "both", to compare the two.',
+            SCORES,
+            in_train=False,
+        ),
+    ] = "accepted"
+    seed: Annotated[int, About("Seeds the folds and models of `features`.", SCORES)] = Field(
+        0, ge=0
+    )
+    truth: Annotated[
+        Column | None,
+        column("Every case's outcome, if known. It only adds the true curve.", VALUES),
+    ] = None
+    cutoffs: Annotated[
+        Cutoffs,
+        About(
+            "Give swap sets at this score too. 0.1 is for every score, and pd=0.1 for one.",
+            TRIALS,
+            in_train=False,
+        ),
+    ] = Field([])
+    odds_ratios: Annotated[
+        OddsRatios,
+        About(
+            "Rejects' odds of failing over like accepted cases'; by default 1, 1.5, 2, 3, 4 and 8.",
+            TRIALS,
+            in_train=False,
+        ),
+    ] = Field([1, 1.5, 2, 3, 4, 8], validate_default=True)
+    rates: Annotated[
+        Rates,
+        About(
+            "An acceptance rate for the curves; by default steps of 0.05.", RESULTS, in_train=False
+        ),
+    ] = Field([step / 20 for step in range(1, 21)])
+    methods: Annotated[
+        Methods,
+        About(
+            "A method for the curves, or your own as file.py:name; by default the quick ones.",
+            RESULTS,
+            in_train=False,
+        ),
+    ] = Field(default_factory=default_methods)
+    confidence: Annotated[
+        Share | None,
+        About(
+            "The intervals' level. With None, curves have none and verdicts use 0.95.",
+            RESULTS,
+            "LEVEL",
+            in_train=False,
+        ),
+    ] = 0.95
+    encoding: Annotated[str, About("The file's text encoding, such as cp1252.", READING)] = "utf-8"
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        About('The decimal mark, "." or ",", where the file leaves it in doubt.', READING),
+    ] = None
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

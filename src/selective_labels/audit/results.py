@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.audit.policies.rule import Rule
+from selective_labels.audit.recommendation import Recommendation
 
 
 class _OnRequest:
@@ -47,9 +48,10 @@ class Audit:
     gains: pd.DataFrame = field(default_factory=pd.DataFrame)
     metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
     calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
+    recommendation: pd.DataFrame = field(default_factory=pd.DataFrame)
     _case_columns: Callable[[], pd.DataFrame] = pd.DataFrame
     _rules: dict[str, Callable[..., Rule]] = field(default_factory=dict)  # from a cut-off and share
-    _trials: dict[str, dict[str, Any]] = field(default_factory=dict)  # each model's likeliest
+    _advice: list[Recommendation] = field(default_factory=list)  # the rows of `recommendation`
     _own_methods: list[str] = field(default_factory=list)
     _lenient_people: list[str] = field(default_factory=list)
     _unknown_outcomes: bool = False

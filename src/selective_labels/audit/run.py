@@ -16,6 +16,7 @@ from selective_labels.audit.people import decision_makers
 from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.policies.rule import Rule
+from selective_labels.audit.recommendation import as_table, strongest_first
 from selective_labels.audit.results import Audit
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import UNKNOWN
@@ -60,14 +61,17 @@ def audit_log(
     every_check += [c._replace(model=name) for name, model in own.items() for c in model.checks]
     tables = _stacked({model: findings.tables for model, findings in found.items()})
     verdicts, policies = tables["verdicts"], tables["policies"]
-    verdicts["warnings"] = [checks.failed(every_check, model) for model in verdicts["model"]]
+    verdicts["warnings"] = [", ".join(checks.failed(every_check, m)) for m in verdicts["model"]]
     policies["warnings"] = [
-        checks.failed(every_check, row.model, row.basis) for row in policies.itertuples()
+        ", ".join(checks.failed(every_check, row.model, row.basis)) for row in policies.itertuples()
     ]
+    advice = strongest_first(f.recommendation(model, every_check) for model, f in found.items())
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
     return Audit(
         **tables,
+        recommendation=as_table(advice),
+        _advice=advice,
         checks=pd.DataFrame(every_check),
         differences=partial(paired_differences, lenient, compared_at, options.level),
         decision_makers=decision_makers(log, options.level),
@@ -79,7 +83,6 @@ def audit_log(
         rows=_row_counts(log),
         _case_columns=partial(case_table, log, scores, [m for m in methods if m.precedence]),
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
-        _trials={model: findings.likeliest_trial for model, findings in found.items()},
         _own_methods=own_names(options.methods),
         _lenient_people=log.lenient_people,
         _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),

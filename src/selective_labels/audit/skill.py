@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.optimize import lsq_linear
 from scipy.special import ndtri
 
+from selective_labels.log.cell_sums import design_effect
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, IS_OBSERVED
 from selective_labels.log.keys import paired, renumber
@@ -80,7 +81,11 @@ class _Records:
 
 
 def _compare(log: DecisionLog, records: _Records) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The people who can be compared, their excess, and its variance."""
+    """The people who can be compared, their excess, and its variance.
+
+    A caseload's excess is y − Σ wₖ·yₖ, where w are its colleagues' weights in the local fit. Its
+    variance is var(y) + Σ wₖ²·var(yₖ), plus the square of each part of the curve that w misses.
+    """
     people, person = renumber(records.person)
     share = records.cases / np.bincount(person, records.cases)[person]
     window, is_colleague = records.neighbours()
@@ -150,7 +155,7 @@ def _design_effect(log: DecisionLog) -> float:
     _, unit = renumber(
         paired(decisions.cluster, decisions.decision_maker, len(log.decision_makers))
     )
-    return max(float(np.sum(np.bincount(unit, surprise) ** 2) / (surprise @ surprise + 1e-300)), 1)
+    return design_effect(surprise, unit)
 
 
 def _true_variance(excess: np.ndarray, variance: np.ndarray) -> float:

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.policies.tally import Gain
 from selective_labels.audit.policies.veto import Veto
 from selective_labels.log.cases import Cases
 from selective_labels.methods.contraction import lower_bound, upper_bound
+from selective_labels.methods.policy import Gain
 
 COLUMNS = [
     *("column", "group", "cases", "human_acceptance_rate", "human_failure_rate"),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from selective_labels.log.cases import Cases
 from selective_labels.methods.baselines import labeled_only
-from selective_labels.methods.contraction import CONTRACTION, envelope
+from selective_labels.methods.contraction import CONTRACTION, envelope, whole_envelope
 from selective_labels.methods.curve import FINE_RATES, Curve
 from selective_labels.methods.human import everyone, leniency_groups
 from selective_labels.methods.method import Fit, Method
@@ -59,7 +59,8 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
         people[name].to_numpy()
         for name in ("acceptance_rate", "human_failure_rate", "human_low", "human_high")
     )
-    best_case, worst_case = envelope(cases, np.union1d(FINE_RATES, rate), confidence)
+    parts = cases.once(whole_envelope, confidence), envelope(cases, rate, confidence)
+    best_case, worst_case = map(_joined, *parts)
     low, high = best_case.at(rate), worst_case.at(rate)
     estimated = np.clip(estimate.at(rate), low, high)
     fewest, most = worst_case.rate_at(human_low), best_case.rate_at(human_high)
@@ -92,6 +93,11 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
         if best.method is None:
             table.loc[0, "estimate_method"] = "own_decisions"
     return table
+
+
+def _joined(first: Curve, second: Curve) -> Curve:
+    rates, places = np.unique([*first.acceptance_rate, *second.acceptance_rate], return_index=True)
+    return Curve(rates, np.append(first.failure_rate, second.failure_rate)[places])
 
 
 def winner(model: ArrayLike, humans: ArrayLike) -> np.ndarray:

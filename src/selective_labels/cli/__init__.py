@@ -3,6 +3,7 @@
 from selective_labels.cli import offsets
 from selective_labels.cli.common import Commands
 from selective_labels.cli.evaluate import evaluate
+from selective_labels.cli.log_flags import LogCommand
 from selective_labels.cli.reproduce import reproduce
 from selective_labels.cli.simulate import simulate
 from selective_labels.cli.train import train
@@ -12,8 +13,8 @@ app = Commands(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(evaluate)
-app.command()(train)
+app.command(cls=LogCommand)(evaluate)
+app.command(cls=LogCommand)(train)
 app.command()(simulate)
 app.command()(reproduce)
 app.add_typer(offsets.app, name="offsets")

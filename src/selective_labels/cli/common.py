@@ -16,7 +16,7 @@ FILE_FORMATS = "CSV, TSV, gzip, Parquet, Feather, Stata or xlsx"
 READING = "Reading the file"
 
 
-class _Command(TyperCommand):
+class Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         options = {p.name: p for p in self.params if p.name and isinstance(p, TyperOption)}
         token = running_options.set(options)
@@ -56,7 +56,7 @@ class Commands(typer.Typer):
         super().__init__(help=help, no_args_is_help=True, rich_markup_mode=None, **settings)
 
     def command(self, name: str | None = None, **settings: Any) -> Any:
-        return super().command(name, cls=_Command, **{"no_args_is_help": True, **settings})
+        return super().command(name, **{"cls": Command, "no_args_is_help": True, **settings})
 
 
 def option(help: str, *flags: str, group: str | None = None, metavar: str = "VALUE") -> Any:

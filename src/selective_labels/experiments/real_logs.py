@@ -16,7 +16,7 @@ from selective_labels.experiments.sources import SOURCES
 from selective_labels.experiments.study import BENCH, ESTIMATE, SIMULATE, Study
 from selective_labels.experiments.umpires import read_pitches, umpire_log
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
+from selective_labels.log.options import LogOptions, column
 from selective_labels.log.truth import read_truth
 from selective_labels.settings import Column, Settings
 from selective_labels.tables.reading import read_table
@@ -28,7 +28,7 @@ Replicates = Iterator[tuple[int, Table]]
 class KnownLog(LogOptions):
     """The columns of a log that also has the truth. By default that serves as the outcome too."""
 
-    truth: Column = "truth"
+    truth: Annotated[Column, column("Every case's outcome.")] = "truth"
 
     @model_validator(mode="before")
     @classmethod

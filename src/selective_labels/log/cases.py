@@ -47,6 +47,7 @@ class Cases(WithStates, Memo):
     expected_failed: np.ndarray  # `failed`, with accepted cases' unknown outcomes filled in
     weight: np.ndarray | None = None  # by amount, or in a group; None: all count alike
     subgroup_of: "Cases | None" = None
+    group: LenientGroup | None = None  # if these are its cases
 
     @classmethod
     def ranked(cls, log: DecisionLog, score: np.ndarray) -> Self:
@@ -71,14 +72,12 @@ class Cases(WithStates, Memo):
 
     def within(self, group: LenientGroup) -> Self:
         """The group's cases, weighted to stand for all."""
-        positions, weight = self.members(group)
-        return replace(self.take(positions), weight=weight)
+        members = self.take(np.flatnonzero((group.weight > 0)[self.part]))
+        return replace(members, weight=members.weights_in(group), group=group)
 
-    def members(self, group: LenientGroup) -> tuple[np.ndarray, np.ndarray]:
-        """The positions and weights of the group's cases."""
-        positions = np.flatnonzero((group.weight > 0)[self.part])
-        weight = group.weight[self.part[positions]]
-        return positions, weight if self.weight is None else weight * self.weight[positions]
+    def weights_in(self, group: LenientGroup) -> np.ndarray:
+        weight = group.weight[self.part]
+        return weight if self.weight is None else weight * self.weight
 
     def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """The model's failure rate at each acceptance rate, if each outcome were `failed`."""

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.keys import compact, paired, renumber
 
 # A case's state. UNKNOWN is accepted, with no outcome on record.
@@ -79,20 +80,19 @@ class Caseloads:
     stratum: np.ndarray
     counts: np.ndarray  # caseloads × states
     amounts: np.ndarray  # the same, summing the cases' amounts
-    squares: np.ndarray  # the same, summing their squares
+    sums: CellSums  # of those amounts
 
     @classmethod
     def of(cls, decisions: Decisions) -> Self:
         makers = int(decisions.decision_maker.max()) + 1
         keys, of_case = renumber(paired(decisions.stratum, decisions.decision_maker, makers))
-        cell, amount = paired(of_case, decisions.state, STATES), decisions.amount
-
-        def total(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(cell, values, len(keys) * STATES).reshape(-1, STATES)
-
-        counts = total(None)
-        amounts, squares = (counts, counts) if amount is None else (total(amount), total(amount**2))
-        return cls(compact(of_case), keys % makers, keys // makers, counts, amounts, squares)
+        cell = paired(of_case, decisions.state, STATES)
+        sums = CellSums(cell, len(keys) * STATES, decisions.cluster, decisions.amount)
+        amounts = sums.totals.reshape(-1, STATES)
+        counts = (
+            amounts.astype(int) if decisions.amount is None else sums.sum(None).reshape(-1, STATES)
+        )
+        return cls(compact(of_case), keys % makers, keys // makers, counts, amounts, sums)
 
     @cached_property
     def cases(self) -> np.ndarray:

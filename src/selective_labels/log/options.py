@@ -1,5 +1,6 @@
 """Which column of a log plays which part."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -10,45 +11,127 @@ from selective_labels.tables.dates import DateOrder
 from selective_labels.tables.text import folded
 
 Values = Annotated[list[Any], BeforeValidator(as_list)]
-_NEEDS = {
-    "lenient": "decision_maker",
-    "date_order": "date",
-    "period": "date",
-    "matures_after": "date",
-    "as_of": "date",
-    "trial_chance": "trial_drawn",
-    "trial_drawn": "trial_chance",
-}
+VALUES = "Decisions and outcomes"
+SCORES = "Other scores, and models to fit"
+CASES = "How cases were dealt, and what they weigh"
+DATES = "Dates"
+TRIALS = "Swap sets and trials"
+RESULTS = "What to report"
+
+
+@dataclass(frozen=True)
+class About:
+    """An option's one declaration. Its flag, its config key and the reference follow from it."""
+
+    meaning: str
+    heading: str | None = None  # in `--help`
+    value: str = "VALUE"
+    needs: str | None = None  # another option
+    in_train: bool = True
+
+
+def column(meaning: str, heading: str | None = None, **more: Any) -> About:
+    return About(meaning, heading, "COLUMN", **more)
 
 
 class LogOptions(Settings):
-    """`selective_labels.evaluate` documents each option."""
+    decision_maker: Annotated[
+        Column | None, column("Who decided. Without it, what needs people is left out.")
+    ] = None
+    decision: Annotated[Column, column("Whether the case was accepted.")]
+    outcome: Annotated[Column, column("Whether an accepted case failed.")]
+    score: Annotated[
+        Columns, column("A model's risk score, which was not fitted on these cases.")
+    ] = Field([])
+    safety_score: Annotated[
+        Columns, column("A score where higher is safer, such as a bureau's.", SCORES)
+    ] = Field([])
+    missing_score: Annotated[
+        Literal["refuse", "riskiest", "safest"],
+        About('"refuse" an unscored case, or rank it as the "riskiest" or "safest".', SCORES),
+    ] = "refuse"
+    features: Annotated[Columns, column("Fit a model on this, out of sample.", SCORES)] = Field([])
+    higher_is_safer: Annotated[
+        bool, About("Every `score` rises with safety.", SCORES, in_train=False)
+    ] = False
 
-    decision_maker: Column | None = None
-    decision: Column
-    outcome: Column
-    score: Columns = Field([])
-    safety_score: Columns = Field([])
-    missing_score: Literal["refuse", "riskiest", "safest"] = "refuse"
-    features: Columns = Field([])
-    higher_is_safer: bool = False
-    accepted: Values = Field([])
-    rejected: Values = Field([])
-    ignore_decisions: Values = Field([])
-    failure: Values = Field([])
-    missing_outcome: Literal["refuse", "unknown"] = "refuse"
-    lenient: Values = Field([])
-    strata: Columns = Field([])
-    cluster: Column | None = None
-    group: Columns = Field([])
-    amount: Column | None = None
-    date: Column | None = None
-    date_order: DateOrder | None = None
-    period: Period | None = None
-    matures_after: int | None = Field(None, ge=0, le=100_000)
-    as_of: Any = None
-    trial_chance: Column | None = None
-    trial_drawn: Column | None = None
+    accepted: Annotated[
+        Values, About("A decision that means accepted; by default true, 1 or yes.", VALUES)
+    ] = Field([])
+    rejected: Annotated[Values, About("A decision that means rejected.", VALUES)] = Field([])
+    ignore_decisions: Annotated[
+        Values, About("Leave out rows with this decision, such as withdrawn.", VALUES)
+    ] = Field([])
+    failure: Annotated[
+        Values, About("An outcome that means failed; by default true, 1 or yes.", VALUES)
+    ] = Field([])
+    missing_outcome: Annotated[
+        Literal["refuse", "unknown"],
+        About('"refuse" an accepted case with no outcome, or count it as "unknown".', VALUES),
+    ] = "refuse"
+
+    lenient: Annotated[
+        Values,
+        About(
+            "A person of the lenient group, which is by default chosen from the data.",
+            CASES,
+            needs="decision_maker",
+            in_train=False,
+        ),
+    ] = Field([])
+    strata: Annotated[
+        Columns, column("Cells, such as courts, inside which assignment is random.", CASES)
+    ] = Field([])
+    cluster: Annotated[
+        Column | None, column("Units, such as applicants, whose cases are not independent.", CASES)
+    ] = None
+    amount: Annotated[
+        Column | None,
+        column("What each case asked for. Rates are then shares of its total.", CASES),
+    ] = None
+
+    date: Annotated[
+        Column | None, column("When it was decided. People are compared within periods.", DATES)
+    ] = None
+    date_order: Annotated[
+        DateOrder | None,
+        About('"dmy", "mdy" or "ymd", where the dates leave it in doubt.', DATES, needs="date"),
+    ] = None
+    period: Annotated[
+        Period | None,
+        About(
+            '"month", "quarter" or "year"; by default the shortest that holds enough cases.',
+            DATES,
+            needs="date",
+        ),
+    ] = None
+    matures_after: Annotated[
+        int | None, About("Leave out cases under this many days old.", DATES, "DAYS", needs="date")
+    ] = Field(None, ge=0, le=100_000)
+    as_of: Annotated[
+        Any, About("The day of the extract; by default the latest date.", DATES, "DATE", "date")
+    ] = None
+
+    trial_chance: Annotated[
+        Column | None,
+        column("A rejected case's chance of approval in a trial.", TRIALS, needs="trial_drawn"),
+    ] = None
+    trial_drawn: Annotated[
+        Column | None,
+        column(
+            "Whether the trial drew the case. `decision` stays the person's own.",
+            TRIALS,
+            needs="trial_chance",
+        ),
+    ] = None
+    group: Annotated[Columns, column("Subgroups to report on.", RESULTS)] = Field([])
+
+    @classmethod
+    def declared(cls) -> dict[str, About]:
+        notes = (
+            (name, note) for name, field in cls.model_fields.items() for note in field.metadata
+        )
+        return {name: note for name, note in notes if isinstance(note, About)}
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
@@ -65,8 +148,9 @@ class LogOptions(Settings):
 
     @model_validator(mode="after")
     def _check_needs(self) -> Self:
-        for option, needed in _NEEDS.items():
-            if getattr(self, option) not in (None, []) and getattr(self, needed) is None:
+        for option, about in self.declared().items():
+            needed = about.needs
+            if needed and getattr(self, option) not in (None, []) and getattr(self, needed) is None:
                 raise ValueError(f"`{option}` needs `{needed}`.")
         ignored = set(map(folded, self.ignore_decisions))
         if both := [value for value in self.accepted + self.rejected if folded(value) in ignored]:
@@ -83,7 +167,5 @@ class LogOptions(Settings):
 
     @property
     def columns(self) -> list[Any]:
-        several = [*self.scores, *self.features, *self.strata, *self.group]
-        single = [*self._results(), self.cluster, self.amount, self.date]
-        single += [self.trial_chance, self.trial_drawn]
-        return [name for name in (*single, *several) if name is not None]
+        named = [name for name, about in self.declared().items() if about.value == "COLUMN"]
+        return [column for name in named for column in as_list(getattr(self, name))]

@@ -1,7 +1,7 @@
 """The curve primitive: sort by score once, then take cumulative sums."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,8 @@ import numpy as np
 class Cutoff(NamedTuple):
     """Accept every lower score, and this fraction of the cases that have just this one."""
 
-    score: float
-    fraction: float
+    score: Any  # numbers, or arrays for several cut-offs
+    fraction: Any
 
     def kept(self, score: np.ndarray) -> np.ndarray:
         return np.where(score == self.score, self.fraction, score < self.score)
@@ -48,16 +48,21 @@ class Ranking:
         amount, total, size = self._amount, self._running_total(failed), self.size
         return lambda rates: np.interp(rates * size, amount, total) / size
 
-    def cutoff(self, amount: float) -> Cutoff:
-        """Where the lowest-risk cases weigh `amount`."""
+    def cutoff(self, amount: Any) -> Cutoff:
+        """Where the lowest-risk cases weigh `amount`, or each of several."""
         slack = 1e-13 * self.size  # so that rounding lets in no sliver of the next score
-        level = int(
-            np.clip(np.searchsorted(self._amount, amount - slack), 1, len(self._amount) - 1)
-        )
-        below, above = self._amount[level - 1 : level + 1]
-        fraction = 1.0 if above - amount <= slack else float((amount - below) / (above - below))
+        level = np.clip(np.searchsorted(self._amount, amount - slack), 1, len(self._amount) - 1)
+        below, above = self._amount[level - 1], self._amount[level]
+        fraction = np.where(above - amount <= slack, 1, (amount - below) / (above - below))
         first = np.flatnonzero(self._is_boundary)[level - 1] if self._has_ties else level - 1
-        return Cutoff(float(self._score[first]), fraction)
+        return Cutoff(self._score[first], fraction[()])
+
+    def marginal(self, values: np.ndarray, amounts: Any) -> np.ndarray:
+        """The mean of `values` near each cut-off, in a window that narrows as the cube root."""
+        window = self.size * min(0.5, len(values) ** (-1 / 3))
+        ends = np.clip(np.add.outer([-window, window], amounts), 0, self.size)
+        below, above = self.total(values, ends)
+        return (above - below) / (ends[1] - ends[0])
 
     def percentiles(self) -> np.ndarray:
         """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
@@ -70,18 +75,6 @@ class Ranking:
     def levels(self) -> np.ndarray:
         """Each case's place among the distinct scores, from 0."""
         return np.cumsum(self._is_boundary[:-1], dtype=np.int32) - 1
-
-    def bands(self, amounts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Merge cases that fare alike at all of `amounts`.
-
-        Returns each case's band, and a bands × amounts array of the fraction accepted.
-        """
-        levels = len(self._amount) - 1
-        above = np.clip(np.searchsorted(self._amount, amounts), 1, levels)
-        edges = np.unique(np.concatenate([[0, levels], above - 1, above]))
-        start, width = self._amount[edges[:-1], None], np.diff(self._amount[edges])[:, None]
-        cases = np.diff(np.flatnonzero(self._is_boundary)[edges])
-        return np.repeat(np.arange(len(cases)), cases), np.clip((amounts - start) / width, 0, 1)
 
     def _running_total(self, values: np.ndarray) -> np.ndarray:
         total = np.empty(len(values) + 1)

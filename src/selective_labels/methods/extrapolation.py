@@ -16,10 +16,11 @@ import numpy as np
 
 from selective_labels.errors import InputError
 from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_OBSERVED, STATES
 from selective_labels.log.keys import paired
 from selective_labels.methods.curve import Curve, Interval
-from selective_labels.methods.uncertainty import Sample, critical_value
+from selective_labels.methods.uncertainty import critical_value
 
 
 class _Reading(NamedTuple):
@@ -80,7 +81,7 @@ def _regress(totals: np.ndarray, stratum: np.ndarray, degree: int) -> _Reading |
     leverage = in_mean - in_mean @ powers @ to_slopes
     fitted = stratum_mean(failed) + centred @ to_slopes @ failed
     influence = _ratio(leverage, weight)[:, None] * (IS_FAILED - fitted[:, None] * IS_OBSERVED)
-    return _Reading(float(leverage @ failed), influence.reshape(-1, 1), int(np.sum(weight > 0)))
+    return _Reading(float(leverage @ failed), influence, int(np.sum(weight > 0)))
 
 
 def _interval(
@@ -91,7 +92,7 @@ def _interval(
     for rate, reading in readings.items():
         weight = _share_under(cases, rate)
         variance = max(
-            Sample(cell, weight, unit).variance(reading.influence)[0]
+            CellSums(cell, reading.influence.size, unit, weight).variance(reading.influence)[0]
             for unit in (cases.cluster, cases.decision_maker)
         )
         margin = critical_value(confidence, reading.people - degree) * np.sqrt(variance)

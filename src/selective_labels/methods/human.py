@@ -7,11 +7,11 @@ import numpy as np
 
 from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import FAILED, STATES, UNKNOWN
-from selective_labels.log.keys import paired
+from selective_labels.log.decisions import FAILED, IS_FAILED, IS_UNKNOWN, STATES, UNKNOWN
 from selective_labels.log.memo import Memo
 from selective_labels.methods.curve import Curve, Interval
-from selective_labels.methods.uncertainty import Sample, critical_value, share_interval
+from selective_labels.methods.policy import PEOPLE, Tally
+from selective_labels.methods.uncertainty import critical_value, share_interval
 
 
 def human(cases: Cases, rates: np.ndarray) -> Curve:
@@ -67,22 +67,13 @@ class Pools(Memo):
         return (caseloads.accepted - caseloads.cases * expected) @ self.weight / len(self.log)
 
     def _sampling_interval(self, confidence: float, failing_states: list[int]) -> Interval:
-        decisions, caseloads = self.log.decisions, self.log.caseloads
+        caseloads = self.log.caseloads
         failed = np.isin(np.arange(STATES), failing_states)
         failure_rate = self.rate(caseloads.amounts @ failed)
-        residual = failed[None, :, None] - failure_rate
-        influence = self.weight[:, None, :] * residual / self._size
-        influence = influence.reshape(-1, len(failure_rate))
-        cases = self._size**2 / (caseloads.squares.sum(axis=1) @ self.weight**2)
-        if decisions.cluster is None:
-            variance, units = caseloads.squares.ravel() @ influence**2, cases
-        else:
-            cell = paired(caseloads.of_case, decisions.state, STATES)
-            variance = Sample(cell, decisions.weights, decisions.cluster).variance(influence)
-            by_case = (weight[caseloads.of_case] for weight in self.weight.T)
-            pools = (Sample(cell, w * decisions.weights, decisions.cluster) for w in by_case)
-            units = np.array([pool.effective_size() for pool in pools])
-        critical = critical_value(confidence, units)
+        weight = self.weight.T[..., None] * np.ones(STATES)
+        influence = weight * (failed - failure_rate[:, None, None]) / self._size[:, None, None]
+        variance, cases = caseloads.sums.variance(influence), caseloads.sums.effective_cases(weight)
+        critical = critical_value(confidence, caseloads.sums.effective_units(weight))
         return share_interval(failure_rate, self.acceptance_rate, variance, critical, cases)
 
 
@@ -90,14 +81,10 @@ def most_failures(cases: Cases, confidence: float) -> float:
     """The upper limit of the people's failure rate on these cases, which no gain can exceed."""
     if cases.subgroup_of is None:
         return float(cases.log.once(everyone).curve(cases).limits(confidence)[1][0])
-    failed = np.isin(np.arange(STATES), [FAILED, UNKNOWN])
-    rate, sample = (
-        cases.mean(failed[cases.state]),
-        Sample(cases.state, cases.weights, cases.cluster),
-    )
-    variance = sample.variance((failed - rate)[:, None] / cases.weights.sum())[0]
-    critical = critical_value(confidence, sample.effective_size())
-    return float(share_interval(rate, 1, variance, critical, sample.effective_cases())[1])
+    tally = Tally(cases, [])
+    means, (size, units) = tally.failures(PEOPLE, IS_FAILED + IS_UNKNOWN), tally.size()
+    critical = critical_value(confidence, units)
+    return share_interval(tally.value(means), 1, tally.variance(means), critical, size)[1].item()
 
 
 def everyone(log: DecisionLog) -> Pools:

@@ -21,11 +21,12 @@ from scipy import sparse
 from scipy.special import logit, softmax
 
 from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
 from selective_labels.log.keys import paired, renumber
 from selective_labels.log.ranking import equal_bands
 from selective_labels.methods.curve import Curve, Interval
-from selective_labels.methods.uncertainty import Sample, critical_value
+from selective_labels.methods.uncertainty import critical_value
 
 SCORE_BANDS = 30
 NODES = np.linspace(-4, 4, 25)  # of z
@@ -50,7 +51,7 @@ def latent_logit(cases: Cases, rates: np.ndarray) -> Curve:
 @dataclass(frozen=True)
 class _Cells:
     cases: Cases
-    sample: Sample
+    sums: CellSums
     band: np.ndarray
     state: np.ndarray
     designs: list[sparse.csr_array]  # of u, v and log b, in units of their priors
@@ -73,12 +74,12 @@ class _Cells:
         designs = [sparse.hstack(blocks, "csr") for blocks in ([*shared, people], shared)]
         # Amounts are scaled to total Kish's effective number of cases.
         weight = cases.weights * cases.weights.sum() / np.sum(cases.weights**2)
-        sample = Sample(cell, weight, cases.cluster)
-        return cls(cases, sample, band, keys % STATES, [*designs, loading])
+        sums = CellSums(cell, len(keys), cases.cluster, weight)
+        return cls(cases, sums, band, keys % STATES, [*designs, loading])
 
-    @cached_property
+    @property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.sample.cell, self.sample.weight)
+        return self.sums.totals[0]
 
     def likelihood(
         self, coefficients: np.ndarray, outcome_sign: np.ndarray
@@ -119,14 +120,14 @@ class _Fit:
 
     @cached_property
     def risk(self) -> np.ndarray:
-        cases, cell = self.cells.cases, self.cells.sample.cell
+        cases, cell = self.cells.cases, self.cells.sums.cell
         return np.where(cases.accepted, cases.expected_failed, self.rejected_risk[cell])
 
     def interval(self, rates: np.ndarray, failure_rate: np.ndarray, confidence: float) -> Interval:
         """The delta method: a case counts through its own outcome, and through the fit."""
-        cells, sample = self.cells, self.cells.sample
+        cells, sums = self.cells, self.cells.sums
         counts, total = cells.counts, cells.counts.sum()
-        outcome = np.bincount(sample.cell, sample.weight * self.risk) / counts
+        outcome = sums.sum(sums.weights[0] * self.risk) / counts
         share = np.bincount(cells.band, counts) / total
         tops = np.cumsum(share)
         kept = np.clip(1 + (rates - tops[:, None]) / share[:, None], 0, 1)[cells.band]
@@ -135,8 +136,10 @@ class _Fit:
         own = (kept * (outcome[:, None] - marginal) + marginal * rates - failure_rate) / total
         rejected = counts * (cells.state == REJECTED) / total
         sensitivity = cells.solve(self.scores, self.risk_gradient.T @ (rejected[:, None] * kept))
-        variance = sample.variance(own + self.scores @ sensitivity) + np.sum(sensitivity**2, axis=0)
-        margin = critical_value(confidence, sample.effective_size()) * np.sqrt(variance)
+        variance = sums.variance((own + self.scores @ sensitivity).T) + np.sum(
+            sensitivity**2, axis=0
+        )
+        margin = critical_value(confidence, sums.effective_units(sums.whole())) * np.sqrt(variance)
         return np.maximum(failure_rate - margin, 0), np.minimum(failure_rate + margin, rates)
 
 
@@ -154,7 +157,7 @@ def _fit(cases: Cases) -> _Fit | None:
     for _ in range(MOST_STEPS):
         gradient = scores.T @ cells.counts - coefficients
         step = cells.solve(scores, gradient)
-        if step @ gradient < 1e-3:
+        if step @ gradient < 0.01:  # a tenth of a standard error from the top
             both, both_scores = cells.likelihood(coefficients, np.ones(len(seen)))
             risk = both / chance
             return _Fit(cells, scores, risk, sparse.diags_array(risk) @ (both_scores - scores))

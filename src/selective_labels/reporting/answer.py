@@ -8,12 +8,7 @@ import pandas as pd
 
 from selective_labels.audit.results import Audit
 from selective_labels.methods.contraction import CONTRACTION
-from selective_labels.reporting.recommendation import (
-    Recommendation,
-    cautions,
-    peoples_failures,
-    per_hundred,
-)
+from selective_labels.reporting.advice import Advice, cautions, peoples_failures, per_hundred
 from selective_labels.reporting.words import (
     bullet,
     change_between,
@@ -61,10 +56,11 @@ def answers(audit: Audit) -> list[Answer]:
 
 def _overall(audit: Audit, row: pd.Series) -> pd.Series:
     """The row of `verdicts`, with a trial's result in place of the bounds' if the trial decided."""
-    replace = Recommendation.of(audit, row["model"]).replace
+    (claim,) = (a.claims["replace"] for a in audit._advice if a.model == row["model"])
+    replace = claim.row
     by_trial = replace["basis"] == "trial" and replace["verdict"] != "undecided"
     found = replace.filter(regex="^(verdict|warnings|fewer_)").to_dict() if by_trial else {}
-    return pd.Series(row.to_dict() | found | {"by_trial": by_trial})
+    return pd.Series(row.to_dict() | found | {"by_trial": by_trial, "caution": cautions(claim)})
 
 
 def warnings(audit: Audit, model: str | None = None) -> list[str]:
@@ -74,7 +70,7 @@ def warnings(audit: Audit, model: str | None = None) -> list[str]:
     return [f"{check_title(c.check)}: {c.message}" for c in own.itertuples()]
 
 
-def other_models(recommendations: list[Recommendation]) -> str:
+def other_models(recommendations: list[Advice]) -> str:
     """A sentence on the models that the recommendation passes over."""
     if len(recommendations) == 1:
         return ""
@@ -83,7 +79,7 @@ def other_models(recommendations: list[Recommendation]) -> str:
 
 
 def summary_text(audit: Audit) -> str:
-    first, *others = recommendations = Recommendation.strongest_first(audit)
+    first, *others = recommendations = Advice.strongest_first(audit)
     blocks = [_advice(f"Recommendation. {first.headline} {other_models(recommendations)}", first)]
     blocks += [_advice(other.headline, other) for other in others]
     for answer in answers(audit):
@@ -123,7 +119,7 @@ def _comparison(audit: Audit, pair: Any) -> str:
     )
 
 
-def _advice(headline: str, recommendation: Recommendation) -> str:
+def _advice(headline: str, recommendation: Advice) -> str:
     points = recommendation.points
     return block(headline, [f"{p.label}. {p.text} {p.caution}".rstrip() for p in points])
 
@@ -148,7 +144,7 @@ def _headline(overall: pd.Series) -> str:
     elif _no_difference(overall):
         finding = f"the model {model} makes the people's own decisions, so its gain is 0"
     headline = f"At the people's overall acceptance rate of {rate}, {finding}."
-    return f"{headline} {cautions(overall)}".rstrip()
+    return f"{headline} {overall['caution']}".rstrip()
 
 
 def _failures(audit: Audit, row: pd.Series) -> str:

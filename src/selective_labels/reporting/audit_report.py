@@ -6,20 +6,20 @@ from typing import Any
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import described
 from selective_labels.reporting import answer, words
+from selective_labels.reporting.advice import Advice, per_hundred
 from selective_labels.reporting.audit_figures import curves_figure
 from selective_labels.reporting.calibration_figure import calibration_figure
 from selective_labels.reporting.gain_figure import gains_figure
 from selective_labels.reporting.methods import ABOUT
 from selective_labels.reporting.page import write_page
 from selective_labels.reporting.people_figures import funnel_figure, leniency_figure
-from selective_labels.reporting.recommendation import Recommendation, per_hundred
 
 MOST_MODELS_DRAWN = 6
 
 
 def write_report(audit: Audit, folder: Path, template: str = "audit.html", **more: Any) -> None:
     """Another `template` extends audit.html, and is given `more`."""
-    recommendations = Recommendation.strongest_first(audit)
+    recommendations = Advice.strongest_first(audit)
     drawn = [recommendation.model for recommendation in recommendations[:MOST_MODELS_DRAWN]]
     figures = {"gains": gains_figure(audit, drawn), "curves": curves_figure(audit, drawn)}
     if len(audit.decision_makers):

@@ -9,7 +9,7 @@ from selective_labels.audit.fitting import SHARED_ASSUMPTION
 from selective_labels.audit.training import RISK, USUAL_RISK, Training
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.reporting import answer, audit_report
-from selective_labels.reporting.recommendation import Recommendation
+from selective_labels.reporting.advice import Advice
 from selective_labels.reporting.words import bullet, per_100
 
 
@@ -30,7 +30,7 @@ def summary_text(training: Training, files: Mapping[str, str]) -> str:
     """Of the audit, only the headlines: its details are in the report."""
     audit = training.audit
     cautions = [f"Take care. {caution}" for caution in _cautions(training)]
-    audited = [advice.headline for advice in Recommendation.strongest_first(audit)]
+    audited = [advice.headline for advice in Advice.strongest_first(audit)]
     warnings = answer.warnings(audit) + answer.warnings(audit, training.models[RISK])
     audited += [*answer.comparisons(audit), *(f"WARNING. {warning}" for warning in warnings)]
     trained = [*_findings(training), *cautions, *_files(training, files)]

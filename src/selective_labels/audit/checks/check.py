@@ -31,7 +31,7 @@ _OF_ANY_GAIN = {"score_leakage", "repeated_cases", "special_codes", "score_direc
 _BEARING_ON = {"known outcomes": {"random_assignment", *_OF_ANY_GAIN}, "trial": _OF_ANY_GAIN}
 
 
-def failed(checks: list[Check], model: str, basis: str = "bounds") -> str:
+def failed(checks: list[Check], model: str, basis: str = "bounds") -> list[str]:
     """The names of the warnings that concern a model's result."""
     names = [c.check for c in checks if c.status == "warning" and c.model in (None, model)]
-    return ", ".join(n for n in names if basis == "bounds" or n in _BEARING_ON.get(basis, ()))
+    return [n for n in names if basis == "bounds" or n in _BEARING_ON.get(basis, ())]

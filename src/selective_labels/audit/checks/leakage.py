@@ -12,8 +12,8 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtr
 
 from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import FAILED, REJECTED, STATES, SUCCEEDED
-from selective_labels.methods.uncertainty import Sample
 
 FEWEST_OUTCOMES = 20  # of each kind
 PERFECT_AUC = 0.9995
@@ -106,7 +106,7 @@ def _spread_p_value(cases: Cases, starts: np.ndarray, counts: np.ndarray) -> flo
     leniency = centred[cases.part]
     variance = np.average(contrast**2, weights=size) * (parts.cases @ centred**2)
     if cases.cluster is not None:
-        sample = Sample(np.repeat(np.arange(len(size)), size), leniency, cases.cluster)
-        variance = max(variance, sample.variance(contrast[:, None])[0])
+        sums = CellSums(np.repeat(np.arange(len(size)), size), len(size), cases.cluster, leniency)
+        variance = max(variance, sums.variance(contrast)[0])
     covariance = np.add.reduceat(leniency, starts) @ contrast
     return float(ndtr(-covariance / np.sqrt(variance))) if variance > 1e-18 else 1.0

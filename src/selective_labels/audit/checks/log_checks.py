@@ -12,8 +12,8 @@ from selective_labels.audit.checks.repeats import repeats_per_row
 from selective_labels.errors import count
 from selective_labels.log.assignment import REMEDY, Assignment, Imbalance, imbalance
 from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.methods.uncertainty import Sample
 from selective_labels.special_codes import special_code_note
 
 FEWEST_LENIENT_CASES = 500
@@ -92,7 +92,7 @@ def lenient_caseload(log: DecisionLog) -> Check:
     parts, weight, cluster = log.held_out, log.lenient_group.weight, log.decisions.cluster
     size = units = len(log) ** 2 / (parts.cases @ weight**2)
     if cluster is not None:
-        units = Sample(parts.of_case, weight[parts.of_case], cluster).effective_size()
+        units = CellSums(parts.of_case, len(weight), cluster, None).effective_units(weight)[0]
     members = len(np.unique(parts.decision_maker[weight > 0]))
     rate = np.average(parts.accepted, weights=parts.cases * weight)
     clusters = "" if cluster is None else f" in about {units:,.0f} clusters"

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import design_effect
 from selective_labels.log.ranking import equal_bands
 from selective_labels.methods.method import Fit
 from selective_labels.methods.uncertainty import critical_value
@@ -63,13 +64,9 @@ class Outcomes:
         failed = np.where(self.cases.observed, self.cases.failed, if_unseen)
         influence = failed * np.repeat(of_failure, repeats)
         influence += (1 - failed) * np.repeat(of_success, repeats)
-        design_effect = np.sum(np.bincount(cluster, influence) ** 2) / (
-            influence @ influence + 1e-300
-        )
         units = len(cluster) ** 2 / np.sum(np.bincount(cluster) ** 2.0)
-        return float(
-            critical_value(self.confidence, units) * np.sqrt(variance * max(design_effect, 1))
-        )
+        variance *= design_effect(influence, cluster)
+        return float(critical_value(self.confidence, units) * np.sqrt(variance))
 
 
 def with_interval(values: list[float], margin: float) -> dict[str, float]:

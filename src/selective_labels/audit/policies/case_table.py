@@ -11,6 +11,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.method import Method, fit_all
+from selective_labels.methods.policy import Tally
 
 # By whether the people accepted, and then by whether the model does: never, by lot, or always.
 SWAP_SETS = np.array(
@@ -35,7 +36,7 @@ def case_table(
 
 
 def _columns(cases: Cases, score: Score, methods: list[Method]) -> dict[str, np.ndarray]:
-    similar = Similar.of(cases, [])
+    similar = Similar.of(Tally(cases, [], Similar.edges(cases)))
     kept = cases.peoples_cutoff.kept(cases.score)
     fit = BestEstimate.among(fit_all(methods, cases), cases).fit
     if_rejected = fit.risk() if fit and fit.has_risk else np.nan

@@ -7,24 +7,23 @@ assignment.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
 
-from selective_labels.audit.policies.tally import Estimate, Gain, Tally, edges_at
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import (
-    FAILED,
     IS_ACCEPTED,
     IS_FAILED,
     IS_OBSERVED,
     IS_REJECTED,
     IS_UNKNOWN,
 )
-from selective_labels.log.ranking import Cutoff, equal_bands
+from selective_labels.log.ranking import equal_bands
+from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally, by_run
 
 MOST_BANDS = 200
 FEWEST_IN_A_BAND = 20  # accepted cases; it also needs a failure, or no ratio could move its odds
@@ -38,27 +37,32 @@ class Similar:
     tally: Tally
     band: np.ndarray
 
-    @classmethod
-    def of(cls, cases: Cases, cutoffs: list[Cutoff]) -> Self:
+    @staticmethod
+    def edges(cases: Cases) -> np.ndarray:
         """Bands grow in number as the cube root of the outcomes, which balances bias and noise."""
         wanted = int(np.clip(1.5 * np.count_nonzero(cases.observed) ** (1 / 3), 10, MOST_BANDS))
-        starts = equal_bands(cases.score, wanted)
-        tally = Tally(cases, np.union1d(starts, edges_at(cases, cutoffs)), cases.state)
-        narrow = np.searchsorted(starts, tally.edges[:-1], "right") - 1
-        seen, failures = (np.bincount(narrow, tally.counts @ c) for c in (IS_OBSERVED, IS_FAILED))
-        return cls(tally, _merged(seen, failures)[narrow])
+        return equal_bands(cases.score, wanted)
+
+    @classmethod
+    def of(cls, tally: Tally) -> Self:
+        """The tally must have been given `edges`."""
+        narrow = np.searchsorted(cls.edges(tally.cases), tally.edges[:-1], "right") - 1
+        counts = tally.counts.sum(axis=1)
+        seen, failures = (np.bincount(narrow, counts @ c) for c in (IS_OBSERVED, IS_FAILED))
+        return cls(tally, merged_bands(seen, failures)[narrow])
 
     @cached_property
     def failure_rate(self) -> np.ndarray:
-        return self.in_band(self.tally.totals[:, FAILED]) / self.observed
+        return self.in_band(IS_FAILED) / self.observed
 
     @cached_property
     def observed(self) -> np.ndarray:
-        return self.in_band(self.tally.totals @ IS_OBSERVED)
+        return self.in_band(IS_OBSERVED)
 
-    def in_band(self, by_run: np.ndarray) -> np.ndarray:
-        """Each run's band's total, as a column."""
-        return np.bincount(self.band, by_run.ravel())[self.band, None]
+    def in_band(self, table: np.ndarray) -> np.ndarray:
+        """For each run, its band's total of the table."""
+        by_band = np.bincount(self.band, np.sum(self.tally.totals() * table, axis=(1, 2)))
+        return by_run(by_band[self.band])
 
     def at_ratio(self, odds_ratio: float) -> np.ndarray:
         """q = θ·p / (1 + (θ − 1)·p)."""
@@ -68,7 +72,7 @@ class Similar:
 @dataclass(frozen=True)
 class Swaps:
     similar: Similar
-    cutoff: Cutoff
+    policy: Policy  # the model alone
     confidence: float
 
     @property
@@ -77,7 +81,7 @@ class Swaps:
 
     @cached_property
     def kept(self) -> np.ndarray:
-        return self.tally.kept(self.cutoff)
+        return np.asarray(self.tally.accepts(self.policy))
 
     @cached_property
     def swapped_in(self) -> np.ndarray:
@@ -126,34 +130,41 @@ class Swaps:
     def ratio_for(self, gain: float) -> float:
         return _root(lambda ratio: self.out_failures - self.in_failures(ratio) - gain)
 
-    def known_part(self, side: int, rejected_risk: np.ndarray) -> np.ndarray:
-        """The swap-outs' failures, with unknown outcomes at this side's extreme.
-
-        The cut-off is set to match an estimated rate. An error of d in it moves d cases at the
-        margin, which fail at the rate m: hence − m·(accepted − kept), whose mean is zero.
-        """
+    def matched(self, rejected_risk: np.ndarray) -> Policy:
+        """The policy at the people's rate, with the risk of its last band as the marginal one."""
         margin = self.similar.band == self.similar.band[np.flatnonzero(self.kept).max(initial=0)]
+        totals = self.tally.totals()
         risk = IS_ACCEPTED * self.similar.failure_rate + IS_REJECTED * rejected_risk
-        m = np.average(risk[margin], weights=self.tally.totals[margin])
-        failed = IS_FAILED + IS_UNKNOWN * (side > 0)
-        return self.swapped_out * failed - m * (IS_ACCEPTED - self.kept)
+        marginal = np.sum((risk * totals)[margin]) / totals[margin].sum()
+        return replace(self.policy, matches=PEOPLE, marginal=marginal)
 
-    def _limit(self, odds_ratio: float, side: int) -> float:
-        value, variance = self.estimate(odds_ratio, side)
-        error = np.sqrt(variance + 2 * self.tally.one_case)
-        return value + side * self.tally.critical_value(self.confidence) * error
+    def known_part(self, side: int, rejected_risk: np.ndarray) -> list[Mean]:
+        """The swap-outs' failures, with unknown outcomes at this side's extreme."""
+        errors = self.tally.cutoff_error(self.matched(rejected_risk))
+        return [
+            Mean(self.swapped_out * (IS_FAILED + IS_UNKNOWN * (side > 0))),
+            *(-e for e in errors),
+        ]
 
-    def estimate(self, odds_ratio: float, side: int) -> Estimate:
+    def saved(self, odds_ratio: float, side: int) -> list[Mean]:
         """Each band's p is estimated. An error in it reaches that band's swap-ins times dq/dp."""
-        similar, tally = self.similar, self.tally
+        similar = self.similar
         p, q = similar.failure_rate, similar.at_ratio(odds_ratio)
         slope = odds_ratio / (1 + (odds_ratio - 1) * p) ** 2
-        swapped = similar.in_band(np.sum(tally.totals * self.swapped_in, axis=1))
+        swapped = similar.in_band(self.swapped_in)
         through_p = slope * swapped / similar.observed * IS_OBSERVED * (IS_FAILED - p)
-        return tally.estimate(self.known_part(side, q) - self.swapped_in * q - through_p)
+        return [*self.known_part(side, q), -Mean(self.swapped_in * q + through_p)]
+
+    def _limit(self, odds_ratio: float, side: int) -> float:
+        saved = self.saved(odds_ratio, side)
+        return self.tally.limit(saved, side, self.confidence, self._quota_variance).item()
+
+    @cached_property
+    def _quota_variance(self) -> float:
+        return self.tally.quota_variance()
 
 
-def _merged(seen: np.ndarray, failures: np.ndarray) -> np.ndarray:
+def merged_bands(seen: np.ndarray, failures: np.ndarray) -> np.ndarray:
     """Join neighbouring bands until each has enough outcomes, the last included."""
     band, full, so_far = np.empty(len(seen), dtype=int), 0, np.zeros(2)
     for place, outcomes in enumerate(zip(seen, failures, strict=True)):

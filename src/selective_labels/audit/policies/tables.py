@@ -10,14 +10,15 @@ import pandas as pd
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies import trials
 from selective_labels.audit.policies.swaps import Similar, Swaps
-from selective_labels.audit.policies.tally import Gain, Unavailable
 from selective_labels.audit.policies.veto import Veto
 from selective_labels.audit.verdicts import BestEstimate, winner
+from selective_labels.errors import Unavailable
 from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.ranking import Cutoff
 from selective_labels.methods.contraction import envelope
 from selective_labels.methods.human import most_failures
+from selective_labels.methods.policy import Gain, Policy, Tally
 
 Row = dict[str, Any]
 NEARBY = np.linspace(-0.08, 0.08, 33)  # acceptance rates, around the people's
@@ -60,8 +61,10 @@ class Policies:
         except Unavailable as reason:
             veto, why_not = None, str(reason)
         cutoffs = [cases.peoples_cutoff, *(Cutoff(score.as_risk(cutoff), 1.0) for cutoff in given)]
-        similar = Similar.of(cases, cutoffs)
-        swaps = [Swaps(similar, cutoff, options.level) for cutoff in cutoffs]
+        alone = [Policy(1.0, cutoff) for cutoff in cutoffs]
+        tally = Tally(cases, [*alone, *([veto.policy] if veto else [])], Similar.edges(cases))
+        similar = Similar.of(tally)
+        swaps = [Swaps(similar, policy, options.level) for policy in alone]
         return cls(cases, score, best, options, veto, why_not, swaps, given)
 
     def policies(self, overall: pd.Series) -> pd.DataFrame:
@@ -70,7 +73,7 @@ class Policies:
         return table.assign(acceptance_rate=overall["acceptance_rate"])
 
     def swap_sets(self) -> pd.DataFrame:
-        cutoffs = [self._own_units(self.swaps[0].cutoff.score), *self.given]
+        cutoffs = [self._own_units(self.cases.peoples_cutoff.score), *self.given]
         rows: list[Row] = [
             {"cutoff": cutoff, **swaps.summary()}
             for cutoff, swaps in zip(cutoffs, self.swaps, strict=True)
@@ -78,7 +81,7 @@ class Policies:
         swaps, why_not = self.swaps[0], self._why_no_ratio()
         rows[0] |= (Gain() if why_not else swaps.break_even()).columns("break_even_odds")
         rows[0] |= {"implied_odds": np.nan if why_not else self._implied_odds(), "note": why_not}
-        shares = [swaps.cutoff.fraction for swaps in self.swaps]
+        shares = [self.cases.peoples_cutoff.fraction, *(1.0 for _ in self.given)]
         return pd.DataFrame(rows).fillna({"note": ""}).assign(share_at_cutoff=shares)
 
     def sensitivity(self) -> pd.DataFrame:
@@ -122,7 +125,7 @@ class Policies:
 
     def _replace(self, overall: pd.Series) -> Row:
         """The verdict at the people's overall rate, unless a trial tells more than the bounds."""
-        row = {"policy": "replace", **self._cutoff(self.swaps[0].cutoff), "note": ""}
+        row = {"policy": "replace", **self._cutoff(self.swaps[0].policy), "note": ""}
         if (trial := self.cases.log.trial) and not self.cases.decides_as_people:
             try:
                 gain = trials.gain_from(trial, self.swaps[0]).at_most(self._ceiling)
@@ -138,17 +141,7 @@ class Policies:
     def _veto(self) -> Row:
         if (veto := self.veto) is None:
             return {"policy": "veto", "verdict": "undecided", "note": self.why_no_veto}
-        return {
-            "policy": "veto",
-            **self._cutoff(veto.cutoff),
-            **veto.fewer_failures.columns("fewer_failures"),
-            "verdict": veto.verdict,
-            **veto.from_score.columns("from_score"),
-            **veto.more_acceptances.columns("more_acceptances"),
-            "lenient_rate": veto.lenient_rate,
-            "basis": "known outcomes",
-            "note": veto.why_not_followed,
-        }
+        return {"policy": "veto", **self._cutoff(veto.policy), **veto.row(self.swaps[0].tally)}
 
     def _plan(self, odds_ratio: float) -> Row:
         if why_not := self._why_no_ratio():
@@ -177,8 +170,10 @@ class Policies:
     def _ceiling(self) -> float:
         return most_failures(self.cases, self.options.level)
 
-    def _cutoff(self, cutoff: Cutoff) -> Row:
-        return {"cutoff": self._own_units(cutoff.score), "share_at_cutoff": cutoff.fraction}
+    def _cutoff(self, policy: Policy) -> Row:
+        assert policy.cutoff is not None
+        score, fraction = policy.cutoff
+        return {"cutoff": self._own_units(score), "share_at_cutoff": float(fraction)}
 
     def _own_units(self, risk: float) -> float:
         return float(self.score.converted(np.array(risk)))

@@ -7,17 +7,19 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from selective_labels.audit.policies.swaps import Swaps
-from selective_labels.audit.policies.tally import Gain, Subsample, Tally, Unavailable
+from selective_labels.errors import Unavailable
 from selective_labels.log.decisions import (
-    FAILED,
     IS_ACCEPTED,
+    IS_FAILED,
+    IS_OBSERVED,
+    IS_REJECTED,
     IS_UNKNOWN,
     REJECTED,
     STATES,
-    UNKNOWN,
 )
 from selective_labels.log.trial import Trial
-from selective_labels.methods.uncertainty import share_interval
+from selective_labels.methods.policy import Gain, Mean, Tally
+from selective_labels.methods.uncertainty import critical_value, share_interval
 
 POWER = 0.8
 FEWEST_APPROVALS = 10  # the normal approximation means nothing below this
@@ -37,15 +39,16 @@ def plan(swaps: Swaps, odds_ratio: float) -> dict[str, float]:
     side = -1 if swaps.out_failures > rate * swaps.in_share else 1  # the limit that must clear 0
     lost = tally.mean(IS_UNKNOWN) / tally.mean(IS_ACCEPTED)  # such outcomes count against it
     rate += lost * ((side < 0) - rate)
-    gain, known = tally.estimate(swaps.known_part(side, risk) - swaps.swapped_in * rate)
+    saved = [*swaps.known_part(side, risk), -Mean(swaps.swapped_in * rate)]
+    gain, known = tally.value(saved), tally.variance(saved).item()
     level_rate = np.clip(rate + gain / swaps.in_share, 0, 1)
-    squares = np.sum(tally.squares * swaps.swapped_in**2) / tally.totals.sum() ** 2
-    of_estimate = swaps.estimate(odds_ratio, side).variance
+    squares = np.sum(tally.squares() * swaps.swapped_in**2) / tally.totals().sum() ** 2
+    of_estimate = tally.variance(swaps.saved(odds_ratio, side)).item()
+    critical = critical_value(swaps.confidence, tally.size()[1])
 
     def to_spare(chance: float) -> float:
         level, true = (known + squares * q * (1 - q) / chance for q in (level_rate, rate))
-        needed = tally.critical_value(swaps.confidence) * np.sqrt(level)
-        return -side * gain - needed - ndtri(POWER) * np.sqrt(true + of_estimate)
+        return -side * gain - critical * np.sqrt(level) - ndtri(POWER) * np.sqrt(true + of_estimate)
 
     if to_spare(1) <= 0:
         raise Unavailable("No trial within a log of this size would decide.")
@@ -56,7 +59,7 @@ def plan(swaps: Swaps, odds_ratio: float) -> dict[str, float]:
         "cutoff": cutoff,
         "chance": chance,
         "approvals": chance * eligible.sum(),
-        "expected_failures": chance * eligible @ risk[:, 0],
+        "expected_failures": chance * eligible @ risk.ravel(),
     }
 
 
@@ -67,52 +70,60 @@ def _reach(swaps: Swaps) -> tuple[float, np.ndarray]:
     unknown. So it reaches two standard errors of that difference further.
     """
     cases = swaps.tally.cases
-    margin = 2 * np.sqrt(2 * swaps.tally.estimate(IS_ACCEPTED - swaps.kept).variance)
+    margin = 2 * np.sqrt(2 * swaps.tally.variance([Mean(IS_ACCEPTED - swaps.kept)]).item())
     score = cases.ranking.cutoff(min(cases.acceptance_rate + margin, 1) * cases.ranking.size).score
-    if np.isinf(score) and np.isfinite(swaps.cutoff.score):  # the margin reached the unscored
+    if np.isinf(score) and np.isfinite(
+        cases.peoples_cutoff.score
+    ):  # the margin reached the unscored
         score = cases.score[np.searchsorted(cases.score, np.inf) - 1]
     edges = np.minimum(swaps.tally.edges, np.searchsorted(cases.score, score, "right"))
     rejected = [np.count_nonzero(~cases.accepted[start:end]) for start, end in pairwise(edges)]
     return float(score), np.array(rejected)
 
 
-# Beyond the four states, a rejected case that had a chance: not drawn, or drawn and in some state.
-IN_TRIAL = STATES
+# The two classes of case. One that had a chance takes its state from the trial.
+OUTSIDE, IN_TRIAL = np.eye(2)[..., None]
+DRAWN = "drawn"
 
 
 def gain_from(trial: Trial, swaps: Swaps) -> Gain:
     """Drawn cases, weighted by 1 / chance, stand for the swap-ins that had a chance.
 
-    Swap-ins that had none, and drawn cases with no outcome, count as all failing for the lower
-    limit and all succeeding for the upper. The drawn cases' failures are few, so their rate gets
-    Wilson's interval, whose distance is then added in squares to that of the rest (MOVER).
+        gain = the swap-outs' failures − (those swap-ins' share)·q − (the other swap-ins)·u
+
+    q is the drawn swap-ins' failure rate. Their failures are few, so it gets Wilson's interval,
+    whose distance is added in squares to that of the rest (MOVER). For the lower limit u is 1, and
+    every missing outcome is against the model. For the upper, the reverse.
     """
     cases = swaps.tally.cases
     chance, outcome = trial.chance[cases.row], trial.outcome[cases.row]
-    drawn = np.flatnonzero(outcome != REJECTED)
-    kind = np.where(chance > 0, IN_TRIAL + outcome, cases.state)
-    sample = Subsample(drawn, cases.weights[drawn] / chance[drawn])
-    tally, place = Tally(cases, swaps.tally.edges, kind, 2 * STATES, sample), np.arange(2 * STATES)
-    covered, uncovered = swaps.kept * (place >= IN_TRIAL), swaps.kept * (place == REJECTED)
-    if len(drawn) == 0 or tally.subsample_mean(covered) == 0:
+    inverse = np.divide(cases.weights, chance, out=np.zeros(len(cases)), where=chance > 0)
+    kind = np.where(chance > 0, STATES + outcome, cases.state)
+    tally = Tally(cases, [], swaps.tally.edges, kind, 2, {DRAWN: inverse * (outcome != REJECTED)})
+    covered, uncovered = swaps.kept * IN_TRIAL, swaps.kept * OUTSIDE * IS_REJECTED
+    if not np.any(covered * tally.totals(DRAWN)):
         raise Unavailable("The trial drew no swap-in, so it adds nothing.")
 
-    share, in_sample = tally.mean(covered), tally.subsample_mean(covered)
-    weight = swaps.cutoff.kept(cases.score) * cases.weights * (chance > 0)
-    by_design = weight.sum() ** 2 / np.sum(weight[chance > 0] ** 2 / chance[chance > 0])
-    critical, limits = swaps.tally.critical_value(swaps.confidence), []
+    share, drawn = tally.mean(covered), tally.mean(covered, DRAWN)
+    kept = cases.peoples_cutoff.kept(cases.score) * (chance > 0)
+    by_design = (kept @ cases.weights) ** 2 / np.sum(kept**2 * cases.weights * inverse)
+    critical, limits = critical_value(swaps.confidence, tally.size()[1]), []
     for side in (-1, 1):
-        failed = (place == IN_TRIAL + FAILED) | ((place == IN_TRIAL + UNKNOWN) & (side < 0))
-        rate = tally.subsample_mean(covered * failed) / in_sample
-        variance = tally.estimate(0, covered * (failed - rate) / in_sample).variance
-        variance = max(variance, rate * (1 - rate) / by_design)
-        ends = share_interval(rate, 1, variance, critical, by_design)
-        known = swaps.known_part(side, np.array(rate))
-        known = np.hstack([known, np.repeat(known[:, [REJECTED]], STATES, axis=1)])
-        value, rest = tally.estimate(known - covered * rate - uncovered * (side < 0))
-        from_rate = share * (ends[side < 0] - rate)
-        limits.append(value + side * np.hypot(from_rate, critical * np.sqrt(rest)))
+        failed = IS_FAILED + IS_UNKNOWN * (side < 0)
+        q = tally.mean(covered * failed, DRAWN) / drawn
+        variance = tally.variance([Mean(covered * (failed - q) / drawn, DRAWN)]).item()
+        ends = share_interval(q, 1, max(variance, q * (1 - q) / by_design), critical, by_design)
+        rest = [Mean(_as_decided(mean.table)) for mean in swaps.known_part(side, q)]
+        rest.append(-Mean(covered * q + uncovered * (side < 0)))
+        margin = np.hypot(share * (ends[side < 0] - q), critical * np.sqrt(tally.variance(rest)))
+        limits.append(tally.value(rest) + side * margin.item())
 
-    seen = tally.subsample_mean(covered * (place > IN_TRIAL + UNKNOWN))
-    rate = tally.subsample_mean(covered * (place == IN_TRIAL + FAILED)) / seen if seen else np.nan
-    return Gain(swaps.out_failures - swaps.in_share * rate, *limits)
+    seen = tally.mean(covered * IS_OBSERVED, DRAWN)
+    q = tally.mean(covered * IS_FAILED, DRAWN) / seen if seen else np.nan
+    return Gain(swaps.out_failures - swaps.in_share * q, *limits)
+
+
+def _as_decided(table: np.ndarray | float) -> np.ndarray:
+    """The people rejected every case in the trial, whatever its state there."""
+    by_state = table * np.ones(STATES)
+    return OUTSIDE * by_state + IN_TRIAL * by_state[..., [REJECTED]]

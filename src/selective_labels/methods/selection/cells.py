@@ -16,11 +16,11 @@ from scipy import sparse
 from scipy.special import chdtrc
 
 from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import REJECTED, STATES
 from selective_labels.log.keys import paired
 from selective_labels.log.ranking import equal_bands
-from selective_labels.methods.uncertainty import Sample
 
 SCORE_BANDS = 40
 # Shares of cases, strictest first. The most lenient reveal the most, so their groups are finest.
@@ -75,12 +75,12 @@ class Cells:
         if self._all_alike:
             return independent
         # A fit to few clusters absorbs their residuals, so their variance alone can be too small.
-        return np.maximum(independent, self._sample.variance(flat))
+        return np.maximum(independent, self._sums.variance(flat.T))
 
     def independent_units(self) -> float:
         if self._all_alike:
             return len(self.cases)
-        return self._sample.effective_size()
+        return self._sums.effective_units(self._sums.whole()).item()
 
     @property
     def _all_alike(self) -> bool:
@@ -93,13 +93,14 @@ class Cells:
         return None if amount is None else amount * amount.sum() / (amount @ amount)
 
     @cached_property
-    def _sample(self) -> Sample:
+    def _sums(self) -> CellSums:
         cases, groups = self.cases, self.membership.shape[1]
         parts = self.membership[cases.part].tocoo()
         band = np.repeat(np.arange(len(self.band_size)), self.band_size)[parts.row]
         cell = (band * groups + parts.col) * STATES + cases.state[parts.row]
         weight = parts.data if self._weight is None else parts.data * self._weight[parts.row]
-        return Sample(cell, weight, None if cases.cluster is None else cases.cluster[parts.row])
+        cluster = None if cases.cluster is None else cases.cluster[parts.row]
+        return CellSums(cell, self.counts.size, cluster, weight)
 
 
 def _works_to_quotas(cases: Cases) -> bool:

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
 from selective_labels.log.leniency import NARROW_SPREAD
-from selective_labels.methods.contraction import envelope
+from selective_labels.methods.contraction import whole_envelope
 from selective_labels.methods.curve import FINE_RATES, Curve, Interval
 from selective_labels.methods.method import Fit, Method, NoAnswer
 from selective_labels.methods.selection.bivariate import TINY, NotConverged
@@ -71,7 +71,7 @@ class _SelectionFit(Fit):
 
     def __init__(self, cells: Cells, probit: Probit) -> None:
         self._cases, self._cells, self._probit = cells.cases, cells, probit
-        best_case, worst_case = envelope(self._cases, FINE_RATES, CLIPPING_CONFIDENCE)
+        best_case, worst_case = self._cases.once(whole_envelope, CLIPPING_CONFIDENCE)
         self._floor = np.maximum.accumulate(best_case.failure_rate)
         self._ceiling = np.minimum.accumulate(worst_case.failure_rate[::-1])[::-1]
         self.warnings = tuple(self._warnings())

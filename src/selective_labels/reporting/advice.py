@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.policies.rule import Rule
+from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
 from selective_labels.reporting.words import (
@@ -20,80 +21,69 @@ from selective_labels.reporting.words import (
 )
 
 MOST_NAMES = 8
-# Failed checks that take away a proof, as against those that only weaken it.
-UNDERMINED_BY = {
-    "score_leakage": "the score seems to have seen these outcomes, which flatters it",
-    "random_assignment": "this assumes random assignment of cases, which the log contradicts",
-    "repeated_cases": "cases seem to repeat, so the ranges are too narrow",
-    "special_codes": "a special code was taken as a number",
+LABELS = {"model_better": "Proven", "undecided": "Not proven", "humans_better": "Shown to be worse"}
+HEADLINES = {
+    "replace": "The model {} is proven to beat the people when it decides alone.",
+    "veto": "Keep the people, and give the model {} a veto.",
+    "failed_check": "Don't act on the model {} yet: a check has failed.",
+    "worse": "Keep the people's decisions: the model {} does worse.",
+    "plan": "Change nothing yet: this log proves no gain from the model {}, but a trial could.",
+    "no_gain": "Change nothing yet: this log proves no gain from the model {}.",
 }
-PROVEN, NOT_PROVEN, DISPROVEN = "Proven", "Not proven", "Shown to be worse"
-LABELS = {"model_better": PROVEN, "undecided": NOT_PROVEN, "humans_better": DISPROVEN}
 
 
-class Point(NamedTuple):
+class Paragraph(NamedTuple):
     label: str
     text: str
     caution: str = ""
 
 
 @dataclass(frozen=True)
-class Recommendation:
-    audit: Audit
-    model: str
-    replace: pd.Series
-    veto: pd.Series
-    swaps: pd.Series
+class Advice:
+    """A recommendation, in words."""
 
-    @classmethod
-    def of(cls, audit: Audit, model: str) -> Self:
-        policies = audit.policies[audit.policies["model"] == model].set_index("policy")
-        swaps = audit.swaps[audit.swaps["model"] == model].iloc[0]
-        return cls(audit, model, policies.loc["replace"], policies.loc["veto"], swaps)
+    audit: Audit
+    recommendation: Recommendation
 
     @classmethod
     def strongest_first(cls, audit: Audit) -> list[Self]:
-        every = [cls.of(audit, model) for model in audit.policies["model"].unique()]
-        return sorted(every, key=lambda recommendation: recommendation._strength, reverse=True)
+        return [cls(audit, recommendation) for recommendation in audit._advice]
+
+    @property
+    def model(self) -> str:
+        return self.recommendation.model
+
+    @property
+    def replace(self) -> pd.Series:
+        return self.recommendation.claims["replace"].row
+
+    @property
+    def swaps(self) -> pd.Series:
+        return self.recommendation.swaps
 
     @property
     def headline(self) -> str:
-        name = repr(self.model)
-        if _proven(self.replace):
-            return f"The model {name} is proven to beat the people when it decides alone."
-        if _proven(self.veto):
-            return f"Keep the people, and give the model {name} a veto."
-        if "score_leakage" in self.replace["warnings"] or "model_better" in self._verdicts:
-            return f"Don't act on the model {name} yet: a check has failed."
-        if self.replace["verdict"] == "humans_better" and not cautions(self.replace):
-            return f"Keep the people's decisions: the model {name} does worse."
-        return f"Change nothing yet: this log proves no gain from the model {name}."
+        advice = self.recommendation
+        return HEADLINES[advice.action if advice.chosen else advice.ground].format(repr(self.model))
 
     @property
     def verdict(self) -> str:
         """For the page's colour."""
-        if _proven(self.replace) or _proven(self.veto):
-            return "model_better"
-        return "undecided" if cautions(self.replace) else self.replace["verdict"]
+        return (self.recommendation.chosen or self.recommendation.claims["replace"]).verdict
 
     @property
-    def points(self) -> list[Point]:
-        replace, veto = _point(self.replace, self._replace()), _point(self.veto, self._veto())
-        decided_first = self.replace["verdict"] != "undecided" or self.veto["note"]
-        return [*([replace, veto] if decided_first else [veto, replace]), self._next_step()]
-
-    @property
-    def _verdicts(self) -> tuple[str, str]:
-        return self.replace["verdict"], self.veto["verdict"]
-
-    @property
-    def _strength(self) -> tuple[float, ...]:
-        proven = [p["fewer_failures_low"] if _proven(p) else 0 for p in (self.replace, self.veto)]
-        honest = "score_leakage" not in self.replace["warnings"]
-        return honest, *proven, np.nan_to_num(self.swaps["break_even_odds"])
+    def points(self) -> list[Paragraph]:
+        claims, wording = self.recommendation.claims, {"replace": self._replace, "veto": self._veto}
+        points = [
+            Paragraph(LABELS[claim.verdict], wording[policy](), cautions(claim))
+            for policy, claim in claims.items()
+        ]
+        if self.replace["verdict"] == "undecided" and not claims["veto"].row["note"]:
+            points.reverse()
+        return [*points, Paragraph("Next step", self._next_step())]
 
     def _veto(self) -> str:
-        veto = self.veto
+        veto = self.recommendation.claims["veto"].row
         if veto["note"]:
             return f"A veto on the people's acceptances can't be judged. {veto['note']}"
         text = (
@@ -143,20 +133,17 @@ class Recommendation:
             return text
         return f"{text} The best estimate of that ratio is {ratio(implied)}, which is no proof."
 
-    def _next_step(self) -> Point:
-        decided = [p for p in (self.replace, self.veto) if p["verdict"] != "undecided"]
-        if "score_leakage" in self.replace["warnings"] or any(map(cautions, decided)):
-            text = "Put right what the failed check names, below, and audit again."
-        elif self.replace["verdict"] == "model_better":
-            text = "No trial is needed. Go on recording outcomes, in case applicants change."
-        elif self.replace["verdict"] == "humans_better":
-            text = "No trial is needed. Look for what the people see and the score does not."
-        else:
-            text = self._trial()
-        return Point("Next step", text)
+    def _next_step(self) -> str:
+        if self.recommendation.ground == "failed_check":
+            return "Put right what the failed check names, below, and audit again."
+        if (verdict := self.recommendation.claims["replace"].verdict) == "model_better":
+            return "No trial is needed. Go on recording outcomes, in case applicants change."
+        if verdict == "humans_better":
+            return "No trial is needed. Look for what the people see and the score does not."
+        return self._trial()
 
     def _trial(self) -> str:
-        plan = self.audit._trials[self.model]
+        plan = self.recommendation.plan
         if self.swaps["note"]:
             return "There is nothing for a trial to settle. Audit again when more has been logged."
         odds = f"{plan['odds_ratio']:g}"
@@ -208,17 +195,5 @@ def peoples_failures(audit: Audit, model: str) -> str:
     return f"The people have {rate} failures {per} ({low} to {high}, allowing for {doubts})."
 
 
-def cautions(row: pd.Series) -> str:
-    """What undermines a row of `policies` or `verdicts`."""
-    failed = row["warnings"].split(", ")
-    found = [caution for check, caution in UNDERMINED_BY.items() if check in failed]
-    return f"Take care: {'; '.join(found)}." if found else ""
-
-
-def _proven(policy: pd.Series) -> bool:
-    return policy["verdict"] == "model_better" and not cautions(policy)
-
-
-def _point(policy: pd.Series, text: str) -> Point:
-    caution = cautions(policy)
-    return Point(NOT_PROVEN if caution else LABELS[policy["verdict"]], text, caution)
+def cautions(claim: Claim) -> str:
+    return f"Take care: {'; '.join(claim.doubts)}." if claim.doubts else ""
