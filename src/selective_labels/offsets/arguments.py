@@ -24,12 +24,15 @@ def as_table(X: Rows, stacklevel: int = 4) -> Iterator[Table]:
     if isinstance(X, Table):  # from a file or a larger model, which reports the notes itself
         yield X
         return
-    frame = _frame(X)
-    if len(frame) == 0:
-        raise InputError("X has no rows.")
-    yield (table := Table(frame))
+    yield (table := Table(as_frame(X)))
     for note in dict.fromkeys(table.notes):
         warnings.warn(note, Notice, stacklevel=stacklevel)
+
+
+def as_frame(X: Rows) -> pd.DataFrame:
+    if len(frame := _frame(X)) == 0:
+        raise InputError("X has no rows.")
+    return frame
 
 
 def name_as_in_training(

@@ -2,32 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
+from selective_labels.offsets.arguments import target_beside
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, answer, folded
 
 
-def as_frame(X: Any) -> pd.DataFrame:
-    """An array's columns are named by their positions."""
-    if np.ndim(X) != 2 or hasattr(X, "toarray"):
-        raise InputError(f"X must be a DataFrame with a row per case, not {type(X).__name__}.")
-    if len(X) == 0:
-        raise InputError("X has no rows.")
-    if isinstance(X, pd.DataFrame):
-        return X
-    return X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X).infer_objects()
-
-
 def outcome_column(X: pd.DataFrame, y: Any) -> pd.Series:
     """`y`, matched with X's rows by position, as in all of scikit-learn."""
-    if np.shape(y) not in ((len(X),), (len(X), 1)):
-        raise InputError(f"y has shape {np.shape(y)}, but X has {len(X):,} rows.")
-    column = pd.DataFrame(y).iloc[:, 0].set_axis(X.index)
+    column = target_beside(Table(X), y).frame.iloc[:, 0]
     return column if isinstance(column.name, str) else column.rename("y")
 
 
@@ -46,6 +33,20 @@ def as_log(X: pd.DataFrame, y: Any, given: dict[str, Any]) -> tuple[Table, LogOp
         if table.column(feature).equals(outcome):
             raise InputError(f"Column {feature!r} is y itself, so it can't be a feature. Drop it.")
     return table, options.model_copy(update={"features": features})
+
+
+def read_log(table: Table, options: LogOptions) -> DecisionLog:
+    """A third value of y is a fault only among accepted cases, so it is for the log to refuse."""
+    try:
+        return DecisionLog.read(table, options)
+    except InputError as error:
+        kinds = set(map(answer, table.column(options.outcome).dropna().unique())) - MISSING
+        if len(kinds) <= max(len(options.failure), 1) + 1:
+            raise
+        raise InputError(
+            f"{error} Only binary classification is supported. So y can't be continuous, or have "
+            "a third class among accepted cases."
+        ) from None
 
 
 def class_names(outcome: pd.Series, log: DecisionLog) -> list[Any]:

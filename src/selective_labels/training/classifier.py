@@ -16,10 +16,11 @@ from selective_labels.log.assignment import REMEDY, Assignment
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.risk_models import check_model
+from selective_labels.offsets.arguments import as_frame
 from selective_labels.settings import GainsOptions
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
-from selective_labels.training.arguments import as_frame, as_log, class_names, outcome_column
+from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
 from selective_labels.training.fractional import require_weights
@@ -130,7 +131,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         require_weights(self._model)
         X = as_frame(X)
         table, options = as_log(X, y, self._log_options())
-        log = DecisionLog.read(table, options)
+        log = read_log(table, options)
         known_outcomes(log)  # refuses a log with too few
         encoder, labels = log.feature_encoder, corrected_labels(log)
 
@@ -171,8 +172,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the cases whose outcome is known."""
-        X = as_frame(X)
-        outcome = outcome_column(X, y)
+        outcome = outcome_column(as_frame(X), y)
         known = outcome.isin(self.classes_).to_numpy()
         if not known.all():
             message = (
@@ -198,8 +198,9 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
     def _names_of_array(self, width: int) -> list[Any]:
         if width not in (len(self._columns), self.n_features_in_):
             raise InputError(
-                f"X has {count(width, 'unnamed column')}. Give the {self.n_features_in_} features, "
-                f"or all {len(self._columns)} columns that fit was given."
+                f"X has {width} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Without names, give those, or all "
+                f"{len(self._columns)} columns that fit was given."
             )
         return self._columns if width == len(self._columns) else list(self.feature_names_in_)
 

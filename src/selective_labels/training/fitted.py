@@ -60,6 +60,6 @@ def known_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndar
         raise InputError(
             f"Too few outcomes to fit a model{'' if train is None else ' out of sample'}: "
             f"{decisions.failed.sum():,} failures among "
-            f"{decisions.observed.sum():,} accepted cases."
+            f"{decisions.observed.sum():,} accepted cases. It can't learn from one class."
         )
     return np.where(known, decisions.failed, np.nan)
