@@ -175,8 +175,8 @@ def test_a_saved_premium_opens_and_predicts_as_it_did(tmp_path):
     [
         (lambda c: c.update(notes=["edited"]), False, "changed since it was saved"),
         (lambda c: c.pop("severity"), True, "is damaged"),
-        (lambda c: c.update(claims="age"), True, "a part uses the claims"),
-        (lambda c: c.update(severity=c["frequency"]), True, "severity has an exposure"),
+        (lambda c: c.update(claims="age"), False, "changed since it was saved"),
+        (lambda c: c.update(severity=c["frequency"]), False, "changed since it was saved"),
         (lambda c: c["severity"]["options"].update(family="poisson"), True, "ask for poisson"),
     ],
 )

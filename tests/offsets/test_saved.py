@@ -16,7 +16,6 @@ from helpers import FAMILIES, LEARNERS, ROOT, claims, estimator, mean_of, target
 
 import selective_labels as sl
 from selective_labels.offsets import load
-from selective_labels.offsets.storage.files import _checksum
 
 SAVED = ROOT / "tests/saved_models"
 LEARNER = ("model", "stages", -1, "learner")
@@ -112,11 +111,10 @@ def test_models_with_every_term_open(learner):
         ((*LEARNER, "mean_columns"), []),
     ],
 )
-def test_terms_that_disagree_are_refused_even_with_a_right_checksum(path, value, reopen, refused):
-    content = without(content_of(2, "terms-glm"), ("checksum",))
-    reopen(content | {"checksum": _checksum(content)})
-    content = changed(content, path, value)
-    assert refused(content | {"checksum": _checksum(content)})
+def test_changed_terms_are_refused_even_if_passed_off_as_format_1(path, value, refused):
+    content = changed(content_of(2, "terms-glm"), path, value)
+    assert refused(content)
+    assert refused(without(content, ("checksum",)) | {"format_version": 1})
 
 
 @every_learner

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.storable import require
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, capped_names
@@ -22,7 +21,6 @@ from selective_labels.terms.levels import (
     in_natural_order,
     loose_key,
     loose_names,
-    text_order,
 )
 
 MAX_LEVELS = 2000
@@ -88,17 +86,6 @@ class Levelled(Feature):
     def _as_base(self) -> str:
         return f"They are predicted as the base level, {self.levels[self.base]!r}."
 
-    def check(self) -> None:
-        super().check()
-        require(
-            0 < len(self.levels) == len(set(self.levels)),
-            f"the levels of {self.name!r} are missing or repeated",
-        )
-        require(
-            (self.median, self.spread, self.has_gaps) == (0, 1, False),
-            f"{self.name!r} has an impossible median or spread",
-        )
-
 
 class Category(Levelled):
     kind: str = "category"
@@ -157,13 +144,6 @@ class Category(Levelled):
         if places[-1] < 0 and not self.has_gaps:
             self._doubt_gaps(values, doubts, treatment)
         return places
-
-    def check(self) -> None:
-        super().check()
-        if self.reading == "loose":  # format 1 has the base first, and no checksum
-            others = self.levels[1:]
-            in_order = others == sorted(others, key=text_order)
-            require(in_order, f"the levels of {self.name!r} are out of order")
 
 
 class Band(Levelled):
@@ -229,10 +209,3 @@ class Band(Levelled):
     def _level_piece(self, place: int) -> Piece:
         ends, band = [None, *self.edges, None], self._names().index(self.levels[place])
         return self._piece("band", self.levels[place], start=ends[band], end=ends[band + 1])
-
-    def check(self) -> None:
-        super().check()
-        require(
-            self.levels == [name for name in self._names() if name in self.levels],
-            f"the bands of {self.name!r} disagree with its edges",
-        )

@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import count
-from selective_labels.storable import Storable, require
+from selective_labels.storable import Storable
 from selective_labels.tables.table import Table
 from selective_labels.terms.caps import NO_CAP, Cap, clipped
 from selective_labels.terms.doubts import Doubt
@@ -110,20 +110,6 @@ class Feature(Storable):
     @abstractmethod
     def pieces(self) -> tuple[list[Piece], np.ndarray]:
         """Its rows in a tariff, and what each adds to `basis` + `centre` for an amount of 1."""
-
-    def check(self) -> None:
-        """Raise `Damage` unless `learn` could have made this."""
-        ends = np.array(self.span or [0.0])
-        require(
-            np.isfinite(ends).all() and ends[0] <= ends[-1],
-            f"{self.name!r} has an impossible range",
-        )
-        require(0 <= self.base < max(len(self.levels), 1), f"{self.name!r} has no such base level")
-
-    def grew_from(self, draft: "Feature") -> bool:
-        """Whether it has the kind and settings that `draft` was given."""
-        settings = ("kind", *draft.model_fields_set)
-        return all(getattr(self, key, None) == getattr(draft, key) for key in settings)
 
     def _piece(self, kind: Any, level: str = "", **more: Any) -> Piece:
         return Piece(kind, level, floor=self.cap[0], cap=self.cap[1], **more)

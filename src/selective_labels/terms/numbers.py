@@ -8,7 +8,6 @@ import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import InputError
-from selective_labels.storable import require
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 from selective_labels.terms.doubts import Doubt
@@ -95,15 +94,6 @@ class Number(Feature):
     def _curve_pieces(self) -> tuple[list[Piece], np.ndarray]:
         return [self._piece(self.kind)], np.array([[1 / self.spread]])
 
-    def check(self) -> None:
-        super().check()
-        require(
-            not self.levels and 0 < self.spread < np.inf and np.isfinite(self.median),
-            f"{self.name!r} has an impossible median or spread",
-        )
-        low, high = self.span or (self.median, self.median)
-        require(low <= self.median <= high, f"the median of {self.name!r} is out of its range")
-
 
 class Log(Number):
     kind: str = "log"
@@ -119,10 +109,6 @@ class Log(Number):
 
     def _curve_labels(self) -> list[str]:
         return ["(per unit of its log)"]
-
-    def check(self) -> None:
-        super().check()
-        require(self.span and self.span[0] > 0, f"{self.name!r} has no logarithm")
 
 
 class Rank(Number):
@@ -223,16 +209,6 @@ class Spline(Number):
         ]
         # SciPy lists the highest power first, then the interval, then the column.
         return pieces, self._cardinal.c[::-1].swapaxes(0, 1).reshape(len(pieces), -1)
-
-    def check(self) -> None:
-        super().check()
-        rising = len(self.knots) > 2 and (np.diff(self.knots) > 0).all()
-        require(
-            rising
-            and self.span == (self.knots[0], self.knots[-1])
-            and self._asked_within(self.knots[0], self.knots[-1]) in ([], self.knots[1:-1]),
-            f"{self.name!r} has impossible knots",
-        )
 
 
 def _quantiles(

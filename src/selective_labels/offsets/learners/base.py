@@ -44,7 +44,10 @@ class Learner(Storable):
         """Add to `doubts` any rows whose margin the training rows left undetermined."""
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
-        """Raise `Damage` unless a fit with these settings could have given the saved fields."""
+        """Raise `Damage` unless a fit with these settings could have given the saved fields.
+
+        Only the learners of format 1, which has no checksum, need it.
+        """
 
     @classmethod
     def with_defaults(cls, params: dict[str, Any]) -> dict[str, Any]:

@@ -105,16 +105,12 @@ class GLM(Learner):
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
         size = self.design.size
-        require_array("mean_columns", self.mean_columns, size * bool(self.design.interactions))
         require_array("coefficients", self.coefficients, size)
         require_array("mean_effects", self.mean_effects, len(self.features))
         for name, length in (("standard_errors", size), ("intercept_error", 1)):
             errors = getattr(self, name)
             require_array(name, np.where(np.isnan(errors), 0, errors), length)
             require(not (errors < 0).any(), f"{name} holds a negative value")
-        for relation in self.relations:
-            sound = all(0 <= c < size and np.isfinite(part) for c, part in relation.items())
-            require(relation and sound, "a relation among its terms is impossible")
 
     def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
         if self.relations:

@@ -1,4 +1,8 @@
-"""Do a saved model's parts agree with each other? Anything amiss raises `Damage`."""
+"""Do a saved model's parts agree with each other? Anything amiss raises `Damage`.
+
+Format 1 has no checksum, so this is all that guards it. What came later, such as terms and
+premiums, is guarded by the checksum and needs nothing here.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,20 +16,17 @@ from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
 from selective_labels.settings import Column
 from selective_labels.storable import require
-from selective_labels.tables.table import position_of
 from selective_labels.tables.text import folded
-from selective_labels.terms.caps import NO_CAP
-from selective_labels.terms.combinations import seen_combinations
-from selective_labels.terms.registry import asked_for, partners_of
+from selective_labels.terms.features import Feature
+from selective_labels.terms.levels import text_order
 
 
 def check_model(model: Model, options: ModelOptions, classes: list[Any] | None) -> None:
     _check_family(model.family, options, classes)
     for feature in model.features:
-        feature.check()
+        _check_feature(feature)
     _check_columns(model, options)
     _check_categories(model, options)
-    _check_terms(model, options)
     _check_stages(model, options)
     # Only now is it safe to let a booster's library read its trees.
     typical = np.array([[feature.median for feature in model.features]])
@@ -41,6 +42,19 @@ def _check_family(family: Family, options: ModelOptions, classes: list[Any] | No
         require(classes and len(classes) == 2 and classes[0] != classes[1], "it needs two classes")
     else:
         require(classes is None, f"the family {family.name} has no classes")
+
+
+def _check_feature(feature: Feature) -> None:
+    name, levels = feature.name, feature.levels
+    if levels:
+        sound = (feature.median, feature.spread, feature.has_gaps) == (0, 1, False)
+    else:
+        sound = 0 < feature.spread < np.inf and np.isfinite(feature.median)
+    require(sound, f"{name!r} has an impossible median or spread")
+    require(len(levels) == len(set(levels)), f"{name!r} repeats a level")
+    if feature.reading == "loose":  # format 1 has the base first
+        in_order = levels[1:] == sorted(levels[1:], key=text_order)
+        require(in_order, f"the levels of {name!r} are out of order")
 
 
 def _check_columns(model: Model, options: ModelOptions) -> None:
@@ -75,33 +89,6 @@ def _check_categories(model: Model, options: ModelOptions) -> None:
     categories = {folded(feature.name) for feature in model.features if feature.levels}
     for name in (*options.categorical, *options.base_levels):
         require(folded(name) in categories, f"{name!r} should be a category")
-
-
-def _check_terms(model: Model, options: ModelOptions) -> None:
-    names = [feature.name for feature in model.features]
-    for column in options.shaped_columns:
-        require(folded(column) in map(folded, names), f"{column!r} should be a feature")
-
-    def name_of(column: Column) -> str:
-        return names[position_of(column, names)]
-
-    drafts = asked_for(options, name_of)
-    for feature in model.features:
-        draft = drafts.get(feature.name)
-        require(
-            (feature.grew_from(draft) if draft else feature.kind in ("number", "category"))
-            and feature.cap == options.cap_of(feature.name)
-            and feature.partners == partners_of(feature.name, options, name_of),
-            f"{feature.name!r} is not the term that its options ask for",
-        )
-    crossed = seen_combinations(model.features, np.empty((0, len(names))))
-    require(set(crossed) == set(model.combinations), "an interaction's levels are not recorded")
-    inputs = {folded(name) for name in (*names, *options.fixed_columns)}
-    others = [cap for name, cap in options.caps.items() if folded(name) not in inputs]
-    require(
-        (others or [NO_CAP]) == [model.target_cap],
-        "the target's cap disagrees with its options",
-    )
 
 
 def _check_stages(model: Model, options: ModelOptions) -> None:

@@ -6,11 +6,14 @@ To change the format, add a step to `MIGRATIONS`, and fixtures to tests/saved_mo
 from collections.abc import Callable
 from typing import Any
 
+from selective_labels.storable import require
+
 Content = dict[str, Any]
 
 
 def _keep_loose_reading(content: Content) -> None:
     """Format 2 reads categories exactly. A model fitted before that must go on as it was."""
+    require("caps" not in content["options"], "it is of a later format than it states")
     model = content["model"]
     for owner in (model, *(stage["learner"] for stage in model["stages"])):
         for feature in owner["features"]:

@@ -16,7 +16,6 @@ from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.settings import Column
 from selective_labels.storable import require
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
 
 PARTS = ("frequency", "severity")
@@ -103,10 +102,6 @@ class SavedPremium(SavedFile):
     def _check(self) -> None:
         for part in self.parts:
             part._check()
-            require(part.model.family.link == "log", "its parts don't multiply")
-            used = [*(f.name for f in part.model.features), *part.options.fixed_columns]
-            require(folded(self.claims) not in map(folded, used), "a part uses the claims")
-        require(self.severity.options.exposure is None, "its severity has an exposure")
 
 
 def read_saved(path: str | Path) -> SavedModel | SavedPremium:
