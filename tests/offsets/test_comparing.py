@@ -200,7 +200,7 @@ def test_neither_a_rival_nor_a_term_nor_a_learner_changes_the_folds():
     options = HoldoutOptions()
 
     def folds(*models):
-        fitted = [model.fit(rows, Y)._trial(Table(rows), Y, None) for model in models]
+        fitted = [model.fit(rows, Y)._backtest(Table(rows), Y, None) for model in models]
         return np.argmax(Holdout.of(Table(rows), fitted, options).folds, axis=0)
 
     for other in (poisson(bands={"age": [4]}), poisson(categorical="age", learner="kernel")):

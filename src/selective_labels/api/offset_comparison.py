@@ -65,7 +65,7 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise InputError("Give each model under a name, as in {'glm': first, 'boosted': second}.")
     with as_table(X) as table:
-        trials = {}
+        backtests = {}
         for column in options.holdout_columns:
             table.column(column)  # a wrong name is no model's fault
         outcomes: list[Column] = []
@@ -83,9 +83,9 @@ def compare(
                 unused = [*options.holdout_columns, *outcomes]
                 unfitted = model._ignoring(unused, options.holdout_group)
                 fitted = unfitted.fit(rows, y, sample_weight)
-                trials[str(name)] = fitted._trial(replace(rows, notes=[]), y, sample_weight)
-        chosen = Holdout.of(table, list(trials.values()), options)
-        unseen = {name: trial.split(chosen.folds)[0] for name, trial in trials.items()}
+                backtests[str(name)] = fitted._backtest(replace(rows, notes=[]), y, sample_weight)
+        chosen = Holdout.of(table, list(backtests.values()), options)
+        unseen = {name: backtest.split(chosen.folds)[0] for name, backtest in backtests.items()}
         return Comparison.of(unseen, chosen, table)
 
 

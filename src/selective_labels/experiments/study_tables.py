@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from selective_labels.experiments.offsets.study import Point
+from selective_labels.experiments.offsets.study import PlotPoint
 
 QUIET_CHECKS = ["score_leakage", "repeated_cases", "special_codes"]  # no world should trip these
 MIDDLE_RATES = (0.35, 0.65)
@@ -74,5 +74,5 @@ def _training(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def offsets_table(points: pd.DataFrame) -> pd.DataFrame:
-    by_point = points.groupby(list(Point._fields[:-1]), sort=False)["value"]
+    by_point = points.groupby(list(PlotPoint._fields[:-1]), sort=False)["value"]
     return by_point.agg(value="mean", se="sem", replicates="count").reset_index()

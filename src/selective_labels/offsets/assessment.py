@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, listing
+from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.comparison import Standings, refuse_outcomes
 from selective_labels.offsets.diagnostics import explanations
 from selective_labels.offsets.diagnostics.combined import combined_relativities
@@ -21,7 +22,6 @@ from selective_labels.offsets.holdout import Holdout
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium, speaking_for
-from selective_labels.offsets.trials import Trial
 from selective_labels.offsets.variants import shared_terms
 from selective_labels.settings import Column, as_list
 from selective_labels.tables.table import Table
@@ -43,13 +43,13 @@ class Assessment:
     @classmethod
     def of(cls, table: Table, given: FileOptions, progress: Progress) -> Self:
         progress(f"Fitting {given.learner}")
-        saved, trial = fit_as_asked(table, given)
+        saved, backtest = fit_as_asked(table, given)
         rivals = _fit_rivals(table, given, progress)
-        holdout = Holdout.of(table, [trial, *rivals.values()], given)
-        samples, held_out = {"training": trial}, holdout.description
+        holdout = Holdout.of(table, [backtest, *rivals.values()], given)
+        samples, held_out = {"training": backtest}, holdout.description
         progress("Fitting again without the held-out rows")
         try:
-            samples["holdout"], seen = trial.split(holdout.folds)
+            samples["holdout"], seen = backtest.split(holdout.folds)
             if given.holdout is not None:  # the in-sample figure that goes with the hold-out's
                 samples["not held out"] = seen
         except InputError as error:
@@ -59,11 +59,11 @@ class Assessment:
             table.notes.append(f"No rows could be held out. Without them: {error}")
         tables: Tables = {}
         if unseen := samples.get("holdout"):
-            table.notes += _held_out_notes(unseen, trial)
+            table.notes += _held_out_notes(unseen, backtest)
             tables |= _comparison(table, given, unseen, rivals, holdout)
 
         progress("Explaining the model")
-        first, counts = saved.parts[0], trial.alone(0)
+        first, counts = saved.parts[0], backtest.alone(0)
         test = offset_coefficients(first.model, first.options, counts.data, counts.margin)
         found = {
             name: Diagnostics.of(
@@ -72,13 +72,16 @@ class Assessment:
             for name, t in samples.items()
         }
         sample = "holdout" if "holdout" in found else "training"
-        diagnostics, too_few = found[sample], has_too_few_claims(trial.family, samples[sample].data)
+        diagnostics, too_few = (
+            found[sample],
+            has_too_few_claims(backtest.family, samples[sample].data),
+        )
         tables["metrics"] = pd.DataFrame([{"sample": k, **d.summary} for k, d in found.items()])
         tables |= {name: value for name, value in vars(diagnostics).items() if name != "summary"}
         if isinstance(saved, SavedPremium):
             tables |= _premium_tables(saved, samples, holdout, table)
         else:
-            tables |= _explanations(saved, trial.data, table.notes)
+            tables |= _explanations(saved, backtest.data, table.notes)
         if not saved.why_no_tariff():
             tables["tariff"] = saved.tariff()
         saved = saved.model_copy(update={"notes": list(dict.fromkeys(table.notes))})
@@ -89,7 +92,7 @@ class Assessment:
         return self.saved.parts[0].options.exposure is not None
 
 
-def _fit_rivals(table: Table, given: FileOptions, progress: Progress) -> dict[str, Trial]:
+def _fit_rivals(table: Table, given: FileOptions, progress: Progress) -> dict[str, Backtest]:
     rivals = {}
     for name, options in given.rivals().items():
         progress(f"Fitting {name}, to compare")
@@ -97,19 +100,23 @@ def _fit_rivals(table: Table, given: FileOptions, progress: Progress) -> dict[st
             counts = as_list(given.claims)
             refuse_outcomes(options.named_columns, counts)
             blind = options.model_copy(update={"ignore": options.ignoring(counts)})
-            rivals[name] = fit_rival(rows, blind, given).trial
+            rivals[name] = fit_rival(rows, blind, given).backtest
         table.notes += _inherited_notes(name, options, given)
     return rivals
 
 
 def _comparison(
-    table: Table, given: FileOptions, unseen: Trial, rivals: dict[str, Trial], holdout: Holdout
+    table: Table,
+    given: FileOptions,
+    unseen: Backtest,
+    rivals: dict[str, Backtest],
+    holdout: Holdout,
 ) -> Tables:
-    trials = {given.learner + " (saved)" * (given.learner in given.versus): unseen}
+    backtests = {given.learner + " (saved)" * (given.learner in given.versus): unseen}
     for name, rival in rivals.items():
         with speaking_for(f"In the rival {name!r}", table):
-            trials[name] = rival.split(holdout.folds)[0]
-    found = Standings.of(trials, holdout, table)
+            backtests[name] = rival.split(holdout.folds)[0]
+    found = Standings.of(backtests, holdout, table)
     tables = {"differences": found.differences, "double_lift": found.double_lift}
     return {"comparison": found.metrics, **tables} if given.versus else {}
 
@@ -134,17 +141,17 @@ def _inherited_notes(name: str, rival: FileOptions, first: FileOptions) -> list[
     ]
 
 
-def _held_out_notes(unseen: Trial, whole: Trial) -> list[str]:
+def _held_out_notes(unseen: Backtest, whole: Backtest) -> list[str]:
     """An extreme value may do harm only in a fit that has not seen it."""
     rows, held = len(whole.data), len(unseen.data)
     # The rows that were fitted on have sampling error too.
     errors = 3 * np.sqrt(rows / (rows - held) if held < rows else 1)
-    trials = {"": unseen}
+    backtests = {"": unseen}
     if len(unseen.parts) > 1:  # one part's miss may hide the other's
-        trials |= {f"{name.capitalize()}: ": unseen.alone(i) for i, name in enumerate(PARTS)}
+        backtests |= {f"{name.capitalize()}: ": unseen.alone(i) for i, name in enumerate(PARTS)}
     return [
         part + note
-        for part, t in trials.items()
+        for part, t in backtests.items()
         if (note := total_note(t.family, t.layout.features, t.data, t.mean, "held-out", errors))
     ]
 
@@ -165,12 +172,12 @@ def _explanations(saved: SavedModel, data: Observations, notes: list[str]) -> Ta
 
 
 def _premium_tables(
-    saved: SavedPremium, samples: dict[str, Trial], holdout: Holdout, table: Table
+    saved: SavedPremium, samples: dict[str, Backtest], holdout: Holdout, table: Table
 ) -> Tables:
     """Each part's tables, one above the other, and the combined relativities."""
     whole, by_part = samples["training"], {}
     for place, name in enumerate(PARTS):
-        alone = {sample: trial.alone(place) for sample, trial in samples.items()}
+        alone = {sample: backtest.alone(place) for sample, backtest in samples.items()}
         metrics = [
             {"sample": sample, **summary_of(t.family, t.data, t.margin, holdout.groups, t.folds())}
             for sample, t in alone.items()

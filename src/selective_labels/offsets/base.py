@@ -20,6 +20,7 @@ from selective_labels.offsets.arguments import (
     target_beside,
     weights_beside,
 )
+from selective_labels.offsets.backtests import Backtest, Part
 from selective_labels.offsets.diagnostics import explanations
 from selective_labels.offsets.diagnostics.measures import (
     Diagnostics,
@@ -36,7 +37,6 @@ from selective_labels.offsets.parameters import Parameters
 from selective_labels.offsets.preparation import prepare, read_data, read_features
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariff import tariff
-from selective_labels.offsets.trials import Part, Trial
 from selective_labels.tables.table import Table
 
 
@@ -153,9 +153,9 @@ class OffsetEstimator(Parameters):
         vars(twin).update(options.stopping_by(group))
         return twin
 
-    def _trial(self, table: Table, y: Any, sample_weight: Any) -> Trial:
+    def _backtest(self, table: Table, y: Any, sample_weight: Any) -> Backtest:
         data = self._data(replace(table, notes=[]), y, sample_weight)  # the fit has noted it all
-        return Trial(self._model, data, [Part.of(self._saved, data, data)])
+        return Backtest(self._model, data, [Part.of(self._saved, data, data)])
 
     def _implied_options(self) -> dict[str, Any]:
         return {}

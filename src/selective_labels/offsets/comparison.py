@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.diagnostics.intervals import (
     Jackknife,
     Prices,
@@ -17,7 +18,6 @@ from selective_labels.offsets.diagnostics.intervals import (
 )
 from selective_labels.offsets.diagnostics.measures import band_totals
 from selective_labels.offsets.holdout import Holdout
-from selective_labels.offsets.trials import Trial
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
@@ -37,21 +37,23 @@ class Standings:
     too_few_claims: bool = False  # for D² or Gini
 
     @classmethod
-    def of(cls, unseen: Mapping[str, Trial], holdout: Holdout, table: Table) -> Self:
+    def of(cls, unseen: Mapping[str, Backtest], holdout: Holdout, table: Table) -> Self:
         """All are measured by the first model's target, family and null model."""
         (against, first), *rivals = unseen.items()
-        for name, trial in rivals:
-            _check_comparable(name, trial, against, first)
+        for name, backtest in rivals:
+            _check_comparable(name, backtest, against, first)
         units = Units.of(first.family, first.data, holdout.groups, first.fold)
-        found = {name: _measures(units, trial, first) for name, trial in unseen.items()}
+        found = {name: _measures(units, backtest, first) for name, backtest in unseen.items()}
         table.notes += _dominant_notes(units, found[against], holdout, table)
-        metrics = [_metrics(name, trial, first, found[name]) for name, trial in unseen.items()]
+        metrics = [
+            _metrics(name, backtest, first, found[name]) for name, backtest in unseen.items()
+        ]
         differences = [
             (name, against, measure, *_difference(found[name][measure] - found[against][measure]))
             for name, _ in rivals
             for measure in found[name]
         ]
-        lifts = [_double_lift(name, trial, against, first) for name, trial in rivals]
+        lifts = [_double_lift(name, backtest, against, first) for name, backtest in rivals]
         return cls(
             holdout.description,
             pd.DataFrame(metrics),
@@ -71,40 +73,40 @@ def refuse_outcomes(used: list[Column], outcomes: list[Column]) -> None:
             )
 
 
-def _check_comparable(name: str, trial: Trial, against: str, first: Trial) -> None:
+def _check_comparable(name: str, backtest: Backtest, against: str, first: Backtest) -> None:
     cannot = f"{name!r} can't be compared with {against!r}"
-    if not np.array_equal(trial.data.row, first.data.row):
+    if not np.array_equal(backtest.data.row, first.data.row):
         raise InputError(f"{cannot}: only one of them leaves out the rows with zero exposure.")
-    if (trial.family.name == "binary") != (first.family.name == "binary"):
+    if (backtest.family.name == "binary") != (first.family.name == "binary"):
         raise InputError(f"{cannot}: only one of them predicts a chance.")
-    if first.family.link == "log" and (trial.mean <= 0).any():
+    if first.family.link == "log" and (backtest.mean <= 0).any():
         raise InputError(
             f"{cannot}: it predicts zero or less for some rows, and {first.family} has no deviance "
             "for that. Put the gaussian model first, to compare by squared error."
         )
 
 
-def _rate(trial: Trial, first: Trial) -> np.ndarray:
+def _rate(backtest: Backtest, first: Backtest) -> np.ndarray:
     """Per unit of the first model's exposure, even for a model that does without it."""
-    if np.array_equal(trial.data.exposure, first.data.exposure):
-        return trial.rate
-    return trial.mean / first.data.exposure
+    if np.array_equal(backtest.data.exposure, first.data.exposure):
+        return backtest.rate
+    return backtest.mean / first.data.exposure
 
 
-def _measures(units: Units, trial: Trial, first: Trial) -> Measures:
-    fits = [Prices(fit.mean, _rate(fit, first)) for fit in trial.by_each_fit()]
-    return units.measures(trial.mean, _rate(trial, first), fits)
+def _measures(units: Units, backtest: Backtest, first: Backtest) -> Measures:
+    fits = [Prices(fit.mean, _rate(fit, first)) for fit in backtest.by_each_fit()]
+    return units.measures(backtest.mean, _rate(backtest, first), fits)
 
 
-def _metrics(name: str, trial: Trial, first: Trial, found: Measures) -> dict[str, object]:
+def _metrics(name: str, backtest: Backtest, first: Backtest, found: Measures) -> dict[str, object]:
     y, weight = first.data.y, first.data.weight
     return {
         "model": name,
         "rows": len(y),
-        "mean_deviance": np.average(first.family.deviance(y, trial.mean), weights=weight),
+        "mean_deviance": np.average(first.family.deviance(y, backtest.mean), weights=weight),
         **with_limits(found),
         "actual": weight @ y,
-        "expected": weight @ trial.mean,
+        "expected": weight @ backtest.mean,
     }
 
 
@@ -114,12 +116,12 @@ def _difference(gain: Jackknife) -> tuple[float, float, float, str]:
     return gain.estimate, low, high, verdict
 
 
-def _double_lift(name: str, trial: Trial, against: str, first: Trial) -> pd.DataFrame:
+def _double_lift(name: str, backtest: Backtest, against: str, first: Backtest) -> pd.DataFrame:
     """Bands of equal exposure, from where the rival asks least beside the first, to most."""
-    rate, other = _rate(trial, first), first.rate
+    rate, other = _rate(backtest, first), first.rate
     by = "ratio" if (rate > 0).all() and (other > 0).all() else "difference"
     apart = np.round(rate / other, 9) if by == "ratio" else rate - other
-    predictions = {"expected": trial.mean, "expected_against": first.mean}
+    predictions = {"expected": backtest.mean, "expected_against": first.mean}
     totals = band_totals(first.data, apart, first.fold, **predictions)
     return totals.assign(model=name, against=against, by=by)[["model", "against", "by", *totals]]
 

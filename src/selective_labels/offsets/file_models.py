@@ -9,6 +9,7 @@ import pandas as pd
 from selective_labels.errors import InputError
 from selective_labels.offsets.amounts import Claims
 from selective_labels.offsets.arguments import target_beside
+from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.estimators import estimator_of
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.file_options import FileOptions
@@ -16,23 +17,22 @@ from selective_labels.offsets.observations import check_link, numeric_target, re
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
-from selective_labels.offsets.trials import Trial
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, folded, spelled
 
 
-class Fitted(NamedTuple):
+class FileModel(NamedTuple):
     saved: SavedModel | SavedPremium
-    trial: Trial
+    backtest: Backtest
 
 
-def fit_as_asked(table: Table, given: FileOptions) -> Fitted:
+def fit_as_asked(table: Table, given: FileOptions) -> FileModel:
     weight = None if given.weight is None else read_weights(table, given.weight)
     fit = _fit_one if given.claims is None else _fit_premium
     return fit(table, given, weight)
 
 
-def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> Fitted:
+def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> FileModel:
     if first.claims is not None and rival.claims is None:  # it must see the same amounts
         amounts = target_beside(table, _amounts(table, first))
         completed = Claims.read(table, first.claims, amounts).completed.to_numpy()
@@ -41,7 +41,7 @@ def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> Fitted:
     return fit_as_asked(table, rival)
 
 
-def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fitted:
+def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> FileModel:
     values, family, reason = _target(table, given)
     y, options = pd.Series(values, name=given.target), given.for_model()
     check_link(options, family)  # a classifier would not be given all of these options
@@ -51,16 +51,18 @@ def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fit
     model.fit(table, y, weight)
     classes = _classes(table, given, values) if family.name == "binary" else None
     as_in_file = {"options": options, "family_reason": reason, "classes": classes, "columns": None}
-    return Fitted(model._saved.model_copy(update=as_in_file), model._trial(table, y, weight))
+    return FileModel(model._saved.model_copy(update=as_in_file), model._backtest(table, y, weight))
 
 
-def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fitted:
+def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) -> FileModel:
     y = _amounts(table, given)
     often, dear = given.for_frequency().for_model(), given.for_severity().for_model()
     parts: list[Any] = [estimator_of(options, family=None) for options in (often, dear)]
     premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
     unlisted = {n: getattr(premium._saved, n).model_copy(update={"columns": None}) for n in PARTS}
-    return Fitted(premium._saved.model_copy(update=unlisted), premium._trial(table, y, weight))
+    return FileModel(
+        premium._saved.model_copy(update=unlisted), premium._backtest(table, y, weight)
+    )
 
 
 def _amounts(table: Table, given: FileOptions) -> pd.Series:

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, count
 from selective_labels.folds import FOLDS, Content, by_name, shuffled_places
+from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.observations import Observations
-from selective_labels.offsets.trials import Trial
 from selective_labels.settings import Column, Settings
 from selective_labels.tables.dates import DateOrder, read_dates
 from selective_labels.tables.table import Table
@@ -47,7 +47,7 @@ class Holdout:
     group_names: list[str]
 
     @classmethod
-    def of(cls, table: Table, models: Sequence[Trial], options: HoldoutOptions) -> Self:
+    def of(cls, table: Table, models: Sequence[Backtest], options: HoldoutOptions) -> Self:
         """Among the rows that the first of `models` was fitted on."""
         rows, groups, names = models[0].data.row, None, []
         if options.holdout_group is not None:
@@ -169,7 +169,7 @@ def _outcomes(data: Observations) -> Content:
     return [data.y.astype(np.float32), data.weight, data.exposure]
 
 
-def _content(table: Table, models: Sequence[Trial]) -> Content:
+def _content(table: Table, models: Sequence[Backtest]) -> Content:
     """All that the models see, the most widely shared first.
 
     So a rival never changes the first model's results, and nor does a learner or a term change the

@@ -21,7 +21,7 @@ from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.monotone import asked_directions, constrained, require_monotone
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.plans import Layout, Plan, plans, with_work_for_learner
+from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
 from selective_labels.storable import Storable
 from selective_labels.terms.combinations import doubt_combinations
 from selective_labels.terms.doubts import Doubt
@@ -44,7 +44,12 @@ class Stage(Storable):
 
     @classmethod
     def fit(
-        cls, layout: Layout, plan: Plan, data: Observations, offset: np.ndarray, notes: list[str]
+        cls,
+        layout: Layout,
+        plan: StagePlan,
+        data: Observations,
+        offset: np.ndarray,
+        notes: list[str],
     ) -> tuple[Self, np.ndarray]:
         """The stage, and its margins on the training rows."""
         family, columns = layout.family, plan.columns
@@ -133,7 +138,7 @@ class Model(Layout):
         return total
 
 
-def _stopping_notes(stage: Stage, plan: Plan) -> list[str]:
+def _stopping_notes(stage: Stage, plan: StagePlan) -> list[str]:
     if stage.trees is None or not plan.patience:
         return []
     most = plan.learner.with_defaults(plan.params)["n_estimators"]

@@ -10,12 +10,12 @@ from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.boosters import Booster
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.own import OwnRegressor, is_constrained
-from selective_labels.offsets.plans import Layout, Plan
+from selective_labels.offsets.plans import Layout, StagePlan
 
 OPTION = "monotone_constraints"
 
 
-def asked_directions(layout: Layout, planned: list[Plan]) -> dict[str, int]:
+def asked_directions(layout: Layout, planned: list[StagePlan]) -> dict[str, int]:
     """1 or −1 for each constrained feature, whichever stage's settings name it."""
     numbers = [feature.name for feature in layout.features if not feature.levels]
     directions: dict[str, int] = {}
@@ -32,7 +32,7 @@ def asked_directions(layout: Layout, planned: list[Plan]) -> dict[str, int]:
     return directions
 
 
-def constrained(plan: Plan, layout: Layout, directions: dict[str, int]) -> Plan:
+def constrained(plan: StagePlan, layout: Layout, directions: dict[str, int]) -> StagePlan:
     """A booster takes the constraints on all its features."""
     if not issubclass(plan.learner, Booster):
         return plan
@@ -63,7 +63,7 @@ def _slope(learner: Learner, column: int) -> float | None:
     return float(np.sign(learner.design.split(learner.coefficients)[column][0]))
 
 
-def _refuse_own_constraints(layout: Layout, planned: list[Plan]) -> None:
+def _refuse_own_constraints(layout: Layout, planned: list[StagePlan]) -> None:
     columns = [layout.score_column, *(column for plan in planned for column in plan.columns)]
     shared = len(set(columns)) < len(columns)
     for plan in planned:

@@ -26,7 +26,7 @@ class Layout(Storable):
     combinations: dict[str, list[int]] = Field({})  # that each interaction met in training
 
 
-class Plan(NamedTuple):
+class StagePlan(NamedTuple):
     columns: list[int]
     kind: str
     learner: type[Learner]
@@ -45,12 +45,15 @@ class Plan(NamedTuple):
         return self.params.get("early_stopping_rounds")
 
 
-def plans(layout: Layout, options: ModelOptions) -> list[Plan]:
+def plans(layout: Layout, options: ModelOptions) -> list[StagePlan]:
     *earlier, last = layout.stage_columns
     first = options.stage_one_learner, options.stage_one_params, options.seed
     # With no features, every learner is a constant.
     learner, params = (options.learner, options.learner_params) if last else ("glm", {})
-    return [*(Plan.of(c, *first) for c in earlier), Plan.of(last, learner, params, options.seed)]
+    return [
+        *(StagePlan.of(c, *first) for c in earlier),
+        StagePlan.of(last, learner, params, options.seed),
+    ]
 
 
 def with_work_for_learner(layout: Layout, options: ModelOptions, notes: list[str]) -> Layout:
@@ -58,7 +61,7 @@ def with_work_for_learner(layout: Layout, options: ModelOptions, notes: list[str
     *earlier, last = layout.stage_columns
     if last or options.learner == "glm":
         return layout
-    name = Plan.of(last, options.learner, {}, options.seed).kind
+    name = StagePlan.of(last, options.learner, {}, options.seed).kind
     if earlier and options.features is None:
         notes.append(
             f"Every feature is in stage one, so {name} was fitted to them too, for what stage one "

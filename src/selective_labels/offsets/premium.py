@@ -20,6 +20,7 @@ from selective_labels.offsets.arguments import (
     target_beside,
     weights_beside,
 )
+from selective_labels.offsets.backtests import Backtest, Part
 from selective_labels.offsets.diagnostics.combined import combined_relativities
 from selective_labels.offsets.diagnostics.measures import deviance, explained, null_deviance
 from selective_labels.offsets.estimators import OffsetRegressor
@@ -28,7 +29,6 @@ from selective_labels.offsets.observations import read_offsets
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.preparation import read_data, read_features
 from selective_labels.offsets.storage.saved_premium import SavedPremium, speaking_for
-from selective_labels.offsets.trials import Part, Trial
 from selective_labels.settings import Column, GainsOptions
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
@@ -95,9 +95,9 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """D² of the amounts, by Tweedie's deviance of power 1.5."""
         with self._table(X) as table:
-            trial = self._trial(table, y, sample_weight)
-        fitted = deviance(trial.family, trial.data, trial.margin)
-        return explained(fitted, null_deviance(trial.family, trial.data))
+            backtest = self._backtest(table, y, sample_weight)
+        fitted = deviance(backtest.family, backtest.data, backtest.margin)
+        return explained(fitted, null_deviance(backtest.family, backtest.data))
 
     def relativities(self, X: Rows, sample_weight: Any = None) -> pd.DataFrame:
         """Two GLMs' multipliers and their product, with each level's exposure in `X`."""
@@ -164,7 +164,7 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
             severity.family = "gamma"
         return [frequency, severity]
 
-    def _trial(self, table: Table, y: Any, sample_weight: Any) -> Trial:
+    def _backtest(self, table: Table, y: Any, sample_weight: Any) -> Backtest:
         """Of the amounts, under any cap that the severity puts on a claim."""
         claims = Claims.read(table, self.claims, target_beside(table, y))
         weight, (often, dear) = weights_beside(table, sample_weight), self._saved.parts
@@ -189,7 +189,7 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
             stage_columns=[],
         )
         paid = per_claim.take(claims.paid[costs.row])
-        return Trial(layout, data, [Part.of(often, counts, counts), Part.of(dear, paid, costs)])
+        return Backtest(layout, data, [Part.of(often, counts, counts), Part.of(dear, paid, costs)])
 
 
 def _refuse_any(used: list[Column], barred: list[Any], part: str, reason: str) -> None:

@@ -8,7 +8,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
 from selective_labels.training.predictors import Predictors
-from selective_labels.training.sample import Sample
+from selective_labels.training.sample import TrainingSample
 from selective_labels.training.stages import Acceptance, Failure
 
 FEWEST_CASES = 20  # of each kind: rejected, succeeded and failed
@@ -51,7 +51,7 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
 
 def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
     _check_log(log, train)
-    sample = Sample.of(log, train)
+    sample = TrainingSample.of(log, train)
     predictors = Predictors.of(log, sample)
     fitted = predictors.at(sample.rows)
     try:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.training.sample import FOLDS, Sample
+from selective_labels.training.sample import FOLDS, TrainingSample
 
 QUANTILES = np.linspace(0.002, 0.998, 101)
 MOST_MODIFIERS = 30
@@ -42,7 +42,7 @@ class Predictors:
     leniency: np.ndarray
 
     @classmethod
-    def of(cls, log: DecisionLog, sample: Sample) -> Self:
+    def of(cls, log: DecisionLog, sample: TrainingSample) -> Self:
         features = log.encoded_features.sort_index(axis="columns").to_numpy()
         known, fold, seen = features[sample.rows], sample.fold[sample.rows], sample.observed
         leniency = log.held_out.leniency[log.held_out.of_case]
@@ -146,7 +146,7 @@ class _Boosters:
         return margin
 
 
-def _stratum_rates(stratum: np.ndarray, sample: Sample) -> np.ndarray:
+def _stratum_rates(stratum: np.ndarray, sample: TrainingSample) -> np.ndarray:
     """For each case, how far its stratum's rates of acceptance and failure are from the log's."""
     if not stratum.any():
         return np.empty((len(stratum), 0))

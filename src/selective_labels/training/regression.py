@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from selective_labels.methods.selection import bivariate
-from selective_labels.methods.selection.bivariate import Chances
+from selective_labels.methods.selection.bivariate import Probabilities
 
 TOLERANCE = 0.1  # a third of a standard error from the top, in all coefficients together
 SHRINKAGES = 0.5 ** np.arange(9)
@@ -41,7 +41,7 @@ class Regression:
     coefficients: np.ndarray  # in units of their blocks' `sd`
 
     @classmethod
-    def fit(cls, counts: np.ndarray, terms: Terms, states: Callable[..., Chances]) -> Self:
+    def fit(cls, counts: np.ndarray, terms: Terms, states: Callable[..., Probabilities]) -> Self:
         """Fit with the widest priors, narrow them by empirical Bayes, and fit again."""
         designs = _designs(terms)
         start = np.zeros(sum(design.shape[1] for design in designs))
@@ -73,19 +73,20 @@ def _narrow(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The factors on the priors' sds that make the data likeliest, and the mode under them.
 
-    The likelihood is taken as normal, with information H = `precision` − I and b = precision·mode.
-    With factors s and P = H + diag(1 / s²), twice the log evidence is bᵀP⁻¹b − log|P| − Σ log s².
+    The likelihood is taken as normal, with information H = `precision` − I, and score at zero
+    b = precision·mode. With factors s and P = H + diag(1 / s²), twice the log evidence is
+    bᵀP⁻¹b − log|P| − Σ log s².
     """
-    pull, data = precision @ mode, precision - np.eye(len(mode))
+    score, information = precision @ mode, precision - np.eye(len(mode))
     block_of = np.repeat(np.arange(len(blocks)), [block.width for block in blocks])
     block_of[mode**2 > CLEAR_EFFECT**2 * np.diag(np.linalg.inv(precision))] = -1
 
     def evidence(factors: np.ndarray) -> float:
-        total = data + np.diag(factors**-2)
-        fit = pull @ np.linalg.solve(total, pull)
+        total = information + np.diag(factors**-2)
+        fit = score @ np.linalg.solve(total, score)
         return float(fit - np.linalg.slogdet(total)[1] - 2 * np.log(factors).sum())
 
     factors = np.ones(len(mode))
     for i in 2 * [i for i, block in enumerate(blocks) if block.adapts][::-1]:
         factors = max((np.where(block_of == i, s, factors) for s in SHRINKAGES), key=evidence)
-    return factors, np.linalg.solve(data + np.diag(factors**-2), pull)
+    return factors, np.linalg.solve(information + np.diag(factors**-2), score)

@@ -14,7 +14,7 @@ MOST_PER_STATE = 25_000
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(WithStates):
+class TrainingSample(WithStates):
     """A large log is thinned state by state, so that rare failures are all kept.
 
     The draws are made in an order that depends on neither the file's rows nor its columns.

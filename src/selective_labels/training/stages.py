@@ -21,10 +21,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from selective_labels.methods.selection import bivariate
-from selective_labels.methods.selection.bivariate import TINY, Chances, density
+from selective_labels.methods.selection.bivariate import TINY, Probabilities, density
 from selective_labels.training.predictors import Columns
 from selective_labels.training.regression import CLEAR_EFFECT, Block, Regression
-from selective_labels.training.sample import Sample
+from selective_labels.training.sample import TrainingSample
 
 LARGEST_INDEX = 4  # beyond it, a ratio of two normal tails is mostly rounding
 
@@ -35,7 +35,7 @@ class Acceptance:
     with_leniency: Regression
 
     @classmethod
-    def fit(cls, columns: Columns, sample: Sample) -> Self:
+    def fit(cls, columns: Columns, sample: TrainingSample) -> Self:
         counts = _counts(sample.accepted, sample.weight)
         by_features = Regression.fit(counts, [_usual_terms(columns)], bivariate.one_probit)
         terms = _leniency_terms(columns, *by_features.indices([_usual_terms(columns)]))
@@ -48,7 +48,7 @@ class Acceptance:
         usual, own = np.clip([usual, own], -LARGEST_INDEX, LARGEST_INDEX)
         return usual, own
 
-    def correlation_error(self, columns: Columns, sample: Sample) -> float:
+    def correlation_error(self, columns: Columns, sample: TrainingSample) -> float:
         """The standard error that leniency alone gives ρ, near ρ = 0.
 
         There, selection moves an accepted case's failure index by −ρ·φ(a) / Φ(a). So this is the
@@ -73,7 +73,7 @@ class Failure:
     regression: Regression
 
     @classmethod
-    def fit(cls, columns: Columns, sample: Sample, acceptance: Acceptance) -> Self:
+    def fit(cls, columns: Columns, sample: TrainingSample, acceptance: Acceptance) -> Self:
         (usual, own), seen = acceptance.indices(columns), sample.observed
         terms = [[block.take(seen) for block in index] for index in _failure_terms(columns, usual)]
         counts = _counts(sample.failed[seen], sample.weight[seen])
@@ -93,7 +93,7 @@ class Failure:
         return np.clip(once_accepted(sign * own, fail, sign * link)[0][:, 1], 0, 1)
 
 
-def once_accepted(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Chances:
+def once_accepted(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Probabilities:
     """An accepted case's chances of success and failure, with derivatives by `fail` and `link`."""
     chance, slope = bivariate.seen_states(accept, fail, link)
     accepted = chance[:, 1:].sum(axis=1, keepdims=True)
@@ -113,7 +113,7 @@ def _leniency_terms(columns: Columns, usual: np.ndarray) -> list[Block]:
     return [
         *_usual_terms(columns),
         Block(1, leniency),
-        Block(0.3, _bumps(leniency), adapts=True),
+        Block(0.3, _radial_basis(leniency), adapts=True),
         Block(0.1, leniency[:, None] * _modifiers(columns, usual), adapts=True),
     ]
 
@@ -125,7 +125,7 @@ def _failure_terms(columns: Columns, usual: np.ndarray) -> list[list[Block]]:
         Block(1, columns.boosted_failure, adapts=True),
         Block(1, columns.lines, adapts=True),
         Block(0.5, usual, adapts=True),
-        Block(0.5, _bumps(usual), adapts=True),
+        Block(0.5, _radial_basis(usual), adapts=True),
     ]
     link = [Block(0.7, ones, adapts=True), Block(0.4, _modifiers(columns, usual), adapts=True)]
     return [fail, link]
@@ -135,7 +135,7 @@ def _modifiers(columns: Columns, usual: np.ndarray) -> np.ndarray:
     return np.column_stack([columns.modifiers, 2 * ndtr(usual) - 1])
 
 
-def _bumps(x: np.ndarray) -> np.ndarray:
+def _radial_basis(x: np.ndarray) -> np.ndarray:
     """Columns for a smooth curve, which die away where cases run out."""
     return np.exp(-((x[:, None] - np.arange(-2, 3)) ** 2) / 2)
 

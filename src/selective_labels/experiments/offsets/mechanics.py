@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from selective_labels.experiments.offsets.study import OffsetStudy, Point
+from selective_labels.experiments.offsets.study import OffsetStudy, PlotPoint
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 from selective_labels.offsets.learners.registry import LEARNERS
 
 
-def link_effects(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
+def link_effects(study: OffsetStudy, rng: np.random.Generator) -> Iterator[PlotPoint]:
     X = pd.DataFrame({"x": rng.uniform(-3, 3, study.rows), "rule": rng.normal(0, 0.4, study.rows)})
     targets = {
         "Identity": rng.normal(0.5 * X["x"] + X["rule"]),
@@ -29,14 +29,14 @@ def link_effects(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point
             to_link = {"Identity": np.asarray, "Log": np.log, "Logit": logit}[link]
             responses.append((learner, link, np.mean(to_link(shifted) - to_link(base))))
             if learner == "glm":
-                point = partial(Point, f"{link} link (GLM)", "Feature", "Prediction")
+                point = partial(PlotPoint, f"{link} link (GLM)", "Feature", "Prediction")
                 yield from map(partial(point, "offset 0"), grid["x"], base)
                 yield from map(partial(point, "offset ln 1.5"), grid["x"], shifted)
                 ratios = zip(base, shifted / base, strict=True)
-    point = partial(Point, "Logit link: small chances grow most", "Chance at offset 0", "Ratio")
+    point = partial(PlotPoint, "Logit link: small chances grow most", "Chance at offset 0", "Ratio")
     yield from (point("shifted / base", chance, ratio) for chance, ratio in ratios)
     point = partial(
-        Point, "Every learner moves by ln 1.5 = 0.405", "Link", "Shift on the link's scale"
+        PlotPoint, "Every learner moves by ln 1.5 = 0.405", "Link", "Shift on the link's scale"
     )
     yield from (point(*response) for response in responses)
 
@@ -49,7 +49,7 @@ def _predictor(link: str, learner: str, X: pd.DataFrame, y: np.ndarray) -> Any:
     return OffsetRegressor(learner, family=family, offset="rule").fit(X, y).predict
 
 
-def explanations(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
+def explanations(study: OffsetStudy, rng: np.random.Generator) -> Iterator[PlotPoint]:
     """The offset follows `region`, which has no effect of its own and so should get no credit."""
     size = study.rows
     X = pd.DataFrame(
@@ -63,10 +63,10 @@ def explanations(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point
     parts = pd.DataFrame({"age": _age_effect(X["age"]), "power": 0.2 * X["power"], "region": 0.0})
     y = rng.poisson(np.exp(parts.sum(axis="columns") + X["rule"]))
 
-    impact = partial(Point, "Impact", "Feature", "Mean absolute SHAP value")
-    effect = partial(Point, "Effect of age", "Age", "Mean rate, with the offset removed")
-    shap = partial(Point, "SHAP values of age", "Age", "Contribution to the log rate")
-    total = partial(Point, "SHAP sums, with offset ln 1.4", "Learner", "For one case")
+    impact = partial(PlotPoint, "Impact", "Feature", "Mean absolute SHAP value")
+    effect = partial(PlotPoint, "Effect of age", "Age", "Mean rate, with the offset removed")
+    shap = partial(PlotPoint, "SHAP values of age", "Age", "Contribution to the log rate")
+    total = partial(PlotPoint, "SHAP sums, with offset ln 1.4", "Learner", "For one case")
     ages = np.arange(20, 81, 4)
     cases = X.sample(len(ages), random_state=0).assign(age=ages, rule=np.log(1.4))
     yield from map(partial(impact, "truth"), parts, (parts - parts.mean()).abs().mean())

@@ -8,13 +8,13 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.metrics import mean_poisson_deviance
 
-from selective_labels.experiments.offsets.study import OffsetStudy, Point
+from selective_labels.experiments.offsets.study import OffsetStudy, PlotPoint
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 
 TRUE_MULTIPLIER = 1.5
 
 
-def exposure(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
+def exposure(study: OffsetStudy, rng: np.random.Generator) -> Iterator[PlotPoint]:
     """One group has 1.5 times the rate, and less exposure. The last scenario breaks the rule."""
     size = 2 * study.rows
     group = rng.random(size) < 0.4
@@ -34,7 +34,7 @@ def exposure(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
 
 def _ways_to_treat_exposure(
     scenario: str, X: pd.DataFrame, y: np.ndarray, mean: np.ndarray
-) -> Iterator[Point]:
+) -> Iterator[PlotPoint]:
     train = np.arange(len(y)) < len(y) / 2
     amount, best = X["amount"].to_numpy(), mean_poisson_deviance(y[~train], mean[~train])
     poisson = partial(OffsetRegressor, family="poisson", features="group")
@@ -55,15 +55,15 @@ def _ways_to_treat_exposure(
             ("its error", "Mean absolute error", abs(multiplier - TRUE_MULTIPLIER)),
             ("hold-out", "True model's deviance / this one's", best / deviance),
         ):
-            yield Point(f"{scenario}: {title}", "Exposure as", measure, "GLM", way, value)
+            yield PlotPoint(f"{scenario}: {title}", "Exposure as", measure, "GLM", way, value)
 
 
-def unseen_inputs(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
+def unseen_inputs(study: OffsetStudy, rng: np.random.Generator) -> Iterator[PlotPoint]:
     yield from _recession(study.rows, rng)
     yield from _new_category(study.rows, rng)
 
 
-def _recession(size: int, rng: np.random.Generator) -> Iterator[Point]:
+def _recession(size: int, rng: np.random.Generator) -> Iterator[PlotPoint]:
     """Training years saw growth of 1% to 3%. Each point of growth cuts the log-odds by 0.25."""
 
     def at(growth: np.ndarray | float) -> pd.DataFrame:
@@ -84,8 +84,8 @@ def _recession(size: int, rng: np.random.Generator) -> Iterator[Point]:
         "free feature, GLM": OffsetClassifier("glm", features=["x", "growth"]),
     }
     variable, growths = "GDP growth (%); training saw 1 to 3", [-6.0, -4.0, -2.0, 0.0, 1.0, 3.0]
-    level = partial(Point, "A recession", variable, "Default rate")
-    error = partial(Point, "Error in a recession", variable, "Mean absolute error of the rate")
+    level = partial(PlotPoint, "A recession", variable, "Default rate")
+    error = partial(PlotPoint, "Error in a recession", variable, "Mean absolute error of the rate")
     truth = {growth: risk(at(growth)).mean() for growth in growths}
     yield from map(partial(level, "truth"), truth, truth.values())
     for name, model in models.items():
@@ -96,7 +96,7 @@ def _recession(size: int, rng: np.random.Generator) -> Iterator[Point]:
             yield error(name, growth, abs(predicted - truth[growth]))
 
 
-def _new_category(size: int, rng: np.random.Generator) -> Iterator[Point]:
+def _new_category(size: int, rng: np.random.Generator) -> Iterator[PlotPoint]:
     """The tariff knows each vehicle's relativity, the scooter's too. No scooter is in the data."""
     tariff = pd.Series({"car": 1.0, "van": 1.4, "other": 0.8, "scooter": 2.5})
     vehicle = rng.choice(tariff.index[:-1], size, p=[0.6, 0.3, 0.1])
@@ -105,7 +105,7 @@ def _new_category(size: int, rng: np.random.Generator) -> Iterator[Point]:
     new = pd.DataFrame({"vehicle": tariff.index, "rule": np.log(tariff.to_numpy())})
     steered = OffsetRegressor(family="poisson", offset="rule").fit(X, y)
     free = OffsetRegressor(family="poisson", features="vehicle").fit(X, y)
-    point = partial(Point, "A new category", "Vehicle; training saw no scooter", "Claim rate")
+    point = partial(PlotPoint, "A new category", "Vehicle; training saw no scooter", "Claim rate")
     for name, rates in {
         "truth": 0.2 * tariff,
         "offset": steered.predict(new),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from selective_labels.errors import Notice
 from selective_labels.experiments.offsets import mechanics, rules, stages
-from selective_labels.experiments.offsets.study import OffsetStudy, Point
+from selective_labels.experiments.offsets.study import OffsetStudy, PlotPoint
 
 EXPERIMENTS = {
     "link_effects": mechanics.link_effects,
@@ -30,4 +30,4 @@ def offsets_batch(
             for replicate in replicates
             for point in EXPERIMENTS[name](study, np.random.default_rng([seed, replicate]))
         ]
-    return pd.DataFrame(points, columns=["replicate", *Point._fields])
+    return pd.DataFrame(points, columns=["replicate", *PlotPoint._fields])

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from selective_labels.api.evaluation import evaluate
-from selective_labels.experiments.offsets.study import OffsetStudy, Point
+from selective_labels.experiments.offsets.study import OffsetStudy, PlotPoint
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 from selective_labels.simulation.cases import simulate
 
@@ -17,7 +17,7 @@ OTHERS = [f"u{i}" for i in range(40)]
 TEST_ROWS = 1000
 
 
-def two_stage(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
+def two_stage(study: OffsetStudy, rng: np.random.Generator) -> Iterator[PlotPoint]:
     """Three trusted features, and forty others: two matter, and twelve echo the trusted ones."""
     size = max(study.sample_sizes) + TEST_ROWS
     X = pd.DataFrame(rng.standard_normal((size, 43)), columns=TRUSTED + OTHERS)
@@ -33,7 +33,7 @@ def two_stage(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
         "trusted features only": gaussian("glm", features=TRUSTED),
     }
     importance = partial(
-        Point, "Importance, where effects add", "Training rows", "Trusted features' share"
+        PlotPoint, "Importance, where effects add", "Training rows", "Trusted features' share"
     )
     parts = [X[TRUSTED] * [0.8, 0.5, -0.4], 0.6 * (X[["u0"]] > 0), 0.5 * X[["u1"]].abs()]
     true_impact = [(part - part.mean()).abs().mean().sum() for part in parts]
@@ -42,7 +42,9 @@ def two_stage(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
             for name, model in models.items():
                 model.fit(X.head(rows), (mean + noise).head(rows))
                 error = np.sqrt(np.mean((model.predict(test) - mean.tail(TEST_ROWS)) ** 2))
-                yield Point(world, "Training rows", "RMSE against the true mean", name, rows, error)
+                yield PlotPoint(
+                    world, "Training rows", "RMSE against the true mean", name, rows, error
+                )
                 if world == "Effects add" and name != "trusted features only":
                     shares = model.feature_impact(test.head(200)).set_index("feature")["share"]
                     yield importance(name, rows, shares[TRUSTED].sum())
@@ -51,7 +53,7 @@ def two_stage(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
     )
 
 
-def scorecard_uplift(study: OffsetStudy, rng: np.random.Generator) -> Iterator[Point]:
+def scorecard_uplift(study: OffsetStudy, rng: np.random.Generator) -> Iterator[PlotPoint]:
     """The paper's world, where a scorecard knows one half of X and a new feature is the other."""
     log = simulate(int(rng.integers(2**31)))
     apart = rng.standard_normal(len(log))
@@ -83,10 +85,12 @@ def scorecard_uplift(study: OffsetStudy, rng: np.random.Generator) -> Iterator[P
         .sort_index()
     )
     for name in ("scorecard", *models):
-        point = partial(Point, "By contraction", "Acceptance rate", "Failure rate", name)
+        point = partial(PlotPoint, "By contraction", "Acceptance rate", "Failure rate", name)
         yield from (point(*item) for item in curves["contraction", name].items())
     for method, panel in (("contraction", "Gain, by contraction"), ("truth", "True gain")):
         for name in models:
             gain = 100 * (curves[method, "scorecard"] - curves[method, name])
-            point = partial(Point, panel, "Acceptance rate", "Failures saved per 100 cases", name)
+            point = partial(
+                PlotPoint, panel, "Acceptance rate", "Failures saved per 100 cases", name
+            )
             yield from (point(*item) for item in gain.items())

@@ -19,7 +19,7 @@ class OffsetStudy(Settings):
     run: list[Name] = Field(list(get_args(Name)))
 
 
-class Point(NamedTuple):
+class PlotPoint(NamedTuple):
     """`series` has `value` of `measure` when `variable` is at `setting`."""
 
     panel: str

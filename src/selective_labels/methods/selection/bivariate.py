@@ -23,7 +23,7 @@ MOST_STEPS = 300
 TINY = 1e-9
 
 Designs = Sequence[np.ndarray]  # one for each index
-Chances = tuple[np.ndarray, np.ndarray]  # probabilities; their derivatives, on an added last axis
+Probabilities = tuple[np.ndarray, np.ndarray]  # with their derivatives, on an added last axis
 
 
 class NotConverged(ArithmeticError):
@@ -41,13 +41,13 @@ def by_coefficient(designs: Designs, slope: np.ndarray) -> np.ndarray:
     return np.concatenate(parts, axis=-1)
 
 
-def one_probit(index: np.ndarray) -> Chances:
+def one_probit(index: np.ndarray) -> Probabilities:
     """The chances of no and yes."""
     index, sign = index[:, None], np.array([-1, 1])
     return ndtr(sign * index) + TINY, (sign * density(index))[..., None]
 
 
-def seen_states(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Chances:
+def seen_states(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Probabilities:
     """The chances of being rejected, accepted to succeed, and accepted to fail."""
     accepted, _, both = _events(accept, fail, link)
     stacked = np.stack([-accepted, accepted - both, both], axis=1)
@@ -55,7 +55,7 @@ def seen_states(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Chanc
     return np.maximum(stacked[..., 0], 0) + TINY, stacked[..., 1:]
 
 
-def rejected_risk(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Chances:
+def rejected_risk(accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Probabilities:
     """The chance that a rejected case would have failed."""
     accepted, fails, both = _events(accept, fail, link)
     rejected, hidden = 1 - accepted[:, :1] + TINY, fails - both
@@ -95,7 +95,7 @@ def density(x: np.ndarray) -> np.ndarray:
     return np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi)
 
 
-def information(counts: np.ndarray, designs: Designs, chances: Chances) -> np.ndarray:
+def information(counts: np.ndarray, designs: Designs, chances: Probabilities) -> np.ndarray:
     """Fisher's Σ n·∇p·∇pᵀ / p over rows and states, plus the unit priors' identity."""
     chance, slope = chances
     scaled = slope * (counts.sum(axis=1, keepdims=True) / chance)[..., None]
@@ -111,7 +111,7 @@ def information(counts: np.ndarray, designs: Designs, chances: Chances) -> np.nd
 def maximise(
     counts: np.ndarray,
     designs: Designs,
-    states: Callable[..., Chances],
+    states: Callable[..., Probabilities],
     start: np.ndarray,
     tolerance: float = 1e-3,
 ) -> np.ndarray:
@@ -122,8 +122,8 @@ def maximise(
     """
     coefficients, (chance, slope) = start, states(*indices(designs, start))
     for _ in range(MOST_STEPS):
-        pull = np.einsum("rs,rsi->ir", counts / chance, slope)
-        gradient = np.concatenate([p @ d for p, d in zip(pull, designs, strict=True)])
+        scores = np.einsum("rs,rsi->ir", counts / chance, slope)  # Σ n·(∂p/∂index) / p, by row
+        gradient = np.concatenate([s @ d for s, d in zip(scores, designs, strict=True)])
         gradient -= coefficients
         step = np.linalg.solve(information(counts, designs, (chance, slope)), gradient)
         if gradient @ step < tolerance:

@@ -23,7 +23,7 @@ from scipy.special import ndtr, ndtri
 
 from selective_labels.log.decisions import REJECTED, STATES, UNKNOWN
 from selective_labels.methods.selection import bivariate, prior
-from selective_labels.methods.selection.bivariate import TINY, Chances, density
+from selective_labels.methods.selection.bivariate import TINY, Probabilities, density
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,10 @@ class Probit:
         score = ndtri((np.cumsum(size) - size / 2) / size.sum())
         ones, everyone = np.ones(bands), np.ones((groups, 1))
 
-        shared = np.column_stack([3 * ones, 3 * score, 0.7 * _bends(score, length=1)])
-        own = np.column_stack([2 * ones, 0.7 * score, 0.3 * _bends(score, length=1.5, least=0.03)])
+        shared = np.column_stack([3 * ones, 3 * score, 0.7 * _smooth_basis(score, length=1)])
+        own = np.column_stack(
+            [2 * ones, 0.7 * score, 0.3 * _smooth_basis(score, length=1.5, least=0.03)]
+        )
         acceptance = np.hstack([np.kron(shared, everyone), np.kron(own, np.eye(groups))])
         start = _fit_acceptance(counts, acceptance)
         sharpness = _sharpness(counts, score, (acceptance @ start).reshape(bands, groups))
@@ -64,13 +66,13 @@ class Probit:
         return float(self.mode[level] / np.sqrt(self.covariance[level, level]))
 
     @cached_property
-    def states(self) -> Chances:
+    def states(self) -> Probabilities:
         """The probability of each cell's states at the mode, and its derivatives by coefficient."""
         chance, slope = _states(self.counts, *bivariate.indices(self.designs, self.mode))
         return chance, bivariate.by_coefficient(self.designs, slope)
 
     @cached_property
-    def rejected_risk(self) -> Chances:
+    def rejected_risk(self) -> Probabilities:
         """The chance that a rejected case in each band would have failed, and its derivatives."""
         risk, slope = bivariate.rejected_risk(*bivariate.indices(self.designs, self.coefficients))
         stacked = np.column_stack([risk, bivariate.by_coefficient(self.designs, slope)])
@@ -80,7 +82,7 @@ class Probit:
         return by_band[:, 0], by_band[:, 1:]
 
 
-def _states(counts: np.ndarray, *indices: np.ndarray) -> Chances:
+def _states(counts: np.ndarray, *indices: np.ndarray) -> Probabilities:
     """The log's four states: an accepted case's outcome goes unrecorded at random."""
     unknown = counts[..., UNKNOWN].sum() / counts[..., UNKNOWN:].sum()
     known = 1 - unknown
@@ -89,7 +91,7 @@ def _states(counts: np.ndarray, *indices: np.ndarray) -> Chances:
     return np.maximum(chance @ shares.T, TINY), shares @ slope
 
 
-def _bends(x: np.ndarray, length: float, least: float = 0.001) -> np.ndarray:
+def _smooth_basis(x: np.ndarray, length: float, least: float = 0.001) -> np.ndarray:
     """Columns for a smooth function of `x`: the main components of a Gaussian process."""
     variance, shapes = np.linalg.eigh(np.exp(-(((x[:, None] - x) / length) ** 2) / 2))
     main = variance > least * variance.max()

@@ -21,7 +21,7 @@ class Prices(NamedTuple):
     rate: np.ndarray  # on which rows are ranked
 
 
-class Folds(NamedTuple):
+class FoldPrices(NamedTuple):
     """Where several fits made the predictions."""
 
     of_row: np.ndarray

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.offsets.diagnostics.intervals import (
-    Folds,
+    FoldPrices,
     Units,
     has_too_few_claims,
     null_margin,
@@ -42,7 +42,7 @@ class Diagnostics:
         margin: np.ndarray,
         offset_test: pd.DataFrame,
         groups: np.ndarray | None = None,
-        folds: Folds | None = None,
+        folds: FoldPrices | None = None,
     ) -> Self:
         """`margin` leaves the offset out. `groups` has a code for each row of the user's table."""
         family, fold = layout.family, None if folds is None else folds.of_row
@@ -70,7 +70,7 @@ def summary_of(
     data: Observations,
     margin: np.ndarray,
     groups: np.ndarray | None,
-    folds: Folds | None,
+    folds: FoldPrices | None,
 ) -> dict[str, float]:
     expected, rate = family.mean(margin + data.offset), family.mean(margin + data.imposed)
     fitted = deviance(family, data, margin)

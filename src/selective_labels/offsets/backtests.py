@@ -7,7 +7,7 @@ import numpy as np
 
 from selective_labels.errors import InputError
 from selective_labels.folds import FOLDS
-from selective_labels.offsets.diagnostics.intervals import Folds, Prices
+from selective_labels.offsets.diagnostics.intervals import FoldPrices, Prices
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import Observations
@@ -20,10 +20,10 @@ class Part(NamedTuple):
     """One of the models whose margins add up to a prediction."""
 
     saved: SavedModel
-    own: Observations  # the rows and target that it is fitted to, all among the trial's rows
-    x: np.ndarray  # its features, on the trial's rows
+    own: Observations  # the rows and target that it is fitted to, all among the backtest's rows
+    x: np.ndarray  # its features, on the backtest's rows
     margin: np.ndarray  # likewise
-    places: np.ndarray  # of its own rows among the trial's
+    places: np.ndarray  # of its own rows among the backtest's
     refits: tuple[np.ndarray, ...] = ()  # each fold's margin for every row, if there are several
 
     @classmethod
@@ -56,7 +56,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Backtest:
     layout: Layout
     data: Observations
     parts: list[Part]
@@ -79,26 +79,26 @@ class Trial:
         """The price of one unit of exposure."""
         return self.family.mean(self.margin + self.data.imposed)
 
-    def by_each_fit(self) -> list["Trial"]:
+    def by_each_fit(self) -> list["Backtest"]:
         """These rows, as each fold's fit predicts them all."""
         return [
             replace(self, parts=[part._replace(margin=part.refits[k]) for part in self.parts])
             for k in range(len(self.parts[0].refits))
         ]
 
-    def folds(self) -> Folds | None:
+    def folds(self) -> FoldPrices | None:
         if self.fold is None:
             return None
-        return Folds(self.fold, [Prices(fit.mean, fit.rate) for fit in self.by_each_fit()])
+        return FoldPrices(self.fold, [Prices(fit.mean, fit.rate) for fit in self.by_each_fit()])
 
-    def alone(self, place: int) -> "Trial":
+    def alone(self, place: int) -> "Backtest":
         """One part, as a model of its own target."""
         saved, own, _, margin, places, refits = self.parts[place]
         refits = tuple(each[places] for each in refits)
         whole = Part(saved, own, own.x, margin[places], np.arange(len(own)), refits)
-        return Trial(saved.model, own, [whole], None if self.fold is None else self.fold[places])
+        return Backtest(saved.model, own, [whole], None if self.fold is None else self.fold[places])
 
-    def split(self, folds: list[np.ndarray]) -> tuple["Trial", "Trial"]:
+    def split(self, folds: list[np.ndarray]) -> tuple["Backtest", "Backtest"]:
         """The rows in `folds`, each predicted by a fit that has not seen its fold, and the rest.
 
         Levels, knots and scales stay as they are. No outcome had a say in them.
@@ -106,7 +106,7 @@ class Trial:
         marks = [fold[self.data.row] for fold in folds]
         parts, held = [part.refitted(marks) for part in self.parts], np.any(marks, axis=0)
         unseen, seen = (
-            Trial(self.layout, self.data.take(rows), [part.take(rows) for part in parts])
+            Backtest(self.layout, self.data.take(rows), [part.take(rows) for part in parts])
             for rows in (held, ~held)
         )
         fold = np.argmax(marks, axis=0)[held] if len(folds) > 1 else None
