@@ -1,22 +1,26 @@
 """`reproduce` with a user's own arguments for Snakemake."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import yaml
 
 from selective_labels.errors import InputError
-from selective_labels.pipeline.launch import Launch
+from selective_labels.pipeline.launch import LOG, Launch
 from selective_labels.pipeline.layout import lay_out
 from selective_labels.pipeline.quick import quick_overlay
 
+COMMAND = [sys.executable, "-c", "from selective_labels.cli import app; app()", "reproduce"]
+
 
 def reproduce(cwd, *arguments):
-    command = [sys.executable, "-c", "from selective_labels.cli import app; app()", "reproduce"]
     return subprocess.check_output(
-        [*command, "study", *arguments], cwd=cwd, stderr=subprocess.STDOUT, text=True
+        [*COMMAND, "study", *arguments], cwd=cwd, stderr=subprocess.STDOUT, text=True
     )
 
 
@@ -101,3 +105,26 @@ def test_edits_outrank_the_quick_settings(tmp_path):
         "results/work/sweeps/beta_z/2/0-2.csv",
         "results/paper/beta_z.csv",
     }
+
+
+def test_ctrl_c_waits_for_snakemake_and_keeps_its_last_words(tmp_path):
+    lay_out(tmp_path)
+    (tmp_path / "Snakefile").write_text(
+        "import atexit, time\n"
+        "atexit.register(lambda: time.sleep(1) or print('Last words'))\n"
+        "rule wait:\n    shell: 'touch started; sleep 60'\n"
+    )
+    with subprocess.Popen(
+        [*COMMAND, str(tmp_path)],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell may ignore it
+    ) as process:
+        while not (tmp_path / "started").exists():
+            assert process.poll() is None
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Run the same command" in process.communicate(timeout=30)[1]
+    assert process.returncode == 130
+    assert "Last words" in (tmp_path / LOG).read_text()

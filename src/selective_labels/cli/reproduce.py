@@ -60,7 +60,12 @@ def _run_quietly(launch: Launch) -> int:
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:
         bar = progress.add_task("Jobs", total=None)
-        status = launch.run_quietly(lambda done, of: progress.update(bar, completed=done, total=of))
+        try:
+            status = launch.run_quietly(lambda n, of: progress.update(bar, completed=n, total=of))
+        except KeyboardInterrupt:
+            progress.stop()
+            typer.echo("Stopped. Run the same command to go on from here.", err=True)
+            raise
         progress.update(bar, visible=progress.tasks[0].total is not None)
     lines = (launch.folder / LOG).read_text(errors="replace").splitlines()
     notes = dict.fromkeys(line for line in lines if line.startswith(NOTE))

@@ -72,10 +72,15 @@ class Launch:
                 self._command, cwd=self.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
             ) as process,
         ):
-            for line in process.stdout or ():
-                file.write(line)
-                if steps := _STEPS.match(line.decode(errors="replace")):
-                    on_step(int(steps[1]), int(steps[2]))
+            try:
+                for line in process.stdout or ():
+                    file.write(line)
+                    if steps := _STEPS.match(line.decode(errors="replace")):
+                        on_step(int(steps[1]), int(steps[2]))
+            except KeyboardInterrupt:  # Ctrl-C reaches Snakemake too, which then tidies up
+                file.writelines(process.stdout or ())
+                process.wait()
+                raise
         return process.returncode
 
     def results(self) -> Results:
