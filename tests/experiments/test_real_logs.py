@@ -15,8 +15,11 @@ import yaml
 from helpers import literal_contraction, literal_failures
 
 import selective_labels as sl
+from selective_labels.errors import Notice
+from selective_labels.experiments.grids import GridPoint
 from selective_labels.experiments.mammograms import mammography_log
-from selective_labels.experiments.real_logs import PublicLog, real_batch
+from selective_labels.experiments.real_logs import OwnLog, PublicLog, real_batch
+from selective_labels.experiments.results import write_real_logs
 from selective_labels.experiments.sources import BY_PATH, SOURCES
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import errors_by_method
@@ -135,3 +138,15 @@ def test_the_target_downloads_a_source_and_takes_a_users_file(published, mirror,
     assert table.loc[("nobody", "labeled_only"), "answered"] == 1
     assert table.loc[("ecgs", "upper_bound"), "coverage"] == 1
     assert (study / "results/beyond/real_logs.png").exists()
+
+
+def test_a_log_at_which_no_method_answers_keeps_its_rows(tmp_path, recwarn):
+    sl.simulate(judges=4, cases_per_judge=100).to_csv(path := tmp_path / "mine.csv")
+    log = OwnLog(path=str(path), decision="accepted", score="x", truth="would_fail")
+    rows = real_batch(Study(methods=["contraction"]), log, [0])
+    assert not [note for note in recwarn if "Ignored" in str(note.message)]
+    with pytest.warns(Notice, match="'contraction' gave no answer"):
+        write_real_logs([GridPoint({"log": "mine"}, rows, ["contraction"])], f"{tmp_path}/t", [])
+    assert pd.read_csv(tmp_path / "t.csv")[["log", "method"]].to_numpy().tolist() == [
+        ["mine", "contraction"]
+    ]

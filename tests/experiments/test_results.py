@@ -38,6 +38,9 @@ def timid(cases, rates):
 def silent(cases, rates):
     return rates * np.nan
 
+def between(cases, rates):
+    return sl.Curve(np.array([0.15]), guess(cases, np.array([0.15])))
+
 def scaled(cases, rates, width):
     return sl.Curve(rates, rates * width, lambda confidence: (0 * rates, rates))
 
@@ -105,6 +108,25 @@ def test_bounds_are_paired_and_the_people_keep_their_sign():
     assert "Upper bound" in result(".differences.tex")
     assert (lead := -table["bias"][0]) > 0
     assert f"$-${lead:.2f}"[:-1] in result(".tex")
+
+
+def test_the_people_have_no_coverage_of_the_models_rate():
+    _, table = built(methods=["human", "contraction"], confidence=0.9)
+    assert list(table[["coverage", "width"]].count(axis="columns")) == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("sweep", "note"),
+    [
+        ({"methods": ["contraction", "mine.py:between"]}, "'between' answered at no rate that"),
+        ({"methods": ["contraction", "mine.py:guess"], "rates": [0.9]}, "none has a shared_mae"),
+    ],
+)
+def test_a_method_that_cannot_be_scored_is_explained(sweep, note):
+    with pytest.warns(Notice) as notices:
+        _, table = built(**sweep)
+    assert any(note in str(notice.message) for notice in notices)
+    assert list(table.dropna(subset="mae")["shared_mae"].isna())[-1]
 
 
 def test_a_lone_method_has_nothing_to_compare():

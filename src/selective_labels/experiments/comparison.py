@@ -26,6 +26,8 @@ def shared_errors(curves: pd.DataFrame, methods: list[str], against: str) -> pd.
     shared = curves.merge(asked)
     answers = shared.drop_duplicates(["method", *_PLACE])["method"].value_counts()
     table = errors(shared, methods)
+    # The people's interval is for their own failure rate, so it has no cause to hold the model's.
+    table.loc[table.index.map(role_of) == "people", ["coverage", "width"]] = np.nan
     return table.assign(answered=answers.reindex(table.index, fill_value=0) / len(asked))
 
 

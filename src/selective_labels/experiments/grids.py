@@ -72,16 +72,47 @@ class Grid:
         return self._each(lambda point: mean_curves(point.rows))
 
     def warn_of_silence(self) -> None:
-        silent: dict[str, list[str]] = {}
+        def silent(point: GridPoint) -> set[str]:
+            return set(point.methods) - set(point.rows["method"])
+
+        for method, where in self._places(silent).items():
+            _note(f"The method {method!r} gave no answer {where or 'anywhere'}.")
+
+    def warn_of_unscored(self) -> None:
+        """Say why a method that did answer is missing from the figure."""
+
+        def unscored(point: GridPoint) -> set[str]:
+            if self.against not in (answering := set(point.rows["method"])):
+                return {self.against}
+            answered = comparison.shared_errors(point.rows, point.methods, self.against)["answered"]
+            missed = answering & set(answered.index[answered == 0])
+            return set(filter(comparison.is_about_the_model, missed))
+
+        for method, where in self._places(unscored).items():
+            if method == self.against:
+                why = f"Methods are scored at the rates that {method!r} reaches, so none has a"
+            else:
+                why = f"{method!r} answered at no rate that {self.against!r} reaches, so it has no"
+            lacks = " ".join([why, SHARED["mae"], where]).rstrip()
+            _note(f"{lacks}. The column mae scores each method at its own rates.")
+
+    def _places(self, find: Callable[[GridPoint], set[str]]) -> dict[str, str]:
+        """Words for the points at which each method is found. None are needed for all points."""
+        found: dict[str, list[str]] = {}
         for point in self.points:
             where = ", ".join(f"{key}={value}" for key, value in point.cells.items())
-            for method in sorted(set(point.methods) - set(point.rows["method"])):
-                silent.setdefault(method, []).append(where)
-        for method, places in silent.items():
-            where = "anywhere" if len(places) == len(self.points) else f"at {'; '.join(places)}"
-            warnings.warn(f"The method {method!r} gave no answer {where}.", Notice, stacklevel=1)
+            for method in sorted(find(point)):
+                found.setdefault(method, []).append(where)
+        return {
+            method: "" if len(places) == len(self.points) else f"at {'; '.join(places)}"
+            for method, places in found.items()
+        }
 
     def _each(self, summarise: Callable[[GridPoint], pd.DataFrame]) -> pd.DataFrame:
         tables = dict(enumerate(map(summarise, self.points)))
         filled = {place: table for place, table in tables.items() if len(table)}
         return pd.concat(filled or tables).droplevel(1)
+
+
+def _note(sentence: str) -> None:
+    warnings.warn(sentence, Notice, stacklevel=1)

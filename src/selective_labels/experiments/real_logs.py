@@ -64,7 +64,9 @@ class OwnLog(KnownLog):
         table = read_table(self.path, self.columns, encoding=self.encoding, decimal=self.decimal)
         yield 0, table
         for note in dict.fromkeys(table.notes):  # the log has been read from it by now
-            warnings.warn(note, Notice, stacklevel=1)
+            # The truth is meant to cover the rejected cases, and it is not ignored for them.
+            if not (self.outcome == self.truth and note.startswith("Ignored the outcomes")):
+                warnings.warn(note, Notice, stacklevel=1)
 
 
 _ROLES: dict[str, dict[str, Any]] = {

@@ -44,6 +44,7 @@ def write_sweep(
     """Over one `parameter`, the column `value` is its setting, or else the mean of `measure`."""
     grid = named = Grid(points, against)
     grid.warn_of_silence()
+    grid.warn_of_unscored()
     if parameter:
         values = [_value(point, parameter, measure) for point in points]
         grid, named = (
@@ -81,6 +82,7 @@ def write_worlds(points: list[GridPoint], stem: str, own: list[str], paired: boo
     """`times_lower` is contraction's error over the method's."""
     grid = Grid(points)
     grid.warn_of_silence()
+    grid.warn_of_unscored()
     errors, shared = grid.errors(), grid.shared_errors()
     contraction = errors["mae"].where(errors["method"] == CONTRACTION.name).groupby(level=0)
     abstains = errors["method"].isin(own) & (shared["answered"] < 1)
@@ -105,7 +107,8 @@ def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
     tables = {}
     for place, point in enumerate(points):
         reached = point.rows["method"].value_counts()
-        against = CONTRACTION.name if CONTRACTION.name in reached else reached.index[0]
+        usual = CONTRACTION.name in reached or reached.empty
+        against = CONTRACTION.name if usual else reached.index[0]
         tables[place] = Grid([point], against).shared_errors()
     grid, shared = Grid(points), pd.concat(tables).droplevel(1)
     columns = ["method", "mae", "bias", "answered", *INTERVALS]
