@@ -47,6 +47,14 @@ simulation:
   amount_spread: null     # give cases amounts, whose logs have this standard deviation
   amount_risk: 0          # correlation of log amount with X
 
+  rule_cutoffs: null      # a rule decides first, with these cut-offs in turn
+  rule_band: 0            # cases this near its cut-off go to the judges
+  incumbent_noise: 0      # the rule's score is X plus this noise
+  challenger_noise: 0     # a new score sees X and W through this noise
+  flattening: 0           # X loses this share of its slope beyond the cut-off
+  knock_out: 0            # the rule also rejects this share of cases, the worst in Z
+  referred_only: false    # log only the cases that went to the judges
+
 train_share: 0.5
 features: [x]             # what the model sees
 model: logistic           # or gradient_boosting, random_forest, or your own as file.py:name
@@ -227,3 +235,14 @@ coverage:
     ten_level_score: {x_levels: 10}
     noisy_judges: {noise_sd: 1}
     judges_match_model: {beta_z: 0, beta_w: 1, noise_sd: 0, decision_rule: threshold}
+    # A scorecard decides five cases in six, and the challenger is audited.
+    rule_first: &rule {judges: 16, cases_per_judge: 3750, min_rate: 0.3, max_rate: 0.8,
+                       rate_step: 0.01, beta_x: 0.9, beta_w: 0.45, beta_z: 0.7, intercept: -2.7,
+                       outcome_rule: random, decision_rule: threshold, rule_cutoffs: [0.55],
+                       rule_band: 0.25, incumbent_noise: 0.35, challenger_noise: 0.2}
+    no_band: {<<: *rule, rule_band: 0}
+    changing_cutoff: {<<: *rule, rule_cutoffs: [1.0, 0.85, 0.7, 0.55], days: 1461}
+    slope_halves: {<<: *rule, flattening: 0.5}
+    slope_halves_no_band: {<<: *rule, flattening: 0.5, rule_band: 0}
+    referred_only: {<<: *rule, referred_only: true}
+    knock_out: {<<: *rule, knock_out: 0.05}

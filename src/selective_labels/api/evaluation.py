@@ -26,7 +26,7 @@ RELEASED_TABLES = (
     *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves"),
     *("checks", "metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
 )
-LATER_TABLES = ("recommendation",)
+LATER_TABLES = ("recommendation", "overlay")
 TABLES = (*RELEASED_TABLES, *LATER_TABLES)
 RESULTS = Results(
     "evaluate",
@@ -143,6 +143,8 @@ def evaluate(
     odds_ratios: Sequence[float] | None = None,
     trial_chance: str | None = None,
     trial_drawn: str | None = None,
+    automatic: Any = None,
+    incumbent: str | None = None,
     confidence: float | None = 0.95,
     seed: int = 0,
     encoding: str = "utf-8",

@@ -161,6 +161,8 @@ class AuditOptions(LogOptions):
             "Failed": [f"{self.outcome} is {failure}"],
             f"Score (higher is {'safer' if self.higher_is_safer else 'riskier'})": self.score,
             "Safety score (higher is safer)": self.safety_score,
+            "Automatic": self.automatic,
+            "Incumbent": as_list(self.incumbent),
             "Amount": as_list(self.amount),
             "Date": as_list(self.date),
             "Features": self.features,

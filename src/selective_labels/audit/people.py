@@ -6,6 +6,7 @@ import pandas as pd
 from selective_labels.audit.skill import excess_failures
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, REJECTED
+from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.lenient_group import LenientGroup
 
 
@@ -21,19 +22,23 @@ def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
         )
     )
     columns = {
-        "decision_maker": log.decision_makers or "",
         "cases": cases.astype(int),
         "acceptance_rate": (amount - rejected) / amount,
         "failure_rate": failed / amount,
-        "lenient_share": shares(log, log.lenient_group),
-        "veto_share": shares(log, log.veto_group),
     }
-    table = pd.DataFrame(columns, index=range(len(cases)))[: len(log.decision_makers)]
+    table, (today, _) = (
+        pd.DataFrame(columns)[: len(log.decision_makers)],
+        log.once(under_latest_rule),
+    )
+    table.insert(0, "decision_maker", log.decision_makers)
+    table["lenient_share"] = shares(today, today.lenient_group)
+    table["veto_share"] = shares(today, today.veto_group)
     table = table.join(excess_failures(log, confidence))
     return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
 
 
 def shares(log: DecisionLog, group: LenientGroup) -> np.ndarray:
     """Each person's part of a group."""
-    weight = np.bincount(log.held_out.decision_maker, log.held_out.cases * group.weight)
-    return np.round(weight / weight.sum(), 9)
+    parts, people = log.held_out, len(log.decision_makers)
+    weight = np.bincount(parts.decision_maker, parts.cases * group.weight, people)[:people]
+    return np.round(weight / (weight.sum() or 1), 9)

@@ -46,6 +46,7 @@ class Recommendation:
     claims: dict[str, Claim]  # by policy, in order of preference
     plan: dict[str, Any]  # of the likeliest trial; its `note` says why there is none
     swaps: pd.Series  # at the people's rate
+    estimates_hold: bool  # no check that the best estimates rest on has failed
 
     @cached_property
     def chosen(self) -> Claim | None:

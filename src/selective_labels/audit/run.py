@@ -20,6 +20,7 @@ from selective_labels.audit.recommendation import as_table, strongest_first
 from selective_labels.audit.results import Audit
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import UNKNOWN
+from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.truth import read_truth
 from selective_labels.methods.method import Method
 from selective_labels.methods.registry import displaced, own_names, resolve, true_method
@@ -81,10 +82,18 @@ def audit_log(
         amount=None if options.amount is None else str(options.amount),
         safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
         rows=_row_counts(log),
-        _case_columns=partial(case_table, log, scores, [m for m in methods if m.precedence]),
+        _case_columns=partial(
+            case_table,
+            log,
+            scores,
+            {m: f.cutoff for m, f in found.items()},
+            [m for m in methods if m.precedence],
+        ),
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         _own_methods=own_names(options.methods),
-        _lenient_people=log.lenient_people,
+        _lenient_people=log.once(under_latest_rule)[0].lenient_people,
+        _incumbent=log.incumbent and log.incumbent.name,
+        _is_ruled=log.is_ruled,
         _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
     )
 
@@ -105,7 +114,9 @@ def _notes_on_named_group(log: DecisionLog) -> Iterator[str]:
     )
     parts = log.held_out
     unnamed = ~np.isin(parts.decision_maker, log.named_lenient)
-    if stand_ins := int(parts.cases[unnamed & (log.lenient_group.weight > 0)].sum()):
+    if stand_ins := int(
+        parts.cases[unnamed & log.peoples_parts & (log.lenient_group.weight > 0)].sum()
+    ):
         yield (
             f"{stand_ins:,} cases lie in strata where none of the lenient group worked; "
             "there, everyone's decisions were used."

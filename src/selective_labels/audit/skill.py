@@ -153,7 +153,7 @@ def _design_effect(log: DecisionLog) -> float:
     stratum_rate = np.bincount(caseloads.stratum, caseloads.counts[:, FAILED])[caseloads.stratum]
     surprise = decisions.failed - (stratum_rate / caseloads.stratum_cases)[caseloads.of_case]
     _, unit = renumber(
-        paired(decisions.cluster, decisions.decision_maker, len(log.decision_makers))
+        paired(decisions.cluster, decisions.decision_maker, len(log.decision_makers) + 1)
     )
     return design_effect(surprise, unit)
 

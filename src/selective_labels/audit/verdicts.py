@@ -14,6 +14,7 @@ from selective_labels.methods.contraction import CONTRACTION, envelope, whole_en
 from selective_labels.methods.curve import FINE_RATES, Curve
 from selective_labels.methods.human import everyone, leniency_groups
 from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.selection.method import SelectionFit
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,11 @@ class BestEstimate:
     method: Method | None
     fit: Fit | None
     curve: Curve  # at `FINE_RATES`
+
+    @property
+    def selection(self) -> SelectionFit | None:
+        """The fit, if it gives rejected cases their risks."""
+        return self.fit if isinstance(self.fit, SelectionFit) else None
 
     @classmethod
     def among(cls, fits: Mapping[Method, Fit], cases: Cases) -> Self:
@@ -63,6 +69,9 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
     best_case, worst_case = map(_joined, *parts)
     low, high = best_case.at(rate), worst_case.at(rate)
     estimated = np.clip(estimate.at(rate), low, high)
+    if best.selection and best.selection.rule_moved:
+        # The curve is of all the log's applicants, so the latest rule's results must be as well.
+        estimated[0] = np.clip(failures[0] - best.selection.gain(), low[0], high[0])
     fewest, most = worst_case.rate_at(human_low), best_case.rate_at(human_high)
     naive = labeled_only(cases, rate).failure_rate
 

@@ -11,7 +11,9 @@ def simulate(
     out: Annotated[Path, option("To write: .csv, .tsv, .parquet or .xlsx.", metavar="FILE")],
     extract: Annotated[
         str | None,
-        typer.Option(metavar="lender", help="Write loan applications, as a lender keeps them."),
+        typer.Option(
+            metavar="KIND", help="Write loan applications: lender, or scorecard for a rule first."
+        ),
     ] = None,
     seed: Annotated[int, option("The same seed gives the same log.")] = 0,
     changes: Annotated[

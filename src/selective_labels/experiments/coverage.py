@@ -5,23 +5,31 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.results import Audit
 from selective_labels.audit.run import run_audit
+from selective_labels.experiments.estimates import estimate_measures, overlay_measures
 from selective_labels.experiments.replicate import simulate_cases, stack
-from selective_labels.experiments.study import Study
+from selective_labels.experiments.study import LOTS, REFERENCE, SIMULATE, Study
 from selective_labels.experiments.study_tables import QUIET_CHECKS
+from selective_labels.simulation.bench import draw_bench
+from selective_labels.simulation.population import Population, is_known
+from selective_labels.simulation.rule import AUTOMATIC
 from selective_labels.simulation.world import World
 from selective_labels.tables.table import Table
 
+BOUNDS = ["lower_bound", "upper_bound"]
 REFERENCE_BENCH = {"judges": 400, "cases_per_judge": 2500, "caseload_spread": 0}
 
 
 def coverage_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
-    """A row per replicate and rate. The whole simulated log is audited, with X as the score."""
-    lead = _true_lead(study)
-    return stack({i: _replicate(study, i, lead) for i in replicates})
+    """A row per replicate and rate. The whole simulated log is audited."""
+    world = study.simulation
+    lead = None if world.rule_cutoffs else _true_lead(study)
+    population = Population(world, study.rng(0, REFERENCE)) if is_known(world) else None
+    return stack({i: _replicate(study, i, lead, population) for i in replicates})
 
 
 def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
@@ -29,7 +37,7 @@ def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
 
 
 def simulated_options(log: pd.DataFrame, **changes: Any) -> AuditOptions:
-    """With X as the score, and any courts as strata."""
+    """With any courts as strata. The score is X or, under a rule, the challenger."""
     options = {
         "decision_maker": "judge",
         "decision": "accepted",
@@ -37,16 +45,25 @@ def simulated_options(log: pd.DataFrame, **changes: Any) -> AuditOptions:
         "score": "x",
         "strata": "court" if "court" in log else None,
     }
+    if "incumbent" in log:
+        ruled = (log["judge"] == AUTOMATIC).any()
+        options |= {"score": "challenger", "incumbent": "incumbent"}
+        options |= {
+            "automatic": AUTOMATIC if ruled else None,
+            "date": "date" if "date" in log else None,
+        }
     return AuditOptions.checked(options | changes)
 
 
 def _audit(log: pd.DataFrame, **changes: Any) -> Audit:
-    methods = ["lower_bound", "upper_bound"]
-    return audit_simulated(log, truth="would_fail", methods=methods, **changes)
+    quick = {"truth": "would_fail", "methods": BOUNDS, "odds_ratios": [2]}
+    return audit_simulated(log, **quick | changes)
 
 
 def _true_failure_rate(log: pd.DataFrame, rates: pd.Series) -> np.ndarray:
-    by_score = log.groupby("x")["would_fail"].agg(["size", "sum"]).cumsum() / len(log)
+    by_score = log.groupby("challenger" if "challenger" in log else "x")["would_fail"].agg(
+        ["size", "sum"]
+    ).cumsum() / len(log)
     return np.interp(rates, [0, *by_score["size"]], [0, *by_score["sum"]])
 
 
@@ -65,9 +82,19 @@ def _few_courts(study: Study) -> dict[str, int]:
     return {"courts": min(study.simulation.courts, 10)}
 
 
-def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.DataFrame:
+def _replicate(
+    study: Study, replicate: int, true_lead: pd.DataFrame | None, population: Population | None
+) -> pd.DataFrame:
+    world = study.simulation
     log = simulate_cases(study, replicate)
-    audit = _audit(log)
+    bench = draw_bench(world, study.rng(replicate, SIMULATE).spawn(1)[0])  # the log's own
+    score = "challenger" if world.rule_cutoffs else "x"
+    audit = _audit(
+        log.assign(chance=expit(log[score])), score="chance", methods=[*BOUNDS, "selection_model"]
+    )
+    measures = estimate_measures(audit, population, bench) if population else {}
+    if world.rule_cutoffs:
+        measures |= overlay_measures(log, simulated_options, study.rng(replicate, LOTS))
     curves = audit.curves.set_index(["method", "acceptance_rate"])
     low, high = curves.loc["lower_bound", "ci_low"], curves.loc["upper_bound", "ci_high"]
     truth = curves.loc["truth", "failure_rate"]
@@ -77,8 +104,11 @@ def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.Data
 
     verdicts = audit.verdicts
     rate = verdicts["acceptance_rate"]
-    lead = np.interp(rate, true_lead["acceptance_rate"], true_lead["lead"])
-    lead[0] = _true_failure_rate(log, rate[:1])[0] - verdicts["human_failure_rate"].iloc[0]
+    if true_lead is None:  # under a rule, only today's decisions have a known truth
+        verdicts, lead = verdicts[:1], -np.array([measures.get("true_gain", np.nan)])
+    else:
+        lead = np.interp(rate, true_lead["acceptance_rate"], true_lead["lead"])
+        lead[0] = _true_failure_rate(log, rate[:1])[0] - verdicts["human_failure_rate"].iloc[0]
     right = np.where(lead > 0, "humans_better", "model_better")
     wrong = (verdicts["verdict"] != "undecided") & (verdicts["verdict"] != right)
     judged = verdicts[["comparison", "acceptance_rate", "verdict"]].assign(wrong=wrong)
@@ -87,7 +117,7 @@ def _replicate(study: Study, replicate: int, true_lead: pd.DataFrame) -> pd.Data
     p_values = {"assignment_p": _assignment_p(audit), "pooled_assignment_p": _assignment_p(pooled)}
     alarms = audit.checks.set_index("check").loc[QUIET_CHECKS, "status"] == "warning"
     rows = pd.concat([intervals.reset_index(), judged], ignore_index=True)
-    return rows.assign(**p_values, **alarms)
+    return rows.assign(**p_values, **alarms, **measures)
 
 
 def _assignment_p(audit: Audit) -> float:

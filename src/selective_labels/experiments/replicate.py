@@ -17,6 +17,7 @@ from selective_labels.methods.method import NoAnswer
 from selective_labels.methods.registry import resolve
 from selective_labels.methods.risk_models import own_classifier
 from selective_labels.own_code import blamed
+from selective_labels.simulation.rule import AUTOMATIC
 from selective_labels.tables.table import Table
 from selective_labels.training.fitted import Fitted
 
@@ -30,7 +31,7 @@ def simulate_cases(study: Study, replicate: int) -> pd.DataFrame:
 
 def split_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame:
     """Mark a random share of each judge's cases for training, and drop what no model may see."""
-    judge = log["judge"].to_numpy()
+    judge = log["judge"].to_numpy() - min(log["judge"].min(), 0)  # a rule is a judge of its own
     order = np.argsort(judge + study.rng(replicate, SPLIT).random(len(log)))
     caseload = np.bincount(judge)
     place = np.empty(len(log), dtype=int)
@@ -66,6 +67,9 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
         "features": study.feature_names,
         "strata": "court" if "court" in test else None,
         "cluster": "case" if "case" in test else None,
+        "automatic": AUTOMATIC if (test["judge"] == AUTOMATIC).any() else None,
+        "incumbent": "incumbent" if study.simulation.rule_cutoffs else None,
+        "date": "date" if len(study.simulation.rule_cutoffs or []) > 1 else None,
         "lenient": test.loc[test["lenient"], "judge"].unique() if "lenient" in test else None,
     }
     study.start(replicate, ESTIMATE)
@@ -80,7 +84,7 @@ def curves_beside_truth(study: Study, log: DecisionLog, would_fail: np.ndarray) 
     truth, tables = cases.ranking.failure_curve(would_fail[cases.row]), []
     for given in study.methods:
         method = resolve(given, would_fail).given(study.method_parameters)
-        fit = method.fit(cases) if log.has_people or not method.needs_people else NoAnswer()
+        fit = method.fit(cases) if method.suits(log) else NoAnswer()
         curve = fit.curve(rates)
         point = curve.acceptance_rate.round(1) if method.own_rates else curve.acceptance_rate
         low, high = curve.limits(study.confidence)

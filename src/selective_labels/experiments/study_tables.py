@@ -38,6 +38,7 @@ def _coverage(rows: pd.DataFrame) -> dict[str, float]:
         "assignment_p_below_05": (logs["assignment_p"] < 0.05).mean(),
         "warns_without_strata": (logs["pooled_assignment_p"] < 0.01).mean(),
         **{f"{check}_alarms": logs[check].mean() for check in QUIET_CHECKS},
+        **logs.filter(regex="_(coverage|error|width|wins)$|^rule_").mean(),
     }
 
 

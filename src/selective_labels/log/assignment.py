@@ -77,6 +77,8 @@ def _of_columns(log: DecisionLog) -> Iterator[tuple[str, Imbalance | None]]:
         if not np.array_equal(group.codes, decisions.decision_maker)
     }
     numbers = {} if decisions.amount is None else {"the amount asked for": decisions.amount}
+    if log.incumbent:
+        numbers[repr(log.incumbent.name)] = log.incumbent.score.risk
     for name, column in log.features.items():
         if column.dtype == "category":
             categories.setdefault(str(name), column.array)

@@ -48,7 +48,8 @@ class CellSums:
         return np.maximum(by_case, np.einsum("fc,cf->f", rows, self._cluster_products @ rows.T))
 
     def independent_variance(self, influence: np.ndarray) -> np.ndarray:
-        rows, layers = np.reshape(influence, (-1, *self.totals.shape)), range(len(self.weights))
+        rows = np.reshape(influence, (-1, *self.totals.shape))
+        layers = [layer for layer in range(len(self.weights)) if rows[:, layer].any()] or [0]
         terms = (
             (rows[:, i] * rows[:, j]) @ self.products(i, j) for i, j in product(layers, layers)
         )

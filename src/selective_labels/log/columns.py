@@ -13,7 +13,7 @@ from selective_labels.log.options import LogOptions
 from selective_labels.log.trial import Trial, read_draws
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
+from selective_labels.tables.text import BLANKS, folded
 
 MAX_GROUPS = 200
 
@@ -49,10 +49,12 @@ class Score:
 def read_scores(table: Table, options: LogOptions) -> dict[str, Score]:
     safer = dict.fromkeys(options.score, options.higher_is_safer)
     safer |= dict.fromkeys(options.safety_score, True)
-    return {str(name): _score(table, name, safer[name], options.missing_score) for name in safer}
+    return {
+        str(name): read_score(table, name, safer[name], options.missing_score) for name in safer
+    }
 
 
-def _score(table: Table, name: Column, higher_is_safer: bool, missing_score: str) -> Score:
+def read_score(table: Table, name: Column, higher_is_safer: bool, missing_score: str) -> Score:
     values = table.numbers(name, allow_missing=True)
     risk = -values if higher_is_safer else values
     if (unscored := np.isnan(risk)).any():
@@ -78,17 +80,39 @@ def _precision(column: pd.Series) -> type[np.floating]:
 
 
 def read_decision_makers(table: Table, options: LogOptions) -> tuple[np.ndarray, list[str]]:
-    """Each case's decision-maker, and their names. With none named, all cases are one caseload."""
-    if options.decision_maker is None:
+    """Each case's decision-maker, and the people's names. The number after theirs is a rule's."""
+    if (column := options.decision_maker) is None:
         return np.zeros(len(table), dtype=np.int8), []
-    makers = table.names(options.decision_maker)
+    rules = {folded(value): value for value in options.automatic}
+    makers = table.names(column, allow_missing=bool(rules.keys() & BLANKS))
+    if rules:
+        return _people_then_rule(makers, rules, column)
     if len(makers.categories) < 2 and not options.lenient:
         raise InputError(
-            f"Column {options.decision_maker!r} has only one decision-maker, "
-            f"{makers.categories[0]!r}. The comparison needs several, who differ in leniency. "
-            "Leave out `decision_maker` for all that can be had without."
+            f"Column {column!r} has only one decision-maker, {makers.categories[0]!r}. The "
+            "comparison needs several, who differ in leniency. Leave out `decision_maker` for all "
+            "that can be had without, or name a rule as `automatic`."
+        )
+    cases = np.bincount(makers.codes)
+    if cases.max() > len(table) / 2 and not options.lenient:
+        table.notes.append(
+            f"{makers.categories[cases.argmax()]!r} decided {cases.max() / len(table):.0%} of the "
+            "cases. If that is a rule and no person, name it as `automatic`, and its score as "
+            "`incumbent`: as it stands, its cases are taken to be like everyone's."
         )
     return makers.codes, list(makers.categories)
+
+
+def _people_then_rule(
+    makers: pd.Categorical, rules: dict[str, object], column: Column
+) -> tuple[np.ndarray, list[str]]:
+    known = {folded(name) for name in makers.categories}
+    for key in sorted(rules.keys() - known - BLANKS):
+        hint = suggestion(rules[key], makers.categories)
+        raise InputError(f"automatic: no case in {column!r} has {rules[key]!r}. {hint}")
+    people = [name for name in makers.categories if folded(name) not in rules]
+    codes = makers.set_categories(people).codes
+    return np.where(codes < 0, len(people), codes.astype(np.int32)), people
 
 
 def find_people(names: list[object], known: list[str]) -> np.ndarray:

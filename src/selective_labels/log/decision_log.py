@@ -12,6 +12,8 @@ from selective_labels.log import columns
 from selective_labels.log.columns import Score
 from selective_labels.log.decisions import Caseloads, Decisions
 from selective_labels.log.features import FeatureEncoder
+from selective_labels.log.incumbent import Incumbent
+from selective_labels.log.keys import paired, renumber
 from selective_labels.log.leniency import HeldOutLeniency, Leniency
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
@@ -23,6 +25,11 @@ from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
 VETO_SHARE = 0.25
+
+
+def apart_from_rule(stratum: np.ndarray, by_person: np.ndarray) -> np.ndarray:
+    """A rule's cases are unlike those referred to people, so they get strata of their own."""
+    return renumber(paired(stratum, by_person, 2))[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +51,8 @@ class DecisionLog(Memo):
     row: np.ndarray | slice  # each case's position in the user's table
     ignored: np.ndarray  # these two mark the rows of that table that are not cases
     too_young: np.ndarray
+    incumbent: Incumbent | None = None
+    is_ruled: bool = False  # some cases were decided by a rule
 
     @classmethod
     def read(cls, table: Table, options: LogOptions, tiebreak: Column | None = None) -> Self:
@@ -60,20 +69,25 @@ class DecisionLog(Memo):
         tiebreaks = (
             [] if tiebreak is None else [rows.table.names(tiebreak, allow_missing=True).codes]
         )
-        return log._take(log._canonical_order(tiebreaks))
+        return log.take(log._canonical_order(tiebreaks))
 
     @classmethod
     def _of_rows(cls, rows: Rows, options: LogOptions) -> Self:
         table = rows.table
         maker, names = columns.read_decision_makers(table, options)
         stratum = columns.read_strata(table, options)
+        state, trial = columns.read_outcomes(table, options, rows.accepted)
+        by_person, incumbent = maker < len(names), None
+        if options.incumbent is not None:
+            incumbent = Incumbent.read(rows, options, state, ~by_person, stratum)
         periods, matured = None, options.matures_after is not None
         if rows.date is not None:
-            periods = Periods.of(rows.date, options.period, stratum, matured)
-        state, trial = columns.read_outcomes(table, options, rows.accepted)
+            compared = by_person if options.automatic and names else slice(None)
+            periods = Periods.of(rows.date, options.period, stratum, matured, compared)
+            stratum = periods.within(stratum)
         decisions = Decisions(
             decision_maker=maker,
-            stratum=periods.within(stratum) if periods else stratum,
+            stratum=apart_from_rule(stratum, by_person) if options.automatic else stratum,
             state=state,
             cluster=columns.read_clusters(table, options),
             amount=columns.read_amounts(table, options),
@@ -92,6 +106,8 @@ class DecisionLog(Memo):
             row=np.flatnonzero(~left_out) if left_out.any() else slice(None),
             ignored=rows.ignored,
             too_young=rows.too_young,
+            incumbent=incumbent,
+            is_ruled=bool(options.automatic or (not names and incumbent and incumbent.explains)),
         )
 
     def __len__(self) -> int:
@@ -100,6 +116,16 @@ class DecisionLog(Memo):
     @property
     def has_people(self) -> bool:
         return bool(self.decision_makers)
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether some cases were decided by a rule whose score is known."""
+        return self.is_ruled and self.incumbent is not None
+
+    @cached_property
+    def peoples_parts(self) -> np.ndarray:
+        """Marks the parts of `held_out` that a rule did not decide. With no people, all of them."""
+        return (self.held_out.decision_maker < len(self.decision_makers)) | (not self.has_people)
 
     @property
     def caseloads(self) -> Caseloads:
@@ -118,7 +144,7 @@ class DecisionLog(Memo):
         """The group behind contraction and the bounds."""
         if len(self.named_lenient):
             return LenientGroup.named(self.held_out, self.named_lenient)
-        return LenientGroup.for_bounds(self.held_out)
+        return LenientGroup.for_bounds(self.held_out, self.held_out.cases @ self.peoples_parts)
 
     @cached_property
     def veto_group(self) -> LenientGroup:
@@ -159,6 +185,7 @@ class DecisionLog(Memo):
             self.decisions.cluster,
             *(group.codes for group in self.groups.values()),
             self.decisions.amount,
+            self.incumbent and self.incumbent.score.risk,
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
             *tiebreaks,
         ]
@@ -167,7 +194,7 @@ class DecisionLog(Memo):
         first = keys[0][order]
         return order if np.all(first[1:] > first[:-1]) else np.lexsort(keys[::-1])
 
-    def _take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray) -> Self:
         return replace(
             self,
             decisions=self.decisions.take(rows),
@@ -176,5 +203,6 @@ class DecisionLog(Memo):
             groups={name: group[rows] for name, group in self.groups.items()},
             periods=self.periods and self.periods.take(rows),
             trial=self.trial and self.trial.take(rows),
+            incumbent=self.incumbent and self.incumbent.take(rows),
             row=rows if isinstance(self.row, slice) else self.row[rows],
         )

@@ -34,13 +34,12 @@ class LenientGroup:
         return cls._down_to(parts, _leniency_at(parts, [share])[0])
 
     @classmethod
-    def for_bounds(cls, parts: HeldOutLeniency) -> Self:
-        """The top tenth of cases, or less in a large log.
+    def for_bounds(cls, parts: HeldOutLeniency, cases: int) -> Self:
+        """The top tenth of the people's `cases`, or less in a large log.
 
         It shrinks further if a few people hide so much less than the rest that this clearly
         narrows the bounds: someone who accepts everything shows the truth.
         """
-        cases = parts.cases.sum()
         usual = np.clip(1000 / cases, 0.03, 0.1)
         smaller = [s for s in usual / 2.0 ** np.arange(1, 20) if s * cases >= SMALLEST_CORE]
         best, *others = (cls._down_to(parts, c) for c in _leniency_at(parts, [usual, *smaller]))

@@ -14,6 +14,7 @@ Values = Annotated[list[Any], BeforeValidator(as_list)]
 VALUES = "Decisions and outcomes"
 SCORES = "Other scores, and models to fit"
 CASES = "How cases were dealt, and what they weigh"
+RULES = "If a rule decides some cases"
 DATES = "Dates"
 TRIALS = "Swap sets and trials"
 RESULTS = "What to report"
@@ -90,6 +91,18 @@ class LogOptions(Settings):
         column("What each case asked for. Rates are then shares of its total.", CASES),
     ] = None
 
+    automatic: Annotated[
+        Values,
+        About(
+            'A `decision_maker` that is a rule and no person, such as SYSTEM; "" for empty cells.',
+            RULES,
+            needs="decision_maker",
+        ),
+    ] = Field([])
+    incumbent: Annotated[
+        Column | None, column("The score that was in use, in either direction.", RULES)
+    ] = None
+
     date: Annotated[
         Column | None, column("When it was decided. People are compared within periods.", DATES)
     ] = None
@@ -139,6 +152,7 @@ class LogOptions(Settings):
         results = self._results()
         refuse_overlap(self.features, "a feature", results, "a record of the decision or outcome")
         refuse_overlap(self.scores, "a score", results[:2], "the decision or outcome")
+        refuse_overlap(as_list(self.incumbent), "the incumbent", results, "a record of the result")
         refuse_overlap(self.safety_score, "a safety score", self.score, "a score already")
         refuse_overlap(
             as_list(self.amount), "the amount", results, "the decision, maker or outcome"
@@ -152,6 +166,9 @@ class LogOptions(Settings):
             needed = about.needs
             if needed and getattr(self, option) not in (None, []) and getattr(self, needed) is None:
                 raise ValueError(f"`{option}` needs `{needed}`.")
+        rules = set(map(folded, self.automatic))
+        if both := [name for name in self.lenient if folded(name) in rules]:
+            raise ValueError(f"{both[0]!r} is `automatic`, so it can't be `lenient`.")
         ignored = set(map(folded, self.ignore_decisions))
         if both := [value for value in self.accepted + self.rejected if folded(value) in ignored]:
             raise ValueError(f"The decision {both[0]!r} is under `ignore_decisions` as well.")

@@ -4,7 +4,7 @@ When staff and applicants both change, someone who worked in good times looks le
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -23,12 +23,17 @@ class Periods:
 
     @classmethod
     def of(
-        cls, date: np.ndarray, length: Period | None, stratum: np.ndarray, matured: bool
+        cls,
+        date: np.ndarray,
+        length: Period | None,
+        stratum: np.ndarray,
+        matured: bool,
+        compared: Any,
     ) -> Self:
-        """By default the shortest that leaves enough cases to compare: it lets in least drift."""
+        """By default the shortest that leaves enough cases `compared`: it lets in least drift."""
         month = date.astype("datetime64[M]").astype(np.int32) + 1970 * 12
         for periods in (cls(choice, month, matured) for choice in ([length] if length else MONTHS)):
-            crossed = periods.within(stratum)
+            crossed = periods.within(stratum)[compared]
             if np.median(np.bincount(crossed)[crossed]) >= FEWEST_CASES:
                 break
         return periods

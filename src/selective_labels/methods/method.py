@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from selective_labels.log.cases import Cases
+from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.curve import Curve
 
 # What a curve stands for. Callers go by this, never by a method's name.
@@ -21,19 +22,10 @@ class Fit(ABC):
     """A method, fitted to one model's cases."""
 
     warnings: tuple[str, ...] = ()  # sentences for the reader of the result
-    has_risk = False
 
     @abstractmethod
     def curve(self, rates: np.ndarray) -> Curve:
         """Failure rates at those of `rates` where the method is defined."""
-
-    def risk(self) -> np.ndarray:
-        """Each case's chance of failure, given all that is known of it. Only if `has_risk`."""
-        raise NotImplementedError
-
-    def risk_if_rejected(self, positions: np.ndarray, confidence: float) -> np.ndarray:
-        """Three rows: at the fit, and at each end of its interval for all rejects' failures."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -45,6 +37,7 @@ class Method:
     default: bool = False  # run by `evaluate` unless told otherwise; must be quick on large logs
     own_rates: bool = False  # reports at the people's rates, not at those asked for
     needs_people: bool = False  # can't be had from a log that names no decision-makers
+    reads_rule: bool = False  # unless a rule decided it, by a known score
     precedence: int = 0  # the best estimate is the highest above 0 that gives a curve
     passed_check: str = ""  # if it checks its own fit: what to say when nothing is wrong
     takes: Callable[[str], bool] = lambda parameter: False
@@ -55,6 +48,9 @@ class Method:
         """The method of a plain function, under that function's name."""
         takes = partial(takes_keyword, function, 2)
         return cls(function.__name__, label, partial(_Calls, function), takes=takes, **traits)
+
+    def suits(self, log: DecisionLog) -> bool:
+        return log.has_people or not self.needs_people or (self.reads_rule and log.has_rule)
 
     def given(self, parameters: Mapping[str, Any]) -> "Method":
         """With those of `parameters` that it takes."""
@@ -81,8 +77,7 @@ class NoAnswer(Fit):
 
 def fit_all(methods: list[Method], cases: Cases) -> dict[Method, Fit]:
     """Those of the methods that this log allows."""
-    usable = [method for method in methods if cases.log.has_people or not method.needs_people]
-    return {method: method.fit(cases) for method in usable}
+    return {method: method.fit(cases) for method in methods if method.suits(cases.log)}
 
 
 class _Calls(Fit):

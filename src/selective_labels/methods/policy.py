@@ -43,10 +43,11 @@ class Gain(NamedTuple):
 
 
 class Mean(NamedTuple):
-    """Of `table`, over all cases or those of a group."""
+    """Of `table`, over all cases or those of a group. It may multiply one of the tally's values."""
 
     table: Table
     among: Hashable = None
+    of: str | None = None
 
     def __neg__(self) -> "Mean":
         return self._replace(table=-self.table)
@@ -86,7 +87,8 @@ class Tally:
     """Cells that none of the `policies` splits.
 
     `edges` are further positions at which runs start. `kind` is class · STATES + state, if cases
-    have classes. `samples` are weights by which some cases stand for others.
+    have classes. `samples` are weights by which some cases stand for others. `values`, such as
+    money, can be summed in place of the cases' own weights.
     """
 
     def __init__(
@@ -97,24 +99,30 @@ class Tally:
         kind: np.ndarray | None = None,
         classes: int = 1,
         samples: Mapping[Hashable, np.ndarray] | None = None,
+        values: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self.cases, policies = cases, list(policies)
         scores = np.hstack([[], *(p.cutoff.score for p in policies if p.cutoff)])
         ends = [np.searchsorted(cases.score, scores, side) for side in ("left", "right")]
         self.edges = np.unique(np.concatenate([[0, len(cases), *edges], *ends]))
         self._shape = (runs := len(self.edges) - 1), classes, STATES
-        groups = {p.among: cases.weights_in(p.among) for p in policies if p.among}
-        layers = {None: cases.weight, **groups, **(samples or {})}
-        self._layer = {among: place for place, among in enumerate(layers)}
+        groups = {p.among: p.among.weight[cases.part] for p in policies if p.among}
+        layers: dict[tuple[Hashable, str | None], np.ndarray | None] = {}
+        for of, value in {None: cases.weight, **(values or {})}.items():
+            layers[None, of] = value
+            layers |= {(g, of): w if value is None else w * value for g, w in groups.items()}
+        layers |= {(among, None): weight for among, weight in (samples or {}).items()}
+        self._layer = {key: place for place, key in enumerate(layers)}
         run = np.repeat(np.arange(runs, dtype=np.int32), np.diff(self.edges))
         cell = paired(run, cases.state if kind is None else kind, classes * STATES)
         self.sums = CellSums(cell, runs * classes * STATES, cases.cluster, *layers.values())
 
-    def totals(self, among: Hashable = None) -> np.ndarray:
-        return self.sums.totals[self._layer[among]].reshape(self._shape)
+    def totals(self, among: Hashable = None, of: str | None = None) -> np.ndarray:
+        return self.sums.totals[self._layer[among, of]].reshape(self._shape)
 
-    def squares(self, among: Hashable = None) -> np.ndarray:
-        return self.sums.products(self._layer[among], self._layer[among]).reshape(self._shape)
+    def squares(self, among: Hashable = None, of: str | None = None) -> np.ndarray:
+        layer = self._layer[among, of]
+        return self.sums.products(layer, layer).reshape(self._shape)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -123,10 +131,10 @@ class Tally:
     def sum(self, values: np.ndarray | None) -> np.ndarray:
         return self.sums.sum(values).reshape(self._shape)
 
-    def mean(self, table: Table, among: Hashable = None) -> Any:
-        totals = self.totals(among)
+    def mean(self, table: Table, among: Hashable = None, of: str | None = None) -> Any:
         table = np.broadcast_to(table, (*np.shape(table)[:-3], *self._shape))
-        return table.reshape(*table.shape[:-3], -1) @ totals.ravel() / totals.sum()
+        total = table.reshape(*table.shape[:-3], -1) @ self.totals(among, of).ravel()
+        return total / self.totals(among).sum()
 
     def accepts(self, policy: Policy) -> Table:
         """Each cell's share accepted."""
@@ -146,7 +154,7 @@ class Tally:
     def expected(self, among: Hashable = None) -> np.ndarray:
         if not (totals := self.totals(among))[..., IS_UNKNOWN > 0].any():
             return IS_FAILED
-        weight = self.sums.weights[self._layer[among]]
+        weight = self.sums.weights[self._layer[among, None]]
         failures = self.sum(self.cases.expected_failed * (1 if weight is None else weight))
         return failures / np.maximum(totals, 1e-300)
 
@@ -181,26 +189,29 @@ class Tally:
 
     def gain(self, policy: Policy, baseline: Policy, confidence: float) -> Gain:
         """Fewer failures than the baseline has, paired with it."""
-        more = 0 if policy.among is baseline.among else self.quota_variance(policy.among)
+        same_cases = policy.among is baseline.among
+        more = 0 if same_cases else self.quota_variance(policy.among, policy.marginal)
         limits = (self.limit(self.saved(policy, baseline, s), s, confidence, more) for s in (-1, 1))
         return Gain(self.failure_rate(baseline) - self.failure_rate(policy), *limits)
 
-    def limit(self, means: list[Mean], side: int, confidence: float, more: float = 0) -> np.ndarray:
+    def limit(self, means: list[Mean], side: int, confidence: float, more: Table = 0) -> np.ndarray:
         """With `more` variance, and two failures' worth, which keeps a handful from deciding."""
         groups = dict.fromkeys(mean.among for mean in means)
         cases, units = np.min([self.size(among) for among in groups], axis=0)
         error = np.sqrt(self.variance(means) + more + 2 / cases**2)
         return self.value(means) + side * critical_value(confidence, units) * error
 
-    def quota_variance(self, group: LenientGroup | None = None) -> float:
+    def quota_variance(self, group: LenientGroup | None = None, offset: Table = 0) -> Any:
         """An allowance for people who fill a quota, which no log can rule out.
 
         Luck that would have moved their acceptance rate by d moves their standard instead. That
-        adds d·(m − b) failures, where their accepted cases fail at the rate b and their last at m.
+        adds d·(m − b) failures, where their last cases fail at the rate m. b is the rate of all
+        that they accept or, if higher, that of the cases by which a policy would `offset` d.
         """
         b = self.failure_rate(PEOPLE) / self.acceptance_rate(PEOPLE)
-        moved = IS_ACCEPTED * (MARGINAL_ODDS * b / (1 + (MARGINAL_ODDS - 1) * b) - b)
-        return self.variance([Mean(moved), *([-Mean(moved, group)] if group else [])]).item()
+        m = MARGINAL_ODDS * b / (1 + (MARGINAL_ODDS - 1) * b)
+        moved = IS_ACCEPTED * np.maximum(m - np.maximum(b, offset), 0)
+        return self.variance([Mean(moved), *([-Mean(moved, group)] if group else [])])
 
     def value(self, means: list[Mean]) -> Any:
         return sum(self.mean(*mean) for mean in means)
@@ -209,32 +220,26 @@ class Tally:
         """Figures × layers × runs × classes × states. A mean's is (table − mean) / total weight."""
         figures = np.broadcast_shapes((1, *self._shape), *(np.shape(m.table) for m in means))[0]
         influence = np.zeros((figures, len(self._layer), *self._shape))
-        for table, among in means:
-            influence[:, self._layer[among]] += table
-        for among, layer in self._layer.items():
-            influence[:, layer] -= by_figure(self.mean(influence[:, layer], among))
-            influence[:, layer] /= self.totals(among).sum()
+        for among in dict.fromkeys(mean.among for mean in means):
+            own, total = [mean for mean in means if mean.among is among], self.totals(among).sum()
+            for mean in own:
+                influence[:, self._layer[among, mean.of]] += mean.table / total
+            influence[:, self._layer[among, None]] -= by_figure(self.value(own)) / total
         return influence
 
     def variance(self, means: list[Mean]) -> np.ndarray:
         """It allows for a lenient group's having been chosen from these same decisions."""
         influence = self.influence(means)
         variance = self.sums.variance(influence)
-        for among, layer in self._layer.items():
+        accepted = self.sums.totals.reshape(-1, *self._shape) * IS_ACCEPTED / len(self.cases.log)
+        for among in dict.fromkeys(mean.among for mean in means):
             if isinstance(group := self.cases.group if among is None else among, LenientGroup):
-                accepted = (self.totals(among) * IS_ACCEPTED).ravel() / len(self.cases.log)
-                covariance = influence[:, layer].reshape(len(influence), -1) @ accepted
+                own = by_figure([key[0] is among for key in self._layer])
+                covariance = influence.reshape(len(influence), -1) @ (own * accepted).ravel()
                 variance += group.selection_noise * covariance**2
         return variance
 
     def size(self, among: Hashable = None) -> tuple[float, float]:
         """The effective numbers of cases and of independent units."""
-        return self._sizes[among]
-
-    @cached_property
-    def _sizes(self) -> dict[Hashable, tuple[float, float]]:
-        layers = np.array([self.sums.whole(layer) for layer in self._layer.values()])
-        sizes = zip(
-            self.sums.effective_cases(layers), self.sums.effective_units(layers), strict=True
-        )
-        return dict(zip(self._layer, sizes, strict=True))
+        whole = self.sums.whole(self._layer[among, None])
+        return self.sums.effective_cases(whole).item(), self.sums.effective_units(whole).item()

@@ -69,7 +69,10 @@ class Config(Settings):
     @model_validator(mode="after")
     def _check_true_gains(self) -> Self:
         """These studies need the whole population's results, which only `simulation` gives."""
-        for section, unsupported in (("coverage", ()), ("decisions", UNSUPPORTED)):
+        for section, unsupported in (
+            ("coverage", ()),
+            ("decisions", (*UNSUPPORTED, "rule_cutoffs")),
+        ):
             for name, changes in study.worlds.items() if (study := getattr(self, section)) else ():
                 with prefixed(f"{section}.worlds.{name}:"):
                     if "world" in changes:

@@ -25,6 +25,7 @@ LABELS = {"model_better": "Proven", "undecided": "Not proven", "humans_better": 
 HEADLINES = {
     "replace": "The model {} is proven to beat the people when it decides alone.",
     "veto": "Keep the people, and give the model {} a veto.",
+    "overlay": "Keep today's decisions, and let the model {} remove the riskiest accepted.",
     "failed_check": "Don't act on the model {} yet: a check has failed.",
     "worse": "Keep the people's decisions: the model {} does worse.",
     "plan": "Change nothing yet: this log proves no gain from the model {}, but a trial could.",
@@ -73,13 +74,17 @@ class Advice:
 
     @property
     def points(self) -> list[Paragraph]:
-        claims, wording = self.recommendation.claims, {"replace": self._replace, "veto": self._veto}
+        claims, wording = (
+            self.recommendation.claims,
+            {"replace": self._replace, "veto": self._veto, "overlay": self._overlay},
+        )
         points = [
             Paragraph(LABELS[claim.verdict], wording[policy](), cautions(claim))
             for policy, claim in claims.items()
         ]
         if self.replace["verdict"] == "undecided" and not claims["veto"].row["note"]:
-            points.reverse()
+            points[:2] = points[1::-1]
+        points.sort(key=lambda point: point.label != LABELS["model_better"])
         return [*points, Paragraph("Next step", self._next_step())]
 
     def _veto(self) -> str:
@@ -100,6 +105,19 @@ class Advice:
         if veto["fewer_failures_low"] > 0:
             return f"{text} But vetoing at random may do as well: the gain may be their own skill."
         return text
+
+    def _overlay(self) -> str:
+        row = self.recommendation.claims["overlay"].row
+        text = (
+            f"An overlay: of the cases accepted today, turn down {turned_down_by(self._rule(row))}."
+            f" That removes {row['removed_share']:.0%} of them, with {self._failures(row)} than if "
+            f"the cut-off of {self.audit._incumbent!r} were tightened to remove as many."
+        )
+        if row["verdict"] == "model_better":
+            return f"{text} This proves the overlay, and not that it is the better score alone."
+        return (
+            f"{text} But removing by lot may do as well." if row["fewer_failures_low"] > 0 else text
+        )
 
     def _replace(self) -> str:
         replace, swaps = self.replace, self.swaps
@@ -129,9 +147,13 @@ class Advice:
             f"{ratio(odds)} times ({ratio(low)} to {ratio(high)}) the odds of failing of accepted "
             "cases with the same score."
         )
-        if pd.isna(implied := self.swaps["implied_odds"]):
+        best, low, high = (self.swaps[f"implied_odds{end}"] for end in ("", "_low", "_high"))
+        if pd.isna(best) or not self.recommendation.estimates_hold:
             return text
-        return f"{text} The best estimate of that ratio is {ratio(implied)}, which is no proof."
+        return (
+            f"{text} The best estimate of that ratio is {ratio(best)} ({ratio(low)} to "
+            f"{ratio(high)}), which is no proof."
+        )
 
     def _next_step(self) -> str:
         if self.recommendation.ground == "failed_check":

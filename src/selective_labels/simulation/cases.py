@@ -1,5 +1,6 @@
 """Draw a world's cases, their outcomes and the judges' decisions."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,14 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from selective_labels.errors import InputError, require_choice
+from selective_labels.simulation import rule
 from selective_labels.simulation.bench import Bench, court_position, draw_bench
-from selective_labels.simulation.lender import as_extract, lender_world
+from selective_labels.simulation.lender import (
+    as_extract,
+    as_scorecard_extract,
+    lender_world,
+    scorecard_world,
+)
 from selective_labels.simulation.world import World
 
 FIRST_DAY = np.datetime64("2021-01-01")
@@ -20,15 +27,20 @@ def simulate(seed: int = 0, *, extract: str | None = None, **parameters: Any) ->
 
     Columns: `judge`; `x`, which a model may use; `z`, seen only by the judge; `w`, seen by nobody;
     `accepted`; `failed`, missing when rejected; `would_fail`, the outcome of every case; and
-    `case`, `court`, `date` and `amount` when the world has them. `extract="lender"` gives a
-    lender's world and columns instead. Any key of `simulation` in config.yaml is a keyword here.
+    `case`, `court`, `date`, `amount`, `incumbent` and `challenger` when the world has them. A
+    rule's `judge` is −1. `extract="lender"` gives a lender's world and columns instead, and
+    `"scorecard"` one where a rule decides first. Any key of `simulation` in config.yaml is a
+    keyword here.
     """
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
     rng = np.random.default_rng(seed)
     if extract is None:
         return draw_log(World.checked(parameters), rng).drop(columns="lenient")
-    require_choice("extract", extract, ["lender"])
+    require_choice("extract", extract, ["lender", "scorecard"])
+    if extract == "scorecard":
+        world = scorecard_world(parameters)
+        return as_scorecard_extract(draw_log(world, rng), world, rng)
     world = lender_world(parameters)
     return as_extract(draw_log(world, rng), world, rng)
 
@@ -41,6 +53,7 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     # A stream for each quantity, so that a sweep's points share what the parameter leaves alone.
     for_bench, for_x, for_z, for_w, for_outcome, for_noise = rng.spawn(6)
     for_time, for_lag, for_amount = rng.spawn(3)
+    (for_scores,) = rng.spawn(1) if world.rule_cutoffs else (rng,)
     bench = bench or draw_bench(world, for_bench)
     judge = np.repeat(np.arange(world.judges), bench.caseload)
     court = bench.court[judge]
@@ -61,7 +74,15 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
         angle = np.radians(world.lenient_angle)
         own_view = expit(np.cos(angle) * x + np.sin(angle) * z)
         judged_risk = np.where(bench.lenient[judge], own_view, judged_risk)
-    accepted = decide(world, bench, judge, judged_risk)
+    lenient, scores = bench.lenient[judge], {}
+    if world.rule_cutoffs is None:
+        accepted = decide(world, bench, judge, judged_risk)
+    else:
+        scores = rule.scores(world, x, w, for_scores.standard_normal((2, len(x)))[:, case])
+        judge, accepted = _rule_first(
+            world, bench, judge, judged_risk, scores["incumbent"], z, time
+        )
+        lenient &= judge != rule.AUTOMATIC
 
     log = pd.DataFrame(
         {
@@ -72,7 +93,8 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
             "accepted": accepted.astype(int),
             "failed": np.where(accepted, would_fail, np.nan),
             "would_fail": would_fail.astype(int),
-            "lenient": bench.lenient[judge],
+            "lenient": lenient,
+            **scores,
         }
     )
     if world.judges_per_case > 1:
@@ -88,7 +110,7 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
         unrelated = np.sqrt(1 - world.amount_risk**2) * for_amount.standard_normal(len(x))[case]
         size = world.amount_spread * (world.amount_risk * x + unrelated)
         log["amount"] = np.ceil(MEDIAN_AMOUNT * np.exp(size))
-    return log
+    return log[judge != rule.AUTOMATIC].reset_index(drop=True) if world.referred_only else log
 
 
 def decide(world: World, bench: Bench, judge: np.ndarray, risk: np.ndarray) -> np.ndarray:
@@ -98,7 +120,29 @@ def decide(world: World, bench: Bench, judge: np.ndarray, risk: np.ndarray) -> n
 
 def seen_log_odds(world: World, x: np.ndarray, z: np.ndarray) -> np.ndarray:
     """The part of the log-odds of failure that a judge can see."""
-    return world.beta_x * x + world.beta_z * z * (1 + world.interaction * np.tanh(x))
+    felt = (
+        x - world.flattening * np.maximum(x - world.rule_cutoffs[-1], 0)
+        if world.rule_cutoffs
+        else x
+    )
+    return world.beta_x * felt + world.beta_z * z * (1 + world.interaction * np.tanh(x))
+
+
+def _rule_first(
+    world: World,
+    bench: Bench,
+    judge: np.ndarray,
+    judged_risk: np.ndarray,
+    incumbent: np.ndarray,
+    z: np.ndarray,
+    time: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Who decides each case, and how. Judges keep their rates under each cut-off."""
+    turn, accepted, referred = rule.decide(world, incumbent, z, time)
+    for rows in (np.flatnonzero(referred & (turn == t)) for t in np.unique(turn[referred])):
+        sitting = replace(bench, caseload=np.bincount(judge[rows], minlength=world.judges))
+        accepted[rows] = decide(world, sitting, judge[rows], judged_risk[rows])
+    return np.where(referred, judge, rule.AUTOMATIC), accepted
 
 
 def _first_hearings(world: World, bench: Bench, judge: np.ndarray) -> np.ndarray | slice:
@@ -132,7 +176,7 @@ def _apply_threshold(bench: Bench, judge: np.ndarray, risk: np.ndarray) -> np.nd
     """Each judge's limit is the quantile of their court's risks at their rate."""
     limit = np.empty(len(bench.rate))
     case_court = bench.court[judge]
-    for court in np.unique(bench.court):
+    for court in np.unique(bench.court[bench.caseload > 0]):
         sitting = bench.court == court
         limit[sitting] = np.quantile(risk[case_court == court], bench.rate[sitting])
     return risk <= limit[judge]

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from selective_labels.errors import InputError
+from selective_labels.simulation.rule import AUTOMATIC
 from selective_labels.simulation.world import World
 
 # Defaults are rare, and officers know something that the model doesn't, but are noisy.
@@ -29,6 +30,13 @@ LENDER = {
     "amount_spread": 0.7,
     "amount_risk": 0.2,
     "failure_lag": 180,
+}
+# A scorecard decides five cases in six. Its cut-off is tightened once, and `pd` knows more than it.
+SCORECARD = {
+    **{"judges": 16, "cases_per_judge": 3750, "min_rate": 0.3, "max_rate": 0.8, "rate_step": 0.01},
+    **{"beta_x": 0.9, "beta_w": 0.45, "beta_z": 0.7, "intercept": -2.7, "outcome_rule": "random"},
+    **{"decision_rule": "threshold", "rule_cutoffs": [0.65, 0.55], "rule_band": 0.25},
+    **{"incumbent_noise": 0.35, "challenger_noise": 0.2, "days": 1461, "amount_spread": 0.6},
 }
 UNDECIDED_PER_DECIDED = 0.08
 MAX_DEBT_TO_INCOME = 0.6
@@ -71,6 +79,38 @@ def as_extract(log: pd.DataFrame, world: World, rng: np.random.Generator) -> pd.
     return extract.assign(branch=log["court"]) if "court" in log else extract
 
 
+def scorecard_world(changes: dict[str, Any]) -> World:
+    world = World.checked(SCORECARD | changes)
+    if None in (world.days, world.amount_spread, world.rule_cutoffs):
+        raise InputError("This extract needs days, amount_spread and rule_cutoffs. Keep them.")
+    return world
+
+
+def as_scorecard_extract(log: pd.DataFrame, world: World, rng: np.random.Generator) -> pd.DataFrame:
+    log = log.iloc[rng.permutation(len(log))].sort_values("date", kind="stable", ignore_index=True)
+    officers = ["SYSTEM" if judge == AUTOMATIC else f"U{judge + 1:02}" for judge in log["judge"]]
+    known = world.beta_x**2 + world.beta_w**2
+    share = known / (known + world.challenger_noise**2 + 1e-12)  # of the challenger that is signal
+    hidden = world.beta_z**2 + known * (1 - share)
+    extract = pd.DataFrame(
+        {
+            "application_id": [f"A{row + 1:06}" for row in log.index],
+            "date": log["date"],
+            "officer": officers,
+            "region": rng.choice(list(REGIONS), len(log), p=list(REGIONS.values())),
+            "amount": 100 * np.ceil(log["amount"] / 100).astype(int),
+            **_features(log["x"].to_numpy(), rng),
+            "days_overdrawn": np.round(8 * np.exp(0.5 * log["w"])).astype(int),
+            "scorecard": np.floor(600 - 40 * log["incumbent"]).astype(int),
+            "pd": _mean_chance(world.intercept + share * log["challenger"], hidden).round(5),
+            "decision": np.where(log["accepted"], "approved", "declined"),
+            "defaulted": log["failed"],
+            "would_default": log["would_fail"],
+        }
+    )
+    return extract.assign(branch=log["court"]) if "court" in log else extract
+
+
 def _features(x: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Three independent traits whose sum is X, so that a model trained on them can match `pd`."""
     noise = rng.standard_normal((3, len(x)))
@@ -95,6 +135,9 @@ def _decision_codes(
 
 
 def _default_probability(x: np.ndarray, world: World) -> np.ndarray:
-    """The chance of failure given X, by the probit approximation to a logistic-normal mean."""
-    hidden_variance = world.beta_z**2 + world.beta_w**2
-    return expit((world.intercept + world.beta_x * x) / np.sqrt(1 + np.pi / 8 * hidden_variance))
+    return _mean_chance(world.intercept + world.beta_x * x, world.beta_z**2 + world.beta_w**2)
+
+
+def _mean_chance(log_odds: np.ndarray, hidden_variance: float) -> np.ndarray:
+    """By the probit approximation to a logistic-normal mean."""
+    return expit(log_odds / np.sqrt(1 + np.pi / 8 * hidden_variance))

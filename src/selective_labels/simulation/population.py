@@ -15,11 +15,18 @@ from scipy.special import expit, logit, ndtr
 
 from selective_labels.simulation.bench import Bench
 from selective_labels.simulation.cases import band, draw_log, seen_log_odds
+from selective_labels.simulation.rule import AUTOMATIC
 from selective_labels.simulation.world import World
 
 UNSUPPORTED = ("days", "lenient_angle")  # with these, a decision depends on more than the cell
+_DRIFTS = ("drift_x", "drift_z", "drift_w", "desks", "failure_lag")
 CASES, SCORE_BANDS, RISK_BANDS = 1_000_000, 200, 200
 RISKS = (np.arange(RISK_BANDS) + 0.5) / RISK_BANDS
+
+
+def is_known(world: World) -> bool:
+    """Dates do no harm if nothing but a rule's cut-off moves with them."""
+    return world.lenient_angle is None and not any(getattr(world, key) for key in _DRIFTS)
 
 
 @dataclass(frozen=True)
@@ -60,11 +67,26 @@ class Population:
         size = {"judges": judges, "cases_per_judge": CASES // judges, "caseload_spread": 0}
         size["judges_per_case"] = 1
         plain = {"x_levels": None, "lenient_cases": None, "decision_rule": "threshold"}
-        log = draw_log(world.model_copy(update=size | plain), rng)
-        x, court = log["x"].to_numpy(), log["judge"].to_numpy() % world.courts
+        latest = {
+            "rule_cutoffs": world.rule_cutoffs and world.rule_cutoffs[-1:],
+            "referred_only": False,
+        }
+        log = draw_log(world.model_copy(update=size | plain | latest), rng)
+        log["court"] = np.arange(len(log)) * judges // len(log) % world.courts
+        log = log[log["judge"] != AUTOMATIC] if world.referred_only else log
+        x, court, by_person = (
+            log["x"].to_numpy(),
+            log["court"].to_numpy(),
+            log["judge"] != AUTOMATIC,
+        )
         risk = expit(seen_log_odds(world, x, log["z"].to_numpy()))
         risk_band = np.minimum(risk * RISK_BANDS, RISK_BANDS - 1).astype(int)
-        score_band, scores = pd.factorize(band(x, world.x_levels or SCORE_BANDS), sort=True)
+        score = (
+            pd.qcut(log["challenger"], SCORE_BANDS).cat.codes
+            if world.rule_cutoffs
+            else band(x, world.x_levels or SCORE_BANDS)
+        )
+        score_band, scores = pd.factorize(score, sort=True)
         shape = (world.courts, len(scores), RISK_BANDS)
         cell = np.ravel_multi_index((court, score_band, risk_band), shape)
 
@@ -72,15 +94,19 @@ class Population:
             totals = np.bincount(cell, values, np.prod(shape)).reshape(shape)
             return totals / np.bincount(court)[:, None, None]
 
-        self._world, self._risks = world, by_cell(None).sum(axis=1)
-        self._amount = by_cell(log.get("amount"))
-        self._failures = by_cell(log["would_fail"] * log.get("amount", 1))
+        amount, by_rule = log.get("amount", np.ones(len(log))), ~by_person & (log["accepted"] == 1)
+        self._world, referred = world, by_cell(by_person).sum(axis=1)
+        self._risks = referred / np.maximum(referred.sum(axis=1, keepdims=True), 1e-300)
+        self._every, self._referred, self._by_rule = (
+            np.array([by_cell(amount * rows), by_cell(amount * rows * log["would_fail"])])
+            for rows in (1, by_person, by_rule)
+        )
         noisiest = world.noise_sd + world.noise_sd_range + max(world.noise_sd_slope, 0)
         self._limits = np.linspace(-4 * noisiest - 0.01, 1.01 + 4 * noisiest, 500)
         self._share_below = lru_cache(1000)(self._judged_risk_cdf)
 
     def everyone(self, bench: Bench) -> Accepted:
-        return self._accepted(bench, np.ones_like(self._risks))
+        return self._accepted(bench, self._every)
 
     def accepted_by(self, bench: Bench, weight: np.ndarray) -> Accepted:
         """If each court's cases were dealt to its judges in proportion to `weight`."""
@@ -100,14 +126,13 @@ class Population:
             for place, (sd, cdf) in enumerate(zip(noise, cdfs, strict=True)):
                 limits = np.interp(rates[kind == place], cdf, self._limits)
                 chance[court] += shares[kind == place] @ _chance_below(limits, sd) / shares.sum()
-        return self._accepted(bench, chance)
+        return self._accepted(bench, self._by_rule + self._referred * chance[:, None])
 
-    def _accepted(self, bench: Bench, chance: np.ndarray) -> Accepted:
+    def _accepted(self, bench: Bench, totals: np.ndarray) -> Accepted:
+        """`totals` holds an array of amounts, and one of failures."""
         cases = np.bincount(bench.court, bench.caseload)
-        weight = cases[:, None] * chance / (cases @ self._amount.sum(axis=(1, 2)))
-        return Accepted(
-            *(np.einsum("csr,cr->s", t, weight) for t in (self._amount, self._failures))
-        )
+        weight = cases / (cases @ self._every[0].sum(axis=(1, 2)))
+        return Accepted(*np.einsum("tcsr,c->ts", totals, weight))
 
     def _judged_risk_cdf(self, court: int, noise_sd: float) -> np.ndarray:
         return _chance_below(self._limits, noise_sd) @ self._risks[court]

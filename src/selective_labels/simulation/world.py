@@ -10,6 +10,10 @@ MAX_CASES = 100_000_000
 _NEEDED_BY = {
     "days": ("drift_x", "drift_z", "drift_w", "desks", "failure_lag"),
     "desks": ("drift_rate",),
+    "rule_cutoffs": (
+        *("rule_band", "incumbent_noise", "challenger_noise"),
+        *("flattening", "knock_out", "referred_only"),
+    ),
     "amount_spread": ("amount_risk",),
 }
 
@@ -82,6 +86,20 @@ class World(Settings):
     )
     amount_risk: float = Field(0, ge=-1, le=1, description="Correlation of log amount with X")
 
+    rule_cutoffs: list[float] | None = Field(
+        None, min_length=1, description="A rule decides first, with these cut-offs in turn"
+    )
+    rule_band: float = Field(0, ge=0, description="Cases this near its cut-off go to the judges")
+    incumbent_noise: float = Field(0, ge=0, description="The rule's score is X plus this noise")
+    challenger_noise: float = Field(0, ge=0, description="A new score sees X and W through this")
+    flattening: float = Field(
+        0, le=1, description="X loses this share of its slope past the cut-off"
+    )
+    knock_out: float = Field(
+        0, ge=0, lt=1, description="It also rejects this share, the worst in Z"
+    )
+    referred_only: bool = Field(False, description="Log only the cases that went to the judges")
+
     @property
     def cases(self) -> int:
         return self.judges * self.cases_per_judge + (self.lenient_cases or 0)
@@ -90,6 +108,7 @@ class World(Settings):
     def features(self) -> list[str]:
         """The columns that a model might be shown."""
         optional = {"court": self.courts > 1, "amount": self.amount_spread is not None}
+        optional |= dict.fromkeys(["incumbent", "challenger"], self.rule_cutoffs is not None)
         return ["x", "z", "w", *(name for name, present in optional.items() if present)]
 
     @model_validator(mode="after")
@@ -104,6 +123,12 @@ class World(Settings):
             raise ValueError(f"{self.desks} desks need more than {self.judges} judges.")
         if self.judges_per_case > 1 and (self.courts > 1 or self.days is not None):
             raise ValueError("Judges can't share cases in a world with courts or days.")
+        if len(self.rule_cutoffs or []) > 1 and self.days is None:
+            raise ValueError("Several rule_cutoffs need days to follow each other in.")
+        if self.referred_only and not self.rule_band:
+            raise ValueError(
+                "With no rule_band nothing is referred, so referred_only leaves no log."
+            )
         for switch, keys in _NEEDED_BY.items():
             for key in keys:
                 if getattr(self, key) and getattr(self, switch) is None:

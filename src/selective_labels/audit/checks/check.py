@@ -28,7 +28,12 @@ def p_text(p_value: float) -> str:
 
 # The checks that bear on a policy, by what its gain is based on. The bounds answer to them all.
 _OF_ANY_GAIN = {"score_leakage", "repeated_cases", "special_codes", "score_direction", "drift"}
-_BEARING_ON = {"known outcomes": {"random_assignment", *_OF_ANY_GAIN}, "trial": _OF_ANY_GAIN}
+_BEARING_ON = {
+    "known outcomes": {"random_assignment", *_OF_ANY_GAIN},
+    "trial": _OF_ANY_GAIN,
+    "accepted cases": _OF_ANY_GAIN,
+    "best estimate": {"random_assignment", "rule_explains", "selection_model_fit", "score_leakage"},
+}
 
 
 def failed(checks: list[Check], model: str, basis: str = "bounds") -> list[str]:

@@ -105,6 +105,9 @@ def _spread_p_value(cases: Cases, starts: np.ndarray, counts: np.ndarray) -> flo
     centred = parts.leniency - mean[stratum]
     leniency = centred[cases.part]
     variance = np.average(contrast**2, weights=size) * (parts.cases @ centred**2)
+    if cases.log.is_ruled:  # referred cases have scores of their own
+        weight = np.add.reduceat(leniency**2, starts)
+        variance = weight @ (contrast - weight @ contrast / (weight.sum() + 1e-300)) ** 2
     if cases.cluster is not None:
         sums = CellSums(np.repeat(np.arange(len(size)), size), len(size), cases.cluster, leniency)
         variance = max(variance, sums.variance(contrast)[0])

@@ -40,9 +40,11 @@ class Evidence:
 def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
     if log.has_people:
         found = [random_assignment(log, evidence), leniency_spread(log), lenient_caseload(log)]
-        found += [strata_comparison(log)] if log.caseloads.stratum.any() else []
+        strata = log.held_out.stratum[log.peoples_parts]
+        found += [strata_comparison(log)] if np.ptp(strata) else []
     else:
         found = [*map(without_people, ["random_assignment", "leniency_spread", "lenient_caseload"])]
+    found += [rule_explains(log)] if log.is_ruled or log.incumbent else []
     found += [drift(log, log.periods)] if log.periods else []
     return [*found, repeated_cases(log, evidence), special_codes(log)]
 
@@ -64,6 +66,27 @@ def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Che
         f"{verdict} assumes random assignment, and the log gives no reason to doubt it.",
         f"{verdict} assumes random assignment, so it may be wrong. {REMEDY}",
         found.p_value,
+    )
+
+
+def rule_explains(log: DecisionLog) -> Check:
+    """`statistic` is the share of the automatic decisions that no cut-off explains."""
+    if (incumbent := log.incumbent) is None:
+        return Check("rule_explains", "not_run", "This needs `incumbent`, the rule's own score.")
+    if np.isnan(incumbent.unexplained):
+        return Check("rule_explains", "not_run", "No decision-maker is named as `automatic`.")
+    moved = f", with {count(incumbent.changes, 'change')} over time," if incumbent.changes else ""
+    side = "low" if incumbent.score.higher_is_safer else "high"
+    return judged(
+        "rule_explains",
+        incumbent.explains,
+        f"Rejecting {side} values of {incumbent.name!r}{moved} explains "
+        f"{1 - incumbent.unexplained:.1%} of the {'automatic ' if log.is_ruled else ''}decisions.",
+        "So the rule knew nothing beyond it.",
+        "Something else decided the rest, so a best estimate is in doubt. If the cut-off differs "
+        "by product or has moved, give `strata` or `date`. Leave out any knock-outs with "
+        "`ignore_decisions`.",
+        incumbent.unexplained,
     )
 
 
@@ -89,8 +112,12 @@ def leniency_spread(log: DecisionLog) -> Check:
 
 
 def lenient_caseload(log: DecisionLog) -> Check:
-    parts, weight, cluster = log.held_out, log.lenient_group.weight, log.decisions.cluster
-    size = units = len(log) ** 2 / (parts.cases @ weight**2)
+    parts, weight, cluster = (
+        log.held_out,
+        log.lenient_group.weight * log.peoples_parts,
+        log.decisions.cluster,
+    )
+    size = units = (parts.cases @ weight) ** 2 / (parts.cases @ weight**2)
     if cluster is not None:
         units = CellSums(parts.of_case, len(weight), cluster, None).effective_units(weight)[0]
     members = len(np.unique(parts.decision_maker[weight > 0]))
@@ -109,8 +136,9 @@ def lenient_caseload(log: DecisionLog) -> Check:
 
 def strata_comparison(log: DecisionLog) -> Check:
     caseloads = log.caseloads
-    alone = int(caseloads.cases[~caseloads.has_colleagues].sum())
-    share = alone / len(log)
+    cases = caseloads.cases * (caseloads.decision_maker < len(log.decision_makers))
+    alone = int(cases[~caseloads.has_colleagues].sum())
+    share = alone / cases.sum()
     return judged(
         "strata_comparison",
         share <= LARGEST_UNCOMPARED_SHARE,

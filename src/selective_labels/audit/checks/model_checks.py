@@ -97,7 +97,7 @@ def method_fits(cases: Cases, fits: Mapping[Method, Fit]) -> Iterator[Check]:
     """A row for each method that warns, and for each that checks its own fit."""
     for method in dict.fromkeys([*(m for m in METHODS if m.passed_check), *fits]):
         name, warnings = f"{method.name}_fit", fits[method].warnings if method in fits else ()
-        if method.needs_people and not cases.log.has_people:
+        if not method.suits(cases.log):
             yield without_people(name)
         elif method not in fits:
             message = f"The {method.label.lower()} was not among the methods."

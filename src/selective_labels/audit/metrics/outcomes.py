@@ -1,15 +1,17 @@
 """The outcomes at each score: seen, unseen, and expected by the best estimate."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import design_effect
 from selective_labels.log.ranking import equal_bands
 from selective_labels.methods.method import Fit
-from selective_labels.methods.uncertainty import critical_value
+from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.draws import Completed, Draws
+from selective_labels.methods.selection.method import SelectionFit
 
 MOST_SCORES = 2**16  # beyond this, neighbours count as tied, which moves a metric by about 1e-5
 
@@ -24,7 +26,8 @@ class Outcomes:
     size: np.ndarray
     failures: np.ndarray
     successes: np.ndarray
-    expected: list[np.ndarray]  # all failures: at best guess, low and high; empty if unknown
+    expected: np.ndarray  # all failures, seen or not, if there are `draws`
+    draws: Draws | None
 
     @classmethod
     def of(cls, cases: Cases, fit: Fit | None, confidence: float) -> Self:
@@ -34,50 +37,26 @@ class Outcomes:
         def total(values: np.ndarray) -> np.ndarray:
             return np.add.reduceat(values, starts, dtype=float)
 
-        failures, observed, expected = total(cases.failed), total(cases.observed), []
-        accepted, accepted_failures = observed, failures
-        if np.count_nonzero(cases.accepted) > observed.sum():
-            accepted, accepted_failures = total(cases.accepted), total(cases.expected_failed)
+        failures, draws = total(cases.failed), None
+        successes, expected = total(cases.observed) - failures, failures
         if cases.accepted.all():
-            expected = [accepted_failures] * 3
-        elif fit is not None and fit.has_risk:
-            risk = fit.risk_if_rejected(starts, confidence)
-            expected = list(accepted_failures + (size - accepted) * risk)
-        successes = observed - failures
-        return cls(cases, confidence, starts, size, failures, successes, expected)
+            expected, draws = total(cases.expected_failed), Draws.of(Cells.of(cases), None)
+        elif isinstance(fit, SelectionFit):
+            expected, draws = total(fit.risk()), fit.draws
+        return cls(cases, confidence, starts, size, failures, successes, expected, draws)
 
     @property
     def unseen(self) -> np.ndarray:
         return self.size - self.failures - self.successes
 
-    def margin(self, of_failure: np.ndarray, of_success: np.ndarray) -> float:
-        """The sampling error of a figure, from the influence of each outcome at each score.
-
-        An unseen case counts as if its outcome were drawn. Clusters may add to the variance.
-        """
-        failures = self.expected[0]
-        variance = failures @ of_failure**2 + (self.size - failures) @ of_success**2
-        if (cluster := self.cases.cluster) is None:
-            return float(critical_value(self.confidence, len(self.cases)) * np.sqrt(variance))
-        repeats = self.size.astype(int)
-        if_unseen = np.repeat((failures - self.failures) / np.maximum(self.unseen, 1), repeats)
-        failed = np.where(self.cases.observed, self.cases.failed, if_unseen)
-        influence = failed * np.repeat(of_failure, repeats)
-        influence += (1 - failed) * np.repeat(of_success, repeats)
-        units = len(cluster) ** 2 / np.sum(np.bincount(cluster) ** 2.0)
-        variance *= design_effect(influence, cluster)
-        return float(critical_value(self.confidence, units) * np.sqrt(variance))
-
-
-def with_interval(values: list[float], margin: float) -> dict[str, float]:
-    """Add a figure's sampling error and the fit's own, from its three values, in quadrature."""
-    estimate = values[0]
-    below, above = np.hypot(margin, [estimate - min(values), max(values) - estimate])
-    return {
-        "estimate": estimate,
-        "ci_low": max(estimate - below, 0),
-        "ci_high": min(estimate + above, 1),
-    }
+    def with_interval(
+        self, estimate: float, figure: Callable[[Completed], np.ndarray], cases: float
+    ) -> dict[str, float]:
+        """By the rule of three, a figure made of so many `cases` is never surer than 3 / cases."""
+        assert self.draws is not None
+        below, above = np.hypot(self.draws.margins(figure, self.confidence), 3 / cases)
+        limits = {"ci_low": max(estimate - below, 0), "ci_high": min(estimate + above, 1)}
+        return {"estimate": estimate, **limits}
 
 
 def _starts(sorted_score: np.ndarray) -> np.ndarray:

@@ -1,39 +1,26 @@
 """AUC and KS from counts of failures and successes by score, and their bounds.
 
 Every array has an entry for each distinct score, lowest risk first. Counts may be fractions.
+`auc` and `ks` also take a row for each of several logs.
 """
 
 from bisect import bisect_left
+from typing import Any
 
 import numpy as np
 
 MOST_TRIED = 2**16  # counts of unseen failures; between them a metric moves by about 1e-5
 
 
-def auc(failures: np.ndarray, successes: np.ndarray) -> float:
+def auc(failures: np.ndarray, successes: np.ndarray) -> Any:
     """The chance that a failure is rated riskier than a success. A tie counts half."""
-    return float(failures @ _share_below(successes) / failures.sum())
+    successes = _shares(successes)
+    return np.sum(_shares(failures) * (np.cumsum(successes, axis=-1) - successes / 2), axis=-1)
 
 
-def ks(failures: np.ndarray, successes: np.ndarray) -> float:
+def ks(failures: np.ndarray, successes: np.ndarray) -> Any:
     """The most by which a cut-off's share of the successes exceeds its share of the failures."""
-    return float(max(_gaps(failures, successes).max(), 0))
-
-
-def auc_influence(failures: np.ndarray, successes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How one more failure, and one more success, at each score would move it (DeLong's)."""
-    area = auc(failures, successes)
-    return (
-        (_share_below(successes) - area) / failures.sum(),
-        (1 - _share_below(failures) - area) / successes.sum(),
-    )
-
-
-def ks_influence(failures: np.ndarray, successes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same, at the best cut-off: a maximum does not move with it, to first order."""
-    kept = np.arange(len(failures)) <= np.argmax(_gaps(failures, successes))
-    of_failure, of_success = ((kept - c @ kept / c.sum()) / c.sum() for c in (failures, successes))
-    return -of_failure, of_success
+    return np.cumsum(_shares(successes) - _shares(failures), axis=-1).max(axis=-1, initial=0)
 
 
 def auc_bounds(
@@ -80,9 +67,5 @@ def ks_bounds(
     return float(lowest), float(gaps(total - hidden, np.zeros_like(hidden)).max(initial=0))
 
 
-def _share_below(counts: np.ndarray) -> np.ndarray:
-    return (np.cumsum(counts) - counts / 2) / counts.sum()
-
-
-def _gaps(failures: np.ndarray, successes: np.ndarray) -> np.ndarray:
-    return np.cumsum(successes / successes.sum() - failures / failures.sum())
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1e-300)

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.metrics import separation
-from selective_labels.audit.metrics.outcomes import Outcomes, with_interval
+from selective_labels.audit.metrics.outcomes import Outcomes
 from selective_labels.audit.verdicts import BestEstimate
 from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.ranking import equal_bands
+from selective_labels.methods.selection.draws import Completed
 
 Row = dict[str, Any]
 FIGURES = ["estimate", "ci_low", "ci_high", "accepted_only", "lower_bound", "upper_bound"]
@@ -21,8 +22,8 @@ METRICS = ["metric", *FIGURES, "column", "group", "note"]
 CALIBRATION = ["predicted", "cases", *FIGURES, "column", "group"]
 CALIBRATION_BANDS = 10
 MEASURES = {
-    "auc": (separation.auc, separation.auc_influence, separation.auc_bounds),
-    "ks": (separation.ks, separation.ks_influence, separation.ks_bounds),
+    "auc": (separation.auc, separation.auc_bounds),
+    "ks": (separation.ks, separation.ks_bounds),
 }
 
 
@@ -44,10 +45,10 @@ def _populations(
     cases: Cases, best: BestEstimate, confidence: float
 ) -> Iterator[tuple[Row, Outcomes]]:
     """A subgroup is fitted afresh, since a score may mean something else there."""
-    fit = best.fit
-    method = best.method if fit and fit.has_risk else None
-    if method and cases.weight is not None:  # large amounts may fail more often than small ones
-        fit = method.fit(cases := replace(cases, weight=None))
+    fit, method = best.fit, best.method if best.selection else None
+    if cases.weight is not None:  # large amounts may fail more often than small ones
+        cases = replace(cases, weight=None)
+        fit = method.fit(cases) if method else None
     yield {"column": None, "group": None}, Outcomes.of(cases, fit, confidence)
     for column, name, members in cases.subgroups():
         fit = method.fit(members) if method else None
@@ -60,21 +61,24 @@ def _metrics(outcomes: Outcomes) -> list[Row]:
         return [{"metric": metric, "note": note} for metric in ("auc", "gini", "ks")]
     auc, ks = _measure(outcomes, "auc"), _measure(outcomes, "ks")
     gini = {name: 2 * value - 1 for name, value in auc.items()}
-    note = "" if outcomes.expected else "The rejected cases' outcomes can't be estimated."
+    note = "" if outcomes.draws else "The rejected cases' outcomes can't be estimated."
     rows = {"auc": auc, "gini": gini, "ks": ks}
     return [{"metric": metric, **row, "note": note} for metric, row in rows.items()]
 
 
 def _measure(outcomes: Outcomes, metric: str) -> dict[str, float]:
-    measure, influence, bounds = MEASURES[metric]
+    measure, bounds = MEASURES[metric]
     seen = outcomes.failures, outcomes.successes
     lower, upper = bounds(*seen, outcomes.unseen)
     row = {"accepted_only": measure(*seen), "lower_bound": lower, "upper_bound": upper}
-    if not outcomes.expected:
+    if outcomes.draws is None:
         return row
-    completed = [(failures, outcomes.size - failures) for failures in outcomes.expected]
-    margin = outcomes.margin(*influence(*completed[0]))
-    return row | with_interval([measure(*counts) for counts in completed], margin)
+    failures = outcomes.expected
+    return row | outcomes.with_interval(
+        measure(failures, outcomes.size - failures),
+        lambda logs: measure(logs.failures, logs.cases - logs.failures),
+        len(outcomes.cases),
+    )
 
 
 def _is_probability(cases: Cases, score: Score) -> bool:
@@ -104,13 +108,15 @@ def _failure_rates(outcomes: Outcomes, band: slice) -> Row:
         "lower_bound": failures / size,
         "upper_bound": 1 - successes / size,
     }
-    if not outcomes.expected:
+    if outcomes.draws is None:
         return row
-    rates = [expected[band].sum() / size for expected in outcomes.expected]
-    inside = np.zeros(len(outcomes.size))
-    inside[band] = 1 / size
-    margin = outcomes.margin((1 - rates[0]) * inside, -rates[0] * inside)
-    return row | with_interval(rates, np.hypot(margin, 3 / size))  # none seen is not none
+    edges, first = outcomes.draws.cells.edges, outcomes.starts[band.start]
+    inside = np.diff(np.clip(edges, first, first + size)) / np.diff(edges)  # of each drawn band
+
+    def failure_rate(logs: Completed) -> np.ndarray:
+        return logs.failures @ inside / np.maximum(logs.cases @ inside, 1e-300)
+
+    return row | outcomes.with_interval(outcomes.expected[band].sum() / size, failure_rate, size)
 
 
 def _scored(sorted_score: np.ndarray) -> slice:

@@ -10,6 +10,7 @@ from selective_labels.audit.verdicts import BestEstimate
 from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.ranking import Cutoff
 from selective_labels.methods.method import Method, fit_all
 from selective_labels.methods.policy import Tally
 
@@ -20,13 +21,16 @@ SWAP_SETS = np.array(
 
 
 def case_table(
-    log: DecisionLog, scores: Mapping[str, Score], methods: list[Method]
+    log: DecisionLog,
+    scores: Mapping[str, Score],
+    cutoffs: Mapping[str, Cutoff],
+    methods: list[Method],
 ) -> pd.DataFrame:
     """New columns for every row of the user's table, in its order."""
     position, columns = np.arange(len(log.ignored))[log.row], {}
     for model, score in scores.items():
         cases = Cases.ranked(log, score.risk)
-        for name, values in _columns(cases, score, methods).items():
+        for name, values in _columns(cases, score, cutoffs[model], methods).items():
             columns[f"{model}_{name}"] = pd.Series(values, position[cases.row])
     table = pd.DataFrame(columns).reindex(range(len(log.ignored)))
     for model in scores:
@@ -35,11 +39,13 @@ def case_table(
     return table
 
 
-def _columns(cases: Cases, score: Score, methods: list[Method]) -> dict[str, np.ndarray]:
+def _columns(
+    cases: Cases, score: Score, cutoff: Cutoff, methods: list[Method]
+) -> dict[str, np.ndarray]:
     similar = Similar.of(Tally(cases, [], Similar.edges(cases)))
-    kept = cases.peoples_cutoff.kept(cases.score)
-    fit = BestEstimate.among(fit_all(methods, cases), cases).fit
-    if_rejected = fit.risk() if fit and fit.has_risk else np.nan
+    kept = cutoff.kept(cases.score)
+    fit = BestEstimate.among(fit_all(methods, cases), cases).selection
+    if_rejected = fit.risk() if fit else np.nan
     if_accepted = np.repeat(similar.failure_rate, np.diff(similar.tally.edges))
     return {
         "score": np.where(np.isinf(cases.score), np.nan, score.converted(cases.score)),

@@ -13,6 +13,7 @@ from typing import Self
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import (
@@ -24,6 +25,7 @@ from selective_labels.log.decisions import (
 )
 from selective_labels.log.ranking import equal_bands
 from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally, by_run
+from selective_labels.methods.selection.draws import Completed
 
 MOST_BANDS = 200
 FEWEST_IN_A_BAND = 20  # accepted cases; it also needs a failure, or no ratio could move its odds
@@ -161,7 +163,31 @@ class Swaps:
 
     @cached_property
     def _quota_variance(self) -> float:
-        return self.tally.quota_variance()
+        return self.tally.quota_variance().item()
+
+
+def drawn_log_odds(expected: Completed, logs: Completed) -> np.ndarray:
+    """In each completed log, ln θ such that Σ swap-ins·q(θ, p) is their failures. By bisection."""
+    accepted, failures = (
+        (expected.cases - expected.rejected)[0],
+        (expected.failures - expected.rejected_failures)[0],
+    )
+    band = merged_bands(accepted, failures.round(9))
+    together = band[:, None] == band
+    p = (
+        (logs.failures - logs.rejected_failures)
+        @ together
+        / ((logs.cases - logs.rejected) @ together)
+    )
+    kept, log_odds = (
+        logs.kept(1 - logs.rejected.sum(axis=1) / logs.cases.sum(axis=1)),
+        logit(p.clip(0, 1)),
+    )
+    root, step = np.zeros(len(p)), np.log(WIDEST_RATIO) / 2
+    for _ in range(16):
+        surplus = kept * (logs.rejected * expit(log_odds + root[:, None]) - logs.rejected_failures)
+        root, step = root - step * np.sign(surplus.sum(axis=1)), step / 2
+    return root
 
 
 def merged_bands(seen: np.ndarray, failures: np.ndarray) -> np.ndarray:

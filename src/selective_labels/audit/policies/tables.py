@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies import trials
-from selective_labels.audit.policies.swaps import Similar, Swaps
+from selective_labels.audit.policies.swaps import Similar, Swaps, drawn_log_odds
 from selective_labels.audit.policies.veto import Veto
 from selective_labels.audit.verdicts import BestEstimate, winner
 from selective_labels.errors import Unavailable
@@ -19,6 +20,7 @@ from selective_labels.log.ranking import Cutoff
 from selective_labels.methods.contraction import envelope
 from selective_labels.methods.human import most_failures
 from selective_labels.methods.policy import Gain, Policy, Tally
+from selective_labels.methods.selection.draws import Completed
 
 Row = dict[str, Any]
 NEARBY = np.linspace(-0.08, 0.08, 33)  # acceptance rates, around the people's
@@ -29,7 +31,7 @@ POLICY_COLUMNS = [
     "verdict",
     *Gain().columns("from_score"),
     *Gain().columns("more_acceptances"),
-    *("lenient_rate", "basis", "note"),
+    *("lenient_rate", "basis", "note", "estimate_low", "estimate_high"),
 ]
 TRIAL_COLUMNS = ["odds_ratio", "cutoff", "chance", "approvals", "expected_failures", "note"]
 
@@ -80,9 +82,11 @@ class Policies:
         ]
         swaps, why_not = self.swaps[0], self._why_no_ratio()
         rows[0] |= (Gain() if why_not else swaps.break_even()).columns("break_even_odds")
-        rows[0] |= {"implied_odds": np.nan if why_not else self._implied_odds(), "note": why_not}
+        implied = Gain() if why_not else self._implied_odds
+        rows[0] |= {"implied_odds": implied.value, "note": why_not}
         shares = [self.cases.peoples_cutoff.fraction, *(1.0 for _ in self.given)]
-        return pd.DataFrame(rows).fillna({"note": ""}).assign(share_at_cutoff=shares)
+        table = pd.DataFrame(rows).fillna({"note": ""}).assign(share_at_cutoff=shares)
+        return table.join(pd.DataFrame([implied.columns("implied_odds")]).iloc[:, 1:])
 
     def sensitivity(self) -> pd.DataFrame:
         ratios = self.options.odds_ratios
@@ -94,13 +98,17 @@ class Policies:
         rows = [{"odds_ratio": ratio, **self._plan(ratio)} for ratio in self.options.odds_ratios]
         return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
 
-    def likeliest_trial(self) -> Row:
-        """The plan at the best estimate's ratio or, with none, the one nearest a modest ratio."""
-        if not self._why_no_ratio() and 0 < (ratio := self._implied_odds()) < np.inf:
-            return {"odds_ratio": ratio, "at_best_estimate": True, **self._plan(ratio)}
+    def likeliest_trials(self) -> list[Row]:
+        """The plan at the best estimate's ratio, if any, and the one nearest a modest ratio."""
         ratios = sorted(self.options.odds_ratios, key=lambda r: abs(np.log(r / MODEST_RATIO)))
-        plans = [{"odds_ratio": r, "at_best_estimate": False, **self._plan(r)} for r in ratios]
-        return next((plan for plan in plans if not plan["note"]), plans[0])
+        plans = ({"odds_ratio": r, "at_best_estimate": False, **self._plan(r)} for r in ratios)
+        first = next(plans)
+        found = [
+            next((plan for plan in plans if not plan["note"]), first) if first["note"] else first
+        ]
+        if not self._why_no_ratio() and 0 < (ratio := self._implied_odds.value) < np.inf:
+            found.insert(0, {"odds_ratio": ratio, "at_best_estimate": True, **self._plan(ratio)})
+        return found
 
     def gains(self) -> pd.DataFrame:
         """The people's failures less each policy's, were it to accept a little more or less."""
@@ -134,9 +142,26 @@ class Policies:
             else:
                 verdict = winner(gain.low > 0, gain.high < 0).item()
                 if verdict != "undecided" or overall["verdict"] == "undecided":
-                    found = {"verdict": verdict, "basis": "trial"}
+                    found = {
+                        "verdict": verdict,
+                        "basis": "trial",
+                        "estimate_low": gain.low,
+                        "estimate_high": gain.high,
+                    }
                     return row | gain.columns("fewer_failures") | found
-        return row | overall.filter(regex="^(verdict|fewer_|more_)").to_dict() | {"basis": "bounds"}
+        row |= overall.filter(regex="^(verdict|fewer_|more_)").to_dict() | {"basis": "bounds"}
+        return row | self._estimate_limits(overall)
+
+    def _estimate_limits(self, overall: pd.Series) -> Row:
+        """Within the bounds'. Contraction's own would leave out its bias, so it takes theirs."""
+        gain, *limits = (overall[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
+        if np.isnan(gain):
+            return {}
+        if fit := self.best.selection:
+            margins = fit.draws.margins(Completed.gain, self.options.level)
+            below, above = np.hypot(margins, fit.draws.none_seen)
+            limits = list(np.clip([gain - below, gain + above], *limits))
+        return {"estimate_low": limits[0], "estimate_high": limits[1]}
 
     def _veto(self) -> Row:
         if (veto := self.veto) is None:
@@ -159,12 +184,20 @@ class Policies:
             return "No accepted case failed, so there are no odds to multiply."
         return ""
 
-    def _implied_odds(self) -> float:
+    @cached_property
+    def _implied_odds(self) -> Gain:
         """The ratio that gives the best estimate's gain, if that method judges rejected cases."""
-        if self.best.fit is None or not self.best.fit.has_risk:
-            return np.nan
-        failure_rate = self.best.fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
-        return self.swaps[0].ratio_for(self.cases.human_failure_rate - failure_rate)
+        if (fit := self.best.selection) is None:
+            return Gain()
+        failure_rate = fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
+        gain = self.cases.human_failure_rate - failure_rate
+        ratio = self.swaps[0].ratio_for(gain)
+        below, above = fit.draws.margins(
+            partial(drawn_log_odds, fit.draws.expected), self.options.level
+        )
+        if not 0 < ratio < np.inf:
+            return Gain(ratio, 0, np.inf)
+        return Gain(ratio, ratio / np.exp(below), ratio * np.exp(above))
 
     @property
     def _ceiling(self) -> float:

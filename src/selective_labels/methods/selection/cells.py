@@ -1,9 +1,8 @@
-"""A log reduced to counts by score band, leniency group and state.
+"""A log reduced to counts by score band, kind of case, leniency group and state.
 
 The likelihood needs nothing else, so a fit costs the same for a thousand cases as for ten million.
-A case of score band b, in part p of a caseload, adds membership[p, g] to counts[b, g, its state]
-for each group g. Membership goes by held-out leniency, so it is independent of the case itself,
-which is what makes leniency an instrument.
+A person's case adds membership[its part, g] to its cell in each group g. Membership goes by
+held-out leniency, so it is independent of the case itself, which makes leniency an instrument.
 """
 
 from dataclasses import dataclass
@@ -13,51 +12,73 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import REJECTED, STATES
 from selective_labels.log.keys import paired
 from selective_labels.log.ranking import equal_bands
+from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
 
 SCORE_BANDS = 40
-# Shares of cases, strictest first. The most lenient reveal the most, so their groups are finest.
-GROUP_EDGES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.82, 0.9, 0.96)
 
 
 @dataclass(frozen=True)
 class Cells:
+    """Arrays have a row for each band, kind and group that holds a case."""
+
     cases: Cases
-    band_size: np.ndarray  # bands are runs of the ranked cases
-    membership: sparse.csr_array  # parts × leniency groups; rows sum to 1
+    kinds: Kinds
+    membership: sparse.csr_array  # pieces × (kinds · groups); rows sum to 1
+    edges: np.ndarray  # bands are runs of the ranked cases
+    piece: np.ndarray  # of each case
 
     @classmethod
     def of(cls, cases: Cases) -> Self:
-        quotas = (cases.subgroup_of or cases).once(_works_to_quotas)
-        membership = cases.log.once(_membership, quotas)
-        return cls(cases, np.diff(equal_bands(cases.score, SCORE_BANDS)), membership)
+        kinds, quotas = cases.log.once(Kinds.of), (cases.subgroup_of or cases).once(works_to_quotas)
+        piece = cases.part if kinds.piece is None else kinds.piece[cases.row]
+        edges = equal_bands(cases.score, SCORE_BANDS)
+        return cls(cases, kinds, cases.log.once(membership, quotas), edges, piece)
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """Bands × groups × states."""
-        bands, weight = [], self._weight
-        for start, stop in pairwise(np.append(0, np.cumsum(self.band_size))):
-            key = paired(self.cases.part[start:stop], self.cases.state[start:stop], STATES)
-            own = None if weight is None else weight[start:stop]
-            tally = np.bincount(key, own, self.membership.shape[0] * STATES)
-            bands.append(self.membership.T @ tally.reshape(-1, STATES))
-        return np.array(bands)
+        """Rows × states. Amounts are scaled to total Kish's effective number of cases."""
+        return self._every_row[self._filled]
 
-    @property
+    @cached_property
+    def squares(self) -> np.ndarray:
+        return self.counts if self._weight is None else self._sum(self._weight**2)[self._filled]
+
+    @cached_property
+    def band(self) -> np.ndarray:
+        return self._filled // self.membership.shape[1]
+
+    @cached_property
+    def kind(self) -> np.ndarray:
+        return self._filled % self.membership.shape[1] // GROUPS
+
+    @cached_property
+    def group(self) -> np.ndarray:
+        return self._filled % GROUPS
+
+    @cached_property
+    def by_person(self) -> np.ndarray:
+        return ~self.kinds.automatic[self.kind]
+
+    @cached_property
     def band_share(self) -> np.ndarray:
-        return self.counts.sum(axis=(1, 2)) / self.counts.sum()
+        return np.bincount(self.band, self.counts.sum(axis=1)) / self.counts.sum()
+
+    @cached_property
+    def band_score(self) -> np.ndarray:
+        """The normal score of each band's middle rank."""
+        return ndtri(np.cumsum(self.band_share) - self.band_share / 2)
 
     @property
     def spread(self) -> float:
         """The standard deviation of the groups' acceptance rates, or 0 if chance explains it."""
-        by_state = self.counts.sum(axis=0)
+        by_state = np.eye(GROUPS)[self.group[self.by_person]].T @ self.counts[self.by_person]
         size, total = by_state.sum(axis=1), by_state.sum()
         if not size.all():  # a subgroup that only some people see
             return 0.0
@@ -68,76 +89,48 @@ class Cells:
         p_value = chdtrc(len(size) - 1, total * variance / (overall * (1 - overall)))  # Pearson's
         return float(np.sqrt(variance)) if p_value < 0.05 else 0.0
 
-    def variance(self, influence: np.ndarray) -> np.ndarray:
-        """Variance of Σ counts · influence, for each entry of `influence`'s added last axis."""
-        flat = influence.reshape(self.counts.size, -1)
-        independent = self.counts.ravel() @ flat**2
-        if self._all_alike:
-            return independent
-        # A fit to few clusters absorbs their residuals, so their variance alone can be too small.
-        return np.maximum(independent, self._sums.variance(flat.T))
-
-    def independent_units(self) -> float:
-        if self._all_alike:
-            return len(self.cases)
-        return self._sums.effective_units(self._sums.whole()).item()
-
-    @property
-    def _all_alike(self) -> bool:
-        return self.cases.cluster is None and self.cases.weight is None
+    def for_rejects(self, values: np.ndarray) -> np.ndarray:
+        """For each case, the mean of `values` over the rejects of its band and kind."""
+        kinds, rejects = len(self.kinds.automatic), self.counts[:, REJECTED] + 1e-9
+        place, size = paired(self.band, self.kind, kinds), kinds * len(self.band_share)
+        sums = (np.bincount(place, rejects * v, size) for v in (values, 1))
+        means = (next(sums) / np.maximum(next(sums), 1e-300)).reshape(-1, kinds)
+        if kinds == 1:
+            return np.repeat(means, np.diff(self.edges))
+        return means[self._case_band, self.kinds.of_piece[self.piece]]
 
     @cached_property
-    def _weight(self) -> np.ndarray | None:
-        """Amounts, scaled to total Kish's effective number of cases, so priors keep their pull."""
-        amount = self.cases.weight
-        return None if amount is None else amount * amount.sum() / (amount @ amount)
-
-    @cached_property
-    def _sums(self) -> CellSums:
-        cases, groups = self.cases, self.membership.shape[1]
-        parts = self.membership[cases.part].tocoo()
-        band = np.repeat(np.arange(len(self.band_size)), self.band_size)[parts.row]
-        cell = (band * groups + parts.col) * STATES + cases.state[parts.row]
+    def sums(self) -> CellSums:
+        """With an entry for each case in each of its groups. It is needed only for clusters."""
+        cases, parts = self.cases, self.membership[self.piece].tocoo()
+        row = paired(self._case_band[parts.row], parts.col, self.membership.shape[1])
+        cell = paired(np.searchsorted(self._filled, row), cases.state[parts.row], STATES)
         weight = parts.data if self._weight is None else parts.data * self._weight[parts.row]
         cluster = None if cases.cluster is None else cases.cluster[parts.row]
         return CellSums(cell, self.counts.size, cluster, weight)
 
+    @property
+    def _case_band(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.edges) - 1, dtype=np.int8), np.diff(self.edges))
 
-def _works_to_quotas(cases: Cases) -> bool:
-    """Whether those who drew riskier cases clearly fail to accept fewer for it.
+    @cached_property
+    def _weight(self) -> np.ndarray | None:
+        amount = self.cases.weight
+        return None if amount is None else amount * amount.sum() / (amount @ amount)
 
-    Under a fixed threshold, a caseload's excess acceptances times its excess mean percentile has
-    the expectation cov(accepted, percentile) · (1 − its share of the stratum). Under a quota it
-    has none. The test is that over half of that sum is missing, by three standard errors.
-    """
-    caseloads, parts = cases.log.caseloads, cases.log.held_out
-    part_risk = np.bincount(cases.part, cases.percentile)
-    risk = np.bincount(parts.caseload, part_risk)
-    stratum_risk = np.bincount(caseloads.stratum, risk)[caseloads.stratum] / caseloads.stratum_cases
-    accepted_risk = part_risk @ parts.accepted - stratum_risk @ caseloads.accepted
-    expected = accepted_risk / len(cases) * (1 - caseloads.cases / caseloads.stratum_cases)
-    excess = caseloads.accepted - caseloads.cases * caseloads.stratum_rate
-    missing = (expected - excess * (risk / caseloads.cases - stratum_risk)) * np.sign(accepted_risk)
-    return bool(missing.sum() > max(abs(expected.sum()) / 2, 3 * np.linalg.norm(missing)))
+    @cached_property
+    def _every_row(self) -> np.ndarray:
+        return self._sum(self._weight)
 
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        return np.flatnonzero(self._every_row.any(axis=1))
 
-def _membership(log: DecisionLog, quotas: bool) -> sparse.csr_array:
-    """Divide each stratum's cases among the groups in the same shares, by leniency.
-
-    So every group has the same mix of strata. A part lies beyond an edge by the fraction
-    clip(½ + (leniency − cut) / (3·its standard error), 0, 1), with the cut set in each stratum
-    to give the edge's share. A hard edge would split a borderline caseload by its own decisions.
-    """
-    parts, stratum = log.held_out, log.held_out.stratum
-    # Under quotas luck can't move a rate, and holding a case out would give away its decision.
-    leniency = log.leniency.shrunk[parts.decision_maker] if quotas else parts.leniency
-    stratum_cases = np.bincount(stratum, parts.cases)
-    beyond_edges = []
-    for edge in GROUP_EDGES:
-        cut, step = np.zeros(len(stratum_cases)), 2.0
-        for _ in range(24):  # bisection, in all strata at once
-            beyond = np.clip(0.5 + (leniency - cut[stratum]) / (3 * parts.standard_error), 0, 1)
-            surplus = np.bincount(stratum, parts.cases * beyond) / stratum_cases - (1 - edge)
-            cut, step = cut + step * np.sign(surplus.round(9)), step / 2
-        beyond_edges.append(beyond)
-    return sparse.csr_array(-np.diff(beyond_edges, axis=0, prepend=1, append=0).T)
+    def _sum(self, weight: np.ndarray | None) -> np.ndarray:
+        bands = []
+        for start, stop in pairwise(self.edges):
+            key = paired(self.piece[start:stop], self.cases.state[start:stop], STATES)
+            own = None if weight is None else weight[start:stop]
+            by_piece = np.bincount(key, own, self.membership.shape[0] * STATES)
+            bands.append(self.membership.T @ by_piece.reshape(-1, STATES))
+        return np.concatenate(bands)

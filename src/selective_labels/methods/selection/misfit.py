@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from selective_labels.log.decisions import FAILED, SUCCEEDED
 from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.groups import GROUPS
 from selective_labels.methods.selection.probit import Probit
 
 SCORE_RANGES = 3
@@ -27,10 +28,14 @@ class Misfit:
         seen_chance = chance[:, SUCCEEDED] + chance[:, FAILED]
         risk = chance[:, FAILED] / seen_chance
         risk_slope = (1 - risk[:, None]) * slope[:, FAILED] - risk[:, None] * slope[:, SUCCEEDED]
-        seen = counts[..., SUCCEEDED:].sum(axis=2).ravel()
+        seen = counts[:, SUCCEEDED:].sum(axis=1)
 
         third = (SCORE_RANGES * (np.cumsum(cells.band_share) - cells.band_share / 2)).astype(int)
-        block = np.kron(np.eye(SCORE_RANGES)[third], np.eye(counts.shape[1]))
+        group = np.where(cells.by_person, cells.group, GROUPS)
+        block = np.eye(SCORE_RANGES * (GROUPS + 1))[third[cells.band] * (GROUPS + 1) + group]
+        block *= probit.designs[1].any(
+            axis=1, keepdims=True
+        )  # it may say nothing of a rule's cases
         block = block[:, seen @ block > 0]
         surprise = np.zeros_like(chance)
         surprise[:, SUCCEEDED], surprise[:, FAILED] = -risk, 1 - risk
@@ -42,8 +47,10 @@ class Misfit:
         fitted = block.T @ (risk_slope * (seen / seen_chance)[:, None])
         covariance = np.diag(variance) - fitted @ probit.covariance @ fitted.T
         covariance += 0.05 * np.diag(variance)
-        independent = counts.ravel() @ influence.reshape(counts.size, -1) ** 2
-        clustering = np.mean((cells.variance(influence) + 1) / (independent + 1))
+        clustering, by_block = 1.0, influence.reshape(counts.size, -1).T
+        if cells.cases.cluster is not None:
+            independent = by_block**2 @ counts.ravel()
+            clustering = max(np.mean((cells.sums.variance(by_block) + 1) / (independent + 1)), 1)
         statistic = residual @ np.linalg.solve(covariance, residual) / clustering
         size = np.abs(residual).sum() / counts[..., FAILED].sum()
         return cls(float(chdtrc(len(residual), statistic)), float(size))

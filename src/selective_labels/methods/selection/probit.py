@@ -3,15 +3,18 @@
 `bivariate` has the mathematics, in the indices a of acceptance, f of failure, and atanh ρ. Leniency
 may move a but not f: that exclusion is what reveals ρ.
 
-With s the normal score of a band's rank, and GP a smooth curve in s:
+With s and t the normal scores of a case's rank by the score and by any incumbent, and GP a smooth
+curve in s:
 
-    f        = 3 + 3·s + 0.7·GP                         vague, but for the smoothness
+    f        = 3 + 3·s + 0.7·GP + 3·t                    vague, but for the smoothness
     a        = the same, + 2 + 0.7·s + 0.3·GP by group   any level; slopes and bends mostly shared
     atanh ρ  = 0.7 + 0.3·s + 1.5·sharpness               vague
 
 where each number stands for a coefficient with that standard deviation. The mode under these
 priors gives the covariance. The estimate then moves to the mean under `prior`'s beliefs about ρ,
 so intervals borrow none of their confidence.
+
+A rule knows nothing beyond the incumbent. So its cases have ρ = 0, and no a to be fitted.
 """
 
 from dataclasses import dataclass
@@ -19,44 +22,48 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
-from selective_labels.log.decisions import REJECTED, STATES, UNKNOWN
+from selective_labels.log.decisions import REJECTED, UNKNOWN
 from selective_labels.methods.selection import bivariate, prior
 from selective_labels.methods.selection.bivariate import TINY, Probabilities, density
+from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.groups import GROUPS
+
+REFERRED_SHIFT = 0.05  # how far f may differ for people's cases, beyond what both scores explain
 
 
 @dataclass(frozen=True)
 class Probit:
-    counts: np.ndarray  # bands × groups × states
-    designs: tuple[np.ndarray, ...]  # acceptance, failure, correlation; a row per band and group
+    counts: np.ndarray  # rows × states
+    designs: tuple[np.ndarray, ...]  # acceptance, failure, correlation
     mode: np.ndarray  # under the vague priors: for intervals, and for checking the fit
     covariance: np.ndarray
     coefficients: np.ndarray  # the estimate
 
     @classmethod
-    def fit(cls, counts: np.ndarray) -> Self:
-        bands, groups, _ = counts.shape
-        size = counts.sum(axis=(1, 2))
-        score = ndtri((np.cumsum(size) - size / 2) / size.sum())
-        ones, everyone = np.ones(bands), np.ones((groups, 1))
-
-        shared = np.column_stack([3 * ones, 3 * score, 0.7 * _smooth_basis(score, length=1)])
-        own = np.column_stack(
-            [2 * ones, 0.7 * score, 0.3 * _smooth_basis(score, length=1.5, least=0.03)]
-        )
-        acceptance = np.hstack([np.kron(shared, everyone), np.kron(own, np.eye(groups))])
+    def fit(cls, cells: Cells) -> Self:
+        counts, score, people = cells.counts, cells.band_score, cells.by_person[:, None]
+        ones = np.ones(len(score))
+        shared = np.column_stack([3 * ones, 3 * score, 0.7 * _smooth_basis(score, 1)])[cells.band]
+        own = np.column_stack([2 * ones, 0.7 * score, 0.3 * _smooth_basis(score, 1.5, 0.03)])
+        by_group = own[cells.band, :, None] * np.eye(GROUPS)[cells.group, None]
+        if cells.cases.log.incumbent is None:
+            failure = shared * people  # without it, a rule's cases say nothing of the others
+        else:
+            shared = np.column_stack([shared, 3 * cells.kinds.incumbent[cells.kind]])
+            failure = np.column_stack([shared, REFERRED_SHIFT * people])
+        acceptance = np.hstack([shared, by_group.reshape(len(counts), -1)]) * people
         start = _fit_acceptance(counts, acceptance)
-        sharpness = _sharpness(counts, score, (acceptance @ start).reshape(bands, groups))
-        terms = [np.ones(bands * groups), score.repeat(groups), np.tile(sharpness, bands)]
-        correlation = np.column_stack(terms) * prior.VAGUE
-        designs = (acceptance, np.kron(shared, everyone), correlation)
+        sharpness = _sharpness(cells, acceptance @ start)[cells.group]
+        terms = [np.ones(len(counts)), score[cells.band], sharpness]
+        designs = (acceptance, failure, np.column_stack(terms) * prior.VAGUE * people)
 
-        start = np.append(start, np.zeros(shared.shape[1] + len(terms)))
-        cells, states = counts.reshape(-1, STATES), partial(_states, counts)
-        mode = bivariate.maximise(cells, designs, states, start)
+        start = np.append(start, np.zeros(failure.shape[1] + len(terms)))
+        states = partial(_states, counts)
+        mode = bivariate.maximise(counts, designs, states, start)
         chances = states(*bivariate.indices(designs, mode))
-        covariance = np.linalg.inv(bivariate.information(cells, designs, chances))
+        covariance = np.linalg.inv(bivariate.information(counts, designs, chances))
         return cls(counts, designs, mode, covariance, prior.posterior_mean(mode, covariance))
 
     @property
@@ -73,13 +80,23 @@ class Probit:
 
     @cached_property
     def rejected_risk(self) -> Probabilities:
-        """The chance that a rejected case in each band would have failed, and its derivatives."""
+        """The chance that a rejected case in each row would have failed, and its derivatives."""
         risk, slope = bivariate.rejected_risk(*bivariate.indices(self.designs, self.coefficients))
-        stacked = np.column_stack([risk, bivariate.by_coefficient(self.designs, slope)])
-        weight = self.counts[..., REJECTED] + TINY
-        weight /= weight.sum(axis=1, keepdims=True)
-        by_band = np.einsum("bg,bgk->bk", weight, stacked.reshape(*weight.shape, -1))
-        return by_band[:, 0], by_band[:, 1:]
+        return risk, bivariate.by_coefficient(self.designs, slope)
+
+    @property
+    def failure_index(self) -> np.ndarray:
+        return bivariate.indices(self.designs, self.coefficients)[1]
+
+    def moved(self, changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """How the coefficients would move, by one Newton step, with each change to the counts.
+
+        The priors are drawn as well, so what the log leaves open stays as open as they are.
+        """
+        chance, slope = self.states
+        scores = (slope / chance[..., None]).reshape(self.counts.size, -1)
+        gradient = changes.reshape(len(changes), -1) @ scores
+        return (gradient + rng.standard_normal(gradient.shape)) @ self.covariance
 
 
 def _states(counts: np.ndarray, *indices: np.ndarray) -> Probabilities:
@@ -99,18 +116,23 @@ def _smooth_basis(x: np.ndarray, length: float, least: float = 0.001) -> np.ndar
 
 
 def _fit_acceptance(counts: np.ndarray, design: np.ndarray) -> np.ndarray:
-    decided = np.add.reduceat(counts, [REJECTED, UNKNOWN], axis=2).reshape(-1, 2)
+    decided = np.add.reduceat(counts, [REJECTED, UNKNOWN], axis=1)
     return bivariate.maximise(decided, [design], bivariate.one_probit, np.zeros(design.shape[1]))
 
 
-def _sharpness(counts: np.ndarray, score: np.ndarray, index: np.ndarray) -> np.ndarray:
+def _sharpness(cells: Cells, index: np.ndarray) -> np.ndarray:
     """How much more steeply than average each group's acceptance `index` follows the score.
 
     A group that adds noise to a shared view of risk has its slope on the score and its ρ shrunk by
     the same factor, so the first, which is seen, predicts the second.
     """
-    weight = counts.sum(axis=2) * density(index) ** 2 / (ndtr(index) * ndtr(-index) + TINY) + TINY
-    centred = score[:, None] - score @ weight / weight.sum(axis=0)
-    slope = np.sum(weight * centred * index, axis=0) / (np.sum(weight * centred**2, axis=0) + TINY)
-    mean = np.average(slope, weights=counts.sum(axis=(0, 2)))
+    size, score = cells.counts.sum(axis=1) * cells.by_person, cells.band_score[cells.band]
+    weight = size * density(index) ** 2 / (ndtr(index) * ndtr(-index) + TINY)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(cells.group, values, GROUPS)
+
+    centred = score - (total(weight * score) / (total(weight) + 1e-300))[cells.group]
+    slope = total(weight * centred * index) / (total(weight * centred**2) + TINY)
+    mean = slope @ total(size) / (size.sum() + 1e-300)
     return (slope - mean) / np.copysign(max(abs(mean), 0.2), mean)

@@ -1,0 +1,94 @@
+"""Recover a rule's cut-offs from its decisions. Each stratum's may change on any day."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from selective_labels.log.keys import paired, renumber
+from selective_labels.log.ranking import equal_bands
+
+LEVELS = 256  # of the score, while the days of change are sought
+CHANGE_COSTS = 4  # a change must explain more decisions than this
+
+
+@dataclass(frozen=True)
+class CutoffHistory:
+    """A *spell* is a stratum's stretch of days under one cut-off."""
+
+    spell: np.ndarray  # of each case
+    cutoff: np.ndarray  # of each spell: the lowest score that lies beyond it
+    latest: np.ndarray  # of each spell: its stratum's last
+
+    @classmethod
+    def fit(
+        cls, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray | None
+    ) -> Self:
+        """The cases come in order of `score`.
+
+        `beyond` is positive for a case that should lie beyond the cut-off and negative for one that
+        should not. Its size is the cost of being wrong.
+        """
+        spell = stratum
+        if day is not None:
+            sizes = np.diff(equal_bands(score, LEVELS))
+            spell = _spells(np.repeat(np.arange(len(sizes)), sizes), beyond, stratum, day)
+        spell = renumber(spell)[1]
+        cutoff = np.array([_best(score[rows], beyond[rows]) for rows in _rows_of_each(spell)])
+        of_spell = np.zeros(len(cutoff), int)
+        of_spell[spell] = stratum
+        return cls(spell, cutoff, np.searchsorted(of_spell, of_spell, "right") - 1)
+
+    @property
+    def then(self) -> np.ndarray:
+        """Each case's own cut-off."""
+        return self.cutoff[self.spell]
+
+    @property
+    def now(self) -> np.ndarray:
+        return self.cutoff[self.latest][self.spell]
+
+    @property
+    def earlier(self) -> np.ndarray:
+        return (self.latest != np.arange(len(self.latest)))[self.spell]
+
+
+def _best(score: np.ndarray, beyond: np.ndarray) -> float:
+    """The cut-off that costs least. If none lies beyond, it is NaN, which no score reaches."""
+    starts = np.flatnonzero(np.concatenate([[True], score[1:] != score[:-1], [True]]))
+    cost = np.append(0, np.cumsum(beyond))[starts]
+    place = starts[len(cost) - 1 - np.argmin(cost[::-1].round(6))]
+    return score[place] if place < len(score) else np.nan
+
+
+def _spells(
+    level: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray
+) -> np.ndarray:
+    """Viterbi's algorithm, over days. For a cut-off k, on day d:
+
+    cost(d, k) = that day's errors at k + min(cost(d − 1, k), minⱼ cost(d − 1, j) + CHANGE_COSTS).
+    """
+    (days, day), strata, width = renumber(day), int(stratum.max()) + 1, int(level.max()) + 2
+    cost, since = np.zeros((strata, width)), np.zeros((strata, width), int)
+    began = np.zeros((len(days), strata), np.int32)  # the day on which the best last spell began
+    for today, rows in enumerate(_rows_of_each(day)):
+        present, place = np.unique(stratum[rows], return_inverse=True)
+        errors = np.bincount(
+            paired(place, level[rows] + 1, width), beyond[rows], len(present) * width
+        )
+        afresh = cost[present].min(axis=1, keepdims=True) + CHANGE_COSTS
+        since[present] = np.where(afresh < cost[present], today, since[present])
+        cost[present] = np.minimum(afresh, cost[present]) + errors.reshape(-1, width).cumsum(axis=1)
+        began[today] = began[today - 1]
+        began[today, present] = since[present, cost[present].argmin(axis=1)]
+    changes = np.zeros(began.shape, bool)
+    for column, start in enumerate(began[-1]):
+        while start > 0:
+            changes[start, column], start = True, began[start - 1, column]
+    return paired(stratum, changes.cumsum(axis=0)[day, stratum], len(days))
+
+
+def _rows_of_each(key: np.ndarray) -> list[np.ndarray]:
+    if not key.any():
+        return [np.arange(len(key))]
+    return np.split(np.argsort(key, kind="stable"), np.cumsum(np.bincount(key))[:-1])

@@ -1,0 +1,142 @@
+"""The score that was in use, and how the rule built on it decided, then and now."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from selective_labels.log.columns import Score, read_score
+from selective_labels.log.cutoff_history import CutoffHistory
+from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED
+from selective_labels.log.options import LogOptions
+from selective_labels.log.ranking import sorted_with_order
+from selective_labels.log.rows import Rows
+
+MOST_UNEXPLAINED = 0.01  # of the automatic decisions
+# Where people's cases lie is weaker evidence of a cut-off: some may be referred at any score.
+REFERRAL_WEIGHT = 0.25
+# What the latest rule does with a case.
+AS_DECIDED, ACCEPTS, REJECTS, REFERS = range(TREATMENTS := 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Incumbent:
+    name: str
+    score: Score
+    unexplained: float = np.nan  # the share of automatic decisions that no cut-off explains
+    changes: int = 0  # of the cut-off, over all strata
+    # Of each case, if the cut-off has moved: how it fares today, and whether it was stricter.
+    treatment: np.ndarray | None = None
+    stricter: np.ndarray | None = None
+
+    @classmethod
+    def read(
+        cls,
+        rows: Rows,
+        options: LogOptions,
+        state: np.ndarray,
+        automatic: np.ndarray,
+        stratum: np.ndarray,
+    ) -> Self:
+        """With no `decision_maker`, every case is tried as `automatic`."""
+        assert options.incumbent is not None
+        score = read_score(rows.table, options.incumbent, False, options.missing_score)
+        accepted = state != REJECTED
+        # Its direction shows in the rule's decisions, or else in anyone's, or else in the outcomes.
+        pairs = [(automatic & ~accepted, automatic & accepted), (~accepted, accepted)]
+        shows = next(
+            (p for p in pairs if all(map(np.any, p))), (state == FAILED, state == SUCCEEDED)
+        )
+        found = cls.facing(str(options.incumbent), score, *shows)
+        return (
+            found.with_history(accepted, automatic, stratum, rows.date)
+            if automatic.any()
+            else found
+        )
+
+    @classmethod
+    def facing(cls, name: str, score: Score, riskier: np.ndarray, safer: np.ndarray) -> Self:
+        """Turned so that the cases marked as `riskier` rank higher. An unscored case stays put."""
+        values, scored = score.risk, np.isfinite(score.risk)
+        sides = [values[scored & side] for side in (riskier, safer)]
+        if not all(map(len, sides)):
+            return cls(name, score)
+        # Means within the middle of its range, so that a code such as 9999 can't turn it.
+        middle = min(np.median(side) for side in sides), max(np.median(side) for side in sides)
+        high, low = (
+            np.mean(side if middle[0] == middle[1] else side.clip(*middle)) for side in sides
+        )
+        if high >= low:
+            return cls(name, score)
+        return cls(
+            name, replace(score, risk=np.where(scored, -values, values), higher_is_safer=True)
+        )
+
+    @property
+    def explains(self) -> bool:
+        return self.unexplained <= MOST_UNEXPLAINED
+
+    @cached_property
+    def ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The order of the cases, and their risks in it."""
+        return sorted_with_order(np.asarray(self.score.risk, dtype=float))
+
+    def with_history(
+        self,
+        accepted: np.ndarray,
+        automatic: np.ndarray,
+        stratum: np.ndarray,
+        day: np.ndarray | None,
+    ) -> Self:
+        order, risk = self.ranked
+        accepted, automatic, stratum = accepted[order], automatic[order], stratum[order]
+        day = None if day is None else (day - day.min()).astype(int)[order]
+        by_rule = np.where(accepted, -1.0, 1.0) * automatic
+        rule = CutoffHistory.fit(risk, by_rule, stratum, day)
+        wrong = automatic & ((risk >= rule.then) == accepted)
+        found = replace(self, unexplained=wrong.sum() / automatic.sum())
+        if day is not None:
+            rejecting = referring = rule
+            if not automatic.all():
+                referred = REFERRAL_WEIGHT * ~automatic
+                rejecting = CutoffHistory.fit(risk, by_rule - referred, stratum, day)
+                referring = CutoffHistory.fit(risk, by_rule + referred, stratum, day)
+            found = found._under_latest(order, risk, accepted, automatic, rejecting, referring)
+        vars(found)["ranked"] = order, risk  # spares a sort
+        return found
+
+    def take(self, rows: np.ndarray) -> Self:
+        arrays = {name: getattr(self, name) for name in ("treatment", "stricter")}
+        taken = {name: values[rows] for name, values in arrays.items() if values is not None}
+        return replace(self, score=self.score.take(rows), **taken)
+
+    def _under_latest(
+        self,
+        order: np.ndarray,
+        risk: np.ndarray,
+        accepted: np.ndarray,
+        automatic: np.ndarray,
+        rejecting: CutoffHistory,
+        referring: CutoffHistory,
+    ) -> Self:
+        def treatment(rejected_from: np.ndarray, referred_from: np.ndarray) -> np.ndarray:
+            return np.select(
+                [risk >= rejected_from, risk >= referred_from], [REJECTS, REFERS], ACCEPTS
+            )
+
+        now = treatment(rejecting.now, referring.now)
+        made = np.select([~automatic, accepted], [REFERS, ACCEPTS], REJECTS)
+        moved = (now != treatment(rejecting.then, referring.then)) & (now != made)
+        if not moved.any():
+            return self
+        hidden = np.bincount(rejecting.spell, moved & (made == REJECTS)) / np.bincount(
+            rejecting.spell
+        )
+        in_log_order = np.argsort(order)
+        return replace(
+            self,
+            changes=len(rejecting.latest) - len(set(rejecting.latest)),
+            treatment=np.where(moved, now, AS_DECIDED).astype(np.int8)[in_log_order],
+            stricter=(hidden > MOST_UNEXPLAINED)[rejecting.spell][in_log_order],
+        )

@@ -1,0 +1,135 @@
+"""Every best estimate's interval, from draws of the completed log.
+
+A draw reweights the log's cells as another sample of cases would (the Bayesian bootstrap), moves
+the model's parameters to match, allows for its form, and then draws the unseen failures. A figure's
+interval is its spread over the draws, so it is for future cases like these. The seed is fixed and
+only cells are drawn, so the same log always gives the same interval, whatever its row order.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
+from selective_labels.log.incumbent import ACCEPTS, AS_DECIDED, REFERS
+from selective_labels.methods.curve import Interval
+from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.rejects import Rejects
+from selective_labels.methods.uncertainty import critical_value
+
+DRAWS = 600
+MOST_CLUSTERS = 1000  # beyond this they are drawn in groups, which estimates the same variance
+
+
+@dataclass(frozen=True)
+class Completed:
+    """Logs in which every outcome is known. Arrays are draws × score bands."""
+
+    cases: np.ndarray
+    failures: np.ndarray
+    rejected: np.ndarray
+    rejected_failures: np.ndarray
+    acceptance_rate: np.ndarray  # these two are of today's decisions, with an entry for each draw
+    failure_rate: np.ndarray
+
+    @classmethod
+    def of(
+        cls, cells: Cells, counts: np.ndarray, risk: Any, rng: np.random.Generator | None
+    ) -> Self:
+        """`counts` is draws × rows × states. With no `rng`, unseen failures are as expected."""
+        in_band = np.eye(len(cells.band_share))[cells.band]
+        rejected, unknown, succeeded, failed = (
+            counts[..., state] for state in (REJECTED, UNKNOWN, SUCCEEDED, FAILED)
+        )
+        seen_rate = (failed @ in_band) / np.maximum((failed + succeeded) @ in_band, 1e-300)
+        accepted, failed = unknown + succeeded + failed, failed + unknown * seen_rate[:, cells.band]
+        hidden = rejected * risk
+        hidden_in_band, rejected_in_band = hidden @ in_band, rejected @ in_band
+        if rng:
+            spread = np.sqrt((hidden * (1 - risk)) @ in_band)
+            drawn = hidden_in_band + spread * rng.standard_normal(spread.shape)
+            hidden_in_band = np.clip(drawn, 0, rejected_in_band)
+        good, bad = (
+            _accepted_today(cells, taken, taken + left)
+            for taken, left in ((accepted - failed, rejected - hidden), (failed, hidden))
+        )
+        cases = (accepted + rejected) @ in_band
+        return cls(
+            cases=cases,
+            failures=failed @ in_band + hidden_in_band,
+            rejected=rejected_in_band,
+            rejected_failures=hidden_in_band,
+            acceptance_rate=(good + bad) / cases.sum(axis=1),
+            failure_rate=bad / cases.sum(axis=1),
+        )
+
+    def kept(self, rate: Any) -> np.ndarray:
+        """The share of each band that the model accepts, at one rate or at one for each draw."""
+        room = np.reshape(rate, (-1, 1)) * self.cases.sum(axis=1, keepdims=True)
+        return np.clip(
+            1 + (room - self.cases.cumsum(axis=1)) / np.maximum(self.cases, 1e-300), 0, 1
+        )
+
+    def model_failure_rate(self, rate: Any) -> np.ndarray:
+        return np.sum(self.kept(rate) * self.failures, axis=1) / self.cases.sum(axis=1)
+
+    def gain(self) -> np.ndarray:
+        return self.failure_rate - self.model_failure_rate(self.acceptance_rate)
+
+
+@dataclass(frozen=True)
+class Draws:
+    cells: Cells
+    expected: Completed
+    sets: list[Completed]  # drawn by case and, if there are clusters, also by cluster
+    units: float
+
+    @classmethod
+    def of(cls, cells: Cells, rejects: Rejects | None) -> Self:
+        """`rejects` may be None if no case was rejected."""
+        rng, sets = np.random.default_rng(0), []
+        for counts in _reweighted(cells, rng):
+            risk = rejects.drawn(counts - cells.counts, rng) if rejects else 0.0
+            sets.append(Completed.of(cells, counts, risk, rng))
+        expected = Completed.of(cells, cells.counts[None], rejects.risk if rejects else 0.0, None)
+        units = cells.counts.sum()
+        if cells.cases.cluster is not None:
+            units = min(units, cells.sums.effective_units(cells.sums.whole()).item())
+        return cls(cells, expected, sets, units)
+
+    def margins(self, figure: Callable[[Completed], np.ndarray], confidence: float) -> Interval:
+        """How far below and above its estimate a figure may lie. Few clusters widen them."""
+        levels = [(1 - confidence) / 2, 0.5, (1 + confidence) / 2]
+        low, middle, high = np.stack([np.quantile(figure(s), levels, axis=0) for s in self.sets], 1)
+        widening = critical_value(confidence, self.units) / ndtri(levels[2])
+        return widening * np.max(middle - low, axis=0), widening * np.max(high - middle, axis=0)
+
+    @property
+    def none_seen(self) -> float:
+        """The share of the log that may fail where none was seen to: the rule of three."""
+        return 3 / self.cells.counts.sum()
+
+
+def _reweighted(cells: Cells, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Each case, or cluster, gets an exponential weight. A cell's total is then about a gamma."""
+    filled = cells.counts > 0
+    total, squares = cells.counts[filled], cells.squares[filled]
+    counts = np.zeros((DRAWS, *filled.shape))
+    counts[:, filled] = rng.gamma(total**2 / squares, squares / total, (DRAWS, len(total)))
+    yield counts
+    if cells.cases.cluster is not None and (cluster := cells.sums.cluster) is not None:
+        totals = cells.sums.by(cluster.astype(int) % MOST_CLUSTERS)
+        weight = rng.standard_exponential((totals.shape[0], DRAWS))
+        yield (totals.T @ weight).T.reshape(counts.shape)
+
+
+def _accepted_today(cells: Cells, accepted: np.ndarray, every: np.ndarray) -> np.ndarray:
+    """Of the cases with one outcome. Those now referred are accepted as often as people's are."""
+    treatment = cells.kinds.treatment[cells.kind]
+    peoples = cells.by_person & (treatment == AS_DECIDED)
+    chance = (accepted @ peoples) / np.maximum(every @ peoples, 1e-300)
+    total = accepted @ (treatment == AS_DECIDED) + every @ (treatment == ACCEPTS)
+    return total + chance * (every @ (treatment == REFERS))
