@@ -133,11 +133,18 @@ class PublicLog(Settings):
                 yield i, Table(reads[reads["reader"].isin(drawn)])
 
 
-def real_batch(study: Study, log: PublicLog | OwnLog, replicates: Iterable[int]) -> pd.DataFrame:
-    curves, roles = {}, log.roles
+def known_logs(
+    study: Study, log: PublicLog | OwnLog, replicates: Iterable[int]
+) -> Iterator[tuple[int, DecisionLog, np.ndarray]]:
+    """Each replicate's log, and whether each of its cases would fail."""
     for replicate, table in log.tables(study, replicates):
-        prepared = DecisionLog.read(table, roles, tiebreak=roles.truth)
-        would_fail = read_truth(table, prepared, roles.truth, roles)
+        prepared = DecisionLog.read(table, roles := log.roles, tiebreak=roles.truth)
+        yield replicate, prepared, read_truth(table, prepared, roles.truth, roles)
+
+
+def real_batch(study: Study, log: PublicLog | OwnLog, replicates: Iterable[int]) -> pd.DataFrame:
+    curves = {}
+    for replicate, prepared, would_fail in known_logs(study, log, replicates):
         study.start(replicate, ESTIMATE)
         curves[replicate] = curves_beside_truth(study, prepared, would_fail)
     return stack(curves) if curves else pd.DataFrame(columns=["replicate"])

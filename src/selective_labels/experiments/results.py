@@ -13,12 +13,15 @@ from selective_labels.experiments.summaries import read_batches
 from selective_labels.folders import write_text
 from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.methods.registry import role_of
+from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.reporting.latex import latex_note, latex_table
 from selective_labels.reporting.method_figures import grid_figure, worlds_figure
 from selective_labels.reporting.offset_studies import experiment_figure
 from selective_labels.reporting.promise_figures import decisions_figure, training_study_figure
 from selective_labels.reporting.style import save_figure
 from selective_labels.tables.writing import write_table
+
+HELD = ["gain_held", "auc_held"]
 
 
 def summarise(kind: str, stem: str, points: list[dict[str, Any]], settings: dict[str, Any]) -> None:
@@ -102,7 +105,13 @@ def write_worlds(points: list[GridPoint], stem: str, own: list[str], paired: boo
 
 
 def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
-    """At the rates that contraction reaches or, in a log with no people, at all."""
+    """At the rates that contraction reaches or, in a log with no people, at all.
+
+    A row with no method says whether the audit's own intervals held. It goes beside the selection
+    model, which is the best estimate that a report gives.
+    """
+    held = pd.concat([point.rows[HELD].mean().to_frame().T for point in points], ignore_index=True)
+    points = [point._replace(rows=point.rows.dropna(subset="method")) for point in points]
     Grid(points).warn_of_silence()
     tables = {}
     for place, point in enumerate(points):
@@ -112,7 +121,8 @@ def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
         tables[place] = Grid([point], against).shared_errors()
     grid, shared = Grid(points), pd.concat(tables).droplevel(1)
     columns = ["method", "mae", "bias", "answered", *INTERVALS]
-    write_table(grid.with_cells(shared[columns]), f"{stem}.csv")
+    held = held.loc[shared.index].where(shared["method"] == SELECTION_MODEL.name, axis="index")
+    write_table(grid.with_cells(pd.concat([shared[columns], held], axis="columns")), f"{stem}.csv")
     _write_errors_tex(grid, shared, stem, own, INTERVALS)
     _save(worlds_figure(grid.cells(shared)["log"], shared, own), stem)
 

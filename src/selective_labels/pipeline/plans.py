@@ -278,6 +278,10 @@ def _real_logs(config: Config) -> Iterator[Plan]:
             _real_point(f"real_logs/{name}", log, study, config.batches(1), cells={"log": name})
             for name, log in given.logs.items()
         ]
+        for point, log in zip(points, given.logs.values(), strict=True):
+            arguments = {"study": {"seed": config.seed}, "log": log.model_dump()}
+            folder, where = f"{point.jobs[0].folder}/audit", point.jobs[0].where
+            point.jobs.append(Job(folder, "held:held_batch", arguments, where, files=(*log.files,)))
         settings, stem = {"own": own_names(study.methods)}, _real_logs_stem(config)
         yield Plan(stem, "real_logs", points, FIGURE, settings, ("real_logs",), on_request=True)
 
