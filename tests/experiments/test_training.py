@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from selective_labels.reporting.training_study import training_study_figure
 
 from selective_labels.experiments import study_tables, training
+from selective_labels.reporting.promise_figures import training_study_figure
 
 
 def test_the_correction_helps_where_something_is_hidden_and_is_harmless_elsewhere():

@@ -20,7 +20,8 @@ from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_OBSERVED, STATES
 from selective_labels.log.keys import paired
 from selective_labels.methods.curve import Curve, Interval
-from selective_labels.methods.uncertainty import critical_value
+from selective_labels.methods.human import short_records
+from selective_labels.methods.uncertainty import critical_value, share_interval
 
 
 class _Reading(NamedTuple):
@@ -28,7 +29,7 @@ class _Reading(NamedTuple):
 
     failure_rate: float
     influence: np.ndarray
-    people: int
+    freedom: int  # caseloads, less strata
 
 
 def extrapolation(cases: Cases, rates: np.ndarray, degree: int = 1) -> Curve:
@@ -42,10 +43,13 @@ def extrapolation(cases: Cases, rates: np.ndarray, degree: int = 1) -> Curve:
         if reading := _regress(totals.reshape(-1, STATES), stratum, int(degree)):
             readings[rate] = reading
     if not readings:
-        return Curve.undefined("Extrapolation gives no estimate: acceptance rates don't differ.")
+        return Curve.undefined(
+            "Extrapolation gives no estimate: it needs more colleagues whose rates differ."
+        )
     reached = np.array(list(readings))
     failure_rate = np.clip([reading.failure_rate for reading in readings.values()], 0, reached)
-    return Curve(reached, failure_rate, partial(_interval, cases, cell, readings, degree))
+    interval = partial(_interval, cases, cell, readings, degree)
+    return Curve(reached, failure_rate, interval, short_records(cases.log, "Extrapolation"))
 
 
 def _share_under(cases: Cases, rate: float) -> np.ndarray:
@@ -79,9 +83,11 @@ def _regress(totals: np.ndarray, stratum: np.ndarray, degree: int) -> _Reading |
     # The estimate is linear in the yⱼ: each stratum's mean, moved along the slopes to aⱼ = 1.
     in_mean = weight * _ratio(stands_for, stratum_weight)[stratum]
     leverage = in_mean - in_mean @ powers @ to_slopes
-    fitted = stratum_mean(failed) + centred @ to_slopes @ failed
+    fitted = stratum_mean(failed) + centred @ (to_slopes @ failed)
     influence = _ratio(leverage, weight)[:, None] * (IS_FAILED - fitted[:, None] * IS_OBSERVED)
-    return _Reading(float(leverage @ failed), influence, int(np.sum(weight > 0)))
+    return _Reading(
+        float(leverage @ failed), influence, int(np.sum(weight > 0) - np.sum(stratum_weight > 0))
+    )
 
 
 def _interval(
@@ -95,8 +101,9 @@ def _interval(
             CellSums(cell, reading.influence.size, unit, weight).variance(reading.influence)[0]
             for unit in (cases.cluster, cases.decision_maker)
         )
-        margin = critical_value(confidence, reading.people - degree) * np.sqrt(variance)
-        limits.append(np.clip(reading.failure_rate + np.array([-margin, margin]), 0, rate))
+        critical = critical_value(confidence, reading.freedom - degree + 1)
+        estimate = np.clip(reading.failure_rate, 0, rate)
+        limits.append(share_interval(estimate, rate, variance, critical, len(cases)))
     low, high = np.transpose(limits)
     return low, high
 

@@ -87,6 +87,13 @@ def most_failures(cases: Cases, confidence: float) -> float:
     return share_interval(tally.value(means), 1, tally.variance(means), critical, size)[1].item()
 
 
+def short_records(log: DecisionLog, method: str) -> tuple[str, ...]:
+    """A warning for a method that takes each person's acceptance rate at face value."""
+    if log.leniency.beyond_chance and not log.leniency.blurred:
+        return ()
+    return (f"{method} is surer than it should be: people's records don't show who is lenient.",)
+
+
 def everyone(log: DecisionLog) -> Pools:
     return Pools(log, np.ones((len(log.caseloads.cases), 1)))
 

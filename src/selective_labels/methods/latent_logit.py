@@ -26,6 +26,7 @@ from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_SUCCEEDED,
 from selective_labels.log.keys import paired, renumber
 from selective_labels.log.ranking import equal_bands
 from selective_labels.methods.curve import Curve, Interval
+from selective_labels.methods.human import short_records
 from selective_labels.methods.uncertainty import critical_value
 
 SCORE_BANDS = 30
@@ -34,6 +35,7 @@ NODE_WEIGHTS = softmax(-(NODES**2) / 2)
 FLATTENING = 0.346  # (16·√3 / 15π)², of Zeger, Liang and Albert's approximation
 VAGUE, STRATUM_SD, LOG_LOADING_SD = 10.0, 1.0, 1.0  # the priors' standard deviations
 MOST_STEPS = 100
+MOST_SOLVED_AT_ONCE = 1000  # coefficients
 # Each state's decision and outcome: +1 for rejected or failed, −1 for the reverse, 0 for unseen.
 DECISION_SIGN, OUTCOME_SIGN = 1 - 2 * IS_ACCEPTED, IS_FAILED - IS_SUCCEEDED
 
@@ -45,7 +47,8 @@ def latent_logit(cases: Cases, rates: np.ndarray) -> Curve:
     if (fit := cases.once(_fit)) is None:
         return Curve.undefined("The latent logit gives no estimate: its fit did not converge.")
     failure_rate = cases.failure_rate(fit.risk, rates)
-    return Curve(rates, failure_rate, partial(fit.interval, rates, failure_rate))
+    interval = partial(fit.interval, rates, failure_rate)
+    return Curve(rates, failure_rate, interval, short_records(cases.log, "The latent logit"))
 
 
 @dataclass(frozen=True)
@@ -105,10 +108,15 @@ class _Cells:
 
     def solve(self, scores: sparse.csr_array, right: np.ndarray) -> np.ndarray:
         """Information⁻¹ · `right`. That is the scores' outer product, plus the priors' own."""
-        from scipy.sparse.linalg import splu  # slow to load
+        from scipy.sparse.linalg import cg  # slow to load
 
-        information = scores.T @ sparse.diags_array(self.counts) @ scores
-        return splu(sparse.csc_array(information + sparse.eye_array(len(right)))).solve(right)
+        information = scores.T @ sparse.diags_array(self.counts) @ scores + sparse.eye_array(
+            len(right)
+        )
+        if len(right) <= MOST_SOLVED_AT_ONCE:
+            return np.linalg.solve(information.toarray(), right)
+        scaling = sparse.diags_array(1 / information.diagonal())
+        return np.apply_along_axis(lambda column: cg(information, column, M=scaling)[0], 0, right)
 
 
 @dataclass(frozen=True)
@@ -178,9 +186,9 @@ def _logistic(
 
 
 def _standardised(score: np.ndarray) -> np.ndarray:
-    """A probability is taken by its log-odds, and an unscored case as the most extreme."""
+    """A probability is taken by its log-odds, and an outlier or a gap as the last thousandth."""
     scored = score[np.isfinite(score)]
-    score = np.clip(score, scored[0], scored[-1])
+    score = np.clip(score, *np.quantile(scored, [0.001, 0.999]))
     if scored[0] >= 0 and scored[-1] <= 1:
         score = logit(np.clip(score, 1e-9, 1 - 1e-9))
     return (score - score.mean()) / (score.std() or 1)

@@ -15,6 +15,7 @@ from selective_labels.reporting.methods import looks
 from selective_labels.reporting.style import error_note, house_style, plain
 
 Looks = dict[str, dict[str, Any]]
+BARS: dict[str, Any] = {"elinewidth": 0.8, "capsize": 1.5}
 MOST_ACROSS = 3  # panels
 PARTIAL = "Circled: answered at only some of the rates, so not comparable."
 
@@ -151,10 +152,10 @@ def _lines(axes: Axes, table: pd.DataFrame, y: str, styles: Looks) -> None:
     else:
         table = table.assign(value=table["value"].map(plain))
     for method, rows in table.groupby("method", sort=False):
-        partial, style = rows["answered"] < 1, styles[method] | {"elinewidth": 0.8, "capsize": 1.5}
+        partial, style = rows["answered"] < 1, styles[method] | BARS
         axes.errorbar(rows["value"], rows[y].mask(partial), 2 * rows["se"], **style)
         if len(rows := rows[partial & rows[y].notna()]):
-            axes.errorbar(rows["value"], rows[y], 2 * rows["se"], **style | {"linestyle": ""})
+            axes.errorbar(rows["value"], rows[y], 2 * rows["se"], **dict(style, linestyle=""))
             _circle(axes, rows, "value", y)
 
 

@@ -34,18 +34,21 @@ def _mixture() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 SHARE, MEAN, DEVIATION = _mixture()
 
 
-def posterior_mean(mode: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """The coefficients under this prior, from a fit under the vague one. The terms come last.
+def posterior(mode: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients' mean under this prior, and the terms' errors. The terms come last.
 
-    The fit is taken as normal. Dividing out its unit prior leaves a normal likelihood for the
-    terms, which updates each component in closed form. Other coefficients follow by regression.
+    The fit, under the vague prior, is taken as normal. Dividing out its unit prior leaves a normal
+    likelihood for the terms, which updates each component in closed form. Other coefficients follow
+    by regression.
     """
     terms = slice(-len(VAGUE), None)
     fitted = np.linalg.inv(covariance[terms, terms])
     precision = fitted + np.eye(len(VAGUE)) * (DEVIATION[:, None] ** -2 - 1)
-    pull = fitted @ mode[terms] + MEAN / DEVIATION**2
-    means = np.linalg.solve(precision, pull[..., None])[..., 0]
-    exponent = np.sum(means * pull - (MEAN / DEVIATION) ** 2, axis=1)
+    natural = fitted @ mode[terms] + MEAN / DEVIATION**2  # precision × mean
+    means = np.linalg.solve(precision, natural[..., None])[..., 0]
+    exponent = np.sum(means * natural - (MEAN / DEVIATION) ** 2, axis=1)
     log_evidence = (exponent - np.linalg.slogdet(precision)[1]) / 2 - np.log(DEVIATION).sum(axis=1)
-    mean = softmax(np.log(SHARE) + log_evidence) @ means
-    return mode + covariance[:, terms] @ fitted @ (mean - mode[terms])
+    share = softmax(np.log(SHARE) + log_evidence)
+    mean, within = share @ means, share @ np.linalg.inv(precision).diagonal(0, 1, 2)
+    errors = np.sqrt(within + share @ (means - mean) ** 2)
+    return mode + covariance[:, terms] @ fitted @ (mean - mode[terms]), errors

@@ -12,7 +12,7 @@ curve in s:
 
 where each number stands for a coefficient with that standard deviation. The mode under these
 priors gives the covariance. The estimate then moves to the mean under `prior`'s beliefs about ρ,
-so intervals borrow none of their confidence.
+but an interval borrows no confidence from them about ρ's level.
 
 A rule knows nothing beyond the incumbent. So its cases have ρ = 0, and no a to be fitted.
 """
@@ -30,6 +30,7 @@ from selective_labels.methods.selection.bivariate import TINY, Probabilities, de
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.groups import GROUPS
 
+BEND, BEND_BESIDE_INCUMBENT = 0.7, 0.2  # a freer curve would be carried far beyond a cut-off
 REFERRED_SHIFT = 0.05  # how far f may differ for people's cases, beyond what both scores explain
 
 
@@ -40,12 +41,16 @@ class Probit:
     mode: np.ndarray  # under the vague priors: for intervals, and for checking the fit
     covariance: np.ndarray
     coefficients: np.ndarray  # the estimate
+    term_errors: np.ndarray  # the standard deviations of ρ's three terms, at the estimate
 
     @classmethod
     def fit(cls, cells: Cells) -> Self:
         counts, score, people = cells.counts, cells.band_score, cells.by_person[:, None]
-        ones = np.ones(len(score))
-        shared = np.column_stack([3 * ones, 3 * score, 0.7 * _smooth_basis(score, 1)])[cells.band]
+        ones, bend = (
+            np.ones(len(score)),
+            BEND_BESIDE_INCUMBENT if cells.cases.log.incumbent else BEND,
+        )
+        shared = np.column_stack([3 * ones, 3 * score, bend * _smooth_basis(score, 1)])[cells.band]
         own = np.column_stack([2 * ones, 0.7 * score, 0.3 * _smooth_basis(score, 1.5, 0.03)])
         by_group = own[cells.band, :, None] * np.eye(GROUPS)[cells.group, None]
         if cells.cases.log.incumbent is None:
@@ -64,7 +69,7 @@ class Probit:
         mode = bivariate.maximise(counts, designs, states, start)
         chances = states(*bivariate.indices(designs, mode))
         covariance = np.linalg.inv(bivariate.information(counts, designs, chances))
-        return cls(counts, designs, mode, covariance, prior.posterior_mean(mode, covariance))
+        return cls(counts, designs, mode, covariance, *prior.posterior(mode, covariance))
 
     @property
     def hunch_evidence(self) -> float:
@@ -96,7 +101,13 @@ class Probit:
         chance, slope = self.states
         scores = (slope / chance[..., None]).reshape(self.counts.size, -1)
         gradient = changes.reshape(len(changes), -1) @ scores
-        return (gradient + rng.standard_normal(gradient.shape)) @ self.covariance
+        moves = (gradient + rng.standard_normal(gradient.shape)) @ self.covariance
+        shape = slice(1 - len(prior.VAGUE), None)  # ρ's terms, but for its level
+        vague = self.covariance[shape, shape]
+        narrowing = np.minimum(self.term_errors[1:] / np.sqrt(vague.diagonal()), 1) - 1
+        return moves + (moves[:, shape] * narrowing) @ np.linalg.solve(
+            vague, self.covariance[shape]
+        )
 
 
 def _states(counts: np.ndarray, *indices: np.ndarray) -> Probabilities:

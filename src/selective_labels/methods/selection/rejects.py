@@ -6,7 +6,7 @@ moves the probit of every reject's risk by
     LEVEL·ε₁ + TILT·ε₂·(its score − the rejects' mean)
 
 and, where a rule rejected it, by (κ − 1)·(the rise in risk beyond the last accepted case). No log
-shows κ. Real risk tends to flatten there, and so κ is under 1 on average.
+shows κ. The estimate takes it as 1, but real risk flattens there more often than it steepens.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ from selective_labels.methods.selection.bivariate import density
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.probit import Probit
 
-LEVEL, TILT = 0.05, 0.06  # standard deviations
-SLOPE_KEPT, SLOPE_DOUBT = 0.9, 0.45  # κ's mean and standard deviation
+LEVEL, TILT = 0.05, 0.03  # standard deviations
+FLATTER, STEEPER = 0.57, 0.36  # those of κ, below and above 1
 SUREST = 1e-6  # no risk is drawn from nearer to 0 or 1
 
 
@@ -30,24 +30,23 @@ class Rejects:
     cells: Cells
     probit: Probit
 
-    @cached_property
+    @property
     def risk(self) -> np.ndarray:
-        fitted = self.probit.rejected_risk[0]
-        return np.where(self._rise == 0, fitted, ndtr(self._index + (SLOPE_KEPT - 1) * self._rise))
+        return self.probit.rejected_risk[0]
 
     def drawn(self, changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draws × rows, given each draw's `changes` to the counts."""
         cells, gradient = self.cells, self.probit.rejected_risk[1] / density(self._index)[:, None]
         rejects, score = cells.counts[:, REJECTED], cells.band_score[cells.band]
         centred = score - rejects @ score / max(rejects.sum(), 1e-300)
-        form = np.array([LEVEL + 0 * score, TILT * centred, SLOPE_DOUBT * self._rise])
-        index = self._index + (SLOPE_KEPT - 1) * self._rise
-        index = index + self.probit.moved(changes, rng) @ gradient.T
-        return ndtr(index + rng.standard_normal((len(changes), len(form))) @ form)
+        level, tilt, slope = rng.standard_normal((3, len(changes), 1))
+        form = LEVEL * level + TILT * tilt * centred
+        form += np.where(slope < 0, FLATTER, STEEPER) * slope * self._rise
+        return ndtr(self._index + self.probit.moved(changes, rng) @ gradient.T + form)
 
     @cached_property
     def _index(self) -> np.ndarray:
-        return ndtri(np.clip(self.probit.rejected_risk[0], SUREST, 1 - SUREST))
+        return ndtri(np.clip(self.risk, SUREST, 1 - SUREST))
 
     @cached_property
     def _rise(self) -> np.ndarray:
