@@ -31,6 +31,8 @@ OPTIONS = {
     "confidence": None,
     "trial_chance": "chance",
     "features": ["noise", "area"],
+    "incumbent": "old",
+    "automatic": 1,
 }
 ODDITIES = {
     "no rejects": lambda t: {"accepted": 1},
@@ -52,6 +54,9 @@ ODDITIES = {
     "one huge amount": lambda t: {"amount": t["amount"].mask(t.index == 2, 2.0**40)},
     "one day": lambda t: {"date": t["date"].iloc[0]},
     "unscored rejects": lambda t: {"x": t["x"].where(t["accepted"] == 1)},
+    "a rule decides": lambda t: {"accepted": (t["old"] < 4) * 1},
+    "a rule that moves": lambda t: {"accepted": (t["old"] < 8 * (t["date"].dt.month % 2)) * 1},
+    "one incumbent": lambda t: {"old": 3},
     "mostly unscored": lambda t: {"x": t["x"].where(t.index % 4 == 0)},
 }
 
@@ -65,6 +70,7 @@ def ordinary_log(rng, size, people, levels):
             "judge": judge,
             "x": np.round(x * levels) / levels,
             "bureau": np.round(700 - 30 * x + rng.normal(0, 30, size)),
+            "old": np.round(8 * x + rng.normal(0, 4, size)),
             "noise": rng.integers(0, 64, size) / 8,
             "accepted": (0.7 * x + 0.7 * hunch < bar) * 1,
             "would_fail": (x + 0.5 * hunch + rng.logistic(size=size) > 1) * 1,
@@ -87,7 +93,7 @@ def audits(draw, oddities=1, without=()):
         log = log.assign(**ODDITIES[oddity](log))
     options = {n: v for n, v in OPTIONS.items() if n not in without and draw(st.booleans())}
     options["missing_score"] = draw(st.sampled_from(["riskiest", "safest"]))
-    if "lenient" not in options and draw(st.integers(0, 3)) == 3:
+    if not options.keys() & {"lenient", "automatic"} and draw(st.integers(0, 3)) == 3:
         options["decision_maker"] = None
     if "date" in options and draw(st.booleans()):
         options["matures_after"] = 30
@@ -203,11 +209,13 @@ def test_every_estimate_lies_in_its_range(audit):
     for table in (result.metrics, result.calibration):
         assert_in_order(table, -1, "lower_bound", "estimate", "upper_bound", 1)
         assert_in_order(table, -1, "ci_low", "estimate", "ci_high", 1)
+    order = "fewer_failures_low", "estimate_low", "fewer_failures", "estimate_high"
+    assert_in_order(result.policies, *order, "fewer_failures_high")
     most = result.verdicts["human_high"].iloc[0]
     assert_in_order(result.policies, "fewer_failures_high", most)
 
 
-@given(audits(oddities=2, without=["strata", "date", "safety_score", "features"]))
+@given(audits(oddities=2, without=["strata", "date", "automatic", "safety_score", "features"]))
 def test_the_stated_rules_give_the_stated_figures(audit):
     log, options = audit
     result = audited(log, options)

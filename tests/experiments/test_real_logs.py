@@ -19,7 +19,7 @@ from selective_labels.errors import Notice
 from selective_labels.experiments.grids import GridPoint
 from selective_labels.experiments.mammograms import mammography_log
 from selective_labels.experiments.real_logs import OwnLog, PublicLog, real_batch
-from selective_labels.experiments.results import write_real_logs
+from selective_labels.experiments.results import HELD, write_real_logs
 from selective_labels.experiments.sources import BY_PATH, SOURCES
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import errors_by_method
@@ -129,7 +129,7 @@ def test_the_target_downloads_a_source_and_takes_a_users_file(published, mirror,
     assert done.returncode == 0, done.stderr
 
     table = pd.read_csv(study / "results/beyond/real_logs.csv")
-    assert list(table) == ["log", "method", "mae", "bias", "answered", "coverage", "width"]
+    assert list(table) == ["log", "method", "mae", "bias", "answered", "coverage", "width", *HELD]
     table = table.set_index(["log", "method"])
     truth = literal_failures(log["x"], log["would_fail"], 0.1 * len(log)) / len(log)
     expected = literal_contraction(log[log["judge"] == 0].eval("failed = would_fail"), 0.1) - truth
@@ -137,6 +137,7 @@ def test_the_target_downloads_a_source_and_takes_a_users_file(published, mirror,
     assert table.loc[("nobody", "contraction"), "answered"] == 0
     assert table.loc[("nobody", "labeled_only"), "answered"] == 1
     assert table.loc[("ecgs", "upper_bound"), "coverage"] == 1
+    assert table.loc[("ecgs", "selection_model"), "gain_held"] == 1
     assert (study / "results/beyond/real_logs.png").exists()
 
 

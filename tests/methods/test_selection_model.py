@@ -5,6 +5,7 @@ from helpers import curve, evaluate, status
 from scipy.optimize import approx_fprime
 from scipy.special import ndtr, ndtri
 from scipy.stats import multivariate_normal
+from sklearn.metrics import roc_auc_score
 
 import selective_labels as sl
 from selective_labels.experiments.replicate import run_batch
@@ -15,7 +16,6 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.selection import bivariate, prior, probit
 from selective_labels.methods.selection.cells import Cells
-from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.tables.table import Table
 
 
@@ -43,10 +43,10 @@ def test_bivariate_normal_agrees_with_scipy():
 @pytest.mark.parametrize("quantity", ["states", "rejected_risk"])
 def test_derivatives_agree_with_finite_differences(quantity):
     rng = np.random.default_rng(0)
-    counts, designs = rng.uniform(1, 9, (3, 2, 4)), tuple(rng.normal(0, 0.5, (3, 6, 2)))
+    counts, designs = rng.uniform(1, 9, (6, 4)), tuple(rng.normal(0, 0.5, (3, 6, 2)))
 
     def at(coefficients):
-        fit = probit.Probit(counts, designs, coefficients, np.eye(6), coefficients)
+        fit = probit.Probit(counts, designs, coefficients, np.eye(6), coefficients, np.ones(3))
         return getattr(fit, quantity)
 
     point = rng.standard_normal(6)
@@ -164,20 +164,14 @@ def ranked(log):
     return Cases.ranked(read, read.scores["x"].risk)
 
 
-def test_alternative_risks_bracket_the_rejected_cases_true_failures():
-    covered = []
-    for seed in range(20):
-        log = probit_log(0.5, size=10_000, seed=seed)
-        cases = ranked(log)
-        fit = SELECTION_MODEL.fit(cases)
-        risks = fit.risk_if_rejected(np.arange(len(cases)), 0.95)
-        middle, low, high = np.where(cases.accepted, cases.failed, risks)
-        np.testing.assert_allclose(middle, fit.risk())
-        assert low.mean() < fit.risk().mean() < high.mean()
-        least, most = fit.curve(np.ones(1)).limits(0.95)
-        assert high.mean() - low.mean() == pytest.approx((most - least)[0], rel=0.1)
-        covered.append(low.mean() < log["would_fail"].mean() < high.mean())
-    assert sum(covered) >= 17
+def test_drawn_intervals_match_a_bootstrap_where_nothing_is_hidden():
+    log = sl.simulate(judges=10, judges_per_case=5, min_rate=1, max_rate=1, cases_per_judge=1000)
+    cases, rng = log.drop_duplicates("case"), np.random.default_rng(0)
+    resamples = (cases.sample(frac=1, replace=True, random_state=rng) for _ in range(400))
+    error = np.std([roc_auc_score(rows["failed"], rows["x"]) for rows in resamples])
+    for cluster, expected in (("case", error), (None, error / np.sqrt(5))):
+        auc = evaluate(log, cluster=cluster).metrics.iloc[0]
+        assert auc["ci_high"] - auc["ci_low"] == pytest.approx(3.92 * expected, rel=0.15)
 
 
 def test_posterior_mean_agrees_with_reweighting_draws_from_the_prior():
@@ -191,7 +185,10 @@ def test_posterior_mean_agrees_with_reweighting_draws_from_the_prior():
     draws[:, 1:] = prior.MEAN[component] + prior.DEVIATION[component] * draws[:, 1:]
     likelihood = np.exp(-np.sum((draws @ design.T - seen) ** 2, axis=1) / 2)
     expected = np.average(draws, axis=0, weights=likelihood)
-    assert prior.posterior_mean(mode, covariance) == pytest.approx(expected, abs=0.01)
+    errors = np.sqrt(np.average((draws - expected) ** 2, axis=0, weights=likelihood))[1:]
+    assert np.hstack(prior.posterior(mode, covariance)) == pytest.approx(
+        [*expected, *errors], abs=0.01
+    )
     assert mode != pytest.approx(expected, abs=0.1)
 
 
@@ -200,7 +197,7 @@ def test_small_logs_are_not_read_as_showing_backward_hunches():
     backward = 0
     for seed in range(20):
         cases = ranked(probit_log(0.1, size=1500, seed=seed))
-        fit = probit.Probit.fit(Cells.of(cases).counts)
+        fit = probit.Probit.fit(Cells.of(cases))
         backward += fit.coefficients[-3] < 0
     assert backward <= 1
 
@@ -211,4 +208,5 @@ def test_similar_people_get_an_estimate_only_if_their_hunches_clearly_show(beta_
     result = evaluate(sl.simulate(judges=20, cases_per_judge=3000, beta_z=beta_z, **similar))
     assert set(result.verdicts["estimate_method"]) == {method}
     assert ("falls back on contraction" in message(result)) == (method == "contraction")
-    assert ("by contraction)" in " ".join(str(result).split())) == (method == "contraction")
+    replace = result.policies.iloc[0]
+    assert (replace["estimate_low"] == replace["fewer_failures_low"]) == (method == "contraction")

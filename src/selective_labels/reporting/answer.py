@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.audit.results import Audit
-from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.reporting.advice import Advice, cautions, peoples_failures, per_hundred
 from selective_labels.reporting.words import (
     bullet,
@@ -47,7 +46,7 @@ def answers(audit: Audit) -> list[Answer]:
         details = [sentence(audit, overall) for sentence in sentences]
         details += [_by_count(overall)] if audit.amount else []
         details += [_by_group(groups)] if len(groups) else []
-        details += _ranking(audit, str(model))
+        details += _ranking(audit, str(model), overall["estimates_hold"])
         own = warnings(audit, str(model))
         verdict, by_trial = overall["verdict"], overall["by_trial"]
         result.append(Answer(str(model), verdict, _headline(overall), details, own, by_trial))
@@ -56,11 +55,13 @@ def answers(audit: Audit) -> list[Answer]:
 
 def _overall(audit: Audit, row: pd.Series) -> pd.Series:
     """The row of `verdicts`, with a trial's result in place of the bounds' if the trial decided."""
-    (claim,) = (a.claims["replace"] for a in audit._advice if a.model == row["model"])
-    replace = claim.row
+    (advice,) = (a for a in audit._advice if a.model == row["model"])
+    replace = (claim := advice.claims["replace"]).row
     by_trial = replace["basis"] == "trial" and replace["verdict"] != "undecided"
     found = replace.filter(regex="^(verdict|warnings|fewer_)").to_dict() if by_trial else {}
-    return pd.Series(row.to_dict() | found | {"by_trial": by_trial, "caution": cautions(claim)})
+    more = replace.filter(like="estimate_").to_dict() | {"by_trial": by_trial}
+    more |= {"caution": cautions(claim), "estimates_hold": advice.estimates_hold}
+    return pd.Series(row.to_dict() | found | more)
 
 
 def warnings(audit: Audit, model: str | None = None) -> list[str]:
@@ -151,16 +152,13 @@ def _failures(audit: Audit, row: pd.Series) -> str:
     change = change_between(-row["fewer_failures_high"], -row["fewer_failures_low"])
     return (
         f"{peoples_failures(audit, row['model'])} Accepting as many, the model would have {change}"
-        f"{_best(row, -row['fewer_failures'])}."
+        f"{_best(row)}."
     )
 
 
 def _acceptances(audit: Audit, row: pd.Series) -> str:
     change = change_between(row["more_acceptances_low"], row["more_acceptances_high"])
-    return (
-        f"Held to the people's failures, the model would accept {change} {per_hundred(audit)}"
-        f"{_best(row, row['more_acceptances'])}."
-    )
+    return f"Held to the people's failures, the model would accept {change} {per_hundred(audit)}."
 
 
 def _usual_test(audit: Audit, row: pd.Series) -> str:
@@ -171,11 +169,12 @@ def _usual_test(audit: Audit, row: pd.Series) -> str:
     )
 
 
-def _ranking(audit: Audit, model: str) -> list[str]:
+def _ranking(audit: Audit, model: str, estimates_hold: bool) -> list[str]:
     auc = audit.metrics[audit.metrics["model"] == model].iloc[0]
     if pd.isna(auc["accepted_only"]):
         return []
-    best = "" if pd.isna(auc["estimate"]) else f" (best estimate: {auc['estimate']:.3f})"
+    best = " (best estimate: {estimate:.3f}, from {ci_low:.3f} to {ci_high:.3f})".format(**auc)
+    best = best if estimates_hold and pd.notna(auc["estimate"]) else ""
     return [
         f"Its AUC is {auc['accepted_only']:.3f} on accepted cases, and between "
         f"{auc['lower_bound']:.3f} and {auc['upper_bound']:.3f} on all cases{best}."
@@ -207,9 +206,12 @@ def _no_difference(row: pd.Series) -> bool:
     return row["fewer_failures_low"] == row["fewer_failures_high"] == 0
 
 
-def _best(row: pd.Series, change: float) -> str:
-    if _no_difference(row):
+def _best(row: pd.Series) -> str:
+    if _no_difference(row) or pd.isna(row["fewer_failures"]):
         return ""
-    fallback = ", by contraction" * (row["estimate_method"] == CONTRACTION.name)
-    fallback = ", by the trial" if row["by_trial"] else fallback
-    return "" if pd.isna(change) else f" (best estimate: {fewer_or_more(change)}{fallback})"
+    if row["by_trial"]:
+        return f" (best estimate: {fewer_or_more(-row['fewer_failures'])}, by the trial)"
+    if not row["estimates_hold"]:
+        return ""
+    limits = change_between(-row["estimate_high"], -row["estimate_low"])
+    return f" (best estimate: {fewer_or_more(-row['fewer_failures'])}; {limits})"
