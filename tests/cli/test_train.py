@@ -143,3 +143,23 @@ def test_bad_new_cases_are_refused_before_training(log, tmp_path, monkeypatch, n
     assert message in done.stderr
     assert [file for file in tmp_path.rglob("*") if file.is_file()] == [new]
     assert new.read_text() == text
+
+
+@pytest.mark.parametrize("band", [0.5, 0])
+def test_a_log_that_a_rule_decides(tmp_path, band):
+    cases = sl.simulate(extract="scorecard", cases_per_judge=1000, rule_band=band, intercept=-1.5)
+    cases.to_csv(tmp_path / "log.csv", index=False)
+    cases[["utilisation"]].head().to_csv(tmp_path / "new.csv", index=False)
+    flags = "--decision decision --accepted approved --outcome defaulted --date date"
+    flags += " --features utilisation --incumbent scorecard"
+    flags += " --decision-maker officer --automatic SYSTEM" * (band > 0)
+    files = [tmp_path / "log.csv", "--new-cases", tmp_path / "new.csv", "--out", tmp_path / "out"]
+    result = CliRunner().invoke(app, ["train", *map(str, files), *flags.split()])
+    assert result.exit_code == 0, result.output
+    said = " ".join(result.output.split())
+    rejects = ((cases["officer"] == "SYSTEM") & (cases["decision"] == "declined")).sum()
+    assert said.count(f"A rule rejected {rejects:,} cases") == 1
+    assert "on all cases" not in said
+    assert ("NOT corrected" in said) == (band == 0)
+    assert ("people rejected" in said) == (band > 0)
+    assert pd.read_csv(tmp_path / "out" / "new_scores.csv")["trained_risk"].between(0, 1).all()

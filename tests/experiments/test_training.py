@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from selective_labels.experiments import study_tables, training
+from selective_labels.experiments.training_rules import RULE_WORLDS, rule_batch
 from selective_labels.reporting.promise_figures import training_study_figure
 
 
@@ -54,3 +55,23 @@ def test_reweighting_restores_the_mix_of_all_cases():
     failed = np.where(seen, rng.random(len(x)) < x[:, 0] ** 2, np.nan)
     risk = training.reweighted("logistic", x, failed).predict_proba([[-1], [1]])[:, 1]
     assert risk == pytest.approx(1 / 3, abs=0.03)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("model", "logs"), [("logistic", 12), ("gradient_boosting", 3)])
+@pytest.mark.parametrize(
+    "world", ["cut_off", "cut_off_unnamed", "band_on_feature", "band", "unrelated"]
+)
+def test_told_of_a_rule_training_beats_the_usual_model(world, model, logs):
+    loss = rule_batch(world, model, 22, range(logs))
+    saved = loss["accepted_only"] - loss["correction"]
+    assert saved.mean() > 2 * saved.sem()
+
+
+def test_no_log_shows_whether_unnamed_rejections_are_unrelated_to_risk():
+    harmless, doomed = (
+        RULE_WORLDS[name].draw(np.random.default_rng(0))
+        for name in ("unrelated_untold", "doomed_untold")
+    )
+    assert doomed.pop("would_fail").mean() > harmless.pop("would_fail").mean() + 0.1
+    pd.testing.assert_frame_equal(harmless, doomed)

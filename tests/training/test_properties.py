@@ -20,6 +20,7 @@ FEATURES = ["x", "grade", "income", "region", "owner"]
 OPTIONS = [
     {"decision_maker": None},
     {"strata": "branch"},
+    {"incumbent": "grade"},
     {"cluster": "family"},
     {"date": "day"},
     {"date": "day", "matures_after": 60},

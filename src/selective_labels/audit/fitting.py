@@ -9,14 +9,16 @@ from selective_labels.audit.checks import Check
 from selective_labels.audit.options import AuditOptions
 from selective_labels.folds import FOLDS
 from selective_labels.log.columns import Score
+from selective_labels.log.decision_log import DecisionLog
 from selective_labels.own_code import Reference, blamed, short_name
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step
+from selective_labels.training.rule import by_rule, rule_notes
 
 SHARED_ASSUMPTION = (
     "The correction assumes that cases were dealt at random, and that what people knew beyond "
-    "the features follows a bell curve. The audit's selection model is a separate fit, to the "
-    "score alone, but assumes the same. So its estimates can't confirm it and tend to favour this "
+    "the features follows a bell curve. The audit's selection model is a separate fit, without "
+    "the features, but assumes the same. So its estimates can't confirm it and tend to favour this "
     "model. Verdicts and bounds don't rest on that curve."
 )
 
@@ -51,10 +53,18 @@ def fit_models(
             with blamed(f"The model {given}") if Reference.parse(given) else nullcontext():
                 score = Score(folds.scores(estimator, corrected))
             models[name] = OwnModel(estimator, corrected, score, own)
-            folds.log.notes.append(_note(name, corrected))
+            folds.log.notes.append(_note(folds.log, name, corrected))
     if any(model.corrected for model in models.values()):
         folds.log.notes.append(SHARED_ASSUMPTION)
+    if models:
+        folds.log.notes.extend(rule_notes(folds.log))
     return models
+
+
+def estimated_cases(log: DecisionLog) -> str:
+    """Those that the correction labels, in words."""
+    left_out = by_rule(log) & ~log.decisions.accepted
+    return "the cases that people rejected" if left_out.any() else "the rejected cases"
 
 
 def _name(given: Any, estimator: Any) -> str:
@@ -65,8 +75,8 @@ def _name(given: Any, estimator: Any) -> str:
 def _correction_check(folds: Folds) -> Check:
     correction = folds.correction
     found = (
-        "Rejected cases were given chances of failing, from their features and differences in "
-        "leniency. That fit is separate from the audit's selection model."
+        f"Chances of failing were given to {estimated_cases(folds.log)}, from their features and "
+        "differences in leniency. That fit is separate from the audit's selection model."
         if correction.corrected
         else "NOT corrected."
     )
@@ -74,8 +84,8 @@ def _correction_check(folds: Folds) -> Check:
     return Check("correction", status, " ".join([found, *correction.notices]))
 
 
-def _note(name: str, corrected: bool) -> str:
-    cases = "accepted cases and estimates for the rest" if corrected else "accepted cases"
+def _note(log: DecisionLog, name: str, corrected: bool) -> str:
+    cases = "accepted cases" + f" and estimates for {estimated_cases(log)}" * corrected
     return (
         f"The model {name!r} was fitted here on {cases}, in {FOLDS} folds: "
         "no case was scored by a fit that had seen it."

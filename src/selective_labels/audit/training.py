@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlog1py, xlogy
 
-from selective_labels.audit.fitting import OwnModel, fit_models
+from selective_labels.audit.fitting import OwnModel, estimated_cases, fit_models
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, audit_log
@@ -17,6 +17,7 @@ from selective_labels.log.truth import read_truth
 from selective_labels.tables.table import Table
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
+from selective_labels.training.rule import rule_notes
 
 RISK, USUAL_RISK = "trained_risk", "usual_risk"
 
@@ -28,6 +29,9 @@ class Training:
     audit: Audit
     corrected: bool
     notices: tuple[str, ...]
+    estimated: str  # the cases that a correction labels, in words
+    rule_notes: list[str]  # on the cases that a rule rejected, if there are any
+    only_ruled: bool  # a rule decided every case
     models: dict[str, str]  # each column of scores, and its model's name in the audit
     comparison: pd.DataFrame
     out_of_fold: pd.DataFrame  # indexed by the log's rows
@@ -48,6 +52,9 @@ class Training:
             audit=audit_log(log, would_fail, models, options, progress),
             corrected=folds.correction.corrected,
             notices=folds.correction.notices,
+            estimated=estimated_cases(log),
+            rule_notes=rule_notes(log),
+            only_ruled=log.is_ruled and not log.has_people,
             models=names,
             comparison=_comparison(log, would_fail, models),
             out_of_fold=pd.DataFrame(

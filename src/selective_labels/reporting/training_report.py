@@ -34,13 +34,16 @@ def summary_text(training: Training, files: Mapping[str, str]) -> str:
     warnings = answer.warnings(audit) + answer.warnings(audit, training.models[RISK])
     audited += [*answer.comparisons(audit), *(f"WARNING. {warning}" for warning in warnings)]
     trained = [*_findings(training), *cautions, *_files(training, files)]
-    notes = [bullet(f"Note. {note}") for note in audit.notes if note != SHARED_ASSUMPTION]
+    said = [SHARED_ASSUMPTION, *training.rule_notes]
+    notes = [bullet(f"Note. {note}") for note in audit.notes if note not in said]
     blocks = answer.block(_headline(training), trained), answer.block("The audit:", audited)
     return "\n\n".join([*blocks, "\n".join(notes)])
 
 
 def _headline(training: Training) -> str:
     name = training.models[RISK]
+    if training.corrected and training.rule_notes:
+        return f"Trained {name!r} on accepted cases, with estimates for {training.estimated}."
     if training.corrected:
         return f"Trained {name!r} on all cases, with estimates for the rejected ones."
     return f"NOT corrected: this log allows only the usual model, {name!r}."
@@ -68,20 +71,22 @@ def _expected(training: Training, cases: str) -> str:
 
 def _cautions(training: Training) -> list[str]:
     if not training.corrected:
-        return ["Its risks may be far too low for cases like those that the people rejected."]
+        too_low = ["Its risks may be far too low for cases like those that the people rejected."]
+        return [*too_low * (not training.only_ruled), *training.rule_notes]
     checks = training.audit.checks
     failed = set(checks.loc[checks["status"] == "warning", "check"])
     uneven = [
         "The log suggests that cases were not dealt at random, so the correction may be wrong. "
         "Try `strata` or `date`."
     ]
-    found = [*uneven * ("random_assignment" in failed), *training.notices, SHARED_ASSUMPTION]
+    found = [*uneven * ("random_assignment" in failed), *training.notices]
+    found += [*training.rule_notes, SHARED_ASSUMPTION]
     verdicts = training.audit.verdicts
     methods = verdicts.loc[verdicts["model"] == training.models[RISK], "estimate_method"]
     if methods.iloc[0] != SELECTION_MODEL.name:
         found.append(
-            'Where the audit says "no estimate", it means its own selection model, which sees only '
-            "the score. The correction, which sees the features, was made. But a log that is too "
+            'Where the audit says "no estimate", it means its own selection model, which does not '
+            "see the features. The correction, which does, was made. But a log that is too "
             "weak for one fit is thin ground for the other."
         )
     return found

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from selective_labels.simulation.rule import AUTOMATIC
+
 JUDGES = 40
 STRICTEST, MOST_LENIENT = 0.35, 0.85
 
@@ -84,6 +86,15 @@ def draw_training_log(world: str, size: int, rng: np.random.Generator) -> pd.Dat
         accepted=accepted.astype(int),
         failed=np.where(accepted, would_fail, np.nan),
         would_fail=would_fail,
+    )
+
+
+def overruled(log: pd.DataFrame, barred: np.ndarray, named: bool = True) -> pd.DataFrame:
+    """A rule rejects the `barred` cases. Unless it is `named`, they stay under their judges."""
+    return log.assign(
+        judge=log["judge"].mask(barred & named, AUTOMATIC),
+        accepted=log["accepted"].mask(barred, 0),
+        failed=log["failed"].mask(barred),
     )
 
 

@@ -24,6 +24,7 @@ from selective_labels.training.arguments import as_log, class_names, outcome_col
 from selective_labels.training.correction import corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
 from selective_labels.training.fractional import require_weights
+from selective_labels.training.rule import rule_notes
 
 Names = str | Sequence[str] | None
 
@@ -60,6 +61,10 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
             By default logistic regression. It may also be a name that `evaluate` takes as `model`.
         decision_maker, decision: Columns of X: who decided, and what they decided.
         features: Columns of X to learn from. By default, all that no other option names.
+        automatic: Values of `decision_maker` that are a rule and no person. The rule's acceptances
+            count as seen, its rejects are left out, and only people's cases are corrected.
+        incumbent: A column of X: the score that was in use. It informs the correction. It is no
+            feature, and prediction does not need it, unless `features` lists it.
         failure: The value of y that means failed; by default true, 1 or yes.
         seed: Seeds an estimator that has no `random_state` of its own.
 
@@ -82,6 +87,9 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         features: Names = None,
         strata: Names = None,
         cluster: str | None = None,
+        automatic: Any = None,
+        incumbent: str | None = None,
+        missing_score: str | None = None,
         accepted: Any = None,
         rejected: Any = None,
         ignore_decisions: Any = None,
@@ -102,6 +110,9 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.features = features
         self.strata = strata
         self.cluster = cluster
+        self.automatic = automatic
+        self.incumbent = incumbent
+        self.missing_score = missing_score
         self.accepted = accepted
         self.rejected = rejected
         self.ignore_decisions = ignore_decisions
@@ -147,7 +158,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()
         self.feature_names_in_ = np.array(features.columns, dtype=object)
         self.n_features_in_ = features.shape[1]
-        notes = [*labels.notices, *_doubts(log, labels.corrected), *log.notes]
+        notes = [*labels.notices, *rule_notes(log), *_doubts(log, labels.corrected), *log.notes]
         self.notes_ = list(dict.fromkeys(notes))
         for note in self.notes_:
             warnings.warn(note, Notice, stacklevel=2)

@@ -1,4 +1,4 @@
-"""Labels for every case of a log: the outcome where it was seen, and its chance where not."""
+"""Labels for a log's cases: the outcome where it was seen, and its chance where people hid it."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
 from selective_labels.training.predictors import Predictors
+from selective_labels.training.rule import by_rule, fair_sample, rule_doubts
 from selective_labels.training.sample import TrainingSample
 from selective_labels.training.stages import Acceptance, Failure
 
@@ -35,24 +36,26 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     decisions = log.decisions
     train = np.ones(len(log), dtype=bool) if train is None else train
     chance = np.where(train & decisions.observed, decisions.failed, np.nan)
-    unseen = train & ~decisions.observed
+    unseen, doubts = train & ~by_rule(log) & ~decisions.observed, rule_doubts(log)
     if not np.any(train & ~decisions.accepted):
         return Labels(chance, False, ("No case was rejected, so there is nothing to correct.",))
     try:
         chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen))
     except _CannotCorrect as cause:
         notice = f"The model was trained on accepted cases alone, with no correction: {cause}"
-        return Labels(chance, False, (notice,))
+        return Labels(chance, False, (notice, *doubts))
     if log.trial is not None:
         tried = train & (log.trial.outcome > UNKNOWN)
         chance[tried] = log.trial.outcome[tried] == FAILED
-    return Labels(chance, True, (_NARROW,) if log.leniency.narrow else ())
+    return Labels(chance, True, (*[_NARROW] * log.leniency.narrow, *doubts))
 
 
 def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    _check_log(log, train)
-    sample = TrainingSample.of(log, train)
-    predictors = Predictors.of(log, sample)
+    peoples, fair = train & ~by_rule(log), train & fair_sample(log)
+    _check_log(log, peoples)
+    sample = TrainingSample.of(log, peoples)
+    pooled = TrainingSample.of(log, peoples | fair) if fair.any() else sample
+    predictors = Predictors.of(log, sample, pooled)
     fitted = predictors.at(sample.rows)
     try:
         acceptance = Acceptance.fit(fitted, sample)
@@ -62,7 +65,8 @@ def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> n
                 "outcomes, to show how rejected cases differ. It needs more cases from each "
                 "decision-maker, and no feature that names the decision-maker."
             )
-        failure = Failure.fit(fitted, sample, acceptance)
+        columns = fitted if pooled is sample else predictors.at(pooled.rows)
+        failure = Failure.fit(columns, pooled, acceptance)
     except (NotConverged, np.linalg.LinAlgError):
         raise _CannotCorrect(
             "the correction's fit did not converge. Leave out any feature that was recorded "
@@ -74,6 +78,11 @@ def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> n
 
 
 def _check_log(log: DecisionLog, train: np.ndarray) -> None:
+    if log.is_ruled and not log.has_people:
+        raise _CannotCorrect(
+            "a rule decided every case, and only differences in people's leniency can show how "
+            "rejected cases differ."
+        )
     if not log.has_people:
         raise _CannotCorrect(
             "only differences in leniency can show how rejected cases differ. Name who decided "
@@ -91,7 +100,8 @@ def _check_log(log: DecisionLog, train: np.ndarray) -> None:
         )
     rejected, _, succeeded, failed = np.bincount(log.decisions.state[train], minlength=FAILED + 1)
     if min(rejected, succeeded, failed) < FEWEST_CASES:
+        whose = " among the people's" if by_rule(log).any() else ""
         raise _CannotCorrect(
             f"it had {failed:,} failures, {succeeded:,} successes and {rejected:,} rejected cases "
-            f"to learn from. It needs a longer log, with at least {FEWEST_CASES} of each."
+            f"to learn from{whose}. It needs a longer log, with at least {FEWEST_CASES} of each."
         )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.training.rule import by_rule
 from selective_labels.training.sample import FOLDS, TrainingSample
 
 QUANTILES = np.linspace(0.002, 0.998, 101)
@@ -29,6 +30,7 @@ class Columns:
     boosted_acceptance: np.ndarray  # log-odds
     boosted_failure: np.ndarray  # log-odds, among accepted cases
     leniency: np.ndarray  # held out, in standard deviations
+    ruled: np.ndarray | None  # marks a rule's cases, if the failure stage learns from any
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,24 @@ class Predictors:
     acceptance: "_Boosters"
     failure: "_Boosters"
     leniency: np.ndarray
+    ruled: np.ndarray | None
 
     @classmethod
-    def of(cls, log: DecisionLog, sample: TrainingSample) -> Self:
-        features = log.encoded_features.sort_index(axis="columns").to_numpy()
+    def of(cls, log: DecisionLog, sample: TrainingSample, pooled: TrainingSample) -> Self:
+        """`sample` is of people's cases. `pooled` may add a rule's, which only widen the scale."""
+        features = _covariates(log)
         known, fold, seen = features[sample.rows], sample.fold[sample.rows], sample.observed
         leniency = log.held_out.leniency[log.held_out.of_case]
+        peoples = leniency[log.peoples_parts[log.held_out.of_case]]
         return cls(
             features=features,
             fold=sample.fold,
-            scale=_Scale.of(known),
+            scale=_Scale.of(features[pooled.rows]),
             strata=_stratum_rates(log.decisions.stratum, sample),
             acceptance=_Boosters.fit(known, sample.accepted, fold),
             failure=_Boosters.fit(known[seen], sample.failed[seen], fold[seen]),
-            leniency=(leniency - leniency.mean()) / (leniency.std() or 1),
+            leniency=(leniency - peoples.mean()) / (peoples.std() or 1),
+            ruled=None if pooled is sample else by_rule(log),
         )
 
     def at(self, rows: np.ndarray) -> Columns:
@@ -65,7 +71,18 @@ class Predictors:
             boosted_acceptance=self.acceptance.predict(features, fold),
             boosted_failure=self.failure.predict(features, fold),
             leniency=self.leniency[rows],
+            ruled=None if self.ruled is None else self.ruled[rows],
         )
+
+
+def _covariates(log: DecisionLog) -> np.ndarray:
+    """The features and the incumbent, which people may have seen. Unscored cases join its ends."""
+    features = log.encoded_features.sort_index(axis="columns").to_numpy()
+    if log.incumbent is None:
+        return features
+    risk = log.incumbent.score.risk
+    scored = risk[np.isfinite(risk)]
+    return np.column_stack([features, risk.clip(scored.min(), scored.max())])
 
 
 @dataclass(frozen=True)

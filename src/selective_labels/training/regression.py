@@ -32,6 +32,10 @@ class Block:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, columns=self.columns[rows])
 
+    def only(self, marked: np.ndarray) -> Self:
+        """With no effect on the rows that are not `marked`."""
+        return replace(self, columns=(self.columns.T * marked).T)
+
 
 Terms = Sequence[Sequence[Block]]  # the blocks of each index
 

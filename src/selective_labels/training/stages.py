@@ -11,6 +11,9 @@ leniency, and a₀ the acceptance index that ignores who decided:
 The booster and the curve soak up any bend in accepted cases' risk that the lines and ρ would fit
 badly. So where the model's form and the comparison of lenient with strict people disagree about ρ,
 the comparison wins.
+
+Cases that a rule accepted were picked on no hunch, so their a is at its largest. They share f's lines,
+and so show what risk the people's cases had before people picked among them.
 """
 
 from dataclasses import dataclass
@@ -27,6 +30,7 @@ from selective_labels.training.regression import CLEAR_EFFECT, Block, Regression
 from selective_labels.training.sample import TrainingSample
 
 LARGEST_INDEX = 4  # beyond it, a ratio of two normal tails is mostly rounding
+REFERRAL_SHIFT = 0.05  # the prior's sd for a step in f between a rule's cases and people's
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Acceptance:
         (usual,) = self.by_features.indices([_usual_terms(columns)])
         (own,) = self.with_leniency.indices([_leniency_terms(columns, usual)])
         usual, own = np.clip([usual, own], -LARGEST_INDEX, LARGEST_INDEX)
+        if columns.ruled is not None:
+            own[columns.ruled] = LARGEST_INDEX
         return usual, own
 
     def correlation_error(self, columns: Columns, sample: TrainingSample) -> float:
@@ -127,6 +133,10 @@ def _failure_terms(columns: Columns, usual: np.ndarray) -> list[list[Block]]:
         Block(0.5, usual, adapts=True),
         Block(0.5, _radial_basis(usual), adapts=True),
     ]
+    if (ruled := columns.ruled) is not None:
+        level, boosted, lines, *curve = fail
+        step = Block(REFERRAL_SHIFT, 1.0 * ruled)
+        fail = [level, lines, step, *(block.only(~ruled) for block in (boosted, *curve))]
     link = [Block(0.7, ones, adapts=True), Block(0.4, _modifiers(columns, usual), adapts=True)]
     return [fail, link]
 
