@@ -61,6 +61,7 @@ def rule_doubts(log: DecisionLog) -> list[str]:
         return []
     return [
         f"No cut-off on {log.incumbent.name!r} explains {log.incumbent.unexplained:.1%} of the "
-        "automatic decisions, so the rule knew something else, and a correction can learn only from the people's cases. "
-        "If its cut-off differs by product or has moved, give `strata` or `date`."
+        "automatic decisions, so the rule knew something else, and a correction can learn only "
+        "from the people's cases. If its cut-off differs by product or has moved, give "
+        "`strata` or `date`."
     ]

@@ -12,8 +12,8 @@ The booster and the curve soak up any bend in accepted cases' risk that the line
 badly. So where the model's form and the comparison of lenient with strict people disagree about ρ,
 the comparison wins.
 
-Cases that a rule accepted were picked on no hunch, so their a is at its largest. They share f's lines,
-and so show what risk the people's cases had before people picked among them.
+Cases that a rule accepted were picked on no hunch, so their a is at its largest. They share f's
+lines, and so show what risk the people's cases had before people picked among them.
 """
 
 from dataclasses import dataclass
