@@ -50,7 +50,7 @@ def _unrelated(rng: np.random.Generator, named: bool = False, doomed: bool = Fal
 def _scorecard(
     features: Iterable[str] = ("x", "w"), options: dict[str, Any] = BOTH, **changes: Any
 ) -> RuleWorld:
-    world = SCORECARD | {"rule_cutoffs": [0.55]} | changes
+    world: dict[str, Any] = SCORECARD | {"rule_cutoffs": [0.55]} | changes
     return RuleWorld(
         lambda rng: simulate(seed=int(rng.integers(2**31)), **world), list(features), options
     )
