@@ -246,3 +246,13 @@ coverage:
     slope_halves_no_band: {<<: *rule, flattening: 0.5, rule_band: 0}
     referred_only: {<<: *rule, referred_only: true}
     knock_out: {<<: *rule, knock_out: 0.05}
+
+# On request (`snakemake money`): do the profit table, its advice and the monitoring checks hold?
+money:
+  replicates: 200
+  worlds:
+    rule_first: {<<: *rule, amount_spread: 0.6}
+    small_and_skewed: {<<: *rule, cases_per_judge: 313, amount_spread: 1.2, days: 1461}
+    people_decide: {judges: 16, cases_per_judge: 2500, min_rate: 0.6, max_rate: 0.9,
+                    rate_step: 0.01, beta_x: 0.9, beta_z: 0.7, intercept: -2.7, outcome_rule: random,
+                    decision_rule: threshold, amount_spread: 0.6, days: 1461}

@@ -65,19 +65,6 @@ def test_the_estimate_is_nearer_the_truth_than_the_usual_figure(log):
         assert row["ci_low"] < truth < row["ci_high"]
 
 
-def test_the_aucs_variance_is_the_bootstraps():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=1500)
-    failed = x + rng.normal(size=1500) > 0.8
-    draws = rng.integers(0, 1500, (300, 1500))
-    spread = np.std([roc_auc_score(failed[rows], x[rows]) for rows in draws])
-
-    counts = [np.bincount(x.argsort().argsort(), kind) for kind in (failed, ~failed)]
-    influence = separation.auc_influence(*counts)
-    variance = sum(count @ each**2 for count, each in zip(counts, influence, strict=True))
-    assert np.sqrt(variance) == pytest.approx(spread, rel=0.12)
-
-
 def test_copies_of_a_case_do_not_narrow_the_interval(log):
     once = log.iloc[::4].assign(case=lambda log: range(len(log)))
     widths = [

@@ -58,7 +58,7 @@ def test_a_rule_may_have_two_names_or_none_and_a_score_that_runs_either_way(log,
     found = evaluate(other, **RULE | {"automatic": ["auto", ""]})
     pd.testing.assert_frame_equal(found.policies, result.policies)
     assert list(found.overlay["incumbent_cutoff"]) == list(-result.overlay["incumbent_cutoff"])
-    with pytest.raises(sl.InputError, match="no case in 'judge' has 'Atuo'. Did you mean 'Auto'"):
+    with pytest.raises(sl.InputError, match=r"no case in 'judge' has 'Atuo'\. Did you mean 'Auto'"):
         evaluate(other, **RULE | {"automatic": ["Atuo", ""]})
 
 
@@ -90,13 +90,14 @@ def test_each_stratum_has_its_own_cutoff():
 def test_gains_count_nothing_that_the_latest_rule_rejects():
     log = world("changing_cutoff")
     read = prepared(log, **RULE, date="date")
-    today = log["accepted"].eq(1) & (log["incumbent"] < 0.8)
+    lowest = log.query("judge < 0 and accepted == 0")["incumbent"].min()
+    today = log["accepted"].eq(1) & (log["incumbent"] < lowest)
     lost = (read.incumbent.treatment == REJECTS) & read.decisions.accepted
     assert read.incumbent.changes == 3
-    assert lost.sum() == pytest.approx(log["accepted"].sum() - today.sum(), abs=3)
+    assert lost.sum() == log["accepted"].sum() - today.sum()
     found = evaluate(log, **RULE, date="date")
     assert f"would reject {lost.sum():,} cases" in words(found)
-    assert policy(found, "veto")["acceptance_rate"] == pytest.approx(today.mean(), abs=2e-4)
+    assert policy(found, "veto")["acceptance_rate"] == pytest.approx(today.mean())
 
 
 def test_a_stricter_spell_gives_no_verdict():

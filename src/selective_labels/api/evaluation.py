@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from selective_labels.api.copies import Original, named_apart
+from selective_labels.api.origins import file_origin, frame_origin
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, run_audit
@@ -26,7 +28,7 @@ RELEASED_TABLES = (
     *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves"),
     *("checks", "metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
 )
-LATER_TABLES = ("recommendation", "overlay")
+LATER_TABLES = ("recommendation", "overlay", "profit", "periods")
 TABLES = (*RELEASED_TABLES, *LATER_TABLES)
 RESULTS = Results(
     "evaluate",
@@ -40,7 +42,14 @@ RESULTS = Results(
         for name in ("decision_makers", "excess_failures", "calibration")
         for kind in ("png", "pdf")
     ],
-    later=[f"{name}.csv" for name in LATER_TABLES],
+    later=[
+        *(f"{name}.csv" for name in LATER_TABLES),
+        *(
+            f"{name}.{kind}"
+            for name in ("decision", "profit", "periods")
+            for kind in ("png", "pdf")
+        ),
+    ],
 )
 
 
@@ -145,6 +154,8 @@ def evaluate(
     trial_drawn: str | None = None,
     automatic: Any = None,
     incumbent: str | None = None,
+    earns: str | float | None = None,
+    costs: str | float | None = None,
     confidence: float | None = 0.95,
     seed: int = 0,
     encoding: str = "utf-8",
@@ -171,14 +182,18 @@ def evaluate(
     progress = progress or (lambda step: None)
     if isinstance(log, pd.DataFrame):
         audit = run_audit(Table(log, decimal), options, progress)
-        return Evaluation(**vars(audit), _source=log.copy(deep=False))
+        copy = log.copy(deep=False)
+        return Evaluation(
+            **vars(audit) | {"_origin": partial(frame_origin, copy, options)}, _source=copy
+        )
     if not isinstance(log, str | Path):
         raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
     progress(f"Reading {Path(log).name}")
     table = read_table(log, options.columns, encoding=encoding, decimal=decimal)
     path = Path(log).resolve()
     source = _LogFile(path, path.stat().st_mtime_ns, options, table.frame.index)
-    return Evaluation(**vars(run_audit(table, options, progress)), _source=source)
+    origin = {"_origin": partial(str, file_origin(path))}
+    return Evaluation(**vars(run_audit(table, options, progress)) | origin, _source=source)
 
 
 evaluate.__doc__ = (evaluate.__doc__ or "").replace(

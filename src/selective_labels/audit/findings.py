@@ -8,9 +8,14 @@ import pandas as pd
 
 from selective_labels.audit.checks import Check, Evidence, failed, of_model
 from selective_labels.audit.metrics.tables import metric_tables
+from selective_labels.audit.monitoring.checks import calibration
+from selective_labels.audit.monitoring.record import Record
 from selective_labels.audit.options import AuditOptions
-from selective_labels.audit.policies.overlay import overlay_table
+from selective_labels.audit.policies import profit
+from selective_labels.audit.policies.offer import Offer
+from selective_labels.audit.policies.overlay import overlays
 from selective_labels.audit.policies.tables import Policies
+from selective_labels.audit.policies.valuation import Valuation
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.subgroups import subgroups
 from selective_labels.audit.verdicts import BestEstimate, verdicts
@@ -34,6 +39,10 @@ class Findings:
     lenient: Cases
     cutoff: Cutoff  # at today's rate
     likeliest_trials: list[dict[str, Any]]
+    offers: list[Offer]  # judged by failures
+    paying: list[Offer]  # judged by profit
+    record: Record
+    calibration: Check
 
     @classmethod
     def of(
@@ -52,33 +61,64 @@ class Findings:
         cases = whole if today is log else Cases.ranked(today, score.risk[kept])
         judged = verdicts(cases, best, options.level)
         policies = Policies.of(cases, score, best, options, cutoffs)
+        main = policies.policies(judged.iloc[0])
+        overlay, offers = overlays(cases, score, options.level)
+        profits, paying = _profit(policies, whole, kept)
         tables = {
             "curves": pd.concat(curves, ignore_index=True),
             "verdicts": judged,
             "groups": subgroups(cases, policies.veto, options.level),
-            "policies": policies.policies(judged.iloc[0]),
-            "overlay": overlay_table(cases, score, options.level),
+            "policies": main,
+            "overlay": overlay,
+            "profit": profits,
             "swaps": policies.swap_sets(),
             "sensitivity": policies.sensitivity(),
             "trial": policies.trial(),
             "gains": policies.gains(),
             **metric_tables(whole, score, best, options.level),
         }
-        checks, trials = of_model(whole, fits), policies.likeliest_trials()
-        return cls(tables, checks, Evidence.of(whole), cases.lenient, cases.peoples_cutoff, trials)
+        record, matured = Record.of(whole, score), options.matures_after is not None
+        return cls(
+            tables=tables,
+            checks=of_model(whole, fits),
+            evidence=Evidence.of(whole),
+            lenient=cases.lenient,
+            cutoff=cases.peoples_cutoff,
+            likeliest_trials=policies.likeliest_trials(),
+            offers=[*policies.offers(main), *offers],
+            paying=paying,
+            record=record,
+            calibration=calibration(record, _most_failing(whole, best, options.level), matured),
+        )
 
     def recommendation(self, model: str, every_check: list[Check]) -> Recommendation:
-        rows = [row for _, row in self.tables["policies"].iterrows()]
-        if len(overlays := self.tables["overlay"]):
-            ranked = overlays.assign(won=overlays["verdict"] == "model_better", policy="overlay")
-            best = ranked.sort_values(["won", "fewer_failures_low"]).assign(basis="accepted cases")
-            rows.append(best.iloc[-1])
-        claims = {
-            r["policy"]: Claim(r["policy"], r, failed(every_check, model, r["basis"])) for r in rows
-        }
+        claims, by_profit = (
+            {offer.name: Claim(offer, failed(every_check, model, offer.basis)) for offer in offers}
+            for offers in (self.offers, self.paying)
+        )
         trusted = not failed(every_check, model, "best estimate")
         plan, swaps = self.likeliest_trials[0 if trusted else -1], self.tables["swaps"].iloc[0]
-        return Recommendation(model, claims, plan, swaps, trusted)
+        return Recommendation(model, claims, by_profit, plan, swaps, trusted)
+
+
+def _profit(
+    policies: Policies, whole: Cases, kept: np.ndarray | slice
+) -> tuple[pd.DataFrame, list[Offer]]:
+    cases, fit = policies.cases, policies.best.selection
+    if cases.log.money is None:
+        return pd.DataFrame(columns=profit.COLUMNS), []
+    risk = fit.risk()[np.argsort(whole.row)][kept][cases.row] if fit else cases.expected_failed
+    valuation = Valuation(cases, cases.log.money.take(cases.row), risk, policies.options.level)
+    return profit.Profit(policies, valuation).table()
+
+
+def _most_failing(cases: Cases, best: BestEstimate, confidence: float) -> float:
+    """An upper limit of the share of all cases that would fail. People's hunches leave it loose."""
+    everyone = np.ones(1)
+    if best.selection and not cases.log.has_people and cases.weight is None:
+        return best.selection.curve(everyone).limits(confidence)[1][0]
+    unseen = 1 - np.mean(cases.observed & ~cases.failed)
+    return unseen + 3 * np.sqrt(unseen / len(cases)) + 3 / len(cases)
 
 
 def _curve_table(method: Method, curve: Curve, confidence: float | None) -> pd.DataFrame:

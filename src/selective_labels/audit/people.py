@@ -26,10 +26,8 @@ def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
         "acceptance_rate": (amount - rejected) / amount,
         "failure_rate": failed / amount,
     }
-    table, (today, _) = (
-        pd.DataFrame(columns)[: len(log.decision_makers)],
-        log.once(under_latest_rule),
-    )
+    table = pd.DataFrame(columns)[: len(log.decision_makers)]
+    today, _ = log.once(under_latest_rule)
     table.insert(0, "decision_maker", log.decision_makers)
     table["lenient_share"] = shares(today, today.lenient_group)
     table["veto_share"] = shares(today, today.veto_group)

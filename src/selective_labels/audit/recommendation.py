@@ -8,6 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit.policies.offer import Offer
+
 # Failed checks that take away a proof, as against those that only weaken it.
 UNDERMINING = {
     "score_leakage": "the score seems to have seen these outcomes, which flatters it",
@@ -16,16 +18,19 @@ UNDERMINING = {
     "special_codes": "a special code was taken as a number",
 }
 COLUMNS = ["model", "action", "cutoff", "share_at_cutoff", "reason", "chance"]
-Ground = Literal["proven", "failed_check", "worse", "plan", "no_gain"]
+Ground = Literal["proven", "failed_check", "worse", "plan", "no_gain", "no_profit"]
 
 
 @dataclass(frozen=True)
 class Claim:
     """That a policy does better than today's decisions."""
 
-    policy: str
-    row: pd.Series  # its figures, with its `verdict` before any check
+    offer: Offer
     failed_checks: list[str]  # those that bear on it
+
+    @property
+    def row(self) -> pd.Series:
+        return self.offer.row
 
     @property
     def doubts(self) -> list[str]:
@@ -44,20 +49,36 @@ class Claim:
 class Recommendation:
     model: str
     claims: dict[str, Claim]  # by policy, in order of preference
+    by_profit: dict[str, Claim]  # if there is money, these decide
     plan: dict[str, Any]  # of the likeliest trial; its `note` says why there is none
     swaps: pd.Series  # at the people's rate
     estimates_hold: bool  # no check that the best estimates rest on has failed
 
     @cached_property
     def chosen(self) -> Claim | None:
-        return next((c for c in self.claims.values() if c.verdict == "model_better"), None)
+        proven = [claim for claim in self.deciding.values() if claim.verdict == "model_better"]
+        if self.by_profit:
+            return max(proven, key=lambda claim: claim.row["more_profit_low"], default=None)
+        return next(iter(proven), None)
+
+    @property
+    def deciding(self) -> dict[str, Claim]:
+        return self.by_profit or self.claims
+
+    @property
+    def followed(self) -> Offer:
+        """The policy to watch: the one chosen, or else one whose outcomes are all known."""
+        known = [claim for name, claim in self.deciding.items() if name != "replace"]
+        return (self.chosen or next((c for c in known if c.offer.policy), known[0])).offer
 
     @property
     def ground(self) -> Ground:
         if self.chosen:
             return "proven"
-        if self._leaks or any(claim.undermined for claim in self.claims.values()):
+        if self._leaks or any(claim.undermined for claim in self.deciding.values()):
             return "failed_check"
+        if self.by_profit:
+            return "no_profit"
         if self.claims["replace"].verdict == "humans_better":
             return "worse"
         return "no_gain" if self.plan["note"] else "plan"
@@ -65,14 +86,16 @@ class Recommendation:
     @property
     def action(self) -> str:
         if self.chosen:
-            return self.chosen.policy
+            return self.chosen.offer.name
         return "trial" if self.ground == "plan" else "keep"
 
     @property
     def reason(self) -> str:
         doubts = dict.fromkeys(doubt for claim in self.claims.values() for doubt in claim.doubts)
+        aim = "earn more" if self.by_profit else "have fewer failures"
         return {
-            "proven": f"The policy {self.action!r} is proven to have fewer failures.",
+            "proven": f"The policy {self.action!r} is proven to {aim}.",
+            "no_profit": "No cut-off of the score is proven to earn more, through the score.",
             "failed_check": f"A check has failed: {'; '.join(doubts)}.",
             "worse": "The model alone does worse, and no other policy is proven.",
             "plan": "No gain is proven, and a trial could settle it.",
@@ -81,6 +104,8 @@ class Recommendation:
 
     @property
     def strength(self) -> tuple[float, ...]:
+        if self.by_profit:
+            return not self._leaks, bool(self.chosen), self._best_profit
         proven = [
             claim.row["fewer_failures_low"] if claim.verdict == "model_better" else 0
             for claim in self.claims.values()
@@ -96,6 +121,10 @@ class Recommendation:
             row |= {"cutoff": self.plan["cutoff"], "share_at_cutoff": 1.0}
             row |= {"chance": self.plan["chance"]}
         return row
+
+    @property
+    def _best_profit(self) -> float:
+        return (self.chosen or self.by_profit["overlay"]).row["more_profit_low"]
 
     @property
     def _leaks(self) -> bool:

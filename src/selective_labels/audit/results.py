@@ -50,14 +50,17 @@ class Audit:
     calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
     recommendation: pd.DataFrame = field(default_factory=pd.DataFrame)
     overlay: pd.DataFrame = field(default_factory=pd.DataFrame)
+    profit: pd.DataFrame = field(default_factory=pd.DataFrame)
+    periods: pd.DataFrame = field(default_factory=pd.DataFrame)
     _case_columns: Callable[[], pd.DataFrame] = pd.DataFrame
     _rules: dict[str, Callable[..., Rule]] = field(default_factory=dict)  # from a cut-off and share
     _advice: list[Recommendation] = field(default_factory=list)  # the rows of `recommendation`
     _own_methods: list[str] = field(default_factory=list)
     _lenient_people: list[str] = field(default_factory=list)
     _unknown_outcomes: bool = False
-    _incumbent: str | None = None
     _is_ruled: bool = False
+    _options: dict[str, Any] = field(default_factory=dict)  # those that were given
+    _origin: Callable[[], str] = str  # names the input
 
 
 # Its cost grows with the square of the number of models.

@@ -11,6 +11,8 @@ from selective_labels.audit import checks
 from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.fitting import OwnModel, fit_models
+from selective_labels.audit.monitoring.checks import stability
+from selective_labels.audit.monitoring.follow_up import FollowUp
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.people import decision_makers
 from selective_labels.audit.policies import cutoffs
@@ -67,6 +69,19 @@ def audit_log(
         ", ".join(checks.failed(every_check, row.model, row.basis)) for row in policies.itertuples()
     ]
     advice = strongest_first(f.recommendation(model, every_check) for model, f in found.items())
+    by_model = {}
+    for model, findings in found.items():
+        (offer,) = (a.followed for a in advice if a.model == model)
+        after = FollowUp(log, scores[model], offer, findings.record, options.level)
+        steady = stability(findings.record, after.gains(), options.level)
+        every_check += [check._replace(model=model) for check in (findings.calibration, steady)]
+        by_model[model] = {
+            "periods": after.periods(),
+            "groups": findings.tables["groups"].assign(
+                acceptance_change=after.acceptance_changes()
+            ),
+        }
+    tables |= _stacked(by_model)
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
     return Audit(
@@ -92,7 +107,7 @@ def audit_log(
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         _own_methods=own_names(options.methods),
         _lenient_people=log.once(under_latest_rule)[0].lenient_people,
-        _incumbent=log.incumbent and log.incumbent.name,
+        _options=options.given,
         _is_ruled=log.is_ruled,
         _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
     )

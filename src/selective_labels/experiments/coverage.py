@@ -61,9 +61,8 @@ def _audit(log: pd.DataFrame, **changes: Any) -> Audit:
 
 
 def _true_failure_rate(log: pd.DataFrame, rates: pd.Series) -> np.ndarray:
-    by_score = log.groupby("challenger" if "challenger" in log else "x")["would_fail"].agg(
-        ["size", "sum"]
-    ).cumsum() / len(log)
+    score = "challenger" if "challenger" in log else "x"
+    by_score = log.groupby(score)["would_fail"].agg(["size", "sum"]).cumsum() / len(log)
     return np.interp(rates, [0, *by_score["size"]], [0, *by_score["sum"]])
 
 

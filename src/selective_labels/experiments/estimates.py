@@ -7,7 +7,7 @@ import pandas as pd
 
 from selective_labels.audit.metrics import separation
 from selective_labels.audit.options import AuditOptions
-from selective_labels.audit.policies.overlay import overlay_table
+from selective_labels.audit.policies.overlay import overlays
 from selective_labels.audit.results import Audit
 from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
@@ -67,7 +67,7 @@ def overlay_measures(
         "noise": noise,
         "noisy_copy": today.incumbent.score.risk + COPY_NOISE * noise,
     }
-    tables = {n: overlay_table(Cases.ranked(today, s), Score(s), 0.95) for n, s in scores.items()}
+    tables = {n: overlays(Cases.ranked(today, s), Score(s), 0.95)[0] for n, s in scores.items()}
     return {
         f"overlay_{n}_wins": float(any(t["verdict"] == "model_better")) for n, t in tables.items()
     }

@@ -138,6 +138,11 @@ def write_decisions(points: list[GridPoint], stem: str) -> None:
     write_study(table, stem, ["measure", "world"], {"mean": "se"}, decisions_figure, digits=6)
 
 
+def write_money(points: list[GridPoint], stem: str) -> None:
+    table = study_tables.decisions_table(_by_world(points))
+    write_study(table, stem, ["measure", "world"], {"mean": "se"}, digits=4)
+
+
 def write_training(points: list[GridPoint], stem: str) -> None:
     table = study_tables.training_table(_by_world(points))
     figures: dict[str, str | None] = {m: f"{m}_se" for m in ("log_loss", "auc", "gap_closed")}
@@ -154,6 +159,7 @@ WRITERS: dict[str, Callable[..., None]] = {
     "worlds": write_worlds,
     "real_logs": write_real_logs,
     "coverage": write_coverage,
+    "money": write_money,
     "decisions": write_decisions,
     "training": write_training,
     "offsets": write_offsets,

@@ -17,6 +17,7 @@ from selective_labels.log.keys import paired, renumber
 from selective_labels.log.leniency import HeldOutLeniency, Leniency
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
+from selective_labels.log.money import Money
 from selective_labels.log.options import LogOptions
 from selective_labels.log.periods import Periods
 from selective_labels.log.rows import Rows
@@ -52,6 +53,7 @@ class DecisionLog(Memo):
     ignored: np.ndarray  # these two mark the rows of that table that are not cases
     too_young: np.ndarray
     incumbent: Incumbent | None = None
+    money: Money | None = None
     is_ruled: bool = False  # some cases were decided by a rule
 
     @classmethod
@@ -63,7 +65,7 @@ class DecisionLog(Memo):
             raise InputError("The log is empty.")
         rows = Rows.of(table, options)
         log = cls._of_rows(rows, options)
-        weighted = {options.cluster, options.amount, options.trial_chance} != {None}
+        weighted = {options.cluster, options.amount, options.trial_chance, options.earns} != {None}
         if not weighted and not options.features:
             return log
         tiebreaks = (
@@ -107,6 +109,9 @@ class DecisionLog(Memo):
             ignored=rows.ignored,
             too_young=rows.too_young,
             incumbent=incumbent,
+            money=None
+            if options.earns is None
+            else Money.read(table, options, state, decisions.amount),
             is_ruled=bool(options.automatic or (not names and incumbent and incumbent.explains)),
         )
 
@@ -187,6 +192,7 @@ class DecisionLog(Memo):
             self.decisions.amount,
             self.incumbent and self.incumbent.score.risk,
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
+            *((self.money.earns, self.money.costs) if self.money else ()),
             *tiebreaks,
         ]
         keys = [np.asarray(key) for key in content if key is not None]
@@ -203,6 +209,7 @@ class DecisionLog(Memo):
             groups={name: group[rows] for name, group in self.groups.items()},
             periods=self.periods and self.periods.take(rows),
             trial=self.trial and self.trial.take(rows),
+            money=self.money and self.money.take(rows),
             incumbent=self.incumbent and self.incumbent.take(rows),
             row=rows if isinstance(self.row, slice) else self.row[rows],
         )

@@ -11,10 +11,23 @@ from selective_labels.tables.dates import DateOrder
 from selective_labels.tables.text import folded
 
 Values = Annotated[list[Any], BeforeValidator(as_list)]
+
+
+def _number_or_column(given: Any) -> Any:
+    """A command's text is a number if it reads as one, such as 0.07 or 7%."""
+    try:
+        text = str(given).strip()
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return given
+
+
+Sum = Annotated[float | str, BeforeValidator(_number_or_column)]
 VALUES = "Decisions and outcomes"
 SCORES = "Other scores, and models to fit"
 CASES = "How cases were dealt, and what they weigh"
 RULES = "If a rule decides some cases"
+MONEY = "Money"
 DATES = "Dates"
 TRIALS = "Swap sets and trials"
 RESULTS = "What to report"
@@ -103,6 +116,21 @@ class LogOptions(Settings):
         Column | None, column("The score that was in use, in either direction.", RULES)
     ] = None
 
+    earns: Annotated[
+        Sum | None,
+        About(
+            "What a success yields: a column of money, or a number for each unit of `amount`, or "
+            "else for each case. The recommendation then goes by profit.",
+            MONEY,
+            "COLUMN|NUMBER",
+            needs="costs",
+        ),
+    ] = None
+    costs: Annotated[
+        Sum | None,
+        About("What a failure loses, in the same way.", MONEY, "COLUMN|NUMBER", needs="earns"),
+    ] = None
+
     date: Annotated[
         Column | None, column("When it was decided. People are compared within periods.", DATES)
     ] = None
@@ -153,6 +181,7 @@ class LogOptions(Settings):
         refuse_overlap(self.features, "a feature", results, "a record of the decision or outcome")
         refuse_overlap(self.scores, "a score", results[:2], "the decision or outcome")
         refuse_overlap(as_list(self.incumbent), "the incumbent", results, "a record of the result")
+        refuse_overlap(self._sums, "money", results, "the decision, its maker or the outcome")
         refuse_overlap(self.safety_score, "a safety score", self.score, "a score already")
         refuse_overlap(
             as_list(self.amount), "the amount", results, "the decision, maker or outcome"
@@ -178,6 +207,10 @@ class LogOptions(Settings):
     def scores(self) -> list[Column]:
         return [*self.score, *self.safety_score]
 
+    @property
+    def _sums(self) -> list[str]:
+        return [given for given in (self.earns, self.costs) if isinstance(given, str)]
+
     def _results(self) -> list[Any]:
         """The columns that are not known before the decision."""
         return [self.decision, self.outcome, self.decision_maker]
@@ -185,4 +218,4 @@ class LogOptions(Settings):
     @property
     def columns(self) -> list[Any]:
         named = [name for name, about in self.declared().items() if about.value == "COLUMN"]
-        return [column for name in named for column in as_list(getattr(self, name))]
+        return [column for name in named for column in as_list(getattr(self, name))] + self._sums

@@ -4,11 +4,12 @@ When staff and applicants both change, someone who worked in good times looks le
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from selective_labels.log.keys import paired, renumber
+from selective_labels.log.keys import compact, paired, renumber
 
 Period = Literal["month", "quarter", "year"]
 MONTHS: dict[Period, int] = {"month": 1, "quarter": 3, "year": 12}
@@ -43,6 +44,30 @@ class Periods:
         period = self.month // MONTHS[self.length]
         period -= period.min()
         return renumber(paired(stratum, period, int(period.max()) + 1))[1]
+
+    @cached_property
+    def number(self) -> np.ndarray:
+        """Each case's place among the periods that have any."""
+        return compact(renumber(self.month // MONTHS[self.length])[1])
+
+    @cached_property
+    def names(self) -> list[str]:
+        years, months = np.divmod(self._first_months, 12)
+        form = {"month": "{}-{:02}", "quarter": "{}-Q{}", "year": "{}"}[self.length]
+        return [
+            form.format(y, m // MONTHS[self.length] + 1) for y, m in zip(years, months, strict=True)
+        ]
+
+    @property
+    def possibly_immature(self) -> np.ndarray:
+        """No log shows how long failures take. So mark its last year, or its last half if less."""
+        last = self._first_months + MONTHS[self.length] - 1
+        young = last > self.month.max() - min(12, (np.ptp(self.month) + 1) / 2)
+        return young & (not self.matured)
+
+    @cached_property
+    def _first_months(self) -> np.ndarray:
+        return renumber(self.month // MONTHS[self.length])[0] * MONTHS[self.length]
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, month=self.month[rows])

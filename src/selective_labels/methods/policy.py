@@ -71,6 +71,15 @@ class Policy:
         marginal = ranking.marginal(failed, amounts)
         return cls(eligible, ranking.cutoff(amounts), marginal=by_figure(marginal), **more)
 
+    def at(self, place: int) -> "Policy":
+        """At one of its cut-offs, which is then taken as given."""
+        eligible = (
+            np.asarray(self.eligible)[place] if np.ndim(self.eligible) == 4 else self.eligible
+        )
+        return Policy(
+            eligible, self.cutoff and Cutoff(*(part[place] for part in self.cutoff)), self.among
+        )
+
 
 PEOPLE = Policy(IS_ACCEPTED)
 
@@ -119,6 +128,9 @@ class Tally:
 
     def totals(self, among: Hashable = None, of: str | None = None) -> np.ndarray:
         return self.sums.totals[self._layer[among, of]].reshape(self._shape)
+
+    def holds(self, value: str) -> bool:
+        return (None, value) in self._layer
 
     def squares(self, among: Hashable = None, of: str | None = None) -> np.ndarray:
         layer = self._layer[among, of]

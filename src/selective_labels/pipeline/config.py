@@ -40,6 +40,7 @@ class Config(Settings):
     offset_experiments: OffsetStudy | None = None
     offset_models: Named[sections.ModelEntry] = Field({})
     coverage: sections.WorldStudy | None = None
+    money: sections.WorldStudy | None = None
     umpires: sections.UmpireStudy | None = None
     mammograms: sections.MammogramStudy | None = None
     real_logs: sections.RealLogs | None = Field(default_factory=sections.RealLogs)
@@ -71,6 +72,7 @@ class Config(Settings):
         """These studies need the whole population's results, which only `simulation` gives."""
         for section, unsupported in (
             ("coverage", ()),
+            ("money", ()),
             ("decisions", (*UNSUPPORTED, "rule_cutoffs")),
         ):
             for name, changes in study.worlds.items() if (study := getattr(self, section)) else ():
@@ -78,6 +80,8 @@ class Config(Settings):
                     if "world" in changes:
                         raise InputError("True gains are not known in a world of your own.")
                     world = self.study(changes).simulation
+                    if section == "money" and world.amount_spread is None:
+                        raise InputError("Money needs amounts. Set amount_spread there.")
                     if keys := [key for key in unsupported if getattr(world, key) is not None]:
                         raise InputError(
                             f"True gains are not known in a world with {keys[0]}. "

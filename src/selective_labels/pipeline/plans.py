@@ -195,9 +195,9 @@ def _promises(config: Config) -> Iterator[Plan]:
         yield Plan(
             "results/beyond/decisions", "decisions", points("decisions"), FIGURE, {}, targets
         )
-    if config.coverage:
-        stem = "results/coverage"
-        yield Plan(stem, "coverage", points("coverage"), TABLE, {}, ("coverage",), on_request=True)
+    for name in ("coverage", "money"):
+        if getattr(config, name):
+            yield Plan(f"results/{name}", name, points(name), TABLE, {}, (name,), on_request=True)
 
 
 def _training(config: Config) -> Iterator[Plan]:

@@ -111,7 +111,7 @@ class Advice:
         text = (
             f"An overlay: of the cases accepted today, turn down {turned_down_by(self._rule(row))}."
             f" That removes {row['removed_share']:.0%} of them, with {self._failures(row)} than if "
-            f"the cut-off of {self.audit._incumbent!r} were tightened to remove as many."
+            f"the cut-off of {self.audit._options['incumbent']!r} were tightened to remove as many."
         )
         if row["verdict"] == "model_better":
             return f"{text} This proves the overlay, and not that it is the better score alone."

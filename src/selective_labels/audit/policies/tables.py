@@ -1,7 +1,7 @@
 """One model's policies, swap sets, sensitivity and trial plans, as tables."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies import trials
+from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.policies.swaps import Similar, Swaps, drawn_log_odds
 from selective_labels.audit.policies.veto import Veto
 from selective_labels.audit.verdicts import BestEstimate, winner
@@ -73,6 +74,15 @@ class Policies:
         """`overall` is the row of `verdicts` at the people's overall rate."""
         table = pd.DataFrame([self._replace(overall), self._veto()], columns=POLICY_COLUMNS)
         return table.assign(acceptance_rate=overall["acceptance_rate"])
+
+    def offers(self, policies: pd.DataFrame) -> list[Offer]:
+        """The rows of that table."""
+        log, (replacing, vetoing) = self.cases.log, (row for _, row in policies.iterrows())
+        alone = replace(self.swaps[0].policy, among=log.lenient_group if log.has_people else None)
+        return [
+            Offer("replace", replacing, replacing["basis"], alone),
+            Offer("veto", vetoing, vetoing["basis"], self.veto and self.veto.policy),
+        ]
 
     def swap_sets(self) -> pd.DataFrame:
         cutoffs = [self._own_units(self.cases.peoples_cutoff.score), *self.given]

@@ -14,7 +14,8 @@ where each number stands for a coefficient with that standard deviation. The mod
 priors gives the covariance. The estimate then moves to the mean under `prior`'s beliefs about ρ,
 but an interval borrows no confidence from them about ρ's level.
 
-A rule knows nothing beyond the incumbent. So its cases have ρ = 0, and no a to be fitted.
+A rule knows nothing beyond the incumbent. So its cases have ρ = 0, and their a is not fitted:
+each cell has its own share accepted, so that cells with no outcome add no information.
 """
 
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from selective_labels.log.decisions import REJECTED, UNKNOWN
 from selective_labels.methods.selection import bivariate, prior
@@ -36,7 +37,7 @@ REFERRED_SHIFT = 0.05  # how far f may differ for people's cases, beyond what bo
 
 @dataclass(frozen=True)
 class Probit:
-    counts: np.ndarray  # rows × states
+    cells: Cells
     designs: tuple[np.ndarray, ...]  # acceptance, failure, correlation
     mode: np.ndarray  # under the vague priors: for intervals, and for checking the fit
     covariance: np.ndarray
@@ -46,10 +47,8 @@ class Probit:
     @classmethod
     def fit(cls, cells: Cells) -> Self:
         counts, score, people = cells.counts, cells.band_score, cells.by_person[:, None]
-        ones, bend = (
-            np.ones(len(score)),
-            BEND_BESIDE_INCUMBENT if cells.cases.log.incumbent else BEND,
-        )
+        ones = np.ones(len(score))
+        bend = BEND_BESIDE_INCUMBENT if cells.cases.log.incumbent else BEND
         shared = np.column_stack([3 * ones, 3 * score, bend * _smooth_basis(score, 1)])[cells.band]
         own = np.column_stack([2 * ones, 0.7 * score, 0.3 * _smooth_basis(score, 1.5, 0.03)])
         by_group = own[cells.band, :, None] * np.eye(GROUPS)[cells.group, None]
@@ -65,11 +64,11 @@ class Probit:
         designs = (acceptance, failure, np.column_stack(terms) * prior.VAGUE * people)
 
         start = np.append(start, np.zeros(failure.shape[1] + len(terms)))
-        states = partial(_states, counts)
+        states = partial(_states, cells)
         mode = bivariate.maximise(counts, designs, states, start)
         chances = states(*bivariate.indices(designs, mode))
         covariance = np.linalg.inv(bivariate.information(counts, designs, chances))
-        return cls(counts, designs, mode, covariance, *prior.posterior(mode, covariance))
+        return cls(cells, designs, mode, covariance, *prior.posterior(mode, covariance))
 
     @property
     def hunch_evidence(self) -> float:
@@ -80,7 +79,7 @@ class Probit:
     @cached_property
     def states(self) -> Probabilities:
         """The probability of each cell's states at the mode, and its derivatives by coefficient."""
-        chance, slope = _states(self.counts, *bivariate.indices(self.designs, self.mode))
+        chance, slope = _states(self.cells, *bivariate.indices(self.designs, self.mode))
         return chance, bivariate.by_coefficient(self.designs, slope)
 
     @cached_property
@@ -99,23 +98,24 @@ class Probit:
         The priors are drawn as well, so what the log leaves open stays as open as they are.
         """
         chance, slope = self.states
-        scores = (slope / chance[..., None]).reshape(self.counts.size, -1)
+        scores = (slope / chance[..., None]).reshape(chance.size, -1)
         gradient = changes.reshape(len(changes), -1) @ scores
         moves = (gradient + rng.standard_normal(gradient.shape)) @ self.covariance
         shape = slice(1 - len(prior.VAGUE), None)  # ρ's terms, but for its level
         vague = self.covariance[shape, shape]
         narrowing = np.minimum(self.term_errors[1:] / np.sqrt(vague.diagonal()), 1) - 1
-        return moves + (moves[:, shape] * narrowing) @ np.linalg.solve(
-            vague, self.covariance[shape]
-        )
+        spillover = np.linalg.solve(vague, self.covariance[shape])
+        return moves + (moves[:, shape] * narrowing) @ spillover
 
 
-def _states(counts: np.ndarray, *indices: np.ndarray) -> Probabilities:
+def _states(cells: Cells, accept: np.ndarray, fail: np.ndarray, link: np.ndarray) -> Probabilities:
     """The log's four states: an accepted case's outcome goes unrecorded at random."""
+    counts = cells.counts
+    by_rule = ndtri(np.clip(1 - counts[:, REJECTED] / counts.sum(axis=1), 1e-4, 1 - 1e-4))
     unknown = counts[..., UNKNOWN].sum() / counts[..., UNKNOWN:].sum()
     known = 1 - unknown
     shares = np.array([[1, 0, 0], [0, unknown, unknown], [0, known, 0], [0, 0, known]])
-    chance, slope = bivariate.seen_states(*indices)
+    chance, slope = bivariate.seen_states(np.where(cells.by_person, accept, by_rule), fail, link)
     return np.maximum(chance @ shares.T, TINY), shares @ slope
 
 

@@ -1,0 +1,146 @@
+"""Each policy's profit at many cut-offs, against today's decisions.
+
+The cut-off with the highest lower limit is chosen. But lending less pays on a losing book, and
+lending more on a good one, whatever the score. So the score is credited only if that cut-off also
+beats changing as much by lot, and tightening any incumbent.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit.policies.offer import Offer
+from selective_labels.audit.policies.removal import Removal
+from selective_labels.audit.policies.tables import Policies
+from selective_labels.audit.policies.valuation import Valuation
+from selective_labels.audit.verdicts import winner
+from selective_labels.errors import count
+from selective_labels.log.decisions import IS_ACCEPTED, IS_REJECTED
+from selective_labels.methods.policy import Gain, Mean, Policy, Tally, by_figure
+from selective_labels.methods.selection.draws import Completed
+from selective_labels.methods.selection.method import SelectionFit
+from selective_labels.methods.uncertainty import critical_value
+
+SHARES = tuple(step / 50 for step in range(1, 26))  # of the accepted cases, removed
+RATES = np.arange(1, 26) / 25  # accepted by the model alone
+BASES = {"overlay": "accepted cases", "veto": "known outcomes", "replace": "bounds"}
+COLUMNS = [
+    *("policy", "cutoff", "acceptance_rate", *Gain().columns("more_profit"), "chosen", "credited"),
+    *("share_at_cutoff", "removed_share", "estimate_low", "estimate_high", "basis", "note"),
+]
+Valued = tuple[dict[str, Any], Policy | None]  # a policy's columns, and the policy
+
+
+@dataclass(frozen=True)
+class Profit:
+    policies: Policies
+    valuation: Valuation
+
+    def table(self) -> tuple[pd.DataFrame, list[Offer]]:
+        """With each policy's most promising row."""
+        overlay = Removal(self.policies.cases, SHARES)
+        valued = self._removing(overlay), self._veto(), self._replacing(overlay)
+        tables, offers = [], []
+        for name, (columns, policy) in zip(BASES, valued, strict=True):
+            table = pd.DataFrame(columns).assign(policy=name).reindex(columns=COLUMNS)
+            table = table.fillna({"basis": BASES[name], "note": ""})
+            best = int(table["more_profit_low"].fillna(-np.inf).argmax())
+            table["chosen"] = (table.index == best) & (table["more_profit_low"] > 0)
+            table["credited"] = table["chosen"] & table["credited"].eq(True)
+            verdict = winner(table["credited"].any(), (table["more_profit_high"] < 0).all())
+            row = table.assign(verdict=str(verdict)).iloc[best]
+            tables.append(table)
+            offers.append(Offer(name, row, row["basis"], policy and policy.at(best)))
+        return pd.concat(tables, ignore_index=True), offers
+
+    def _veto(self) -> Valued:
+        cases, veto = self.policies.cases, self.policies.veto
+        if why_not := veto.why_not_followed if veto else self.policies.why_no_veto:
+            return {"note": [why_not]}, None
+        return self._removing(Removal(cases, SHARES, cases.log.veto_group))
+
+    def _removing(self, removal: Removal) -> Valued:
+        valuation, policy = self.valuation, removal.by_score
+        values = valuation.values(valuation.cases.accepted)
+        if among_like := removal.tightening and removal.among is None:
+            least, most = (values.get(name, values["expected"]) for name in ("least", "most"))
+            values["surprise"] = removal.surprise(most, least)
+        tally = removal.tally(values)
+        rivals = [removal.by_lot, *([removal.tightening.policy] if removal.tightening else [])]
+        leads = [valuation.more(tally, policy, rival).low for rival in rivals]
+        if among_like:
+            avoided = -Mean(IS_ACCEPTED - tally.accepts(policy), of="surprise")
+            leads.append(valuation.limit(tally, [avoided], -1, valuation.typical_loss))
+        columns = self._columns(tally, policy, valuation.more(tally, policy))
+        return columns | {"removed_share": SHARES, "credited": np.min(leads, axis=0) > 0}, policy
+
+    def _replacing(self, overlay: Removal) -> Valued:
+        """Its limits are its bounds, or a trial's if those are narrower."""
+        valuation, cases, money = self.valuation, self.valuation.cases, self.valuation.money
+        if lacking := np.count_nonzero(np.isnan(money.earns + money.costs) & ~cases.accepted):
+            need = f"It needs both `earns` and `costs` for {count(lacking, 'rejected case')}."
+            return {"note": [need]}, None
+        values = valuation.values(np.ones(len(cases), bool))
+        everyone = Policy(1.0, cases.ranking.cutoff(RATES * cases.ranking.size))
+        bounded = replace(everyone, among=cases.log.lenient_group if cases.log.has_people else None)
+        ways = {"bounds": (whole := Tally(cases, [bounded], values=values), bounded)}
+        if cases.log.trial:
+            ways["trial"] = Tally(cases, [everyone], values=valuation.by_trial(values)), everyone
+        gains = {basis: valuation.more(*way) for basis, way in ways.items()}
+        basis = min(gains, key=lambda name: np.sum(gains[name].high - gains[name].low))
+        (tally, policy), gain = ways[basis], gains[basis]
+
+        by_lot = Policy(_by_lot(cases.acceptance_rate), among=policy.among)
+        credited = valuation.more(tally, policy, by_lot).low > 0
+        if overlay.tightening:
+            accepted = overlay.tally(valuation.values(cases.accepted))
+            credited &= gain.low > valuation.more(accepted, overlay.tightening.policy).value.max()
+        estimate = gain if basis == "trial" else self._best_estimate(whole, everyone, gain)
+        columns = self._columns(whole, everyone, gain._replace(value=estimate.value))
+        limits = {"estimate_low": estimate.low, "estimate_high": estimate.high}
+        return columns | limits | {"credited": credited, "basis": basis}, policy
+
+    def _best_estimate(self, tally: Tally, policy: Policy, bounds: Gain) -> Gain:
+        valuation, fit = self.valuation, self.policies.best.selection
+        if fit is None and not valuation.cases.accepted.all():
+            return Gain()
+        added = [Mean(tally.accepts(policy) - IS_ACCEPTED, of="expected")]
+        z = critical_value(valuation.confidence, tally.size()[1])
+        sampling = valuation.total * z * np.sqrt(tally.variance(added))
+        below, above = np.hypot(sampling, self._doubt(fit, policy) if fit else np.zeros((2, 1)))
+        value = valuation.total * tally.value(added)
+        return Gain(*np.clip([value, value - below, value + above], bounds.low, bounds.high))
+
+    def _doubt(self, fit: SelectionFit, policy: Policy) -> tuple[np.ndarray, np.ndarray]:
+        """The drawn error in rejects' risk, times what their failure would take."""
+        assert policy.cutoff is not None
+        cases, money, cells = self.valuation.cases, self.valuation.money, fit.draws.cells
+        band = np.searchsorted(cells.cases.score[cells.edges[1:-1]], cases.score, "right")
+        stake = np.where(cases.accepted, 0, money.earns + money.costs)
+        ends = np.searchsorted(cases.score, policy.cutoff.score, "right")
+        stakes = np.transpose(
+            [np.bincount(band[:e], stake[:e], len(cells.band_share)) for e in ends]
+        )
+
+        def profit(logs: Completed) -> np.ndarray:
+            return -logs.rejected_failures / np.maximum(logs.rejected, 1e-300) @ stakes
+
+        return fit.draws.margins(profit, self.valuation.confidence)
+
+    def _columns(self, tally: Tally, policy: Policy, gain: Gain) -> dict[str, Any]:
+        assert policy.cutoff is not None
+        return {
+            "cutoff": self.policies.score.converted(policy.cutoff.score),
+            "share_at_cutoff": policy.cutoff.fraction,
+            "acceptance_rate": tally.acceptance_rate(policy),
+            **gain.columns("more_profit"),
+        }
+
+
+def _by_lot(todays_rate: float) -> np.ndarray:
+    """Reach each of the `RATES` by dropping accepted cases, or adding rejected ones, at random."""
+    kept = np.minimum(RATES / todays_rate, 1)
+    added = np.maximum(RATES - todays_rate, 0) / max(1 - todays_rate, 1e-12)
+    return by_figure(kept) * IS_ACCEPTED + by_figure(added) * IS_REJECTED
