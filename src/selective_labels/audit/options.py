@@ -152,10 +152,11 @@ class AuditOptions(LogOptions):
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         fields = type(self).model_fields
-        defaults = {
-            name: field.get_default(call_default_factory=True) for name, field in fields.items()
+        return {
+            name: value
+            for name, value in self
+            if value != fields[name].get_default(call_default_factory=True)
         }
-        return {name: value for name, value in self if value != defaults[name]}
 
     @property
     def roles(self) -> dict[str, str]:

@@ -1,97 +1,100 @@
-"""An audit's answer in plain words, for the terminal and the report."""
+"""An audit's other findings in plain words, and its summary for the terminal."""
 
+import re
 import textwrap
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from selective_labels.audit.recommendation import UNDERMINING
 from selective_labels.audit.results import Audit
-from selective_labels.reporting.advice import Advice, cautions, peoples_failures, per_hundred
+from selective_labels.errors import count
+from selective_labels.reporting.advice import Advice
+from selective_labels.reporting.policy_words import per_hundred
 from selective_labels.reporting.words import (
+    WIDTH,
     bullet,
     change_between,
     check_title,
     fewer_or_more,
     per_100,
+    some_of,
 )
 
-VERDICT_WORDS = {
-    "model_better": "Model better",
-    "humans_better": "People better",
-    "undecided": "Can't tell",
-}
 MOST_COMPARISONS = 15
-
-
-@dataclass(frozen=True)
-class Answer:
-    """The verdict on one model, from the bounds or a trial."""
-
-    model: str
-    verdict: str
-    headline: str
-    details: list[str]
-    warnings: list[str]
-    by_trial: bool
-
-
-def answers(audit: Audit) -> list[Answer]:
-    result = []
-    for model, rows in audit.verdicts.groupby("model", sort=False):
-        overall, groups = _overall(audit, rows.iloc[0]), rows.iloc[1:]
-        sentences = [_failures, _acceptances, _usual_test]
-        if overall["by_trial"]:  # it supersedes all that the bounds say
-            sentences, groups = [_failures, _usual_test], groups[:0]
-        details = [sentence(audit, overall) for sentence in sentences]
-        details += [_by_count(overall)] if audit.amount else []
-        details += [_by_group(groups)] if len(groups) else []
-        details += _ranking(audit, str(model), overall["estimates_hold"])
-        own = warnings(audit, str(model))
-        verdict, by_trial = overall["verdict"], overall["by_trial"]
-        result.append(Answer(str(model), verdict, _headline(overall), details, own, by_trial))
-    return result
-
-
-def _overall(audit: Audit, row: pd.Series) -> pd.Series:
-    """The row of `verdicts`, with a trial's result in place of the bounds' if the trial decided."""
-    (advice,) = (a for a in audit._advice if a.model == row["model"])
-    replace = (claim := advice.claims["replace"]).row
-    by_trial = replace["basis"] == "trial" and replace["verdict"] != "undecided"
-    found = replace.filter(regex="^(verdict|warnings|fewer_)").to_dict() if by_trial else {}
-    more = replace.filter(like="estimate_").to_dict() | {"by_trial": by_trial}
-    more |= {"caution": cautions(claim), "estimates_hold": advice.estimates_hold}
-    return pd.Series(row.to_dict() | found | more)
-
-
-def warnings(audit: Audit, model: str | None = None) -> list[str]:
-    """Those about a model, or else those about the log."""
-    failed = audit.checks[audit.checks["status"] == "warning"]
-    own = failed[failed["model"].isna() if model is None else failed["model"] == model]
-    return [f"{check_title(c.check)}: {c.message}" for c in own.itertuples()]
-
-
-def other_models(recommendations: list[Advice]) -> str:
-    """A sentence on the models that the recommendation passes over."""
-    if len(recommendations) == 1:
-        return ""
-    luck = ", so luck may flatter it a little" * (recommendations[0].verdict == "model_better")
-    return f"Of the {len(recommendations)} models tried, it has the strongest case{luck}."
+SCREEN = 22  # lines; a command adds two
 
 
 def summary_text(audit: Audit) -> str:
-    first, *others = recommendations = Advice.strongest_first(audit)
-    blocks = [_advice(f"Recommendation. {first.headline} {other_models(recommendations)}", first)]
-    blocks += [_advice(other.headline, other) for other in others]
-    for answer in answers(audit):
-        blocks.append(block(answer.headline, [*answer.details, *_flagged(answer.warnings)]))
-    for lines in (
-        comparisons(audit),
-        _flagged(warnings(audit)),
-        [f"Note. {n}" for n in audit.notes],
-    ):
-        blocks.append("\n".join(map(bullet, lines)))
-    return "\n\n".join(filter(None, blocks))
+    """The decision, and then as much as fits on one screen, the most pressing first."""
+    first, *others = Advice.strongest_first(audit)
+    lines = [*map(str, first.decision), *filter(None, [left_out(audit)])]
+    pressing = [*(f"WARNING. {w}" for w in warnings(audit, first.model)), *_notes(audit)]
+    if others:
+        pressing.insert(0, f"The others: {some_of(_action(advice) for advice in others)}.")
+    further = [first.rests_on, *first.alternatives, *first.next_step, usual_test(first)]
+    return one_screen(f"Recommendation. {first.headline}", lines, [*pressing, *map(str, further)])
+
+
+def one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
+    """The `wanted` lines are shown as far as they fit. A warning that does not is still named."""
+    for shown in range(len(wanted), -1, -1):
+        text = block(headline, [*needed, *wanted[:shown], *_the_rest(wanted[shown:])])
+        if text.count("\n") < SCREEN:
+            break
+    return text
+
+
+def block(headline: str, lines: list[str]) -> str:
+    return "\n".join([textwrap.fill(headline, WIDTH), *map(bullet, lines)])
+
+
+def warnings(audit: Audit, model: str) -> list[str]:
+    """Those about the log and this model. Any that takes away a proof comes first."""
+    return [
+        f"{check_title(c.check)}: {c.message}" for c in failed_checks(audit, model).itertuples()
+    ]
+
+
+def failed_checks(audit: Audit, model: str) -> pd.DataFrame:
+    checks = audit.checks
+    failed = checks[(checks["status"] == "warning") & (checks["model"].fillna(model) == model)]
+    return failed.sort_values("check", key=lambda name: ~name.isin(UNDERMINING), kind="stable")
+
+
+def left_out(audit: Audit) -> str:
+    rows = audit.rows.set_index("status")["rows"]
+    reasons = {"ignored": "for their decision", "too_young": "as too young to have failed"}
+    parts = [f"{count(rows[s], 'row')} {why}" for s, why in reasons.items() if rows[s]]
+    return f"Left out: {', and '.join(parts)}." if parts else ""
+
+
+def todays_results(audit: Audit, model: str) -> str:
+    """It stands beside a gain, whose range may reach beyond the failures that were seen."""
+    row = _overall(audit, model)
+    rate, low, high = (per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high"))
+    doubts = "chance and unknown outcomes" if audit._unknown_outcomes else "chance"
+    return (
+        f"Today's decisions have {rate} failures {per_hundred(audit)} ({low} to {high}, allowing "
+        f"for {doubts})."
+    )
+
+
+def usual_test(advice: Advice) -> str:
+    """What the accepted cases alone would have said, beside what all cases say."""
+    audit, row = advice.audit, _overall(advice.audit, advice.model)
+    auc, text = audit.metrics[audit.metrics["model"] == advice.model].iloc[0], ""
+    if pd.notna(claim := row["labeled_only"] - row["human_failure_rate"]):
+        text = f"Tested on accepted cases alone, the model would claim {fewer_or_more(claim)}."
+    if pd.notna(auc["accepted_only"]):
+        text += (
+            " Its AUC is {accepted_only:.3f} on accepted cases, and between {lower_bound:.3f} and "
+            "{upper_bound:.3f} on all"
+        ).format(**auc)
+        if advice.recommendation.estimates_hold and pd.notna(auc["estimate"]):
+            text += " (best estimate: {estimate:.3f}; {ci_low:.3f} to {ci_high:.3f})".format(**auc)
+        text += "."
+    return f"{todays_results(audit, advice.model)} {text.strip()}"
 
 
 def comparisons(audit: Audit) -> list[str]:
@@ -110,7 +113,7 @@ def _comparison(audit: Audit, pair: Any) -> str:
     finding = {
         "model_better": "{0!r} does better than {1!r}",
         "other_better": "{1!r} does better than {0!r}",
-        "undecided": "this log can't tell {0!r} from {1!r}",
+        "undecided": "neither {0!r} nor {1!r} is proven better",
     }[pair.verdict].format(pair.model, pair.other_model)
     by_chance = pair.verdict == "undecided" and pair.bound_low * pair.bound_high > 0
     aside = f", but among {len(audit.differences):,} comparisons that may be chance" * by_chance
@@ -120,98 +123,21 @@ def _comparison(audit: Audit, pair: Any) -> str:
     )
 
 
-def _advice(headline: str, recommendation: Advice) -> str:
-    points = recommendation.points
-    return block(headline, [f"{p.label}. {p.text} {p.caution}".rstrip() for p in points])
+def _overall(audit: Audit, model: str) -> pd.Series:
+    return audit.verdicts[audit.verdicts["model"] == model].iloc[0]
 
 
-def block(headline: str, lines: list[str]) -> str:
-    return "\n".join([textwrap.fill(headline, 96), *map(bullet, lines)])
+def _action(advice: Advice) -> str:
+    return f"{advice.model!r} ({advice.recommendation.action})"
 
 
-def _flagged(warnings: list[str]) -> list[str]:
-    return [f"WARNING. {warning}" for warning in warnings]
+def _notes(audit: Audit) -> list[str]:
+    return [f"Note. {note}" for note in audit.notes]
 
 
-def _headline(overall: pd.Series) -> str:
-    model, rate = repr(overall["model"]), f"{overall['acceptance_rate']:.0%}"
-    finding = {
-        "model_better": f"the model {model} would do better than the people",
-        "humans_better": f"the people do better than the model {model}",
-        "undecided": f"this log can't tell whether the model {model} would beat the people",
-    }[overall["verdict"]]
-    if overall["by_trial"]:
-        finding = f"the trial shows that {finding}"
-    elif _no_difference(overall):
-        finding = f"the model {model} makes the people's own decisions, so its gain is 0"
-    headline = f"At the people's overall acceptance rate of {rate}, {finding}."
-    return f"{headline} {overall['caution']}".rstrip()
-
-
-def _failures(audit: Audit, row: pd.Series) -> str:
-    change = change_between(-row["fewer_failures_high"], -row["fewer_failures_low"])
-    return (
-        f"{peoples_failures(audit, row['model'])} Accepting as many, the model would have {change}"
-        f"{_best(row)}."
-    )
-
-
-def _acceptances(audit: Audit, row: pd.Series) -> str:
-    change = change_between(row["more_acceptances_low"], row["more_acceptances_high"])
-    return f"Held to the people's failures, the model would accept {change} {per_hundred(audit)}."
-
-
-def _usual_test(audit: Audit, row: pd.Series) -> str:
-    claim = fewer_or_more(row["labeled_only"] - row["human_failure_rate"])
-    return (
-        "Scoring the model on accepted cases alone, as is usual, would have claimed "
-        f"{per_100(row['labeled_only'])} failures {per_hundred(audit)}: {claim} than the people."
-    )
-
-
-def _ranking(audit: Audit, model: str, estimates_hold: bool) -> list[str]:
-    auc = audit.metrics[audit.metrics["model"] == model].iloc[0]
-    if pd.isna(auc["accepted_only"]):
-        return []
-    best = " (best estimate: {estimate:.3f}, from {ci_low:.3f} to {ci_high:.3f})".format(**auc)
-    best = best if estimates_hold and pd.notna(auc["estimate"]) else ""
-    return [
-        f"Its AUC is {auc['accepted_only']:.3f} on accepted cases, and between "
-        f"{auc['lower_bound']:.3f} and {auc['upper_bound']:.3f} on all cases{best}."
-    ]
-
-
-def _by_count(row: pd.Series) -> str:
-    return (
-        f"For that share of the amount, the people accept {row['human_case_share']:.0%} of cases, "
-        f"and the model would accept {row['model_case_share']:.0%}."
-    )
-
-
-def _by_group(groups: pd.DataFrame) -> str:
-    phrases = {
-        "model_better": "the model does better at",
-        "humans_better": "the people do better at",
-        "undecided": "the log can't tell at",
-    }
-    parts = [
-        f"{phrase} {', '.join(dict.fromkeys(f'{rate:.0%}' for rate in rates))}"
-        for verdict, phrase in phrases.items()
-        if len(rates := groups.loc[groups["verdict"] == verdict, "acceptance_rate"])
-    ]
-    return f"Against stricter and more lenient people, by acceptance rate: {'; '.join(parts)}."
-
-
-def _no_difference(row: pd.Series) -> bool:
-    return row["fewer_failures_low"] == row["fewer_failures_high"] == 0
-
-
-def _best(row: pd.Series) -> str:
-    if _no_difference(row) or pd.isna(row["fewer_failures"]):
-        return ""
-    if row["by_trial"]:
-        return f" (best estimate: {fewer_or_more(-row['fewer_failures'])}, by the trial)"
-    if not row["estimates_hold"]:
-        return ""
-    limits = change_between(-row["estimate_high"], -row["estimate_low"])
-    return f" (best estimate: {fewer_or_more(-row['fewer_failures'])}; {limits})"
+def _the_rest(lines: list[str]) -> list[str]:
+    warned = re.findall(r"^WARNING\. ([^:]*)", "\n".join(lines), re.MULTILINE)
+    notes = sum(line.startswith("Note. ") for line in lines)
+    parts = [f"WARNINGS on {', '.join(warned).lower()}"] * bool(warned)
+    parts += [count(notes, "more note")] * bool(notes)
+    return [f"The report has {', and '.join(parts)}."] if parts else []

@@ -1,47 +1,69 @@
-"""The report of one audited log."""
+"""The report of one audited log: a page for the decision, and the rest in closed sections."""
 
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
 
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import described
 from selective_labels.reporting import answer, words
-from selective_labels.reporting.advice import Advice, per_hundred
+from selective_labels.reporting.advice import LABELS, Advice
 from selective_labels.reporting.audit_figures import curves_figure
 from selective_labels.reporting.calibration_figure import calibration_figure
+from selective_labels.reporting.decision_figures import decision_figure, profit_figure
 from selective_labels.reporting.gain_figure import gains_figure
 from selective_labels.reporting.methods import ABOUT
 from selective_labels.reporting.page import write_page
 from selective_labels.reporting.people_figures import funnel_figure, leniency_figure
+from selective_labels.reporting.periods_figure import periods_figure
+from selective_labels.reporting.policy_words import per_hundred
 
 MOST_MODELS_DRAWN = 6
+WORDS_OF_WARNING = 170  # in view; the rest are named there, and given among the checks
 
 
 def write_report(audit: Audit, folder: Path, template: str = "audit.html", **more: Any) -> None:
     """Another `template` extends audit.html, and is given `more`."""
-    recommendations = Advice.strongest_first(audit)
-    drawn = [recommendation.model for recommendation in recommendations[:MOST_MODELS_DRAWN]]
+    first, *others = recommendations = Advice.strongest_first(audit)
+    drawn = [advice.model for advice in recommendations[:MOST_MODELS_DRAWN]]
+    failed = answer.failed_checks(audit, first.model)
+    lengths = np.cumsum([len(message.split()) for message in failed["message"]])
+    write_page(
+        folder,
+        template,
+        _figures(first, drawn),
+        audit=audit,
+        first=first,
+        others=others,
+        drawn=drawn,
+        failed=failed,
+        warnings_in_view=failed[lengths <= WORDS_OF_WARNING],
+        about={described(m).label: ABOUT[m] for m in audit.curves["method"].unique() if m in ABOUT},
+        verdict_words=LABELS,
+        per=per_hundred(audit),
+        version=version("selective-labels"),
+        answer=answer,
+        words=words,
+        **more,
+    )
+
+
+def _figures(first: Advice, drawn: list[str]) -> dict[str, Figure]:
+    audit = first.audit
     figures = {"gains": gains_figure(audit, drawn), "curves": curves_figure(audit, drawn)}
+    if first.recommendation.by_profit:
+        figures["profit"] = profit_figure(first)
+    else:
+        figures["decision"] = decision_figure(first)
+    if len(audit.periods):
+        figures["periods"] = periods_figure(audit, first.model)
     if len(audit.decision_makers):
         figures["decision_makers"] = leniency_figure(audit)
     if audit.decision_makers["excess_failures"].notna().any():
         figures["excess_failures"] = funnel_figure(audit)
     if audit.calibration["model"].isin(drawn).any():
         figures["calibration"] = calibration_figure(audit, drawn)
-    write_page(
-        folder,
-        template,
-        figures,
-        audit=audit,
-        recommendations=recommendations,
-        other_models=answer.other_models(recommendations),
-        drawn=drawn,
-        answers=answer.answers(audit),
-        log_warnings=answer.warnings(audit),
-        comparisons=answer.comparisons(audit),
-        about={described(m).label: ABOUT[m] for m in audit.curves["method"].unique() if m in ABOUT},
-        verdict_words=answer.VERDICT_WORDS,
-        per=per_hundred(audit),
-        words=words,
-        **more,
-    )
+    return figures

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from selective_labels.audit.results import Audit
-from selective_labels.reporting.advice import per_hundred
+from selective_labels.reporting.policy_words import per_hundred
 from selective_labels.reporting.style import (
     BLUE,
     GREEN,

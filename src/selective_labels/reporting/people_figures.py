@@ -23,8 +23,8 @@ def leniency_figure(audit: Audit) -> Figure:
     lenient, in_veto = ((people[share] > 0).to_numpy() for share in ("lenient_share", "veto_share"))
     for label, colour, rows in (
         ("Others", GREY, ~in_veto),
-        ("In the veto's group", SKY, in_veto & ~lenient),
-        ("In the bounds' group too", BLUE, lenient),
+        ("The veto's people", SKY, in_veto & ~lenient),
+        ("The lenient group too", BLUE, lenient),
     ):
         axes.scatter(
             rank[rows],

@@ -1,11 +1,17 @@
 """Numbers and lines as a reader wants them."""
 
 import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.audit.policies.rule import Rule
+from selective_labels.errors import count
+
+WIDTH = 96  # of the terminal
+MOST_LISTED = 6
 
 
 def number(value: float) -> str:
@@ -16,7 +22,7 @@ def number(value: float) -> str:
 
 def bullet(text: str) -> str:
     return textwrap.fill(
-        text, 96, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
+        text, WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False
     )
 
 
@@ -25,6 +31,28 @@ def per_100(share: float, signed: bool = False) -> str:
         return "–"
     digits = 1 if abs(share) < 1e-9 or abs(share) >= 0.01 else 2 if abs(share) >= 1e-4 else 3
     return f"{100 * share:{'+' if signed else ''}.{digits}f}".replace("-", "−")
+
+
+def money(amount: float) -> str:
+    """A change, to three digits. The log's currency is not known."""
+    digits = np.format_float_positional(abs(amount), 3, fractional=False, trim="-")
+    size = f"{float(digits):,.0f}" if abs(amount) >= 100 else digits
+    return size if amount == 0 else f"{'+' if amount > 0 else '−'}{size}"
+
+
+def some_of(items: Iterable[str], most: int = MOST_LISTED) -> str:
+    every = list(items)
+    more = f" and {count(len(every) - most, 'other')}" if len(every) > most else ""
+    return ", ".join(every[:most]) + more
+
+
+def options(given: Mapping[str, Any], most: int = MOST_LISTED) -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return some_of(map(text, value), most)
+        return getattr(value, "__name__", None) or str(value)
+
+    return "; ".join(f"{name} = {text(value)}" for name, value in given.items())
 
 
 def fewer_or_more(change: float) -> str:

@@ -42,7 +42,7 @@ class Veto:
         taken, size = np.flatnonzero(cases.accepted & (weight > 0)), weight.sum()
         if (lenient_rate := weight[taken].sum() / size) <= cases.acceptance_rate + 1e-9:
             raise Unavailable(
-                "The lenient people accept no more than average, so a veto has nothing to remove."
+                "The most lenient accept no more than average, so a veto has nothing to remove."
             )
         ranking, failed = Ranking(cases.score[taken], weight[taken]), cases.expected_failed[taken]
         amount, how = cases.acceptance_rate * size, {"among": log.veto_group, "matches": PEOPLE}
