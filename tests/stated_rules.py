@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pytest
 
+from selective_labels.reporting import answer
+from selective_labels.reporting.advice import Advice
+
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
 PHRASES = {
     rf"(?:cases|those) that score {NUMBER} or less": np.less_equal,
@@ -18,7 +21,15 @@ PHRASES = {
 
 
 def words(result):
-    return " ".join(str(result).split())
+    """What the page says in sentences, without the cost of its figures."""
+    if isinstance(result, str):
+        return " ".join(result.split())
+    parts = [*result.notes, *answer.comparisons(result)]
+    for advice in Advice.strongest_first(result):
+        parts += [advice.headline, *advice.decision, advice.rests_on, *advice.alternatives]
+        parts += [*advice.next_step, answer.usual_test(advice)]
+        parts += answer.warnings(result, advice.model)
+    return " ".join(map(str, parts))
 
 
 def chance_under(rule, score):
@@ -33,7 +44,7 @@ def chance_under(rule, score):
 
 
 def accepted_alone(result, score):
-    return chance_under(re.search(r"The model alone, accepting (.*?)\. ", words(result))[1], score)
+    return chance_under(re.search(r"alone, accepting (.*?)\. ", words(result))[1], score)
 
 
 def kept_by_veto(result, score):
@@ -42,7 +53,7 @@ def kept_by_veto(result, score):
 
 def trial_plan(result, score):
     """Each case's chance of approval if it is rejected, and the approvals and failures promised."""
-    pattern = rf"people reject (.*?), approve {NUMBER}% .*? about (\S+) approvals, of which (\S+)"
+    pattern = rf"rejects, take (.*?), and approve {NUMBER}% .*? (\S+) approvals, of which (\S+)"
     rule, percent, *promised = re.search(pattern, words(result)).groups()
     chance = chance_under(rule, score) * float(percent) / 100
     return chance, *(float(figure.replace(",", "")) for figure in promised)
@@ -65,3 +76,12 @@ def assert_rules_give_their_figures(result, log, lenient=None, amount=None):
     if not np.any(accepted & log["failed"].isna()):
         gain = np.average(failed, weights=weight) - np.average(kept * failed, weights=theirs)
         assert gain == pytest.approx(veto["fewer_failures"], abs=slack)
+
+
+def assert_overlay_accepts_as_stated(result, log, amount=None):
+    weight = log[amount].to_numpy(float) if amount else np.ones(len(log))
+    pattern = rf"ecide as today\. .*? then turn down (.*?)\. It accepts {NUMBER}%"
+    rule, percent = re.search(pattern, words(result)).groups()
+    kept = log["accepted"] * (1 - (rule != "none" and chance_under(rule, log["x"])))
+    slack = weight.max() / weight.sum() + 1.2e-3
+    assert np.average(kept, weights=weight) == pytest.approx(float(percent) / 100, abs=slack)

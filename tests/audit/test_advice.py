@@ -58,8 +58,10 @@ def test_a_cutoff_among_the_unscored_is_reported(tmp_path):
         "--ignore-decisions withdrawn --score pd --missing-score riskiest --date date "
         "--matures-after 180"
     )
-    done = run("evaluate", tmp_path / "loans.csv", *flags.split(), "--out", tmp_path / "out")
-    assert re.search(r"turn down by lot [\d.]+% of the unscored", words(done.stdout))
+    run("evaluate", tmp_path / "loans.csv", *flags.split(), "--out", tmp_path / "out")
+    assert re.search(
+        r"turn down by lot [\d.]+% of the unscored", (tmp_path / "out/report.html").read_text()
+    )
     assert pd.read_csv(tmp_path / "out/policies.csv")["cutoff"].tolist() == [np.inf] * 2
 
 
@@ -77,7 +79,7 @@ def test_the_headline_trial_is_at_the_best_estimates_ratio(lender):
     implied = result.swaps["implied_odds"].item()
     at_implied = evaluate(lender, odds_ratios=implied).trial.iloc[0]
     assert trial_plan(result, lender["x"])[1] == round(at_implied["approvals"])
-    assert f"the true ratio is {implied:.2g}, the best estimate" in words(result)
+    assert f"odds ratio is {implied:.2g}, the best estimate" in words(result)
 
 
 def test_no_gain_exceeds_the_most_that_the_people_may_fail():
@@ -89,7 +91,7 @@ def test_no_gain_exceeds_the_most_that_the_people_may_fail():
         people, high = result.verdicts.iloc[0], policy(result, "veto")["fewer_failures_high"]
         assert max(high, result.sensitivity["fewer_failures_high"].max()) <= people["human_high"]
         reached += high == people["human_high"] > people["human_failure_rate"]
-        assert re.search(r"Acceptance stays .*?\)\. The people have \S+ failures", words(result))
+        assert re.search(r"\. Today there are \S+ failures", words(result))
     assert reached
 
 
@@ -107,7 +109,7 @@ def test_nothing_is_proven_where_nobody_can_be_followed(public_data):
 
 def test_only_lenient_people_are_named(lender):
     log = lender.assign(desk=np.where(lender["judge"] < 3, lender["judge"], -1))
-    named = re.search(r"lenient people do \((.*?)[;)]", words(evaluate(log, strata="desk")))[1]
+    named = re.search(r"veto's people do \((.*?)[;)]", words(evaluate(log, strata="desk")))[1]
     people, rates = re.findall(r"'(\d+)'", named), log.groupby("judge")["accepted"].mean()
     assert len(people) > 4
     assert set(map(int, people)) <= set(rates[3:].nlargest(12).index)
@@ -116,7 +118,7 @@ def test_only_lenient_people_are_named(lender):
 def test_a_trial_that_decides_gives_the_one_answer(lender, tmp_path):
     result = evaluate(with_trial(lender, 1.0), **TRIAL)
     result.save(tmp_path)
-    assert "the trial shows that the model 'x' would do better" in words(result)
+    assert "By the trial, it has" in words(result)
     assert "can't tell" not in words(result).lower()
     assert "t tell" not in (tmp_path / "report.html").read_text()
 
@@ -143,7 +145,7 @@ def test_a_score_that_is_the_decision_gets_a_report_though_no_method_fits(small_
     result.save(tmp_path)
     overall = result.verdicts.iloc[0]
     assert overall["estimate"] == pytest.approx(small_log["failed"].sum() / len(small_log))
-    assert "come from: own decisions" in (tmp_path / "report.html").read_text()
+    assert "own decisions, so its gain is 0" in (tmp_path / "report.html").read_text()
 
 
 def test_a_trials_verdict_is_not_doubted_for_uneven_assignment(lender):
@@ -216,7 +218,7 @@ def test_a_limit_stays_in_range_on_a_log_of_two_clusters(small_log):
 @pytest.mark.parametrize(
     ("world", "options", "action", "headline"),
     [
-        ({"noise_sd": 1}, {}, "replace", "is proven to beat the people"),
+        ({"noise_sd": 1}, {}, "replace", "Let the model 'x' decide alone"),
         (LENDER, {}, "veto", "give the model 'x' a veto"),
         (LENDER, {"decision_maker": None}, "trial", "but a trial could"),
         ({"noise_sd": 0, "beta_z": 3}, {}, "keep", "does worse"),

@@ -28,7 +28,7 @@ def test_humans_win_in_the_papers_world(paper_log):
 def test_model_wins_against_very_noisy_judges():
     result = evaluate(sl.simulate(noise_sd=1))
     assert middle_verdicts(result) == {"model_better"}
-    assert "would do better than the people" in str(result)
+    assert "Let the model 'x' decide alone" in str(result)
 
 
 def test_ranges_of_both_gains_hold_the_true_gains(paper_log):

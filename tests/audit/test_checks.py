@@ -102,9 +102,9 @@ def test_the_headline_saves_no_more_failures_than_the_people_may_have():
     result = evaluate(sl.simulate(judges=5, cases_per_judge=100, **RARE))
     overall = result.verdicts.iloc[0]
     assert overall["human_failure_rate"] < overall["fewer_failures_high"] <= overall["human_high"]
-    pattern = r"to ([\d.]+), allowing for chance\)\. Accepting as many, .*? between ([\d.]+) fewer"
+    pattern = r"it has between ([\d.]+) fewer .*? to ([\d.]+), allowing for chance"
     stated = map(float, re.search(pattern, " ".join(str(result).split())).groups())
-    expected = 100 * overall[["human_high", "fewer_failures_high"]]
+    expected = 100 * overall[["fewer_failures_high", "human_high"]]
     assert list(stated) == pytest.approx(list(expected), abs=0.05)
 
 

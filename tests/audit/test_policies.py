@@ -159,7 +159,7 @@ def test_a_trial_settles_the_swap_ins_that_had_a_chance(lender):
     assert policy(result, "replace")["fewer_failures"] == pytest.approx(true_gain)
     assert policy(result, "replace")["verdict"] == "model_better"
     assert result.verdicts.equals(evaluate(lender).verdicts)
-    assert "proven to beat the people" in words(result)
+    assert "Let the model 'x' decide alone" in words(result)
 
     half = lender.index % 2 == 0
     partial = policy(evaluate(with_trial(lender, 1.0 * half), **TRIAL), "replace")
@@ -198,7 +198,7 @@ def test_faults_in_a_trial_are_named(small_log, change, message):
     [
         ({}, {"decision_maker": None}, "needs `decision_maker`"),
         ({"judge": lambda t: t.index % 2}, {}, "Nobody is more lenient"),
-        ({"x": lambda t: 1 - t["accepted"]}, {}, "no swap-ins"),
+        ({"x": lambda t: 1 - t["accepted"]}, {}, "its gain is 0"),
         ({"failed": lambda t: 0 * t["failed"]}, {}, "No accepted case failed"),
     ],
 )
@@ -211,9 +211,7 @@ def test_a_part_that_cannot_be_had_says_why(small_log, tmp_path, change, options
 
 def test_the_answer_opens_with_what_to_do(lender):
     result = evaluate(lender)
-    assert words(result).startswith(
-        "Recommendation. Keep the people, and give the model 'x' a veto."
-    )
+    assert str(result).startswith("Recommendation. Keep the people, and give the model 'x' a veto.")
     assert repr(result.decision_makers["decision_maker"][0]) in words(result)
     assert result.verdicts["verdict"][0] == policy(result, "replace")["verdict"] == "undecided"
     assert 1 < result.swaps["implied_odds"].item() < result.swaps["break_even_odds"].item()
@@ -226,8 +224,8 @@ def test_a_failed_check_takes_the_proof_away(lender):
         "model_better",
         "random_assignment",
     ]
-    assert words(result).startswith("Recommendation. Don't act")
-    assert "as these people do. Take care: this assumes random assignment" in words(result)
+    assert str(result).startswith("Recommendation. Don't act")
+    assert "). Take care: this assumes random assignment" in words(result)
 
 
 def test_cases_show_who_is_swapped(tmp_path):

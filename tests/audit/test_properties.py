@@ -10,7 +10,7 @@ import pytest
 from helpers import evaluate
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from stated_rules import assert_rules_give_their_figures, words
+from stated_rules import assert_overlay_accepts_as_stated, assert_rules_give_their_figures, words
 
 import selective_labels as sl
 from selective_labels.api.evaluation import TABLES
@@ -33,6 +33,7 @@ OPTIONS = {
     "features": ["noise", "area"],
     "incumbent": "old",
     "automatic": 1,
+    "earns": 0.25,
 }
 ODDITIES = {
     "no rejects": lambda t: {"accepted": 1},
@@ -95,6 +96,8 @@ def audits(draw, oddities=1, without=()):
     options["missing_score"] = draw(st.sampled_from(["riskiest", "safest"]))
     if not options.keys() & {"lenient", "automatic"} and draw(st.integers(0, 3)) == 3:
         options["decision_maker"] = None
+    if "earns" in options:
+        options["costs"] = draw(st.sampled_from([1, "noise"]))
     if "date" in options and draw(st.booleans()):
         options["matures_after"] = 30
     seen = log["accepted"] == 1
@@ -219,4 +222,7 @@ def test_every_estimate_lies_in_its_range(audit):
 def test_the_stated_rules_give_the_stated_figures(audit):
     log, options = audit
     result = audited(log, options)
-    assert_rules_give_their_figures(result, log, options.get("lenient"), options.get("amount"))
+    if "earns" in options:
+        assert_overlay_accepts_as_stated(result, log, options.get("amount"))
+    else:
+        assert_rules_give_their_figures(result, log, options.get("lenient"), options.get("amount"))

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 from helpers import ROOT, evaluate, policy, prepared, status
+from scipy.stats import norm
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from stated_rules import words
@@ -15,7 +16,11 @@ from selective_labels.experiments.coverage import coverage_batch
 from selective_labels.experiments.held import held
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.study_tables import coverage_table
+from selective_labels.log.cases import Cases
+from selective_labels.log.decisions import SUCCEEDED
 from selective_labels.log.incumbent import REJECTS
+from selective_labels.methods.selection.cells import Cells
+from selective_labels.methods.selection.probit import Probit
 
 WORLDS = yaml.safe_load((ROOT / "config.yaml").read_text())["coverage"]["worlds"]
 RULE = {"score": "challenger", "incumbent": "incumbent", "automatic": -1}
@@ -187,3 +192,15 @@ def test_drawn_intervals_hold_and_noise_seldom_wins(name):
     assert row["auc_width"] < (0.15 if name == "referred_only" else 0.1)
     if name in ("rule_first", "no_band", "changing_cutoff"):
         assert row["auc_error"] < row["accepted_only_auc_error"] / 2
+
+
+def test_cases_that_a_rule_rejected_tell_the_fit_nothing():
+    log = prepared(world("no_band"), **NOBODY)
+    cells = Cells.of(Cases.ranked(log, log.scores["challenger"].risk))
+    fit, seen = Probit.fit(cells), cells.counts[:, SUCCEEDED:]
+    design, first = fit.designs[1], fit.designs[0].shape[1]
+    own = slice(first, first + design.shape[1])
+    index = design @ fit.mode[own]
+    weight = seen.sum(axis=1) * norm.pdf(index) ** 2 / (norm.cdf(index) * norm.sf(index))
+    plain_probit = np.linalg.inv(design.T * weight @ design + np.eye(design.shape[1]))
+    assert fit.covariance[own, own].diagonal() == pytest.approx(plain_probit.diagonal(), rel=0.01)

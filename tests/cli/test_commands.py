@@ -18,7 +18,7 @@ def test_simulate_then_evaluate(tmp_path):
     log, out = tmp_path / "log.csv", tmp_path / "out"
     assert run("simulate", "--out", log, "--seed", 3, "--set", "judges=10").exit_code == 0
     done = run("evaluate", log, *FLAGS, "--rates", 0.3, "--rates", 0.5, "--out", out)
-    assert "At the people's overall acceptance rate" in done.stdout
+    assert "Recommendation. " in done.stdout
     expected = evaluate(sl.simulate(3, judges=10), rates=[0.3, 0.5]).curves
     pd.testing.assert_frame_equal(pd.read_csv(out / "curves.csv"), expected)
 

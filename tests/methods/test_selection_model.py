@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -45,8 +47,10 @@ def test_derivatives_agree_with_finite_differences(quantity):
     rng = np.random.default_rng(0)
     counts, designs = rng.uniform(1, 9, (6, 4)), tuple(rng.normal(0, 0.5, (3, 6, 2)))
 
+    cells = SimpleNamespace(counts=counts, by_person=np.ones(6, bool))
+
     def at(coefficients):
-        fit = probit.Probit(counts, designs, coefficients, np.eye(6), coefficients, np.ones(3))
+        fit = probit.Probit(cells, designs, coefficients, np.eye(6), coefficients, np.ones(3))
         return getattr(fit, quantity)
 
     point = rng.standard_normal(6)

@@ -30,25 +30,23 @@ RELEASED_TABLES = (
 )
 LATER_TABLES = ("recommendation", "overlay", "profit", "periods")
 TABLES = (*RELEASED_TABLES, *LATER_TABLES)
+
+
+def _figures(*names: str) -> list[str]:
+    return [f"{name}.{kind}" for name in names for kind in ("png", "pdf")]
+
+
 RESULTS = Results(
     "evaluate",
     always=[
         *(f"{name}.csv" for name in RELEASED_TABLES),
-        *(f"{name}.{kind}" for name in ("curves", "gains") for kind in ("png", "pdf")),
+        *_figures("curves", "gains"),
         "report.html",
     ],
-    sometimes=[
-        f"{name}.{kind}"
-        for name in ("decision_makers", "excess_failures", "calibration")
-        for kind in ("png", "pdf")
-    ],
+    sometimes=_figures("decision_makers", "excess_failures", "calibration"),
     later=[
         *(f"{name}.csv" for name in LATER_TABLES),
-        *(
-            f"{name}.{kind}"
-            for name in ("decision", "profit", "periods")
-            for kind in ("png", "pdf")
-        ),
+        *_figures("decision", "profit", "periods"),
     ],
 )
 
@@ -181,11 +179,9 @@ def evaluate(
     )
     progress = progress or (lambda step: None)
     if isinstance(log, pd.DataFrame):
-        audit = run_audit(Table(log, decimal), options, progress)
-        copy = log.copy(deep=False)
-        return Evaluation(
-            **vars(audit) | {"_origin": partial(frame_origin, copy, options)}, _source=copy
-        )
+        audit, copy = run_audit(Table(log, decimal), options, progress), log.copy(deep=False)
+        origin: dict[str, Any] = {"_origin": partial(frame_origin, copy, options)}
+        return Evaluation(**vars(audit) | origin, _source=copy)
     if not isinstance(log, str | Path):
         raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
     progress(f"Reading {Path(log).name}")

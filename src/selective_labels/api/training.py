@@ -9,6 +9,7 @@ import pandas as pd
 
 from selective_labels.api import evaluation
 from selective_labels.api.copies import Original, named_apart
+from selective_labels.api.origins import file_origin
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.run import Progress
 from selective_labels.audit.training import Training
@@ -43,6 +44,7 @@ def train_file(
     own = _File.read(path, log.feature_encoder, options, levels, cases)
     new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
     training = Training.of(table, log, options, progress)
+    training = replace(training, audit=replace(training.audit, _origin=lambda: file_origin(path)))
 
     progress("Writing the scores and the report")
     status = np.select([log.ignored, log.too_young], ["ignored", "too_young"], "out_of_fold")

@@ -42,7 +42,7 @@ class Findings:
     offers: list[Offer]  # judged by failures
     paying: list[Offer]  # judged by profit
     record: Record
-    calibration: Check
+    calibration: Check | None
 
     @classmethod
     def of(

@@ -74,7 +74,7 @@ def audit_log(
         (offer,) = (a.followed for a in advice if a.model == model)
         after = FollowUp(log, scores[model], offer, findings.record, options.level)
         steady = stability(findings.record, after.gains(), options.level)
-        every_check += [check._replace(model=model) for check in (findings.calibration, steady)]
+        every_check += [c._replace(model=model) for c in (findings.calibration, steady) if c]
         by_model[model] = {
             "periods": after.periods(),
             "groups": findings.tables["groups"].assign(

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from selective_labels.cli.common import plain_errors
+from selective_labels.cli.flags import with_flags
 from selective_labels.pipeline.launch import LOG, Launch
 from selective_labels.pipeline.layout import lay_out
 from selective_labels.pipeline.quick import quick_overlay
@@ -37,7 +38,7 @@ def reproduce(
         if quick:
             overlay, overridden = quick_overlay(folder)
             overlays.append(overlay)
-            typer.echo(overridden, err=True)
+            typer.echo(with_flags(overridden), err=True)
         launch = Launch.of(folder, snakemake or [], cores, overlays, only or [])
     before = launch.results()
     if status := _run_quietly(launch) if launch.only_builds and not verbose else launch.run():

@@ -38,7 +38,7 @@ def audit_simulated(log: pd.DataFrame, **changes: Any) -> Audit:
 
 def simulated_options(log: pd.DataFrame, **changes: Any) -> AuditOptions:
     """With any courts as strata. The score is X or, under a rule, the challenger."""
-    options = {
+    options: dict[str, Any] = {
         "decision_maker": "judge",
         "decision": "accepted",
         "outcome": "failed",

@@ -33,7 +33,8 @@ def held(log: DecisionLog, would_fail: np.ndarray, options: AuditOptions) -> dic
     today, kept = log.once(under_latest_rule)
     cases = Cases.ranked(today, score.risk[kept])
     failed = would_fail[kept][cases.row]
-    gain = cases.mean(failed & cases.accepted) - cases.failure_rate(failed, cases.acceptance_rate)
+    rate = np.array(cases.acceptance_rate)
+    gain = cases.mean(failed & cases.accepted) - cases.failure_rate(failed, rate)
     level = np.unique(score.risk, return_inverse=True)[1]
     auc = separation.auc(np.bincount(level, would_fail), np.bincount(level, ~would_fail))
     limits = {

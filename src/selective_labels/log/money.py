@@ -29,9 +29,9 @@ class Money:
                 continue
             columns.append(values := table.numbers(given, allow_missing=True))
             if (missing := np.isnan(values) & np.isin(state, [applies, UNKNOWN])).any():
-                case = "fail" if applies == FAILED else "succeed"
-                need = f"`{option}` needs it for every accepted case that did {case}, or may have."
-                table.refuse(given, missing, f"is missing, and {need}")
+                case = "failed" if applies == FAILED else "succeeded"
+                need = f"`{option}` needs a value for each accepted case that {case}, or may have."
+                table.refuse(given, missing, f"is not enough: {need}")
         money = cls(*columns)
         if np.all(money.costs[state == FAILED] < 0) and np.any(state == FAILED):
             table.notes.append(

@@ -117,7 +117,7 @@ class Tally:
         self._shape = (runs := len(self.edges) - 1), classes, STATES
         groups = {p.among: p.among.weight[cases.part] for p in policies if p.among}
         layers: dict[tuple[Hashable, str | None], np.ndarray | None] = {}
-        for of, value in {None: cases.weight, **(values or {})}.items():
+        for of, value in [(None, cases.weight), *(values or {}).items()]:
             layers[None, of] = value
             layers |= {(g, of): w if value is None else w * value for g, w in groups.items()}
         layers |= {(among, None): weight for among, weight in (samples or {}).items()}

@@ -103,7 +103,9 @@ def notes(config: Config, planned: list[Plan]) -> list[str]:
             found.append(f"sweeps.{name} has a grid key {key!r}, so our column is '{key}_'.")
     if "real_logs" in config.sweeps:
         where = _real_logs_stem(config)
-        found.append(f"`--only real_logs` means your sweep. Our table of real logs is {where}.csv.")
+        found.append(
+            f"`only` takes real_logs as your sweep. Our table of real logs is {where}.csv."
+        )
     return list(dict.fromkeys(found))
 
 

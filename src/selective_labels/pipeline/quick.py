@@ -20,7 +20,7 @@ def quick_overlay(folder: Path) -> tuple[str, str]:
         _read, (folder / QUICK, folder / "config.yaml", shipped() / "config.yaml")
     )
     kept = _spare_edits(overlay, edited, original)
-    sentence = f"--quick overrides {', '.join(overlay) or 'nothing'} in config.yaml"
+    sentence = f"`quick` overrides {', '.join(overlay) or 'nothing'} in config.yaml"
     if not kept:
         return QUICK, f"{sentence}."
     write_text(yaml.safe_dump(overlay, sort_keys=False), folder / SPARING)

@@ -65,7 +65,7 @@ class Advice:
         """The rule, its gain, and whom it touches."""
         lead, advice = self.lead, self.recommendation
         if advice.chosen:
-            gain = Paragraph("The gain", lead.gain, self._luck())
+            gain = Paragraph("The gain", lead.gain + lead.yardstick, self._luck())
             return [Paragraph("The rule", lead.rule), gain, *self._subgroups()]
         rule = self._trial() if advice.action == "trial" else "Go on deciding as today."
         return [Paragraph("The rule", rule), self._verdict_on(lead)]
@@ -78,7 +78,7 @@ class Advice:
     def alternatives(self) -> list[Paragraph]:
         """The other policies, the proven first."""
         claims = [c for c in self.recommendation.deciding.values() if c is not self.lead.claim]
-        if not len(self.audit.decision_makers):
+        if self.audit._is_ruled and not len(self.audit.decision_makers):
             claims = [claim for claim in claims if claim.offer.name != "veto"]
         claims.sort(key=lambda claim: claim.verdict != "model_better")
         return [self._verdict_on(self._words(claim)) for claim in claims]
@@ -106,7 +106,8 @@ class Advice:
         label, doubts = LABELS[policy.claim.verdict], policy.claim.doubts
         if why_not := policy.why_not_judged:
             return Paragraph(label, why_not)
-        text = f"{policy.rule} {policy.gain}"
+        text = f"Its rule: {policy.rule[0].lower()}{policy.rule[1:]} {policy.gain}"
+        text += policy.yardstick if policy is self.lead else ""
         if policy.name == "overlay" and self.recommendation.ground == "no_profit":
             text += self._fewer_failures_all_the_same()
         caution = f"Take care: {'; '.join(doubts)}." if doubts else ""

@@ -1,7 +1,6 @@
 """An audit's other findings in plain words, and its summary for the terminal."""
 
 import re
-import textwrap
 from typing import Any
 
 import pandas as pd
@@ -12,41 +11,41 @@ from selective_labels.errors import count
 from selective_labels.reporting.advice import Advice
 from selective_labels.reporting.policy_words import per_hundred
 from selective_labels.reporting.words import (
-    WIDTH,
-    bullet,
+    block,
     change_between,
     check_title,
     fewer_or_more,
-    per_100,
     some_of,
 )
 
 MOST_COMPARISONS = 15
+ROUTINE = ("drift", "agreement")  # most logs trip these, and the verdict allows for both
 SCREEN = 22  # lines; a command adds two
 
 
 def summary_text(audit: Audit) -> str:
     """The decision, and then as much as fits on one screen, the most pressing first."""
     first, *others = Advice.strongest_first(audit)
-    lines = [*map(str, first.decision), *filter(None, [left_out(audit)])]
-    pressing = [*(f"WARNING. {w}" for w in warnings(audit, first.model)), *_notes(audit)]
+    needed = [*first.decision, *(note for note in audit.notes if note.startswith("Left out"))]
     if others:
-        pressing.insert(0, f"The others: {some_of(_action(advice) for advice in others)}.")
-    further = [first.rests_on, *first.alternatives, *first.next_step, usual_test(first)]
-    return one_screen(f"Recommendation. {first.headline}", lines, [*pressing, *map(str, further)])
+        needed.append(f"The others: {some_of(_action(advice) for advice in others)}.")
+    wanted = [
+        *(f"WARNING. {warning}" for warning in warnings(audit, first.model)),
+        *(f"Note. {note}" for note in audit.notes if note not in needed),
+        *(first.rests_on, *first.alternatives, *first.next_step, usual_test(first)),
+    ]
+    return _one_screen(
+        f"Recommendation. {first.headline}", [*map(str, needed)], [str(w) for w in wanted if w]
+    )
 
 
-def one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
+def _one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
     """The `wanted` lines are shown as far as they fit. A warning that does not is still named."""
     for shown in range(len(wanted), -1, -1):
         text = block(headline, [*needed, *wanted[:shown], *_the_rest(wanted[shown:])])
         if text.count("\n") < SCREEN:
             break
     return text
-
-
-def block(headline: str, lines: list[str]) -> str:
-    return "\n".join([textwrap.fill(headline, WIDTH), *map(bullet, lines)])
 
 
 def warnings(audit: Audit, model: str) -> list[str]:
@@ -59,7 +58,8 @@ def warnings(audit: Audit, model: str) -> list[str]:
 def failed_checks(audit: Audit, model: str) -> pd.DataFrame:
     checks = audit.checks
     failed = checks[(checks["status"] == "warning") & (checks["model"].fillna(model) == model)]
-    return failed.sort_values("check", key=lambda name: ~name.isin(UNDERMINING), kind="stable")
+    rank = dict.fromkeys(UNDERMINING, -1) | dict.fromkeys(ROUTINE, 1)
+    return failed.sort_values("check", key=lambda name: name.map(rank).fillna(0), kind="stable")
 
 
 def left_out(audit: Audit) -> str:
@@ -69,23 +69,13 @@ def left_out(audit: Audit) -> str:
     return f"Left out: {', and '.join(parts)}." if parts else ""
 
 
-def todays_results(audit: Audit, model: str) -> str:
-    """It stands beside a gain, whose range may reach beyond the failures that were seen."""
-    row = _overall(audit, model)
-    rate, low, high = (per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high"))
-    doubts = "chance and unknown outcomes" if audit._unknown_outcomes else "chance"
-    return (
-        f"Today's decisions have {rate} failures {per_hundred(audit)} ({low} to {high}, allowing "
-        f"for {doubts})."
-    )
-
-
 def usual_test(advice: Advice) -> str:
     """What the accepted cases alone would have said, beside what all cases say."""
     audit, row = advice.audit, _overall(advice.audit, advice.model)
     auc, text = audit.metrics[audit.metrics["model"] == advice.model].iloc[0], ""
     if pd.notna(claim := row["labeled_only"] - row["human_failure_rate"]):
-        text = f"Tested on accepted cases alone, the model would claim {fewer_or_more(claim)}."
+        change = f"{fewer_or_more(claim)} failures {per_hundred(audit)}"
+        text = f"Tested on accepted cases alone, the model would claim {change} than today."
     if pd.notna(auc["accepted_only"]):
         text += (
             " Its AUC is {accepted_only:.3f} on accepted cases, and between {lower_bound:.3f} and "
@@ -94,7 +84,7 @@ def usual_test(advice: Advice) -> str:
         if advice.recommendation.estimates_hold and pd.notna(auc["estimate"]):
             text += " (best estimate: {estimate:.3f}; {ci_low:.3f} to {ci_high:.3f})".format(**auc)
         text += "."
-    return f"{todays_results(audit, advice.model)} {text.strip()}"
+    return text.strip()
 
 
 def comparisons(audit: Audit) -> list[str]:
@@ -129,10 +119,6 @@ def _overall(audit: Audit, model: str) -> pd.Series:
 
 def _action(advice: Advice) -> str:
     return f"{advice.model!r} ({advice.recommendation.action})"
-
-
-def _notes(audit: Audit) -> list[str]:
-    return [f"Note. {note}" for note in audit.notes]
 
 
 def _the_rest(lines: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The report of one audited log: a page for the decision, and the rest in closed sections."""
 
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from selective_labels.reporting.periods_figure import periods_figure
 from selective_labels.reporting.policy_words import per_hundred
 
 MOST_MODELS_DRAWN = 6
-WORDS_OF_WARNING = 170  # in view; the rest are named there, and given among the checks
+WORDS_OF_WARNING = 220  # for the warnings and notes in view; closed sections have the rest
 
 
 def write_report(audit: Audit, folder: Path, template: str = "audit.html", **more: Any) -> None:
@@ -30,7 +31,8 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
     first, *others = recommendations = Advice.strongest_first(audit)
     drawn = [advice.model for advice in recommendations[:MOST_MODELS_DRAWN]]
     failed = answer.failed_checks(audit, first.model)
-    lengths = np.cumsum([len(message.split()) for message in failed["message"]])
+    remarks = [*failed["message"], *audit.notes]
+    fits = np.cumsum([len(remark.split()) for remark in remarks]) <= WORDS_OF_WARNING
     write_page(
         folder,
         template,
@@ -40,7 +42,8 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
         others=others,
         drawn=drawn,
         failed=failed,
-        warnings_in_view=failed[lengths <= WORDS_OF_WARNING],
+        warnings_in_view=failed[fits[: len(failed)]],
+        notes_in_view=list(compress(audit.notes, fits[len(failed) :])),
         about={described(m).label: ABOUT[m] for m in audit.curves["method"].unique() if m in ABOUT},
         verdict_words=LABELS,
         per=per_hundred(audit),

@@ -155,7 +155,8 @@ def _lines(axes: Axes, table: pd.DataFrame, y: str, styles: Looks) -> None:
         partial, style = rows["answered"] < 1, styles[method] | BARS
         axes.errorbar(rows["value"], rows[y].mask(partial), 2 * rows["se"], **style)
         if len(rows := rows[partial & rows[y].notna()]):
-            axes.errorbar(rows["value"], rows[y], 2 * rows["se"], **dict(style, linestyle=""))
+            style["linestyle"] = ""
+            axes.errorbar(rows["value"], rows[y], 2 * rows["se"], **style)
             _circle(axes, rows, "value", y)
 
 

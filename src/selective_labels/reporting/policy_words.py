@@ -62,6 +62,18 @@ class PolicyWords:
         return {"replace": self._replace, "veto": self._veto, "overlay": self._overlay}[self.name]()
 
     @property
+    def yardstick(self) -> str:
+        """It stands beside a gain, whose range may reach beyond the failures that were seen."""
+        if self.advice.by_profit:
+            return ""
+        row = self.audit.verdicts[self.audit.verdicts["model"] == self.advice.model].iloc[0]
+        rate, low, high = (
+            per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high")
+        )
+        doubts = "chance and unknown outcomes" if self.audit._unknown_outcomes else "chance"
+        return f" Today there are {rate} failures per 100 ({low} to {high}, allowing for {doubts})."
+
+    @property
     def rests_on(self) -> str:
         bases = {
             "accepted cases": "Known outcomes alone, since it only removes accepted cases.",
@@ -107,9 +119,9 @@ class PolicyWords:
         if row["basis"] != "bounds":
             return f"{value} ({low} to {high})"
         if pd.isna(row["more_profit"]) or not self.advice.estimates_hold:
-            return f"{low} to {high}"
+            return f"between {low} and {high}"
         limits = f"{money(row['estimate_low'])} to {money(row['estimate_high'])}"
-        return f"{low} to {high} (best estimate: {value}; {limits})"
+        return f"between {low} and {high} (best estimate: {value}; {limits})"
 
     def _veto(self) -> str:
         row = self.row

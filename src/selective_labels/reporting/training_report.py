@@ -10,7 +10,7 @@ from selective_labels.audit.training import RISK, USUAL_RISK, Training
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.reporting import answer, audit_report
 from selective_labels.reporting.advice import Advice
-from selective_labels.reporting.words import bullet, per_100
+from selective_labels.reporting.words import block, per_100
 
 
 def write_report(training: Training, files: Mapping[str, str], folder: Path) -> None:
@@ -30,14 +30,15 @@ def summary_text(training: Training, files: Mapping[str, str]) -> str:
     """Of the audit, only the headlines: its details are in the report."""
     audit = training.audit
     cautions = [f"Take care. {caution}" for caution in _cautions(training)]
-    audited = [advice.headline for advice in Advice.strongest_first(audit)]
-    warnings = answer.warnings(audit) + answer.warnings(audit, training.models[RISK])
-    audited += [*answer.comparisons(audit), *(f"WARNING. {warning}" for warning in warnings)]
-    trained = [*_findings(training), *cautions, *_files(training, files)]
+    audited = [f"The audit. {advice.headline}" for advice in Advice.strongest_first(audit)]
     said = [SHARED_ASSUMPTION, *training.rule_notes]
-    notes = [bullet(f"Note. {note}") for note in audit.notes if note not in said]
-    blocks = answer.block(_headline(training), trained), answer.block("The audit:", audited)
-    return "\n\n".join([*blocks, "\n".join(notes)])
+    remarks = [
+        *(f"WARNING. {warning}" for warning in answer.warnings(audit, training.models[RISK])),
+        *(f"Note. {note}" for note in audit.notes if note not in said),
+        *answer.comparisons(audit),
+    ]
+    trained = [*_findings(training), *cautions, *_files(training, files), *audited]
+    return block(_headline(training), [*trained, *remarks])
 
 
 def _headline(training: Training) -> str:

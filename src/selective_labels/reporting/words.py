@@ -26,6 +26,10 @@ def bullet(text: str) -> str:
     )
 
 
+def block(headline: str, lines: list[str]) -> str:
+    return "\n".join([textwrap.fill(headline, WIDTH), *map(bullet, lines)])
+
+
 def per_100(share: float, signed: bool = False) -> str:
     if pd.isna(share):
         return "–"

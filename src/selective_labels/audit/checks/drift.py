@@ -25,7 +25,7 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
     accepted, failed = cases - counts[:, REJECTED], counts[:, FAILED]
     p_value = min(1.0, 2 * min(_equal_rates(accepted, cases), _equal_rates(failed, seen)))
     acceptance, failure = accepted / cases, failed / np.maximum(seen, 1)
-    compared = f"People are compared only within each {periods.length}"
+    compared = f"Cases are compared only within each {periods.length}"
     remedy = " If the latest cases have had less time to fail, give `matures_after`."
     return judged(
         "drift",

@@ -68,6 +68,10 @@ class Record:
             repeats=repeats,
         )
 
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.names[0])
+
     @cached_property
     def cases(self) -> np.ndarray:
         return self.by_band.sum(axis=1)

@@ -44,8 +44,8 @@ class Profit:
         valued = self._removing(overlay), self._veto(), self._replacing(overlay)
         tables, offers = [], []
         for name, (columns, policy) in zip(BASES, valued, strict=True):
-            table = pd.DataFrame(columns).assign(policy=name).reindex(columns=COLUMNS)
-            table = table.fillna({"basis": BASES[name], "note": ""})
+            table = pd.DataFrame({"policy": name, "basis": BASES[name], "note": ""} | columns)
+            table = table.reindex(columns=COLUMNS)
             best = int(table["more_profit_low"].fillna(-np.inf).argmax())
             table["chosen"] = (table.index == best) & (table["more_profit_low"] > 0)
             table["credited"] = table["chosen"] & table["credited"].eq(True)
@@ -79,7 +79,7 @@ class Profit:
     def _replacing(self, overlay: Removal) -> Valued:
         """Its limits are its bounds, or a trial's if those are narrower."""
         valuation, cases, money = self.valuation, self.valuation.cases, self.valuation.money
-        if lacking := np.count_nonzero(np.isnan(money.earns + money.costs) & ~cases.accepted):
+        if lacking := int(np.sum(np.isnan(money.earns + money.costs) & ~cases.accepted)):
             need = f"It needs both `earns` and `costs` for {count(lacking, 'rejected case')}."
             return {"note": [need]}, None
         values = valuation.values(np.ones(len(cases), bool))

@@ -81,7 +81,7 @@ class Policies:
         alone = replace(self.swaps[0].policy, among=log.lenient_group if log.has_people else None)
         return [
             Offer("replace", replacing, replacing["basis"], alone),
-            Offer("veto", vetoing, vetoing["basis"], self.veto and self.veto.policy),
+            Offer("veto", vetoing, vetoing["basis"], self.veto.policy if self.veto else None),
         ]
 
     def swap_sets(self) -> pd.DataFrame:

@@ -54,7 +54,9 @@ class Kinds:
             if rows.any():
                 sizes = np.diff(equal_bands(risk[rows], bands))
                 band[rows] = first + np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
-        treatment = 0 if log.incumbent.treatment is None else log.incumbent.treatment[order]
+        treatment = np.zeros_like(band)
+        if log.incumbent.treatment is not None:
+            treatment = log.incumbent.treatment[order]
         keys, kind = renumber(paired(band, treatment, TREATMENTS))
         pieces, ranked_piece = renumber(paired(parts.of_case[order], kind, len(keys)))
         piece = np.empty_like(ranked_piece := compact(ranked_piece))

@@ -33,7 +33,7 @@ class Misfit:
         third = (SCORE_RANGES * (np.cumsum(cells.band_share) - cells.band_share / 2)).astype(int)
         group = np.where(cells.by_person, cells.group, GROUPS)
         block = np.eye(SCORE_RANGES * (GROUPS + 1))[third[cells.band] * (GROUPS + 1) + group]
-        block *= probit.designs[1].any(axis=1)[:, None]  # it may say nothing of a rule's cases
+        block *= probit.designs[1].any(axis=1, keepdims=True)  # it may skip the rule's
         block = block[:, seen @ block > 0]
         surprise = np.zeros_like(chance)
         surprise[:, SUCCEEDED], surprise[:, FAILED] = -risk, 1 - risk

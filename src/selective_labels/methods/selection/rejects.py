@@ -53,8 +53,9 @@ class Rejects:
         """The fitted slope on the incumbent alone, times the distance beyond any outcome seen."""
         cells = self.cells
         incumbent, size = cells.kinds.incumbent[cells.kind], cells.counts.sum(axis=1)
-        seen = np.bincount(cells.kind, cells.counts @ IS_OBSERVED) / np.bincount(cells.kind, size)
-        edge = cells.kinds.incumbent[: len(seen)][seen >= min(0.05, np.nanmax(seen))].max()
+        outcomes, cases = (np.bincount(cells.kind, n) for n in (cells.counts @ IS_OBSERVED, size))
+        seen = outcomes[cells.kind] / cases[cells.kind]
+        edge = incumbent[seen >= min(0.05, seen.max())].max()
         centred = incumbent - size @ incumbent / size.sum()
         slope = (size * centred) @ self.probit.failure_index / ((size * centred) @ centred + 1e-9)
         return slope * np.maximum(incumbent - edge, 0) * ~cells.by_person
