@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from selective_labels.errors import InputError
 from selective_labels.offsets.arguments import (
     Rows,
     as_table,
@@ -36,7 +37,8 @@ from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.parameters import Parameters
 from selective_labels.offsets.preparation import prepare, read_data, read_features
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.tariff import tariff
+from selective_labels.offsets.tariffs import scorecards
+from selective_labels.offsets.tariffs.writing import tariff
 from selective_labels.tables.table import Table
 
 
@@ -118,6 +120,17 @@ class OffsetEstimator(Parameters):
     def tariff(self) -> pd.DataFrame:
         """A GLM as one table, at full precision, that multiplies out to its predictions."""
         return tariff(self._model, self._saved.options)
+
+    def scorecard(
+        self, points: float = 600, odds: float = 50, double_every: float = 20
+    ) -> pd.DataFrame:
+        """A logit GLM's tariff with whole `points`. Higher is safer: `classes_[1]` is failure.
+
+        A case with `odds` of success scores `points`, and `double_every` more for twice the odds.
+        """
+        if cause := scorecards.why_no_scorecard(self._model):
+            raise InputError(cause)
+        return scorecards.scorecard(self.tariff(), self._model, points, odds, double_every)
 
     def flags(self, X: Rows) -> pd.Series:
         """For each row, any unseen level, new gap, value out of range or undetermined price."""

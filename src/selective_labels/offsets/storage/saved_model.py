@@ -14,7 +14,7 @@ from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile
 from selective_labels.offsets.storage.integrity import check_model
 from selective_labels.offsets.storage.migrations import Content, drop_unused_keys, migrate
-from selective_labels.offsets.tariff import tariff, why_no_tariff
+from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any

@@ -13,6 +13,7 @@ from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile, read_file
 from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
 from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.tariffs.writing import joint_tariff
 from selective_labels.settings import Column
 from selective_labels.storable import require
 from selective_labels.tables.table import Table
@@ -64,14 +65,8 @@ class SavedPremium(SavedFile):
         return self.frequency.why_no_tariff() or self.severity.why_no_tariff()
 
     def tariff(self) -> pd.DataFrame:
-        """Both parts' rows. Those that apply to the same policies become one."""
-        rows = pd.concat([part.tariff() for part in self.parts])
-        keys = [name for name in rows if name not in ("coefficient", "relativity")]
-        same = rows.groupby(keys, dropna=False, sort=False)
-        both = same["coefficient"].sum().to_frame()
-        both = both.assign(relativity=same["relativity"].prod(min_count=1)).reset_index()
-        term = both.groupby(["role", "feature"], sort=False).ngroup()
-        return both.iloc[np.argsort(term, kind="stable")].reset_index(drop=True)
+        parts = zip(PARTS, self.parts, strict=True)
+        return joint_tariff({name: (part.model, part.options) for name, part in parts})
 
     def _doubts(self, table: Table) -> list[Doubt]:
         """Each row's problem once, though both parts may have it."""

@@ -1,6 +1,6 @@
 """A GLM as one table that a spreadsheet can multiply out. docs/tariffs.md defines its columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -11,6 +11,7 @@ from selective_labels.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.tariffs.spreadsheets import with_spares
 from selective_labels.terms.features import Piece
 from selective_labels.terms.levels import MISSING_LEVEL
 
@@ -33,16 +34,36 @@ def why_no_tariff(model: Model) -> str | None:
 
 def tariff(model: Model, options: ModelOptions) -> pd.DataFrame:
     """The link of a prediction is the sum of coefficient × amount over the rows that apply."""
+    rows = _table(model, options)
+    staged = [feature.name for stage in model.stages for feature in stage.learner.features]
+    return _finished(rows, {name for name in staged if staged.count(name) > 1}, model)
+
+
+def joint_tariff(parts: Mapping[str, tuple[Model, ModelOptions]]) -> pd.DataFrame:
+    """Two models whose predictions multiply. Rows that apply to the same policies become one."""
+    rows = pd.concat([_table(*part).assign(part=name) for name, part in parts.items()])
+    apart = _shaped_apart(rows)
+    rows["part"] = rows["part"].where(_involves(rows, apart))
+    same = rows.groupby(["role", *CONDITION, *OTHER, "part"], dropna=False, sort=False)
+    both = same["coefficient"].sum().to_frame()
+    both = both.assign(relativity=same["relativity"].prod(min_count=1)).reset_index()
+    term = both.groupby(["role", "feature"], sort=False).ngroup()
+    both = both.iloc[np.argsort(term, kind="stable")].reset_index(drop=True)
+    return _finished(both, apart, next(iter(parts.values()))[0])
+
+
+def _table(model: Model, options: ModelOptions) -> pd.DataFrame:
     if cause := why_no_tariff(model):
         raise InputError(cause)
     base = sum(_base(stage) for stage in model.stages)
+    stages = enumerate(model.stages, 1)
     rows = [
         _row("base", "(base rate)", Piece("base"), base),
-        *(row for stage in model.stages for row in _fitted(stage)),
+        *(row | {"part": f"stage {n}"} for n, stage in stages for row in _fitted(stage)),
         *_score(model),
         *_imposed(options),
     ]
-    table = pd.DataFrame(rows, columns=["role", *CONDITION, *OTHER, "coefficient"])
+    table = pd.DataFrame(rows, columns=["role", *CONDITION, *OTHER, "part", "coefficient"])
     if model.family.link != "identity":
         curved = table[["kind", "other_kind"]].isin(CURVES).any(axis="columns")
         with np.errstate(over="ignore"):
@@ -50,9 +71,29 @@ def tariff(model: Model, options: ModelOptions) -> pd.DataFrame:
         table["relativity"] = [
             row.get("factor", value) for row, value in zip(rows, relativity, strict=True)
         ]
-    table = table.drop(columns=OTHER if table["other_feature"].isna().all() else [])
     numbers = [name for name in table if name.removeprefix("other_") in Piece._fields[2:]]
     return table.astype(dict.fromkeys(numbers, float))
+
+
+def _finished(rows: pd.DataFrame, apart: set[str], model: Model) -> pd.DataFrame:
+    """Features that are `apart` have two sets of rows, which only `part` tells from an overlap."""
+    rows = rows.assign(part=rows["part"].where(_involves(rows, apart)))
+    unused = OTHER * bool(rows["other_feature"].isna().all()) + ["part"] * (not apart)
+    return with_spares(rows.drop(columns=unused)).assign(link=model.family.link)
+
+
+def _involves(rows: pd.DataFrame, features: set[str]) -> pd.Series:
+    return rows["feature"].isin(features) | rows["other_feature"].isin(features)
+
+
+def _shaped_apart(rows: pd.DataFrame) -> set[str]:
+    """The features that the parts read with other kinds, edges or caps."""
+    own = rows[(rows["kind"] != "missing") & (rows["role"] != "interaction")]
+    shapes: dict[tuple[str, str], set[frozenset]] = {}
+    for (role, feature, _), term in own.groupby(["role", "feature", "part"]):
+        shape = term[["kind", "start", "end", "floor", "cap"]].fillna(np.inf)
+        shapes.setdefault((role, feature), set()).add(frozenset(shape.itertuples(index=False)))
+    return {feature for (_, feature), found in shapes.items() if len(found) > 1}
 
 
 def _row(role: str, feature: object, piece: Piece, coefficient: float) -> Row:
