@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import estimator, target_of
+from tariff_cases import fitted, unfamiliar
 from tariff_world import amount, policies
 
 import selective_labels as sl
+from selective_labels.offsets import Notice, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -47,3 +49,90 @@ def test_points_are_the_log_odds_of_success_on_the_scale_asked_for(scale):
 def test_what_has_no_scorecard_says_why(model, scale, message):
     with pytest.raises(sl.InputError, match=message):
         model.fit(X, Y).scorecard(**scale)
+
+
+def by_hand(card, case):
+    """Each term's points. A slope's or a curve's are added up and then rounded."""
+    terms = {}
+    for rule in card:
+        each = float(rule["points"] or rule["points_per_unit"])
+        term = rule["feature"], rule.get("other_feature")
+        terms[term] = terms.get(term, 0) + each * amount(rule, case) * amount(rule, case, "other_")
+    return sum(map(round, terms.values()))
+
+
+def test_the_rows_that_apply_add_up_exactly_with_every_kind_of_term(tmp_path):
+    model, new = fitted("logit"), unfamiliar().drop(index=9)
+    card, found = model.scorecard(), model.points(new, reasons=4)
+    rules = as_text(card)
+    assert found["points"].tolist() == [by_hand(rules, case) for case in new.to_dict("records")]
+    success, failure = model.predict_proba(new).T
+    terms = len(card.drop_duplicates(["feature", "other_feature"]))
+    assert np.abs(found["points"] - 600 - 20 * np.log2(success / failure / 50)).max() <= terms / 2
+    card.to_csv(tmp_path / "scorecard.csv", index=False, float_format="%.15g")
+    again = load(tmp_path / "scorecard.csv")
+    pd.testing.assert_frame_equal(again.points(new, reasons=4), found)
+    assert again.notes_ == []
+
+
+def test_reasons_are_the_features_whose_best_value_would_gain_most():
+    options = {"features": ["age", "sex", "area", "miles"], "interactions": [["age", "sex"]]}
+    model = estimator("logit", **BANDED | options, fixed={"bonus": {1: 1, 2: 0.9, 3: 0.7, 4: 2}})
+    card = as_text(model.fit(X, Y).scorecard())
+    tried = {"age": [20, 30, 60], "sex": "FM", "area": ["low", "mid", "high"]}
+    tried |= {"miles": [X["miles"].min(), X["miles"].max()], "bonus": [1, 2, 3, 4]}
+    found = model.points(X.head(40), reasons=6).drop(columns="points").to_numpy().tolist()
+    for case, reasons in zip(X.head(40).to_dict("records"), found, strict=True):
+        cost = {
+            name: max(by_hand(card, case | {name: value}) for value in values) - by_hand(card, case)
+            for name, values in tried.items()
+        }
+        expected = [name for name in sorted(cost, key=lambda name: -cost[name]) if cost[name] > 0]
+        assert reasons == expected + [""] * (6 - len(expected))
+
+
+@pytest.fixture
+def card_file(tmp_path):
+    def write(edit=lambda card: card):
+        model = estimator("logit", **BANDED).fit(X, Y)
+        edit(model.scorecard(700, 30, 40)).to_csv(tmp_path / "scorecard.csv", index=False)
+        return model, tmp_path / "scorecard.csv"
+
+    return write
+
+
+def test_a_loaded_scorecard_keeps_its_own_points_unless_a_scale_is_given(card_file, tmp_path):
+    model, file = card_file()
+    again, own = load(file), model.scorecard(700, 30, 40)
+    assert again.scorecard()["points"].tolist() == own["points"].tolist()
+    assert again.scorecard(600)["points"].tolist() == model.scorecard()["points"].tolist()
+    assert again.points(X.head(1))["points"][0] == by_hand(as_text(own), X.iloc[0])
+    assert again.predict_proba(X) == pytest.approx(model.predict_proba(X))
+    with pytest.warns(Notice, match="holds no points"):
+        again.save(tmp_path)
+
+
+def test_edited_points_count_and_are_said_to_have_left_the_relativities(card_file):
+    before = load(card_file()[1]).points(X)["points"]
+    _, file = card_file(
+        lambda card: card.assign(points=card["points"] + 9 * (card["level"] == "M"))
+    )
+    with pytest.warns(Notice, match="not changed alike"):
+        after = load(file).points(X)["points"]
+    assert (after - before).tolist() == (9 * (X["sex"] == "M")).tolist()
+    with pytest.raises(sl.InputError, match="Row 2: its points must be a whole number"):
+        load(card_file(lambda card: card.assign(points=card["points"] + 0.5))[1])
+
+
+def test_labels_that_do_not_say_which_is_failure_get_a_notice():
+    model = estimator("logit", **BANDED).fit(X, np.where(Y, "bad", "good"))
+    with pytest.warns(Notice, match="count 'good' as the failure"):
+        model.scorecard()
+
+
+def test_a_slope_with_no_range_is_no_reason_and_says_so(tmp_path):
+    model = estimator("logit", features=["sex", "miles"]).fit(X, Y)
+    model.tariff().to_csv(tmp_path / "tariff.csv", index=False)
+    with pytest.warns(Notice, match="No reason can name 'miles'"):
+        found = load(tmp_path / "tariff.csv").points(X, reasons=1)
+    assert set(found["reason_1"]) == {"sex", ""}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from selective_labels.api.claim_files import add_claims
-from selective_labels.api.offset_results import RESULTS
+from selective_labels.api.offset_results import RESULTS, write_for_use
 from selective_labels.offsets.assessment import Assessment
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.reporting.offset_report import summary_text, write_report
@@ -35,6 +35,7 @@ def fit_file(
         for name, result in (assessment.tables | tables).items():
             digits = None if name in FULL_PRECISION else 10
             write_table(result, scratch / f"{name}.csv", digits)
+        write_for_use(assessment.saved, scratch)
         write_report(assessment, scratch)
     return summary_text(assessment)
 

@@ -1,13 +1,15 @@
-"""`offsets predict`: a file's columns as they came, and one more."""
+"""`offsets predict`: a file's columns as they came, and the predictions."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from selective_labels.api.copies import Original
+from selective_labels.api.copies import Original, named_apart
 from selective_labels.api.offset_results import refuse_overwriting
-from selective_labels.errors import InputError
-from selective_labels.offsets.storage.saved_premium import read_saved
+from selective_labels.errors import InputError, count
+from selective_labels.offsets.tariffs.in_use import open_model
 from selective_labels.tables.text import folded
 
 
@@ -23,22 +25,64 @@ def predict_file(
     per_exposure: bool = False,
     flags: bool = False,
     strict: bool = False,
+    points: bool = False,
+    reasons: int = 0,
+    changes: bool = False,
 ) -> list[str]:
-    """Write the file's rows with their predictions, and any flags. Returns notes on the data."""
-    saved = read_saved(model)
+    """Write the file's rows with their predictions, and what else is asked. Returns notes."""
+    opened = open_model(model, encoding=encoding, decimal=decimal)
+    saved, source = opened.saved, opened.source
+    if changes and source is None:
+        raise InputError("`changes` needs a tariff's file as the model, with a column 'selected'.")
+    if (points or reasons) and (cause := opened.why_no_scorecard()):
+        raise InputError(cause)
     refuse_overwriting(model, out)
     levels, numbers = saved.columns_read(with_offset, per_exposure)
     original = Original.read(path, levels, numbers, encoding, decimal)
-    table, flag_column = original.table, f"{column}_flags"
-    for name in [column, flag_column] if flags else [column]:
-        if folded(name) in map(folded, table.frame.columns):
+    table = original.table
+    for ending in ["", *["_flags"] * flags, *["_before", "_change"] * changes]:
+        if folded(column + ending) in map(folded, table.frame.columns):
             raise InputError(
-                f"{path.name} already has a column {name!r}. Name another with `column`."
+                f"{path.name} already has a column {column + ending!r}. Name another with `column`."
             )
     original.check(out)
     prediction = saved.predict(table, with_offset, per_exposure, strict)
     added = pd.DataFrame({column: prediction}, table.frame.index)
+    if changes:
+        unedited = open_model(model, False, encoding, decimal).saved
+        before = unedited.predict(replace(table, notes=[]), with_offset, per_exposure)
+        added[f"{column}_before"], added[f"{column}_change"] = before, _change(before, prediction)
+        table.notes.append(_change_note(before, prediction))
     if flags:
-        added[flag_column] = saved.flags(table)
+        added[f"{column}_flags"] = saved.flags(table)
+    if points or reasons:
+        scores = opened.points(table, reasons, with_offset)
+        added = added.join(_beside(scores, [*table.frame.columns, *added.columns], table.notes))
     original.write(added, out)
-    return table.notes
+    return list(dict.fromkeys([*(source.notes if source else []), *table.notes]))
+
+
+def _change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """As a share of the earlier price. A difference in the last digits alone is none."""
+    moved = ~np.isclose(before, after, rtol=1e-12, atol=0) & (before != 0)
+    return np.divide(after - before, before, out=np.zeros(len(before)), where=moved)
+
+
+def _change_note(before: np.ndarray, after: np.ndarray) -> str:
+    change = _change(before, after)
+    if not change.any():
+        return "No prediction differs from what the tariff gave before 'selected'."
+    return (
+        f"'selected' moves {np.count_nonzero(change):,} of {count(len(change), 'prediction')}, by "
+        f"{change[change != 0].min():+.1%} to {change[change != 0].max():+.1%}. Their total goes "
+        f"from {before.sum():,.7g} to {after.sum():,.7g} ({after.sum() / before.sum() - 1:+.1%})."
+    )
+
+
+def _beside(scores: pd.DataFrame, header: list[str], notes: list[str]) -> pd.DataFrame:
+    """A file may well have points of its own, such as those on a driver's licence."""
+    named = named_apart(scores, pd.Index(header).map(folded))
+    for ours, renamed in zip(scores, named, strict=True):
+        if ours != renamed:
+            notes.append(f"There is already a column {ours!r}, so the new one is {renamed!r}.")
+    return named

@@ -3,8 +3,12 @@
 from pathlib import Path
 
 from selective_labels.errors import InputError
-from selective_labels.folders import Results, same_file
+from selective_labels.folders import Results, same_file, write_text
 from selective_labels.folders.listing import LISTING, Listing
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.tariffs.in_use import ModelInUse
+from selective_labels.tables.writing import write_table
 
 TABLES = (
     *("metrics", "by_exposure", "by_feature", "lift", "lorenz", "offset_test"),
@@ -24,7 +28,17 @@ RESULTS = Results(
         *(f"{name}.csv" for name in FURTHER_TABLES),
         *("features.png", "features.pdf", "double_lift.png", "double_lift.pdf"),
     ],
+    later=["scorecard.csv", "tariff.sql"],
 )
+
+
+def write_for_use(saved: SavedModel | SavedPremium, folder: Path) -> None:
+    """A GLM's SQL, and a logit GLM's scorecard."""
+    model = ModelInUse(saved)
+    if not saved.why_no_tariff():
+        write_text(model.sql() + "\n", folder / "tariff.sql")
+    if not model.why_no_scorecard():
+        write_table(model.scorecard(), folder / "scorecard.csv", digits=None)
 
 
 def refuse_overwriting(model: Path, out: Path) -> None:

@@ -180,7 +180,10 @@ def fit(
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(help="The folder that `fit` wrote, or its model.json.")],
+    model: Annotated[
+        Path,
+        typer.Argument(help="The folder that `fit` wrote, a model.json, a tariff or a scorecard."),
+    ],
     data: DataFile,
     out: Annotated[Path, option("To write: .csv, .tsv, .parquet or .xlsx.", metavar="FILE")],
     column: Annotated[str, option("The new column's name.", metavar="NAME")] = "prediction",
@@ -199,10 +202,19 @@ def predict(
         option("Add a column that marks prices that training gives no ground for.", "--flags"),
     ] = False,
     strict: Annotated[bool, option("Refuse a file with any such row.", "--strict")] = False,
+    points: Annotated[
+        bool, option("Add each case's points on the scorecard. Higher is safer.", "--points")
+    ] = False,
+    reasons: Annotated[
+        int, option("Add points, and this many features that cost each case most.", metavar="N")
+    ] = 0,
+    changes: Annotated[
+        bool, option("Add each price as it was before a tariff's column 'selected'.", "--changes")
+    ] = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Predict with a saved model. The file is copied, with one more column."""
+    """Predict with a saved model or a tariff. The file is copied, with the new columns."""
     from selective_labels.api.offset_prediction import predict_file
 
     with plain_errors(), progress_display() as progress:
@@ -216,6 +228,9 @@ def predict(
             per_exposure=per_exposure,
             flags=flags,
             strict=strict,
+            points=points,
+            reasons=reasons,
+            changes=changes,
             encoding=encoding,
             decimal=decimal,
         )

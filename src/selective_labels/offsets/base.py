@@ -1,5 +1,6 @@
 """What both estimators share."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, Notice
 from selective_labels.offsets.arguments import (
     Rows,
     as_table,
@@ -37,13 +38,16 @@ from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.parameters import Parameters
 from selective_labels.offsets.preparation import prepare, read_data, read_features
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.tariffs import scorecards
-from selective_labels.offsets.tariffs.writing import tariff
+from selective_labels.offsets.tariffs.in_use import ModelInUse
+from selective_labels.offsets.tariffs.reading import Tariff
+from selective_labels.storable import Damage
 from selective_labels.tables.table import Table
 
 
 class OffsetEstimator(Parameters):
     """Every method finds the columns of `X` by name. An array's are named 0, 1 and so on."""
+
+    _source: Tariff | None = None  # if it was read from one
 
     def fit(self, X: Rows, y: Any, sample_weight: Any = None) -> Self:
         """Learn from `X`, which holds any offset and exposure columns beside the features."""
@@ -119,18 +123,40 @@ class OffsetEstimator(Parameters):
 
     def tariff(self) -> pd.DataFrame:
         """A GLM as one table, at full precision, that multiplies out to its predictions."""
-        return tariff(self._model, self._saved.options)
+        return self._in_use.tariff()
 
     def scorecard(
-        self, points: float = 600, odds: float = 50, double_every: float = 20
+        self,
+        points: float | None = None,
+        odds: float | None = None,
+        double_every: float | None = None,
     ) -> pd.DataFrame:
         """A logit GLM's tariff with whole `points`. Higher is safer: `classes_[1]` is failure.
 
-        A case with `odds` of success scores `points`, and `double_every` more for twice the odds.
+        A case with `odds` of success (50) scores `points` (600), and `double_every` (20) more at
+        twice the odds. With none of these, a scorecard that was loaded keeps its own points.
         """
-        if cause := scorecards.why_no_scorecard(self._model):
-            raise InputError(cause)
-        return scorecards.scorecard(self.tariff(), self._model, points, odds, double_every)
+        scale = {"points": points, "odds": odds, "double_every": double_every}
+        card = self._in_use.scorecard(**{k: v for k, v in scale.items() if v is not None})
+        for note in self._in_use.direction_notes():
+            warnings.warn(note, Notice, stacklevel=2)
+        return card
+
+    def points(self, X: Rows, reasons: int = 0) -> pd.DataFrame:
+        """Each case's `points` on `scorecard()`, and the features that cost it most."""
+        with self._table(X) as table:
+            self._saved.inputs(table, True)  # for the refusals and notices of `predict`
+            return self._in_use.points(table, reasons)
+
+    def changes(self) -> pd.DataFrame:
+        """For a tariff that was loaded, the rows whose relativity `selected` replaced."""
+        if self._source is None:
+            raise InputError("Only a model that was loaded from a tariff has changes.")
+        return self._source.changes.copy()
+
+    def to_sql(self) -> str:
+        """A GLM's prediction, or its probability, as one SQL expression of the raw columns."""
+        return self._in_use.sql()
 
     def flags(self, X: Rows) -> pd.Series:
         """For each row, any unseen level, new gap, value out of range or undetermined price."""
@@ -145,12 +171,26 @@ class OffsetEstimator(Parameters):
     def save(self, path: str | Path) -> None:
         """Write `path` if it ends in .json, and otherwise model.json in that folder."""
         check_is_fitted(self)
+        if self._source is not None:
+            self._check_tariff_can_be_saved(self._source)
         self._saved.write(path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+    def _check_tariff_can_be_saved(self, source: Tariff) -> None:
+        try:
+            self._saved._check()
+        except Damage:
+            raise InputError(
+                "This tariff reads a column in two ways, which a saved model can't. Keep the "
+                "tariff's own file as the model."
+            ) from None
+        if source.scorecard() is not None:
+            message = "A saved model holds no points. To keep these, keep the scorecard's file."
+            warnings.warn(message, Notice, stacklevel=3)
 
     def _checked_options(self) -> ModelOptions:
         given = {name: value for name, value in self._options().items() if value is not None}
@@ -182,8 +222,8 @@ class OffsetEstimator(Parameters):
     def _read_target(self, target: Table) -> np.ndarray:
         raise NotImplementedError
 
-    def _adopt(self, saved: SavedModel) -> Self:
-        self._saved = saved
+    def _adopt(self, saved: SavedModel, source: Tariff | None = None) -> Self:
+        self._saved, self._source = saved, source
         self.family_, self.link_ = saved.model.family.name, saved.model.family.link
         self.features_ = [feature.name for feature in saved.model.features]
         self.notes_ = saved.notes
@@ -204,6 +244,11 @@ class OffsetEstimator(Parameters):
     def _model(self) -> Model:
         check_is_fitted(self)
         return self._saved.model
+
+    @property
+    def _in_use(self) -> ModelInUse:
+        check_is_fitted(self)
+        return ModelInUse(self._saved, self._source)
 
     def _mean(self, X: Rows, with_offset: bool, **how: bool) -> np.ndarray:
         with self._table(X) as table:

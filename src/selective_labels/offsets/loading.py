@@ -1,25 +1,35 @@
-"""From a saved model to a fitted estimator."""
+"""From a saved model, or a tariff, to a fitted estimator."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
+from selective_labels.errors import Notice
 from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, estimator_of
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import read_saved
+from selective_labels.offsets.tariffs.in_use import open_model
+from selective_labels.offsets.tariffs.reading import Tariff
 
 
-def load(path: str | Path) -> OffsetRegressor | OffsetClassifier | FrequencySeverity:
-    """Open what `save` or `selective-labels offsets fit` wrote."""
-    saved = read_saved(path)
-    if isinstance(saved, SavedModel):
-        return _restored(saved)
+def load(
+    path: str | Path, *, selected: bool = True, encoding: str = "utf-8", decimal: str | None = None
+) -> OffsetRegressor | OffsetClassifier | FrequencySeverity:
+    """Open what `save` or `selective-labels offsets fit` wrote, or a tariff or scorecard.
+
+    The keywords are for a tariff. With `selected=False`, it prices as it did before its edits.
+    """
+    opened = open_model(path, selected, encoding, decimal)
+    if isinstance(saved := opened.saved, SavedModel):
+        for note in opened.source.notes if opened.source else []:
+            warnings.warn(note, Notice, stacklevel=2)
+        return _restored(saved, opened.source)
     frequency, severity = map(_restored, saved.parts)
     premium = FrequencySeverity(clone(frequency), clone(severity), saved.claims)
     return premium._adopt(saved, frequency, severity)
 
 
-def _restored(saved: SavedModel) -> Any:
-    return estimator_of(saved.options, saved.model.family)._adopt(saved)
+def _restored(saved: SavedModel, source: Tariff | None = None) -> Any:
+    return estimator_of(saved.options, saved.model.family)._adopt(saved, source)

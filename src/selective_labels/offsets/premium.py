@@ -29,6 +29,7 @@ from selective_labels.offsets.observations import read_offsets
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.preparation import read_data, read_features
 from selective_labels.offsets.storage.saved_premium import SavedPremium, speaking_for
+from selective_labels.offsets.tariffs.in_use import ModelInUse
 from selective_labels.settings import Column, GainsOptions
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
@@ -111,6 +112,11 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
         """Two GLMs as one table, at full precision, that multiplies out to the premium."""
         check_is_fitted(self)
         return self._saved.tariff()
+
+    def to_sql(self) -> str:
+        """Two GLMs' premium as one SQL expression of the raw columns."""
+        check_is_fitted(self)
+        return ModelInUse(self._saved).sql()
 
     def summary(self) -> str:
         """Each part's learner, family and offsets."""

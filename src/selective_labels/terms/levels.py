@@ -11,6 +11,7 @@ from selective_labels.tables.table import Table
 from selective_labels.tables.text import answer, folded
 
 MISSING_LEVEL = "(missing)"
+UNLISTED_LEVEL = "(unlisted)"  # the base of a tariff in which no level has the factor 1
 LETTER_PAIRS = [{"y", "n"}, {"t", "f"}]
 WORD_PAIRS = [{"yes", "no"}, {"true", "false"}, {"1", "0"}]
 # Part of format 1, so it must not follow changes to what tables take as missing.
@@ -23,7 +24,8 @@ Key = Callable[[str], object]  # equal for two spellings of one level
 
 def exact_key(levels: Sequence[str], names: Sequence[str]) -> Key:
     """F is never N. But 1.0 is 1 among numbers, and a column of yes/no may come as TRUE/FALSE."""
-    known, given = ({folded(n) for n in some} - {MISSING_LEVEL} for some in (levels, names))
+    nameless = {MISSING_LEVEL, UNLISTED_LEVEL}
+    known, given = ({folded(n) for n in some} - nameless for some in (levels, names))
     if given <= known:
         return folded
     # Two columns of single letters may well be initials.

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
+from selective_labels.offsets.tariffs.terms import refuse_row
 from selective_labels.offsets.tariffs.writing import why_no_tariff
 
 POINTS, ODDS, DOUBLE_EVERY = 600, 50, 20
 LINES = ["number", "log"]
 SLOPES = [*LINES, "spline"]
+POINT_COLUMNS = ["points", "points_per_unit", "lowest", "highest"]
 MOST_POINTS = 1e9
 
 
@@ -54,6 +57,35 @@ def scorecard(
 def is_sloped(rows: pd.DataFrame) -> pd.Series:
     """Whether a row's amount can be other than 0 or 1."""
     return rows.filter(["kind", "other_kind"]).isin(SLOPES).any(axis="columns")
+
+
+def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[str]:
+    """Check the points of a scorecard that was read, and say if they have left its relativities."""
+    if family.link != "logit":
+        raise InputError(f"It has points, which need the logit link, not {family.link}.")
+    sloped, points = is_sloped(card), card["points"]
+    for row in card.index[~sloped & ~((points % 1 == 0) & (points.abs() < MOST_POINTS))]:
+        refuse_row(row, "its points must be a whole number.")
+    for row in card.index[~sloped & card["points_per_unit"].notna()]:
+        refuse_row(row, "only a slope or a curve has 'points_per_unit'. Clear that cell.")
+    for row in card.index[sloped & (points.notna() | card["points_per_unit"].isna())]:
+        refuse_row(row, "a slope or a curve needs 'points_per_unit', and no 'points'.")
+    if not changed and _on_one_scale(card[card["role"] != "base"]):
+        return []
+    return [
+        "The scorecard's points and relativities were not changed alike. Points come from its "
+        "points, and predictions from its relativities. To work the points out again, call "
+        "scorecard() on it with a scale."
+    ]
+
+
+def _on_one_scale(rows: pd.DataFrame) -> bool:
+    """Whether some one factor turns every coefficient into its points."""
+    points = rows["points"].fillna(rows["points_per_unit"])
+    slack = (0.5 * rows["points"].notna() + 1e-4 * points.abs()).clip(lower=1e-9)
+    effect = -rows["coefficient"].replace(0, 1e-200)
+    ends = (points - slack) / effect, (points + slack) / effect
+    return rows.empty or np.minimum(*ends).max() <= np.maximum(*ends).min()
 
 
 def _with_ranges(card: pd.DataFrame, model: Model) -> pd.DataFrame:

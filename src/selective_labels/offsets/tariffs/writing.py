@@ -12,8 +12,9 @@ from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.tariffs.spreadsheets import with_spares
-from selective_labels.terms.features import Piece
-from selective_labels.terms.levels import MISSING_LEVEL
+from selective_labels.terms.categories import Band
+from selective_labels.terms.features import Feature, Piece
+from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL
 
 Row = dict[str, Any]
 
@@ -114,15 +115,26 @@ def _fitted(stage: Stage) -> Iterator[Row]:
     design = _glm(stage).design
     coefficients = iter(design.split(stage.scale * _glm(stage).coefficients))
     for feature in design.features:
-        pieces, weights = feature.pieces()
+        pieces, weights = _pieces(feature)
         for piece, effect in zip(pieces, weights @ next(coefficients), strict=True):
             yield _row("fitted", feature.name, piece, effect)
     for term in design.interactions:
-        (firsts, left), (seconds, right) = term.first.pieces(), term.second.pieces()
+        (firsts, left), (seconds, right) = _pieces(term.first), _pieces(term.second)
         effects = left @ term.grid(next(coefficients)) @ right.T
         for (first, second), effect in zip(product(firsts, seconds), effects.flat, strict=True):
             other = dict(zip(OTHER, (term.second.name, *second), strict=True))
             yield _row("interaction", term.first.name, first, effect) | other
+
+
+def _pieces(feature: Feature) -> tuple[list[Piece], np.ndarray]:
+    """A band that training lacked has a row too, with no effect, so that bands leave no gap."""
+    pieces, weights = feature.pieces()
+    listed = [piece for piece in pieces if piece.level != UNLISTED_LEVEL]
+    if isinstance(feature, Band):
+        every = feature.model_copy(update={"levels": feature._names(), "base": 0}).pieces()[0]
+        listed = [piece for piece in every if piece.kind == "band" or piece in pieces]
+    place = {piece: i for i, piece in enumerate(pieces)}
+    return listed, np.pad(weights, [(0, 1), (0, 0)])[[place.get(piece, -1) for piece in listed]]
 
 
 def _score(model: Model) -> Iterator[Row]:

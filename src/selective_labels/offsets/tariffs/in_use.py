@@ -1,0 +1,74 @@
+"""A model that was fitted, or read from a tariff, with what its table can give."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from selective_labels.errors import InputError, prefixed
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import SavedPremium, read_saved
+from selective_labels.offsets.tariffs import scorecards
+from selective_labels.offsets.tariffs.building import model_of
+from selective_labels.offsets.tariffs.reading import Tariff, open_tariff
+from selective_labels.offsets.tariffs.scoring import score
+from selective_labels.offsets.tariffs.sql import to_sql
+from selective_labels.offsets.tariffs.terms import Reading
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import answer
+from selective_labels.terms.numbers import Rank
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".parquet", ".feather")
+
+
+@dataclass(frozen=True)
+class ModelInUse:
+    saved: SavedModel | SavedPremium
+    source: Tariff | None = None  # if the model was read from one
+
+    def tariff(self) -> pd.DataFrame:
+        return self.saved.tariff() if self.source is None else self.source.table()
+
+    def why_no_scorecard(self) -> str | None:
+        return scorecards.why_no_scorecard(self.saved.parts[0].model)
+
+    def scorecard(self, **scale: float) -> pd.DataFrame:
+        """A scorecard that was read keeps its own points, unless a scale is asked for."""
+        if cause := self.why_no_scorecard():
+            raise InputError(cause)
+        if self.source is not None and not scale and (own := self.source.scorecard()) is not None:
+            return own
+        return scorecards.scorecard(self.tariff(), self.saved.parts[0].model, **scale)
+
+    def direction_notes(self) -> list[str]:
+        """Labels such as 'bad' and 'good' don't say which of them is the failure."""
+        classes = self.saved.parts[0].classes
+        if classes is None or answer(classes[1]) == "1":
+            return []
+        return [f"Points count {classes[1]!r} as the failure: its chance falls as they rise."]
+
+    def points(self, table: Table, reasons: int = 0, with_offset: bool = True) -> pd.DataFrame:
+        card = self.scorecard()
+        table.notes += self.direction_notes()
+        return score(card, self._readings(), table, reasons, with_offset)
+
+    def sql(self) -> str:
+        return to_sql(self.tariff(), self._readings(), self.saved.parts[0].options)
+
+    def _readings(self) -> dict[str, Reading]:
+        """What the model knows of its columns, and its table does not say."""
+        features = [feature for part in self.saved.parts for feature in part.model.features]
+        readings: dict[str, Reading] = {f.name: f.reading for f in features}
+        return readings | {f.name: "listed" for f in features if isinstance(f, Rank)}
+
+
+def open_model(
+    path: str | Path, selected: bool = True, encoding: str = "utf-8", decimal: str | None = None
+) -> ModelInUse:
+    """A saved model, or a tariff's file."""
+    path = Path(path)
+    if path.is_dir() or path.suffix.lower() not in TABLE_SUFFIXES:
+        return ModelInUse(read_saved(path))
+    with prefixed(f"The tariff {str(path)!r} can't be used."):
+        source = Tariff.read(open_tariff(path, encoding, decimal), selected)
+        return ModelInUse(model_of(source), source)

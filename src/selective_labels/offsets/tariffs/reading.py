@@ -1,0 +1,254 @@
+"""A tariff's file, as it comes back from a spreadsheet."""
+
+from dataclasses import dataclass, replace
+from datetime import date, time, timedelta
+from pathlib import Path
+from typing import Any, Self, get_args
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.offsets.families import Family, FamilyName, Link
+from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, points_notes
+from selective_labels.offsets.tariffs.spreadsheets import NAMES, spare_of, with_spares
+from selective_labels.offsets.tariffs.terms import KINDS_OF_ROLE, refuse_row
+from selective_labels.offsets.tariffs.writing import CONDITION, CURVES, OTHER
+from selective_labels.tables.numbers import OTHER_MARK, evident_decimals, number_text
+from selective_labels.tables.reading import read_table
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import FailedFormula, folded, spelled
+
+NEEDED = ["role", "feature", "kind", "coefficient"]
+WRITTEN = ["role", *CONDITION, *OTHER, "part", "coefficient", "relativity"]
+KNOWN = [*WRITTEN, *map(spare_of, NAMES), "link", "family", "selected", *POINT_COLUMNS]
+OPEN_ENDS = {"start": "-", "floor": "-", "end": r"\+?", "cap": r"\+?", "relativity": ""}
+EMPTY = ["", "na", "nan"]  # as R and NumPy write an empty cell
+FAMILIES: dict[str, list[FamilyName]] = {
+    "identity": ["gaussian"],
+    "log": ["poisson", "gamma", "tweedie"],
+    "logit": ["binary"],
+    "cloglog": ["binary"],
+}
+AGREEMENT = 1e-6  # a spreadsheet may save only the digits that it shows
+MOST_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Tariff:
+    rows: pd.DataFrame  # indexed as in the file, with `selected` applied, and any points
+    family: Family
+    changes: pd.DataFrame  # the rows that `selected` changed
+    notes: list[str]
+
+    @classmethod
+    def read(cls, table: Table, selected: bool = True) -> Self:
+        """With `selected=False`, that column is checked but not applied."""
+        cells = _Cells(table)
+        family, rows = _family(cells), _conditions(cells)
+        rows = rows.assign(**_effects(cells, rows, family.link))
+        chosen = _selected(cells, rows).where(lambda values: values != rows["relativity"])
+        changes = _changes(rows, chosen if selected else chosen * np.nan)
+        rows.loc[changes.index, "relativity"] = changes["selected"]
+        rows.loc[changes.index, "coefficient"] = np.log(changes["selected"])
+        notes = [*table.notes, *_change_notes(changes)]
+        if cells.has("points"):
+            rows = rows.assign(**{name: cells.numbers(name) for name in POINT_COLUMNS})
+            notes += points_notes(rows, family, changed=len(changes) > 0)
+        if unread := [name for name in table.frame if folded(name) not in KNOWN]:
+            notes.append(f"These columns of the tariff were not used: {listing(unread)}.")
+        return cls(rows, family, changes.reset_index(names="row"), notes)
+
+    def table(self) -> pd.DataFrame:
+        """As `tariff` would write it."""
+        unused = OTHER * (not self.rows["other_kind"].any())
+        unused += ["part"] * (not self.rows["part"].any())
+        unused += ["relativity"] * (self.family.link == "identity")
+        rows = self.rows[WRITTEN].drop(columns=unused).reset_index(drop=True)
+        return with_spares(rows).assign(link=self.family.link)
+
+    def scorecard(self) -> pd.DataFrame | None:
+        """The table with its own points, if it has any."""
+        if "points" not in self.rows:
+            return None
+        points = self.rows[POINT_COLUMNS].dropna(axis="columns", how="all")
+        return self.table().join(points.reset_index(drop=True).astype({"points": "Int64"}))
+
+
+def open_tariff(path: Path, encoding: str = "utf-8", decimal: str | None = None) -> Table:
+    """`encoding` and `decimal` may be meant for the data, so what the file shows comes first."""
+    try:
+        table = read_table(path, NEEDED, every_column=True, decimal=decimal)
+    except InputError:
+        table = read_table(path, NEEDED, every_column=True, decimal=decimal, encoding=encoding)
+    if table.delimiter is None:
+        return table
+    shown = evident_decimals(number_text(table.column("coefficient")))
+    return replace(table, decimal=shown[0]) if shown else table
+
+
+class _Cells:
+    """A tariff's columns. One that the file lacks is empty."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+
+    def has(self, name: str) -> bool:
+        return name in map(folded, self.table.frame.columns)
+
+    def _raw(self, name: str) -> pd.Series:
+        if not self.has(name):
+            return pd.Series(None, self.table.frame.index, dtype=object)
+        return self.table.column(name).astype(object)
+
+    def text(self, name: str) -> pd.Series:
+        """Without the apostrophe that keeps a spreadsheet from running a cell."""
+        text = self._raw(name).map(lambda cell: "" if pd.isna(cell) else spelled(cell))
+        return text.astype(object).str.replace(r"^'(?=[=+\-@])", "", regex=True)
+
+    def words(self, name: str) -> pd.Series:
+        words = self.text(name).str.lower()
+        return words.mask(words.isin(EMPTY), "")
+
+    def names(self, name: str, used: pd.Series) -> pd.Series:
+        """A spare copy in brackets outlasts whatever a spreadsheet did to the name."""
+        text, spare = self.text(name), self.text(spare_of(name)).str.extract(r"^\[(.*)\]$")[0]
+        spoiled = self._raw(name).map(
+            lambda cell: (
+                isinstance(cell, date | time | timedelta | FailedFormula) and pd.notna(cell)
+            )
+        )
+        remedy = "Format the column as text, and type the name again."
+        self.refuse(name, spoiled & used & spare.isna(), f"is a date or a formula. {remedy}")
+        if (restored := spare.notna() & (spare != text)).any():
+            pairs = (f"{text[row]!r} as {spare[row]!r}" for row in text.index[restored][:3])
+            self.table.notes.append(
+                f"In {count(int(restored.sum()), 'row')} of the tariff, {name!r} was taken from "
+                f"{spare_of(name)!r}, which a spreadsheet leaves alone: {', '.join(pairs)}."
+            )
+        return spare.fillna(text).astype(object)
+
+    def numbers(self, name: str) -> pd.Series:
+        """An end that is infinite is open, as an empty one is."""
+        words = self.words(name)
+        empty = words == ""
+        if (sign := OPEN_ENDS.get(name.removeprefix("other_"))) is not None:
+            empty |= words.str.fullmatch(rf"{sign}(inf|infinity|∞)")
+        if empty.all():
+            return pd.Series(np.nan, words.index)
+        if self.table.delimiter and (mark := self.table.decimal) and name not in CONDITION + OTHER:
+            # Such a column is never in thousands, so 1,050 must not be read as 1050.
+            stray = words.str.contains(OTHER_MARK[mark], regex=False)
+            self.refuse(name, stray, f"must have the decimal mark {mark!r}, as the rest has.")
+        # As typed, since a last row that happens to equal the sum of the others is no total.
+        filled = replace(self.table, frame=self._raw(name).mask(empty).to_frame(name), typed=True)
+        values = pd.Series(filled.numbers(name, allow_missing=True), words.index)
+        self.refuse(name, values.isna() & ~empty, "is not a number. Correct it, or clear it.")
+        return values
+
+    def refuse(self, name: str, rows: pd.Series, problem: str) -> None:
+        if rows.any():
+            Table(self._raw(name).to_frame(name)).refuse(name, rows.to_numpy(bool), problem)
+
+    def choice(self, name: str, known: Any) -> Any:
+        """The one value of a column, which need not be in every row."""
+        words = self.words(name)
+        self.refuse(name, ~words.isin(["", *known]), f"is not one of {listing(known)}.")
+        first = next((word for word in words if word), None)
+        self.refuse(name, ~words.isin(["", first]), f"differs from {first!r} above it.")
+        return first
+
+
+def _family(cells: _Cells) -> Family:
+    if (link := cells.choice("link", get_args(Link))) is None:
+        raise InputError(
+            "It has no column 'link' to say what its rows add up to. Add one that holds log for "
+            "counts and amounts, logit or cloglog for chances, or identity for a gaussian model. "
+            "Or write the tariff again from its model, with offsets.load(folder).tariff()."
+        )
+    return Family.named(cells.choice("family", FAMILIES[link]) or FAMILIES[link][0], link=link)
+
+
+def _conditions(cells: _Cells) -> pd.DataFrame:
+    """The columns that say where each row applies."""
+    rows = pd.DataFrame({"role": cells.words("role"), "part": cells.words("part")})
+    for prefix in ("", "other_"):
+        kind = rows[f"{prefix}kind"] = cells.words(f"{prefix}kind")
+        feature = cells.names(f"{prefix}feature", used=kind != "")
+        rows[f"{prefix}feature"] = feature.mask((kind == "") & feature.str.lower().isin(EMPTY), "")
+        rows[f"{prefix}level"] = cells.names(f"{prefix}level", used=kind == "level")
+        for name in CONDITION[3:]:
+            rows[prefix + name] = cells.numbers(prefix + name)
+    for row in rows.itertuples():
+        _check_role(row)
+    if not (rows["role"] == "base").any():
+        raise InputError("It has no row with the role 'base', which every price starts from.")
+    return rows
+
+
+def _check_role(row: Any) -> None:
+    if (kinds := KINDS_OF_ROLE.get(row.role)) is None:
+        refuse_row(row.Index, f"{row.role!r} is no role. {suggestion(row.role, KINDS_OF_ROLE)}")
+    crossed = row.role == "interaction"
+    if not crossed and (row.other_feature or row.other_kind):
+        refuse_row(row.Index, "it has a second feature, so its role must be 'interaction'.")
+    for feature, kind in [(row.feature, row.kind), (row.other_feature, row.other_kind)][
+        : 1 + crossed
+    ]:
+        if kind not in kinds:
+            problem = f"the role {row.role!r} can't have the kind {kind!r}."
+            refuse_row(row.Index, f"{problem} {suggestion(kind, kinds)}")
+        if not feature and kind != "base":
+            refuse_row(row.Index, "it must name its feature.")
+    if crossed and row.feature == row.other_feature:
+        refuse_row(row.Index, f"{row.feature!r} can't interact with itself.")
+
+
+def _effects(cells: _Cells, rows: pd.DataFrame, link: str) -> dict[str, pd.Series]:
+    """The coefficient and the relativity. Either gives the other, and both must agree."""
+    coefficient, relativity = cells.numbers("coefficient"), cells.numbers("relativity")
+    has_none = rows[["kind", "other_kind"]].isin(CURVES).any(axis="columns") | (link == "identity")
+    problem = "can't be used: a curve has no relativity, nor has any row under the identity link."
+    cells.refuse("relativity", has_none & relativity.notna(), problem)
+    cells.refuse("relativity", coefficient.isna() & (relativity <= 0), "must be positive.")
+    coefficient = coefficient.fillna(np.log(relativity.where(relativity > 0)))
+    cells.refuse("coefficient", coefficient.isna(), "is missing, and the row has no relativity.")
+    with np.errstate(over="ignore"):
+        implied = np.exp(coefficient).mask(has_none)
+    cells.refuse(
+        "relativity",
+        relativity.notna() & ~np.isclose(relativity, implied, rtol=AGREEMENT, atol=1e-9),
+        "is not EXP(coefficient), so one of them was changed or rounded. Put a new relativity in "
+        "a column 'selected', or clear the one of the two that should not count.",
+    )
+    return {"coefficient": coefficient, "relativity": relativity.fillna(implied)}
+
+
+def _selected(cells: _Cells, rows: pd.DataFrame) -> pd.Series:
+    selected = cells.numbers("selected")
+    cells.refuse(
+        "selected",
+        selected.notna() & rows["relativity"].isna(),
+        "has no relativity to replace: a logarithm, a spline and the identity link have none. "
+        "Clear it.",
+    )
+    cells.refuse("selected", selected <= 0, "must be positive. It multiplies, so 1 is no change.")
+    return selected
+
+
+def _changes(rows: pd.DataFrame, selected: pd.Series) -> pd.DataFrame:
+    shown = [name for name in NAMES if not name.startswith("other_") or rows["other_kind"].any()]
+    changes = rows[[*shown, "relativity"]].assign(selected=selected)[selected.notna()]
+    return changes.assign(change=changes["selected"] / changes["relativity"] - 1)
+
+
+def _change_notes(changes: pd.DataFrame) -> list[str]:
+    if changes.empty:
+        return []
+    lines = [
+        f"\n  row {row}, {listing(filter(None, change.filter(NAMES)))}: "
+        f"{change['relativity']:.6g} to {change['selected']:.6g} ({change['change']:+.1%})"
+        for row, change in changes.head(MOST_SHOWN).iterrows()
+    ]
+    more = f"\n  and {len(changes) - MOST_SHOWN:,} more" * (len(changes) > MOST_SHOWN)
+    return [f"'selected' changes {count(len(changes), 'row')} of the tariff:{''.join(lines)}{more}"]

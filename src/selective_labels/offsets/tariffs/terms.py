@@ -1,0 +1,225 @@
+"""A tariff's rows, gathered into terms. A value must meet one row of a term, and never two."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise, product
+from math import inf
+from typing import Literal, NamedTuple, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.tables.text import folded, spelled
+from selective_labels.terms.caps import NO_CAP, Cap
+from selective_labels.terms.features import Piece
+from selective_labels.terms.levels import MISSING_LEVEL, as_number
+
+KINDS_OF_ROLE = {
+    "base": ["base"],
+    "fitted": ["level", "band", "number", "log", "spline", "missing"],
+    "interaction": ["level", "band", "number", "log", "spline", "missing"],
+    "score": ["number", "log"],
+    "fixed": ["level", "missing"],
+    "offset": ["number"],
+    "exposure": ["log"],
+}
+POWERS = range(4)
+GAP = Piece("missing", MISSING_LEVEL)
+
+# How names find their level. Where it is "listed", an unlisted one is refused.
+Reading = Literal["exact", "loose", "listed"]
+
+
+class Shape(NamedTuple):
+    """How a term reads a column."""
+
+    kind: str
+    cap: Cap
+    edges: tuple[float, ...] = ()  # the inner ones of bands, or every knot of a spline
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of a term's columns. An interaction has two."""
+
+    column: str
+    shape: Shape
+    pieces: list[Piece]  # bands and splines in rising order, and any gap last
+    places: np.ndarray  # each row's piece
+    reading: Reading
+
+    @classmethod
+    def of(cls, column: str, rows: pd.DataFrame, reading: Reading) -> Self:
+        given = {row: _piece(row, *cells) for row, *cells in rows.itertuples()}
+        first: dict[Hashable, int] = {}
+        for row, piece in given.items():
+            first.setdefault(identity(piece), row)
+        valued = {row: piece for row, piece in given.items() if piece != GAP}
+        shape = _kind_and_cap(column, valued)
+        distinct = {row: given[row] for row in first.values() if row in valued}
+        if shape.kind in ("band", "spline"):
+            distinct = dict(sorted(distinct.items(), key=lambda item: identity(item[1])))
+            shape = shape._replace(edges=_edges(column, shape, distinct))
+        pieces = [*distinct.values(), *[GAP] * (len(valued) < len(given))]
+        place = {identity(piece): i for i, piece in enumerate(pieces)}
+        places = np.array([place[identity(piece)] for piece in given.values()])
+        return cls(column, shape, pieces, places, reading)
+
+    @property
+    def levels(self) -> list[str]:
+        return [piece.level for piece in self.pieces]
+
+
+@dataclass(frozen=True)
+class Term:
+    role: str
+    sides: list[Side]  # none for the base
+    rows: pd.DataFrame
+
+    @property
+    def name(self) -> str:
+        return " * ".join(side.column for side in self.sides) or "(base rate)"
+
+    def grid(self, values: Iterable[float]) -> np.ndarray:
+        """A value for each row, laid out with an axis for each side's pieces."""
+        grid = np.zeros([len(side.pieces) for side in self.sides])
+        values = np.array(values, dtype=float)
+        grid[tuple(side.places for side in self.sides)] = values if self.sides else values[0]
+        return grid
+
+
+def terms_of(rows: pd.DataFrame, readings: Mapping[str, Reading] | None = None) -> list[Term]:
+    """The index of `rows` names them in messages."""
+    keys = (
+        rows.reindex(columns=["role", "feature", "other_feature", "part"]).astype(object).fillna("")
+    )
+    keys.loc[keys["role"] == "base", ["feature", "other_feature", "part"]] = ""
+    terms = []
+    for (role, *columns, _), group in keys.groupby(list(keys), sort=False):
+        own, sides = rows.loc[group.index], []
+        for prefix, column in zip(("", "other_"), columns, strict=True):
+            if column:
+                reading = "listed" if role == "fixed" else (readings or {}).get(column, "exact")
+                sides.append(Side.of(column, own[[prefix + f for f in Piece._fields]], reading))
+        terms.append(Term(role, sides, own))
+        _require_each_once(terms[-1])
+    return terms
+
+
+def identity(piece: Piece) -> tuple:
+    """Equal for pieces that apply to the same values. Bands sort by it."""
+    if piece.kind == "level":
+        return piece.kind, folded(piece.level)
+    start = -inf if piece.start is None else piece.start
+    return piece.kind, start, inf if piece.end is None else piece.end, piece.power
+
+
+def refuse_row(row: Hashable, problem: str) -> NoReturn:
+    raise InputError(f"Row {row}: {problem}")
+
+
+def _piece(row: Hashable, kind: str, level: str, *numbers: float) -> Piece:
+    """With only the cells that its kind uses."""
+    start, end, power, floor, cap = (None if np.isnan(n) else float(n) for n in numbers)
+    if kind == "missing" or (kind, level) == ("level", MISSING_LEVEL):
+        return GAP
+    if floor is not None and cap is not None and floor >= cap:
+        refuse_row(row, f"its floor, {spelled(floor)}, must be below its cap, {spelled(cap)}.")
+    if kind in ("band", "spline") and start is not None and end is not None and start >= end:
+        refuse_row(row, f"its start, {spelled(start)}, must be below its end, {spelled(end)}.")
+    if kind == "spline":
+        if start is None or power not in POWERS:
+            refuse_row(row, "a spline's row needs a start, and a power of 0, 1, 2 or 3.")
+        return Piece("spline", "", start, end, int(power or 0), floor, cap)
+    if kind == "band":
+        return Piece("band", "", start, end, floor=floor, cap=cap)
+    if start is not None or end is not None:
+        refuse_row(row, f"only a band or a spline has a start or an end, and this is a {kind}.")
+    if kind != "level":
+        return Piece("log" if kind == "log" else "number", floor=floor, cap=cap)
+    if not level:
+        refuse_row(row, "it names no level. For empty cells, use the kind 'missing'.")
+    if (floor, cap) != NO_CAP:
+        if (number := as_number(level)) is None:
+            refuse_row(row, f"its level, {level!r}, must be a number, since it has a floor or cap.")
+        level = spelled(number)
+    return Piece("level", level, floor=floor, cap=cap)
+
+
+def _kind_and_cap(column: str, pieces: dict[int, Piece]) -> Shape:
+    if not pieces:
+        return Shape("level", NO_CAP)
+    (top, first), *others = pieces.items()
+    for row, piece in others:
+        if piece.kind != first.kind:
+            refuse_row(row, f"{column!r} is a {piece.kind} here, but a {first.kind} in row {top}.")
+        if (piece.floor, piece.cap) != (first.floor, first.cap):
+            refuse_row(row, f"{column!r} has another floor or cap than in row {top}.")
+    return Shape(first.kind, (first.floor, first.cap))
+
+
+def _edges(column: str, shape: Shape, pieces: dict[int, Piece]) -> tuple[float, ...]:
+    """The pieces, in rising order, must cover every value that the cap lets through."""
+    spans: dict[tuple[float, float], int] = {}
+    for row, piece in pieces.items():
+        spans.setdefault(identity(piece)[1:3], row)
+    for ((_, end), before), ((start, _), row) in pairwise(spans.items()):
+        if start > end:
+            refuse_row(
+                row,
+                f"{column!r} has a gap from {spelled(end)}, where row {before} ends, to "
+                f"{spelled(start)}, where this row starts. A band includes its start but not its "
+                "end, so make the two equal.",
+            )
+        if start < end:
+            refuse_row(
+                row,
+                f"{column!r} has an overlap: this row starts at {spelled(start)}, before row "
+                f"{before} ends. Make that end equal to this start.",
+            )
+    (lowest, _), *_ = spans
+    *_, (last, highest) = spans
+    floor, cap = shape.cap
+    if lowest > (-inf if floor is None else floor):
+        problem = f"{column!r} has a gap under {spelled(lowest)}."
+        refuse_row(min(spans.items())[1], f"{problem} Empty the start, or give a floor.")
+    if highest < inf and (cap is None or cap >= highest):
+        problem = f"{column!r} has a gap from {spelled(highest)} up."
+        refuse_row(spans[last, highest], f"{problem} Empty the end, or give a lower cap.")
+    starts = tuple(start for start, _ in spans)
+    if shape.kind == "band":
+        return starts[1:]
+    if floor != lowest or cap is None or cap <= last or len(pieces) < len(POWERS) * len(spans):
+        refuse_row(
+            min(pieces),
+            f"the spline of {column!r} needs four powers from each start, a floor at the first "
+            "start, and a cap above the last.",
+        )
+    return (*starts, cap)
+
+
+def _require_each_once(term: Term) -> None:
+    found: dict[tuple[int, ...], Hashable] = {}
+    for i, row in enumerate(term.rows.index):
+        cell = tuple(side.places[i] for side in term.sides)
+        if (earlier := found.setdefault(cell, row)) != row:
+            refuse_row(row, f"{_described(term, cell)} is repeated from row {earlier}. Remove one.")
+    for cell in product(*(range(len(side.pieces)) for side in term.sides)):
+        if cell not in found:
+            problem = f"the interaction that starts here has a gap at {_described(term, cell)}."
+            refuse_row(
+                term.rows.index[0], f"{problem} Add that row; a coefficient of 0 is neutral."
+            )
+
+
+def _described(term: Term, cell: tuple[int, ...]) -> str:
+    def words(side: Side, piece: Piece) -> str:
+        if piece.level:
+            return f"the level {piece.level!r} of {side.column!r}"
+        start = "" if piece.start is None else f" from {spelled(piece.start)}"
+        end = "" if piece.end is None else f" up to {spelled(piece.end)}"
+        return f"the {piece.kind} of {side.column!r}{start}{end}"
+
+    sides = zip(term.sides, cell, strict=True)
+    return " with ".join(words(side, side.pieces[place]) for side, place in sides) or "the base"

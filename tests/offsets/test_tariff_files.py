@@ -1,0 +1,248 @@
+"""A tariff is a model. It can be edited in a spreadsheet, and a faulty one is refused by row."""
+
+import csv
+import pickle
+import re
+import shutil
+import subprocess
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from helpers import estimator, mean_of, target_of
+from sklearn.base import clone
+from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar
+from tariff_world import amount
+
+import selective_labels as sl
+from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
+from selective_labels.tables.writing import write_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+
+BY_HAND = """role,feature,kind,level,start,end,coefficient,relativity,selected,link
+base,,base,,,,,0.1,,log
+fitted,age,band,,,25,,2,,log
+fitted,age,band,,25,50,,1,,log
+fitted,age,band,,50,,,0.5,,log
+fitted,cover,level,yes,,,,1.5,,log
+fitted,cover,level,no,,,,3,,log
+fitted,density,log,,,,0.5,,,log
+"""
+QUOTES = pd.DataFrame({"age": [24, 25, 50], "cover": ["yes", "no", "no"], "density": [1, 4, 9]})
+PRICES = [0.1 * 2 * 1.5, 0.1 * 3 * 2, 0.1 * 0.5 * 3 * 3]
+
+
+@pytest.fixture
+def reloaded(tmp_path):
+    def write_and_load(table, name="tariff.csv", **dialect):
+        if isinstance(table, str):
+            (tmp_path / name).write_text(table)
+        else:
+            write_table(table, tmp_path / name, digits=15, **dialect)
+        return load(tmp_path / name)
+
+    return write_and_load
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_tariff_prices_as_its_model_did(name, reloaded):
+    model, new = fitted(name), unfamiliar()
+    for file, dialect in {"a.csv": {}, "b.csv": {"sep": ";", "decimal": ","}, "c.xlsx": {}}.items():
+        again = reloaded(model.tariff(), file, **dialect)
+        assert type(again) in (OffsetRegressor, OffsetClassifier)
+        for how in ({}, {"per_exposure": True}, {"with_offset": False}):
+            assert mean_of(again, new, **how) == pytest.approx(mean_of(model, new, **how), rel=1e-9)
+    assert list(again.tariff()) == list(model.tariff())
+    assert again.tariff().columns[-1] == "link"
+    assert "unseen level in sex" in again.flags(new)[7]
+    assert mean_of(pickle.loads(pickle.dumps(again)), new) == pytest.approx(mean_of(model, new))
+
+
+@pytest.mark.parametrize("name", ["poisson", "logit", "gaussian", "two stages"])
+def test_a_tariff_can_be_measured_and_saved(name, reloaded, tmp_path):
+    model = fitted(name)
+    family = "logit" if name == "logit" else model.family_
+    again, y = reloaded(model.tariff().assign(family=model.family_)), target_of(family, MARGIN)
+    assert again.deviance(X, y) == pytest.approx(model.deviance(X, y))
+    assert again.diagnostics(X, y).summary["d2"] == pytest.approx(model.d2(X, y))
+    assert again.summary().startswith("Model: ")
+    again.save(tmp_path)
+    for copy in (load(tmp_path), reloaded(load(tmp_path).tariff())):
+        assert mean_of(copy, unfamiliar()) == pytest.approx(mean_of(model, unfamiliar()))
+
+
+def test_a_tariff_can_be_fitted_again_and_then_forgets_its_file(reloaded):
+    options = {"features": ["age", "sex"], "bands": {"age": [25, 50]}, "exposure": "years"}
+    first, second = (target_of("poisson", MARGIN, seed) for seed in (0, 1))
+    again = reloaded(estimator("poisson", **options).fit(X, first).tariff())
+    expected = estimator("poisson", **options).fit(X, second).tariff()
+    for model in (clone(again), again):
+        pd.testing.assert_frame_equal(model.fit(X, second).tariff(), expected)
+
+
+def test_a_tariff_with_two_shapes_of_a_column_is_not_saved_as_a_damaged_model(reloaded, tmp_path):
+    with pytest.raises(sl.InputError, match="Keep the tariff's own file"):
+        reloaded(fitted("premium shaped apart").tariff()).save(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["poisson", "both stages", "premium", "premium shaped apart"])
+def test_every_relativity_can_be_replaced_at_once(name, reloaded, tmp_path):
+    table, new = fitted(name).tariff(), unfamiliar().drop(index=9)
+    free = table["role"].isin(["base", "fitted", "interaction", "fixed"])
+    nudge = np.random.default_rng(0).uniform(0.97, 1.03, len(table))
+    selected = (table["relativity"] * nudge).where(free)
+    edited = reloaded(table.assign(selected=selected))
+    table["coefficient"] = np.log(selected).fillna(table["coefficient"])
+    rules = table.astype(object).map(lambda v: "" if pd.isna(v) else str(v)).to_dict("records")
+    margins = [
+        sum(float(r["coefficient"]) * amount(r, row) * amount(r, row, "other_") for r in rules)
+        for row in new.to_dict("records")
+    ]
+    assert edited.predict(new) == pytest.approx(np.exp(margins), rel=1e-9)
+    assert edited.changes()["row"].tolist() == (selected.dropna().index + 2).tolist()
+    before = load(tmp_path / "tariff.csv", selected=False)
+    assert before.predict(new) == pytest.approx(fitted(name).predict(new))
+    assert reloaded(edited.tariff()).predict(new) == pytest.approx(np.exp(margins), rel=1e-9)
+
+
+def test_an_edit_is_announced_and_moves_only_its_own_policies(reloaded):
+    with pytest.warns(Notice, match=r"changes 1 row.*\n.*row 6, 'cover', 'yes': 1.5 to 1.8 \(\+20"):
+        model = reloaded(BY_HAND.replace(",1.5,,", ",1.5,1.8,").replace(",3,,", ",3,3,"))
+    assert model.predict(QUOTES) == pytest.approx(np.multiply(PRICES, [1.2, 1, 1]))
+    assert model.changes().values.tolist() == [[6, "cover", "yes", 1.5, 1.8, pytest.approx(0.2)]]
+
+
+def test_a_value_that_meets_no_row_has_the_factor_one_and_a_flag(reloaded):
+    model = reloaded(BY_HAND.replace(",25,50,,1,", ",25,50,,1.1,"))
+    new = pd.DataFrame({"age": [np.nan, 60], "cover": ["yes", "perhaps"], "density": 1})
+    assert model.predict(new) == pytest.approx([0.1 * 1.5, 0.1 * 0.5])
+    assert model.flags(new).tolist() == ["gap in age", "unseen level in cover"]
+    assert model.predict(QUOTES.assign(cover=[True, False, False]))[[0, 2]] == pytest.approx(
+        PRICES[::2]
+    )
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        lambda text: text.replace("band,,,25", "band,,-inf,25").replace(",50,,,", ",50,Inf,,"),
+        lambda text: text.replace(",,", ",NA,").replace(",,", ",NA,"),  # as R writes it
+        lambda text: "\n".join([text.splitlines()[0], *text.splitlines()[:0:-1]]),
+        lambda text: "Motor, from January\n\n" + text.upper(),
+    ],
+)
+def test_other_ways_to_write_the_same_tariff(respell, reloaded):
+    assert reloaded(respell(BY_HAND)).predict(QUOTES) == pytest.approx(PRICES)
+
+
+def test_bands_can_be_joined_into_one(reloaded):
+    model = reloaded(re.sub(r"(.*,band,.*\n)+", "fitted,age,band,,,,,2,,log\n", BY_HAND))
+    assert model.predict(QUOTES.assign(age=[-5, 0, 50])) == pytest.approx([0.3, 1.2, 1.8])
+
+
+def test_a_band_that_training_lacked_leaves_no_gap(reloaded):
+    weight, y = ~X["age"].between(25, 49), target_of("poisson", MARGIN)
+    model = estimator("poisson", features="age", bands={"age": [25, 50]}).fit(X, y, weight)
+    assert reloaded(model.tariff()).predict(X) == pytest.approx(model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (",link\n", ",note\n", "no column 'link'.*Add one that holds log"),
+        ("0.5,,,log", "0.5,,,logit", "'link', row 8: 'logit' differs from 'log'"),
+        (",25,50,", ",26,50,", "Row 4: 'age' has a gap from 25, where row 3 ends, to 26"),
+        (",25,50,", ",20,50,", "Row 4: 'age' has an overlap.* before row 3 ends"),
+        (",25,50,", ",25,,", "Row 5: 'age' has an overlap"),
+        (",25,50,", ",50,25,", "Row 4: its start, 50, must be below its end"),
+        ("band,,,25", "band,,18,25", "Row 3: 'age' has a gap under 18"),
+        (",50,,,", ",50,99,,", "Row 5: 'age' has a gap from 99 up"),
+        ("level,no", "level, YES", "Row 7: the level 'yes' of 'cover' is repeated from row 6"),
+        ("fitted,density,log", "base,,base", "Row 8: the base is repeated from row 2"),
+        ("base,,base,,,,,0.1,,log\n", "", "no row with the role 'base'"),
+        ("level,no", "level,", "Row 7: it names no level"),
+        ("level,no", "levle,no", "Row 7.*Did you mean 'level'"),
+        ("level,no", "number,", "Row 7: 'cover' is a number here, but a level in row 6"),
+        ("0.5,,,log", "0.5,,1.1,log", "'selected', row 8: '1.1' has no relativity to replace"),
+        (",3,,", ",3,0,", "'selected', row 7: '0' must be positive"),
+        (",3,,", ",3,#N/A,", "'selected', row 7: '#N/A' is not a number"),
+        (",3,,", ',3,"1,050",', "'selected', row 7: '1,050' must have the decimal mark '.'"),
+        (",,3,,", ",1,3,,", "'relativity', row 7: '3' is not EXP.*column 'selected'"),
+        (",,3,,", ",,,,", "'coefficient', row 7: the empty cell is missing"),
+        ("fitted,density", "exposure,density", "Row 8: the exposure 'density' must keep"),
+    ],
+)
+def test_a_faulty_tariff_is_refused_by_row(old, new, message, reloaded):
+    assert old in BY_HAND
+    with pytest.raises(sl.InputError, match=f"tariff.csv' can't be used.*({message})"):
+        reloaded(BY_HAND.replace(old, new))
+
+
+def test_faults_in_splines_interactions_and_the_identity_link_are_refused(reloaded):
+    table = fitted("poisson").tariff()
+    spline, cell = (table.query(q).index[5] for q in ("kind == 'spline'", "role == 'interaction'"))
+    bent = table.assign(coefficient=table["coefficient"] + 0.01 * (table.index == spline))
+    for faulty, message in [
+        (bent, "'car'.* no longer join into a smooth curve"),
+        (table.drop(index=spline), "'car' needs four powers"),
+        (table.drop(index=cell), "has a gap at the band of 'age' from 50 with the level 'M'"),
+        (pd.concat([table, table.loc[[cell]]]), f"is repeated from row {cell + 2}"),
+        (fitted("gaussian").tariff().assign(selected=2), "row 2 .*has no relativity to replace"),
+    ]:
+        with pytest.raises(sl.InputError, match=message):
+            reloaded(faulty)
+
+
+def test_a_misspelled_column_is_not_passed_over_in_silence(reloaded):
+    with pytest.warns(Notice, match="were not used: 'selcted'"):
+        reloaded(BY_HAND.replace("selected", "selcted"))
+
+
+def as_excel_opens(cell):
+    """It keeps 15 digits, and guesses each cell's type."""
+    if re.fullmatch(r"-?[\d.]+(e[+-]?\d+)?%?", cell):
+        return float(f"{float(cell.rstrip('%')):.15g}") / (100 if "%" in cell else 1)
+    return {"": None, "TRUE": True, "1-2": date(2026, 1, 2), "MAR1": date(2026, 3, 1)}.get(
+        cell, cell
+    )
+
+
+def test_names_outlast_a_spreadsheet_that_guesses_their_types(tmp_path):
+    model, rows = oddly_named()
+
+    def through_excel(table):
+        write_table(table, tmp_path / "tariff.csv", digits=None)
+        book = openpyxl.Workbook()
+        for line in csv.reader((tmp_path / "tariff.csv").read_text("utf-8").splitlines()):
+            book.active.append([as_excel_opens(cell) for cell in line])
+        book.save(tmp_path / "tariff.xlsx")
+        return load(tmp_path / "tariff.xlsx")
+
+    with pytest.warns(Notice, match="'1' as '01'"):
+        again = through_excel(model.tariff())
+    assert again.predict(rows, strict=True) == pytest.approx(model.predict(rows), rel=1e-12)
+    with pytest.raises(sl.InputError, match=r"'level', row \d+.* is a date or a formula"):
+        through_excel(model.tariff().drop(columns="level_as_text"))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
+def test_a_round_trip_through_libreoffice(tmp_path):
+    cases = {"odd": oddly_named(), "premium": (fitted("premium shaped apart"), unfamiliar())}
+    for name, (model, _) in cases.items():
+        write_table(model.tariff(), tmp_path / f"{name}.csv", digits=None)
+
+    def convert(kind, folder, files, *more):
+        profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
+        command = ["soffice", profile, "--headless", *more, "--convert-to", kind]
+        subprocess.run([*command, "--outdir", tmp_path / folder, *files], check=True, timeout=120)
+
+    # Commas and UTF-8, with dates and other special numbers detected. Then back, with semicolons.
+    convert("xlsx", "book", tmp_path.glob("*.csv"), "--infilter=CSV:44,34,76,1,,1033,false,true")
+    convert("csv:Text - txt - csv (StarCalc):59,34,76", "text", tmp_path.glob("book/*.xlsx"))
+    for name, (model, rows) in cases.items():
+        for file in (f"book/{name}.xlsx", f"text/{name}.csv"):
+            assert load(tmp_path / file).predict(rows) == pytest.approx(model.predict(rows), 1e-9)
