@@ -4,7 +4,8 @@
 """
 
 import re
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -322,3 +323,17 @@ def test_the_tariff_multiplies_out_to_the_prediction(case):
     with np.errstate(over="ignore"):
         expected = inverse_links.get(case.family, np.exp)(margin)
     assert mean_of(model, rows) == pytest.approx(expected, rel=1e-6, abs=1e-9)
+
+
+@given(cases(learners=["glm"], odd=True))
+def test_a_tariffs_file_and_its_sql_give_the_prediction(case):
+    with unless_refused():
+        model = case.fitted(case.rows)
+    rows = case.rows.head(20)
+    expected = pytest.approx(mean_of(model, rows), rel=1e-6, abs=1e-9)
+    with TemporaryDirectory() as folder:
+        model.tariff().to_csv(file := Path(folder, "tariff.csv"), index=False)
+        assert mean_of(load(file), rows) == expected
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.to_sql("t", database)
+        assert [row[0] for row in database.execute(f"SELECT {model.to_sql()} FROM t")] == expected

@@ -93,6 +93,13 @@ def test_what_predict_refuses_is_null(fault, in_sql):
     assert np.isnan(in_sql(model, new)).all()
 
 
+def test_fixed_factors_of_numbers_are_found_by_value(in_sql):
+    rows = X.assign(excess=X["bonus"].clip(upper=2) / 2)
+    model = estimator("poisson", features="sex", fixed={"excess": {"0.500": 2, "1.0": 3}})
+    model.fit(rows, target_of("poisson", MARGIN))
+    assert in_sql(model, rows.head(9)) == pytest.approx(model.predict(rows.head(9)))
+
+
 def test_no_exposure_costs_nothing_where_it_is_allowed(in_sql):
     model = estimator("poisson", features="sex", exposure="years", drop_zero_exposure=True)
     model.fit(X, target_of("poisson", MARGIN))

@@ -74,8 +74,8 @@ def _change_note(before: np.ndarray, after: np.ndarray) -> str:
         return "No prediction differs from what the tariff gave before 'selected'."
     return (
         f"'selected' moves {np.count_nonzero(change):,} of {count(len(change), 'prediction')}, by "
-        f"{change[change != 0].min():+.1%} to {change[change != 0].max():+.1%}. Their total goes "
-        f"from {before.sum():,.7g} to {after.sum():,.7g} ({after.sum() / before.sum() - 1:+.1%})."
+        f"{change[change != 0].min():+.2%} to {change[change != 0].max():+.2%}. Their total goes "
+        f"from {before.sum():,.7g} to {after.sum():,.7g} ({after.sum() / before.sum() - 1:+.2%})."
     )
 
 

@@ -84,7 +84,7 @@ def open_tariff(path: Path, encoding: str = "utf-8", decimal: str | None = None)
     if table.delimiter is None:
         return table
     shown = evident_decimals(number_text(table.column("coefficient")))
-    return replace(table, decimal=shown[0]) if shown else table
+    return replace(table, decimal=None, file_decimal=shown[0]) if shown else table
 
 
 class _Cells:
@@ -136,7 +136,8 @@ class _Cells:
             empty |= words.str.fullmatch(rf"{sign}(inf|infinity|∞)")
         if empty.all():
             return pd.Series(np.nan, words.index)
-        if self.table.delimiter and (mark := self.table.decimal) and name not in CONDITION + OTHER:
+        mark = self.table.decimal or self.table.file_decimal
+        if self.table.delimiter and mark and name not in CONDITION + OTHER:
             # Such a column is never in thousands, so 1,050 must not be read as 1050.
             stray = words.str.contains(OTHER_MARK[mark], regex=False)
             self.refuse(name, stray, f"must have the decimal mark {mark!r}, as the rest has.")
@@ -247,7 +248,7 @@ def _change_notes(changes: pd.DataFrame) -> list[str]:
         return []
     lines = [
         f"\n  row {row}, {listing(filter(None, change.filter(NAMES)))}: "
-        f"{change['relativity']:.6g} to {change['selected']:.6g} ({change['change']:+.1%})"
+        f"{change['relativity']:.6g} to {change['selected']:.6g} ({change['change']:+.2%})"
         for row, change in changes.head(MOST_SHOWN).iterrows()
     ]
     more = f"\n  and {len(changes) - MOST_SHOWN:,} more" * (len(changes) > MOST_SHOWN)

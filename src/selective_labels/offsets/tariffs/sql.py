@@ -10,6 +10,7 @@ import pandas as pd
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.tariffs.terms import GAP, POWERS, Reading, Side, Term, terms_of
 from selective_labels.tables.text import BLANKS, MISSING, answer, folded, spelled
+from selective_labels.terms.caps import NO_CAP
 from selective_labels.terms.levels import (
     LETTER_PAIRS,
     LOOSE_MISSING,
@@ -45,39 +46,47 @@ def _term(term: Term) -> str:
         return _number(grid)
     first, *second = term.sides
     effects = [_inner(second[0], row) for row in grid] if second else list(map(_number, grid))
-    return _side(first, effects, "NULL" if term.role in ("offset", "score") else ZERO, term.role)
+    return "\n    ".join(_case(first, effects, term.role))
 
 
 def _inner(side: Side, effects: np.ndarray) -> str:
-    return _side(side, list(map(_number, effects)), ZERO, "", " ") if effects.any() else ZERO
+    """An interaction's second side gives the effect of each piece of its first."""
+    if not effects.any():
+        return ZERO
+    return " ".join(_case(side, list(map(_number, effects)), "interaction"))
 
 
-def _side(side: Side, effects: Sequence[str], gap: str, role: str, joint: str = "\n    ") -> str:
-    """The sum of effect × amount over the side's pieces. `gap` serves if they have none."""
-    if side.reading == "listed":
-        gap = "NULL"
+def _case(side: Side, effects: Sequence[str], role: str) -> list[str]:
+    """The lines of the sum of effect × amount over the side's pieces."""
+    unmet = "NULL" if side.reading == "listed" or role in ("offset", "score") else ZERO
+    gap = unmet
     if GAP in side.pieces:
         *effects, gap = effects
-    if side.shape.kind == "level":
-        branches = _levels(side, effects, gap)
-    else:
-        branches = [f"WHEN {_is_gap(side.column)} THEN {gap}", *_numbers(side, effects, role)]
-    return joint.join(["CASE", *branches]) + " END"
+    if side.shape.kind != "level":
+        branches = _numbers(side, effects, role)
+        return [
+            f"CASE WHEN {_is_gap(side.column)} THEN {gap}",
+            *branches[:-1],
+            f"{branches[-1]} END",
+        ]
+    is_gap, key, keys = _level_keys(side)
+    pairs = zip(keys, effects, strict=True)
+    branches = [" ".join(f"WHEN {each} THEN {effect}" for each in own) for own, effect in pairs]
+    look_up = [f"CASE {key}", *branches, f"ELSE {unmet} END"] if branches else [unmet]
+    if gap == unmet and side.shape.cap == NO_CAP:
+        return look_up
+    return [f"CASE WHEN {is_gap} THEN {gap} ELSE", *look_up[:-1], f"{look_up[-1]} END"]
 
 
-def _levels(side: Side, effects: Sequence[str], gap: str) -> list[str]:
+def _level_keys(side: Side) -> tuple[str, str, list[list[str]]]:
+    """The test for a gap, what to look up, and the values of that which stand for each level."""
     levels = [piece.level for piece in side.pieces if piece != GAP]
-    if any(end is not None for end in side.shape.cap):
-        is_gap = _is_gap(side.column)
-        tests = [f"{_capped(side)} = {_number(float(level))}" for level in levels]
-    else:
-        key = _key(side.column, spaced=any(" " in level for level in levels))
-        blanks = LOOSE_MISSING | BLANKS if side.reading == "loose" else BLANKS
-        is_gap = f"{key} IN ({_texts(sorted({*blanks, MISSING_LEVEL}))})"
-        tests = [f"{key} IN ({_texts(names)})" for names in _spellings(levels)]
-    branches = (f"WHEN {test} THEN {effect}" for test, effect in zip(tests, effects, strict=True))
-    unlisted = "NULL" if side.reading == "listed" else ZERO
-    return [f"WHEN {is_gap} THEN {gap}", *branches, f"ELSE {unlisted}"]
+    if side.shape.cap != NO_CAP:
+        return _is_gap(side.column), _capped(side), [[_number(float(level))] for level in levels]
+    blanks = {*BLANKS, MISSING_LEVEL, *(LOOSE_MISSING if side.reading == "loose" else ())}
+    key = _key(side.column, spaced=any(" " in level for level in levels))
+    spellings = _spellings(levels, by_value=side.reading == "listed")
+    return _is_gap(side.column, blanks), key, list(map(_texts, spellings))
 
 
 def _numbers(side: Side, effects: Sequence[str], role: str) -> list[str]:
@@ -122,21 +131,21 @@ def _value(column: str) -> str:
     return f"CAST({_name(column)} AS DOUBLE PRECISION)"
 
 
-def _is_gap(column: str) -> str:
+def _is_gap(column: str, blanks: Iterable[str] = MISSING | {"none"}) -> str:
     """NaN is no NULL in DuckDB, and SQLite would take an empty text for 0."""
-    return f"{_key(column)} IN ({_texts(sorted(MISSING | {'none'}))})"
+    return f"{_key(column)} IN ({', '.join(_texts(sorted(blanks)))})"
 
 
 def _key(column: str, spaced: bool = False) -> str:
     """The column as text, as near to `folded` as SQL comes."""
     text = f"CAST({_name(column)} AS VARCHAR)"
-    if spaced:
+    if spaced:  # a no-break space, and runs of up to four
         text = f"REPLACE(REPLACE(REPLACE({text}, '\u00a0', ' '), '  ', ' '), '  ', ' ')"
     return f"COALESCE(LOWER(TRIM({text})), '')"
 
 
-def _spellings(levels: Sequence[str]) -> list[list[str]]:
-    """For each level, the texts that stand for it. None is another level's own."""
+def _spellings(levels: Sequence[str], by_value: bool) -> list[list[str]]:
+    """For each level, the texts that stand for it. `by_value`, 0.5 also stands for 0.50."""
     known = set(map(folded, levels))
     answers = [word for pair in WORD_PAIRS + LETTER_PAIRS for word in sorted(pair)]
     if known not in WORD_PAIRS + LETTER_PAIRS:
@@ -145,7 +154,7 @@ def _spellings(levels: Sequence[str]) -> list[list[str]]:
         answers = answers[: 2 * len(WORD_PAIRS)]
     found = []
     for level in levels:
-        others = _as_printed(level)
+        others = _as_printed(level, by_value)
         for word in (word for word in answers if answer(word) == answer(level)):
             others += [word, *_as_printed(word)]
         own = [level, folded(level), level.lower(), level.upper(), level.title()]
@@ -155,24 +164,24 @@ def _spellings(levels: Sequence[str]) -> list[list[str]]:
     return found
 
 
-def _as_printed(level: str) -> list[str]:
+def _as_printed(level: str, by_value: bool = False) -> list[str]:
     """How the databases print a level that is a plain number, if its column holds floats."""
     number = as_number(level)
-    if number is None or level not in (spelled(number), repr(number), f"{number:.2f}"):
+    if number is None or not (by_value or spelled(number) in (level, answer(level))):
         return []
     digits, _, power = f"{number:.15g}".partition("e")
     in_sqlite = digits + ".0" * ("." not in digits) + f"e{power}" * bool(power)
     return [spelled(number), repr(number), in_sqlite]
 
 
-def _texts(texts: Iterable[str]) -> str:
+def _texts(texts: Iterable[str]) -> list[str]:
     """SQLite lowers only A to Z, so the database itself lowers any other capital."""
     literals = []
     for text in texts:
         text = "".join(letter.lower() if letter.isascii() else letter for letter in text)
         literal = "'" + text.replace("'", "''") + "'"
         literals.append(literal if text == text.lower() else f"LOWER({literal})")
-    return ", ".join(dict.fromkeys(literals))
+    return list(dict.fromkeys(literals))
 
 
 def _name(column: str) -> str:
