@@ -9,6 +9,7 @@ from selective_labels.reporting import answer
 from selective_labels.reporting.advice import Advice
 
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
+VETO = "as the veto's people do"
 PHRASES = {
     rf"(?:cases|those) that score {NUMBER} or less": np.less_equal,
     rf"(?:cases|those) that score {NUMBER} or more": np.greater_equal,
@@ -47,8 +48,10 @@ def accepted_alone(result, score):
     return chance_under(re.search(r"alone, accepting (.*?)\. ", words(result))[1], score)
 
 
-def kept_by_veto(result, score):
-    return 1 - chance_under(re.search(r"then turn down (.*?)\. ", words(result))[1], score)
+def kept_by_veto(result, score, after=""):
+    """By the first rule that turns cases down, or the first `after` these words."""
+    rule = re.search(rf"{after}.*?then turn down (.*?)\. ", words(result))[1]
+    return 1 - chance_under(rule, score)
 
 
 def trial_plan(result, score):
@@ -62,16 +65,18 @@ def trial_plan(result, score):
 def assert_rules_give_their_figures(result, log, lenient=None, amount=None):
     """To one case, and the rounding of a share that is drawn by lot."""
     weight = log[amount].to_numpy(float) if amount else np.ones(len(log))
-    failed, accepted = (log["failed"] == 1).to_numpy(), (log["accepted"] == 1).to_numpy()
+    accepted = (log["accepted"] == 1).to_numpy()
+    failed = accepted & (log["failed"] == 1).to_numpy()  # a trial's failures are not today's
     policies, swaps = result.policies.set_index("policy"), result.swaps.iloc[0]
     kept, slack = accepted_alone(result, log["x"]), weight.max() / weight.sum() + 6e-4
     stated = policies.loc["replace", "acceptance_rate"], swaps["swapped_share"], swaps["out_share"]
     found = np.average([kept, kept * ~accepted, (1 - kept) * accepted], axis=1, weights=weight)
     assert list(found) == pytest.approx(stated, abs=slack)
-    if lenient is None or "then turn down" not in words(result):
+    if lenient is None or VETO not in words(result):
         return
     theirs, veto = weight * log["judge"].isin(lenient).to_numpy(), policies.loc["veto"]
-    kept, slack = kept_by_veto(result, log["x"]) * accepted, theirs.max() / theirs.sum() + 6e-4
+    kept = kept_by_veto(result, log["x"], VETO) * accepted
+    slack = theirs.max() / theirs.sum() + 6e-4
     assert np.average(kept, weights=theirs) == pytest.approx(veto["acceptance_rate"], abs=slack)
     if not np.any(accepted & log["failed"].isna()):
         gain = np.average(failed, weights=weight) - np.average(kept * failed, weights=theirs)
@@ -80,7 +85,9 @@ def assert_rules_give_their_figures(result, log, lenient=None, amount=None):
 
 def assert_overlay_accepts_as_stated(result, log, amount=None):
     weight = log[amount].to_numpy(float) if amount else np.ones(len(log))
-    pattern = rf"ecide as today\. .*? then turn down (.*?)\. It accepts {NUMBER}%"
+    pattern = (
+        rf"ecide as today\. Score .*? then turn down (.*?)\. (?:The gain\. )?It accepts {NUMBER}%"
+    )
     rule, percent = re.search(pattern, words(result)).groups()
     kept = log["accepted"] * (1 - (rule != "none" and chance_under(rule, log["x"])))
     slack = weight.max() / weight.sum() + 1.2e-3
