@@ -10,6 +10,7 @@ from selective_labels.log.ranking import equal_bands
 
 LEVELS = 256  # of the score, while the days of change are sought
 CHANGE_COSTS = 4  # a change must explain more decisions than this
+BEYOND_LUCK = 3  # and this many standard deviations of those that nothing explains
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,40 @@ class CutoffHistory:
 
         `beyond` is positive for a case that should lie beyond the cut-off and negative for one that
         should not. Its size is the cost of being wrong.
+
+        Where something else decides too, a cut-off that moves explains more by luck alone. So any
+        changes are sought again, at a price that grows with the errors that a change crosses.
         """
-        spell = stratum
-        if day is not None:
-            sizes = np.diff(equal_bands(score, LEVELS))
-            spell = _spells(np.repeat(np.arange(len(sizes)), sizes), beyond, stratum, day)
+        if day is None:
+            return cls._of(stratum, score, beyond, stratum)
+        sizes = np.diff(equal_bands(score, LEVELS))
+        level = np.repeat(np.arange(len(sizes)), sizes)
+        price = np.full(int(stratum.max()) + 1, float(CHANGE_COSTS))
+        found = cls._of(_spells(level, beyond, stratum, day, price), score, beyond, stratum)
+        if not found.earlier.any():
+            return found
+        wrong = beyond * found._crossed(score) * ((score >= found.then) != (beyond > 0))
+        if not wrong.any():
+            return found
+        price += BEYOND_LUCK * np.sqrt(np.bincount(stratum, wrong**2))
+        return cls._of(_spells(level, beyond, stratum, day, price), score, beyond, stratum)
+
+    @classmethod
+    def _of(
+        cls, spell: np.ndarray, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray
+    ) -> Self:
         spell = renumber(spell)[1]
         cutoff = np.array([_best(score[rows], beyond[rows]) for rows in _rows_of_each(spell)])
         of_spell = np.zeros(len(cutoff), int)
         of_spell[spell] = stratum
         return cls(spell, cutoff, np.searchsorted(of_spell, of_spell, "right") - 1)
+
+    def _crossed(self, score: np.ndarray) -> np.ndarray:
+        """Whether each case lies between its stratum's lowest cut-off and its highest."""
+        cutoff = np.where(np.isnan(self.cutoff), np.inf, self.cutoff)
+        _, first, stratum = np.unique(self.latest, return_index=True, return_inverse=True)
+        low, high = (end.reduceat(cutoff, first)[stratum] for end in (np.minimum, np.maximum))
+        return (score >= low[self.spell]) & (score <= high[self.spell])
 
     @property
     def then(self) -> np.ndarray:
@@ -62,11 +87,11 @@ def _best(score: np.ndarray, beyond: np.ndarray) -> float:
 
 
 def _spells(
-    level: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray
+    level: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray, price: np.ndarray
 ) -> np.ndarray:
     """Viterbi's algorithm, over days. For a cut-off k, on day d:
 
-    cost(d, k) = that day's errors at k + min(cost(d − 1, k), minⱼ cost(d − 1, j) + CHANGE_COSTS).
+    cost(d, k) = that day's errors at k + min(cost(d − 1, k), minⱼ cost(d − 1, j) + price).
     """
     (days, day), strata, width = renumber(day), int(stratum.max()) + 1, int(level.max()) + 2
     cost, since = np.zeros((strata, width)), np.zeros((strata, width), int)
@@ -76,7 +101,7 @@ def _spells(
         errors = np.bincount(
             paired(place, level[rows] + 1, width), beyond[rows], len(present) * width
         )
-        afresh = cost[present].min(axis=1, keepdims=True) + CHANGE_COSTS
+        afresh = cost[present].min(axis=1, keepdims=True) + price[present, None]
         since[present] = np.where(afresh < cost[present], today, since[present])
         cost[present] = np.minimum(afresh, cost[present]) + errors.reshape(-1, width).cumsum(axis=1)
         began[today] = began[today - 1]
