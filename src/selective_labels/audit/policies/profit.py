@@ -24,6 +24,7 @@ from selective_labels.methods.selection.method import SelectionFit
 from selective_labels.methods.uncertainty import critical_value
 
 SHARES = tuple(step / 50 for step in range(1, 26))  # of the accepted cases, removed
+ANY_SHARE = tuple(step / 50 for step in range(1, 50))
 RATES = np.arange(1, 26) / 25  # accepted by the model alone
 BASES = {"overlay": "accepted cases", "veto": "known outcomes", "replace": "bounds"}
 COLUMNS = [
@@ -41,7 +42,7 @@ class Profit:
     def table(self) -> tuple[pd.DataFrame, list[Offer]]:
         """With each policy's most promising row."""
         overlay = Removal(self.policies.cases, SHARES)
-        valued = self._removing(overlay), self._veto(), self._replacing(overlay)
+        valued = self._removing(overlay), self._veto(), self._replacing()
         tables, offers = [], []
         for name, (columns, policy) in zip(BASES, valued, strict=True):
             table = pd.DataFrame({"policy": name, "basis": BASES[name], "note": ""} | columns)
@@ -64,19 +65,19 @@ class Profit:
     def _removing(self, removal: Removal) -> Valued:
         valuation, policy = self.valuation, removal.by_score
         values = valuation.values(valuation.cases.accepted)
-        if among_like := removal.tightening and removal.among is None:
+        if removal.tightening:
             least, most = (values.get(name, values["expected"]) for name in ("least", "most"))
             values["surprise"] = removal.surprise(most, least)
         tally = removal.tally(values)
         rivals = [removal.by_lot, *([removal.tightening.policy] if removal.tightening else [])]
         leads = [valuation.more(tally, policy, rival).low for rival in rivals]
-        if among_like:
-            avoided = -Mean(IS_ACCEPTED - tally.accepts(policy), of="surprise")
+        if removal.tightening:
+            avoided = -Mean(IS_ACCEPTED - tally.accepts(policy), removal.among, "surprise")
             leads.append(valuation.limit(tally, [avoided], -1, valuation.typical_loss))
         columns = self._columns(tally, policy, valuation.more(tally, policy))
         return columns | {"removed_share": SHARES, "credited": np.min(leads, axis=0) > 0}, policy
 
-    def _replacing(self, overlay: Removal) -> Valued:
+    def _replacing(self) -> Valued:
         """Its limits are its bounds, or a trial's if those are narrower."""
         valuation, cases, money = self.valuation, self.valuation.cases, self.valuation.money
         if lacking := int(np.sum(np.isnan(money.earns + money.costs) & ~cases.accepted)):
@@ -94,13 +95,20 @@ class Profit:
 
         by_lot = Policy(_by_lot(cases.acceptance_rate), among=policy.among)
         credited = valuation.more(tally, policy, by_lot).low > 0
-        if overlay.tightening:
-            accepted = overlay.tally(valuation.values(cases.accepted))
-            credited &= gain.low > valuation.more(accepted, overlay.tightening.policy).value.max()
+        if np.any(credited & (gain.low > 0)):
+            credited &= gain.low > self._best_tightening()
         estimate = gain if basis == "trial" else self._best_estimate(whole, everyone, gain)
         columns = self._columns(whole, everyone, gain._replace(value=estimate.value))
         limits = {"estimate_low": estimate.low, "estimate_high": estimate.high}
         return columns | limits | {"credited": credited, "basis": basis}, policy
+
+    def _best_tightening(self) -> float:
+        """The most that the incumbent alone would add, at any cut-off below today's."""
+        valuation, cases = self.valuation, self.valuation.cases
+        if (tightening := Removal(cases, ANY_SHARE).tightening) is None:
+            return -np.inf
+        tally = tightening.tally(cases, [], values=valuation.values(cases.accepted))
+        return float(valuation.more(tally, tightening.policy).value.max())
 
     def _best_estimate(self, tally: Tally, policy: Policy, bounds: Gain) -> Gain:
         valuation, fit = self.valuation, self.policies.best.selection

@@ -70,8 +70,9 @@ class Removal:
         """
         cases = self.cases
         block, weight = cases.log.once(_like_cases)[cases.row], cases.accepted * cases.weights
-        size = np.maximum(np.bincount(block, weight), 1e-300)
-        mean = np.bincount(block, others * cases.accepted) / size
+        counts = 1 if self.among is None else self.among.weight[cases.part]
+        size = np.maximum(np.bincount(block, counts * weight), 1e-300)
+        mean = np.bincount(block, counts * others * cases.accepted) / size
         return own * cases.accepted - weight * mean[block]
 
 
