@@ -1,5 +1,6 @@
 """What an accepted case earns if it succeeds, and costs if it fails."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,6 +9,9 @@ import numpy as np
 from selective_labels.log.decisions import FAILED, SUCCEEDED, UNKNOWN
 from selective_labels.log.options import LogOptions
 from selective_labels.tables.table import Table
+
+MOST_PER_UNIT = 1.5  # of an amount: more is probably a percentage
+RATE_SHARE = 0.02  # of the mean amount: a column whose largest is less is probably no money
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,15 @@ class Money:
                 need = f"`{option}` needs a value for each accepted case that {case}, or may have."
                 table.refuse(given, missing, f"is not enough: {need}")
         money = cls(*columns)
+        for option, other in (("earns", options.costs), ("costs", options.earns)):
+            given = getattr(options, option)
+            if isinstance(given, float):
+                table.notes.extend(_doubts_of_number(option, given, other, options, table))
+            elif amount is not None and _looks_like_a_rate(getattr(money, option), amount):
+                table.notes.append(
+                    f"`{option}`: {given!r} looks like a rate, but a column is taken as money. If "
+                    f"it is a rate, the profits are wrong: multiply it by {options.amount!r}."
+                )
         if np.all(money.costs[state == FAILED] < 0) and np.any(state == FAILED):
             table.notes.append(
                 "`costs` is negative for every failure, so each counts as a gain. Give what a "
@@ -47,3 +60,27 @@ class Money:
         """Given each case's outcome, or its chance of failing."""
         mixed = self.earns - failed * (self.earns + self.costs)
         return np.select([failed == 0, failed == 1], [self.earns, -self.costs], mixed)
+
+
+def _doubts_of_number(
+    option: str, number: float, other: float | str | None, options: LogOptions, table: Table
+) -> Iterator[str]:
+    text = f"{number:g}"
+    if text in table.frame.columns:
+        yield f"`{option}` was taken as the number {text}. For the column, rename it."
+    if options.amount is not None and number > MOST_PER_UNIT:
+        yield (
+            f"`{option}` was taken as {text} times each case's {options.amount!r}. If you meant "
+            f"{text}%, write that."
+        )
+    if options.amount is None and isinstance(other, str) and 0 < number < 1:
+        yield (
+            f"`{option}` was taken as {text} for each case, in the units of {other!r}. If it is a "
+            "share of what was asked for, give `amount`."
+        )
+
+
+def _looks_like_a_rate(values: np.ndarray, amount: np.ndarray) -> bool:
+    """As 0.07 or as 7, it is a sliver of the amounts."""
+    sizes = np.abs(values[np.isfinite(values)])
+    return bool(sizes.any() and sizes.max() <= 100 and sizes.max() < RATE_SHARE * amount.mean())

@@ -3,23 +3,30 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from selective_labels.log.periods import Period
 from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
 from selective_labels.tables.dates import DateOrder
+from selective_labels.tables.numbers import number_text, parse_numbers
 from selective_labels.tables.text import folded
 
 Values = Annotated[list[Any], BeforeValidator(as_list)]
 
 
 def _number_or_column(given: Any) -> Any:
-    """A command's text is a number if it reads as one, such as 0.07 or 7%."""
-    try:
-        text = str(given).strip()
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
+    """A command's text is a number if it reads as one, such as 0.07, 0,07 or 7%."""
+    if isinstance(given, bool):
+        raise ValueError(f"Give a number or a column, not {given}.")
+    if not isinstance(given, str):
         return given
+    text = number_text(pd.Series([given]))
+    point, comma = (float(parse_numbers(text, mark)[0]) for mark in ".,")
+    if "," in given and np.isfinite(point + comma):
+        raise ValueError(f"{given!r} may be {point:g} or {comma:g}. Write the one that you mean.")
+    return next(filter(np.isfinite, (point, comma)), given)
 
 
 Sum = Annotated[float | str, BeforeValidator(_number_or_column)]
