@@ -70,7 +70,7 @@ def test_a_shifted_score_and_a_faded_gain_are_unstable():
     log = steady_log(hunch=0, size=200_000)
     late = log["date"] >= "2023-07-01"
     shuffled = np.random.default_rng(0).permutation(log["x"])
-    for score, says in ((log["x"] ** 0.8, "index"), (shuffled, "The policy saves")):
+    for score, says in ((log["x"] ** 0.8, "index"), (shuffled, "The policy 'veto' saves")):
         checks = evaluate(log.assign(x=log["x"].mask(late, score)), **QUICK).checks
         check = checks.set_index("check").loc["stability"]
         assert check["status"] == "warning"

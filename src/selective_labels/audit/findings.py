@@ -114,8 +114,9 @@ def _profit(
 
 def _most_failing(cases: Cases, best: BestEstimate, confidence: float) -> float:
     """An upper limit of the share of all cases that would fail. People's hunches leave it loose."""
-    everyone = np.ones(1)
-    if best.selection and not cases.log.has_people and cases.weight is None:
+    everyone, log = np.ones(1), cases.log
+    by_rule_alone = not log.has_people and log.incumbent and log.incumbent.explains
+    if best.selection and by_rule_alone and cases.weight is None:
         return best.selection.curve(everyone).limits(confidence)[1][0]
     unseen = 1 - np.mean(cases.observed & ~cases.failed)
     return unseen + 3 * np.sqrt(unseen / len(cases)) + 3 / len(cases)

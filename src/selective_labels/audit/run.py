@@ -71,19 +71,20 @@ def audit_log(
     advice = strongest_first(f.recommendation(model, every_check) for model, f in found.items())
     by_model = {}
     for model, findings in found.items():
-        (offer,) = (a.followed for a in advice if a.model == model)
-        after = FollowUp(log, scores[model], offer, findings.record, options.level)
+        (advised,) = (a for a in advice if a.model == model)
+        after = FollowUp(log, scores[model], advised.followed, findings.record, options.level)
         steady = stability(findings.record, after.gains(), options.level)
         every_check += [c._replace(model=model) for c in (findings.calibration, steady) if c]
         by_model[model] = {
             "periods": after.periods(),
             "groups": findings.tables["groups"].assign(
-                acceptance_change=after.acceptance_changes()
+                acceptance_change=after.acceptance_changes() if advised.chosen else np.nan
             ),
         }
     tables |= _stacked(by_model)
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
+    today = log.once(under_latest_rule)[0]
     return Audit(
         **tables,
         recommendation=as_table(advice),
@@ -106,7 +107,8 @@ def audit_log(
         ),
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         _own_methods=own_names(options.methods),
-        _lenient_people=log.once(under_latest_rule)[0].lenient_people,
+        _lenient_people=today.lenient_people,
+        _judged_cases=len(today) if len(today) < len(log) else None,
         _options=options.given,
         _is_ruled=log.is_ruled,
         _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),

@@ -1,15 +1,16 @@
 """What to do about a model, in a few sentences fit for a credit committee."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.results import Audit
+from selective_labels.errors import count
 from selective_labels.reporting.policy_words import TITLES, PolicyWords
-from selective_labels.reporting.words import accepted_by, per_100, percent, ratio, some_of
+from selective_labels.reporting.words import accepted_by, per_100, percent, ratio
 
-MOST_SUBGROUPS = 10
+MOST_SUBGROUPS, MOST_LETTERS = 10, 120  # of those that lose most; and in their names
 LABELS = {"model_better": "Proven", "undecided": "Not proven", "humans_better": "Shown to be worse"}
 HEADLINES = {
     "replace": "Let the model {} decide alone: it is proven to do better than today's decisions.",
@@ -108,7 +109,8 @@ class Advice:
             return Paragraph(label, why_not)
         text = f"Its rule: {policy.rule[0].lower()}{policy.rule[1:]} {policy.gain}"
         text += policy.yardstick if policy is self.lead else ""
-        if policy.name == "overlay" and self.recommendation.ground == "no_profit":
+        unpaid = self.recommendation.ground == "no_profit" and not policy.row["chosen"]
+        if policy.name == "overlay" and unpaid:
             text += self._fewer_failures_all_the_same()
         caution = f"Take care: {'; '.join(doubts)}." if doubts else ""
         return Paragraph(f"{label}: {TITLES[policy.name].lower()}", text, caution)
@@ -128,11 +130,17 @@ class Advice:
     def _subgroups(self) -> list[Paragraph]:
         groups = self.audit.groups
         groups = groups[groups["model"] == self.model].dropna(subset="acceptance_change")
+        shown = groups.sort_values("acceptance_change", kind="stable").head(MOST_SUBGROUPS)
+        shown = shown[shown["group"].map(len).cumsum().shift(fill_value=0) < MOST_LETTERS]
+        signed = shown["acceptance_change"].map(partial(per_100, signed=True))
         changes = [
-            f"{row.column} {row.group!r} {per_100(row.acceptance_change, signed=True)}"
-            for row in groups.sort_values("acceptance_change", kind="stable").itertuples()
+            f"{column} {', '.join(f'{name!r} {signed[row]}' for row, name in names.items())}"
+            for column, names in shown.groupby("column", sort=False)["group"]
         ]
-        text = f"Acceptance changes by these points: {some_of(changes, MOST_SUBGROUPS)}."
+        if others := len(groups) - len(shown):
+            changes.append(f"and {count(others, 'other')} in groups.csv")
+        what = "Acceptance" if (amount := self.audit.amount) is None else f"Accepted {amount!r}"
+        text = f"{what} changes by these points: {'; '.join(changes)}."
         return [Paragraph("Subgroups", text)] if changes else []
 
     def _trial(self) -> str:

@@ -26,16 +26,21 @@ SCREEN = 22  # lines; a command adds two
 def summary_text(audit: Audit) -> str:
     """The decision, and then as much as fits on one screen, the most pressing first."""
     first, *others = Advice.strongest_first(audit)
-    needed = [*first.decision, *(note for note in audit.notes if note.startswith("Left out"))]
+    rule, gain, *more = map(str, first.decision)
+    more += [note for note in audit.notes if note.startswith("Left out")]
     if others:
-        needed.append(f"The others: {some_of(_action(advice) for advice in others)}.")
+        more.append(f"The others: {some_of(_action(advice) for advice in others)}.")
+    warned = [f"WARNING. {warning}" for warning in warnings(audit, first.model)]
+    pressing = int((~failed_checks(audit, first.model)["check"].isin(ROUTINE)).sum())
     wanted = [
-        *(f"WARNING. {warning}" for warning in warnings(audit, first.model)),
-        *(f"Note. {note}" for note in audit.notes if note not in needed),
+        *more,
+        *warned[:pressing],
+        *(f"Note. {note}" for note in audit.notes if note not in more),
+        *warned[pressing:],
         *(first.rests_on, *first.alternatives, *first.next_step, usual_test(first)),
     ]
     return _one_screen(
-        f"Recommendation. {first.headline}", [*map(str, needed)], [str(w) for w in wanted if w]
+        f"Recommendation. {first.headline}", [rule, gain], [str(w) for w in wanted if w]
     )
 
 
@@ -123,7 +128,7 @@ def _action(advice: Advice) -> str:
 
 def _the_rest(lines: list[str]) -> list[str]:
     warned = re.findall(r"^WARNING\. ([^:]*)", "\n".join(lines), re.MULTILINE)
-    notes = sum(line.startswith("Note. ") for line in lines)
+    notes = sum(line.startswith(("Note. ", "Left out")) for line in lines)
     parts = [f"WARNINGS on {', '.join(warned).lower()}"] * bool(warned)
     parts += [count(notes, "more note")] * bool(notes)
     return [f"The report has {', and '.join(parts)}."] if parts else []

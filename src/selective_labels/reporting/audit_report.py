@@ -24,6 +24,7 @@ from selective_labels.reporting.policy_words import per_hundred
 
 MOST_MODELS_DRAWN = 6
 WORDS_OF_WARNING = 220  # for the warnings and notes in view; closed sections have the rest
+WORDS_IN_VIEW, WORDS_OF_FRAME = 800, 170  # the frame: headings, provenance and the checks' names
 
 
 def write_report(audit: Audit, folder: Path, template: str = "audit.html", **more: Any) -> None:
@@ -31,8 +32,8 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
     first, *others = recommendations = Advice.strongest_first(audit)
     drawn = [advice.model for advice in recommendations[:MOST_MODELS_DRAWN]]
     failed = answer.failed_checks(audit, first.model)
-    remarks = [*failed["message"], *audit.notes]
-    fits = np.cumsum([len(remark.split()) for remark in remarks]) <= WORDS_OF_WARNING
+    remarks = [*answer.warnings(audit, first.model), *audit.notes]
+    fits = np.cumsum([len(remark.split()) for remark in remarks]) <= _room_for_remarks(first)
     write_page(
         folder,
         template,
@@ -41,6 +42,7 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
         first=first,
         others=others,
         drawn=drawn,
+        doubted=[a.model for a in recommendations if not a.recommendation.estimates_hold],
         failed=failed,
         warnings_in_view=failed[fits[: len(failed)]],
         notes_in_view=list(compress(audit.notes, fits[len(failed) :])),
@@ -52,6 +54,13 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
         words=words,
         **more,
     )
+
+
+def _room_for_remarks(first: Advice) -> int:
+    said = [first.headline, *first.decision, first.rests_on, *first.alternatives, *first.next_step]
+    said += [answer.usual_test(first), words.options(first.audit._options)]
+    taken = WORDS_OF_FRAME + len(" ".join(map(str, said)).split())
+    return min(WORDS_OF_WARNING, WORDS_IN_VIEW - taken)
 
 
 def _figures(first: Advice, drawn: list[str]) -> dict[str, Figure]:

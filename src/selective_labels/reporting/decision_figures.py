@@ -52,7 +52,7 @@ def profit_figure(advice: Advice) -> Figure:
         axes.plot(chosen["cutoff"], height, "o", color=VERMILION, markersize=7, label=label)
     axes.axhline(0, color="black", linewidth=0.8)
     axes.set(
-        title="More profit than today, over the log",
+        title="More profit than today",
         xlabel=f"Cut-off of '{plain(advice.model, 40)}'",
     )
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: money(value)))

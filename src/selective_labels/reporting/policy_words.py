@@ -90,14 +90,25 @@ class PolicyWords:
                 f"score: {self._incumbent!r} has already had its pick."
             )
         if self.advice.by_profit:
-            text += " `earns` and `costs` must be net of your own costs, such as funding."
+            text += (
+                f" A success earns {self._sum('earns')} and a failure costs {self._sum('costs')}, "
+                "which must be net of your own costs, such as funding."
+            )
         return text
 
+    def _sum(self, option: str) -> str:
+        given, amount = self.audit._options[option], self.audit.amount
+        if isinstance(given, str):
+            return f"its {given!r}"
+        return f"{given:g}" if amount is None else f"{100 * given:g}% of its {amount!r}"
+
     def _profit(self) -> str:
-        row = self.row
+        row, profit = self.row, "the log's profit"
+        if judged := self.audit._judged_cases:
+            profit = f"the profit of the {judged:,} cases that can show today's rule"
         text = (
-            f"It accepts {row['acceptance_rate']:.1%}, against {self._todays_rate:.1%} today, and "
-            f"changes the log's profit by {self._change_in_profit(row)}."
+            f"It accepts {row['acceptance_rate']:.1%}{self._of_amount}, against "
+            f"{self._todays_rate:.1%} today, and changes {profit} by {self._change_in_profit(row)}."
         )
         if row["chosen"] and not row["credited"]:
             rivals = "by lot" + (f", or by {self._incumbent!r}," if self._incumbent else "")
@@ -138,9 +149,10 @@ class PolicyWords:
         return text
 
     def _overlay(self) -> str:
-        row = self.row
+        row, amount = self.row, self.audit.amount
+        them = "them" if amount is None else f"their {amount!r}"
         text = (
-            f"That removes {row['removed_share']:.0%} of them, with {self._failures} than if the "
+            f"That removes {row['removed_share']:.0%} of {them}, with {self._failures} than if the "
             f"cut-off of {self._incumbent!r} were tightened to remove as many."
         )
         by_luck = row["verdict"] != "model_better" and row["fewer_failures_low"] > 0
@@ -196,6 +208,10 @@ class PolicyWords:
     @property
     def _incumbent(self) -> str | None:
         return self.audit._options.get("incumbent")
+
+    @property
+    def _of_amount(self) -> str:
+        return "" if self.audit.amount is None else f" of {self.audit.amount!r}"
 
     @property
     def _per(self) -> str:

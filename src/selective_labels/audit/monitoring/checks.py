@@ -20,6 +20,7 @@ UNSTABLE = 0.1  # the usual limit of the stability index
 
 
 class GainsByTime(NamedTuple):
+    policy: str
     latest: Gain
     rest: Gain
 
@@ -98,9 +99,13 @@ def stability(record: Record, gains: GainsByTime | None, confidence: float) -> C
     )
     shifted = index > UNSTABLE and chdtrc(max(len(counts) - 1, 1), index / scale) < LEVEL
     found = f"Against the first periods, its stability index {record.span(late)} is {index:.2f}."
-    if faded := gains is not None and _differ(gains, confidence):
-        latest, rest = (f"{50 * (g.low + g.high):.2g}" for g in gains or ())
-        found += f" The policy saves about {latest} failures per 100 since then, and {rest} before."
+    faded = False
+    if gains and (faded := _differ([gains.latest, gains.rest], confidence)):
+        latest, rest = (f"{100 * g.low:.2f} to {100 * g.high:.2f}" for g in gains[1:])
+        found += (
+            f" The policy {gains.policy!r} saves {latest} failures per 100 since then, and {rest} "
+            "before."
+        )
     return judged(
         "stability",
         not (shifted or faded),
@@ -111,7 +116,7 @@ def stability(record: Record, gains: GainsByTime | None, confidence: float) -> C
     )
 
 
-def _differ(gains: GainsByTime, confidence: float) -> bool:
+def _differ(gains: list[Gain], confidence: float) -> bool:
     latest, rest = ((gain.low + gain.high) / 2 for gain in gains)
     error = np.hypot(*(gain.high - gain.low for gain in gains)) / 2 / ndtri((1 + confidence) / 2)
     gap = abs(latest - rest)

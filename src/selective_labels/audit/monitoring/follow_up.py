@@ -47,7 +47,8 @@ class FollowUp:
         if not self.record.latest or self.offer.policy is None:
             return None
         late = self.record.latest[0][self._period]
-        return GainsByTime(self._gain(np.flatnonzero(late)), self._gain(np.flatnonzero(~late)))
+        gains = (self._gain(np.flatnonzero(cases)) for cases in (late, ~late))
+        return GainsByTime(self.offer.name, *gains)
 
     def _gain(self, positions: np.ndarray) -> Gain:
         members, policy = self._cases.take(positions), self.offer.policy
