@@ -7,6 +7,7 @@ import pandas as pd
 
 from selective_labels.api.claim_files import add_claims
 from selective_labels.api.offset_results import RESULTS, write_for_use
+from selective_labels.api.origins import file_origin
 from selective_labels.offsets.assessment import Assessment
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.reporting.offset_report import summary_text, write_report
@@ -28,15 +29,16 @@ def fit_file(
     RESULTS.check(out, keep=inputs)
     progress(f"Reading {Path(path).name}")
     table, tables = _read(path, options)
+    origins = {"Data": [file_origin(Path(file)) for file in inputs]}
     assessment = Assessment.of(table, options, progress)
     progress("Writing the report")
     with RESULTS.replacing(out, keep=inputs) as scratch:
-        assessment.saved.write(scratch / "model.json")
+        assessment.saved.write(model := scratch / "model.json")
         for name, result in (assessment.tables | tables).items():
             digits = None if name in FULL_PRECISION else 10
             write_table(result, scratch / f"{name}.csv", digits)
         write_for_use(assessment.saved, scratch)
-        write_report(assessment, scratch)
+        write_report(assessment, scratch, origins | {"Saved model": [file_origin(model)]})
     return summary_text(assessment)
 
 

@@ -1,6 +1,7 @@
 """The `selective-labels` command: arguments and messages only."""
 
 from selective_labels.cli import offsets
+from selective_labels.cli.check import check
 from selective_labels.cli.common import Commands
 from selective_labels.cli.evaluate import evaluate
 from selective_labels.cli.log_flags import LogCommand
@@ -17,4 +18,5 @@ app.command(cls=LogCommand)(evaluate)
 app.command(cls=LogCommand)(train)
 app.command()(simulate)
 app.command()(reproduce)
+offsets.app.command()(check)
 app.add_typer(offsets.app, name="offsets")

@@ -1,7 +1,7 @@
 """Fit a model to a whole table, and measure it on rows that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,10 +12,12 @@ from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.comparison import Standings, refuse_outcomes
 from selective_labels.offsets.diagnostics import explanations
 from selective_labels.offsets.diagnostics.combined import combined_relativities
+from selective_labels.offsets.diagnostics.factors import factor_tables
 from selective_labels.offsets.diagnostics.intervals import has_too_few_claims
 from selective_labels.offsets.diagnostics.measures import Diagnostics, summary_of
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.diagnostics.offset_coefficients import offset_coefficients
+from selective_labels.offsets.experience import actual_expected, by_part, doubts_of, imposed_groupings, left_out, views
 from selective_labels.offsets.file_models import fit_as_asked, fit_rival
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.holdout import Holdout
@@ -39,6 +41,8 @@ class Assessment:
     too_few_claims: bool  # among them, for D² or Gini
     diagnostics: Diagnostics
     tables: Tables
+    options: FileOptions
+    rows_read: int
 
     @classmethod
     def of(cls, table: Table, given: FileOptions, progress: Progress) -> Self:
@@ -65,31 +69,74 @@ class Assessment:
         progress("Explaining the model")
         first, counts = saved.parts[0], backtest.alone(0)
         test = offset_coefficients(first.model, first.options, counts.data, counts.margin)
-        found = {
-            name: Diagnostics.of(
-                t.layout, first.options, t.data, t.margin, test, holdout.groups, t.folds()
-            )
-            for name, t in samples.items()
-        }
-        sample = "holdout" if "holdout" in found else "training"
-        diagnostics, too_few = (
-            found[sample],
-            has_too_few_claims(backtest.family, samples[sample].data),
+        shown = samples[sample := "holdout" if "holdout" in samples else "training"]
+        diagnostics = Diagnostics.of(
+            shown.layout, first.options, shown.data, shown.margin, test, holdout.groups, shown.folds()
         )
-        tables["metrics"] = pd.DataFrame([{"sample": k, **d.summary} for k, d in found.items()])
+        too_few = has_too_few_claims(shown.family, shown.data)
+        summaries = {
+            name: diagnostics.summary if name == sample else pd.Series(_summary(each, holdout))
+            for name, each in samples.items()
+        }
+        tables["metrics"] = pd.DataFrame([{"sample": k, **v} for k, v in summaries.items()])
         tables |= {name: value for name, value in vars(diagnostics).items() if name != "summary"}
         if isinstance(saved, SavedPremium):
             tables |= _premium_tables(saved, samples, holdout, table)
         else:
             tables |= _explanations(saved, backtest.data, table.notes)
+        tables |= _sign_off_tables(table, given, backtest, shown)
         if not saved.why_no_tariff():
             tables["tariff"] = saved.tariff()
         saved = saved.model_copy(update={"notes": list(dict.fromkeys(table.notes))})
-        return cls(saved, str(given.target), held_out, sample, too_few, diagnostics, tables)
+        target = str(given.target)
+        return cls(saved, target, held_out, sample, too_few, diagnostics, tables, given, len(table))
 
     @property
     def has_exposure(self) -> bool:
         return self.saved.parts[0].options.exposure is not None
+
+
+def _summary(sample: Backtest, holdout: Holdout) -> dict[str, float]:
+    return summary_of(sample.family, sample.data, sample.margin, holdout.groups, sample.folds())
+
+
+def _sign_off_tables(table: Table, given: FileOptions, whole: Backtest, shown: Backtest) -> Tables:
+    """Actual against expected on the `shown` rows, each part's factors, and the rows left out."""
+    # Only a severity can meet values, among all the policies, that it has not been fitted on.
+    experience = {
+        name: actual_expected(table, view, {}, doubts_of(table, view) if view.parts[1:] else ())
+        for name, view in views(shown).items()
+    }
+    tables = {"actual_expected": by_part(experience)}
+    factors = {name: _factors(table, v) for name, v in views(whole).items() if not v.parts[1:]}
+    for kind in ("factors", "drop_tests"):
+        if found := {name: each[kind] for name, each in factors.items() if kind in each}:
+            tables[kind] = by_part(found)
+    unused = np.ones(len(table), bool)
+    unused[whole.data.row] = False
+    if unused.any():
+        weight = np.ones(len(table)) if given.weight is None else table.numbers(given.weight)
+        tables["left_out"] = left_out(table, {"zero weight": weight == 0, "zero exposure": unused})
+    return tables
+
+
+def _factors(table: Table, fitted: Backtest) -> Tables:
+    """A GLM's terms, and then any fixed factors, which belong to no stage and have no limits."""
+    saved, data = fitted.parts[0].saved, fitted.data
+    tables, options = factor_tables(saved.model, saved.options, data), saved.options
+    groupings = imposed_groupings(replace(table, notes=[]), options, data.row)
+    for listed, (_, column, cells) in zip(options.fixed.values(), groupings, strict=False):
+        rows = {
+            "stage": 0,
+            "feature": column,
+            "level": list(listed),
+            "base": False,
+            "exposure": np.bincount(cells.codes, data.exposure * data.weight, len(listed)),
+            "relativity": list(listed.values()),
+            **dict.fromkeys(["ci_low", "ci_high"], np.nan),
+        }
+        tables["factors"] = pd.concat([tables.get("factors"), pd.DataFrame(rows)], ignore_index=True)
+    return tables
 
 
 def _fit_rivals(table: Table, given: FileOptions, progress: Progress) -> dict[str, Backtest]:
@@ -179,9 +226,7 @@ def _premium_tables(
     for place, name in enumerate(PARTS):
         alone = {sample: backtest.alone(place) for sample, backtest in samples.items()}
         metrics = [
-            {"sample": sample, **summary_of(t.family, t.data, t.margin, holdout.groups, t.folds())}
-            for sample, t in alone.items()
-            if len(t.data)
+            {"sample": sample, **_summary(t, holdout)} for sample, t in alone.items() if len(t.data)
         ]
         found = _explanations(saved.parts[place], alone["training"].data, notes=[])
         by_part[name] = {f"part_{k}" if k == "relativities" else k: v for k, v in found.items()}

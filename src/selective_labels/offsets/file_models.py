@@ -34,7 +34,7 @@ def fit_as_asked(table: Table, given: FileOptions) -> FileModel:
 
 def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> FileModel:
     if first.claims is not None and rival.claims is None:  # it must see the same amounts
-        amounts = target_beside(table, _amounts(table, first))
+        amounts = target_beside(table, read_amounts(table, first))
         completed = Claims.read(table, first.claims, amounts).completed.to_numpy()
         name = str(table.column(first.target).name)
         table = replace(table, frame=table.frame.assign(**{name: completed}))
@@ -55,7 +55,7 @@ def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fil
 
 
 def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) -> FileModel:
-    y = _amounts(table, given)
+    y = read_amounts(table, given)
     often, dear = given.for_frequency().for_model(), given.for_severity().for_model()
     parts: list[Any] = [estimator_of(options, family=None) for options in (often, dear)]
     premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
@@ -65,7 +65,7 @@ def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) ->
     )
 
 
-def _amounts(table: Table, given: FileOptions) -> pd.Series:
+def read_amounts(table: Table, given: FileOptions) -> pd.Series:
     y = pd.Series(table.numbers(given.target, allow_missing=True), name=given.target)
     if given.missing_amounts is None:
         return y

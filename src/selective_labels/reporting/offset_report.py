@@ -6,6 +6,9 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.offsets.assessment import Assessment
+from selective_labels.reporting.offset_experience import misses
+from selective_labels.reporting.offset_factors import factors_by_part
+from selective_labels.reporting.offset_specification import Origins, data_facts, part_specifications
 from selective_labels.reporting.words import bullet, number
 
 MOST_ROWS_SHOWN = 200
@@ -31,7 +34,7 @@ def findings(assessment: Assessment) -> list[str]:
     lines = [
         f"Measured on {assessment.held_out}. The saved model was fitted to all rows.",
         f"Mean deviance is {number(found['mean_deviance'])}. "
-        + (TOO_FEW_CLAIMS if assessment.too_few_claims else _accuracy(found)),
+        + (TOO_FEW_CLAIMS if assessment.too_few_claims else accuracy(found)),
         f"Predictions total {expected}, against an actual {actual}.",
     ]
     if "part_metrics" in tables:
@@ -42,7 +45,7 @@ def findings(assessment: Assessment) -> list[str]:
     return lines
 
 
-def _accuracy(found: pd.Series) -> str:
+def accuracy(found: pd.Series) -> str:
     if pd.isna(found["d2"]):
         return NOTHING_TO_EXPLAIN
     gini = f" Gini, ranked on the rate, is {found['gini']:.3f}{_interval(found, 'gini', '.3f')}."
@@ -115,24 +118,37 @@ def cautions(assessment: Assessment) -> list[str]:
     return found
 
 
-def write_report(assessment: Assessment, folder: Path) -> None:
+def write_report(assessment: Assessment, folder: Path, origins: Origins) -> None:
     from selective_labels.reporting import offset_figures
     from selective_labels.reporting.page import write_page
+    from selective_labels.reporting.style import save_figure
 
     figures = {"accuracy": offset_figures.accuracy_figure(assessment)}
     if "double_lift" in assessment.tables:
         figures["double_lift"] = offset_figures.double_lift_figure(assessment.tables["double_lift"])
     if len(assessment.tables["feature_impact"]):
-        figures["features"] = offset_figures.features_figure(assessment)
+        features = offset_figures.features_figure(assessment)
+        if all(part.model.is_one_glm for part in assessment.saved.parts):  # its charts say more
+            save_figure(features, [folder / "features.png", folder / "features.pdf"])
+        else:
+            figures["features"] = features
+    tables, saved = assessment.tables, assessment.saved
+    facts = data_facts(origins, assessment.options, assessment.rows_read, tables.get("left_out"))
+    adds = saved.parts[0].model.family.link == "identity"
     write_page(
         folder,
         "offsets.html",
         figures,
         assessment=assessment,
-        tables=assessment.tables,
+        tables=tables,
+        facts=facts | {"Measured on": [assessment.held_out]},
+        specifications=part_specifications(saved),
+        factors=factors_by_part(assessment),
+        misses=misses(tables["actual_expected"], adds),
+        adds=adds,
         findings=findings(assessment),
         cautions=cautions(assessment),
-        no_tariff=assessment.saved.why_no_tariff(),
+        no_tariff=saved.why_no_tariff(),
         limits=limits,
         number=number,
         most_rows=MOST_ROWS_SHOWN,

@@ -13,13 +13,16 @@ from selective_labels.offsets.diagnostics.intervals import (
     null_margin,
     with_limits,
 )
+from selective_labels.offsets.diagnostics.totals import (
+    bands,
+    feature_cells,
+    rows_by_fold,
+    totals,
+)
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
-from selective_labels.terms.features import MISSING_LEVEL, Feature
-
-BANDS = 10
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,14 @@ class Diagnostics:
         """`margin` leaves the offset out. `groups` has a code for each row of the user's table."""
         family, fold = layout.family, None if folds is None else folds.of_row
         expected, rate = family.mean(margin + data.offset), family.mean(margin + data.imposed)
-        rows = _amounts(data, expected=expected)
         fixed = data.offset if options.exposure is None else data.exposure
         by_feature = {
-            feature.name: _totals(rows, _levels(feature, values))
+            feature.name: totals(data, feature_cells(feature, values), expected=expected)
             for feature, values in zip(layout.features, data.x.T, strict=True)
         }
         return cls(
             pd.Series(summary_of(family, data, margin, groups, folds)),
-            _totals(rows, _bands(fixed)),
+            totals(data, bands(fixed), expected=expected),
             pd.concat(by_feature, names=["feature"]).reset_index(0)
             if by_feature
             else pd.DataFrame(),
@@ -93,8 +95,7 @@ def band_totals(
     data: Observations, by: np.ndarray, fold: np.ndarray | None, **predictions: np.ndarray
 ) -> pd.DataFrame:
     """In bands of `by` that have equal exposure. Each fold's rows are banded among themselves."""
-    rows = _amounts(data, **predictions)
-    return _totals(rows, _bands(by, rows["exposure"].to_numpy(), fold))
+    return totals(data, bands(by, data.exposure * data.weight, fold), **predictions)
 
 
 def deviance(family: Family, data: Observations, margin: np.ndarray | float) -> float:
@@ -112,60 +113,6 @@ def explained(deviance: float, null_deviance: float) -> float:
     return 1 - deviance / null_deviance if null_deviance > 1e-50 else np.nan
 
 
-def _amounts(data: Observations, **predictions: np.ndarray) -> pd.DataFrame:
-    amounts = {"exposure": data.exposure, "actual": data.y, **predictions}
-    rows = pd.DataFrame(amounts).mul(data.weight, axis="index")
-    rows.insert(0, "rows", 1)
-    return rows
-
-
-def _rows_by_fold(fold: np.ndarray | None) -> list[np.ndarray | slice]:
-    return [slice(None)] if fold is None else [fold == k for k in np.unique(fold)]
-
-
-def _bands(
-    values: np.ndarray, weight: np.ndarray | None = None, fold: np.ndarray | None = None
-) -> pd.Categorical:
-    """About `BANDS` equally heavy ranges, named by their ends. Equal values stay together."""
-    weight = np.ones(len(values)) if weight is None else weight
-    folds, band = _rows_by_fold(fold), np.empty(len(values), int)
-    ranks = [np.unique(values[rows], return_inverse=True)[1] for rows in folds]
-    distinct = {rank.max(initial=0) + 1 for rank in ranks}
-    one_each = len(distinct) == 1 and max(distinct) <= BANDS
-    for rows, rank in zip(folds, ranks, strict=True):
-        share = np.bincount(rank, weight[rows]) / weight[rows].sum()
-        band[rows] = rank if one_each else np.floor(BANDS * (np.cumsum(share) - share / 2))[rank]
-    found = pd.Series(values).groupby(band).agg(["min", "max"])
-    # Two folds may put one value in neighbouring bands, which then become one.
-    merged, ends = pd.MultiIndex.from_frame(found).factorize()
-    for digits in range(3, 18):
-        names = [" to ".join(dict.fromkeys(_short(v, digits) for v in pair)) for pair in ends]
-        if len(set(names)) == len(names):
-            break
-    return pd.Categorical.from_codes(merged[found.index.get_indexer(band)], names)
-
-
-def _short(value: float, digits: int) -> str:
-    return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
-
-
-def _levels(feature: Feature, values: np.ndarray) -> pd.Categorical:
-    if feature.levels:
-        return pd.Categorical.from_codes(values.astype(int), feature.levels)
-    known = ~np.isnan(values)
-    bands = _bands(values[known])
-    codes = np.full(len(values), len(bands.categories))
-    codes[known] = bands.codes
-    return pd.Categorical.from_codes(codes, [*bands.categories, MISSING_LEVEL])
-
-
-def _totals(rows: pd.DataFrame, bands: pd.Categorical) -> pd.DataFrame:
-    table = rows.groupby(bands, observed=True).sum().rename_axis("band").reset_index()
-    return table.astype({"band": str}).assign(
-        actual_to_expected=table["actual"] / table["expected"]
-    )
-
-
 def _lorenz(
     family: Family, data: Observations, rate: np.ndarray, fold: np.ndarray | None
 ) -> pd.DataFrame:
@@ -174,7 +121,7 @@ def _lorenz(
     if data.y.min() < 0 or data.y.max() == 0 or has_too_few_claims(family, data):
         return pd.DataFrame(columns=columns)
     grid, total = np.arange(101) / 100, np.zeros(101)
-    for rows in _rows_by_fold(fold):
+    for rows in rows_by_fold(fold):
         _, rank = np.unique(rate[rows], return_inverse=True)
         exposure, actual = (
             np.append(0, np.cumsum(np.bincount(rank, (data.weight * v)[rows])))

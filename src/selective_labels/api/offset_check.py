@@ -1,0 +1,78 @@
+"""`offsets check`: from a saved model and a file to a report."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from selective_labels.api.claim_files import add_claims
+from selective_labels.api.origins import file_origin
+from selective_labels.errors import InputError
+from selective_labels.folders import Results
+from selective_labels.offsets.checking import Check, Estimator
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.loading import load
+from selective_labels.offsets.premium import FrequencySeverity
+from selective_labels.reporting.offset_check_report import summary_text, write_report
+from selective_labels.settings import as_list
+from selective_labels.tables.reading import read_table
+from selective_labels.tables.table import Table
+from selective_labels.tables.writing import write_table
+
+RESULTS = Results(
+    "offsets check",
+    always=["actual_expected.csv", "metrics.csv", "left_out.csv", "report.html"],
+    sometimes=["edits.csv", "unmatched_claims.csv"],
+)
+FOR_A_PREMIUM = ("claims_file", "policy_id", "missing_amounts")
+
+
+def check_file(
+    model_path: Path,
+    path: Path,
+    given: dict[str, Any],
+    by: list[str],
+    out: Path,
+    progress: Callable[[str], None] = lambda step: None,
+) -> str:
+    """Write the tables and report.html. `given` has `FileOptions`. Returns a summary in words."""
+    model = load(model_path)
+    model_file = model_path / "model.json" if model_path.is_dir() else model_path
+    options = _options(model, given)
+    files = [path, *map(Path, options.files)]
+    RESULTS.check(out, keep=[model_file, *files])
+    progress(f"Reading {path.name}")
+    table = _read(path, model, options, by)
+    origins = {"Model": [file_origin(model_file)], "Data": [file_origin(file) for file in files]}
+    tables = {}
+    if options.claims_file is not None and len(unmatched := add_claims(table, options)):
+        tables["unmatched_claims"] = unmatched
+    progress("Comparing actual with expected")
+    check = Check.of(model, table, options, by)
+    with RESULTS.replacing(out, keep=[model_file, *files]) as scratch:
+        for name, result in (check.tables | tables).items():
+            write_table(result, scratch / f"{name}.csv")
+        write_report(check, scratch, origins)
+    return summary_text(check)
+
+
+def _options(model: Estimator, given: dict[str, Any]) -> FileOptions:
+    if isinstance(model, FrequencySeverity):
+        if stray := [name for name in ("family", "power", "event") if name in given]:
+            raise InputError(f"A premium has its own families, so it takes no `{stray[0]}`.")
+        return FileOptions.checked(given | {"claims": model.claims})
+    if stray := [name for name in FOR_A_PREMIUM if name in given]:
+        raise InputError(f"`{stray[0]}` is for a model of frequency times severity. This is none.")
+    return FileOptions.checked(given)
+
+
+def _read(path: Path, model: Estimator, options: FileOptions, by: list[str]) -> Table:
+    levels, numbers = model._saved.columns_read(with_offset=True, per_exposure=False)
+    target = options.target if options.claims_file is None else options.policy_id
+    needed = [target, *levels, *numbers, *by, *options.categorical, *as_list(options.weight)]
+    return read_table(
+        path,
+        list(dict.fromkeys(map(str, needed))),
+        every_column=options.claims is not None,  # a premium can do without its count
+        encoding=options.encoding,
+        decimal=options.decimal,
+    )

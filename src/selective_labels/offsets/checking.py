@@ -1,0 +1,193 @@
+"""Measure a saved model on any rows. Nothing is fitted."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError, count
+from selective_labels.offsets.amounts import Claims
+from selective_labels.offsets.arguments import target_beside
+from selective_labels.offsets.backtests import Backtest, Part
+from selective_labels.offsets.diagnostics.measures import summary_of
+from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor
+from selective_labels.offsets.experience import (
+    actual_expected,
+    by_part,
+    doubts_of,
+    left_out,
+    views,
+)
+from selective_labels.offsets.families import Family, suggested_family
+from selective_labels.offsets.file_models import read_amounts
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.observations import check_target, read_weights
+from selective_labels.offsets.premium import FrequencySeverity
+from selective_labels.offsets.preparation import read_data
+from selective_labels.offsets.roles import name_in
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import MISSING, answer, folded
+from selective_labels.terms.caps import clipped, clipped_with_note
+
+Estimator = OffsetRegressor | OffsetClassifier | FrequencySeverity
+
+
+@dataclass(frozen=True)
+class Check:
+    saved: SavedModel | SavedPremium
+    options: FileOptions
+    family: Family  # whose variance the limits assume
+    rows_read: int
+    tables: dict[str, pd.DataFrame]
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        model: Estimator,
+        table: Table,
+        given: FileOptions,
+        by: list[str],
+        unedited: SavedModel | None = None,
+    ) -> Self:
+        """`given` names the target and weight. A tariff comes with its `unedited` self."""
+        saved = model._saved
+        weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
+        if isinstance(saved, SavedPremium):
+            y, family = read_amounts(table, given).to_numpy(), Family.named("tweedie")
+        else:
+            y, family = _target(table, saved, given, is_tariff=unedited is not None)
+        reasons = {
+            "zero weight": weight == 0,
+            "zero exposure": _has_no_exposure(table, saved.parts[0]),
+            "no target": np.isnan(y) & isinstance(saved, SavedModel),
+        }
+        rows, kept = _without(table, reasons, y, given)
+        whole, shown = _backtests(model, rows, y[kept], weight[kept], family, given)
+        asked = {name_in(rows, name): False for name in by}
+        asked |= {name_in(rows, name): True for name in given.categorical}
+        others = {}
+        if unedited is not None:
+            before = unedited.predict(replace(rows, notes=[]), with_offset=True)
+            others = {} if np.allclose(before, whole.mean, 1e-12, 0) else {"before_edit": before}
+        experience, metrics = {}, {}
+        for name, view in shown.items():
+            experience[name] = actual_expected(rows, view, asked, doubts_of(rows, view), **others)
+            summary = summary_of(view.family, view.data, view.margin, None, None)
+            metrics[name] = pd.DataFrame([summary])
+        tables = {
+            "actual_expected": by_part(experience),
+            "metrics": by_part(metrics),
+            "left_out": left_out(table, reasons),
+        }
+        return cls(saved, given, family, len(table), tables, list(dict.fromkeys(table.notes)))
+
+
+def _target(
+    table: Table, saved: SavedModel, given: FileOptions, is_tariff: bool
+) -> tuple[np.ndarray, Family]:
+    """With NaN for a gap. A tariff records only its link, so the target suggests its family."""
+    family, name = saved.model.family, given.target
+    if given.named_family not in (None, family.name) or given.power:
+        family = Family.named(given.named_family, given.power)
+        if family.link != (link := saved.model.family.link) or family.name == "binary":
+            raise InputError(f"`family` can't be {family.name} under the model's {link} link.")
+    if family.name == "binary":
+        return _events(table, saved, given), family
+    if given.event is not None:
+        raise InputError(f"`event` is for a classifier, but this model is {family}.")
+    y = table.quantities(name, allow_missing=True)
+    if is_tariff and not given.named_family and family.link == "log" and not np.isnan(y).all():
+        chosen, reason = suggested_family(y[~np.isnan(y)], has_exposure=True)
+        family = Family.named(chosen)
+        table.notes.append(
+            f"A tariff records no family, so the limits are those of {chosen}, because {reason}. "
+            "For another, give `family`."
+        )
+    check_target(table, name, y, family)
+    return y, family
+
+
+def _events(table: Table, saved: SavedModel, given: FileOptions) -> np.ndarray:
+    name, event = given.target, given.event
+    if event is None and saved.classes is not None and answer(saved.classes[1]) != "1":
+        # Unlike an event that the user names, the model's own need not occur in these rows.
+        values = table.names(name, allow_missing=True)
+        places = {answer(label): place for place, label in enumerate(saved.classes)}
+        found = [places.get(answer(v), np.nan if folded(v) in MISSING else -1) for v in values.categories]
+        y = np.array([*found, np.nan])[values.codes]
+        if (y < 0).any():
+            first, second = saved.classes
+            problem = f"is neither of the model's classes, {first!r} and {second!r}."
+            table.refuse(name, y < 0, f"{problem} Name the value that means {second!r} with `event`.")
+        return y
+    happened, missing = table.answers(name, event, "event")
+    return np.where(missing, np.nan, happened)
+
+
+def _has_no_exposure(table: Table, saved: SavedModel) -> np.ndarray:
+    if (name := saved.options.exposure) is None:
+        return np.zeros(len(table), bool)
+    return clipped(table.numbers(name), saved.options.cap_of(name)) == 0
+
+
+def _without(
+    table: Table, reasons: dict[str, np.ndarray], y: np.ndarray, given: FileOptions
+) -> tuple[Table, np.ndarray]:
+    """The rows that no reason marks. They share the table's notes, which count the others."""
+    kept = np.ones(len(table), bool)
+    for reason, marked in reasons.items():
+        if (rows := marked & kept).any():
+            lost = np.nansum(y[rows])
+            holding = f", with a total {given.target!r} of {lost:,.7g}" if lost else ""
+            bias = " If those differ from the rest, as rejected cases do, so may the results."
+            table.notes.append(
+                f"Left out {count(int(rows.sum()), 'row')} with {reason}{holding} (the first is "
+                f"row {table.frame.index[np.argmax(rows)]}).{bias * (reason == 'no target')}"
+            )
+        kept &= ~marked
+    if not kept.any():
+        raise InputError(f"No row is left to check. {' '.join(table.notes)}")
+    return (table if kept.all() else replace(table, frame=table.frame[kept])), kept
+
+
+def _backtests(
+    model: Estimator,
+    table: Table,
+    y: np.ndarray,
+    weight: np.ndarray,
+    family: Family,
+    given: FileOptions,
+) -> tuple[Backtest, dict[str, Backtest]]:
+    """The whole model on these rows, and those of its `views` that they can measure."""
+    model._saved.predict(table, with_offset=True)  # notes doubts and caps, and refuses an overflow
+    if not isinstance(model, FrequencySeverity):
+        saved = model._saved
+        data = read_data(table, y, weight, saved.model, saved.options)
+        layout = saved.model.model_copy(update={"family": family})
+        backtest = Backtest(layout, data, [Part.of(saved, data, data)])
+        return backtest, views(backtest)
+    amounts = pd.Series(y, table.frame.index, name=given.target)
+    counted = folded(model.claims) in map(folded, table.frame.columns)
+    rows = table if counted else _with_one_claim_each(table, model.claims, amounts)
+    claims = Claims.read(rows, model.claims, target_beside(rows, amounts))
+    table.notes += claims.notes() + claims.cap_notes(model._saved.severity.model.target_cap)
+    cap = model._saved.frequency.model.target_cap
+    clipped_with_note(claims.counted.to_numpy(), cap, "The number of claims", table.notes)
+    backtest = model._backtest(rows, amounts, weight)
+    return backtest, views(backtest) if counted else {"premium": backtest}
+
+
+def _with_one_claim_each(table: Table, claims: Column, amounts: pd.Series) -> Table:
+    if (unknown := amounts.isna().to_numpy()).any():
+        remedy = f'Add the column {claims!r} or, if it cost nothing, give `missing_amounts="zero"`.'
+        table.refuse(amounts.name, unknown, f"could mean no claim, or one still open. {remedy}")
+    table.notes.append(
+        f"There is no column {claims!r}, so frequency and severity can't be checked apart. Any cap "
+        "on a claim was applied to each row's whole amount."
+    )
+    return replace(table, frame=table.frame.assign(**{str(claims): (amounts > 0).astype(int)}))

@@ -1,0 +1,79 @@
+"""A saved model against what happened, for the terminal and the report."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from selective_labels.offsets.checking import Check
+from selective_labels.reporting.offset_experience import (
+    along_each_column,
+    comparison,
+    misses,
+    parts_of,
+)
+from selective_labels.reporting.offset_report import MOST_ROWS_SHOWN, accuracy, limits
+from selective_labels.reporting.offset_specification import Origins, data_facts, part_specifications
+from selective_labels.reporting.words import block, number
+
+NOTABLE_DISPERSION = 1.2
+
+
+def summary_text(check: Check) -> str:
+    notes = [f"Note. {note}" for note in check.notes]
+    return block(headline(check), [*findings(check), *notes])
+
+
+def headline(check: Check) -> str:
+    overall = next(_overall(check).itertuples())
+    return f"Actual {check.options.target!r} totals {comparison(overall, _adds(check))}."
+
+
+def findings(check: Check) -> list[str]:
+    whole, *parts = _overall(check).itertuples()
+    lines = [f"{str(row.part).capitalize()}: {comparison(row, adds=False)}." for row in parts]
+    if "before_edit" in check.tables["actual_expected"]:
+        change = whole.expected / whole.before_edit - 1
+        lines.append(
+            f"The edits in 'selected' take the expected total from {number(whole.before_edit)} to "
+            f"{number(whole.expected)} ({change:+z.1%})."
+        )
+    lines += misses(check.tables["actual_expected"], _adds(check))
+    if pd.notna((metrics := check.tables["metrics"].iloc[0])["d2"]):
+        lines.append(accuracy(metrics))
+    if check.family.name == "poisson" and whole.dispersion > NOTABLE_DISPERSION:
+        lines.append(
+            f"Rows vary {number(round(whole.dispersion, 1))} times as much as Poisson counts "
+            "would, and the limits allow for that."
+        )
+    return lines
+
+
+def _overall(check: Check) -> pd.DataFrame:
+    return check.tables["actual_expected"].query("role == 'overall'")
+
+
+def _adds(check: Check) -> bool:
+    return check.family.link == "identity"
+
+
+def write_report(check: Check, folder: Path, origins: Origins) -> None:
+    from selective_labels.reporting.page import write_page
+
+    tables, adds = check.tables, _adds(check)
+    parts = parts_of(tables["actual_expected"])
+    write_page(
+        folder,
+        "offsets/check.html",
+        {},
+        check=check,
+        tables=tables,
+        headline=headline(check),
+        findings=findings(check),
+        facts=data_facts(origins, check.options, check.rows_read, tables["left_out"]),
+        specifications=part_specifications(check.saved),
+        experience={name: along_each_column(rows, adds) for name, rows in parts.items()},
+        adds=adds,
+        limits=limits,
+        number=number,
+        most_rows=MOST_ROWS_SHOWN,
+    )

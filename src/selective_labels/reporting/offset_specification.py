@@ -1,0 +1,133 @@
+"""What a model is and what it was given, in full, for the person who signs for it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from selective_labels.errors import count
+from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.plans import plans
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
+from selective_labels.reporting.words import some_of
+from selective_labels.tables.text import folded, spelled
+from selective_labels.terms.caps import Cap
+from selective_labels.terms.categories import Band
+from selective_labels.terms.design import Design
+from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.numbers import Log, Rank, Spline
+
+Origins = Mapping[str, list[str]]  # for each heading, files with their hashes
+MOST_NAMED = 30
+
+
+class Term(NamedTuple):
+    column: str
+    enters_as: str
+    cap: str = ""
+    base: str = ""
+
+
+class PartSpecification(NamedTuple):
+    name: str  # empty, unless it is a premium's
+    facts: dict[str, list[str]]
+    terms: list[Term]
+
+
+def data_facts(
+    origins: Origins, given: FileOptions, rows_read: int, left_out: pd.DataFrame | None
+) -> dict[str, list[str]]:
+    reasons = {} if left_out is None else left_out["reason"].value_counts(sort=False).to_dict()
+    lost = " and ".join(f"{rows:,} with {reason}" for reason, rows in reasons.items())
+    rows = f"{rows_read:,} read and {rows_read - sum(reasons.values()):,} used."
+    rows += f" Left out: {lost}, as left_out.csv lists." if lost else " None was left out."
+    target = f"{given.target!r}"
+    target += f", where the event is {given.event!r}" * (given.event is not None)
+    target += f", with the claims counted in {given.claims!r}" * (given.claims is not None)
+    target += f". Claims with no amount count as {given.missing_amounts}" * bool(given.missing_amounts)
+    return {
+        **origins,
+        "Software": [f"selective-labels {version('selective-labels')}"],
+        "Rows": [rows],
+        "Target": [target],
+        "Weights": ["None" if given.weight is None else repr(given.weight)],
+    }
+
+
+def part_specifications(saved: SavedModel | SavedPremium) -> list[PartSpecification]:
+    names = PARTS if isinstance(saved, SavedPremium) else [""]
+    return [
+        PartSpecification(name, _model_facts(part), terms(part))
+        for name, part in zip(names, saved.parts, strict=True)
+    ]
+
+
+def _model_facts(saved: SavedModel) -> dict[str, list[str]]:
+    model, options = saved.model, saved.options
+    family = f"{model.family}{', weighted by exposure' * options.weight_by_exposure}"
+    family += f", for the chance of {saved.classes[1]!r}" if saved.classes else ""
+    learners = []
+    for stage, plan in zip(model.describe_stages(options), plans(model, options), strict=True):
+        settings = ", ".join(f"{name} = {value}" for name, value in plan.params.items())
+        learners.append(f"{stage}, with {settings}" if settings else stage)
+    return {
+        "Family": [family],
+        "Learner": ["; then ".join(learners) + f"; seed {options.seed}" * (not model.is_one_glm)],
+        "Cap on the target": [_cap(model.target_cap) or "None"],
+        "Offsets": [some_of(map(repr, options.fixed_columns), MOST_NAMED) or "None"],
+    }
+
+
+def terms(saved: SavedModel) -> list[Term]:
+    """The features, their interactions, and then the columns whose effect is imposed."""
+    model, found = saved.model, []
+    for place, feature in enumerate(model.features):
+        shape = _shape(feature, saved)
+        if place == model.score_column:
+            shape = "The score to start from, as stage one"
+        elif len(model.stages) > 1:
+            stages = [str(n) for n, stage in enumerate(model.stages, 1) if place in stage.columns]
+            shape += f". In stage {' and '.join(stages)}"
+        base = feature.levels[feature.base] if feature.levels else ""
+        found.append(Term(feature.name, shape, _cap(feature.cap), base))
+    found += [Term(term.name, "An interaction") for term in Design(model.features).interactions]
+    return [*found, *_imposed(saved)]
+
+
+def _imposed(saved: SavedModel) -> Iterator[Term]:
+    options = saved.options
+    shapes: dict[Any, str] = dict.fromkeys(options.offset, "An offset, with its coefficient held at 1")
+    for name, factors in options.fixed.items():
+        listed = (f"{level}: {spelled(factor)}" for level, factor in factors.items())
+        shapes[name] = f"Fixed factors. {some_of(listed, MOST_NAMED)}"
+    if options.exposure is not None:
+        shapes[options.exposure] = "The exposure, whose logarithm is an offset"
+    for name, shape in shapes.items():
+        yield Term(str(name), shape, _cap(options.cap_of(name)))
+
+
+def _shape(feature: Feature, saved: SavedModel) -> str:
+    gaps = ". Gaps have their own effect" * (feature.has_gaps or MISSING_LEVEL in feature.levels)
+    if isinstance(feature, Band):
+        asked = {folded(name): edges for name, edges in saved.options.bands.items()}
+        how = " learned from the target," * isinstance(asked.get(folded(feature.name)), str)
+        return f"Bands,{how} cut at {_numbers(feature.edges)}{gaps}"
+    if isinstance(feature, Spline):
+        return f"A natural cubic spline, with knots at {_numbers(feature.knots)}{gaps}"
+    if isinstance(feature, Rank):
+        return f"Ranks from 1: {some_of(feature.order, MOST_NAMED)}{gaps}"
+    if feature.levels:
+        levels = some_of(feature.levels, MOST_NAMED)
+        return f"A category, with {count(len(feature.levels), 'level')}: {levels}"
+    return f"{'Its logarithm' if isinstance(feature, Log) else 'A number'}{gaps}"
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return ", ".join(map(spelled, values))
+
+
+def _cap(cap: Cap) -> str:
+    ends = zip(("at least", "at most"), cap, strict=True)
+    return ", ".join(f"{side} {spelled(end)}" for side, end in ends if end is not None)
