@@ -17,7 +17,14 @@ from selective_labels.offsets.diagnostics.intervals import has_too_few_claims
 from selective_labels.offsets.diagnostics.measures import Diagnostics, summary_of
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.diagnostics.offset_coefficients import offset_coefficients
-from selective_labels.offsets.experience import actual_expected, by_part, doubts_of, imposed_groupings, left_out, views
+from selective_labels.offsets.experience import (
+    actual_expected,
+    by_part,
+    doubts_of,
+    imposed_groupings,
+    left_out,
+    views,
+)
 from selective_labels.offsets.file_models import fit_as_asked, fit_rival
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.holdout import Holdout
@@ -71,7 +78,13 @@ class Assessment:
         test = offset_coefficients(first.model, first.options, counts.data, counts.margin)
         shown = samples[sample := "holdout" if "holdout" in samples else "training"]
         diagnostics = Diagnostics.of(
-            shown.layout, first.options, shown.data, shown.margin, test, holdout.groups, shown.folds()
+            shown.layout,
+            first.options,
+            shown.data,
+            shown.margin,
+            test,
+            holdout.groups,
+            shown.folds(),
         )
         too_few = has_too_few_claims(shown.family, shown.data)
         summaries = {
@@ -135,7 +148,9 @@ def _factors(table: Table, fitted: Backtest) -> Tables:
             "relativity": list(listed.values()),
             **dict.fromkeys(["ci_low", "ci_high"], np.nan),
         }
-        tables["factors"] = pd.concat([tables.get("factors"), pd.DataFrame(rows)], ignore_index=True)
+        tables["factors"] = pd.concat(
+            [tables.get("factors"), pd.DataFrame(rows)], ignore_index=True
+        )
     return tables
 
 

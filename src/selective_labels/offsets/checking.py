@@ -118,12 +118,16 @@ def _events(table: Table, saved: SavedModel, given: FileOptions) -> np.ndarray:
         # Unlike an event that the user names, the model's own need not occur in these rows.
         values = table.names(name, allow_missing=True)
         places = {answer(label): place for place, label in enumerate(saved.classes)}
-        found = [places.get(answer(v), np.nan if folded(v) in MISSING else -1) for v in values.categories]
+        found = [
+            places.get(answer(v), np.nan if folded(v) in MISSING else -1) for v in values.categories
+        ]
         y = np.array([*found, np.nan])[values.codes]
         if (y < 0).any():
             first, second = saved.classes
             problem = f"is neither of the model's classes, {first!r} and {second!r}."
-            table.refuse(name, y < 0, f"{problem} Name the value that means {second!r} with `event`.")
+            table.refuse(
+                name, y < 0, f"{problem} Name the value that means {second!r} with `event`."
+            )
         return y
     happened, missing = table.answers(name, event, "event")
     return np.where(missing, np.nan, happened)

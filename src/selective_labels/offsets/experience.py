@@ -110,9 +110,13 @@ def _groupings(
     """On the backtest's rows: all as one, the columns asked for, and then the model's others."""
     data = backtest.data
     own: dict[str, Grouping] = {}
-    yield Grouping("overall", ALL_ROWS, pd.Categorical.from_codes(np.zeros(len(data), int), [ALL_ROWS]))
+    yield Grouping(
+        "overall", ALL_ROWS, pd.Categorical.from_codes(np.zeros(len(data), int), [ALL_ROWS])
+    )
     for feature, x in zip(backtest.layout.features, data.x.T, strict=True):
-        doubted: dict[str, np.ndarray] = {d.problem: d.rows[data.row] for d in doubts if d.column == feature.name}
+        doubted: dict[str, np.ndarray] = {
+            d.problem: d.rows[data.row] for d in doubts if d.column == feature.name
+        }
         cells = _cells(feature, x, doubted)
         own.setdefault(feature.name, Grouping("feature", feature.name, cells))
     for part in backtest.parts:

@@ -60,7 +60,9 @@ class Chart:
 
 def _range(rows: pd.DataFrame, reference: float) -> tuple[float, float]:
     """One thin level's limits must not flatten the rest, so they may run off the chart."""
-    sound = rows[~(rows["high"] > RUNAWAY * rows["low"]) | (rows["low"] == 0) & (rows["value"] == 0)]
+    sound = rows[
+        ~(rows["high"] > RUNAWAY * rows["low"]) | (rows["low"] == 0) & (rows["value"] == 0)
+    ]
     sound = sound if reference else rows
     values = pd.concat([sound["value"], sound.get("before"), pd.Series([reference])])
     low, high = values[np.isfinite(values)].agg(["min", "max"])
@@ -90,7 +92,9 @@ def _remark(rows: pd.DataFrame, shown: pd.DataFrame) -> str:
     if len(shown) == len(rows):
         return remark
     share = shown["exposure"].sum() / rows["exposure"].sum()
-    return f"{remark} These are the {len(shown)} largest of {len(rows):,} levels: {share:.0%} of all."
+    return (
+        f"{remark} These are the {len(shown)} largest of {len(rows):,} levels: {share:.0%} of all."
+    )
 
 
 def factor_chart(rows: pd.DataFrame) -> Chart:

@@ -46,7 +46,9 @@ def data_facts(
     target = f"{given.target!r}"
     target += f", where the event is {given.event!r}" * (given.event is not None)
     target += f", with the claims counted in {given.claims!r}" * (given.claims is not None)
-    target += f". Claims with no amount count as {given.missing_amounts}" * bool(given.missing_amounts)
+    target += f". Claims with no amount count as {given.missing_amounts}" * bool(
+        given.missing_amounts
+    )
     return {
         **origins,
         "Software": [f"selective-labels {version('selective-labels')}"],
@@ -98,10 +100,12 @@ def terms(saved: SavedModel) -> list[Term]:
 
 def _imposed(saved: SavedModel) -> Iterator[Term]:
     options = saved.options
-    shapes: dict[Any, str] = dict.fromkeys(options.offset, "An offset, with its coefficient held at 1")
+    shapes: dict[Any, str] = dict.fromkeys(
+        options.offset, "An offset, with its coefficient held at 1"
+    )
     for name, factors in options.fixed.items():
-        listed = (f"{level}: {spelled(factor)}" for level, factor in factors.items())
-        shapes[name] = f"Fixed factors. {some_of(listed, MOST_NAMED)}"
+        listed = (f"{level!r} × {spelled(factor)}" for level, factor in factors.items())
+        shapes[name] = f"Fixed factors: {some_of(listed, MOST_NAMED)}"
     if options.exposure is not None:
         shapes[options.exposure] = "The exposure, whose logarithm is an offset"
     for name, shape in shapes.items():
@@ -117,9 +121,9 @@ def _shape(feature: Feature, saved: SavedModel) -> str:
     if isinstance(feature, Spline):
         return f"A natural cubic spline, with knots at {_numbers(feature.knots)}{gaps}"
     if isinstance(feature, Rank):
-        return f"Ranks from 1: {some_of(feature.order, MOST_NAMED)}{gaps}"
+        return f"Ranks from 1: {some_of(map(repr, feature.order), MOST_NAMED)}{gaps}"
     if feature.levels:
-        levels = some_of(feature.levels, MOST_NAMED)
+        levels = some_of(map(repr, feature.levels), MOST_NAMED)
         return f"A category, with {count(len(feature.levels), 'level')}: {levels}"
     return f"{'Its logarithm' if isinstance(feature, Log) else 'A number'}{gaps}"
 

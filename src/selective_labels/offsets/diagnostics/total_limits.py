@@ -16,7 +16,7 @@ from selective_labels.offsets.observations import Observations
 
 KNOWN = 1e9  # the degrees of freedom of a dispersion that was not estimated
 NEAR_EDGE = 1e-12
-FARTHEST, HALVINGS = 80, 45  # of the search for a limit, on the link's scale
+FARTHEST, HALVINGS = 80, 42  # of the search for a limit, on the link's scale
 
 
 class Spread(NamedTuple):
@@ -53,7 +53,7 @@ class Noise:
             edge |= (actual == 1) & (family.name == "binary")
             t = stdtrit(freedom, 0.975)
             reach = np.where(edge, -2 * log_ndtr(-t), t**2) / information
-            low, high = (_mean_at(family, actual, reach, side) for side in (-1, 1))
+            low, high = _means_at(family, actual, reach)
             miss = np.maximum(information * family.deviance(actual, expected), 0)
             distance = np.where(edge, np.maximum(-ndtri(np.exp(-miss / 2)), 0), np.sqrt(miss))
         columns = {
@@ -99,16 +99,15 @@ class Noise:
         return Spread(total * np.maximum(own, pooled), pooled, freedom)
 
 
-def _mean_at(family: Family, actual: np.ndarray, deviance: np.ndarray, side: int) -> np.ndarray:
-    """The mean, below `actual` or above it, from which it has this deviance."""
+def _means_at(family: Family, actual: np.ndarray, deviance: np.ndarray) -> np.ndarray:
+    """The means, below `actual` and above it, from which it has this deviance."""
+    side = np.array([[-1], [1]])
     if family.link == "identity":
         return actual + side * np.sqrt(deviance)
     top = 1 - NEAR_EDGE if family.name == "binary" else np.inf
     near = family.link_function(np.where(actual > 0, np.minimum(actual, top), NEAR_EDGE))
-    far = near + side * FARTHEST
-    for _ in range(HALVINGS):
-        middle = (near + far) / 2
-        within = family.deviance(actual, family.mean(middle)) < deviance
-        near, far = np.where(within, middle, near), np.where(within, far, middle)
-    limit = np.minimum(family.mean(far), actual) if side < 0 else family.mean(far)
-    return np.where(np.isnan(deviance), np.nan, limit)
+    for step in FARTHEST / 2.0 ** np.arange(1, HALVINGS):
+        further = near + side * step
+        near = np.where(family.deviance(actual, family.mean(further)) < deviance, further, near)
+    low, high = np.where(np.isnan(deviance), np.nan, family.mean(near))
+    return np.array([np.minimum(low, actual), np.maximum(high, actual)])
