@@ -236,4 +236,4 @@ def test_users_text_stays_text(world, check, tmp_path):
         assert "<script" not in page and page.count("<svg") == page.count("</svg>")
         assert HOSTILE in words(folder) and not re.search(r'\bnan\b(?![^"]{99})', page)
     arguments = "check", tmp_path / "fit", tmp_path / "rows.csv", "--target", "claims"
-    assert "would be lost" in run_offsets(*arguments, "--out", tmp_path / "fit", exit_code=1)
+    assert "Name another folder" in run_offsets(*arguments, "--out", tmp_path / "fit", exit_code=1)
