@@ -60,8 +60,8 @@ def _options(model: Estimator, given: dict[str, Any]) -> FileOptions:
         if stray := [name for name in ("family", "power", "event") if name in given]:
             raise InputError(f"A premium has its own families, so it takes no `{stray[0]}`.")
         return FileOptions.checked(given | {"claims": model.claims})
-    if stray := [name for name in FOR_A_PREMIUM if name in given]:
-        raise InputError(f"`{stray[0]}` is for a model of frequency times severity. This is none.")
+    if unused := [name for name in FOR_A_PREMIUM if name in given]:
+        raise InputError(f"`{unused[0]}` is only for a model of frequency times severity.")
     return FileOptions.checked(given)
 
 
