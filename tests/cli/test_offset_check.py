@@ -172,6 +172,28 @@ def test_bad_input_is_refused_before_anything_is_written(
     assert not (tmp_path / "out").exists()
 
 
+def test_a_tariff_is_checked_as_its_model_and_then_shows_what_an_edit_changed(
+    world, check, tmp_path
+):
+    model, rows = world
+    (tariff := model.tariff()).to_csv(file := tmp_path / "tariff.csv", index=False)
+    same = ["(all rows)", "age", "sex", "power", "area", "bonus", "years", "broker"]
+    fitted, tabled = (check(each, rows, "--by", "broker")[1] for each in (model, file))
+    pd.testing.assert_frame_equal(tabled.loc[same], fitted.loc[same], rtol=1e-6)
+
+    tariff["selected"] = (1.2 * tariff["relativity"]).where(tariff["level"] == "F")
+    tariff.to_csv(file, index=False)
+    said, edited = check(file, rows, "--by", "broker")
+    women = rows["sex"] == "F"
+    assert edited.loc[same, "before_edit"].tolist() == pytest.approx(fitted.loc[same, "expected"])
+    assert edited.loc["sex"].eval("expected / before_edit").tolist() == pytest.approx([1.2, 1])
+    rise = 0.2 * model.predict(rows[women]).sum() / model.predict(rows).sum()
+    assert f"of {women.sum()} rows, with changes from +0.0% to +20.0%" in said
+    assert f"({rise:+.1%})" in said and re.search("The edits .* sex F", words(tmp_path / "out"))
+    assert pd.read_csv(tmp_path / "out/edits.csv")["change"].tolist() == pytest.approx([0.2])
+    assert "limits are those of tweedie" in check(file, rows, target="paid")[0]
+
+
 def fit(rows, folder, flags):
     rows.to_csv(file := folder / "rows.csv", index=False)
     run_offsets("fit", file, "--exposure", "years", "--out", folder / "fit", *flags.split())

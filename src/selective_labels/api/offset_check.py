@@ -1,17 +1,21 @@
 """`offsets check`: from a saved model and a file to a report."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from selective_labels.api.claim_files import add_claims
 from selective_labels.api.origins import file_origin
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, Notice
 from selective_labels.folders import Results
 from selective_labels.offsets.checking import Check, Estimator
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.loading import load
 from selective_labels.offsets.premium import FrequencySeverity
+from selective_labels.offsets.tariffs.in_use import open_model
 from selective_labels.reporting.offset_check_report import summary_text, write_report
 from selective_labels.settings import as_list
 from selective_labels.tables.reading import read_table
@@ -35,7 +39,9 @@ def check_file(
     progress: Callable[[str], None] = lambda step: None,
 ) -> str:
     """Write the tables and report.html. `given` has `FileOptions`. Returns a summary in words."""
-    model = load(model_path)
+    reading = {name: given[name] for name in ("encoding", "decimal") if name in given}
+    with warnings.catch_warnings(action="ignore", category=Notice):  # the check repeats them
+        model = load(model_path, **reading)
     model_file = model_path / "model.json" if model_path.is_dir() else model_path
     options = _options(model, given)
     files = [path, *map(Path, options.files)]
@@ -43,13 +49,19 @@ def check_file(
     progress(f"Reading {path.name}")
     table = _read(path, model, options, by)
     origins = {"Model": [file_origin(model_file)], "Data": [file_origin(file) for file in files]}
-    tables = {}
+    tables: dict[str, pd.DataFrame] = {}
     if options.claims_file is not None and len(unmatched := add_claims(table, options)):
         tables["unmatched_claims"] = unmatched
     progress("Comparing actual with expected")
-    check = Check.of(model, table, options, by)
+    unedited = None
+    if tariff := getattr(model, "_source", None):
+        table.notes += [n.replace(":\n  ", ": ").replace("\n  ", "; ") for n in tariff.notes]
+        unedited = open_model(model_path, selected=False, **reading).saved
+        tables |= {"edits": tariff.changes} if len(tariff.changes) else {}
+    check = Check.of(model, table, options, by, unedited)
+    check.tables.update(tables)
     with RESULTS.replacing(out, keep=[model_file, *files]) as scratch:
-        for name, result in (check.tables | tables).items():
+        for name, result in check.tables.items():
             write_table(result, scratch / f"{name}.csv")
         write_report(check, scratch, origins)
     return summary_text(check)

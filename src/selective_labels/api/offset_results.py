@@ -28,7 +28,10 @@ RESULTS = Results(
         *(f"{name}.csv" for name in FURTHER_TABLES),
         *("features.png", "features.pdf", "double_lift.png", "double_lift.pdf"),
     ],
-    later=["scorecard.csv", "tariff.sql"],
+    later=[
+        *("scorecard.csv", "tariff.sql"),
+        *("actual_expected.csv", "factors.csv", "drop_tests.csv", "left_out.csv"),
+    ],
 )
 
 

@@ -34,11 +34,13 @@ from selective_labels.tables.text import MISSING, answer, folded
 from selective_labels.terms.caps import clipped, clipped_with_note
 
 Estimator = OffsetRegressor | OffsetClassifier | FrequencySeverity
+UNCHANGED = 1e-9  # of a prediction
 
 
 @dataclass(frozen=True)
 class Check:
     saved: SavedModel | SavedPremium
+    is_tariff: bool
     options: FileOptions
     family: Family  # whose variance the limits assume
     rows_read: int
@@ -52,15 +54,15 @@ class Check:
         table: Table,
         given: FileOptions,
         by: list[str],
-        unedited: SavedModel | None = None,
+        unedited: SavedModel | SavedPremium | None = None,
     ) -> Self:
         """`given` names the target and weight. A tariff comes with its `unedited` self."""
-        saved = model._saved
+        saved, is_tariff = model._saved, unedited is not None
         weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
         if isinstance(saved, SavedPremium):
             y, family = read_amounts(table, given).to_numpy(), Family.named("tweedie")
         else:
-            y, family = _target(table, saved, given, is_tariff=unedited is not None)
+            y, family = _target(table, saved, given, is_tariff)
         reasons = {
             "zero weight": weight == 0,
             "zero exposure": _has_no_exposure(table, saved.parts[0]),
@@ -73,24 +75,40 @@ class Check:
         others = {}
         if unedited is not None:
             before = unedited.predict(replace(rows, notes=[]), with_offset=True)
-            others = {} if np.allclose(before, whole.mean, 1e-12, 0) else {"before_edit": before}
+            others = (
+                {} if np.allclose(before, whole.mean, UNCHANGED, 0) else {"before_edit": before}
+            )
         experience, metrics = {}, {}
         for name, view in shown.items():
             experience[name] = actual_expected(rows, view, asked, doubts_of(rows, view), **others)
             summary = summary_of(view.family, view.data, view.margin, None, None)
-            metrics[name] = pd.DataFrame([summary])
+            metrics[name] = pd.DataFrame([summary | (_edit(view, **others) if others else {})])
         tables = {
             "actual_expected": by_part(experience),
             "metrics": by_part(metrics),
             "left_out": left_out(table, reasons),
         }
-        return cls(saved, given, family, len(table), tables, list(dict.fromkeys(table.notes)))
+        notes = list(dict.fromkeys(table.notes))
+        return cls(saved, is_tariff, given, family, len(table), tables, notes)
+
+
+def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
+    """What a tariff's edits did to its accuracy, and to single rows."""
+    data = edited.data
+    deviance = edited.family.deviance(data.y, before_edit)
+    change = edited.mean / before_edit - 1
+    return {
+        "mean_deviance_before_edit": np.average(deviance, weights=data.weight),
+        "rows_changed": np.count_nonzero(np.abs(change) > UNCHANGED),
+        "lowest_change": change.min(),
+        "highest_change": change.max(),
+    }
 
 
 def _target(
     table: Table, saved: SavedModel, given: FileOptions, is_tariff: bool
 ) -> tuple[np.ndarray, Family]:
-    """With NaN for a gap. A tariff records only its link, so the target suggests its family."""
+    """With NaN for a gap. A tariff need record only its link, so the target suggests its family."""
     family, name = saved.model.family, given.target
     if given.named_family not in (None, family.name) or given.power:
         family = Family.named(given.named_family, given.power)
@@ -101,13 +119,11 @@ def _target(
     if given.event is not None:
         raise InputError(f"`event` is for a classifier, but this model is {family}.")
     y = table.quantities(name, allow_missing=True)
-    if is_tariff and not given.named_family and family.link == "log" and not np.isnan(y).all():
+    if is_tariff and not given.named_family and family.name == "poisson" and not np.isnan(y).all():
         chosen, reason = suggested_family(y[~np.isnan(y)], has_exposure=True)
-        family = Family.named(chosen)
-        table.notes.append(
-            f"A tariff records no family, so the limits are those of {chosen}, because {reason}. "
-            "For another, give `family`."
-        )
+        if chosen != family.name:
+            family, remedy = Family.named(chosen), "For others, give `family`."
+            table.notes.append(f"The limits are those of {chosen}, because {reason}. {remedy}")
     check_target(table, name, y, family)
     return y, family
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from selective_labels.errors import count
 from selective_labels.offsets.checking import Check
 from selective_labels.reporting.offset_experience import (
     along_each_column,
@@ -31,14 +32,11 @@ def headline(check: Check) -> str:
 def findings(check: Check) -> list[str]:
     whole, *parts = _overall(check).itertuples()
     lines = [f"{str(row.part).capitalize()}: {comparison(row, adds=False)}." for row in parts]
-    if "before_edit" in check.tables["actual_expected"]:
-        change = whole.expected / whole.before_edit - 1
-        lines.append(
-            f"The edits in 'selected' take the expected total from {number(whole.before_edit)} to "
-            f"{number(whole.expected)} ({change:+z.1%})."
-        )
+    metrics = check.tables["metrics"].iloc[0]
+    if "rows_changed" in metrics:
+        lines.append(_edits(whole.before_edit, metrics))
     lines += misses(check.tables["actual_expected"], _adds(check))
-    if pd.notna((metrics := check.tables["metrics"].iloc[0])["d2"]):
+    if pd.notna(metrics["d2"]):
         lines.append(accuracy(metrics))
     if check.family.name == "poisson" and whole.dispersion > NOTABLE_DISPERSION:
         lines.append(
@@ -46,6 +44,17 @@ def findings(check: Check) -> list[str]:
             "would, and the limits allow for that."
         )
     return lines
+
+
+def _edits(before: float, metrics: pd.Series) -> str:
+    after, rows = metrics["expected"], count(int(metrics["rows_changed"]), "row")
+    return (
+        f"The edits in 'selected' change the predictions of {rows}, with changes from "
+        f"{metrics['lowest_change']:+z.1%} to {metrics['highest_change']:+z.1%}. They take the "
+        f"expected total from {number(before)} to {number(after)} ({after / before - 1:+z.1%}), "
+        f"and the mean deviance from {metrics['mean_deviance_before_edit']:.6g} to "
+        f"{metrics['mean_deviance']:.6g}."
+    )
 
 
 def _overall(check: Check) -> pd.DataFrame:
@@ -70,7 +79,8 @@ def write_report(check: Check, folder: Path, origins: Origins) -> None:
         headline=headline(check),
         findings=findings(check),
         facts=data_facts(origins, check.options, check.rows_read, tables["left_out"]),
-        specifications=part_specifications(check.saved),
+        # A tariff is its own specification.
+        specifications=[] if check.is_tariff else part_specifications(check.saved),
         experience={name: along_each_column(rows, adds) for name, rows in parts.items()},
         adds=adds,
         limits=limits,

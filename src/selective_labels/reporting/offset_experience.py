@@ -50,7 +50,7 @@ def comparison(row: Any, adds: bool) -> str:
         size, low, high = (number(end - row.expected) for end in ends)
     else:
         ends = row.actual_to_expected, row.actual_to_expected_low, row.actual_to_expected_high
-        size, low, high = (number(round(end, 3)) for end in ends)
+        size, low, high = (f"{end:.3f}" if 0.01 < end < 100 else number(end) for end in ends)
     reach = "too few rows for limits" if pd.isna(row.actual_low) else f"95%: {low} to {high}"
     return f"{said}, a {'difference' if adds else 'ratio'} of {size} ({reach})"
 
