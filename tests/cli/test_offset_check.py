@@ -91,6 +91,11 @@ def test_dates_come_in_periods_and_many_levels_are_all_kept(world, check, tmp_pa
     assert "the 25 largest of 1,500 levels" in words(tmp_path / "out")
 
 
+def test_levels_that_look_alike_get_a_note(world, check):
+    rows = world[1].assign(broker=world[1]["broker"].replace("b10", "b1."))
+    assert "'b1' and 'b1.' look alike" in check(world[0], rows, "--by", "broker")[0]
+
+
 def test_rows_that_are_left_out_are_counted_and_listed(world, check, tmp_path):
     model, rows = world[0], world[1].assign(w=1).astype({"claims": float})
     rows.loc[0, "w"], rows.loc[[1, 2], ["years", "claims"]], rows.loc[5, "claims"] = 0, (0, 2), None

@@ -18,6 +18,7 @@ from selective_labels.offsets.roles import name_in
 from selective_labels.offsets.storage.saved_premium import PARTS
 from selective_labels.tables.dates import read_dates
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import look_alike_notes
 from selective_labels.terms.caps import clipped
 from selective_labels.terms.categories import as_ordered
 from selective_labels.terms.doubts import Doubt
@@ -176,6 +177,7 @@ def _any_cells(table: Table, name: str, categorical: bool) -> pd.Categorical:
 def _levels(table: Table, name: str) -> pd.Categorical:
     names = as_ordered(table.names(name, allow_missing=True), table.column(name))
     levels = [level for level in names.categories if level != MISSING_LEVEL]
+    table.notes += look_alike_notes(name, levels)
     order = levels if names.ordered else in_natural_order(levels)
     return names.set_categories([*order, MISSING_LEVEL]).fillna(MISSING_LEVEL)
 
