@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FAMILIES, LEARNERS, estimator, mean_of, target_of
-from hypothesis import given, reject
+from hypothesis import assume, given, reject
 from hypothesis import strategies as st
 from tariff_world import amount
 
@@ -34,9 +34,16 @@ QUICK = {
     "neural": {"hidden_units": 2, "max_iter": 5},
 }
 TERMS = [
-    [{}, {"bands": {"age": [35, 55]}}, {"splines": "age"}, {"splines": {"age": [45]}}],
+    [
+        {},
+        {"bands": {"age": [35, 55]}},
+        {"bands": {"age": "auto"}},
+        {"splines": "age"},
+        {"splines": {"age": [45]}},
+    ],
     [{}, {"logs": "km"}, {"caps": {"km": [2, 20]}}],
-    [{}, {"categorical": "power"}],
+    [{}, {"categorical": "power"}, {"merge": {"power": {"high": [5, 6]}}}],
+    [{}, {"min_level_share": 0.3}],
     [{}, {"ranks": {"area": ["farm", "town", "city"]}}, {"base_levels": {"area": "farm"}}],
     [{}, {"interactions": [["km", "area"]]}, {"interactions": [["age", "km"]]}],
     [{}, {"offset": "rule"}],
@@ -239,6 +246,7 @@ def test_row_order_changes_nothing(case, ties, how):
 
 @given(cases(learners=["glm"], penalised=False))
 def test_weights_stand_for_repeated_rows_in_an_unpenalised_glm(case):
+    assume(case.options.get("bands") != {"age": "auto"})  # the cases fall into other folds
     rows = case.rows
     with unless_refused():
         repeated = replace(case, weighted=False).fitted(rows.loc[rows.index.repeat(rows["w"])])

@@ -83,6 +83,14 @@ def test_french_motor_gives_the_published_figures_from_its_raw_columns(policies)
     assert means == pytest.approx([0.3126738, 0.3217123], abs=1e-7)
 
 
+@pytest.mark.slow
+def test_automatic_bands_do_as_well_on_french_motor_as_the_published_ones(policies):
+    training, test = ((rows, rows["ClaimNb"]) for _, rows in policies.groupby("test"))
+    options = GLM1 | {"bands": {"VehAge": "auto", "DrivAge": "auto"}}
+    model = OffsetRegressor(family="poisson", ignore=["IDpol", "ClaimNb", "test"], **options)
+    assert model.fit(*training).deviance(*test) / len(test[1]) <= 0.32171
+
+
 @pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
 @pytest.mark.slow
 def test_boosters_beat_the_glm_on_french_motor(motor, learner):

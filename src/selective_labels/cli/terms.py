@@ -8,15 +8,13 @@ from selective_labels.errors import InputError
 
 
 def term_options(flags: dict[str, Any]) -> dict[str, Any]:
-    def lists(given: list[str] | None) -> dict[str, list[str]]:
-        return {column: _items(text) for column, text in assignments(given).items()}
-
     splines = [text if "=" in text else f"{text}=" for text in flags.get("splines", [])]
     return {
-        "caps": {column: _cap(column, ends) for column, ends in lists(flags.get("caps")).items()},
-        "bands": lists(flags.get("bands")),
-        "splines": lists(splines),
-        "ranks": lists(flags.get("ranks")),
+        "caps": {column: _cap(column, ends) for column, ends in _lists(flags.get("caps")).items()},
+        "bands": _lists(flags.get("bands")),
+        "merge": _merges(flags.get("merge") or []),
+        "splines": _lists(splines),
+        "ranks": _lists(flags.get("ranks")),
         "interactions": [_items(text) for text in flags.get("interactions", [])],
         "fixed": {column: _fixed(text) for column, text in assignments(flags.get("fixed")).items()},
     }
@@ -26,6 +24,22 @@ def _items(text: str) -> list[str]:
     """Parted by commas, with any brackets around them. Double quotes protect a comma."""
     inside = text[1:-1] if text[:1] + text[-1:] == "[]" else text
     return [item.strip() for item in next(csv.reader([inside], skipinitialspace=True), [])]
+
+
+def _merges(given: list[str]) -> dict[str, dict[str, list[str]]]:
+    """Each flag is one merged level, so a column may come several times."""
+    groups: dict[str, list[str]] = {}
+    for text in given:
+        column, _, group = text.partition("=")
+        name, colon, levels = group.partition(":")
+        if not colon:
+            raise InputError(f"`merge` needs the form zone=north:N1,N2, not {text!r}.")
+        groups.setdefault(column, []).append(f"{name}={levels}")
+    return {column: _lists(own) for column, own in groups.items()}
+
+
+def _lists(given: list[str] | None) -> dict[str, list[str]]:
+    return {key: _items(text) for key, text in assignments(given).items()}
 
 
 def _cap(column: str, ends: list[str]) -> list[str | None]:

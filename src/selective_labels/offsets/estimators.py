@@ -41,7 +41,10 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         base_levels: A category's base level; by default the one with the most exposure.
         caps: The lowest and highest value, or None, of a feature, an offset, the exposure or the
             target (by y's name). They clip first.
-        bands: A column's inner edges. A band includes its lower edge.
+        bands: A column's inner edges, or "auto" to learn them. A band includes its lower edge.
+        merge: For a category, the name of each merged level and the levels that it joins.
+        min_level_share: Pool a category's levels that have less than this share of the exposure.
+            It is also the least share of an automatic band, which is otherwise 0.01.
         logs, splines: Columns that enter as a logarithm, or as a smooth curve. `splines` may also
             map columns to their inner knots.
         ranks: A column's levels in order, to be taken as the numbers 1, 2, 3 and so on.
@@ -76,7 +79,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         categorical: Names = None,
         base_levels: Mapping[str, Any] | None = None,
         caps: Mapping[str, Sequence[float | None]] | None = None,
-        bands: Mapping[str, Sequence[float]] | None = None,
+        bands: Mapping[str, Sequence[float] | str] | None = None,
         logs: Names = None,
         splines: Names | Mapping[str, Sequence[float]] = None,
         ranks: Mapping[str, Sequence[Any]] | None = None,
@@ -87,6 +90,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         stage_one_learner: str | BaseEstimator = "glm",
         stage_one_params: Mapping[str, Any] | None = None,
         stage_one_score: str | None = None,
+        merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
+        min_level_share: float | None = None,
         seed: int = 0,
     ) -> None:
         self._keep_params(locals())
@@ -159,7 +164,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         categorical: Names = None,
         base_levels: Mapping[str, Any] | None = None,
         caps: Mapping[str, Sequence[float | None]] | None = None,
-        bands: Mapping[str, Sequence[float]] | None = None,
+        bands: Mapping[str, Sequence[float] | str] | None = None,
         logs: Names = None,
         splines: Names | Mapping[str, Sequence[float]] = None,
         ranks: Mapping[str, Sequence[Any]] | None = None,
@@ -170,6 +175,8 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         stage_one_learner: str = "glm",
         stage_one_params: Mapping[str, Any] | None = None,
         stage_one_score: str | None = None,
+        merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
+        min_level_share: float | None = None,
         seed: int = 0,
     ) -> None:
         self._keep_params(locals())

@@ -18,7 +18,12 @@ from selective_labels.offsets.learners.noise import fit_to_noise
 from selective_labels.offsets.learners.own import OwnRegressor
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS
-from selective_labels.offsets.monotone import asked_directions, constrained, require_monotone
+from selective_labels.offsets.monotone import (
+    asked_directions,
+    constrained,
+    require_monotone,
+    with_ordered_bands,
+)
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
@@ -90,17 +95,13 @@ class Model(Layout):
                 f"The target is {data.y[0]:g} in every row{cause}: there is nothing to fit."
             )
         layout = with_work_for_learner(layout, options, notes)
-        directions = asked_directions(layout, planned := plans(layout, options))
-        offset, stages = data.offset + _score_margin(layout, data.x), []
-        for plan in (constrained(each, layout, directions) for each in planned):
-            with _blas_threads(plan.learner.blas_threads):
-                stage, margin = Stage.fit(layout, plan, data, offset, notes)
+        directions = asked_directions(layout, plans(layout, options))
+        layout = with_ordered_bands(layout, directions)
+        stages, margin = fit_stages(layout, options, data, notes)
+        for stage in stages:
             require_monotone(stage.learner, stage.kind, directions)
-            notes += _stopping_notes(stage, plan)
-            offset += margin
-            stages.append(stage)
         with _blas_threads(1):
-            notes += _misfit_notes(layout, options, stages, data, layout.family.mean(offset))
+            notes += _misfit_notes(layout, options, stages, data, layout.family.mean(margin))
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
 
     @property
@@ -116,7 +117,7 @@ class Model(Layout):
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         """On the link's scale, with offset 0 and exposure 1."""
-        return sum((stage.margin(x) for stage in self.stages), _score_margin(self, x))
+        return sum((stage.margin(x) for stage in self.stages), score_margin(self, x))
 
     def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
         """Add to `doubts` the rows whose values are each familiar, but not together."""
@@ -133,9 +134,24 @@ class Model(Layout):
             total[:, -1] += stage.intercept
         if self.score_column is not None:
             typical = self.family.link_function(np.array(self.features[self.score_column].median))
-            total[:, self.score_column] += _score_margin(self, x) - typical
+            total[:, self.score_column] += score_margin(self, x) - typical
             total[:, -1] += typical
         return total
+
+
+def fit_stages(
+    layout: Layout, options: ModelOptions, data: Observations, notes: list[str]
+) -> tuple[list[Stage], np.ndarray]:
+    """The stages, and the training rows' margins with their offsets."""
+    directions = asked_directions(layout, planned := plans(layout, options))
+    offset, stages = data.offset + score_margin(layout, data.x), []
+    for plan in (constrained(each, layout, directions) for each in planned):
+        with _blas_threads(plan.learner.blas_threads):
+            stage, margin = Stage.fit(layout, plan, data, offset, notes)
+        notes += _stopping_notes(stage, plan)
+        offset += margin
+        stages.append(stage)
+    return stages, offset
 
 
 def _stopping_notes(stage: Stage, plan: StagePlan) -> list[str]:
@@ -178,7 +194,7 @@ def _blas_threads(most: int | None) -> Any:
     return _thread_pools().limit(limits=most, user_api="blas")
 
 
-def _score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:
+def score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:
     if layout.score_column is None:
         return np.zeros(len(x))
     return layout.family.link_function(x[:, layout.score_column])

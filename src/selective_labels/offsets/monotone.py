@@ -3,6 +3,8 @@
 Stages' margins add, so it is enough that each is monotone in the same direction.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from selective_labels.errors import InputError, require_choice
@@ -11,13 +13,14 @@ from selective_labels.offsets.learners.boosters import Booster
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.own import OwnRegressor, is_constrained
 from selective_labels.offsets.plans import Layout, StagePlan
+from selective_labels.terms.categories import Band, Category
 
 OPTION = "monotone_constraints"
 
 
 def asked_directions(layout: Layout, planned: list[StagePlan]) -> dict[str, int]:
     """1 or −1 for each constrained feature, whichever stage's settings name it."""
-    numbers = [feature.name for feature in layout.features if not feature.levels]
+    numbers = [feature.name for feature in layout.features if not isinstance(feature, Category)]
     directions: dict[str, int] = {}
     for plan in planned:
         for name, direction in plan.params.get(OPTION, {}).items():
@@ -32,6 +35,16 @@ def asked_directions(layout: Layout, planned: list[StagePlan]) -> dict[str, int]
     return directions
 
 
+def with_ordered_bands(layout: Layout, directions: Mapping[str, int]) -> Layout:
+    features = [
+        feature.model_copy(update={"monotone": True})
+        if isinstance(feature, Band) and feature.name in directions
+        else feature
+        for feature in layout.features
+    ]
+    return layout.model_copy(update={"features": features})
+
+
 def constrained(plan: StagePlan, layout: Layout, directions: dict[str, int]) -> StagePlan:
     """A booster takes the constraints on all its features."""
     if not issubclass(plan.learner, Booster):
@@ -42,25 +55,38 @@ def constrained(plan: StagePlan, layout: Layout, directions: dict[str, int]) -> 
 
 
 def require_monotone(learner: Learner, kind: str, directions: dict[str, int]) -> None:
-    """Besides a booster, only a GLM's straight line can be vouched for."""
+    """Besides a booster, only a GLM's straight line or bands can be vouched for."""
     for column, feature in enumerate(learner.features):
         if feature.name not in directions or isinstance(learner, Booster):
             continue
-        slope = _slope(learner, column)
-        if slope is None or slope * directions[feature.name] < 0:
-            fault = "can't be held to it" if slope is None else "goes the other way"
+        steps = _steps(learner, column)
+        if steps is None or (steps * directions[feature.name] < 0).any():
+            fault = "can't be held to it" if steps is None else "goes the other way"
             raise InputError(
-                f"{feature.name!r} has a monotone constraint, but is also in the stage that {kind} "
-                f"fits, which {fault}. Take it out of that stage, or fit both with boosters."
+                f"{feature.name!r} has a monotone constraint, but is in a stage that {kind} "
+                f"fits, which {fault}. Take it out of that stage, use boosters throughout, or in "
+                'a GLM give it "auto" `bands` and no interaction.'
             )
 
 
-def _slope(learner: Learner, column: int) -> float | None:
+def wrong_edge(learner: Learner, column: int, direction: int) -> int | None:
+    """The edge at which a GLM's bands go furthest against `direction`, if they do anywhere."""
+    steps = _steps(learner, column)
+    if steps is None or not (steps * direction < 0).any():
+        return None
+    return int(np.argmin(steps * direction))
+
+
+def _steps(learner: Learner, column: int) -> np.ndarray | None:
+    """A line's slope, or the step at each edge. Gaps and special codes are free."""
     if not isinstance(learner, GLM) or learner.features[column].kind == "spline":
         return None
     if any(column in interaction.columns for interaction in learner.design.interactions):
         return None
-    return float(np.sign(learner.design.split(learner.coefficients)[column][0]))
+    own = learner.design.split(learner.coefficients)[column]
+    if isinstance(band := learner.features[column], Band):
+        return np.diff(np.insert(own, band.base, 0)[: band.ordinary_levels])
+    return own[:1]
 
 
 def _refuse_own_constraints(layout: Layout, planned: list[StagePlan]) -> None:

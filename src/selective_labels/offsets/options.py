@@ -64,6 +64,11 @@ class ModelOptions(TermOptions):
             (self.stage_one_learner, self.stage_one_params),
         ):
             check_learner(learner, params)
+            stops = params.get("early_stopping_rounds")
+            if params.get("validation_group") is not None and not (stops or self.automatic_bands):
+                raise ValueError(
+                    "A validation_group would need early_stopping_rounds or automatic `bands`."
+                )
         if self.family is not None:
             require_choice("family", self.family, get_args(FamilyName))
         if self.metric is not None:
@@ -102,7 +107,7 @@ class ModelOptions(TermOptions):
 
     @property
     def validation_group(self) -> Column | None:
-        """The column whose groups early stopping keeps whole, in either stage."""
+        """The column whose groups early stopping and automatic bands keep whole."""
         named = (p.get("validation_group") for p in (self.learner_params, self.stage_one_params))
         columns = {column for column in named if column is not None}
         if len(columns) > 1:
@@ -117,6 +122,8 @@ class ModelOptions(TermOptions):
             ("learner_params", self.learner, self.learner_params),
             ("stage_one_params", self.stage_one_learner, self.stage_one_params),
         ]
+        if self.automatic_bands and isinstance(self.learner, str):
+            return {"learner_params": self.learner_params | {"validation_group": group}}
         return {
             option: params | {"validation_group": group}
             for option, learner, params in stages

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.banding import band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
@@ -24,11 +25,13 @@ from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
 from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import folded
 from selective_labels.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.terms.categories import Category, as_ordered
 from selective_labels.terms.combinations import seen_combinations
 from selective_labels.terms.doubts import Doubt, training_notes
 from selective_labels.terms.features import Feature, Values
+from selective_labels.terms.levels import MISSING_LEVEL, as_number
 from selective_labels.terms.numbers import Number
 from selective_labels.terms.precision import (
     as_written,
@@ -62,6 +65,8 @@ def prepare(
 
     drafts = asked_for(options, name_of)
     bases = {name_of(column): level for column, level in options.base_levels.items()}
+    merges = {name_of(column): groups for column, groups in options.merge.items()}
+    automatic = [name_of(column) for column in options.automatic_bands]
     if score:
         check_score(table, score[0], family)
         drafts[score[0]] = Number(name=score[0])
@@ -69,14 +74,21 @@ def prepare(
     kept: np.ndarray | slice = slice(None) if used.all() else used
     volume = (exposure * weight)[kept]
     features, x = [], np.empty((len(table), len(place)), order="F")
+    unbanded = {}
     for name, column in place.items():
         draft, values = _first_reading(table, name, drafts.get(name), options.cap_of(name), kept)
+        if isinstance(draft, Category) and (name in merges or options.min_level_share):
+            asked = merges.get(name, {}), options.min_level_share
+            draft = draft.joining(values[kept], volume, *asked, table.notes)
+        if name in automatic:
+            unbanded[column] = values[kept]
+            _check_automatic_base(name, bases.get(name))
         feature = _learned(draft, values, kept, volume, bases.get(name), table.notes)
         features.append(
             feature.model_copy(update={"partners": partners_of(name, options, name_of)})
         )
         x[:, column] = feature.encode(values, doubts=[])
-        _check_feature(name, values[kept], y[kept], table.notes)
+        _check_feature(name, values[kept], y[kept], name in automatic, table.notes)
     groups = read_groups(table, options)
     data = Observations(x, offsets, exposure, y, weight, np.arange(len(y)), groups).take(used)
     check_offsets_for_fitting(data, options, family)
@@ -91,7 +103,9 @@ def prepare(
         target_cap=target_cap,
         combinations=seen_combinations(features, data.x),
     )
-    return layout, data.weighted_as(options, family)
+    layout, data = with_learned_bands(layout, options, data.weighted_as(options, family), unbanded)
+    table.notes += band_notes(layout, unbanded)
+    return layout, data
 
 
 def read_features(table: Table, model: Model, doubts: list[Doubt] | None = None) -> np.ndarray:
@@ -165,6 +179,13 @@ def _learned(
     return feature
 
 
+def _check_automatic_base(name: str, base: object) -> None:
+    if base is not None and as_number(base) is None and folded(base) != MISSING_LEVEL:
+        raise InputError(
+            f"The bands of {name!r} are not known in advance, so name its base by a number in it."
+        )
+
+
 def _rows_that_count(exposure: np.ndarray, weight: np.ndarray) -> np.ndarray:
     if not (rows := (exposure > 0) & (weight > 0)).any():
         raise InputError("No row has both a positive exposure and a positive weight.")
@@ -178,12 +199,12 @@ def _looks_like_id(values: Values) -> bool:
 
 
 def _check_feature(
-    name: str, values: np.ndarray | pd.Categorical, y: np.ndarray, notes: list[str]
+    name: str, values: Values, y: np.ndarray, knows_codes: bool, notes: list[str]
 ) -> None:
     notes += training_notes(name, values)
     if isinstance(values, pd.Categorical):
         return
-    if note := special_code_note(name, values):
+    if not knows_codes and (note := special_code_note(name, values)):
         notes.append(note)
     if len(y) < FEWEST_ROWS_TO_SUSPECT:
         return

@@ -1,11 +1,13 @@
 """Features with a relativity for each level."""
 
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy import sparse
 
 from selective_labels.errors import InputError, count, listing, suggestion
@@ -14,6 +16,7 @@ from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, capped_names
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece, Values
+from selective_labels.terms.joining import OTHER_LEVEL, Joined, joined_levels
 from selective_labels.terms.levels import (
     MISSING_LEVEL,
     as_number,
@@ -56,14 +59,12 @@ class Levelled(Feature):
         return self.indicators(x)[:, self.free]
 
     def pieces(self) -> tuple[list[Piece], np.ndarray]:
-        pieces = [
-            Piece("missing", level) if level == MISSING_LEVEL else self._level_piece(place)
-            for place, level in enumerate(self.levels)
-        ]
-        return pieces, np.eye(len(pieces))[:, self.free]
+        pieces, places = zip(*self._placed_pieces(), strict=True)
+        return list(pieces), np.eye(len(self.levels))[np.ix_(places, self.free)]
 
-    def _level_piece(self, place: int) -> Piece:
-        return self._piece("level", self.levels[place])
+    @abstractmethod
+    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+        """Each row of a tariff, and the level whose relativity it has."""
 
     def _base_among(self, volumes: dict[str, float], base: Any) -> int:
         levels = list(volumes)
@@ -89,6 +90,7 @@ class Levelled(Feature):
 
 class Category(Levelled):
     kind: str = "category"
+    joined: Joined = Field({})
 
     reads_names: ClassVar[bool] = True
 
@@ -100,14 +102,31 @@ class Category(Levelled):
 
     @property
     def landmarks(self) -> Iterable[float | None]:
-        return map(as_number, self.levels)
+        return map(as_number, self._own_levels)
+
+    @property
+    def _own_levels(self) -> dict[str, int]:
+        """The column's levels, before any were joined, and the place of each among `levels`."""
+        members = (self.joined.get(level, [level]) for level in self.levels)
+        return {name: place for place, names in enumerate(members) for name in names}
+
+    def joining(
+        self,
+        values: Values,
+        volume: np.ndarray,
+        merge: Mapping[str, Sequence[str]],
+        least_share: float | None,
+        notes: list[str],
+    ) -> Self:
+        """This draft, with levels merged by name and then the rare ones pooled."""
+        joined = joined_levels(self.name, _volumes(values, volume), merge, least_share, notes)
+        return self.model_copy(update={"joined": joined})
 
     def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
-        names = [MISSING_LEVEL, *values.categories]
-        totals: dict[str, float] = {}
-        for name, total in zip(names, np.bincount(values.codes + 1, volume), strict=False):
-            if total > 0:
-                totals[name] = totals.get(name, 0) + total
+        level_of = {folded(name): level for level, own in self.joined.items() for name in own}
+        totals = _volumes(values, volume, level_of)
+        if base is not None and folded(base) not in map(folded, totals):
+            base = level_of.get(folded(base), base)
         if len(totals) > MAX_LEVELS:
             raise InputError(
                 f"Column {self.name!r} has {len(totals):,} levels; the limit is {MAX_LEVELS:,}. If "
@@ -115,6 +134,7 @@ class Category(Levelled):
             )
         levels = [level for level in totals if level != MISSING_LEVEL]
         levels = levels if values.ordered else in_natural_order(levels)
+        levels.sort(key=lambda level: level == OTHER_LEVEL and level in self.joined)
         levels += [MISSING_LEVEL] * (MISSING_LEVEL in totals)
         place = self._base_among({level: totals[level] for level in levels}, base)
         return self.model_copy(update={"levels": levels, "base": place})
@@ -135,8 +155,9 @@ class Category(Levelled):
         """The level of each of the values' categories, and then of a gap, or else −1."""
         names = np.array([*values.categories, MISSING_LEVEL], dtype=object)
         exact = self.reading == "exact"
-        key = exact_key(self.levels, list(names)) if exact else loose_key(self.levels)
-        known = {key(level): place for place, level in enumerate(self.levels)}
+        own = self._own_levels
+        key = exact_key(list(own), list(names)) if exact else loose_key(self.levels)
+        known = {key(level): place for level, place in own.items()}
         places = np.array([known.get(key(name), -1) for name in names])
         new = np.append(places[:-1] < 0, False)
         if new.any() and (unseen := new[values.codes]).any():
@@ -145,26 +166,75 @@ class Category(Levelled):
             self._doubt_gaps(values, doubts, treatment)
         return places
 
+    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+        for level, place in self._own_levels.items():
+            is_gap = level == MISSING_LEVEL
+            yield Piece("missing", level) if is_gap else self._piece("level", level), place
+
+
+def _volumes(
+    values: Values, volume: np.ndarray, level_of: Mapping[str, str] | None = None
+) -> dict[str, float]:
+    """Of each level that has any. `level_of` says where a folded name counts, if not as itself."""
+    names = [MISSING_LEVEL, *values.categories]
+    totals: dict[str, float] = {}
+    for name, total in zip(names, np.bincount(values.codes + 1, volume), strict=False):
+        if total > 0:
+            level = level_of.get(folded(name), name) if level_of else name
+            totals[level] = totals.get(level, 0) + total
+    return totals
+
+
+class Code(NamedTuple):
+    """A special code among numbers, and the range that is priced as it. An end may be open."""
+
+    value: float
+    start: float | None
+    end: float | None
+
+    def covers(self, values: np.ndarray) -> np.ndarray:
+        start = -np.inf if self.start is None else self.start
+        return (values >= start) & (values < (np.inf if self.end is None else self.end))
+
 
 class Band(Levelled):
     """Its levels are the bands that it learned from. In a severity, some may have had no claim."""
 
     kind: str = "band"
     edges: list[float]  # the inner ones; a band includes its lower edge
+    codes: list[Code] = Field([])  # their levels follow the ordinary bands
+    monotone: bool = False  # if so, trees keep the bands in order
 
     @property
     def landmarks(self) -> Iterable[float | None]:
-        return [*super().landmarks, *self.edges]
+        return [*super().landmarks, *self.edges, *(code.value for code in self.codes)]
+
+    @property
+    def ordinary_levels(self) -> int:
+        """How many of the levels, which come first, are neither a code nor a gap."""
+        return len(set(self.levels) & set(self._names()[: len(self.edges) + 1]))
+
+    @property
+    def is_nominal(self) -> bool:
+        return not self.monotone
+
+    def for_trees(self, x: np.ndarray) -> np.ndarray:
+        """Codes and gaps have no place in the order."""
+        return np.where(x < self.ordinary_levels, x, np.nan) if self.monotone else x
+
+    def is_ordinary(self, values: np.ndarray) -> np.ndarray:
+        return self._bands(values) <= len(self.edges)
 
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
         names = self._names()
         totals = np.bincount(self._bands(values), volume, len(names))
         if not totals[:-1].any():
             raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
-        span = float(np.nanmin(values)), float(np.nanmax(values))
+        amounts = self._without_codes(values)
+        span = float(np.nanmin(amounts)), float(np.nanmax(amounts))
         volumes = {name: total for name, total in zip(names, totals, strict=True) if total}
         if (inside := as_number(base)) is not None:
-            base = names[np.searchsorted(self.edges, inside, "right")]
+            base = names[self._bands(np.array([inside]))[0]]
         place = self._base_among(volumes, base)
         return self.model_copy(update={"levels": list(volumes), "base": place, "span": span})
 
@@ -188,24 +258,40 @@ class Band(Levelled):
         if new.any() and (unseen := new[bands]).any():
             self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts, self._as_base)
             values = np.where(unseen, self.span[0] if self.span else 0, values)  # one doubt will do
-        self._doubt_range(values, doubts, "They are predicted as the nearest band.")
+        treatment = "They are predicted as the nearest band."
+        self._doubt_range(self._without_codes(values), doubts, treatment)
         if positions[-1] < 0:
             self._doubt_gaps(values, doubts, self._as_base)
         return np.where(positions < 0, self.base, positions).astype(bands.dtype).take(bands)
 
     def _bands(self, values: np.ndarray) -> np.ndarray:
         """Each value's place among `_names`."""
-        bands = np.zeros(len(values), np.min_scalar_type(len(self.edges) + 1))
+        gap = len(self.edges) + len(self.codes) + 1
+        bands = np.zeros(len(values), np.min_scalar_type(gap))
         for edge in self.edges:  # several times faster than a binary search
             bands += values >= edge
-        bands[np.isnan(values)] = len(self.edges) + 1
+        for place, code in enumerate(self.codes, len(self.edges) + 1):
+            bands[code.covers(values)] = place
+        bands[np.isnan(values)] = gap
         return bands
+
+    def _without_codes(self, values: np.ndarray) -> np.ndarray:
+        codes = [code.value for code in self.codes]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def _names(self) -> list[str]:
         edges = [spelled(edge) for edge in self.edges]
         inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
-        return [f"under {edges[0]}", *inner, f"{edges[-1]} and over", MISSING_LEVEL]
+        bands = [f"under {edges[0]}", *inner, f"{edges[-1]} and over"] if edges else ["any value"]
+        return [*bands, *(f"code {spelled(code.value)}" for code in self.codes), MISSING_LEVEL]
 
-    def _level_piece(self, place: int) -> Piece:
-        ends, band = [None, *self.edges, None], self._names().index(self.levels[place])
-        return self._piece("band", self.levels[place], start=ends[band], end=ends[band + 1])
+    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+        """A code that lies inside a band parts it into two rows."""
+        around_codes = [end for code in self.codes for end in code[1:] if end is not None]
+        cuts, names = sorted({*self.edges, *around_codes}), self._names()
+        bands = self._bands(np.array([-np.inf, *cuts]))
+        for band, (start, end) in zip(bands, pairwise([None, *cuts, None]), strict=True):
+            if (level := names[band]) in self.levels:
+                yield self._piece("band", level, start=start, end=end), self.levels.index(level)
+        if MISSING_LEVEL in self.levels:
+            yield Piece("missing", MISSING_LEVEL), len(self.levels) - 1

@@ -77,6 +77,14 @@ class Feature(Storable):
         """The names of its relativities. All but the `reference` have a column in the basis."""
 
     @property
+    def is_nominal(self) -> bool:
+        """Whether a tree may put its levels in any order."""
+        return bool(self.levels)
+
+    def for_trees(self, x: np.ndarray) -> np.ndarray:
+        return x
+
+    @property
     def reference(self) -> int | None:
         return None
 

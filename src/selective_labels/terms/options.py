@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterable, Mapping
 from itertools import combinations, pairwise
 from math import isfinite
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    GetPydanticSchema,
+    PlainSerializer,
     ValidationInfo,
+    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -21,6 +24,8 @@ from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.levels import MISSING_LEVEL
 from selective_labels.terms.lookup import read_factors
+
+AUTO: Literal["auto"] = "auto"
 
 
 def _as_cap(given: Any) -> Any:
@@ -51,6 +56,24 @@ def _check_some(edges: list[float]) -> list[float]:
     if not edges:
         raise InputError("Bands need at least one edge.")
     return edges
+
+
+def _edges_or_auto(given: Any, as_edges: Any) -> Any:
+    words = [folded(item) for item in as_list(given) if isinstance(item, str)]
+    if AUTO in words and len(as_list(given)) > 1:
+        raise InputError(f"Give either the edges or {AUTO!r}, not both.")
+    return AUTO if AUTO in words else as_edges(given)
+
+
+def _as_groups(given: Any) -> dict[str, list[str]]:
+    if not isinstance(given, Mapping) or not given:
+        raise InputError("Name each merged level and list its own, as in {'north': ['N1', 'N2']}.")
+    names = _level_names(given)
+    if "" in names:
+        raise InputError("A merged level needs a name.")
+    groups = dict(zip(names, (_level_names(as_list(own)) for own in given.values()), strict=True))
+    _level_names(level for own in groups.values() for level in own)  # none is in two groups
+    return groups
 
 
 def _level_names(given: Iterable[Any]) -> list[str]:
@@ -92,6 +115,15 @@ def _as_pairs(given: Any) -> Any:
 
 Edge = Annotated[float, Field(allow_inf_nan=True)]
 Edges = Annotated[list[Edge], BeforeValidator(as_list), AfterValidator(_check_rising)]
+SomeEdges = Annotated[Edges, AfterValidator(_check_some)]
+# A list of edges or "auto". As a union, each fault would be reported once for either type.
+Bands = Annotated[
+    Any,
+    GetPydanticSchema(lambda _, schema_of: schema_of(SomeEdges)),
+    WrapValidator(_edges_or_auto),
+    PlainSerializer(lambda bands: bands),
+]
+Groups = Annotated[dict[str, list[str]], BeforeValidator(_as_groups)]
 CheckedCap = Annotated[Cap, BeforeValidator(_as_cap), AfterValidator(_check_cap)]
 Order = Annotated[list[str], BeforeValidator(lambda given: _level_names(as_list(given)))]
 
@@ -99,12 +131,14 @@ Order = Annotated[list[str], BeforeValidator(lambda given: _level_names(as_list(
 class TermOptions(Settings):
     categorical: Columns = Field([])
     caps: dict[Column, CheckedCap] = Field({})
-    bands: dict[Column, Annotated[Edges, AfterValidator(_check_some)]] = Field({})
+    bands: dict[Column, Bands] = Field({})
     logs: Columns = Field([])
     splines: Annotated[dict[Column, Edges], BeforeValidator(_as_knots)] = Field({})
     ranks: dict[Column, Order] = Field({})
     interactions: Annotated[list[tuple[Column, Column]], BeforeValidator(_as_pairs)] = Field([])
     fixed: dict[Column, Any] = Field({})  # each level's factor
+    merge: dict[Column, Groups] = Field({})
+    min_level_share: float | None = Field(None, gt=0, le=0.5)
 
     keeps_paths: ClassVar[bool] = False  # in `fixed`, rather than reading them at once
 
@@ -135,6 +169,8 @@ class TermOptions(Settings):
         }
         for (role, names), (other_role, others) in combinations(roles.items(), 2):
             refuse_overlap(others, other_role, names, role)
+        for role, names in list(roles.items())[1:]:  # merging makes a category
+            refuse_overlap(self.merge, "merged", names, role)
         refuse_overlap(self.caps, "capped", self.ranks, "ranked")
         return self
 
@@ -142,7 +178,16 @@ class TermOptions(Settings):
     def shaped_columns(self) -> list[Column]:
         """Those that these options need to be features."""
         crossed = [name for pair in self.interactions for name in pair]
-        return [*self.categorical, *self.bands, *self.logs, *self.splines, *self.ranks, *crossed]
+        return [*self.given_kinds, *crossed]
+
+    @property
+    def given_kinds(self) -> list[Column]:
+        """The features whose kind these options settle."""
+        return [*self.categorical, *self.merge, *self.bands, *self.logs, *self.splines, *self.ranks]
+
+    @property
+    def automatic_bands(self) -> list[Column]:
+        return [column for column, edges in self.bands.items() if edges == AUTO]
 
     @property
     def fixed_files(self) -> list[str]:

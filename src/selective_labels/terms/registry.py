@@ -25,10 +25,11 @@ SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]
 
 def asked_for(options: TermOptions, name_of: Callable[[Column], str]) -> dict[str, Feature]:
     """The features whose kind the options settle, before they have learned anything."""
+    bands = options.bands | {column: [] for column in options.automatic_bands}
     features = [
-        *(Category(name=name_of(column)) for column in options.categorical),
+        *(Category(name=name_of(column)) for column in (*options.categorical, *options.merge)),
         *(Log(name=name_of(column)) for column in options.logs),
-        *(Band(name=name_of(column), edges=edges) for column, edges in options.bands.items()),
+        *(Band(name=name_of(column), edges=edges) for column, edges in bands.items()),
         *(Spline(name=name_of(column), asked=knots) for column, knots in options.splines.items()),
         *(Rank(name=name_of(column), order=order) for column, order in options.ranks.items()),
     ]

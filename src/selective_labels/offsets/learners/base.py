@@ -7,13 +7,17 @@ import numpy as np
 
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.settings import Settings
+from selective_labels.settings import Column, Settings
 from selective_labels.storable import Array, Storable, require, require_array
 from selective_labels.terms.design import one_hot
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.registry import SavedFeature
 
 BACKGROUND_ROWS = 32
+
+
+class LearnerParams(Settings):
+    validation_group: Column | None = None  # reaches the learner as `Problem.groups`
 
 
 class Learner(Storable):

@@ -2,16 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.stopping import best_round, split
-from selective_labels.settings import Column, Settings
+from selective_labels.terms.features import Feature
 
 # A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
 LEAST_GAIN = 3.0
@@ -19,7 +20,7 @@ LONGEST_STEP = 2.0  # Newton steps run away where the loss is nearly flat
 VALIDATION_FRACTION = 0.2
 
 
-class BoosterParams(Settings):
+class BoosterParams(LearnerParams):
     n_estimators: int = Field(200, ge=1)
     learning_rate: float = Field(0.1, gt=0)
     reg_alpha: float = Field(0, ge=0)
@@ -29,14 +30,12 @@ class BoosterParams(Settings):
     monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})
     early_stopping_rounds: int | None = Field(None, ge=1)
     validation_fraction: float = Field(VALIDATION_FRACTION, gt=0, lt=1)
-    validation_group: Column | None = None  # reaches the booster as `Problem.groups`
     n_jobs: int = 0
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        given = self.validation_fraction != VALIDATION_FRACTION or self.validation_group is not None
-        if given and not self.early_stopping_rounds:
-            raise ValueError("validation_fraction and validation_group need early_stopping_rounds.")
+        if self.validation_fraction != VALIDATION_FRACTION and not self.early_stopping_rounds:
+            raise ValueError("A validation_fraction would need early_stopping_rounds.")
         return self
 
 
@@ -50,6 +49,7 @@ class Booster(Learner):
         params = cls.with_defaults(params)
         rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
         fraction, _ = params.pop("validation_fraction"), params.pop("validation_group")
+        problem = replace(problem, x=tree_inputs(problem.features, problem.x))
         if patience:
             rest, held = split(problem, fraction, seed)
             margins = islice(cls._held_out_margins(rest, held, params, seed), rounds)
@@ -72,6 +72,13 @@ class Booster(Learner):
         cls, problem: Problem, held: Problem, params: dict[str, Any], seed: int
     ) -> Iterator[np.ndarray]:
         """`held`'s margins, offset included, after each of an endless run of trees."""
+
+
+def tree_inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
+    """`x` itself, unless a monotone constraint keeps some bands in order."""
+    if all(feature.is_nominal or not feature.levels for feature in features):
+        return x
+    return np.column_stack([f.for_trees(values) for f, values in zip(features, x.T, strict=True)])
 
 
 def allowed_rounds(params: dict[str, Any]) -> range:

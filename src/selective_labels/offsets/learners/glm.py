@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.information import Information, redundant_columns
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
@@ -24,10 +24,11 @@ RUNAWAY_VARIANCE = 1e3  # on a `Problem`'s scale
 FEWEST_FOR_ROBUST = 20  # rows for each term, and in each level
 
 
-class GLMParams(Settings):
+class GLMParams(LearnerParams):
     alpha: float = Field(0, ge=0)
     l1_ratio: float = Field(0, ge=0, le=1)
     standard_errors: Literal["model", "quasi", "robust"] = "model"
+    monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})  # offsets/monotone.py holds them
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy import sparse
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.base import SampledLearner
+from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.solvers import elastic_net
 from selective_labels.settings import Settings
@@ -18,7 +18,7 @@ from selective_labels.terms.design import one_hot
 ROWS_AT_ONCE = 50_000
 
 
-class KernelParams(Settings):
+class KernelParams(LearnerParams):
     n_components: int = Field(200, ge=1, le=5000)
     gamma: float | None = Field(None, gt=0)  # by default 0.5 / the number of features
     penalty: float = Field(4, gt=0)

@@ -17,6 +17,7 @@ from selective_labels.offsets.learners.boosters import (
     custom_loss,
     damping,
     directions_of,
+    tree_inputs,
 )
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.saved_trees import (
@@ -94,7 +95,7 @@ class LightGBM(Booster):
             problem.y,
             weight=problem.weight,
             init_score=problem.offset,
-            categorical_feature=[i for i, f in enumerate(problem.features) if f.levels],
+            categorical_feature=[i for i, f in enumerate(problem.features) if f.is_nominal],
             **more,
         )
 
@@ -112,10 +113,10 @@ class LightGBM(Booster):
         return "regression" if family.name == "gaussian" else family.name
 
     def margin(self, x: np.ndarray) -> np.ndarray:
-        return self._booster.predict(x, raw_score=True)
+        return self._booster.predict(tree_inputs(self.features, x), raw_score=True)
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
-        return self._booster.predict(x, pred_contrib=True)
+        return self._booster.predict(tree_inputs(self.features, x), pred_contrib=True)
 
     @cached_property
     def _booster(self) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.base import SampledLearner
+from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.settings import Settings
 from selective_labels.storable import Array, require_array
@@ -15,7 +15,7 @@ from selective_labels.terms.design import one_hot
 WIDEST_MARGIN = 30  # keeps a long trial step from overflowing a log link
 
 
-class NeuralParams(Settings):
+class NeuralParams(LearnerParams):
     hidden_units: int = Field(16, ge=1, le=1000)
     penalty: float = Field(4, ge=0)
     max_iter: int = Field(200, ge=1)

@@ -119,7 +119,7 @@ def check_xgboost(
         "its trees were grown with other options",
     )
     require(
-        learner["feature_types"] == ["c" if feature.levels else "q" for feature in features]
+        learner["feature_types"] == ["c" if feature.is_nominal else "q" for feature in features]
         and shape["num_feature"] == str(len(features))
         and not any(model.get("cats", {}).values()),
         "its trees were grown on other features",
@@ -188,7 +188,7 @@ def _check_splits(
         "a tree's nodes don't join up",
     )
     require(((column >= 0) & (column < len(features))).all(), "a tree uses an unknown feature")
-    is_category = np.array([bool(feature.levels) for feature in features])
+    is_category = np.array([feature.is_nominal for feature in features])
     require((is_category[column] == is_set).all(), "a tree mistakes a category for a number")
 
 

@@ -18,6 +18,7 @@ from selective_labels.offsets.learners.boosters import (
     custom_loss,
     damping,
     directions_of,
+    tree_inputs,
 )
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.saved_trees import (
@@ -121,6 +122,7 @@ class XGBoost(Booster):
     def _predict(self, x: np.ndarray, **kind: bool) -> np.ndarray:
         import xgboost
 
+        x = tree_inputs(self.features, x)
         # With no margin given, XGBoost would add its `base_score`.
         rows = xgboost.DMatrix(x, base_margin=np.zeros(len(x)), **_column_types(self.features))
         return self._booster.predict(rows, **kind).astype(float)
@@ -134,6 +136,6 @@ class XGBoost(Booster):
 
 def _column_types(features: list[Feature]) -> dict[str, Any]:
     return {
-        "feature_types": ["c" if f.levels else "q" for f in features],
+        "feature_types": ["c" if f.is_nominal else "q" for f in features],
         "enable_categorical": True,
     }

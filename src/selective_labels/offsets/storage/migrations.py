@@ -4,6 +4,7 @@ To change the format, add a step to `MIGRATIONS`, and fixtures to tests/saved_mo
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from selective_labels.storable import require
@@ -51,7 +52,14 @@ def migrate(content: Content) -> None:
 
 def drop_unused_keys(content: Content) -> None:
     """These keys are written only where they say something, so files without them stay whole."""
-    learners = [(stage["learner"], "relations") for stage in content["model"]["stages"]]
-    for owner, key in [(content["options"], "weight_by_exposure"), *learners]:
-        if not owner.get(key):
-            owner.pop(key, None)
+    model = content["model"]
+    learners = [stage["learner"] for stage in model["stages"]]
+    features = [feature for owner in (model, *learners) for feature in owner["features"]]
+    for owners, keys in [
+        ([content["options"]], ["weight_by_exposure", "merge", "min_level_share"]),
+        (learners, ["relations"]),
+        (features, ["joined", "codes", "monotone"]),
+    ]:
+        for owner, key in product(owners, keys):
+            if not owner.get(key):
+                owner.pop(key, None)

@@ -1,0 +1,204 @@
+"""Automatic bands: a few for each column, learned from the target beside the other features.
+
+A first GLM, with those columns coarsely banded, says what the other features explain. What they
+leave is summed between round edges, and a tree splits those sums. Held-out rows say how often.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from selective_labels.errors import listing
+from selective_labels.folds import FOLDS, shuffled_places
+from selective_labels.offsets.learners.glm import GLM
+from selective_labels.offsets.learners.problem import Problem, copies_of
+from selective_labels.offsets.model import Stage, fit_stages, score_margin
+from selective_labels.offsets.monotone import asked_directions, with_ordered_bands, wrong_edge
+from selective_labels.offsets.observations import Observations
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.plans import Layout, StagePlan, plans
+from selective_labels.offsets.splitting import best_cuts
+from selective_labels.tables.text import folded, spelled
+from selective_labels.terms.categories import Band
+from selective_labels.terms.combinations import seen_combinations
+from selective_labels.terms.edges import code_ranges, round_edges
+from selective_labels.terms.levels import as_number
+
+LEAST_SHARE = 0.01  # of the exposure, in a band
+FINEST_SHARE = 0.001  # however little `min_level_share` asks for
+FIRST_SHARE = 0.1  # in the first GLM
+FEWEST_EVENTS = 10  # that a band must be expected to hold
+
+Unbanded = Mapping[int, np.ndarray]  # for columns of `x`, the numbers that their bands came from
+
+
+def with_learned_bands(
+    layout: Layout, options: ModelOptions, data: Observations, unbanded: Unbanded
+) -> tuple[Layout, Observations]:
+    """The layout with bands that only these rows had a say in, and the rows in those bands."""
+    if not unbanded:
+        return layout, data
+    banded = _Banded(layout, options, data, unbanded).with_codes()
+    banded = banded.cut_at({column: banded.grid(column, FIRST_SHARE) for column in unbanded})
+    directions = asked_directions(layout, plans(layout, options))
+    banded = banded.cut_at(_best_edges(banded, directions))
+    while kept := _without_wrong_edges(banded, directions):
+        banded = banded.cut_at(kept)
+    combinations = seen_combinations(banded.layout.features, banded.data.x)
+    return banded.layout.model_copy(update={"combinations": combinations}), banded.data
+
+
+def rebanded(layout: Layout, x: np.ndarray, unbanded: Unbanded) -> np.ndarray:
+    """`x`, in the bands of `layout`."""
+    x = x.copy(order="F") if unbanded else x
+    for column, values in unbanded.items():
+        x[:, column] = layout.features[column].encode(values, doubts=[])
+    return x
+
+
+def band_notes(layout: Layout, unbanded: Unbanded) -> list[str]:
+    notes = []
+    bands = [_band(layout, column) for column in unbanded]
+    if flat := [band.name for band in bands if not band.edges]:
+        notes.append(
+            f"No split of {listing(flat, most=len(flat))} did better on held-out rows, so all "
+            "ordinary values share one band."
+        )
+    for band in (band for band in bands if band.codes):
+        codes = ", ".join(spelled(code.value) for code in band.codes)
+        notes.append(f"In {band.name!r}, what looks like a special code has its own band: {codes}.")
+    return notes
+
+
+@dataclass(frozen=True)
+class _Banded:
+    """A layout and its rows, which stay in step as the edges move."""
+
+    layout: Layout
+    options: ModelOptions
+    data: Observations
+    unbanded: Unbanded
+
+    @property
+    def volume(self) -> np.ndarray:
+        return self.data.exposure * self.data.weight
+
+    def ordinary(self, column: int) -> np.ndarray:
+        """The rows that hold neither a gap nor a special code."""
+        return _band(self.layout, column).is_ordinary(self.unbanded[column])
+
+    def grid(self, column: int, share: float) -> list[float]:
+        if not (rows := self.ordinary(column)).any():
+            return []
+        volume = self.volume
+        among_ordinary = share * volume.sum() / volume[rows].sum()
+        return round_edges(self.unbanded[column][rows], volume[rows], among_ordinary)
+
+    def with_codes(self) -> Self:
+        return self._changed({c: {"codes": code_ranges(v)} for c, v in self.unbanded.items()})
+
+    def cut_at(self, edges: Mapping[int, list[float]]) -> Self:
+        return self._changed({column: {"edges": own} for column, own in edges.items()})
+
+    def _changed(self, changes: Mapping[int, dict[str, Any]]) -> Self:
+        features = list(self.layout.features)
+        bases = {folded(name): level for name, level in self.options.base_levels.items()}
+        for column, change in changes.items():
+            draft, values = features[column].model_copy(update=change), self.unbanded[column]
+            if np.isnan(values).all():  # in a fold
+                continue
+            base = bases.get(folded(draft.name))
+            is_there = as_number(base) is not None or np.isnan(values).any()
+            features[column] = draft.learn(values, self.volume, base if is_there else None)
+        layout = self.layout.model_copy(update={"features": features})
+        x = rebanded(layout, self.data.x, {column: self.unbanded[column] for column in changes})
+        return replace(self, layout=layout, data=replace(self.data, x=x))
+
+
+def _band(layout: Layout, column: int) -> Band:
+    band = layout.features[column]
+    assert isinstance(band, Band)
+    return band
+
+
+def _best_edges(banded: _Banded, directions: Mapping[str, int]) -> dict[int, list[float]]:
+    layout, options, data = banded.layout, banded.options, banded.data
+    family, weight = layout.family, data.loss_weight
+    shares, least = _fold_shares(banded), FEWEST_EVENTS / _events(layout, data)
+    margin, effects = _first_fit(banded)
+    share = max(options.min_level_share or LEAST_SHARE, FINEST_SHARE)
+    edges: dict[int, list[float]] = {}
+    for column, values in banded.unbanded.items():
+        if not (grid := banded.grid(column, share)):
+            edges[column] = []
+            continue
+        rows = banded.ordinary(column)
+        y, others = data.y[rows], (margin - effects[column])[rows]
+        slope, curvature = family.derivatives(
+            y, others + family.best_intercept(y, others, weight[rows])
+        )
+        cell = np.searchsorted(grid, values[rows], "right")
+        excess, information = (
+            np.array([np.bincount(cell, each * fold[rows], len(grid) + 1) for fold in shares.T])
+            for each in (-slope * weight[rows], curvature * weight[rows])
+        )
+        direction = directions.get(layout.features[column].name, 0)
+        cuts = best_cuts(excess, information, direction, least / rows.mean())
+        edges[column] = [grid[cut - 1] for cut in sorted(cuts)]
+    return edges
+
+
+def _first_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+    """Main effects only: each row's margin, and each column's part in it."""
+    layout, data = banded.layout, banded.data
+    alone = [feature.model_copy(update={"partners": []}) for feature in layout.features]
+    columns = sorted({column for stage in layout.stage_columns for column in stage})
+    # A little ridge keeps a level with no event finite, and shares an effect between twin columns.
+    penalty = 0.1 / copies_of(layout.family, data.y, data.loss_weight).sum()
+    plan = StagePlan.of(columns, "glm", {"alpha": penalty}, seed=0)
+    offset = data.offset + score_margin(layout, data.x)
+    stage, margin = Stage.fit(layout.model_copy(update={"features": alone}), plan, data, offset, [])
+    glm = stage.learner
+    assert isinstance(glm, GLM)
+    effects = stage.scale * glm.design.effects(glm.coefficients, data.x[:, columns])
+    return offset + margin, dict(zip(columns, effects.T, strict=True))
+
+
+def _events(layout: Layout, data: Observations) -> float:
+    """Rows with a target other than 0, or else claims, or cases of the rarer class."""
+    y, copies = data.y, copies_of(layout.family, data.y, data.weight)
+    events = copies @ (np.ceil(y) if layout.family.name == "poisson" else y != 0)
+    return max(min(events, copies.sum() - events) if layout.family.name == "binary" else events, 1)
+
+
+def _fold_shares(banded: _Banded) -> np.ndarray:
+    """Each row's share in each fold. The cases that a weight counts are dealt one by one."""
+    layout, data, seed = banded.layout, banded.data, banded.options.seed
+    features, x = list(layout.features), data.x.copy()
+    for column, values in banded.unbanded.items():
+        features[column], x[:, column] = features[column].model_copy(update={"levels": []}), values
+    problem = Problem.of(layout.family, features, x, data.y, data.offset, data.loss_weight)
+    place = shuffled_places(problem.content(), seed, data.groups)
+    if data.groups is not None or problem.copies.max() == 1:
+        return np.eye(FOLDS)[place % FOLDS]
+    copies = np.rint(problem.copies).astype(np.int64)
+    dealt = np.random.default_rng(seed).multinomial(copies[np.argsort(place)], [1 / FOLDS] * FOLDS)
+    return dealt[place] / copies[:, None]
+
+
+def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> dict[int, list[float]]:
+    """Beside the other features' final bands, a step may go against its constraint after all."""
+    bands = {_band(banded.layout, column).name: column for column in banded.unbanded}
+    if not (constrained := bands.keys() & directions.keys()):
+        return {}
+    layout, kept = with_ordered_bands(banded.layout, directions), {}
+    for stage in fit_stages(layout, banded.options, banded.data, notes=[])[0]:
+        for place, feature in enumerate(stage.learner.features):
+            if feature.name not in constrained:
+                continue
+            if (wrong := wrong_edge(stage.learner, place, directions[feature.name])) is not None:
+                edges = _band(banded.layout, column := bands[feature.name]).edges
+                kept[column] = edges[:wrong] + edges[wrong + 1 :]
+    return kept

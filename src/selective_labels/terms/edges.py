@@ -1,0 +1,66 @@
+"""Where automatic bands may be cut. No outcome has a say in it."""
+
+from decimal import Decimal
+from math import ceil, log10
+
+import numpy as np
+
+from selective_labels.special_codes import special_codes
+from selective_labels.terms.categories import Code
+
+
+def round_edges(values: np.ndarray, volume: np.ndarray, share: float) -> list[float]:
+    """Round numbers, with at least `share` of the volume between neighbours and at both ends.
+
+    The roundest are placed first, so 24.5 never crowds out 25.
+    """
+    distinct, place = np.unique(values, return_inverse=True)
+    below = np.append(0, np.bincount(place, volume).cumsum())  # each distinct value, and then all
+    least = share * below[-1] * (1 - 1e-9)  # so that rounding breaks no tie
+    edges, stretches = [], [(0, len(distinct))]
+    while stretches:
+        start, end = stretches.pop()
+        # The values that could be the first above an edge.
+        first = np.searchsorted(below, below[start] + least)
+        last = np.searchsorted(below, below[end] - least, "right") - 1
+        if first <= last:
+            edges.append(roundest(distinct[first - 1], distinct[last]))
+            cut = int(np.searchsorted(distinct, edges[-1]))
+            stretches += [(start, cut), (cut, end)]
+    return sorted(edges)
+
+
+def roundest(low: float, high: float) -> float:
+    """The number above `low`, and at most `high`, that is a multiple of the largest 1 or 5."""
+    top = ceil(log10(max(abs(low), abs(high))))
+    for exponent in range(top, top - 15, -1):
+        for step in (Decimal(5).scaleb(exponent), Decimal(1).scaleb(exponent)):
+            nearest = int(_decimal(low) / step)
+            for multiple in (nearest, nearest + 1):
+                if low < (edge := float(multiple * step)) <= high:
+                    return edge
+    return float(high)
+
+
+def code_ranges(values: np.ndarray) -> list[Code]:
+    """Each special code, with a range that holds no ordinary value. A tariff has only ranges."""
+    codes = special_codes(values)
+    distinct = np.unique(values[~np.isnan(values)]) if codes else np.empty(0)
+    ordinary, ranges = distinct[~np.isin(distinct, codes)], []
+    for code in codes:
+        place = np.searchsorted(distinct, code)
+        end = float(distinct[place + 1]) if code < distinct[-1] else None
+        if end is not None and end not in codes and code < ordinary[-1]:
+            end = min(end, _next_in_last_digit(code))
+        ranges.append(Code(code, code if place else None, end))
+    return ranges
+
+
+def _next_in_last_digit(code: float) -> float:
+    """100 after 99, and 100 after 99.9."""
+    exponent = int(_decimal(code).normalize().as_tuple().exponent)
+    return float(_decimal(code) + Decimal(1).scaleb(min(exponent, 0)))
+
+
+def _decimal(number: float) -> Decimal:
+    return Decimal(repr(float(number)))
