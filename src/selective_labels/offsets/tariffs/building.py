@@ -26,9 +26,9 @@ def model_of(tariff: Tariff) -> SavedModel:
     terms = terms_of(tariff.rows)
     scores = _scores(terms, tariff.family)
     features, stages = list(scores), []
-    for number, group in enumerate(_compatible_groups(terms)):
-        base = sum(t.rows["coefficient"].sum() for t in terms if not t.sides and number == 0)
-        glm = group.glm(base)
+    base = next(term.rows["coefficient"].item() for term in terms if term.role == "base")
+    for group in _compatible_groups(terms):
+        glm = group.glm(0 if stages else base)
         columns = list(range(len(features), len(features) + len(glm.features)))
         stages.append(Stage(kind="glm", columns=columns, intercept=0, scale=1, learner=glm))
         features += glm.features
@@ -42,7 +42,7 @@ def model_of(tariff: Tariff) -> SavedModel:
     )
     return SavedModel(
         options=_options(terms, model),
-        family_reason="its link implies it, unless the tariff has a column 'family'",
+        family_reason=tariff.family_reason,
         classes=[0, 1] if model.family.name == "binary" else None,
         notes=tariff.notes,
         model=model,
@@ -183,10 +183,10 @@ def _scores(terms: list[Term], family: Family) -> list[Feature]:
 def _options(terms: list[Term], model: Model) -> ModelOptions:
     """Enough to predict and, with one stage, to fit the same terms again."""
     fixed, offsets, exposures = (_imposed(terms, role) for role in ("fixed", "offset", "exposure"))
-    for term in fixed if model.family.link == "identity" else []:
-        refuse_row(term.rows.index[0], "a fixed factor multiplies, but this link adds effects.")
-    for term in exposures if model.family.link in ("identity", "logit") else []:
-        refuse_row(term.rows.index[0], "an exposure needs the link log or cloglog.")
+    if fixed and model.family.link == "identity":
+        refuse_row(fixed[0].rows.index[0], "a fixed factor multiplies, but this link adds effects.")
+    if exposures and model.family.link in ("identity", "logit"):
+        refuse_row(exposures[0].rows.index[0], "an exposure needs the link log or cloglog.")
     caps = {term.name: term.sides[0].shape.cap for term in (*fixed, *offsets, *exposures)}
     given: dict[str, Any] = {
         "family": model.family.name,
@@ -195,12 +195,7 @@ def _options(terms: list[Term], model: Model) -> ModelOptions:
         "exposure": exposures[0].name if exposures else None,
         "drop_zero_exposure": bool(exposures),
         "stage_one_score": None if model.score_column is None else model.features[0].name,
-        "fixed": {
-            term.name: dict(
-                zip(term.sides[0].levels, term.grid(term.rows["relativity"]), strict=True)
-            )
-            for term in fixed
-        },
+        "fixed": {term.name: _factors(term) for term in fixed},
     }
     features = model.stages[0].learner.features
     # In a premium, one part may fit a column that the other imposes. No single fit can.
@@ -208,6 +203,10 @@ def _options(terms: list[Term], model: Model) -> ModelOptions:
         given |= _term_options(features)
         caps |= {feature.name: feature.cap for feature in features}
     return ModelOptions.checked(given | {"caps": {n: c for n, c in caps.items() if c != NO_CAP}})
+
+
+def _factors(term: Term) -> dict[str, float]:
+    return dict(zip(term.sides[0].levels, term.grid(term.rows["relativity"]), strict=True))
 
 
 def _term_options(features: Sequence[Any]) -> dict[str, Any]:

@@ -30,6 +30,7 @@ FAMILIES: dict[str, list[FamilyName]] = {
     "logit": ["binary"],
     "cloglog": ["binary"],
 }
+IMPLIED = "it suits the tariff's link, and no column 'family' names another"
 AGREEMENT = 1e-6  # a spreadsheet may save only the digits that it shows
 MOST_SHOWN = 10
 
@@ -38,6 +39,7 @@ MOST_SHOWN = 10
 class Tariff:
     rows: pd.DataFrame  # indexed as in the file, with `selected` applied, and any points
     family: Family
+    family_reason: str
     changes: pd.DataFrame  # the rows that `selected` changed
     notes: list[str]
 
@@ -57,7 +59,8 @@ class Tariff:
             notes += points_notes(rows, family, changed=len(changes) > 0)
         if unread := [name for name in table.frame if folded(name) not in KNOWN]:
             notes.append(f"These columns of the tariff were not used: {listing(unread)}.")
-        return cls(rows, family, changes.reset_index(names="row"), notes)
+        reason = "the tariff names it" if cells.words("family").any() else IMPLIED
+        return cls(rows, family, reason, changes.reset_index(names="row"), notes)
 
     def table(self) -> pd.DataFrame:
         """As `tariff` would write it."""
