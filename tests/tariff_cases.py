@@ -15,6 +15,14 @@ UNEXPOSED = TERMS | {"exposure": None, "ignore": "years"}
 UNEXPOSED["caps"] = {name: cap for name, cap in TERMS["caps"].items() if name != "years"}
 ADDITIVE = UNEXPOSED | {"fixed": None}
 TWICE = {"features": [name for name in X if name not in ("years", "bonus", "rule")]}
+LEARNED = {
+    "features": ["age", "sex", "car", "miles", "area", "power"],
+    "bands": {"age": "auto", "car": "auto", "miles": "auto"},
+    "merge": {"area": {"outer": ["low", "high", None]}},
+    "categorical": "power",
+    "min_level_share": 0.05,
+    "interactions": [["age", "area"]],
+}
 SINGLE = {
     "poisson": ("poisson", TERMS | {"interactions": PAIRS, "offset": "rule"}),
     "cloglog": ("cloglog", TERMS | {"interactions": PAIRS[:2]}),
@@ -22,8 +30,10 @@ SINGLE = {
     "gaussian": ("gaussian", ADDITIVE | {"stage_one_score": "rule"}),
     "two stages": ("gamma", TERMS | {"stage_one_features": ["age"], "stage_one_score": "rule"}),
     "both stages": ("poisson", TERMS | TWICE | {"stage_one_features": ["age", "sex", "car"]}),
+    "learned": ("logit", LEARNED),
 }
 SEVERITIES = {
+    "premium learned": LEARNED | {"merge": {"area": {"inner": ["mid", "high"]}}},
     "premium": {
         "features": ["age", "sex", "car"],
         "bands": {"age": [25, 50]},
@@ -48,18 +58,29 @@ ODD_LEVELS = [
 ODD_NAME = '=it\'s "odd"; {}'
 
 
+def coded(rows):
+    """With special codes among the ages, and two rare levels of power."""
+    kind = rows.index % 20
+    age = rows["age"].mask(kind == 13, -1).mask(kind == 14, 999)
+    return rows.assign(
+        age=age, power=rows["power"].mask(rows.index % 25 == 10, 10 + rows.index % 2)
+    )
+
+
 @cache
 def fitted(name):
+    rows = coded(X) if "learned" in name else X
     if name in SINGLE:
         family, options = SINGLE[name]
-        return estimator(family, **options).fit(X, target_of(family, MARGIN))
+        return estimator(family, **options).fit(rows, target_of(family, MARGIN))
     claims = target_of("poisson", MARGIN)
+    often = LEARNED if "learned" in name else TERMS | {"interactions": PAIRS}
     amounts = claims * target_of("gamma", 5 + MARGIN / 2)
     parts = (
-        estimator("poisson", **TERMS, interactions=PAIRS),
+        estimator("poisson", **often),
         estimator("gamma", **SEVERITIES[name]),
     )
-    return FrequencySeverity(*parts, claims="n").fit(X.assign(n=claims), amounts)
+    return FrequencySeverity(*parts, claims="n").fit(rows.assign(n=claims), amounts)
 
 
 def unfamiliar():
@@ -68,7 +89,7 @@ def unfamiliar():
     for place, column in enumerate(["age", "sex", "density", "car", "area", "power"]):
         new[column] = new[column].mask(new.index % 11 == place)
     new.loc[7, "sex"], new.loc[8, "power"], new.loc[9, "sex"] = "X", 2, " m "
-    return new
+    return coded(new)
 
 
 def oddly_named():

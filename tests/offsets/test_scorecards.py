@@ -61,8 +61,9 @@ def by_hand(card, case):
     return sum(map(round, terms.values()))
 
 
-def test_the_rows_that_apply_add_up_exactly_with_every_kind_of_term(tmp_path):
-    model, new = fitted("logit"), unfamiliar().drop(index=9)
+@pytest.mark.parametrize("name", ["logit", "learned"])
+def test_the_rows_that_apply_add_up_exactly_with_every_kind_of_term(name, tmp_path):
+    model, new = fitted(name), unfamiliar().drop(index=9)
     card, found = model.scorecard(), model.points(new, reasons=4)
     rules = as_text(card)
     assert found["points"].tolist() == [by_hand(rules, case) for case in new.to_dict("records")]

@@ -74,6 +74,19 @@ def test_a_tariff_can_be_measured_and_saved(name, reloaded, tmp_path):
         assert mean_of(copy, unfamiliar()) == pytest.approx(mean_of(model, unfamiliar()))
 
 
+def test_each_of_the_levels_that_were_joined_can_be_edited_by_itself(reloaded):
+    model, new = fitted("learned"), X.head(4).assign(age=999, power=[10, 11, 10, 11])
+    table = model.tariff()
+    assert {"code -1", "code 999"} <= set(table["level"])
+    assert len(set(model.predict_proba(new.iloc[[0, 0]].assign(power=[10, 11]))[:, 1])) == 1
+    selected = (2 * table["relativity"]).where(table["level"] == "10")
+    before, after = (
+        m.predict_proba(new) for m in (model, reloaded(table.assign(selected=selected)))
+    )
+    odds_ratio = after[:, 1] / after[:, 0] * before[:, 0] / before[:, 1]
+    assert odds_ratio == pytest.approx([2, 1, 2, 1])
+
+
 def test_a_tariff_can_be_fitted_again_and_then_forgets_its_file(reloaded):
     options = {"features": ["age", "sex"], "bands": {"age": [25, 50]}, "exposure": "years"}
     first, second = (target_of("poisson", MARGIN, seed) for seed in (0, 1))
