@@ -25,7 +25,8 @@ SMOOTH_WITHIN = 1e-5  # of a spline's largest effect
 def model_of(tariff: Tariff) -> SavedModel:
     terms = terms_of(tariff.rows)
     scores = _scores(terms, tariff.family)
-    features, stages = list(scores), []
+    features = list(scores)
+    stages: list[Stage] = []
     base = next(term.rows["coefficient"].item() for term in terms if term.role == "base")
     for group in _compatible_groups(terms):
         glm = group.glm(0 if stages else base)
