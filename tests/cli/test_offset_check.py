@@ -10,7 +10,9 @@ import pytest
 from helpers import estimator, mean_of, run_offsets, target_of
 from tariff_world import BONUS, TERMS, policies
 
+from selective_labels.api.offset_files import fit_file
 from selective_labels.offsets import FrequencySeverity, OffsetRegressor
+from selective_labels.offsets.file_options import FileOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -247,6 +249,27 @@ def test_a_premiums_report_specifies_and_tests_both_parts(world, tmp_path):
     assert (page.count("Wald chi-square"), page.count("Wald F")) == (1, 2)
     tests = pd.read_csv(tmp_path / "fit/drop_tests.csv")
     assert tests["part"].tolist() == ["frequency", "severity", "severity"]
+
+
+def test_learned_bands_have_no_test_and_joined_levels_are_spelled_out(world, check, tmp_path):
+    rows = world[1].assign(broker=world[1]["broker"].mask(world[1].index < 20, "tiny"))
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    options = {
+        "target": "claims",
+        "exposure": "years",
+        "features": ["age", "sex", "broker", "area"],
+    }
+    options |= {"bands": {"age": "auto"}, "interactions": [["age", "sex"]], "min_level_share": 0.05}
+    options |= {"merge": {"area": {"outer": ["low", "mid"]}}}
+    fit_file(file, FileOptions.checked(options), tmp_path / "fit")
+    page = words(tmp_path / "fit")
+    assert "Bands learned from the target, cut at" in page and "No test is valid" in page
+    assert "'outer' joins 'low', 'mid'" in page and re.search(r"joins [^.]*'tiny'", page)
+    tests = pd.read_csv(tmp_path / "fit/drop_tests.csv", index_col="feature")["p_value"]
+    assert tests.index[tests.isna()].tolist() == ["age", "age * sex"]
+    table = check(tmp_path / "fit", rows, "--categorical", "broker")[1]
+    assert set(table.loc["area", "band"]) == {"outer", "high"}
+    assert table.loc["broker", "band"].tolist() == ["b1", "b2", "b10", "tiny"]
 
 
 def test_a_booster_has_actual_against_expected_but_no_test(world, tmp_path):

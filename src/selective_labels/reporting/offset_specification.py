@@ -11,10 +11,10 @@ from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.plans import plans
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
-from selective_labels.reporting.words import some_of
+from selective_labels.reporting.words import percent, some_of
 from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.caps import Cap
-from selective_labels.terms.categories import Band
+from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import MISSING_LEVEL, Feature
 from selective_labels.terms.numbers import Log, Rank, Spline
@@ -77,8 +77,13 @@ def _model_facts(saved: SavedModel) -> dict[str, list[str]]:
     return {
         "Family": [family],
         "Learner": ["; then ".join(learners) + f"; seed {options.seed}" * (not model.is_one_glm)],
+        **(
+            {}
+            if (share := options.min_level_share) is None
+            else {"Least share of a level": [percent(share)]}
+        ),
         "Cap on the target": [_cap(model.target_cap) or "None"],
-        "Offsets": [some_of(map(repr, options.fixed_columns), MOST_NAMED) or "None"],
+        "Offsets": [_names(options.fixed_columns) or "None"],
     }
 
 
@@ -115,17 +120,31 @@ def _imposed(saved: SavedModel) -> Iterator[Term]:
 def _shape(feature: Feature, saved: SavedModel) -> str:
     gaps = ". Gaps have their own effect" * (feature.has_gaps or MISSING_LEVEL in feature.levels)
     if isinstance(feature, Band):
-        asked = {folded(name): edges for name, edges in saved.options.bands.items()}
-        how = " learned from the target," * isinstance(asked.get(folded(feature.name)), str)
-        return f"Bands,{how} cut at {_numbers(feature.edges)}{gaps}"
+        return _bands(feature, saved) + gaps
     if isinstance(feature, Spline):
         return f"A natural cubic spline, with knots at {_numbers(feature.knots)}{gaps}"
     if isinstance(feature, Rank):
-        return f"Ranks from 1: {some_of(map(repr, feature.order), MOST_NAMED)}{gaps}"
-    if feature.levels:
-        levels = some_of(map(repr, feature.levels), MOST_NAMED)
-        return f"A category, with {count(len(feature.levels), 'level')}: {levels}"
+        return f"Ranks from 1: {_names(feature.order)}{gaps}"
+    if isinstance(feature, Category):
+        return _category(feature)
     return f"{'Its logarithm' if isinstance(feature, Log) else 'A number'}{gaps}"
+
+
+def _bands(band: Band, saved: SavedModel) -> str:
+    learned = folded(band.name) in map(folded, saved.options.automatic_bands)
+    cuts = f"cut at {_numbers(band.edges)}" if band.edges else "with no cut"
+    codes = f". Special codes have their own: {_numbers(code.value for code in band.codes)}"
+    return f"Bands{' learned from the target' * learned}, {cuts}{codes * bool(band.codes)}"
+
+
+def _category(category: Category) -> str:
+    said = [f"A category, with {count(len(category.levels), 'level')}: {_names(category.levels)}"]
+    said += [f"{level!r} joins {_names(own)}" for level, own in category.joined.items()]
+    return ". ".join(said)
+
+
+def _names(levels: Iterable[object]) -> str:
+    return some_of(map(repr, levels), MOST_NAMED)
 
 
 def _numbers(values: Iterable[float]) -> str:

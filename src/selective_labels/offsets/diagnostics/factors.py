@@ -131,7 +131,7 @@ def _tests(
     """A feature is dropped together with its interactions, so no base level has a say."""
     design, rows = glm.design, []
     places = design.split(np.arange(design.size))
-    learned = {folded(name) for name, edges in options.bands.items() if isinstance(edges, str)}
+    learned = set(map(folded, options.automatic_bands))
     for term in design.terms:
         going = [i for i, t in enumerate(design.terms) if t is term or term.name in _sides(t)]
         columns = np.concatenate([places[i] for i in going])
