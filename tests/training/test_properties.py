@@ -27,7 +27,7 @@ OPTIONS = [
     {"trial_chance": "chance", "trial_drawn": "drawn"},
 ]
 REPORT_OPTIONS = [{"amount": "asked"}, {"group": "region"}, {"score": "grade"}, {"truth": "truth"}]
-MODELS = ["logistic", "logistic", "gradient_boosting"]
+MODELS = ["logistic", "logistic", "scorecard", "gradient_boosting"]
 
 
 def first_rows(log, size=1):

@@ -15,12 +15,16 @@ from selective_labels.audit.run import Progress
 from selective_labels.audit.training import Training
 from selective_labels.errors import InputError
 from selective_labels.folders import Results
+from selective_labels.folders.listing import Listing
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
+from selective_labels.offsets.tariffs.in_use import ModelInUse
 from selective_labels.reporting.training_report import summary_text, write_report
 from selective_labels.tables.reading import is_arrow, read_table
 from selective_labels.tables.writing import write_table
 from selective_labels.training.left_out import readable_features
+
+MODEL_FILES = {"model": "model.json", "scorecard": "scorecard.csv"}
 
 
 def train_file(
@@ -30,11 +34,12 @@ def train_file(
     new_cases: Path | None = None,
     progress: Progress = lambda step: None,
 ) -> str:
-    """Write the scored files, the audit's tables and report.html. Returns a summary in words."""
+    """Write the scored files, the model, the audit's tables and report.html. Returns a summary."""
     inputs = {"scores": path} | ({"new_scores": new_cases} if new_cases else {})
     names = {stem: stem + (".parquet" if is_arrow(p) else ".csv") for stem, p in inputs.items()}
     always = [*evaluation.RESULTS.always, "training.csv", *names.values()]
-    results = replace(evaluation.RESULTS, command="train", always=always)
+    later = [*evaluation.RESULTS.later, *MODEL_FILES.values()]
+    results = replace(evaluation.RESULTS, command="train", always=always, later=later)
     _check_folder(results, out, list(inputs.values()))
 
     progress(f"Reading {path.name}")
@@ -59,6 +64,8 @@ def train_file(
             notes = new.write(new.scores(training), scratch / names["new_scores"])
             training.audit.notes.extend(f"Among the new cases: {note}" for note in notes)
         write_table(training.comparison, scratch / "training.csv")
+        written = _write_model(training, scratch)
+        names |= {stem: _name_in(out, name) for stem, name in written.items()}
         evaluation.write_tables(training.audit, scratch)
         write_report(training, names, scratch)
     return summary_text(training, {stem: str(out / name) for stem, name in names.items()})
@@ -105,6 +112,24 @@ class _File:
         ]
         self.original.write(added, file)
         return list(dict.fromkeys(table.notes))
+
+
+def _write_model(training: Training, folder: Path) -> dict[str, str]:
+    """Returns those of `MODEL_FILES` that the model has."""
+    if training.why_not_saved:
+        return {}
+    model = ModelInUse(training.saved())
+    model.saved.write(folder / MODEL_FILES["model"])
+    if model.why_no_scorecard():
+        return {"model": MODEL_FILES["model"]}
+    write_table(model.scorecard(), folder / MODEL_FILES["scorecard"])
+    return MODEL_FILES
+
+
+def _name_in(out: Path, name: str) -> str:
+    """What a file of `Results.later` will be called, once it has given way to any of the user's."""
+    is_taken = (out / name).exists() and name not in Listing.read(out).digests
+    return name.replace(".", ".built_in.") if is_taken else name
 
 
 def _read_new(path: Path, encoder: FeatureEncoder, options: AuditOptions) -> _File:

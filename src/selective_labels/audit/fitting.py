@@ -10,6 +10,7 @@ from selective_labels.audit.options import AuditOptions
 from selective_labels.folds import FOLDS
 from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.methods.scorecard import ScorecardTerms
 from selective_labels.own_code import Reference, blamed, short_name
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step
@@ -68,6 +69,8 @@ def estimated_cases(log: DecisionLog) -> str:
 
 
 def _name(given: Any, estimator: Any) -> str:
+    if isinstance(estimator, ScorecardTerms) and not isinstance(given, str):
+        return "scorecard"
     final = short_name(given) if isinstance(given, str) else final_step(estimator)
     return final if isinstance(final, str) else type(final).__name__
 

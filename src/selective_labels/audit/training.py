@@ -14,10 +14,14 @@ from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, audit_log
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.truth import read_truth
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import spelled
+from selective_labels.training.arguments import class_names
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
 from selective_labels.training.rule import rule_notes
+from selective_labels.training.saving import saved_model, why_not_saved
 
 RISK, USUAL_RISK = "trained_risk", "usual_risk"
 
@@ -36,6 +40,7 @@ class Training:
     comparison: pd.DataFrame
     out_of_fold: pd.DataFrame  # indexed by the log's rows
     whole_log: dict[str, Fitted]
+    classes: list[str | int]  # the outcome's names for success and for failure
 
     @classmethod
     def of(cls, table: Table, log: DecisionLog, options: AuditOptions, progress: Progress) -> Self:
@@ -47,8 +52,12 @@ class Training:
         names = dict(zip((RISK, USUAL_RISK), models, strict=False))
         own = {column: models[name] for column, name in names.items()}
         progress("Fitting on the whole log")
+        whole_log = {c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()}
+        log.notes.extend(f"In the fit to the whole log: {note}" for note in whole_log[RISK].notes)
+        outcomes = map(spelled, class_names(table.column(options.outcome), log))
         return cls(
-            whole_log={c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()},
+            whole_log=whole_log,
+            classes=[int(name) if name in ("0", "1") else name for name in outcomes],
             audit=audit_log(log, would_fail, models, options, progress),
             corrected=folds.correction.corrected,
             notices=folds.correction.notices,
@@ -62,6 +71,16 @@ class Training:
                 table.frame.index[log.row],
             ),
         )
+
+    @property
+    def why_not_saved(self) -> str | None:
+        return why_not_saved(self.whole_log[RISK])
+
+    def saved(self) -> SavedModel:
+        """The model behind the column RISK, as fitted to the whole log."""
+        fitted = self.whole_log[RISK]
+        notes = [*self.notices, *self.rule_notes, *fitted.notes]
+        return saved_model(fitted, self.classes, notes)
 
     def scores(self, features: pd.DataFrame) -> pd.DataFrame:
         """For cases that played no part in training."""

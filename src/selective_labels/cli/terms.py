@@ -1,22 +1,47 @@
 """The flags for terms, as the options that the library takes."""
 
 import csv
-from typing import Any
+from typing import Annotated, Any
 
-from selective_labels.cli.common import assignments
+from selective_labels.cli.common import assignments, column, option, pairs
 from selective_labels.errors import InputError
+
+TERMS = "Terms of a tariff or scorecard"
+Names = list[str] | None
+Caps = Annotated[
+    Names, pairs("COLUMN=LOW,HIGH", "Clip first, as in age=,90. Any numeric column.", TERMS)
+]
+Bands = Annotated[
+    Names,
+    pairs("COLUMN=EDGE,...", "A band includes its lower edge. COLUMN=auto learns them.", TERMS),
+]
+Logs = Annotated[Names, column("Take its logarithm. Repeat.", TERMS)]
+Splines = Annotated[
+    Names, pairs("COLUMN[=KNOT,...]", "A smooth curve, flat beyond the data.", TERMS)
+]
+Ranks = Annotated[
+    Names, pairs("COLUMN=LEVEL,...", "Take these levels as 1, 2, 3 and so on.", TERMS)
+]
+Interactions = Annotated[Names, pairs("COLUMN,COLUMN", "Beside their main effects.", TERMS)]
+Fixed = Annotated[
+    Names, pairs("COLUMN=FILE", "Imposed factors: a file, or LEVEL:FACTOR,... in full.", TERMS)
+]
+Merge = Annotated[Names, pairs("COLUMN=NAME:LEVEL,...", "Join these levels as one.", TERMS)]
+MinLevelShare = Annotated[
+    float | None, option("Pool the levels with a smaller share, such as 0.01.", group=TERMS)
+]
 
 
 def term_options(flags: dict[str, Any]) -> dict[str, Any]:
     splines = [text if "=" in text else f"{text}=" for text in flags.get("splines", [])]
     return {
-        "caps": {column: _cap(column, ends) for column, ends in _lists(flags.get("caps")).items()},
+        "caps": {name: _cap(name, ends) for name, ends in _lists(flags.get("caps")).items()},
         "bands": _lists(flags.get("bands")),
         "merge": _merges(flags.get("merge") or []),
         "splines": _lists(splines),
         "ranks": _lists(flags.get("ranks")),
         "interactions": [_items(text) for text in flags.get("interactions", [])],
-        "fixed": {column: _fixed(text) for column, text in assignments(flags.get("fixed")).items()},
+        "fixed": {name: _fixed(text) for name, text in assignments(flags.get("fixed")).items()},
     }
 
 
@@ -30,12 +55,12 @@ def _merges(given: list[str]) -> dict[str, dict[str, list[str]]]:
     """Each flag is one merged level, so a column may come several times."""
     groups: dict[str, list[str]] = {}
     for text in given:
-        column, _, group = text.partition("=")
+        feature, _, group = text.partition("=")
         name, colon, levels = group.partition(":")
         if not colon:
             raise InputError(f"`merge` needs the form zone=north:N1,N2, not {text!r}.")
-        groups.setdefault(column, []).append(f"{name}={levels}")
-    return {column: _lists(own) for column, own in groups.items()}
+        groups.setdefault(feature, []).append(f"{name}={levels}")
+    return {feature: _lists(own) for feature, own in groups.items()}
 
 
 def _lists(given: list[str] | None) -> dict[str, list[str]]:

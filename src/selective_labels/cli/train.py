@@ -3,29 +3,59 @@ from typing import Annotated
 
 import typer
 
-from selective_labels.cli.common import column, option, plain_errors, progress_display
+from selective_labels.cli import terms
+from selective_labels.cli.common import (
+    assignments,
+    column,
+    option,
+    pairs,
+    plain_errors,
+    progress_display,
+)
 from selective_labels.cli.flags import with_flags
 from selective_labels.cli.log_flags import Log
+from selective_labels.cli.terms import TERMS, Names, term_options
 
 
 def train(
     context: typer.Context,
     log: Log,
     features: Annotated[list[str], column("Train on this. Repeat for each.")],
-    out: Annotated[Path, option("For the scores, the tables and report.html.", metavar="FOLDER")],
+    out: Annotated[Path, option("For the model, the scores and report.html.", metavar="FOLDER")],
     new_cases: Annotated[
         Path | None, option("Score this file too. It needs only the features.", metavar="FILE")
     ] = None,
     model: Annotated[
-        str, option("logistic, gradient_boosting, random_forest or file.py:name.")
+        str, option("logistic, scorecard, gradient_boosting, random_forest or file.py:name.")
     ] = "logistic",
+    bands: terms.Bands = None,
+    monotone_constraints: Annotated[
+        Names, pairs("COLUMN=1|-1", "Risk must rise with it, or fall.", TERMS)
+    ] = None,
+    merge: terms.Merge = None,
+    min_level_share: terms.MinLevelShare = None,
+    categorical: Annotated[Names, column("Numbers that are categories. Repeat.", TERMS)] = None,
+    base_levels: Annotated[Names, pairs("COLUMN=LEVEL", "Default: the commonest.", TERMS)] = None,
+    caps: terms.Caps = None,
+    logs: terms.Logs = None,
+    splines: terms.Splines = None,
+    ranks: terms.Ranks = None,
+    interactions: terms.Interactions = None,
+    fixed: terms.Fixed = None,
 ) -> None:
     """Train a risk model for rejected cases too. Score every row, and audit the result."""
+    flags = {name: value for name, value in locals().items() if value is not None}
     from selective_labels.api.training import train_file
     from selective_labels.audit.options import AuditOptions
+    from selective_labels.methods.scorecard import ScorecardTerms, with_terms
 
     with plain_errors(), progress_display() as progress:
-        own = {"features": features, "model": model, "train_on": "both"}
+        given = {name: flags.get(name) for name in ScorecardTerms.model_fields}
+        given |= term_options(flags)
+        given["base_levels"] = assignments(base_levels)
+        given["monotone_constraints"] = assignments(monotone_constraints, typed=True)
+        models = [with_terms(model, given, "model")]
+        own = {"features": features, "model": models, "train_on": "both"}
         options = AuditOptions.checked(context.obj | own)
         summary = train_file(log, options, out, new_cases, progress)
     typer.echo(f"{with_flags(summary)}\n\nFull report: {out / 'report.html'}")

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from selective_labels.errors import InputError, require_choice
+from selective_labels.methods.scorecard import ScorecardTerms
 from selective_labels.own_code import Reference, blamed
 
 RiskModel = Literal["logistic", "gradient_boosting", "random_forest"]
@@ -13,9 +14,15 @@ RiskModel = Literal["logistic", "gradient_boosting", "random_forest"]
 
 def check_model(model: Any, option: str = "model") -> None:
     if isinstance(model, str):
-        require_choice(option, model, get_args(RiskModel))
+        require_choice(option, model, [*get_args(RiskModel), "scorecard"])
+    elif is_scorecard(model):
+        return
     elif isinstance(model, type) or not _gives_risk(model):
         raise InputError(f"{option} must be a name or a scikit-learn classifier, not {model!r}.")
+
+
+def is_scorecard(model: Any) -> bool:
+    return model == "scorecard" if isinstance(model, str) else isinstance(model, ScorecardTerms)
 
 
 def _gives_risk(model: Any) -> bool:
@@ -44,10 +51,15 @@ def settings_of(model: Any) -> dict[str, Any]:
     return model.get_params() if hasattr(model, "get_params") else {}
 
 
-def make_classifier(model: Any, seed: int = 0) -> Any:
-    """A new classifier, from a name or as an unfitted copy of a scikit-learn classifier."""
+def make_classifier(model: Any, seed: int = 0, features: Any = None) -> Any:
+    """A new classifier, from a name or as an unfitted copy of a scikit-learn classifier.
+
+    A scorecard needs the `features` of its training cases, as a DataFrame.
+    """
     from sklearn.base import clone
 
+    if is_scorecard(model):
+        return (ScorecardTerms() if isinstance(model, str) else model).classifier(features, seed)
     if not isinstance(model, str):
         copy = clone(model, safe=False)
         unseeded = [

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,13 @@ from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
 Rows = Any  # a pandas or polars DataFrame, or an array whose columns are named 0, 1 and so on
+
+
+@dataclass
+class CaseRows(Table):
+    """Rows from a decision log, which has checked their features. A case may be several rows."""
+
+    groups: np.ndarray | None = None  # rows that no held-out split may part
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.arguments import CaseRows
 from selective_labels.offsets.banding import band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
@@ -88,8 +89,11 @@ def prepare(
             feature.model_copy(update={"partners": partners_of(name, options, name_of)})
         )
         x[:, column] = feature.encode(values, doubts=[])
-        _check_feature(name, values[kept], y[kept], name in automatic, table.notes)
+        if not isinstance(table, CaseRows):
+            _check_feature(name, values[kept], y[kept], name in automatic, table.notes)
     groups = read_groups(table, options)
+    if groups is None and isinstance(table, CaseRows):
+        groups = table.groups
     data = Observations(x, offsets, exposure, y, weight, np.arange(len(y)), groups).take(used)
     check_offsets_for_fitting(data, options, family)
     if "xgboost" in (options.learner, options.stage_one_learner):

@@ -98,4 +98,9 @@ def _files(training: Training, files: Mapping[str, str]) -> list[str]:
     lines = [f"{files['scores']} has every row of the log, with {columns}."]
     if "new_scores" in files:
         lines.append(f"{files['new_scores']} has the new cases, scored by a fit to the whole log.")
+    if "model" not in files:
+        return [*lines, f"No model.json was written. {training.why_not_saved}"]
+    lines.append(f"{files['model']} is the whole log's model of {RISK}, for `offsets predict`.")
+    if "scorecard" in files:
+        lines.append(f"{files['scorecard']} is that model in points. Higher is safer.")
     return lines

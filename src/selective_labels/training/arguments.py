@@ -54,7 +54,10 @@ def class_names(outcome: pd.Series, log: DecisionLog) -> list[Any]:
     values, decisions = outcome.iloc[log.row], log.decisions
     kinds = decisions.observed & ~decisions.failed, decisions.failed
     counts = (values[kind].value_counts(sort=False) for kind in kinds)
-    return [min(uses.index[uses == uses.max()].tolist(), key=str) for uses in counts]
+    return [
+        min(uses.index[uses == uses.max()].tolist(), key=str, default=failed)
+        for failed, uses in enumerate(counts)
+    ]
 
 
 def _other_columns(X: pd.DataFrame, options: LogOptions) -> list[Any]:

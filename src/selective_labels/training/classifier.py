@@ -1,7 +1,8 @@
 """`SelectionClassifier`: the correction, as a scikit-learn classifier."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from selective_labels.log.assignment import REMEDY, Assignment
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.risk_models import check_model
+from selective_labels.methods.scorecard import ScorecardTerms, with_terms
 from selective_labels.offsets.arguments import as_frame
 from selective_labels.settings import GainsOptions
 from selective_labels.special_codes import special_code_note
@@ -25,6 +27,7 @@ from selective_labels.training.correction import corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
 from selective_labels.training.fractional import require_weights
 from selective_labels.training.rule import rule_notes
+from selective_labels.training.saving import saved_model
 
 Names = str | Sequence[str] | None
 
@@ -32,13 +35,14 @@ Names = str | Sequence[str] | None
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     def check(classifier: Any) -> bool:
         # Some, such as a stack with no final estimator named, gain their methods when fitted.
-        model = getattr(classifier, "estimator_", classifier._model)
-        return method == "predict_proba" if isinstance(model, str) else hasattr(model, method)
+        model = getattr(classifier, "estimator_", classifier.estimator)
+        is_named = model is None or isinstance(model, str)
+        return method == "predict_proba" if is_named else hasattr(model, method)
 
     return check
 
 
-def _doubts(log: DecisionLog, corrected: bool) -> Iterator[str]:
+def _doubts(log: DecisionLog, corrected: bool, fitted: Fitted) -> Iterator[str]:
     """What an audit's checks would say against the fit."""
     if corrected and (found := Assignment.of(log, {})) and not found.looks_random:
         yield (
@@ -46,7 +50,8 @@ def _doubts(log: DecisionLog, corrected: bool) -> Iterator[str]:
             f"further from the truth than an uncorrected model's. {REMEDY}"
         )
     for name in log.feature_encoder.numbers:
-        if note := special_code_note(name, log.features[name].to_numpy()):
+        note = special_code_note(name, log.features[name].to_numpy())
+        if note and not fitted.knows_codes(name):
             yield note
 
 
@@ -58,7 +63,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
 
     Args:
         estimator: A classifier whose `fit` takes `sample_weight`, or a Pipeline that ends in one.
-            By default logistic regression. It may also be a name that `evaluate` takes as `model`.
+            By default logistic regression. It may also be a name that `evaluate` takes as `model`,
+            such as "scorecard": a logistic `OffsetClassifier` with automatic bands for numbers.
         decision_maker, decision: Columns of X: who decided, and what they decided.
         features: Columns of X to learn from. By default, all that no other option names.
         automatic: Values of `decision_maker` that are a rule and no person. The rule's acceptances
@@ -66,6 +72,10 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         incumbent: A column of X: the score that was in use. It informs the correction. It is no
             feature, and prediction does not need it, unless `features` lists it.
         failure: The value of y that means failed; by default true, 1 or yes.
+        categorical, base_levels, caps, bands, logs, splines: A scorecard's terms, as in
+            `OffsetRegressor`.
+        ranks, interactions, fixed, merge, min_level_share: Likewise.
+        monotone_constraints: For a scorecard's feature, 1 if risk must rise with it, or -1.
         seed: Seeds an estimator that has no `random_state` of its own.
 
     The other options are those of `evaluate`.
@@ -102,6 +112,18 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         as_of: Any = None,
         trial_chance: str | None = None,
         trial_drawn: str | None = None,
+        categorical: Names = None,
+        base_levels: Mapping[str, Any] | None = None,
+        caps: Mapping[str, Sequence[float | None]] | None = None,
+        bands: Mapping[str, Sequence[float] | str] | None = None,
+        logs: Names = None,
+        splines: Names | Mapping[str, Sequence[float]] = None,
+        ranks: Mapping[str, Sequence[Any]] | None = None,
+        interactions: Sequence[Sequence[str]] | None = None,
+        fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
+        merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
+        min_level_share: float | None = None,
+        monotone_constraints: Mapping[str, int] | None = None,
         seed: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -125,11 +147,25 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.as_of = as_of
         self.trial_chance = trial_chance
         self.trial_drawn = trial_drawn
+        self.categorical = categorical
+        self.base_levels = base_levels
+        self.caps = caps
+        self.bands = bands
+        self.logs = logs
+        self.splines = splines
+        self.ranks = ranks
+        self.interactions = interactions
+        self.fixed = fixed
+        self.merge = merge
+        self.min_level_share = min_level_share
+        self.monotone_constraints = monotone_constraints
         self.seed = seed
 
     @property
     def _model(self) -> Any:
-        return "logistic" if self.estimator is None else self.estimator
+        model = "logistic" if self.estimator is None else self.estimator
+        terms = {name: vars(self).get(name) for name in ScorecardTerms.model_fields}
+        return with_terms(model, terms, "estimator")
 
     def _log_options(self) -> dict[str, Any]:
         """The options that say how to read a log, where they were given."""
@@ -138,8 +174,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """`X` holds the log's columns beside the features. `y` is missing for rejected cases."""
-        check_model(self._model, "estimator")
-        require_weights(self._model)
+        check_model(model := self._model, "estimator")
+        require_weights(model)
         X = as_frame(X)
         table, options = as_log(X, y, self._log_options())
         log = read_log(table, options)
@@ -150,7 +186,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         types = {name: table.column(name).dtype for name in encoder.categories}
         self._text_types = {n: t for n, t in types.items() if pd.api.types.is_string_dtype(t)}
         features = log.features.astype(self._text_types)
-        self._fitted = Fitted.of(self._model, encoder, features, labels.chance, self.seed)
+        clusters = log.decisions.cluster
+        self._fitted = Fitted.of(model, encoder, features, labels.chance, self.seed, clusters)
         self._columns = list(X.columns)
         self.estimator_, self.corrected_ = self._fitted.estimator, labels.corrected
         names = class_names(table.column(options.outcome), log)
@@ -158,7 +195,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()
         self.feature_names_in_ = np.array(features.columns, dtype=object)
         self.n_features_in_ = features.shape[1]
-        notes = [*labels.notices, *rule_notes(log), *_doubts(log, labels.corrected), *log.notes]
+        notes = [*labels.notices, *rule_notes(log), *_doubts(log, labels.corrected, self._fitted)]
+        notes += [*log.notes, *self._fitted.notes]
         self.notes_ = list(dict.fromkeys(notes))
         for note in self.notes_:
             warnings.warn(note, Notice, stacklevel=2)
@@ -195,11 +233,21 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(right, weights=weights))
 
+    def save(self, path: str | Path) -> None:
+        """Write `path` if it ends in .json, and otherwise model.json there, for `offsets.load`.
+
+        It is for "logistic", "scorecard" and an `OffsetClassifier`. Failure is its second class.
+        """
+        check_is_fitted(self)
+        saved_model(self._fitted, self.classes_[self._order].tolist(), self.notes_).write(path)
+
     def _inputs(self, X: Any) -> Any:
         check_is_fitted(self)
         frame = as_frame(X)
         if not hasattr(X, "columns"):
             frame = frame.set_axis(self._names_of_array(frame.shape[1]), axis="columns")
+        if self._fitted.reads_raw_columns:
+            return frame
         table = Table(frame)
         features = self._fitted.encoder.read(table).astype(self._text_types)
         for note in dict.fromkeys(table.notes):

@@ -10,8 +10,9 @@ from selective_labels.errors import InputError
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.methods.risk_models import make_classifier, risk_from
+from selective_labels.terms.categories import Band
 from selective_labels.training.fractional import fit_to_chances
-from selective_labels.training.inputs import Form, forms_for
+from selective_labels.training.inputs import Form, as_table, forms_for
 
 
 @dataclass(frozen=True)
@@ -28,15 +29,17 @@ class Fitted:
         features: pd.DataFrame,
         chance: np.ndarray,
         seed: int,
+        clusters: np.ndarray | None = None,
     ) -> Self:
         """`model` is a name or a classifier, which is copied. Cases of chance NaN are not used."""
         used = ~np.isnan(chance)
         features, chance = features[used], chance[used]
+        clusters = None if clusters is None else clusters[used]
         forms, refusals = forms_for(model), []
         for form in forms:
-            fitted = cls(make_classifier(model, seed), encoder, form)
+            fitted = cls(make_classifier(model, seed, features), encoder, form)
             try:
-                fit_to_chances(fitted.estimator, fitted.inputs(features), chance, seed)
+                fit_to_chances(fitted.estimator, fitted.inputs(features), chance, seed, clusters)
                 if len(forms) > 1:
                     fitted.risk(features.head(2))
             except Exception as refusal:  # each library has errors of its own
@@ -44,6 +47,21 @@ class Fitted:
             else:
                 return fitted
         raise refusals[0]
+
+    @property
+    def reads_raw_columns(self) -> bool:
+        """An offset model does, with terms of its own."""
+        return self.form is as_table
+
+    @property
+    def notes(self) -> list[str]:
+        """An offset model's, on its fit."""
+        return getattr(self.estimator, "notes_", []) if self.reads_raw_columns else []
+
+    def knows_codes(self, name: str) -> bool:
+        """Whether this feature's special codes have bands of their own."""
+        terms = self.estimator._model.features if self.reads_raw_columns else []
+        return any(isinstance(term, Band) and term.codes for term in terms if term.name == name)
 
     def inputs(self, features: pd.DataFrame) -> Any:
         return self.form(self.encoder, features)

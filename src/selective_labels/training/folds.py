@@ -40,7 +40,8 @@ class Folds:
         return replace(self._whole, corrected=False, notices=(notice, *reasons))
 
     def _fit(self, model: Any, chance: np.ndarray) -> Fitted:
-        return Fitted.of(model, self.log.feature_encoder, self.log.features, chance, self.seed)
+        log, clusters = self.log, self.log.decisions.cluster
+        return Fitted.of(model, log.feature_encoder, log.features, chance, self.seed, clusters)
 
     @cached_property
     def _training_cases(self) -> list[np.ndarray]:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
-from selective_labels.methods.risk_models import settings_of
+from selective_labels.methods.risk_models import is_scorecard, settings_of
+from selective_labels.tables.table import Table
 
 
 def final_step(model: Any) -> Any:
@@ -16,7 +17,7 @@ def final_step(model: Any) -> Any:
 
 def require_weights(model: Any) -> None:
     final = final_step(model)
-    if isinstance(final, str):
+    if isinstance(final, str) or is_scorecard(final):
         return
     parameters = inspect.signature(final.fit).parameters.values()
     if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
@@ -26,7 +27,16 @@ def require_weights(model: Any) -> None:
         )
 
 
-def fit_to_chances(estimator: Any, inputs: Any, chance: np.ndarray, seed: int) -> None:
+def is_offset_classifier(model: Any) -> bool:
+    """A subclass with a `fit` of its own may expect a DataFrame, so it counts as any other."""
+    from selective_labels.offsets.estimators import OffsetClassifier
+
+    return isinstance(model, OffsetClassifier) and type(model).fit is OffsetClassifier.fit
+
+
+def fit_to_chances(
+    estimator: Any, inputs: Any, chance: np.ndarray, seed: int, clusters: np.ndarray | None = None
+) -> None:
     """A case with a chance p is two rows: a failure of weight p, and a success of weight 1 − p.
 
     Whatever would be misled by the pair gets one row for each case, with a label drawn by lot.
@@ -34,25 +44,45 @@ def fit_to_chances(estimator: Any, inputs: Any, chance: np.ndarray, seed: int) -
     from sklearn.utils import _safe_indexing as take  # public, despite its name
 
     unsure = np.flatnonzero((chance > 0) & (chance < 1))
-    if len(unsure) == 0:
+    if is_offset_classifier(estimator):
+        _fit_offset_classifier(estimator, inputs, chance, clusters)
+    elif len(unsure) == 0:
         estimator.fit(inputs, chance.astype(int))
     elif hasattr(estimator, "steps"):
         if len(estimator.steps) > 1:  # scalers and encoders count rows, and ignore weights
             head = estimator[:-1]
             inputs = head.fit_transform(inputs, drawn_labels(chance, seed))
             estimator.steps[:-1] = head.steps
-        fit_to_chances(estimator.steps[-1][1], inputs, chance, seed)
+        fit_to_chances(estimator.steps[-1][1], inputs, chance, seed, clusters)
     elif _cross_validates(estimator):
         # It would be tested on one of a pair after learning the other. Folds must not be sorted.
         rows = np.random.default_rng(seed).permutation(len(chance))
         estimator.fit(take(inputs, rows), drawn_labels(chance, seed)[rows])
     else:
-        rows = np.concatenate([np.arange(len(chance)), unsure])
-        label = np.concatenate([chance > 0, np.zeros(len(unsure))]).astype(int)
-        weight = np.where(label, chance[rows], 1 - chance[rows])
+        rows, label, weight = _pairs(chance)
         if "max_bins" in (settings := settings_of(estimator)):
             inputs = _binned(inputs, settings["max_bins"])
         estimator.fit(take(inputs, rows), label, sample_weight=weight)
+
+
+def _pairs(chance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's case, label and weight."""
+    unsure = np.flatnonzero((chance > 0) & (chance < 1))
+    rows = np.concatenate([np.arange(len(chance)), unsure])
+    label = np.concatenate([chance > 0, np.zeros(len(unsure))]).astype(int)
+    return rows, label, np.where(label, chance[rows], 1 - chance[rows])
+
+
+def _fit_offset_classifier(
+    estimator: Any, inputs: Any, chance: np.ndarray, clusters: np.ndarray | None
+) -> None:
+    """Its held-out rows, for bands or early stopping, keep each pair and each cluster whole."""
+    from selective_labels.offsets.arguments import CaseRows, as_frame
+
+    frame = inputs.frame if isinstance(inputs, Table) else as_frame(inputs)
+    rows, label, weight = _pairs(chance)
+    groups = rows if clusters is None else clusters[rows]
+    estimator.fit(CaseRows(frame.iloc[rows], groups=groups), label, weight)
 
 
 def drawn_labels(chance: np.ndarray, seed: int) -> np.ndarray:
