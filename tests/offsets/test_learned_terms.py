@@ -65,6 +65,22 @@ def test_noise_is_mostly_left_in_one_band():
     assert multiplied_out(flat[0], X[:20]) == pytest.approx(flat[0].predict(X[:20]))
 
 
+def test_twin_columns_of_noise_do_not_vouch_for_each_other():
+    X, _ = drivers(1500)
+    X["twin"], terms = X["age"] * 1.3, {"bands": AUTO | {"twin": "auto"}}
+    ys = (target_of("poisson", np.zeros(len(X)), seed) for seed in range(20))
+    assert sum(not edges_of(estimator("poisson", **terms).fit(X, y)) for y in ys) > 10
+
+
+def test_a_boosters_constraint_binds_the_bands_of_a_glm_before_it():
+    X, y = untidy()
+    stages = {"learner": "xgboost", "stage_one_features": "age", "bands": AUTO}
+    params = {"monotone_constraints": {"age": -1}, "n_estimators": 5}
+    model = estimator("poisson", **stages, learner_params=params).fit(X[["age"]], y)
+    prices = model.predict(pd.DataFrame({"age": range(18, 80)}))
+    assert (np.diff(prices) <= 0).all() and prices[0] > prices[-1]
+
+
 @pytest.mark.parametrize("role", ["offset", "exposure", "features"])
 def test_bands_are_learned_from_what_the_rest_of_the_model_leaves(role):
     X, _ = drivers()

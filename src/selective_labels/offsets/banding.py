@@ -1,7 +1,9 @@
 """Automatic bands: a few for each column, learned from the target beside the other features.
 
-A first GLM, with those columns coarsely banded, says what the other features explain. What they
-leave is summed between round edges, and a tree splits those sums. Held-out rows say how often.
+A trial GLM says what the other features explain. What they leave is summed between round edges,
+and a tree splits those sums. Held-out rows say how often. The first round starts from one band
+each, and the second from the first's bands. Starting from many would let two like columns fit
+noise in opposite directions, and each would then seem to be needed.
 """
 
 from collections.abc import Mapping
@@ -18,7 +20,7 @@ from selective_labels.offsets.model import Stage, fit_stages, score_margin
 from selective_labels.offsets.monotone import asked_directions, with_ordered_bands, wrong_edge
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.plans import Layout, StagePlan, plans
+from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
 from selective_labels.offsets.splitting import best_cuts
 from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.categories import Band
@@ -28,9 +30,10 @@ from selective_labels.terms.levels import as_number
 
 LEAST_SHARE = 0.01  # of the exposure, in a band
 FINEST_SHARE = 0.001  # however little `min_level_share` asks for
-FIRST_SHARE = 0.1  # in the first GLM
+ROUNDS = 2
 FEWEST_EVENTS = 10  # that a band must be expected to hold
 
+Edges = dict[int, list[float]]  # for columns of `x`
 Unbanded = Mapping[int, np.ndarray]  # for columns of `x`, the numbers that their bands came from
 
 
@@ -40,10 +43,14 @@ def with_learned_bands(
     """The layout with bands that only these rows had a say in, and the rows in those bands."""
     if not unbanded:
         return layout, data
-    banded = _Banded(layout, options, data, unbanded).with_codes()
-    banded = banded.cut_at({column: banded.grid(column, FIRST_SHARE) for column in unbanded})
-    directions = asked_directions(layout, plans(layout, options))
-    banded = banded.cut_at(_best_edges(banded, directions))
+    banded = _Banded(layout, options, data, unbanded).uncut()
+    staged = with_work_for_learner(layout, options, notes=[])
+    directions = asked_directions(staged, plans(staged, options))
+    share = max(options.min_level_share or LEAST_SHARE, FINEST_SHARE)
+    grids = {column: banded.grid(column, share) for column in unbanded}
+    folds = _fold_shares(banded)
+    for _ in range(ROUNDS if len(unbanded) > 1 else 1):
+        banded = banded.cut_at(_best_edges(banded, grids, folds, directions))
     while kept := _without_wrong_edges(banded, directions):
         banded = banded.cut_at(kept)
     combinations = seen_combinations(banded.layout.features, banded.data.x)
@@ -96,10 +103,12 @@ class _Banded:
         among_ordinary = share * volume.sum() / volume[rows].sum()
         return round_edges(self.unbanded[column][rows], volume[rows], among_ordinary)
 
-    def with_codes(self) -> Self:
-        return self._changed({c: {"codes": code_ranges(v)} for c, v in self.unbanded.items()})
+    def uncut(self) -> Self:
+        """With one band each, beside any special codes."""
+        codes = {column: code_ranges(values) for column, values in self.unbanded.items()}
+        return self._changed({c: {"edges": [], "codes": own} for c, own in codes.items()})
 
-    def cut_at(self, edges: Mapping[int, list[float]]) -> Self:
+    def cut_at(self, edges: Edges) -> Self:
         return self._changed({column: {"edges": own} for column, own in edges.items()})
 
     def _changed(self, changes: Mapping[int, dict[str, Any]]) -> Self:
@@ -107,7 +116,7 @@ class _Banded:
         bases = {folded(name): level for name, level in self.options.base_levels.items()}
         for column, change in changes.items():
             draft, values = features[column].model_copy(update=change), self.unbanded[column]
-            if np.isnan(values).all():  # in a fold
+            if np.isnan(values).all():  # as may happen in a fold
                 continue
             base = bases.get(folded(draft.name))
             is_there = as_number(base) is not None or np.isnan(values).any()
@@ -123,15 +132,17 @@ def _band(layout: Layout, column: int) -> Band:
     return band
 
 
-def _best_edges(banded: _Banded, directions: Mapping[str, int]) -> dict[int, list[float]]:
-    layout, options, data = banded.layout, banded.options, banded.data
+def _best_edges(
+    banded: _Banded, grids: Edges, folds: np.ndarray, directions: Mapping[str, int]
+) -> Edges:
+    """Among those of `grids`. `folds` has each row's share in each fold."""
+    layout, data = banded.layout, banded.data
     family, weight = layout.family, data.loss_weight
-    shares, least = _fold_shares(banded), FEWEST_EVENTS / _events(layout, data)
-    margin, effects = _first_fit(banded)
-    share = max(options.min_level_share or LEAST_SHARE, FINEST_SHARE)
-    edges: dict[int, list[float]] = {}
+    least = FEWEST_EVENTS / _events(layout, data)
+    margin, effects = _trial_fit(banded)
+    edges: Edges = {}
     for column, values in banded.unbanded.items():
-        if not (grid := banded.grid(column, share)):
+        if not (grid := grids[column]):
             edges[column] = []
             continue
         rows = banded.ordinary(column)
@@ -141,7 +152,7 @@ def _best_edges(banded: _Banded, directions: Mapping[str, int]) -> dict[int, lis
         )
         cell = np.searchsorted(grid, values[rows], "right")
         excess, information = (
-            np.array([np.bincount(cell, each * fold[rows], len(grid) + 1) for fold in shares.T])
+            np.array([np.bincount(cell, each * fold[rows], len(grid) + 1) for fold in folds.T])
             for each in (-slope * weight[rows], curvature * weight[rows])
         )
         direction = directions.get(layout.features[column].name, 0)
@@ -150,7 +161,7 @@ def _best_edges(banded: _Banded, directions: Mapping[str, int]) -> dict[int, lis
     return edges
 
 
-def _first_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     """Main effects only: each row's margin, and each column's part in it."""
     layout, data = banded.layout, banded.data
     alone = [feature.model_copy(update={"partners": []}) for feature in layout.features]
@@ -188,12 +199,13 @@ def _fold_shares(banded: _Banded) -> np.ndarray:
     return dealt[place] / copies[:, None]
 
 
-def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> dict[int, list[float]]:
+def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edges:
     """Beside the other features' final bands, a step may go against its constraint after all."""
     bands = {_band(banded.layout, column).name: column for column in banded.unbanded}
     if not (constrained := bands.keys() & directions.keys()):
         return {}
-    layout, kept = with_ordered_bands(banded.layout, directions), {}
+    layout = with_work_for_learner(banded.layout, banded.options, notes=[])
+    layout, kept = with_ordered_bands(layout, directions), {}
     for stage in fit_stages(layout, banded.options, banded.data, notes=[])[0]:
         for place, feature in enumerate(stage.learner.features):
             if feature.name not in constrained:

@@ -282,7 +282,8 @@ class Band(Levelled):
     def _names(self) -> list[str]:
         edges = [spelled(edge) for edge in self.edges]
         inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
-        bands = [f"under {edges[0]}", *inner, f"{edges[-1]} and over"] if edges else ["any value"]
+        whole = "any other value" if self.codes else "any value"
+        bands = [f"under {edges[0]}", *inner, f"{edges[-1]} and over"] if edges else [whole]
         return [*bands, *(f"code {spelled(code.value)}" for code in self.codes), MISSING_LEVEL]
 
     def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:

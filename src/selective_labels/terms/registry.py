@@ -25,7 +25,7 @@ SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]
 
 def asked_for(options: TermOptions, name_of: Callable[[Column], str]) -> dict[str, Feature]:
     """The features whose kind the options settle, before they have learned anything."""
-    bands = options.bands | {column: [] for column in options.automatic_bands}
+    bands: dict[Column, Any] = options.bands | {column: [] for column in options.automatic_bands}
     features = [
         *(Category(name=name_of(column)) for column in (*options.categorical, *options.merge)),
         *(Log(name=name_of(column)) for column in options.logs),
