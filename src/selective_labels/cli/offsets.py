@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
+from selective_labels.cli import terms
 from selective_labels.cli.common import (
     FILE_FORMATS,
     Commands,
@@ -25,7 +26,6 @@ Names = list[str] | None
 FAMILY = "The target's distribution"
 OFFSETS = "Offsets, exposure and weights"
 FEATURES = "Features"
-TERMS = "Terms of a tariff"
 FITTING = "Fitting"
 TESTING = "Testing and comparing"
 PREMIUM = "Pure premium: frequency times severity"
@@ -77,25 +77,15 @@ def fit(
     base_levels: Annotated[
         Names, pairs("COLUMN=LEVEL", "Default: the most exposure.", FEATURES)
     ] = None,
-    caps: Annotated[
-        Names, pairs("COLUMN=LOW,HIGH", "Clip first, as in age=,90. Any numeric column.", TERMS)
-    ] = None,
-    bands: Annotated[
-        Names, pairs("COLUMN=EDGE,...", "A band includes its lower edge.", TERMS)
-    ] = None,
-    logs: Annotated[Names, column("Take its logarithm. Repeat.", TERMS)] = None,
-    splines: Annotated[
-        Names, pairs("COLUMN[=KNOT,...]", "A smooth curve, flat beyond the data.", TERMS)
-    ] = None,
-    ranks: Annotated[
-        Names, pairs("COLUMN=LEVEL,...", "Take these levels as 1, 2, 3 and so on.", TERMS)
-    ] = None,
-    interactions: Annotated[
-        Names, pairs("COLUMN,COLUMN", "Beside their main effects.", TERMS)
-    ] = None,
-    fixed: Annotated[
-        Names, pairs("COLUMN=FILE", "Imposed factors: a file, or LEVEL:FACTOR,... in full.", TERMS)
-    ] = None,
+    caps: terms.Caps = None,
+    bands: terms.Bands = None,
+    logs: terms.Logs = None,
+    splines: terms.Splines = None,
+    ranks: terms.Ranks = None,
+    merge: terms.Merge = None,
+    min_level_share: terms.MinLevelShare = None,
+    interactions: terms.Interactions = None,
+    fixed: terms.Fixed = None,
     learner: Annotated[
         str, option("glm, lightgbm, xgboost, kernel or neural.", group=FITTING)
     ] = "glm",

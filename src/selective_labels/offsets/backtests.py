@@ -7,6 +7,7 @@ import numpy as np
 
 from selective_labels.errors import InputError
 from selective_labels.folds import FOLDS
+from selective_labels.offsets.banding import by_column, rebanded, with_learned_bands
 from selective_labels.offsets.diagnostics.intervals import FoldPrices, Prices
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
@@ -25,11 +26,12 @@ class Part(NamedTuple):
     margin: np.ndarray  # likewise
     places: np.ndarray  # of its own rows among the backtest's
     refits: tuple[np.ndarray, ...] = ()  # each fold's margin for every row, if there are several
+    unbanded: np.ndarray | None = None  # as in `Observations`, on the backtest's rows
 
     @classmethod
     def of(cls, saved: SavedModel, own: Observations, every: Observations) -> Self:
         places = np.searchsorted(every.row, own.row)
-        return cls(saved, own, every.x, saved.model.margin(every.x), places)
+        return cls(saved, own, every.x, saved.model.margin(every.x), places, (), every.unbanded)
 
     @property
     def columns(self) -> set[str]:
@@ -43,8 +45,12 @@ class Part(NamedTuple):
         for fold in folds:
             if len(self.own) < FOLDS or (unseen := fold[self.places]).all():
                 raise InputError("There are too few rows to fit.")
-            refit = Model.fit(model, options, self.own.take(~unseen), notes=[])
-            refits.append(refit.margin(self.x))
+            seen = self.own.take(~unseen)
+            numbers = by_column(model, options, seen.unbanded)
+            layout, seen = with_learned_bands(model, options, seen, numbers)
+            refit = Model.fit(layout, options, seen, notes=[])
+            x = rebanded(refit, self.x, by_column(model, options, self.unbanded))
+            refits.append(refit.margin(x))
         if len(folds) == 1:
             return self._replace(margin=refits[0])
         return self._replace(margin=np.select(folds, refits), refits=tuple(refits))
@@ -52,7 +58,8 @@ class Part(NamedTuple):
     def take(self, rows: np.ndarray) -> "Part":
         own, places = rows[self.places], np.cumsum(rows)[self.places] - 1
         x, margin, refits = self.x[rows], self.margin[rows], tuple(m[rows] for m in self.refits)
-        return Part(self.saved, self.own.take(own), x, margin, places[own], refits)
+        unbanded = None if self.unbanded is None else self.unbanded[rows]
+        return Part(self.saved, self.own.take(own), x, margin, places[own], refits, unbanded)
 
 
 @dataclass(frozen=True)
@@ -93,15 +100,16 @@ class Backtest:
 
     def alone(self, place: int) -> "Backtest":
         """One part, as a model of its own target."""
-        saved, own, _, margin, places, refits = self.parts[place]
+        saved, own, _, margin, places, refits, _ = self.parts[place]
         refits = tuple(each[places] for each in refits)
-        whole = Part(saved, own, own.x, margin[places], np.arange(len(own)), refits)
+        whole = Part(saved, own, own.x, margin[places], np.arange(len(own)), refits, own.unbanded)
         return Backtest(saved.model, own, [whole], None if self.fold is None else self.fold[places])
 
     def split(self, folds: list[np.ndarray]) -> tuple["Backtest", "Backtest"]:
         """The rows in `folds`, each predicted by a fit that has not seen its fold, and the rest.
 
-        Levels, knots and scales stay as they are. No outcome had a say in them.
+        Levels, knots and scales stay as they are. No outcome had a say in them. Automatic bands
+        are learned again.
         """
         marks = [fold[self.data.row] for fold in folds]
         parts, held = [part.refitted(marks) for part in self.parts], np.any(marks, axis=0)

@@ -57,6 +57,17 @@ def with_learned_bands(
     return banded.layout.model_copy(update={"combinations": combinations}), banded.data
 
 
+def automatic_columns(layout: Layout, options: ModelOptions) -> list[int]:
+    names = set(map(folded, options.automatic_bands))
+    return [i for i, feature in enumerate(layout.features) if folded(feature.name) in names]
+
+
+def by_column(layout: Layout, options: ModelOptions, numbers: np.ndarray | None) -> Unbanded:
+    """From `Observations.unbanded`."""
+    columns = automatic_columns(layout, options)
+    return {} if numbers is None else dict(zip(columns, numbers.T, strict=True))
+
+
 def rebanded(layout: Layout, x: np.ndarray, unbanded: Unbanded) -> np.ndarray:
     """`x`, in the bands of `layout`."""
     x = x.copy(order="F") if unbanded else x

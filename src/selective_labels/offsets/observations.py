@@ -28,6 +28,7 @@ class Observations:
     row: np.ndarray  # position in the user's table
     groups: np.ndarray | None = None  # which early stopping must not split
     precision: np.ndarray | None = None  # multiplies the weight in the deviance, but not in totals
+    unbanded: np.ndarray | None = None  # a column of numbers for each feature with automatic bands
 
     def __len__(self) -> int:
         return len(self.y)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from selective_labels.errors import InputError
 from selective_labels.offsets.arguments import CaseRows
-from selective_labels.offsets.banding import band_notes, with_learned_bands
+from selective_labels.offsets.banding import automatic_columns, band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
@@ -119,8 +119,7 @@ def read_features(table: Table, model: Model, doubts: list[Doubt] | None = None)
     x = np.empty((len(table), len(model.features)), order="F")
     doubts = [] if doubts is None else doubts
     for column, feature in enumerate(model.features):
-        values = feature.values(as_written(table, feature.name, feature.landmarks))
-        x[:, column] = feature.encode(values, doubts)
+        x[:, column] = feature.encode(_values(table, feature), doubts)
     if any(stage.kind == "xgboost" for stage in model.stages):
         refuse_beyond_single(table, [feature.name for feature in model.features], x)
     model.doubt(x, doubts)
@@ -136,9 +135,16 @@ def read_data(
     data = Observations(
         read_features(table, model), offsets, exposure, y, weight, np.arange(len(y))
     )
+    if automatic := [model.features[column] for column in automatic_columns(model, options)]:
+        numbers = [_values(replace(table, notes=[]), feature) for feature in automatic]
+        data = replace(data, unbanded=np.column_stack(numbers))
     with suppress(InputError):  # only a refit on the training table needs them
         data = replace(data, groups=read_groups(table, options))
     return data.take(_rows_that_count(exposure, weight)).weighted_as(options, model.family)
+
+
+def _values(table: Table, feature: Feature) -> Values:
+    return feature.values(as_written(table, feature.name, feature.landmarks))
 
 
 def _first_reading(

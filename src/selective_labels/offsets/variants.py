@@ -8,7 +8,7 @@ from selective_labels.settings import Column, as_list
 from selective_labels.tables.text import folded
 
 SHAPES = ("categorical", "bands", "logs", "splines", "ranks", "fixed")  # a column has one at most
-BY_COLUMN = (*SHAPES, "caps", "base_levels")
+BY_COLUMN = (*SHAPES, "merge", "caps", "base_levels")
 
 
 def varied(
@@ -27,7 +27,8 @@ def varied(
         new |= {key: changes.get(key) for key in ("family", "metric", "power", "link")}
 
     reshaped = _keys(*(changes.get(key) for key in SHAPES))
-    wanted = reshaped | _keys(changes.get("features"), changes.get("stage_one_features"))
+    merged = _keys(changes.get("merge"))
+    wanted = reshaped | merged | _keys(changes.get("features"), changes.get("stage_one_features"))
     new["ignore"] = [c for c in options["ignore"] if folded(c) not in wanted]
     new["ignore"] += as_list(changes.get("ignore"))
     imposed = _keys(new.get("offset"), new.get("exposure"), changes.get("fixed"))
@@ -43,8 +44,12 @@ def varied(
         return folded(column) not in gone and (listed is None or folded(column) in listed)
 
     def stays(key: str, column: Column) -> bool:
+        if key in SHAPES[1:] and folded(column) in merged:  # merging makes it a category
+            return False
         if key == "caps":
             return is_feature(column) or folded(column) in imposed | _keys(target, options["fixed"])
+        if key == "merge" and folded(column) in _keys(changes.get("categorical")):
+            return is_feature(column)
         return folded(column) not in reshaped and (key == "fixed" or is_feature(column))
 
     for key in BY_COLUMN:
@@ -65,7 +70,7 @@ def shared_terms(rival: ModelOptions, first: ModelOptions) -> dict[str, list[Col
             for c in getattr(rival, key)
             if c in getattr(first, key) and folded(c) not in no_features
         ]
-        for key in ("bands", "splines", "logs", "ranks", "categorical", "caps")
+        for key in ("bands", "splines", "logs", "ranks", "categorical", "merge", "caps")
     }
     return {key: columns for key, columns in shared.items() if columns}
 
