@@ -192,6 +192,12 @@ def test_evaluate_takes_a_scorecard_by_name_or_with_terms(log):
     assert set(result.verdicts["model"]) == {"scorecard", "scorecard_corrected"}
 
 
+@pytest.mark.parametrize(("model", "status"), [("scorecard", "ok"), ("logistic", "warning")])
+def test_a_special_code_fails_the_audit_only_if_it_is_taken_as_an_amount(log, model, status):
+    result = sl.evaluate(log, **ROLES, outcome="failed", features=["x", "income"], model=model)
+    assert result.checks.set_index("check")["status"]["special_codes"] == status
+
+
 @pytest.mark.slow
 def test_on_real_loans_a_scorecard_ranks_about_as_well_as_logistic_regression(public_data):
     loans = pd.read_csv(public_data / "lending_club_log.csv.gz")

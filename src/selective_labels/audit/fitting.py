@@ -10,6 +10,7 @@ from selective_labels.audit.options import AuditOptions
 from selective_labels.folds import FOLDS
 from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.methods.risk_models import is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms
 from selective_labels.own_code import Reference, blamed, short_name
 from selective_labels.training.folds import Folds
@@ -32,6 +33,12 @@ class OwnModel:
     corrected: bool
     score: Score
     checks: list[Check]
+
+    def knows_codes(self, number: str) -> bool:
+        """Whether it gives this feature's special codes bands of their own."""
+        if not is_scorecard(terms := self.estimator):
+            return False
+        return isinstance(terms, str) or terms.bands_automatically(number)
 
 
 def fit_models(

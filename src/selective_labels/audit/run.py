@@ -59,7 +59,10 @@ def audit_log(
         log.notes.extend(cutoffs.range_notes(given[model], model, score))
 
     progress("Running the checks")
-    every_check = checks.of_log(log, {model: f.evidence for model, f in found.items()})
+    banded = [
+        name for name in log.features if own and all(m.knows_codes(name) for m in own.values())
+    ]
+    every_check = checks.of_log(log, {model: f.evidence for model, f in found.items()}, banded)
     every_check += [c._replace(model=model) for model, f in found.items() for c in f.checks]
     every_check += [c._replace(model=name) for name, model in own.items() for c in model.checks]
     tables = _stacked({model: findings.tables for model, findings in found.items()})

@@ -32,6 +32,10 @@ class ScorecardTerms(TermOptions):
                     f"{suggestion(column, map(str, features))}"
                 )
 
+    def bands_automatically(self, number: str) -> bool:
+        shaped = {*map(folded, self.given_kinds), *map(folded, self.fixed)}
+        return folded(number) not in shaped - set(map(folded, self.automatic_bands))
+
     def classifier(self, features: pd.DataFrame, seed: int) -> Any:
         """For these training cases, and not yet fitted."""
         from selective_labels.offsets.estimators import OffsetClassifier

@@ -1,6 +1,6 @@
 """Checks that concern the log, whatever the model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,7 +37,10 @@ class Evidence:
         )
 
 
-def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
+def of_log(
+    log: DecisionLog, evidence: Mapping[str, Evidence], banded: Collection[str] = ()
+) -> list[Check]:
+    """Every model gives the special codes of the `banded` features their own bands."""
     if log.has_people:
         found = [random_assignment(log, evidence), leniency_spread(log), lenient_caseload(log)]
         strata = log.held_out.stratum[log.peoples_parts]
@@ -46,7 +49,7 @@ def of_log(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
         found = [*map(without_people, ["random_assignment", "leniency_spread", "lenient_caseload"])]
     found += [rule_explains(log)] if log.is_ruled or log.incumbent else []
     found += [drift(log, log.periods)] if log.periods else []
-    return [*found, repeated_cases(log, evidence), special_codes(log)]
+    return [*found, repeated_cases(log, evidence), special_codes(log, banded)]
 
 
 def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
@@ -169,14 +172,15 @@ def repeated_cases(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
     )
 
 
-def special_codes(log: DecisionLog) -> Check:
+def special_codes(log: DecisionLog, banded: Collection[str] = ()) -> Check:
     columns = {name: score.converted(score.risk) for name, score in log.scores.items()}
-    columns |= {str(n): c.to_numpy() for n, c in log.features.select_dtypes("number").items()}
+    amounts = log.features.select_dtypes("number").items()
+    columns |= {str(name): column.to_numpy() for name, column in amounts if name not in banded}
     found = [note for name in columns if (note := special_code_note(name, columns[name]))]
     return judged(
         "special_codes",
         not found,
-        " ".join(found) or "No score or feature holds a special code, such as 9999.",
+        " ".join(found) or "No special code, such as 9999, was taken as an amount.",
         "Their numbers were taken as amounts.",
         "A code distorts a model or its ranking, so the verdict may not be the real model's.",
         len(found),
