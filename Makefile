@@ -5,7 +5,7 @@ READY := .venv/.ready
 LOWEST := .venv-lowest
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all quick test pytest test-slow test-lowest test-slurm lint install
+.PHONY: all quick docs evidence test pytest test-slow test-lowest test-slurm lint install
 
 all: $(READY)
 	.venv/bin/snakemake --cores $(CORES)
@@ -13,6 +13,19 @@ all: $(READY)
 quick: $(READY)
 	@echo "The keys in workflow/configs/quick.yaml override those in config.yaml."
 	.venv/bin/snakemake --cores $(CORES) --configfile workflow/configs/quick.yaml
+
+docs: $(READY)
+	.venv/bin/mkdocs build --strict
+
+# Every table of docs/evidence/, afresh. It takes hours, and the timings want an idle machine.
+evidence: $(READY)
+	python benchmarks/pipeline.py
+	snakemake --cores $(CORES) coverage money real_logs umpires mammograms
+	for name in evaluate training training_rules skill lender_columns offset_intervals offset_folds; \
+	    do python benchmarks/$$name.py || exit; done
+	python benchmarks/offsets.py "$$SELECTIVE_LABELS_DATA/freMTPL2freq.csv.gz"
+	python benchmarks/real_audits.py "$$SELECTIVE_LABELS_DATA"
+	python docs/build_evidence.py
 
 test: $(READY)
 	$(MAKE) --jobs 2 --keep-going lint pytest
@@ -39,6 +52,7 @@ lint: $(READY)
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 	.venv/bin/snakefmt --check Snakefile workflow/rules
+	.venv/bin/mkdocs build --strict --quiet
 
 install: $(READY)
 

@@ -1,5 +1,5 @@
 # Every number behind the results. Edit, then run `snakemake --cores N`: only what an edit
-# affects is run again. docs/config.md describes each key.
+# affects is run again. docs/reference/config.md describes each key.
 
 seed: 2017
 replicates: 50            # simulated logs behind each point
@@ -74,7 +74,7 @@ methods:
 
 # Each entry gives results/paper/<name>.csv, .tex, .png and .pdf. It needs `parameter` (any key of
 # `simulation`) and `values`, or a `grid` of several. It may override simulation, features, model,
-# rates, methods and replicates, or name a `world` of your own: see docs/own-study.md. Keys under
+# rates, methods and replicates, or name a `world` of your own: see docs/tasks/own-study.md. Keys under
 # `method_parameters` go to the methods instead, and `confidence: 0.95` adds coverage and width.
 # With `beyond: true` it is also drawn in results/beyond/, with the selection model added.
 sweeps:

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow.csv
 import pyarrow.parquet
+import yaml
 from timing import seconds, show
 
 import selective_labels as sl
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
 
+CONFIG = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
 evaluate = partial(
     sl.evaluate, decision_maker="judge", decision="accepted", outcome="failed", score="x"
 )
@@ -27,31 +29,19 @@ def shuffled_log(rows: int) -> pd.DataFrame:
     )
 
 
-def literal_contraction(log: pd.DataFrame) -> list[float]:
-    rate = log.groupby("judge")["accepted"].transform("mean").round(1)
-    lenient = log[rate == rate.max()]
-    accepted = lenient[lenient["accepted"] == 1]
-    return [
-        accepted.sort_values("x").head(round(r * len(lenient)))["failed"].sum() / len(lenient)
-        for r in np.arange(1, 19) / 20
-    ]
-
-
-def literal_intervals(log: pd.DataFrame) -> np.ndarray:
-    resamples = (log.sample(frac=1, replace=True, random_state=seed) for seed in range(200))
-    return np.quantile([literal_contraction(rows) for rows in resamples], [0.025, 0.975], axis=0)
+def ruled_log(rows: int) -> pd.DataFrame:
+    world = CONFIG["coverage"]["worlds"]["rule_first"] | {"judges": 1000}
+    log = sl.simulate(**world | {"cases_per_judge": rows // 1000})
+    columns = ["judge", "challenger", "incumbent", "accepted", "failed"]
+    return log[columns].sample(frac=1, random_state=0, ignore_index=True)
 
 
 def many_scores(log: pd.DataFrame) -> None:
-    """`differences` keeps every pair, and is computed only when it is read."""
-    noise = np.random.default_rng(0).standard_normal((50, len(log)))
+    noise = np.random.default_rng(0).standard_normal((20, len(log)))
     scores = {f"score {i}": log["x"] + row for i, row in enumerate(noise)}
     audit = partial(evaluate, log.assign(**scores))
-    fifty, five = (partial(audit, score=list(scores)[:size]) for size in (50, 5))
-    times = seconds(fifty, five, rounds=1)
-    show("50 scores / 5 scores, 1 million rows", *times)
-    result = fifty()
-    show("their differences / the rest", *seconds(lambda: result.differences, rounds=1), times[0])
+    twenty, five = (partial(audit, score=list(scores)[:size]) for size in (20, 5))
+    show("20 scores / 5 scores, 1 million rows", *seconds(twenty, five, rounds=1))
 
 
 def typed(table: Table) -> tuple[object, ...]:
@@ -90,9 +80,9 @@ def main() -> None:
     tracemalloc.stop()
     show("peak memory / input frame", peak / 1e6, large.memory_usage().sum() / 1e6, "MB")
 
-    ours = partial(evaluate, small, methods="contraction")
-    times = seconds(partial(literal_intervals, small), ours, rounds=1)
-    show("pandas recipe / contraction with intervals, 1 million rows", *times)
+    ruled = partial(evaluate, ruled_log(len(large)), score="challenger", incumbent="incumbent")
+    times = seconds(partial(ruled, automatic=-1), sorts[1], rounds=2)
+    show("evaluate with an incumbent / argsort, 10 million rows", *times)
     many_scores(small)
 
 

@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from timing import keep
 
 import selective_labels as sl
 
-SEEDS = range(1000, 1200)
+SEEDS = range(1000, 1100)
 LENDER = {
     **{"judges": 30, "cases_per_judge": 2000, "min_rate": 0.5, "max_rate": 0.8, "rate_step": 0.01},
     **{"intercept": -3, "outcome_rule": "random", "decision_rule": "threshold", "noise_sd": 0.05},
@@ -20,6 +21,7 @@ evaluate = partial(
     score="x",
     truth="would_fail",
     methods=["lower_bound", "upper_bound"],
+    odds_ratios=[2],
 )
 
 
@@ -59,5 +61,5 @@ def maturing(seed: int) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for study in (drift, amounts, maturing):
-        print(pd.DataFrame(map(study, SEEDS)).astype(float).agg(["mean", "sem"]).T, flush=True)
+    found = pd.DataFrame([drift(seed) | amounts(seed) | maturing(seed) for seed in SEEDS])
+    keep("lender_columns", found.astype(float).agg(["mean", "sem"]).to_dict())

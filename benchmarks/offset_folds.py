@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
+from timing import keep
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetRegressor
@@ -42,9 +43,9 @@ def truth(rate: np.ndarray, years: np.ndarray, mean: np.ndarray) -> list[float]:
     return [1 - fitted / null, mean[order] @ lead / years.sum() / mean.sum()]
 
 
-def main(replicates: int = 500) -> None:
+def main(replicates: int = 300) -> None:
     warnings.simplefilter("ignore", Notice)
-    rng = np.random.default_rng(2024)
+    rng, rows = np.random.default_rng(2024), {}
     for name, (effect, features) in DESIGNS.items():
         model = OffsetRegressor(family="poisson", exposure="years", features=features)
         (everyone, mean), found, truths = policies(rng, POPULATION, effect), [], []
@@ -54,11 +55,12 @@ def main(replicates: int = 500) -> None:
             found.append(sl.compare({"glm": model}, X, y).metrics)
             rate = model.fit(X, y).predict(everyone, per_exposure=True)
             truths.append(truth(rate, everyone["years"].to_numpy(), mean))
-        table = pd.concat(found)
+        table, rows[name] = pd.concat(found), {}
         for measure, true in zip(("d2", "gini"), np.transpose(truths), strict=True):
             covered = (table[f"{measure}_low"] <= true) & (true <= table[f"{measure}_high"])
-            means = f"{table[measure].mean():.4f} for {true.mean():.4f}"
-            print(f"{name}, {measure}: {means}, covered {covered.mean():.1%}", flush=True)
+            rows[name] |= {measure: table[measure].mean(), f"true_{measure}": true.mean()}
+            rows[name][f"{measure}_covers"] = covered.mean()
+    keep("offset_folds", rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How often the intervals of docs/comparing.md hold the truth.
+"""How often the intervals of D² and Gini hold the truth.
 
 python benchmarks/offset_intervals.py
 """
@@ -6,11 +6,13 @@ python benchmarks/offset_intervals.py
 from typing import NamedTuple
 
 import numpy as np
+from timing import keep
 
 from selective_labels.offsets.diagnostics.intervals import Jackknife, Units
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 
+MEASURES = ["d2", "gini", "d2_difference", "gini_difference"]
 REPLICATES, POPULATION = 1000, 2_000_000
 
 
@@ -49,8 +51,7 @@ def measures(design: Design, rng: np.random.Generator) -> list[Jackknife]:
 
 
 def main() -> None:
-    rng, truths = np.random.default_rng(2024), {}
-    print("design: D², Gini, and the difference in each")
+    rng, truths, rows = np.random.default_rng(2024), {}, {}
     for name, design in DESIGNS.items():
         if design.spread not in truths:
             population = measures(Design(POPULATION, design.spread, groups_named=False), rng)
@@ -58,7 +59,8 @@ def main() -> None:
         found = np.array([[m.interval() for m in measures(design, rng)] for _ in range(REPLICATES)])
         truth = truths[design.spread]
         covered = ((found[..., 0] <= truth) & (truth <= found[..., 1])).mean(axis=0)
-        print(f"{name}: {', '.join(f'{share:.1%}' for share in covered)}", flush=True)
+        rows[name] = dict(zip(MEASURES, covered, strict=True))
+    keep("offset_intervals", rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Offset models against the bare libraries, on freMTPL2. Takes about five minutes."""
+"""Offset models against the bare libraries, on freMTPL2. Takes about three minutes."""
 
 import argparse
 import os
@@ -12,7 +12,6 @@ from typing import Any
 import lightgbm
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
 import xgboost
 from glum import GeneralizedLinearRegressor
 from timing import seconds, show
@@ -34,16 +33,10 @@ def glm_fits(X: pd.DataFrame, y: pd.Series, family: str) -> tuple[partial, parti
 
 
 def glms(X: pd.DataFrame, y: pd.Series, family: str, name: str) -> None:
-    features, offset = X.drop(columns="Exposure"), np.log(X["Exposure"])
     ours, bare = glm_fits(X, y, family)
-    show(f"{name}, ours / glum", *(times := seconds(ours, bare)))
+    show(f"{name}, ours / glum", *seconds(ours, bare, rounds=3))
     difference = np.sort(ours().coefficients()["estimate"][1:]) - np.sort(bare().coef_)
     print(f"  largest difference in a coefficient: {np.abs(difference).max():.1e}")
-
-    design = sm.add_constant(pd.get_dummies(features, drop_first=True, dtype=float))
-    kind = sm.families.Poisson() if family == "poisson" else sm.families.Tweedie(var_power=1.5)
-    (slow,) = seconds(lambda: sm.GLM(y, design, kind, offset=offset).fit(), rounds=1)
-    show("  statsmodels / glum", slow, times[1])
 
 
 def banded(policies: pd.DataFrame) -> None:
@@ -85,7 +78,7 @@ def glm_targets(X: pd.DataFrame, y: pd.Series) -> None:
     with every_core_busy():
         runs = [seconds(bare, ours, rounds=1) for _ in range(5)]
     worst = min(runs, key=lambda run: run[0] / run[1])
-    show("  with every core busy, the worst of 5 runs (at least 2)", *worst)
+    show("The same with every core busy, in the worst of 5 runs (at least 2)", *worst)
     show("2,000 levels / 200 (at most 11)", *seconds(long_category(2000), long_category(200)))
 
 
@@ -113,7 +106,10 @@ def boosters(X: pd.DataFrame, y: pd.Series) -> None:
     }
     for name, (params, bare_fit) in rivals.items():
         ours = OffsetRegressor(name, family="poisson", exposure="Exposure", learner_params=params)
-        show(f"ours / {name}", *seconds(partial(ours.fit, X, y), partial(bare_fit, features, y)))
+        show(
+            f"ours / {name}",
+            *seconds(partial(ours.fit, X, y), partial(bare_fit, features, y), rounds=1),
+        )
 
 
 def main() -> None:

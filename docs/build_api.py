@@ -1,4 +1,4 @@
-"""Write docs/api.md from the docstrings of all that is exported: python docs/build_api.py"""
+"""Write the Python reference from the exports' docstrings: python docs/build_api.py"""
 
 import inspect
 import re
@@ -10,7 +10,7 @@ from typing import Any
 import selective_labels
 from selective_labels import offsets
 
-PAGE = Path(__file__).with_name("api.md")
+PAGE = Path(__file__).parent / "reference/api.md"
 ONLY = {"Cases": ["failure_rate"], "Curve": ["at"]}  # the rest of these may change
 
 

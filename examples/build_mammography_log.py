@@ -1,4 +1,4 @@
-"""Build the mammography log from its public source file, as docs/mammograms.md describes."""
+"""Build the mammography log from its public source file, as docs/evidence/real.md describes."""
 
 import argparse
 

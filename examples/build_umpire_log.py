@@ -1,4 +1,4 @@
-"""Build the umpire log from its public source file. docs/umpires.md walks through the case."""
+"""Write the log of umpires' calls that docs/evidence/real.md describes."""
 
 import argparse
 

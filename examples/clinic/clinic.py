@@ -1,4 +1,4 @@
-"""A new world and a new method. docs/own-study.md runs them."""
+"""A new world and a new method. docs/tasks/own-study.md runs them."""
 
 import numpy as np
 import pandas as pd

@@ -20,7 +20,7 @@ def test_config_lists_every_simulation_parameter_at_its_default(config):
 
 
 def test_docs_describe_every_key():
-    page = (ROOT / "docs/config.md").read_text()
+    page = (ROOT / "docs/reference/config.md").read_text()
     assert [
         key for key in [*World.model_fields, *Config.model_fields] if f"`{key}`" not in page
     ] == []

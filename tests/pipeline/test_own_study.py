@@ -54,7 +54,7 @@ def example(tmp_path_factory):
 
 def test_the_manual_shows_the_examples_config():
     config = (ROOT / "examples/clinic/clinic.yaml").read_text()
-    assert config in (ROOT / "docs/own-study.md").read_text()
+    assert config in (ROOT / "docs/tasks/own-study.md").read_text()
     world = runpy.run_path(ROOT / "examples/clinic/clinic.py")["clinic"]
     assert world(0, doctors=3)["judge"].nunique() == 3
 

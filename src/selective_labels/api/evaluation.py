@@ -165,7 +165,7 @@ def evaluate(
     An option that names columns or values takes one, or a list where several make sense.
 
     Args:
-        log: A row per case: a DataFrame, or a file in any format that docs/files.md lists.
+        log: A row per case: a DataFrame, or a file of a kind in docs/reference/files.md.
         {options}
         progress: Called with a few words as each step starts.
 

@@ -1,4 +1,4 @@
-"""The tables of an audit. docs/evaluate.md describes their columns."""
+"""The tables of an audit. docs/tasks/evaluate.md describes their columns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

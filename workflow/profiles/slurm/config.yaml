@@ -1,4 +1,4 @@
-# snakemake --profile workflow/profiles/slurm     (see docs/cluster.md)
+# snakemake --profile workflow/profiles/slurm     (see docs/tasks/cluster.md)
 executor: slurm
 jobs: 100
 latency-wait: 30   # shared file systems show new files late

@@ -1,0 +1,310 @@
+"""Fill the tables of docs/evidence/ from results/: python docs/build_evidence.py
+
+A page marks a table's place with `<!-- table: NAME -->`, and `TABLES` says how each is made. One
+whose results have not been built is left as it stands, and named.
+"""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+DOCS = Path(__file__).parent
+MARK = re.compile(r"(<!-- table: (\S+) -->\n)(?:\n(?:\|.*\n)+)?")
+FIGURES = ["paper/ar_fr_curves.png", "beyond/worlds.png", "beyond/real_logs.png"]
+Shape = Callable[[pd.DataFrame], pd.DataFrame]
+
+
+def columns(key: str, titles: dict[str, str], where: str | None = None) -> Shape:
+    """Each of the `titles` has a format, such as "{mae:.4f}", that is filled from a row."""
+
+    def shape(table: pd.DataFrame) -> pd.DataFrame:
+        rows = (table.query(where) if where else table).to_dict("records")
+        cells = [{title: text(form, row) for title, form in titles.items()} for row in rows]
+        return pd.DataFrame(cells, pd.Index([row[key] for row in rows], name=key))
+
+    return shape
+
+
+def crossed(down: str, across: str, form: str, where: str | None = None) -> Shape:
+    def shape(table: pd.DataFrame) -> pd.DataFrame:
+        table = table.query(where) if where else table
+        labels = table[across].map(lambda value: f"{value:g}" if is_number(value) else value)
+        cells = table.assign(cell=[text(form, row) for row in table.to_dict("records")])
+        wide = cells.assign(label=labels).pivot(index=down, columns="label", values="cell")
+        return wide.loc[table[down].unique(), labels.unique()].fillna("–")
+
+    return shape
+
+
+def measures(titles: dict[str, str]) -> Shape:
+    """For a study with a row for each world and measure."""
+
+    def shape(table: pd.DataFrame) -> pd.DataFrame:
+        wide = table.pivot(index="world", columns="measure", values="mean")
+        return columns("world", titles)(wide.loc[table["world"].unique()].reset_index())
+
+    return shape
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float)
+
+
+def text(form: str, row: dict[str, object]) -> str:
+    if any(pd.isna(row[name]) for name in re.findall(r"\{(\w+)", form)):
+        return "–"
+    return re.sub(r"(?<![\w.])-(?=\d)", "−", form.format(**row))
+
+
+MAIN = "method in ['truth', 'human', 'contraction', 'propensity_weighting', 'labeled_only']"
+RIVALS = "method in ['contraction', 'selection_model', 'extrapolation', 'latent_logit']"
+TIMES = columns(
+    "name", {"first": "{first:.2f} {unit}", "second": "{second:.2f} {unit}", "ratio": "{ratio:.2f}"}
+)
+SWEEP = crossed("method", "value", "{mae:.4f}")
+TABLES: dict[str, tuple[str, Shape]] = {
+    "curves": (
+        "paper/ar_fr_curves",
+        crossed(
+            "method", "acceptance_rate", "{failure_rate:.4f}", f"{MAIN} and acceptance_rate < 0.85"
+        ),
+    ),
+    "claims": ("paper/claims", columns("claim", {"holds": "{holds}", "evidence": "{evidence}"})),
+    "beta_z": ("paper/beta_z", SWEEP),
+    "lenient_rate": ("paper/lenient_rate", SWEEP),
+    "agreement_rate": ("paper/agreement_rate", lambda table: SWEEP(table.round({"value": 2}))),
+    "lenient_caseload": ("paper/lenient_caseload", SWEEP),
+    "worlds": (
+        "beyond/worlds",
+        crossed("world", "method", "{shared_mae:.4f} ({coverage:.0%})", RIVALS),
+    ),
+    "bounds": (
+        "coverage",
+        columns(
+            "world",
+            {
+                "coverage": "{coverage:.1%}",
+                "at the worst rate": "{worst_rate_coverage:.1%}",
+                "mean width": "{width:.3f}",
+                "wrong verdicts": "{wrong_verdicts:.1%}",
+                "`random_assignment` warns": "{assignment_p_below_01:.1%}",
+                "`score_leakage` warns": "{score_leakage_alarms:.1%}",
+            },
+        ),
+    ),
+    "draws": (
+        "coverage",
+        columns(
+            "world",
+            {
+                "gain": "{gain_coverage:.1%}",
+                "AUC and Gini": "{auc_coverage:.1%}",
+                "KS": "{ks_coverage:.1%}",
+                "calibration": "{calibration_coverage:.1%}",
+                "implied odds": "{odds_coverage:.1%}",
+            },
+            "gain_coverage.notna() and world != 'knock_out'",
+        ),
+    ),
+    "errors": (
+        "coverage",
+        columns(
+            "world",
+            {
+                "gain's error": "{gain_error:.4f}",
+                "its width": "{gain_width:.4f}",
+                "AUC's error": "{auc_error:.3f}",
+                "its width ": "{auc_width:.3f}",
+                "error of `accepted_only`": "{accepted_only_auc_error:.3f}",
+            },
+            "gain_error.notna()",
+        ),
+    ),
+    "overlay": (
+        "coverage",
+        columns(
+            "world",
+            {
+                "the challenger wins": "{overlay_challenger_wins:.1%}",
+                "noise wins": "{overlay_noise_wins:.1%}",
+                "a noisy copy wins": "{overlay_noisy_copy_wins:.1%}",
+                "`rule_explains` warns": "{rule_explains_alarms:.1%}",
+            },
+            "overlay_noise_wins.notna()",
+        ),
+    ),
+    "decisions": (
+        "beyond/decisions",
+        measures(
+            {
+                "the veto wins": "{veto_wins:.1%}",
+                "false wins": "{false_win:.1%}",
+                "coverage: veto": "{veto_covers:.1%}",
+                "sensitivity": "{sensitivity_covers:.1%}",
+                "trial": "{trial_covers:.1%}",
+                "the trial decides": "{trial_decides:.1%}",
+                "its approvals": "{trial_approvals:,.0f}",
+                "if drawn from all rejects": "{approvals_from_all_rejects:,.0f}",
+            }
+        ),
+    ),
+    "money": (
+        "money",
+        measures(
+            {
+                "profit kept": "{profit_kept:.0%}",
+                "a policy is advised": "{advised:.1%}",
+                "the overlay's band covers": "{overlay_band_covers:.1%}",
+                "the model alone's": "{replace_band_covers:.1%}",
+                "noise is advised: good book": "{noise_advised_on_good_book:.1%}",
+                "losing book": "{noise_advised_on_losing_book:.1%}",
+            }
+        ),
+    ),
+    "monitoring": (
+        "money",
+        measures(
+            {
+                "a steady log warns": "{steady_log_warns:.1%}",
+                "a late doubling is caught": "{doubling_caught:.1%}",
+            }
+        ),
+    ),
+    "lender_columns": (
+        "benchmarks/lender_columns",
+        columns("name", {"mean": "{mean:.3f}", "standard error": "{sem:.3f}"}),
+    ),
+    "skill": (
+        "benchmarks/skill",
+        columns(
+            "name",
+            {
+                "one of equal people stands out": "{singled_out:.0%}",
+                "Spearman's ρ with true skill": "{spearman:.2f}",
+            },
+        ),
+    ),
+    "real_errors": ("beyond/real_logs", crossed("method", "log", "{mae:.4f}", "method != 'truth'")),
+    "real_coverage": ("beyond/real_logs", crossed("method", "log", "{coverage:.0%}", RIVALS)),
+    "real_audits": (
+        "benchmarks/real_audits",
+        columns(
+            "name",
+            {
+                "true gain": "{true_gain:.4f}",
+                "its best estimate": "{fewer_failures:.4f} "
+                "({estimate_low:.4f} to {estimate_high:.4f})",
+                "true AUC": "{true_auc:.3f}",
+                "its best estimate ": "{estimate:.3f} ({ci_low:.3f} to {ci_high:.3f})",
+                "on accepted cases": "{accepted_only:.3f}",
+            },
+        ),
+    ),
+    "umpires": ("beyond/umpires", SWEEP),
+    "mammograms": ("beyond/mammograms", crossed("world", "method", "{mae:.4f}")),
+    "training": ("beyond/training", crossed("world", "method", "{log_loss:.3f} ({auc:.3f})")),
+    "training_rules": (
+        "benchmarks/training_rules",
+        columns(
+            "name",
+            {
+                "log loss saved": "{saved:.4f} ± {se:.4f}",
+                "logs in which it is worse": "{worse:.0f}",
+                "saved with true labels": "{true_labels:.4f}",
+            },
+        ),
+    ),
+    "real_training": (
+        "benchmarks/real_training",
+        columns(
+            "name",
+            {
+                "accepted only": "{accepted_only:.3f}",
+                "correction": "{correction:.3f}",
+                "all outcomes": "{all_outcomes:.3f}",
+            },
+        ),
+    ),
+    "exposure": ("offsets/exposure", crossed("panel", "setting", "{value:.2f}")),
+    "recession": (
+        "offsets/unseen_inputs",
+        crossed("series", "setting", "{value:.1%}", "panel == 'A recession'"),
+    ),
+    "new_category": (
+        "offsets/unseen_inputs",
+        crossed("series", "setting", "{value:.2f}", "panel == 'A new category'"),
+    ),
+    "effects_add": (
+        "offsets/two_stage",
+        crossed("series", "setting", "{value:.2f}", "panel == 'Effects add'"),
+    ),
+    "effects_interact": (
+        "offsets/two_stage",
+        crossed("series", "setting", "{value:.2f}", "panel == 'Effects interact'"),
+    ),
+    "uplift": (
+        "offsets/scorecard_uplift",
+        crossed("series", "panel", "{value:.1f}", "setting == 0.5 and panel != 'By contraction'"),
+    ),
+    "offset_intervals": (
+        "benchmarks/offset_intervals",
+        columns(
+            "name",
+            {
+                "D²": "{d2:.1%}",
+                "Gini": "{gini:.1%}",
+                "difference in D²": "{d2_difference:.1%}",
+                "in Gini": "{gini_difference:.1%}",
+            },
+        ),
+    ),
+    "offset_folds": (
+        "benchmarks/offset_folds",
+        columns(
+            "name",
+            {
+                "mean Gini": "{gini:.3f}",
+                "true Gini": "{true_gini:.3f}",
+                "Gini's coverage": "{gini_covers:.0%}",
+                "D²'s coverage": "{d2_covers:.0%}",
+            },
+        ),
+    ),
+    "audit_speed": ("benchmarks/evaluate", TIMES),
+    "training_speed": ("benchmarks/training", TIMES),
+    "offset_speed": ("benchmarks/offsets", TIMES),
+    "pipeline_speed": ("benchmarks/pipeline", columns("name", {"seconds": "{seconds:,.0f}"})),
+}
+
+
+def markdown(table: pd.DataFrame) -> str:
+    title = "" if table.index.name == "name" else table.index.name
+    rows = [[title, *table.columns], *table.itertuples()]
+    lines = [f"| {' | '.join(str(cell).strip() for cell in row)} |\n" for row in rows]
+    return "".join([lines[0], "|---" * len(rows[0]) + "|\n", *lines[1:]])
+
+
+def filled(page: str, results: Path) -> str:
+    def fill(mark: re.Match[str]) -> str:
+        source, shape = TABLES[mark[2]]
+        if not (file := results / f"{source}.csv").exists():
+            print(f"Left {mark[2]} as it stands: there is no {file}.", file=sys.stderr)
+            return mark[0]
+        return f"{mark[1]}\n{markdown(shape(pd.read_csv(file)))}"
+
+    return MARK.sub(fill, page)
+
+
+def main(results: Path) -> None:
+    for page in DOCS.glob("evidence/*.md"):
+        page.write_text(filled(page.read_text("utf-8"), results), "utf-8")
+    for figure in filter(Path.exists, (results / name for name in FIGURES)):
+        shutil.copyfile(figure, DOCS / "images" / figure.name)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if sys.argv[1:] else "results"))
