@@ -41,8 +41,7 @@ class Findings:
     likeliest_trials: list[dict[str, Any]]
     offers: list[Offer]  # judged by failures
     paying: list[Offer]  # judged by profit
-    record: Record
-    calibration: Check | None
+    record: Record | None
 
     @classmethod
     def of(
@@ -77,10 +76,12 @@ class Findings:
             "gains": policies.gains(),
             **metric_tables(whole, score, best, options.level),
         }
-        record, matured = Record.of(whole, score), options.matures_after is not None
+        checks, matured = of_model(whole, fits), options.matures_after is not None
+        if record := Record.of(whole, score):
+            checks.append(calibration(record, _most_failing(whole, best, options.level), matured))
         return cls(
             tables=tables,
-            checks=of_model(whole, fits),
+            checks=checks,
             evidence=Evidence.of(whole),
             lenient=cases.lenient,
             cutoff=cases.peoples_cutoff,
@@ -88,7 +89,6 @@ class Findings:
             offers=[*policies.offers(main), *offers],
             paying=paying,
             record=record,
-            calibration=calibration(record, _most_failing(whole, best, options.level), matured),
         )
 
     def recommendation(self, model: str, every_check: list[Check]) -> Recommendation:

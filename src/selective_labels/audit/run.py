@@ -11,7 +11,6 @@ from selective_labels.audit import checks
 from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.fitting import OwnModel, fit_models
-from selective_labels.audit.monitoring.checks import stability
 from selective_labels.audit.monitoring.follow_up import FollowUp
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.people import decision_makers
@@ -76,8 +75,7 @@ def audit_log(
     for model, findings in found.items():
         (advised,) = (a for a in advice if a.model == model)
         after = FollowUp(log, scores[model], advised.followed, findings.record, options.level)
-        steady = stability(findings.record, after.gains(), options.level)
-        every_check += [c._replace(model=model) for c in (findings.calibration, steady) if c]
+        every_check += [check._replace(model=model) for check in after.checks()]
         by_model[model] = {
             "periods": after.periods(),
             "groups": findings.tables["groups"].assign(

@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import Decisions
 from selective_labels.log.keys import paired, renumber
-from selective_labels.log.ranking import Ranking
+from selective_labels.log.ranking import Ranking, sorted_with_order
 
 LEVEL = 0.01
 # Rarer values are too lumpy for the test's approximation. With many levels, a smaller p-value is
@@ -93,8 +93,8 @@ def _of_columns(log: DecisionLog) -> Iterator[tuple[str, Imbalance | None]]:
     units = _Units.of(decisions, log.caseloads.of_case, decisions.cluster)
     per_unit, common = len(log) / len(units.caseload), SMALLEST_SHARE * len(log)
     for name, values in numbers.items():
-        order = np.argsort(values)
-        ordered, percentiles = values[order], np.empty(len(log))
+        order, ordered = sorted_with_order(np.ascontiguousarray(values, dtype=float))
+        percentiles = np.empty(len(log))
         unusual = np.count_nonzero(ordered != ordered[len(log) // 2])
         is_indicator = np.count_nonzero(ordered[1:] != ordered[:-1]) == 1
         if unusual >= max(FEWEST_UNITS * per_unit, common * is_indicator):

@@ -26,7 +26,9 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
 
 
-# The checks that bear on a policy, by what its gain is based on. The bounds answer to them all.
+# The checks that bear on a policy, by what its gain is based on. The bounds answer to them all,
+# but for those that only monitor the score.
+_MONITORING = {"calibration", "stability"}
 _OF_ANY_GAIN = {"score_leakage", "repeated_cases", "special_codes", "score_direction", "drift"}
 _BEARING_ON = {
     "known outcomes": {"random_assignment", *_OF_ANY_GAIN},
@@ -39,4 +41,5 @@ _BEARING_ON = {
 def failed(checks: list[Check], model: str, basis: str = "bounds") -> list[str]:
     """The names of the warnings that concern a model's result."""
     names = [c.check for c in checks if c.status == "warning" and c.model in (None, model)]
-    return [n for n in names if basis == "bounds" or n in _BEARING_ON.get(basis, ())]
+    bearing = {*names} - _MONITORING if basis == "bounds" else _BEARING_ON.get(basis, set())
+    return [name for name in names if name in bearing]

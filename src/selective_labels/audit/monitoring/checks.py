@@ -25,10 +25,8 @@ class GainsByTime(NamedTuple):
     rest: Gain
 
 
-def calibration(record: Record, most_failing: float, matured: bool) -> Check | None:
+def calibration(record: Record, most_failing: float, matured: bool) -> Check:
     """`most_failing` limits all cases' failure rate. `statistic` is actual over predicted."""
-    if not record.is_probability and not record.is_dated:
-        return None
     if not record.failures.any() or not (record.is_probability or record.latest):
         why = "The score is no probability, and there is only one period."
         return Check("calibration", "not_run", why if record.failures.any() else "Nothing failed.")
@@ -85,10 +83,8 @@ def _rates(record: Record, periods: np.ndarray, when: str) -> str:
     return f"Of accepted cases {when}, it predicted {predicted:.1%} to fail, and {actual:.1%} did."
 
 
-def stability(record: Record, gains: GainsByTime | None, confidence: float) -> Check | None:
+def stability(record: Record, gains: GainsByTime | None, confidence: float) -> Check:
     """`statistic` is the stability index of the latest periods."""
-    if not record.is_dated:
-        return None
     if not record.latest:
         return Check("stability", "not_run", "There is only one period.")
     late = record.latest[0]

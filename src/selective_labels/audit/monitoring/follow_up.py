@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.monitoring.checks import GainsByTime
+from selective_labels.audit.checks import Check
+from selective_labels.audit.monitoring.checks import GainsByTime, stability
 from selective_labels.audit.monitoring.record import COLUMNS, Record
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.log.cases import Cases
@@ -24,7 +25,7 @@ class FollowUp:
     log: DecisionLog
     score: Score
     offer: Offer
-    record: Record
+    record: Record | None
     confidence: float
 
     def acceptance_changes(self) -> list[float]:
@@ -33,7 +34,7 @@ class FollowUp:
         return [self.offer.effect_on(members, self.confidence)[0] for *_, members in subgroups]
 
     def periods(self) -> pd.DataFrame:
-        if (periods := self.log.periods) is None:
+        if (periods := self.log.periods) is None or self.record is None:
             return pd.DataFrame(columns=[*COLUMNS, *GAIN, "policy", "possibly_immature"])
         ends = np.cumsum(np.bincount(self._period, None, len(periods.names)))
         members = np.split(np.argsort(self._period, kind="stable"), ends[:-1])
@@ -43,10 +44,15 @@ class FollowUp:
         policy = self.offer.name if self.offer.policy else None
         return table.assign(policy=policy, possibly_immature=periods.possibly_immature)
 
-    def gains(self) -> GainsByTime | None:
-        if not self.record.latest or self.offer.policy is None:
+    def checks(self) -> list[Check]:
+        if self.log.periods is None or self.record is None:
+            return []
+        return [stability(self.record, self._gains(self.record.latest), self.confidence)]
+
+    def _gains(self, latest: list[np.ndarray]) -> GainsByTime | None:
+        if not latest or self.offer.policy is None:
             return None
-        late = self.record.latest[0][self._period]
+        late = latest[0][self._period]
         gains = (self._gain(np.flatnonzero(cases)) for cases in (late, ~late))
         return GainsByTime(self.offer.name, *gains)
 

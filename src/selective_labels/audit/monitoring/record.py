@@ -38,14 +38,19 @@ class Record:
     repeats: float  # that on scores
 
     @classmethod
-    def of(cls, cases: Cases, score: Score) -> Self:
+    def of(cls, cases: Cases, score: Score) -> Self | None:
+        """None if there is nothing to follow: no dates, and a score that is no probability."""
+        risk = cases.score[scored := np.isfinite(cases.score)] + score.higher_is_safer
+        is_probability = bool(risk[0] >= 0 and risk[-1] <= 1)
+        if not is_probability and cases.log.periods is None:
+            return None
         names, period = [""], np.zeros(len(cases), np.int8)
         if periods := cases.log.periods:
             names, period = periods.names, periods.number[cases.row]
-        sizes, scored = np.diff(equal_bands(cases.score, BANDS)), np.isfinite(cases.score)
+        sizes = np.diff(equal_bands(cases.score, BANDS))
         band, seen = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), cases.observed & scored
-        risk, failed = cases.score[scored] + score.higher_is_safer, cases.failed[seen]
-        if is_probability := bool(risk[0] >= 0 and risk[-1] <= 1):
+        failed = cases.failed[seen]
+        if is_probability:
             chance = risk[seen[scored]]
         else:
             by_band = np.bincount(own := band[seen], failed) / np.maximum(np.bincount(own), 1)
@@ -67,10 +72,6 @@ class Record:
             clustering=clustering,
             repeats=repeats,
         )
-
-    @property
-    def is_dated(self) -> bool:
-        return bool(self.names[0])
 
     @cached_property
     def cases(self) -> np.ndarray:
