@@ -1,4 +1,4 @@
-"""Write a made-up motor claims file, for the walk-through in docs/offsets.md."""
+"""Write a made-up motor claims file, for the walk-through in docs/tasks/offsets.md."""
 
 import argparse
 

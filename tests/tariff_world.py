@@ -41,7 +41,7 @@ def policies(size=1200, seed=0):
 
 
 def amount(rule, policy, side=""):
-    """As docs/tariffs.md tells a spreadsheet's user. Every cell of `rule` is text."""
+    """As docs/tasks/tariffs.md tells a spreadsheet's user. Every cell of `rule` is text."""
     kind, value = rule.get(f"{side}kind"), policy.get(rule.get(f"{side}feature"))
     if not kind or kind == "base":
         return 1

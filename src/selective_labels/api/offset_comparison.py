@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Comparison(Standings):
-    """docs/comparing.md describes the tables `metrics`, `differences` and `double_lift`."""
+    """docs/tasks/comparing.md describes the tables `metrics`, `differences` and `double_lift`."""
 
     def plot(self) -> "Figure":
         """A double-lift chart for each model against the first."""

@@ -1,4 +1,4 @@
-"""Offsets and exposure inside the model. docs/offsets.md is the manual."""
+"""Offsets and exposure inside the model. docs/tasks/offsets.md is the manual."""
 
 from typing import TYPE_CHECKING, Any
 

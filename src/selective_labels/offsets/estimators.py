@@ -50,7 +50,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         ranks: A column's levels in order, to be taken as the numbers 1, 2, 3 and so on.
         interactions: Pairs of features, as banded, beside their main effects.
         fixed: For a column, each level's imposed factor, or a file of them.
-        learner_params: The learner's own settings; docs/offsets.md lists them.
+        learner_params: The learner's own settings; docs/tasks/offsets.md lists them.
         stage_one_features, stage_one_learner, stage_one_params: Fit these features first, and
             make that fit an offset for `learner`.
         stage_one_score: A column of existing predictions, per unit of exposure, to start from.

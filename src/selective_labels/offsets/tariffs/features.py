@@ -52,7 +52,7 @@ def pieces_of_labels(feature: Feature, side: Side) -> np.ndarray:
 
 
 def amounts(side: Side, table: Table) -> Any:
-    """A row for each case and a column for each piece, as in docs/tariffs.md."""
+    """A row for each case and a column for each piece, as in docs/tasks/tariffs.md."""
     if side.reading == "listed":
         places = {level: place for place, level in enumerate(side.levels)}
         return _indicators(look_up(table, side.column, places, "fixed", side.shape.cap), side)

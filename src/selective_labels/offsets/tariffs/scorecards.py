@@ -1,4 +1,4 @@
-"""A tariff on the log-odds, in whole points. docs/scorecards.md defines its columns."""
+"""A tariff on the log-odds, in whole points. docs/tasks/scorecards.md defines its columns."""
 
 from math import inf, log
 from numbers import Real
