@@ -1,7 +1,7 @@
 """Follow each tutorial as a reader would, and keep its pictures: python docs/follow_tutorials.py"""
 
+import base64
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,7 +13,7 @@ RUNNERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
 PICTURES = {
     "researcher": {"study/results/paper/hunches.png": "hunches.png"},
     "lender": {"audit/profit.png": "profit.png", "audit/periods.png": "periods.png"},
-    "actuary": {},
+    "actuary": {"model/report.html": "relativities.svg", "checked/report.html": "checked.svg"},
 }
 
 
@@ -37,9 +37,16 @@ def follow(page: Path, folder: Path) -> list[str]:
     return unmatched
 
 
+def picture(file: Path) -> bytes:
+    """Of a page, its first."""
+    if file.suffix != ".html":
+        return file.read_bytes()
+    return base64.b64decode(re.findall(r'base64,(.*?)"', file.read_text("utf-8"))[0])
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or PICTURES:
         with tempfile.TemporaryDirectory() as scratch:
             print(*follow(DOCS / f"tutorials/{name}.md", Path(scratch)), sep="\n")
             for made, kept in PICTURES[name].items():
-                shutil.copyfile(Path(scratch, made), DOCS / "images" / kept)
+                (DOCS / "images" / kept).write_bytes(picture(Path(scratch, made)))
