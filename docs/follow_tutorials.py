@@ -1,6 +1,5 @@
 """Follow each tutorial as a reader would, and keep its pictures: python docs/follow_tutorials.py"""
 
-import base64
 import re
 import subprocess
 import sys
@@ -10,6 +9,10 @@ from pathlib import Path
 DOCS = Path(__file__).parent
 BLOCK = re.compile(r"(?:`(?P<file>[\w./]+)`:\n\n)?```(?P<kind>\w+)\n(?P<body>(?s:.*?))```")
 RUNNERS = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}
+CHART = """<svg xmlns="http://www.w3.org/2000/svg" class="chart" width="480" height="210"
+style="background: white; font: 11px sans-serif"><style>{styles}</style>
+<svg x="50" y="10" width="420" height="194">{chart}</svg></svg>
+"""
 PICTURES = {
     "researcher": {"study/results/paper/hunches.png": "hunches.png"},
     "lender": {"audit/profit.png": "profit.png", "audit/periods.png": "periods.png"},
@@ -38,10 +41,13 @@ def follow(page: Path, folder: Path) -> list[str]:
 
 
 def picture(file: Path) -> bytes:
-    """Of a page, its first."""
+    """Of a page, its first chart, with the styles that the page gives it."""
     if file.suffix != ".html":
         return file.read_bytes()
-    return base64.b64decode(re.findall(r'base64,(.*?)"', file.read_text("utf-8"))[0])
+    page = file.read_text("utf-8")
+    styles = "".join(re.findall(r"\.chart .*}", page)[1:])
+    chart = re.findall(r'(?s)<svg class="chart".*?>(.*?)\n</svg>', page)[0]
+    return CHART.format(styles=styles, chart=chart).encode()
 
 
 if __name__ == "__main__":

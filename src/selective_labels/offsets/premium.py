@@ -38,7 +38,7 @@ HARMLESS_MISS = 0.02
 
 
 class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
-    """E[amount] = E[number of claims] × E[amount of one claim]. docs/tasks/tariffs.md has the rules.
+    """E[amount] = E[number of claims] × E[amount of one claim]. docs/tasks/tariffs.md has more.
 
     Args:
         frequency: Fitted to the column `claims`, by default as poisson. It holds the exposure.

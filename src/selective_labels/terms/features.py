@@ -25,7 +25,7 @@ Values = Any  # an array of numbers, or a pd.Categorical
 
 
 class Piece(NamedTuple):
-    """Which values a row of a tariff applies to, and how. docs/tasks/tariffs.md defines each kind."""
+    """Which values a row of a tariff applies to, and how. docs/tasks/tariffs.md has each kind."""
 
     kind: Literal["base", "level", "band", "number", "log", "spline", "missing"]
     level: str = ""

@@ -59,7 +59,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
     """A classifier that is trained on a decision log for all cases, the rejected ones too.
 
     Differences in people's leniency give each rejected case a chance of failing, and `estimator`
-    is fitted to those chances and the known outcomes. docs/tasks/training.md says what this assumes.
+    is fitted to those chances and the known outcomes. docs/tasks/training.md has its assumptions.
 
     Args:
         estimator: A classifier whose `fit` takes `sample_weight`, or a Pipeline that ends in one.

@@ -1,4 +1,4 @@
-"""A GLM as one table that a spreadsheet can multiply out. docs/tasks/tariffs.md defines its columns."""
+"""A GLM as one table that a spreadsheet can multiply out. docs/tasks/tariffs.md defines it."""
 
 from collections.abc import Iterator, Mapping
 from itertools import product
