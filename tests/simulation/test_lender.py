@@ -53,3 +53,9 @@ def test_the_command_writes_the_same_extract(tmp_path):
     written = pd.read_csv(path, parse_dates=["date"])
     assert len(written) == 30 * 54
     pd.testing.assert_frame_equal(written, expected, check_dtype=False)
+
+
+def test_a_rule_is_named_as_no_officer_in_a_lenders_extract():
+    loans = sl.simulate(extract="lender", cases_per_judge=50, rule_cutoffs=[0.5], rule_band=0.2)
+    assert loans["officer"].mode().item() == "SYSTEM"
+    assert "U00" not in set(loans["officer"])

@@ -55,7 +55,7 @@ def lender_world(changes: dict[str, Any]) -> World:
 
 
 def as_extract(log: pd.DataFrame, world: World, rng: np.random.Generator) -> pd.DataFrame:
-    log = log.iloc[rng.permutation(len(log))].sort_values("date", kind="stable", ignore_index=True)
+    log = _by_date(log, rng)
     x = log["x"].to_numpy()
     features = _features(x, rng)
     decision = _decision_codes(log["accepted"], features["debt_to_income"], rng)
@@ -63,11 +63,7 @@ def as_extract(log: pd.DataFrame, world: World, rng: np.random.Generator) -> pd.
     unscored = rng.random(len(x)) < UNSCORED_SHARE
     extract = pd.DataFrame(
         {
-            "application_id": [f"A{row + 1:06}" for row in log.index],
-            "date": log["date"],
-            "officer": [f"U{judge + 1:02}" for judge in log["judge"]],
-            "region": rng.choice(list(REGIONS), len(x), p=list(REGIONS.values())),
-            "amount": 100 * np.ceil(log["amount"] / 100).astype(int),
+            **_applications(log, rng),
             **features,
             "bureau_score": np.clip(680 - 55 * bureau_risk, 300, 850).round().astype(int),
             "pd": np.where(unscored, np.nan, _default_probability(x, world).round(5)),
@@ -87,18 +83,13 @@ def scorecard_world(changes: dict[str, Any]) -> World:
 
 
 def as_scorecard_extract(log: pd.DataFrame, world: World, rng: np.random.Generator) -> pd.DataFrame:
-    log = log.iloc[rng.permutation(len(log))].sort_values("date", kind="stable", ignore_index=True)
-    officers = ["SYSTEM" if judge == AUTOMATIC else f"U{judge + 1:02}" for judge in log["judge"]]
+    log = _by_date(log, rng)
     known = world.beta_x**2 + world.beta_w**2
     share = known / (known + world.challenger_noise**2 + 1e-12)  # of the challenger that is signal
     hidden = world.beta_z**2 + known * (1 - share)
     extract = pd.DataFrame(
         {
-            "application_id": [f"A{row + 1:06}" for row in log.index],
-            "date": log["date"],
-            "officer": officers,
-            "region": rng.choice(list(REGIONS), len(log), p=list(REGIONS.values())),
-            "amount": 100 * np.ceil(log["amount"] / 100).astype(int),
+            **_applications(log, rng),
             **_features(log["x"].to_numpy(), rng),
             "days_overdrawn": np.round(8 * np.exp(0.5 * log["w"])).astype(int),
             "scorecard": np.floor(600 - 40 * log["incumbent"]).astype(int),
@@ -109,6 +100,23 @@ def as_scorecard_extract(log: pd.DataFrame, world: World, rng: np.random.Generat
         }
     )
     return extract.assign(branch=log["court"]) if "court" in log else extract
+
+
+def _by_date(log: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Within a day, in no order."""
+    return log.iloc[rng.permutation(len(log))].sort_values("date", kind="stable", ignore_index=True)
+
+
+def _applications(log: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
+    """The first columns of every extract."""
+    officers = ["SYSTEM" if judge == AUTOMATIC else f"U{judge + 1:02}" for judge in log["judge"]]
+    return {
+        "application_id": [f"A{row + 1:06}" for row in log.index],
+        "date": log["date"],
+        "officer": officers,
+        "region": rng.choice(list(REGIONS), len(log), p=list(REGIONS.values())),
+        "amount": 100 * np.ceil(log["amount"] / 100).astype(int),
+    }
 
 
 def _features(x: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
