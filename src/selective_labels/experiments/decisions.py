@@ -10,6 +10,7 @@ from selective_labels.audit.people import shares
 from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.verdicts import BestEstimate, verdicts
 from selective_labels.experiments.coverage import simulated_options
+from selective_labels.experiments.estimates import Measures, holds
 from selective_labels.experiments.study import BENCH, LOTS, NEXT_LOG, REFERENCE, SIMULATE, Study
 from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
@@ -19,7 +20,6 @@ from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.population import Population
 from selective_labels.tables.table import Table
 
-Measures = dict[str, float]
 NO_GAIN = 1e-6  # a true gain below this is the rounding of 0
 
 
@@ -103,5 +103,4 @@ def _wins(policy: pd.Series) -> bool:
 
 
 def _covers(row: pd.Series, truth: float) -> float:
-    low, high = row["fewer_failures_low"], row["fewer_failures_high"]
-    return np.nan if np.isnan(low) else float(low <= truth <= high)
+    return holds(truth, row["fewer_failures_low"], row["fewer_failures_high"])

@@ -41,11 +41,11 @@ def estimate_measures(audit: Audit, population: Population, bench: Bench) -> Mea
         tenths
     )
     return measures | {
-        "gain_coverage": _holds(gain, *replace[["estimate_low", "estimate_high"]]),
-        "auc_coverage": _holds(true_auc, *auc[drawn]),
-        "ks_coverage": _holds(separation.ks(*outcomes), *ks[drawn]),
-        "calibration_coverage": _holds(true_rates, *audit.calibration[drawn].to_numpy().T),
-        "odds_coverage": _holds(
+        "gain_coverage": holds(gain, *replace[["estimate_low", "estimate_high"]]),
+        "auc_coverage": holds(true_auc, *auc[drawn]),
+        "ks_coverage": holds(separation.ks(*outcomes), *ks[drawn]),
+        "calibration_coverage": holds(true_rates, *audit.calibration[drawn].to_numpy().T),
+        "odds_coverage": holds(
             everyone.odds_ratio(today), *swaps[["implied_odds_low", "implied_odds_high"]]
         ),
         "gain_error": abs(replace["fewer_failures"] - gain),
@@ -73,7 +73,8 @@ def overlay_measures(
     }
 
 
-def _holds(truth: np.ndarray | float, low: np.ndarray | float, high: np.ndarray | float) -> float:
+def holds(truth: np.ndarray | float, low: np.ndarray | float, high: np.ndarray | float) -> float:
+    """The share of the intervals that hold the truth. Missing if any of either is."""
     if np.isnan(truth).any() or np.isnan(low).any():
         return np.nan
     return float(np.mean((low <= truth) & (truth <= high)))

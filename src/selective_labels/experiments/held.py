@@ -8,6 +8,7 @@ import pandas as pd
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.metrics import separation
 from selective_labels.audit.options import AuditOptions
+from selective_labels.experiments.estimates import holds
 from selective_labels.experiments.real_logs import OwnLog, PublicLog, known_logs
 from selective_labels.experiments.study import Study
 from selective_labels.log.cases import Cases
@@ -37,11 +38,7 @@ def held(log: DecisionLog, would_fail: np.ndarray, options: AuditOptions) -> dic
     gain = cases.mean(failed & cases.accepted) - cases.failure_rate(failed, rate)
     level = np.unique(score.risk, return_inverse=True)[1]
     auc = separation.auc(np.bincount(level, would_fail), np.bincount(level, ~would_fail))
-    limits = {
-        "gain_held": (gain, *tables["policies"].loc[0, ["estimate_low", "estimate_high"]]),
-        "auc_held": (auc, *tables["metrics"].loc[0, ["ci_low", "ci_high"]]),
-    }
     return {
-        name: np.nan if np.isnan(low) else float(low <= truth <= high)
-        for name, (truth, low, high) in limits.items()
+        "gain_held": holds(gain, *tables["policies"].loc[0, ["estimate_low", "estimate_high"]]),
+        "auc_held": holds(auc, *tables["metrics"].loc[0, ["ci_low", "ci_high"]]),
     }

@@ -8,11 +8,11 @@ import pandas as pd
 
 from selective_labels.audit.results import Audit
 from selective_labels.experiments.coverage import BOUNDS, audit_simulated
+from selective_labels.experiments.estimates import Measures
 from selective_labels.experiments.study import BENCH, LOTS, REFERENCE, SIMULATE, Study
 from selective_labels.simulation.bench import draw_bench
 from selective_labels.simulation.cases import draw_log
 
-Measures = dict[str, float]
 EARNS, COSTS = 0.07, 0.7  # for each unit of the amount
 POOR_EARNINGS = 0.02  # with which the book loses
 POPULATION = 2_000_000

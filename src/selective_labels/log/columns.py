@@ -39,6 +39,12 @@ class Score:
         return -held if self.higher_is_safer else held
 
     @property
+    def is_probability(self) -> bool:
+        """Whether it lies from 0 to 1. A safety score is then the chance of success."""
+        scored = self.converted(self.risk[np.isfinite(self.risk)])
+        return bool(scored.min() >= 0 and scored.max() <= 1)
+
+    @property
     def unscored(self) -> Literal["riskiest", "safest"] | None:
         """How cases with no score rank, if there are any."""
         if self.risk.max() == np.inf:

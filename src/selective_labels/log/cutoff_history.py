@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from selective_labels.log.keys import paired, renumber
-from selective_labels.log.ranking import equal_bands
+from selective_labels.log.ranking import band_numbers, equal_bands
 
 LEVELS = 256  # of the score, while the days of change are sought
 CHANGE_COSTS = 4  # a change must explain more decisions than this
@@ -35,8 +35,7 @@ class CutoffHistory:
         """
         if day is None:
             return cls._of(stratum, score, beyond, stratum)
-        sizes = np.diff(equal_bands(score, LEVELS))
-        level = np.repeat(np.arange(len(sizes)), sizes)
+        level = band_numbers(equal_bands(score, LEVELS))
         price = np.full(int(stratum.max()) + 1, float(CHANGE_COSTS))
         found = cls._of(_spells(level, beyond, stratum, day, price), score, beyond, stratum)
         if not found.earlier.any():

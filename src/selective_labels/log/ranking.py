@@ -68,9 +68,9 @@ class Ranking:
         """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
         middle = self._amount[:-1] + self._amount[1:]
         middle /= 2 * self.size
-        return (
-            middle.repeat(np.diff(np.flatnonzero(self._is_boundary))) if self._has_ties else middle
-        )
+        if not self._has_ties:
+            return middle
+        return middle.repeat(np.diff(np.flatnonzero(self._is_boundary)))
 
     def levels(self) -> np.ndarray:
         """Each case's place among the distinct scores, from 0."""
@@ -112,3 +112,9 @@ def equal_bands(sorted_score: np.ndarray, bands: int) -> np.ndarray:
     )
     nearest = np.where(cuts - before <= after - cuts, before, after)
     return np.unique([0, *nearest, len(sorted_score)])
+
+
+def band_numbers(edges: np.ndarray) -> np.ndarray:
+    """Each case's band, from 0, in the narrowest type that also holds the number of bands."""
+    numbers = np.arange(len(edges) - 1, dtype=np.min_scalar_type(-len(edges)))
+    return np.repeat(numbers, np.diff(edges))

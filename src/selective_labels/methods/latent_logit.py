@@ -24,7 +24,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
 from selective_labels.log.keys import paired, renumber
-from selective_labels.log.ranking import equal_bands
+from selective_labels.log.ranking import band_numbers, equal_bands
 from selective_labels.methods.curve import Curve, Interval
 from selective_labels.methods.human import short_records
 from selective_labels.methods.uncertainty import critical_value
@@ -61,12 +61,13 @@ class _Cells:
 
     @classmethod
     def of(cls, cases: Cases) -> Self:
-        loads, sizes = cases.log.caseloads, np.diff(equal_bands(cases.score, SCORE_BANDS))
-        case_band = np.repeat(np.arange(len(sizes)), sizes)
+        loads = cases.log.caseloads
+        edges = equal_bands(cases.score, SCORE_BANDS)
+        case_band = band_numbers(edges)
         place = paired(case_band, cases.caseload, len(loads.cases))
         keys, cell = renumber(paired(place, cases.state, STATES))
         band, caseload = np.divmod(keys // STATES, len(loads.cases))
-        score = (np.bincount(case_band, _standardised(cases.score)) / sizes)[band]
+        score = (np.bincount(case_band, _standardised(cases.score)) / np.diff(edges))[band]
 
         rate = np.clip(cases.acceptance_rate, 0.01, 0.99)
         person_sd = cases.log.leniency.spread / (rate * (1 - rate))

@@ -17,7 +17,7 @@ from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_OBSERVED, IS_UNKNOWN, STATES
 from selective_labels.log.keys import paired
 from selective_labels.log.lenient_group import LenientGroup
-from selective_labels.log.ranking import Cutoff, Ranking
+from selective_labels.log.ranking import Cutoff, Ranking, band_numbers
 from selective_labels.methods.uncertainty import critical_value
 
 Table = np.ndarray | float
@@ -30,6 +30,11 @@ class Gain(NamedTuple):
     value: Any = np.nan
     low: Any = np.nan
     high: Any = np.nan
+
+    @classmethod
+    def read(cls, table: Any, name: str) -> "Gain":
+        """From a row or a table that has its `columns`."""
+        return cls(*(table[column] for column in cls().columns(name)))
 
     def at_most(self, ceiling: float) -> "Gain":
         """No policy can save more failures than the people have, or add more than every case."""
@@ -122,7 +127,7 @@ class Tally:
             layers |= {(g, of): w if value is None else w * value for g, w in groups.items()}
         layers |= {(among, None): weight for among, weight in (samples or {}).items()}
         self._layer = {key: place for place, key in enumerate(layers)}
-        run = np.repeat(np.arange(runs, dtype=np.int32), np.diff(self.edges))
+        run = band_numbers(self.edges)
         cell = paired(run, cases.state if kind is None else kind, classes * STATES)
         self.sums = CellSums(cell, runs * classes * STATES, cases.cluster, *layers.values())
 
@@ -132,8 +137,8 @@ class Tally:
     def holds(self, value: str) -> bool:
         return (None, value) in self._layer
 
-    def squares(self, among: Hashable = None, of: str | None = None) -> np.ndarray:
-        layer = self._layer[among, of]
+    def squares(self) -> np.ndarray:
+        layer = self._layer[None, None]
         return self.sums.products(layer, layer).reshape(self._shape)
 
     @cached_property

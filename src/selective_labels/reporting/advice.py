@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
+from selective_labels.methods.policy import Gain
 from selective_labels.reporting.policy_words import TITLES, PolicyWords
 from selective_labels.reporting.words import accepted_by, per_100, percent, ratio
 
@@ -149,8 +150,8 @@ class Advice:
             return "There is nothing for a trial to settle. Audit again when more has been logged."
         odds = f"{plan['odds_ratio']:g}"
         if plan["at_best_estimate"]:
-            low, high = (ratio(advice.swaps[f"implied_odds_{end}"]) for end in ("low", "high"))
-            odds = f"{ratio(plan['odds_ratio'])}, the best estimate ({low} to {high})"
+            best, low, high = map(ratio, Gain.read(advice.swaps, "implied_odds"))
+            odds = f"{best}, the best estimate ({low} to {high})"
         if plan["note"]:
             if_so = f", if rejects' odds ratio is {odds}" if plan["at_best_estimate"] else ""
             return f"No trial within a log of this size would decide{if_so}. Collect more cases."

@@ -9,7 +9,7 @@ from selective_labels.audit.recommendation import UNDERMINING
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
 from selective_labels.reporting.advice import Advice
-from selective_labels.reporting.policy_words import per_hundred
+from selective_labels.reporting.policy_words import overall_verdict, per_hundred
 from selective_labels.reporting.words import (
     block,
     change_between,
@@ -29,7 +29,8 @@ def summary_text(audit: Audit) -> str:
     rule, gain, *more = map(str, first.decision)
     more += [note for note in audit.notes if note.startswith("Left out")]
     if others:
-        more.append(f"The others: {some_of(_action(advice) for advice in others)}.")
+        actions = (f"{advice.model!r} ({advice.recommendation.action})" for advice in others)
+        more.append(f"The others: {some_of(actions)}.")
     warned = [f"WARNING. {warning}" for warning in warnings(audit, first.model)]
     pressing = int((~failed_checks(audit, first.model)["check"].isin(ROUTINE)).sum())
     wanted = [
@@ -76,8 +77,10 @@ def left_out(audit: Audit) -> str:
 
 def usual_test(advice: Advice) -> str:
     """What the accepted cases alone would have said, beside what all cases say."""
-    audit, row = advice.audit, _overall(advice.audit, advice.model)
-    auc, text = audit.metrics[audit.metrics["model"] == advice.model].iloc[0], ""
+    audit = advice.audit
+    row = overall_verdict(audit, advice.model)
+    auc = audit.metrics[audit.metrics["model"] == advice.model].iloc[0]
+    text = ""
     if pd.notna(claim := row["labeled_only"] - row["human_failure_rate"]):
         change = f"{fewer_or_more(claim)} failures {per_hundred(audit)}"
         text = f"Tested on accepted cases alone, the model would claim {change} than today."
@@ -116,14 +119,6 @@ def _comparison(audit: Audit, pair: Any) -> str:
         f"Accepting {pair.acceptance_rate:.0%}, {finding}: {pair.model!r} has "
         f"{change_between(pair.bound_low, pair.bound_high)} failures {per_hundred(audit)}{aside}."
     )
-
-
-def _overall(audit: Audit, model: str) -> pd.Series:
-    return audit.verdicts[audit.verdicts["model"] == model].iloc[0]
-
-
-def _action(advice: Advice) -> str:
-    return f"{advice.model!r} ({advice.recommendation.action})"
 
 
 def _the_rest(lines: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from selective_labels.audit.results import Audit
 from selective_labels.methods.registry import role_of
 from selective_labels.reporting.methods import looks
+from selective_labels.reporting.policy_words import overall_verdict
 from selective_labels.reporting.style import SKY, VERMILION, house_style, plain
 
 
@@ -17,7 +18,7 @@ from selective_labels.reporting.style import SKY, VERMILION, house_style, plain
 def curves_figure(audit: Audit, models: list[str]) -> Figure:
     figure = Figure(figsize=(9, 4.4 * len(models)))
     for axes, model in zip(figure.subplots(len(models), squeeze=False)[:, 0], models, strict=True):
-        overall = audit.verdicts[audit.verdicts["model"] == model].iloc[0]
+        overall = overall_verdict(audit, model)
         curves = audit.curves[audit.curves["model"] == model]
         _draw_curves(axes, curves, overall["estimate_method"], audit)
         axes.plot(

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from selective_labels.reporting.advice import Advice
-from selective_labels.reporting.policy_words import TITLES, per_hundred
+from selective_labels.reporting.policy_words import TITLES, failures_saved, per_hundred
 from selective_labels.reporting.style import BLUE, GREY, VERMILION, house_style, plain
 from selective_labels.reporting.words import money
 
@@ -21,7 +21,7 @@ def decision_figure(advice: Advice) -> Figure:
     ]
     axes = (figure := Figure(figsize=(WIDTH, 1.1 + 0.45 * len(claims)))).subplots()
     for place, claim in enumerate(claims):
-        gain, low, high = (100 * claim.row[f"fewer_failures{e}"] for e in ("", "_low", "_high"))
+        gain, low, high = failures_saved(claim.row)
         axes.plot([low, high], [place, place], "|-", color=COLOURS[claim.verdict], linewidth=2.5)
         if claim.offer.basis != "bounds":
             axes.plot(gain, place, "o", color=COLOURS[claim.verdict], markersize=7)

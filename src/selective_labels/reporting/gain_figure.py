@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, PercentFormatter
 
 from selective_labels.audit.results import Audit
-from selective_labels.reporting.policy_words import per_hundred
+from selective_labels.reporting.policy_words import failures_saved, per_hundred
 from selective_labels.reporting.style import (
     BLUE,
     GREEN,
@@ -44,7 +44,7 @@ def gains_figure(audit: Audit, models: list[str]) -> Figure:
 def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataFrame) -> None:
     rate, shown = policies["acceptance_rate"].iloc[0], [0.0]
     alone = gains[gains["policy"] == "replace"]
-    bounds = 100 * alone["fewer_failures_low"], 100 * alone["fewer_failures_high"]
+    _, *bounds = failures_saved(alone)
     label = "Model alone: bounds"
     axes.fill_between(alone["acceptance_rate"], *bounds, color=SKY, alpha=0.22, lw=0, label=label)
     lines = {"replace": (GREEN, "Model alone: best estimate"), "veto": (BLUE, "Veto")}
@@ -53,7 +53,7 @@ def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataF
         axes.plot(rows["acceptance_rate"], 100 * rows["fewer_failures"], color=colour, label=label)
         shown += list(100 * rows["fewer_failures"])
     for policy, row in policies[policies["basis"].isin(["known outcomes", "trial"])].iterrows():
-        gain, low, high = (100 * row[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
+        gain, low, high = failures_saved(row)
         colour, label = (BLUE, "") if policy == "veto" else (PURPLE, "Model alone: by the trial")
         axes.vlines(rate, low, high, color=colour, linewidth=2.2, zorder=4)
         axes.plot(rate, gain, "o", color=colour, markersize=6, zorder=4, label=label)
@@ -70,9 +70,9 @@ def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataF
 def _by_odds_ratio(axes: Axes, sensitivity: pd.DataFrame, swaps: pd.Series) -> None:
     axes.set(title="What the model alone gains, by what you believe", xscale="log")
     axes.set_xlabel("Rejects' odds of failing, over accepted cases' with the same score")
-    ratios, gain = sensitivity["odds_ratio"], 100 * sensitivity["fewer_failures"]
-    limits = 100 * sensitivity["fewer_failures_low"], 100 * sensitivity["fewer_failures_high"]
-    axes.fill_between(ratios, *limits, color=GREEN, alpha=0.2, linewidth=0)
+    ratios = sensitivity["odds_ratio"]
+    gain, low, high = failures_saved(sensitivity)
+    axes.fill_between(ratios, low, high, color=GREEN, alpha=0.2, linewidth=0)
     axes.plot(ratios, gain, "o-", color=GREEN, markersize=3.5)
     marks = [
         ("break_even_odds", "Break-even", VERMILION, "--"),

@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from selective_labels.audit.monitoring.checks import UNSTABLE
 from selective_labels.audit.results import Audit
-from selective_labels.reporting.policy_words import TITLES, per_hundred
+from selective_labels.reporting.policy_words import TITLES, failures_saved, per_hundred
 from selective_labels.reporting.style import BLUE, GREY, VERMILION, house_style, plain
 
 MOST_TICKS = 8
@@ -28,7 +28,7 @@ def periods_figure(audit: Audit, model: str) -> Figure:
     index.axhline(UNSTABLE, color=GREY, linestyle="--")
     index.set(title="The score's stability index, against the first periods", ylim=(0, None))
 
-    saved, low, high = (100 * rows[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
+    saved, low, high = failures_saved(rows)
     gain.vlines(time, low, high, color=BLUE, alpha=0.5)
     gain.plot(time, saved, "o", color=BLUE, markersize=3)
     gain.axhline(0, color="black", linewidth=0.8)

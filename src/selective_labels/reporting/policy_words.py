@@ -7,6 +7,7 @@ import pandas as pd
 
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.results import Audit
+from selective_labels.methods.policy import Gain
 from selective_labels.reporting.words import (
     accepted_by,
     change_between,
@@ -66,10 +67,8 @@ class PolicyWords:
         """It stands beside a gain, whose range may reach beyond the failures that were seen."""
         if self.advice.by_profit:
             return ""
-        row = self.audit.verdicts[self.audit.verdicts["model"] == self.advice.model].iloc[0]
-        rate, low, high = (
-            per_100(row[f"human_{part}"]) for part in ("failure_rate", "low", "high")
-        )
+        row = overall_verdict(self.audit, self.advice.model)
+        rate, low, high = map(per_100, row[["human_failure_rate", "human_low", "human_high"]])
         doubts = "chance and unknown outcomes" if self.audit._unknown_outcomes else "chance"
         return f" Today there are {rate} failures per 100 ({low} to {high}, allowing for {doubts})."
 
@@ -126,7 +125,7 @@ class PolicyWords:
         )
 
     def _change_in_profit(self, row: pd.Series) -> str:
-        value, low, high = (money(row[f"more_profit{end}"]) for end in ("", "_low", "_high"))
+        value, low, high = map(money, Gain.read(row, "more_profit"))
         if row["basis"] != "bounds":
             return f"{value} ({low} to {high})"
         if pd.isna(row["more_profit"]) or not self.advice.estimates_hold:
@@ -141,9 +140,8 @@ class PolicyWords:
             f"{row['acceptance_rate']:.0%} are, with {self._failures}."
         )
         if row["verdict"] == "model_better":
-            more = per_100(row["more_acceptances"])
-            limits = (per_100(row[f"more_acceptances_{end}"]) for end in ("low", "high"))
-            return f"{text} Or hold failures level, and accept {more} more ({' to '.join(limits)})."
+            more, low, high = map(per_100, Gain.read(row, "more_acceptances"))
+            return f"{text} Or hold failures level, and accept {more} more ({low} to {high})."
         if row["fewer_failures_low"] > 0:
             return f"{text} But vetoing at random may do as well: the gain may be their own skill."
         return text
@@ -177,12 +175,12 @@ class PolicyWords:
         )
 
     def _break_even(self) -> str:
-        swaps = self.advice.swaps
-        if (odds := swaps["break_even_odds"]) == 0:
+        odds, low, high = Gain.read(self.advice.swaps, "break_even_odds")
+        if odds == 0:
             return "It would not gain even if none of those failed."
         if np.isinf(odds):
             return "In this log it gains even if all of those failed, though that may be chance."
-        limits = " to ".join(ratio(swaps[f"break_even_odds_{end}"]) for end in ("low", "high"))
+        limits = f"{ratio(low)} to {ratio(high)}"
         return (
             f"It wins {'unless those have over' if odds > 1 else 'only if those have under'} "
             f"{ratio(odds)} times ({limits}) the odds of failing of accepted cases with the same "
@@ -198,7 +196,7 @@ class PolicyWords:
 
     @property
     def _failures(self) -> str:
-        gain, low, high = (self.row[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
+        gain, low, high = Gain.read(self.row, "fewer_failures")
         return f"{fewer_or_more(-gain)} failures {self._per} ({change_between(-high, -low)})"
 
     @property
@@ -220,3 +218,13 @@ class PolicyWords:
 
 def per_hundred(audit: Audit) -> str:
     return "per 100 cases" if audit.amount is None else f"per 100 of {audit.amount!r}"
+
+
+def failures_saved(rows: pd.Series | pd.DataFrame) -> Gain:
+    """Per 100."""
+    return Gain(*(100 * part for part in Gain.read(rows, "fewer_failures")))
+
+
+def overall_verdict(audit: Audit, model: str) -> pd.Series:
+    """The model's row of `verdicts` at today's rate."""
+    return audit.verdicts[audit.verdicts["model"] == model].iloc[0]

@@ -16,17 +16,16 @@ from scipy.special import expit, logit, ndtr
 from selective_labels.simulation.bench import Bench
 from selective_labels.simulation.cases import band, draw_log, seen_log_odds
 from selective_labels.simulation.rule import AUTOMATIC
-from selective_labels.simulation.world import World
+from selective_labels.simulation.world import DRIFTS, World
 
 UNSUPPORTED = ("days", "lenient_angle")  # with these, a decision depends on more than the cell
-_DRIFTS = ("drift_x", "drift_z", "drift_w", "desks", "failure_lag")
 CASES, SCORE_BANDS, RISK_BANDS = 1_000_000, 200, 200
 RISKS = (np.arange(RISK_BANDS) + 0.5) / RISK_BANDS
 
 
 def is_known(world: World) -> bool:
     """Dates do no harm if nothing but a rule's cut-off moves with them."""
-    return world.lenient_angle is None and not any(getattr(world, key) for key in _DRIFTS)
+    return world.lenient_angle is None and not any(getattr(world, key) for key in DRIFTS)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ from pydantic import Field, model_validator
 from selective_labels.settings import Settings
 
 MAX_CASES = 100_000_000
+DRIFTS = ("drift_x", "drift_z", "drift_w", "desks", "failure_lag")  # what may change with time
 _NEEDED_BY = {
-    "days": ("drift_x", "drift_z", "drift_w", "desks", "failure_lag"),
+    "days": DRIFTS,
     "desks": ("drift_rate",),
     "rule_cutoffs": (
         *("rule_band", "incumbent_noise", "challenger_noise"),

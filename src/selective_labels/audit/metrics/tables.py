@@ -30,10 +30,11 @@ MEASURES = {
 def metric_tables(
     cases: Cases, score: Score, best: BestEstimate, confidence: float
 ) -> dict[str, pd.DataFrame]:
-    metrics, calibration, probability = [], [], _is_probability(cases, score)
+    metrics, calibration = [], []
+    is_probability = score.is_probability
     for names, outcomes in _populations(cases, best, confidence):
         metrics += [row | names for row in _metrics(outcomes)]
-        if probability:
+        if is_probability:
             calibration += [row | names for row in _calibration(outcomes, score)]
     return {
         "metrics": _table(metrics, METRICS),
@@ -79,11 +80,6 @@ def _measure(outcomes: Outcomes, metric: str) -> dict[str, float]:
         lambda logs: measure(logs.failures, logs.cases - logs.failures),
         len(outcomes.cases),
     )
-
-
-def _is_probability(cases: Cases, score: Score) -> bool:
-    ends = score.converted(cases.score[_scored(cases.score)][[0, -1]])
-    return bool(ends.min() >= 0 and ends.max() <= 1)
 
 
 def _calibration(outcomes: Outcomes, score: Score) -> Iterator[Row]:

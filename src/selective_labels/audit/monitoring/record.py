@@ -11,7 +11,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import design_effect
 from selective_labels.log.columns import Score
 from selective_labels.log.keys import paired
-from selective_labels.log.ranking import equal_bands
+from selective_labels.log.ranking import band_numbers, equal_bands
 
 BANDS = 10  # of the score, for the stability index
 FIRST_SHARE = 0.25  # of the cases: the periods that later ones are compared with
@@ -40,29 +40,31 @@ class Record:
     @classmethod
     def of(cls, cases: Cases, score: Score) -> Self | None:
         """None if there is nothing to follow: no dates, and a score that is no probability."""
-        risk = cases.score[scored := np.isfinite(cases.score)] + score.higher_is_safer
-        is_probability = bool(risk[0] >= 0 and risk[-1] <= 1)
+        is_probability = score.is_probability
         if not is_probability and cases.log.periods is None:
             return None
+        scored = np.isfinite(cases.score)
+        risk = cases.score[scored] + score.higher_is_safer
         names, period = [""], np.zeros(len(cases), np.int8)
         if periods := cases.log.periods:
             names, period = periods.names, periods.number[cases.row]
-        sizes = np.diff(equal_bands(cases.score, BANDS))
-        band, seen = np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), cases.observed & scored
+        edges = equal_bands(cases.score, BANDS)
+        band, bands = band_numbers(edges), len(edges) - 1
+        seen = cases.observed & scored
         failed = cases.failed[seen]
         if is_probability:
             chance = risk[seen[scored]]
         else:
-            by_band = np.bincount(own := band[seen], failed) / np.maximum(np.bincount(own), 1)
-            chance = by_band[own]
+            own = band[seen]
+            chance = np.bincount(own, failed)[own] / np.bincount(own)[own]
         clustering = repeats = 1.0
         if cases.cluster is not None and seen.any():
             clustering = design_effect(failed - chance, cases.cluster[seen])
             repeats = design_effect(band - band.mean(), cases.cluster)
-        cell, when = paired(period, band, len(sizes)), period[seen]
+        cell, when = paired(period, band, bands), period[seen]
         return cls(
             names=names,
-            by_band=np.bincount(cell, None, len(names) * len(sizes)).reshape(len(names), -1),
+            by_band=np.bincount(cell, None, len(names) * bands).reshape(len(names), -1),
             accepted=np.bincount(period, cases.accepted, len(names)),
             seen=np.bincount(when, None, len(names)),
             failures=np.bincount(when, failed, len(names)),

@@ -11,7 +11,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import IS_ACCEPTED, STATES
 from selective_labels.log.keys import compact, paired
 from selective_labels.log.lenient_group import LenientGroup
-from selective_labels.log.ranking import Cutoff, Ranking, equal_bands
+from selective_labels.log.ranking import Cutoff, Ranking, band_numbers, equal_bands
 from selective_labels.methods.policy import Policy, Tally, by_figure
 
 LIKE_BANDS, LIKE_CASES = 20, 20  # of the incumbent; and, within those, in a block
@@ -92,7 +92,7 @@ def _tightening(
     ends = [np.searchsorted(risk, cutoff.score, side) for side in ("left", "right")]
     edges = np.unique(np.concatenate([[0, len(risk)], *ends]))
     class_of = np.empty(len(risk), np.int8)
-    class_of[order] = np.repeat(np.arange(len(edges) - 1, dtype=np.int8), np.diff(edges))
+    class_of[order] = band_numbers(edges)
     kept = Cutoff(*map(by_figure, cutoff)).kept(risk[edges[:-1], None])
     policy = Policy(IS_ACCEPTED * kept, among=among, marginal=by_figure(marginal))
     return Tightening(policy, cutoff, class_of, len(edges) - 1)
@@ -107,8 +107,7 @@ def _like_cases(log: DecisionLog) -> np.ndarray:
     order, risk = log.incumbent.ranked
     taken = log.decisions.accepted[order]
     rows, risk = order[taken], risk[taken]
-    sizes = np.diff(equal_bands(risk, LIKE_BANDS))
-    band = np.repeat(np.arange(len(sizes)), sizes)
+    band = band_numbers(equal_bands(risk, LIKE_BANDS))
     key = compact(paired(log.decisions.stratum[rows], band, LIKE_BANDS))
     by_key = np.argsort(key, kind="stable")
     key, risk, place = key[by_key], risk[by_key], np.arange(len(rows))

@@ -164,14 +164,14 @@ class Policies:
 
     def _estimate_limits(self, overall: pd.Series) -> Row:
         """Within the bounds'. Contraction's own would leave out its bias, so it takes theirs."""
-        gain, *limits = (overall[f"fewer_failures{end}"] for end in ("", "_low", "_high"))
+        gain, low, high = Gain.read(overall, "fewer_failures")
         if np.isnan(gain):
             return {}
         if fit := self.best.selection:
             margins = fit.draws.margins(Completed.gain, self.options.level)
             below, above = np.hypot(margins, fit.draws.none_seen)
-            limits = list(np.clip([gain - below, gain + above], *limits))
-        return {"estimate_low": limits[0], "estimate_high": limits[1]}
+            low, high = np.clip([gain - below, gain + above], low, high)
+        return {"estimate_low": low, "estimate_high": high}
 
     def _veto(self) -> Row:
         if (veto := self.veto) is None:

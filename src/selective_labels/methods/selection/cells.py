@@ -18,7 +18,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decisions import REJECTED, STATES
 from selective_labels.log.keys import paired
-from selective_labels.log.ranking import equal_bands
+from selective_labels.log.ranking import band_numbers, equal_bands
 from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
 
 SCORE_BANDS = 40
@@ -97,21 +97,17 @@ class Cells:
         means = (next(sums) / np.maximum(next(sums), 1e-300)).reshape(-1, kinds)
         if kinds == 1:
             return np.repeat(means, np.diff(self.edges))
-        return means[self._case_band, self.kinds.of_piece[self.piece]]
+        return means[band_numbers(self.edges), self.kinds.of_piece[self.piece]]
 
     @cached_property
     def sums(self) -> CellSums:
         """With an entry for each case in each of its groups. It is needed only for clusters."""
         cases, parts = self.cases, self.membership[self.piece].tocoo()
-        row = paired(self._case_band[parts.row], parts.col, self.membership.shape[1])
+        row = paired(band_numbers(self.edges)[parts.row], parts.col, self.membership.shape[1])
         cell = paired(np.searchsorted(self._filled, row), cases.state[parts.row], STATES)
         weight = parts.data if self._weight is None else parts.data * self._weight[parts.row]
         cluster = None if cases.cluster is None else cases.cluster[parts.row]
         return CellSums(cell, self.counts.size, cluster, weight)
-
-    @property
-    def _case_band(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.edges) - 1, dtype=np.int8), np.diff(self.edges))
 
     @cached_property
     def _weight(self) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from selective_labels.log.cases import Cases
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.incumbent import TREATMENTS
 from selective_labels.log.keys import compact, paired, renumber
-from selective_labels.log.ranking import equal_bands
+from selective_labels.log.ranking import band_numbers, equal_bands
 
 # Shares of cases, strictest first. The most lenient reveal the most, so their groups are finest.
 GROUP_EDGES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.82, 0.9, 0.96)
@@ -40,26 +40,22 @@ class Kinds:
             automatic, kind = renumber(1 * (parts.decision_maker == len(log.decision_makers)))
             none = np.zeros(len(automatic), int)
             return cls(automatic == 1, none, none, kind, np.arange(len(kind)), None)
-        (order, risk), by_rule = (
-            log.incumbent.ranked,
-            log.decisions.decision_maker == len(log.decision_makers),
-        )
+        order, risk = log.incumbent.ranked
+        by_rule = (log.decisions.decision_maker == len(log.decision_makers))[order]
         sizes = np.diff(equal_bands(risk, 1000))
         normal = np.repeat(ndtri((np.cumsum(sizes) - sizes / 2) / len(risk)), sizes)
-        band, by_rule = np.empty(len(log), np.int8), by_rule[order]
-        for rows, first, bands in (
-            (by_rule, PEOPLES_BANDS, RULE_BANDS),
-            (~by_rule, 0, PEOPLES_BANDS),
-        ):
-            if rows.any():
-                sizes = np.diff(equal_bands(risk[rows], bands))
-                band[rows] = first + np.repeat(np.arange(len(sizes), dtype=np.int8), sizes)
+        band = np.empty(len(log), np.int8)
+        if by_rule.any():
+            band[by_rule] = PEOPLES_BANDS + band_numbers(equal_bands(risk[by_rule], RULE_BANDS))
+        if not by_rule.all():
+            band[~by_rule] = band_numbers(equal_bands(risk[~by_rule], PEOPLES_BANDS))
         treatment = np.zeros_like(band)
         if log.incumbent.treatment is not None:
             treatment = log.incumbent.treatment[order]
         keys, kind = renumber(paired(band, treatment, TREATMENTS))
         pieces, ranked_piece = renumber(paired(parts.of_case[order], kind, len(keys)))
-        piece = np.empty_like(ranked_piece := compact(ranked_piece))
+        ranked_piece = compact(ranked_piece)
+        piece = np.empty_like(ranked_piece)
         piece[order] = ranked_piece
         return cls(
             automatic=keys // TREATMENTS >= PEOPLES_BANDS,
