@@ -7,7 +7,9 @@ import multiprocessing
 import os
 import runpy
 import sys
+import threading
 import warnings
+from multiprocessing.connection import wait
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +18,9 @@ from selective_labels.errors import InputError, Notice
 
 NOTE = "Note. "
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+# Starting a process polls all the others. An exit status can be read only once, so of two
+# threads that poll together, one would take a finished job for a failed one.
+_POLLING = threading.Lock()
 
 
 def succeeds(script: Path, job: SimpleNamespace) -> bool:
@@ -27,8 +32,13 @@ def succeeds(script: Path, job: SimpleNamespace) -> bool:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["selective_labels.pipeline.preload"])
     process = context.Process(target=_run, args=(script, job))
-    process.start()
-    process.join()
+    with _POLLING:
+        process.start()
+    wait([process.sentinel])
+    with _POLLING:
+        process.join()
+    if (status := process.exitcode or 0) < 0:
+        print(f"Signal {-status} killed the job. It may have run out of memory.", file=sys.stderr)
     return process.exitcode == 0
 
 
