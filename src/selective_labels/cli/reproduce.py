@@ -54,7 +54,7 @@ def reproduce(
 
 
 def _run_quietly(launch: Launch) -> int:
-    """A progress bar, and then the jobs' notes. If the run fails, its whole log."""
+    """A progress bar, and then the jobs' notes. If the run fails, its log."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -69,11 +69,11 @@ def _run_quietly(launch: Launch) -> int:
             raise
         progress.update(bar, visible=progress.tasks[0].total is not None)
     lines = (launch.folder / LOG).read_text(errors="replace").splitlines()
-    notes = dict.fromkeys(line for line in lines if line.startswith(NOTE))
-    typer.echo(
-        "\n".join(lines if status else [*notes, f"Snakemake's log is {launch.folder / LOG}."]),
-        err=True,
-    )
+    if status:  # a job's inputs list a hundred of our modules, which would bury the error
+        shown = [line for line in lines if not line.startswith("    input: ")]
+    else:
+        shown = list(dict.fromkeys(line for line in lines if line.startswith(NOTE)))
+    typer.echo("\n".join([*shown, f"Snakemake's log is {launch.folder / LOG}."]), err=True)
     return status
 
 
