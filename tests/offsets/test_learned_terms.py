@@ -9,7 +9,13 @@ from tariff_world import amount
 
 import selective_labels as sl
 from selective_labels.cli.terms import term_options
-from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor, load
+from selective_labels.offsets import (
+    FrequencySeverity,
+    Notice,
+    OffsetClassifier,
+    OffsetRegressor,
+    load,
+)
 from selective_labels.terms.edges import round_edges, roundest
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -295,3 +301,13 @@ def test_each_merge_flag_is_one_level():
     assert term_options(flags)["merge"] == {"zone": {"north": ["N1", "N2"], "far": ["X, Y", "E"]}}
     with pytest.raises(sl.InputError, match="zone=north:N1,N2"):
         term_options({"merge": ["zone=N1,N2"]})
+
+
+def test_goods_weighted_up_after_sampling_do_not_vouch_for_their_own_noise():
+    split = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X, bad = pd.DataFrame({"age": rng.normal(size=1500)}), rng.random(1500) < 0.5
+        model = OffsetClassifier(bands=AUTO).fit(X, bad, sample_weight=np.where(bad, 1, 10))
+        split += bool(edges_of(model))
+    assert split <= 3

@@ -203,11 +203,19 @@ def _fold_shares(banded: _Banded) -> np.ndarray:
         features[column], x[:, column] = features[column].model_copy(update={"levels": []}), values
     problem = Problem.of(layout.family, features, x, data.y, data.offset, data.loss_weight)
     place = shuffled_places(problem.content(), seed, data.groups)
-    if data.groups is not None or problem.copies.max() == 1:
+    if data.groups is not None or problem.copies.max() == 1 or _sampled_by_outcome(data):
         return np.eye(FOLDS)[place % FOLDS]
     copies = np.rint(problem.copies).astype(np.int64)
     dealt = np.random.default_rng(seed).multinomial(copies[np.argsort(place)], [1 / FOLDS] * FOLDS)
     return dealt[place] / copies[:, None]
+
+
+def _sampled_by_outcome(data: Observations) -> bool:
+    """Whether one weight is for events and one for the rest, as when one good in ten is kept.
+
+    Such a row is one case. Dealt into every fold, it would vouch for its own noise.
+    """
+    return all(len(np.unique(data.weight[rows])) <= 1 for rows in (data.y == 0, data.y != 0))
 
 
 def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edges:
