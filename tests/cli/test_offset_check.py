@@ -11,7 +11,7 @@ from helpers import estimator, mean_of, run_offsets, target_of
 from tariff_world import BONUS, TERMS, policies
 
 from selective_labels.api.offset_files import fit_file
-from selective_labels.offsets import FrequencySeverity, OffsetRegressor
+from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor
 from selective_labels.offsets.file_options import FileOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -195,7 +195,7 @@ def test_a_tariff_is_checked_as_its_model_and_then_shows_what_an_edit_changed(
     assert edited.loc[same, "before_edit"].tolist() == pytest.approx(fitted.loc[same, "expected"])
     assert edited.loc["sex"].eval("expected / before_edit").tolist() == pytest.approx([1.2, 1])
     rise = 0.2 * model.predict(rows[women]).sum() / model.predict(rows).sum()
-    assert f"of {women.sum()} rows, with changes from +0.0% to +20.0%" in said
+    assert f"of {women.sum()} rows, with changes from +20.0% to +20.0%" in said
     assert f"({rise:+.1%})" in said and re.search("The edits .* sex F", words(tmp_path / "out"))
     assert pd.read_csv(tmp_path / "out/edits.csv")["change"].tolist() == pytest.approx([0.2])
     assert "limits are those of tweedie" in check(file, rows, target="paid")[0]
@@ -287,3 +287,30 @@ def test_users_text_stays_text(world, check, tmp_path):
         assert HOSTILE in words(folder) and not re.search(r'\bnan\b(?![^"]{99})', page)
     arguments = "check", tmp_path / "fit", tmp_path / "rows.csv", "--target", "claims"
     assert "Name another folder" in run_offsets(*arguments, "--out", tmp_path / "fit", exit_code=1)
+
+
+def test_a_check_says_which_class_it_counted_and_never_silently_the_wrong_one(check, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=600)})
+    late = rows["x"] + rng.logistic(size=600) > 1
+    rows = rows.assign(status=np.where(late, "late", "in time"), repaid=(~late).astype(int))
+    model = OffsetClassifier(features=["x"]).fit(rows, rows["status"])
+    said, _ = check(model, rows, target="status")
+    assert f"Actual 'late' in 'status' totals {late.sum()} " in said
+    refusal = check(model, rows, "--event", "In time", target="status", exit_code=1)
+    assert "gives the chance of 'late'" in refusal
+
+    model.scorecard().to_csv(card := tmp_path / "card.csv", index=False)
+    assert "ranks these rows backwards" in check(card, rows, target="repaid")[0]
+    said, table = check(card, rows, "--event", "0", target="repaid")
+    assert "backwards" not in said
+    assert table.loc["(all rows)", "actual_to_expected"] == pytest.approx(1)
+
+
+def test_groups_that_only_share_a_miss_of_the_total_are_not_named(world, check):
+    model, rows = world
+    said, _ = check(model, rows.assign(claims=3 * model.predict(rows)), "--by", "broker")
+    assert "the ratio may be just that of all the rows" in said
+    assert "Where" not in said
+    said, _ = check(model, rows.assign(claims=3 * rows["claims"]), "--by", "broker")
+    assert "Where 'broker' is 'b2'" in said

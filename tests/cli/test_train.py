@@ -1,12 +1,16 @@
+import html
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import run
+from helpers import run, run_offsets
 from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.audit.training import Training
 from selective_labels.cli import app
+from selective_labels.offsets import load
 
 FLAGS = ["--decision", "decision", "--outcome", "failed", "--features", "x", "--features", "area"]
 FLAGS += [
@@ -123,6 +127,7 @@ def test_a_fall_back_is_plain(log, tmp_path):
     for text in (done.stdout, (tmp_path / "report.html").read_text()):
         assert "NOT corrected:" in text
         assert "logistic_corrected" not in text
+    assert done.stdout.count("NOT corrected") == 1
     assert list(as_text(tmp_path / "scores.csv"))[-2:] == ["trained_risk", "risk_basis"]
 
 
@@ -163,3 +168,22 @@ def test_a_log_that_a_rule_decides(tmp_path, band):
     assert ("NOT corrected" in said) == (band == 0)
     assert ("people rejected" in said) == (band > 0)
     assert pd.read_csv(tmp_path / "out" / "new_scores.csv")["trained_risk"].between(0, 1).all()
+
+
+@pytest.mark.parametrize("people", [[], ["--decision-maker", "judge"]])
+def test_the_summary_fits_a_screen_and_the_report_keeps_every_note(log, tmp_path, people):
+    frame, gappy = as_text(log), [f"extra_{n}" for n in range(12)]
+    rng = np.random.default_rng(0)
+    for name in gappy:
+        frame[name] = rng.choice(["", "1", "2"], len(frame))
+    frame.to_csv(file := tmp_path / "log.csv", sep=";", index=False)
+    features = [flag for name in gappy for flag in ("--features", name)]
+    done = train(file, out := tmp_path / "out", *people, *features)
+    assert len(done.stdout.splitlines()) <= 24
+    assert re.search(r"\d+ more notes", " ".join(done.stdout.split()))
+    page = html.unescape((out / "report.html").read_text(encoding="utf-8"))
+    assert all(f"{name!r} is missing in" in page for name in gappy)
+
+    assert load(out).classes_.tolist() == [0, 1]  # the log has 0,0 and 1,0
+    said = run_offsets("check", out, file, "--target", "failed", "--out", tmp_path / "checked")
+    assert ("corrected to be right about all cases" in said) == bool(people)

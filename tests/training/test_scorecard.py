@@ -161,7 +161,7 @@ def test_train_writes_a_model_and_a_scorecard_that_give_its_scores(log, flags, t
     log.to_csv(file := tmp_path / "log.csv", index=False)
     unfamiliar(log).to_csv(new := tmp_path / "new.csv", index=False)
     said = train(file, *FLAGS, *flags, "--new-cases", new, "--out", out := tmp_path / "o")
-    assert "scorecard.csv is that model in points" in said
+    assert "model.json, scorecard.csv in" in said
     expected = pd.read_csv(out / "new_scores.csv")["trained_risk"].to_numpy()
     for model in (out, out / "scorecard.csv"):
         priced = tmp_path / f"{model.stem}_priced.csv"
@@ -178,7 +178,7 @@ def test_train_spares_a_users_model_and_leaves_no_stale_one(log, tmp_path):
     (out := tmp_path / "out").mkdir()
     (out / "model.json").write_text("{}")
     flags = ["--decision", "accepted", "--outcome", "failed", "--features", "x", "--out", out]
-    assert "model.built_in.json is the whole" in train(file, *flags)
+    assert "model.built_in.json, scorecard.csv in" in train(file, *flags)
     assert load(out / "model.built_in.json").features_ == ["x"]
     said = train(file, *flags, "--model", "gradient_boosting")
     assert "No model.json was written" in said

@@ -58,17 +58,18 @@ def train_file(
         scores["risk_basis"] = pd.Series(status, table.frame.index).reindex(
             scores.index, fill_value="empty"
         )
-        notes = own.write(scores, scratch / names["scores"])
-        training.audit.notes.extend(n for n in notes if n not in training.audit.notes)
+        on_scores = own.write(scores, scratch / names["scores"])
+        on_scores = [note for note in on_scores if note not in training.audit.notes]
         if new:
             notes = new.write(new.scores(training), scratch / names["new_scores"])
-            training.audit.notes.extend(f"Among the new cases: {note}" for note in notes)
+            on_scores += [f"Among the new cases: {note}" for note in notes]
+        training.audit.notes.extend(on_scores)
         write_table(training.comparison, scratch / "training.csv")
         written = _write_model(training, scratch)
         names |= {stem: _name_in(out, name) for stem, name in written.items()}
         evaluation.write_tables(training.audit, scratch)
         write_report(training, names, scratch)
-    return summary_text(training, {stem: str(out / name) for stem, name in names.items()})
+    return summary_text(training, names, out, on_scores)
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _write_model(training: Training, folder: Path) -> dict[str, str]:
     model.saved.write(folder / MODEL_FILES["model"])
     if model.why_no_scorecard():
         return {"model": MODEL_FILES["model"]}
-    write_table(model.scorecard(), folder / MODEL_FILES["scorecard"])
+    write_table(model.scorecard(), folder / MODEL_FILES["scorecard"], digits=None)
     return MODEL_FILES
 
 

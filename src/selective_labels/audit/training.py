@@ -14,9 +14,8 @@ from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, audit_log
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.truth import read_truth
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import spelled
 from selective_labels.training.arguments import class_names
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
@@ -53,11 +52,11 @@ class Training:
         own = {column: models[name] for column, name in names.items()}
         progress("Fitting on the whole log")
         whole_log = {c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()}
-        log.notes.extend(f"In the fit to the whole log: {note}" for note in whole_log[RISK].notes)
-        outcomes = map(spelled, class_names(table.column(options.outcome), log))
+        notes = [note for note in whole_log[RISK].notes if note not in log.notes]
+        log.notes.extend(f"In the fit to the whole log: {note}" for note in notes)
         return cls(
             whole_log=whole_log,
-            classes=[int(name) if name in ("0", "1") else name for name in outcomes],
+            classes=as_classes(class_names(table.column(options.outcome), log)),
             audit=audit_log(log, would_fail, models, options, progress),
             corrected=folds.correction.corrected,
             notices=folds.correction.notices,
@@ -80,7 +79,7 @@ class Training:
         """The model behind the column RISK, as fitted to the whole log."""
         fitted = self.whole_log[RISK]
         notes = [*self.notices, *self.rule_notes, *fitted.notes]
-        return saved_model(fitted, self.classes, notes)
+        return saved_model(fitted, self.classes, notes, self.corrected)
 
     def scores(self, features: pd.DataFrame) -> pd.DataFrame:
         """For cases that played no part in training."""

@@ -1,7 +1,7 @@
 """Measure a saved model on any rows. Nothing is fitted."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from selective_labels.offsets.observations import check_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.preparation import read_data
 from selective_labels.offsets.roles import name_in
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_model import FOR_ALL_CASES, SavedModel
 from selective_labels.offsets.storage.saved_premium import SavedPremium
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
@@ -75,9 +75,8 @@ class Check:
         others = {}
         if unedited is not None:
             before = unedited.predict(replace(rows, notes=[]), with_offset=True)
-            others = (
-                {} if np.allclose(before, whole.mean, UNCHANGED, 0) else {"before_edit": before}
-            )
+            if not np.allclose(whole.mean, before, UNCHANGED, 0):
+                others["before_edit"] = before
         experience, metrics = {}, {}
         for name, view in shown.items():
             experience[name] = actual_expected(rows, view, asked, doubts_of(rows, view), **others)
@@ -88,8 +87,17 @@ class Check:
             "metrics": by_part(metrics),
             "left_out": left_out(table, reasons),
         }
-        notes = list(dict.fromkeys(table.notes))
+        notes = [FOR_ALL_CASES] if FOR_ALL_CASES in saved.notes else []
+        notes += dict.fromkeys(table.notes)
         return cls(saved, is_tariff, given, family, len(table), tables, notes)
+
+    @property
+    def event(self) -> Any:
+        """The value of a binary target that was counted, unless it is 1, true or yes."""
+        classes, event = self.saved.parts[0].classes, self.options.event
+        if event is None and classes is not None:
+            event = classes[1]
+        return None if event is None or answer(event) == "1" else event
 
 
 def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
@@ -97,9 +105,10 @@ def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
     data = edited.data
     deviance = edited.family.deviance(data.y, before_edit)
     change = edited.mean / before_edit - 1
+    change = change[np.abs(change) > UNCHANGED]
     return {
         "mean_deviance_before_edit": np.average(deviance, weights=data.weight),
-        "rows_changed": np.count_nonzero(np.abs(change) > UNCHANGED),
+        "rows_changed": len(change),
         "lowest_change": change.min(),
         "highest_change": change.max(),
     }
@@ -129,24 +138,37 @@ def _target(
 
 
 def _events(table: Table, saved: SavedModel, given: FileOptions) -> np.ndarray:
-    name, event = given.target, given.event
-    if event is None and saved.classes is not None and answer(saved.classes[1]) != "1":
-        # Unlike an event that the user names, the model's own need not occur in these rows.
-        values = table.names(name, allow_missing=True)
-        places = {answer(label): place for place, label in enumerate(saved.classes)}
-        found = [
-            places.get(answer(v), np.nan if folded(v) in MISSING else -1) for v in values.categories
-        ]
-        y = np.array([*found, np.nan])[values.codes]
-        if (y < 0).any():
-            first, second = saved.classes
-            problem = f"is neither of the model's classes, {first!r} and {second!r}."
-            table.refuse(
-                name, y < 0, f"{problem} Name the value that means {second!r} with `event`."
-            )
-        return y
-    happened, missing = table.answers(name, event, "event")
+    classes, event = saved.classes, given.event
+    if classes is not None and answer(classes[1]) != "1" and event is None:
+        return _own_events(table, given.target, classes)
+    if classes is not None and event is not None and _is_other_class(event, classes):
+        raise InputError(
+            f"The model gives the chance of {classes[1]!r}, so `event` can't be {event!r}. "
+            "Leave it out."
+        )
+    happened, missing = table.answers(given.target, event, "event")
     return np.where(missing, np.nan, happened)
+
+
+def _is_other_class(event: Any, classes: list[Any]) -> bool:
+    """Yes and no may be the other way round in another column, as "repaid" is to "defaulted"."""
+    other = answer(classes[0])
+    return answer(event) == other and other not in ("0", "1")
+
+
+def _own_events(table: Table, name: Column, classes: list[Any]) -> np.ndarray:
+    """Unlike an event that the user names, the model's own need not occur in these rows."""
+    values = table.names(name, allow_missing=True)
+    places = {answer(label): place for place, label in enumerate(classes)}
+    found = [
+        places.get(answer(v), np.nan if folded(v) in MISSING else -1) for v in values.categories
+    ]
+    y = np.array([*found, np.nan])[values.codes]
+    if (y < 0).any():
+        first, second = classes
+        problem = f"is neither of the model's classes, {first!r} and {second!r}."
+        table.refuse(name, y < 0, f"{problem} Name the value that means {second!r} with `event`.")
+    return y
 
 
 def _has_no_exposure(table: Table, saved: SavedModel) -> np.ndarray:

@@ -15,10 +15,10 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.observations import check_link, numeric_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import MISSING, folded, spelled
+from selective_labels.tables.text import MISSING, folded
 
 
 class FileModel(NamedTuple):
@@ -49,7 +49,9 @@ def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fil
     if family.name != "binary":  # the summary says why it was chosen, so it needs no note
         model.set_params(family=family.name)
     model.fit(table, y, weight)
-    classes = _classes(table, given, values) if family.name == "binary" else None
+    classes = None
+    if family.name == "binary":  # as the file has them, with the event second
+        classes = as_classes(table.column(given.target).iloc[[values.argmin(), values.argmax()]])
     as_in_file = {"options": options, "family_reason": reason, "classes": classes, "columns": None}
     return FileModel(model._saved.model_copy(update=as_in_file), model._backtest(table, y, weight))
 
@@ -81,12 +83,6 @@ def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str
         table.refuse(name, missing, "is missing, and every row needs a target.")
     reason = "it was asked for" if asked else "the target has two values"
     return event.astype(float), Family.named("binary", link=options.binary_link), reason
-
-
-def _classes(table: Table, options: FileOptions, y: np.ndarray) -> list[object]:
-    """The target's two values as the file has them, with the event second."""
-    labels = map(spelled, table.column(options.target).iloc[[y.argmin(), y.argmax()]])
-    return [int(label) if label in ("0", "1") else label for label in labels]
 
 
 def _looks_binary(table: Table, options: FileOptions) -> bool:

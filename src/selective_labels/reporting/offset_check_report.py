@@ -26,7 +26,8 @@ def summary_text(check: Check) -> str:
 
 def headline(check: Check) -> str:
     overall = next(_overall(check).itertuples())
-    return f"Actual {check.options.target!r} totals {comparison(overall, _adds(check))}."
+    counted = "" if check.event is None else f"{check.event!r} in "
+    return f"Actual {counted}{check.options.target!r} totals {comparison(overall, _adds(check))}."
 
 
 def findings(check: Check) -> list[str]:
@@ -35,6 +36,11 @@ def findings(check: Check) -> list[str]:
     metrics = check.tables["metrics"].iloc[0]
     if "rows_changed" in metrics:
         lines.append(_edits(whole.before_edit, metrics))
+    if check.family.name == "binary" and metrics["gini_high"] < 0:
+        lines.append(
+            "WARNING. The model ranks these rows backwards. If it gives the chance of the target's "
+            "other value, name that value with `event`."
+        )
     lines += misses(check.tables["actual_expected"], _adds(check))
     if pd.notna(metrics["d2"]):
         lines.append(accuracy(metrics))

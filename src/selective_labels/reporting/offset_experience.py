@@ -64,12 +64,26 @@ def misses(table: pd.DataFrame, adds: bool) -> list[str]:
     groups = f"the {count(len(tested), 'group')} of rows"
     if not len(beyond):
         return [f"None of {groups} is further from expected than chance allows among so many."]
-    worst = beyond.drop_duplicates(["part", "column"] if "part" in table else "column")
     lines = [
         f"Of {groups}, {len(beyond):,} {'is' if len(beyond) == 1 else 'are'} further from expected "
         "than chance allows among so many."
     ]
+    if not adds and (shared := _share_the_overall_miss(beyond, table)).any():
+        lines[0] += f" In {shared.sum():,} of those, the ratio may be just that of all the rows."
+        beyond = beyond[~shared]
+    worst = beyond.drop_duplicates(["part", "column"] if "part" in table else "column")
     for row in worst.head(MOST_MISSES).itertuples():
         part = f"{str(row.part).capitalize()}: " if "part" in table else ""
         lines.append(f"{part}Where {row.column!r} is {row.band!r}: {comparison(row, adds)}.")
     return lines
+
+
+def _share_the_overall_miss(groups: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
+    """Where the total is off, so is every large group, and naming those would say nothing new."""
+    overall = table.loc[table["role"] == "overall"]
+    ratio = overall["actual_to_expected"].iloc[0]
+    if "part" in table:
+        ratio = groups["part"].map(overall.set_index("part")["actual_to_expected"])
+    return (groups["actual_to_expected_low"] <= ratio) & (
+        groups["actual_to_expected_high"] >= ratio
+    )

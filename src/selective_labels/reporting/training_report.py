@@ -1,16 +1,23 @@
 """What training found, in words, ahead of the audit of its models."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from selective_labels.audit.fitting import SHARED_ASSUMPTION
 from selective_labels.audit.training import RISK, USUAL_RISK, Training
+from selective_labels.errors import count
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.reporting import answer, audit_report
 from selective_labels.reporting.advice import Advice
 from selective_labels.reporting.words import block, per_100
+
+SHORT_ASSUMPTION = (
+    "The correction assumes that cases were dealt at random, and that what people knew beyond "
+    "the features follows a bell curve. The audit's estimates can't confirm that."
+)
 
 
 def write_report(training: Training, files: Mapping[str, str], folder: Path) -> None:
@@ -26,19 +33,52 @@ def write_report(training: Training, files: Mapping[str, str], folder: Path) -> 
     )
 
 
-def summary_text(training: Training, files: Mapping[str, str]) -> str:
-    """Of the audit, only the headlines: its details are in the report."""
-    audit = training.audit
-    cautions = [f"Take care. {caution}" for caution in _cautions(training)]
-    audited = [f"The audit. {advice.headline}" for advice in Advice.strongest_first(audit)]
+def summary_text(
+    training: Training, files: Mapping[str, str], folder: Path, on_scores: Sequence[str]
+) -> str:
+    """One screen: what was trained and written, and then as many remarks as fit.
+
+    `on_scores` are the audit's notes on the scored files. The report has every remark.
+    """
+    audit, model = training.audit, training.models[RISK]
+    cautions = [SHORT_ASSUMPTION if c == SHARED_ASSUMPTION else c for c in _cautions(training)]
+    advice = next(each for each in Advice.strongest_first(audit) if each.model == model)
+    needed = [*_findings(training), _written(training, files, folder)]
+
+    failed = answer.failed_checks(audit, model)["check"]
+    warnings = dict(zip(answer.warnings(audit, model), failed, strict=True))
+    # The findings and cautions have said all that the check of the correction does.
+    pressing = [w for w, check in warnings.items() if check not in ("correction", *answer.ROUTINE)]
+    routine = [w for w, check in warnings.items() if check in answer.ROUTINE]
     said = [SHARED_ASSUMPTION, *training.rule_notes]
+    notes = [note for note in dict.fromkeys([*on_scores, *audit.notes]) if note not in said]
     remarks = [
-        *(f"WARNING. {warning}" for warning in answer.warnings(audit, training.models[RISK])),
-        *(f"Note. {note}" for note in audit.notes if note not in said),
-        *answer.comparisons(audit),
+        *(f"Take care. {caution}" for caution in cautions),
+        *(f"WARNING. {warning}" for warning in pressing),
+        f"The audit. {advice.headline}",
+        *(f"Note. {note}" for note in notes),
+        *(f"WARNING. {warning}" for warning in routine),
     ]
-    trained = [*_findings(training), *cautions, *_files(training, files), *audited]
-    return block(_headline(training), [*trained, *remarks])
+    for shown in range(len(remarks), -1, -1):
+        text = block(_headline(training), [*needed, *remarks[:shown], *_left(remarks[shown:])])
+        if text.count("\n") < answer.SCREEN:
+            break
+    return text
+
+
+def _left(remarks: list[str]) -> list[str]:
+    """What did not fit. A warning is still named."""
+    warned = re.findall(r"^WARNING\. ([^:]*)", "\n".join(remarks), re.MULTILINE)
+    parts = [f"WARNINGS on {', '.join(warned).lower()}"] if warned else []
+    for opening, kind in (("Take care. ", "more caution"), ("Note. ", "more note")):
+        if number := sum(remark.startswith(opening) for remark in remarks):
+            parts.append(count(number, kind))
+    return [f"The report has {', and '.join(parts)}."] if parts else []
+
+
+def _written(training: Training, files: Mapping[str, str], folder: Path) -> str:
+    unsaved = "" if "model" in files else f" No model.json was written. {training.why_not_saved}"
+    return f"Wrote {', '.join(files.values())} in {folder}.{unsaved}"
 
 
 def _headline(training: Training) -> str:

@@ -239,7 +239,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         It is for "logistic", "scorecard" and an `OffsetClassifier`. Failure is its second class.
         """
         check_is_fitted(self)
-        saved_model(self._fitted, self.classes_[self._order].tolist(), self.notes_).write(path)
+        classes = self.classes_[self._order].tolist()
+        saved_model(self._fitted, classes, self.notes_, self.corrected_).write(path)
 
     def _inputs(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -9,7 +9,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_model import FOR_ALL_CASES, SavedModel
 from selective_labels.terms.categories import Category
 from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL
@@ -32,13 +32,16 @@ def why_not_saved(fitted: Fitted) -> str | None:
     )
 
 
-def saved_model(fitted: Fitted, classes: list[Any], notes: list[str]) -> SavedModel:
+def saved_model(
+    fitted: Fitted, classes: list[Any], notes: list[str], corrected: bool
+) -> SavedModel:
     """`classes` are the names of success and of failure, whose chance the model gives."""
     if cause := why_not_saved(fitted):
         raise InputError(f"{cause} Use pickle or joblib, and load only pickles that you trust.")
     if not all(isinstance(name, str | int | float) for name in classes):
         classes = [str(name) for name in classes]
     saved = fitted.estimator._saved if fitted.reads_raw_columns else _from_logistic(fitted)
+    notes = [*notes, FOR_ALL_CASES] if corrected else notes
     return saved.model_copy(update={"classes": classes, "notes": notes})
 
 

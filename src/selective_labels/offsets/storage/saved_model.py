@@ -1,5 +1,7 @@
 """A fitted model with all that it needs to predict."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +19,20 @@ from selective_labels.offsets.storage.migrations import Content, drop_unused_key
 from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
+from selective_labels.tables.text import spelled
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
+
+# Among the notes of a model that `train` corrected. A check finds it by its text, so keep that.
+FOR_ALL_CASES = (
+    "The model was corrected to be right about all cases, the rejected ones too. Among accepted "
+    "cases alone it should expect too many failures, if the people knew more than its features."
+)
+
+
+def as_classes(values: Iterable[Any]) -> list[str | int]:
+    """A file's values as a model's classes. 1, 1.0 and 1,0 are all the number 1."""
+    labels = map(spelled, values)
+    return [int(label[0]) if re.fullmatch(r"[01]([.,]0+)?", label) else label for label in labels]
 
 
 class SavedModel(SavedFile):

@@ -74,8 +74,8 @@ def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[str]
         return []
     return [
         "The scorecard's points and relativities were not changed alike. Points come from its "
-        "points, and predictions from its relativities. To work the points out again, call "
-        "scorecard() on it with a scale."
+        "points, and predictions from its relativities. To work the points out again, delete "
+        "the column 'points', or call scorecard() on it with a scale."
     ]
 
 
