@@ -52,7 +52,8 @@ class Findings:
         options: AuditOptions,
         cutoffs: list[float],
     ) -> Self:
-        whole, (today, kept) = Cases.ranked(log, score.risk), log.once(under_latest_rule)
+        whole = Cases.ranked(log, score.risk)
+        today, kept = log.once(under_latest_rule)
         if not (fits := fit_all(methods, whole)):
             raise InputError("Each of `methods` needs `decision_maker`. Give it, or choose others.")
         rates, best = np.array(options.rates), BestEstimate.among(fits, whole)
@@ -76,8 +77,9 @@ class Findings:
             "gains": policies.gains(),
             **metric_tables(whole, score, best, options.level),
         }
-        checks, matured = of_model(whole, fits), options.matures_after is not None
+        checks = of_model(whole, fits)
         if record := Record.of(whole, score):
+            matured = options.matures_after is not None
             checks.append(calibration(record, _most_failing(whole, best, options.level), matured))
         return cls(
             tables=tables,
@@ -92,13 +94,13 @@ class Findings:
         )
 
     def recommendation(self, model: str, every_check: list[Check]) -> Recommendation:
-        claims, by_profit = (
-            {offer.name: Claim(offer, failed(every_check, model, offer.basis)) for offer in offers}
-            for offers in (self.offers, self.paying)
-        )
+        def claims(offers: list[Offer]) -> dict[str, Claim]:
+            return {o.name: Claim(o, failed(every_check, model, o.basis)) for o in offers}
+
         trusted = not failed(every_check, model, "best estimate")
-        plan, swaps = self.likeliest_trials[0 if trusted else -1], self.tables["swaps"].iloc[0]
-        return Recommendation(model, claims, by_profit, plan, swaps, trusted)
+        plan = self.likeliest_trials[0 if trusted else -1]
+        swaps = self.tables["swaps"].iloc[0]
+        return Recommendation(model, claims(self.offers), claims(self.paying), plan, swaps, trusted)
 
 
 def _profit(

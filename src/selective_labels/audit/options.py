@@ -120,10 +120,13 @@ class AuditOptions(LogOptions):
     @property
     def models(self) -> list[tuple[Any, Any, list[bool]]]:
         """Each as given, its estimator, and whether to fit that corrected, uncorrected or both."""
+        if not self.features:
+            return []
         kinds = {"accepted": [False], "all": [True], "both": [True, False]}[self.train_on]
         models = []
-        for given in self.model or ["logistic"] if self.features else []:
-            if hasattr(model := own_classifier(given, self.seed), "_log_options"):
+        for given in self.model or ["logistic"]:
+            model = own_classifier(given, self.seed)
+            if hasattr(model, "_log_options"):
                 models.append((given, self._unwrapped(model), kinds if True in kinds else [True]))
             else:
                 models.append((given, model, kinds))

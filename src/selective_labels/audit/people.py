@@ -1,5 +1,7 @@
 """A row for each decision-maker."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -12,19 +14,12 @@ from selective_labels.log.lenient_group import LenientGroup
 
 def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
     caseloads, amounts = log.caseloads, log.caseloads.amounts
-    cases, amount, rejected, failed = (
-        np.bincount(caseloads.decision_maker, total)
-        for total in (
-            caseloads.cases,
-            amounts.sum(axis=1),
-            amounts[:, REJECTED],
-            amounts[:, FAILED],
-        )
-    )
+    by_person = partial(np.bincount, caseloads.decision_maker)
+    amount = by_person(amounts.sum(axis=1))
     columns = {
-        "cases": cases.astype(int),
-        "acceptance_rate": (amount - rejected) / amount,
-        "failure_rate": failed / amount,
+        "cases": by_person(caseloads.cases).astype(int),
+        "acceptance_rate": (amount - by_person(amounts[:, REJECTED])) / amount,
+        "failure_rate": by_person(amounts[:, FAILED]) / amount,
     }
     table = pd.DataFrame(columns)[: len(log.decision_makers)]
     today, _ = log.once(under_latest_rule)

@@ -85,7 +85,9 @@ def audit_log(
     tables |= _stacked(by_model)
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
-    today = log.once(under_latest_rule)[0]
+    today, _ = log.once(under_latest_rule)
+    at_todays_rate = {model: findings.cutoff for model, findings in found.items()}
+    estimators = [method for method in methods if method.precedence]
     return Audit(
         **tables,
         recommendation=as_table(advice),
@@ -99,13 +101,7 @@ def audit_log(
         amount=None if options.amount is None else str(options.amount),
         safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
         rows=_row_counts(log),
-        _case_columns=partial(
-            case_table,
-            log,
-            scores,
-            {m: f.cutoff for m, f in found.items()},
-            [m for m in methods if m.precedence],
-        ),
+        _case_columns=partial(case_table, log, scores, at_todays_rate, estimators),
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         _own_methods=own_names(options.methods),
         _lenient_people=today.lenient_people,
@@ -132,9 +128,8 @@ def _notes_on_named_group(log: DecisionLog) -> Iterator[str]:
     )
     parts = log.held_out
     unnamed = ~np.isin(parts.decision_maker, log.named_lenient)
-    if stand_ins := int(
-        parts.cases[unnamed & log.peoples_parts & (log.lenient_group.weight > 0)].sum()
-    ):
+    standing_in = unnamed & log.peoples_parts & (log.lenient_group.weight > 0)
+    if stand_ins := int(parts.cases[standing_in].sum()):
         yield (
             f"{stand_ins:,} cases lie in strata where none of the lenient group worked; "
             "there, everyone's decisions were used."

@@ -34,10 +34,12 @@ COLUMNS = [
 def excess_failures(log: DecisionLog, confidence: float) -> pd.DataFrame:
     """Shares of a person's cases. The intervals hold for everyone at once, by Bonferroni."""
     table = pd.DataFrame(np.nan, range(len(log.decision_makers)), COLUMNS)
-    if not (records := _Records.of(log)).failed.any():
+    records = _Records.of(log)
+    if not records.failed.any():
         return table
     people, excess, variance = _compare(log, records)
-    shrunk = excess * (spread := _true_variance(excess, variance)) / (spread + variance)
+    spread = _true_variance(excess, variance)
+    shrunk = excess * spread / (spread + variance)
     margin = -ndtri((1 - confidence) / 2 / len(people)) * np.sqrt(variance)
     low, high = np.minimum(excess - margin, shrunk), np.maximum(excess + margin, shrunk)
     table.loc[people] = np.column_stack([shrunk, low, high, excess, margin])
@@ -64,12 +66,17 @@ class _Records:
         usable = (observed > 0) | (loads.accepted == 0)
         usable &= np.bincount(loads.stratum, usable)[loads.stratum] > 1
         seen_share = np.maximum(observed, 1) / np.maximum(loads.accepted, 1)
-        columns = (
-            *(person, loads.stratum, leniency, loads.cases, loads.cases * seen_share),
-            *(loads.accepted / loads.cases, failures / seen_share / loads.cases),
-        )
         order = np.lexsort((leniency, loads.stratum))
-        return cls(*(column[order[usable[order]]] for column in columns))
+        rows = order[usable[order]]
+        return cls(
+            person=person[rows],
+            stratum=loads.stratum[rows],
+            leniency=leniency[rows],
+            cases=loads.cases[rows],
+            known=(loads.cases * seen_share)[rows],
+            accepted=(loads.accepted / loads.cases)[rows],
+            failed=(failures / seen_share / loads.cases)[rows],
+        )
 
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
         """A window of positions around each caseload, and which of them are its colleagues."""

@@ -35,8 +35,10 @@ class BestEstimate:
         if cases.log.has_people:
             fits = {CONTRACTION: CONTRACTION.fit(cases), **fits}
         for method in sorted(fits, key=lambda method: -method.precedence):
-            if method.precedence and len((curve := fits[method].curve(FINE_RATES)).acceptance_rate):
-                return cls(method, fits[method], curve)
+            if method.precedence:
+                curve = fits[method].curve(FINE_RATES)
+                if len(curve.acceptance_rate):
+                    return cls(method, fits[method], curve)
         return cls(None, None, Curve.undefined())
 
 
@@ -61,10 +63,8 @@ def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
 
 def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFrame:
     people, estimate = human_benchmarks(cases, confidence), best.curve
-    rate, failures, human_low, human_high = (
-        people[name].to_numpy()
-        for name in ("acceptance_rate", "human_failure_rate", "human_low", "human_high")
-    )
+    rate, failures = people["acceptance_rate"].to_numpy(), people["human_failure_rate"].to_numpy()
+    human_low, human_high = people["human_low"].to_numpy(), people["human_high"].to_numpy()
     parts = cases.once(whole_envelope, confidence), envelope(cases, rate, confidence)
     best_case, worst_case = map(_joined, *parts)
     low, high = best_case.at(rate), worst_case.at(rate)
@@ -93,11 +93,8 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
     table.insert(2, "verdict", winner(high < human_low, low > human_high))
     if cases.decides_as_people:  # every case is paired with itself, so nothing is in doubt
         table.loc[0, table.filter(regex="^(fewer|more)_").columns] = 0.0
-        table.loc[0, ["model_low", "estimate", "model_high"]] = (
-            human_low[0],
-            failures[0],
-            human_high[0],
-        )
+        table.loc[0, "estimate"] = failures[0]
+        table.loc[0, ["model_low", "model_high"]] = human_low[0], human_high[0]
         table.loc[0, "verdict"] = "undecided"
         if best.method is None:
             table.loc[0, "estimate_method"] = "own_decisions"

@@ -169,11 +169,10 @@ class _Units:
             unit, codes = np.divmod(keys, levels)
             caseload, share = caseload[unit], np.bincount(cell) / np.bincount(self.of_case)[unit]
         cell, cells = paired(codes, caseload, len(self.size)), levels * len(self.size)
-        sums = (
-            [np.bincount(cell, minlength=cells)] * 4
-            if share is None
-            else [np.bincount(cell, share**power, cells) for power in range(1, 5)]
-        )
+        if share is None:
+            sums = [np.bincount(cell, minlength=cells)] * 4
+        else:
+            sums = [np.bincount(cell, share**power, cells) for power in range(1, 5)]
         n = self._by_stratum(self.size)
         for powers in zip(*(total.reshape(levels, -1) for total in sums), strict=True):
             mean, m2, m3, m4 = (self._by_stratum(total) / n for total in powers)

@@ -92,7 +92,8 @@ def _spells(
 
     cost(d, k) = that day's errors at k + min(cost(d − 1, k), minⱼ cost(d − 1, j) + price).
     """
-    (days, day), strata, width = renumber(day), int(stratum.max()) + 1, int(level.max()) + 2
+    days, day = renumber(day)
+    strata, width = int(stratum.max()) + 1, int(level.max()) + 2
     cost, since = np.zeros((strata, width)), np.zeros((strata, width), int)
     began = np.zeros((len(days), strata), np.int32)  # the day on which the best last spell began
     for today, rows in enumerate(_rows_of_each(day)):
@@ -108,7 +109,8 @@ def _spells(
     changes = np.zeros(began.shape, bool)
     for column, start in enumerate(began[-1]):
         while start > 0:
-            changes[start, column], start = True, began[start - 1, column]
+            changes[start, column] = True
+            start = began[start - 1, column]
     return paired(stratum, changes.cumsum(axis=0)[day, stratum], len(days))
 
 

@@ -68,10 +68,8 @@ class DecisionLog(Memo):
         weighted = {options.cluster, options.amount, options.trial_chance, options.earns} != {None}
         if not weighted and not options.features:
             return log
-        tiebreaks = (
-            [] if tiebreak is None else [rows.table.names(tiebreak, allow_missing=True).codes]
-        )
-        return log.take(log._canonical_order(tiebreaks))
+        last = None if tiebreak is None else rows.table.names(tiebreak, allow_missing=True).codes
+        return log.take(log._canonical_order(last))
 
     @classmethod
     def _of_rows(cls, rows: Rows, options: LogOptions) -> Self:
@@ -79,11 +77,12 @@ class DecisionLog(Memo):
         maker, names = columns.read_decision_makers(table, options)
         stratum = columns.read_strata(table, options)
         state, trial = columns.read_outcomes(table, options, rows.accepted)
-        by_person, incumbent = maker < len(names), None
+        by_person = maker < len(names)
+        incumbent = periods = None
         if options.incumbent is not None:
             incumbent = Incumbent.read(rows, options, state, ~by_person, stratum)
-        periods, matured = None, options.matures_after is not None
         if rows.date is not None:
+            matured = options.matures_after is not None
             compared = by_person if options.automatic and names else slice(None)
             periods = Periods.of(rows.date, options.period, stratum, matured, compared)
             stratum = periods.within(stratum)
@@ -95,7 +94,7 @@ class DecisionLog(Memo):
             amount=columns.read_amounts(table, options),
         )
         left_out = rows.ignored | rows.too_young
-        return cls(
+        log = cls(
             decisions=decisions,
             decision_makers=names,
             named_lenient=columns.find_people(options.lenient, names),
@@ -109,11 +108,11 @@ class DecisionLog(Memo):
             ignored=rows.ignored,
             too_young=rows.too_young,
             incumbent=incumbent,
-            money=None
-            if options.earns is None
-            else Money.read(table, options, state, decisions.amount),
             is_ruled=bool(options.automatic or (not names and incumbent and incumbent.explains)),
         )
+        if options.earns is None:
+            return log
+        return replace(log, money=Money.read(table, options, state, decisions.amount))
 
     def __len__(self) -> int:
         return len(self.decisions)
@@ -162,12 +161,11 @@ class DecisionLog(Memo):
     def lenient_people(self) -> list[str]:
         """Whom a veto follows: those with more of its group than of the log, the chief first."""
         parts = self.held_out
-        own, weight = (
-            np.bincount(parts.decision_maker, parts.cases * w) for w in (1, self.veto_group.weight)
-        )
-        followed = (
-            self.named_lenient if len(self.named_lenient) else np.flatnonzero(weight > 1.01 * own)
-        )
+        own = np.bincount(parts.decision_maker, parts.cases)
+        weight = np.bincount(parts.decision_maker, parts.cases * self.veto_group.weight)
+        followed = self.named_lenient
+        if len(followed) == 0:
+            followed = np.flatnonzero(weight > 1.01 * own)
         order = followed[np.argsort(-weight[followed].round(6), kind="stable")]
         return list(dict.fromkeys(self.decision_makers[person] for person in order))
 
@@ -180,7 +178,7 @@ class DecisionLog(Memo):
         """The features as numbers with no gaps."""
         return pd.DataFrame() if self.features.empty else self.feature_encoder.encode(self.features)
 
-    def _canonical_order(self, tiebreaks: list[np.ndarray]) -> np.ndarray:
+    def _canonical_order(self, tiebreak: np.ndarray | None) -> np.ndarray:
         """By content, so that folds, fits and rounding can't depend on the file's order."""
         content = [
             *(c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()),
@@ -193,7 +191,7 @@ class DecisionLog(Memo):
             self.incumbent and self.incumbent.score.risk,
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
             *((self.money.earns, self.money.costs) if self.money else ()),
-            *tiebreaks,
+            tiebreak,
         ]
         keys = [np.asarray(key) for key in content if key is not None]
         order = np.argsort(keys[0])

@@ -89,9 +89,10 @@ class Caseloads:
         cell = paired(of_case, decisions.state, STATES)
         sums = CellSums(cell, len(keys) * STATES, decisions.cluster, decisions.amount)
         amounts = sums.totals.reshape(-1, STATES)
-        counts = (
-            amounts.astype(int) if decisions.amount is None else sums.sum(None).reshape(-1, STATES)
-        )
+        if decisions.amount is None:
+            counts = amounts.astype(int)
+        else:
+            counts = sums.sum(None).reshape(-1, STATES)
         return cls(compact(of_case), keys % makers, keys // makers, counts, amounts, sums)
 
     @cached_property

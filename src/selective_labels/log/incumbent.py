@@ -45,33 +45,12 @@ class Incumbent:
         accepted = state != REJECTED
         # Its direction shows in the rule's decisions, or else in anyone's, or else in the outcomes.
         pairs = [(automatic & ~accepted, automatic & accepted), (~accepted, accepted)]
-        shows = next(
-            (p for p in pairs if all(map(np.any, p))), (state == FAILED, state == SUCCEEDED)
-        )
-        found = cls.facing(str(options.incumbent), score, *shows)
-        return (
-            found.with_history(accepted, automatic, stratum, rows.date)
-            if automatic.any()
-            else found
-        )
-
-    @classmethod
-    def facing(cls, name: str, score: Score, riskier: np.ndarray, safer: np.ndarray) -> Self:
-        """Turned so that the cases marked as `riskier` rank higher. An unscored case stays put."""
-        values, scored = score.risk, np.isfinite(score.risk)
-        sides = [values[scored & side] for side in (riskier, safer)]
-        if not all(map(len, sides)):
-            return cls(name, score)
-        # Means within the middle of its range, so that a code such as 9999 can't turn it.
-        middle = min(np.median(side) for side in sides), max(np.median(side) for side in sides)
-        high, low = (
-            np.mean(side if middle[0] == middle[1] else side.clip(*middle)) for side in sides
-        )
-        if high >= low:
-            return cls(name, score)
-        return cls(
-            name, replace(score, risk=np.where(scored, -values, values), higher_is_safer=True)
-        )
+        by_outcome = state == FAILED, state == SUCCEEDED
+        riskier, safer = next((pair for pair in pairs if all(map(np.any, pair))), by_outcome)
+        found = cls(str(options.incumbent), _facing(score, riskier, safer))
+        if not automatic.any():
+            return found
+        return found._with_history(accepted, automatic, stratum, rows.date)
 
     @property
     def explains(self) -> bool:
@@ -82,7 +61,7 @@ class Incumbent:
         """The order of the cases, and their risks in it."""
         return sorted_with_order(np.asarray(self.score.risk, dtype=float))
 
-    def with_history(
+    def _with_history(
         self,
         accepted: np.ndarray,
         automatic: np.ndarray,
@@ -130,13 +109,27 @@ class Incumbent:
         moved = (now != treatment(rejecting.then, referring.then)) & (now != made)
         if not moved.any():
             return self
-        hidden = np.bincount(rejecting.spell, moved & (made == REJECTS)) / np.bincount(
-            rejecting.spell
-        )
+        spell = rejecting.spell
+        hidden = np.bincount(spell, moved & (made == REJECTS)) / np.bincount(spell)
         in_log_order = np.argsort(order)
         return replace(
             self,
             changes=len(rejecting.latest) - len(set(rejecting.latest)),
             treatment=np.where(moved, now, AS_DECIDED).astype(np.int8)[in_log_order],
-            stricter=(hidden > MOST_UNEXPLAINED)[rejecting.spell][in_log_order],
+            stricter=(hidden > MOST_UNEXPLAINED)[spell][in_log_order],
         )
+
+
+def _facing(score: Score, riskier: np.ndarray, safer: np.ndarray) -> Score:
+    """Turned so that the cases marked as `riskier` rank higher. An unscored case stays put."""
+    values, scored = score.risk, np.isfinite(score.risk)
+    sides = [values[scored & side] for side in (riskier, safer)]
+    if not all(map(len, sides)):
+        return score
+    # Means within the middle of its range, so that a code such as 9999 can't turn it.
+    low, high = sorted(np.median(side) for side in sides)
+    if low < high:
+        sides = [side.clip(low, high) for side in sides]
+    if sides[0].mean() >= sides[1].mean():
+        return score
+    return replace(score, risk=np.where(scored, -values, values), higher_is_safer=True)

@@ -112,10 +112,10 @@ class HeldOutLeniency:
     def of(cls, decisions: Decisions, overall: Leniency) -> Self:
         caseloads = decisions.caseloads
         cluster = decisions.cluster if decisions.clusters_split_caseloads else None
-        clusters = 1 if cluster is None else int(cluster.max()) + 1
-        unit = (
-            caseloads.of_case if cluster is None else paired(caseloads.of_case, cluster, clusters)
-        )
+        unit, clusters = caseloads.of_case, 1
+        if cluster is not None:
+            clusters = int(cluster.max()) + 1
+            unit = paired(unit, cluster, clusters)
         keys, of_case = renumber(paired(unit, decisions.accepted, 2))
         caseload, accepted, cases = keys // 2 // clusters, keys % 2 == 1, np.bincount(of_case)
         maker = caseloads.decision_maker[caseload]

@@ -31,7 +31,8 @@ class Money:
             if isinstance(given := getattr(options, option), float):
                 columns.append(given * (np.ones(len(state)) if amount is None else amount))
                 continue
-            columns.append(values := table.numbers(given, allow_missing=True))
+            values = table.numbers(given, allow_missing=True)
+            columns.append(values)
             if (missing := np.isnan(values) & np.isin(state, [applies, UNKNOWN])).any():
                 case = "failed" if applies == FAILED else "succeeded"
                 need = f"`{option}` needs a value for each accepted case that {case}, or may have."

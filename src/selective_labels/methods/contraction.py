@@ -86,7 +86,8 @@ def _curve(tally: Tally, policy: Policy, outcome: np.ndarray, rates: np.ndarray)
     failure_rate = tally.mean(tally.accepts(policy) * outcome)
 
     def interval(confidence: float) -> Interval:
-        variance, (cases, units) = tally.variance(tally.failures(policy, outcome)), tally.size()
+        variance = tally.variance(tally.failures(policy, outcome))
+        cases, units = tally.size()
         critical = critical_value(confidence, units)
         return share_interval(failure_rate, rates, variance, critical, cases)
 

@@ -82,7 +82,8 @@ def most_failures(cases: Cases, confidence: float) -> float:
     if cases.subgroup_of is None:
         return float(cases.log.once(everyone).curve(cases).limits(confidence)[1][0])
     tally = Tally(cases, [])
-    means, (size, units) = tally.failures(PEOPLE, IS_FAILED + IS_UNKNOWN), tally.size()
+    means = tally.failures(PEOPLE, IS_FAILED + IS_UNKNOWN)
+    size, units = tally.size()
     critical = critical_value(confidence, units)
     return share_interval(tally.value(means), 1, tally.variance(means), critical, size)[1].item()
 

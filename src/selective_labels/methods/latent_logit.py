@@ -111,9 +111,8 @@ class _Cells:
         """Information⁻¹ · `right`. That is the scores' outer product, plus the priors' own."""
         from scipy.sparse.linalg import cg  # slow to load
 
-        information = scores.T @ sparse.diags_array(self.counts) @ scores + sparse.eye_array(
-            len(right)
-        )
+        outer = scores.T @ sparse.diags_array(self.counts) @ scores
+        information = outer + sparse.eye_array(len(right))
         if len(right) <= MOST_SOLVED_AT_ONCE:
             return np.linalg.solve(information.toarray(), right)
         scaling = sparse.diags_array(1 / information.diagonal())
@@ -145,9 +144,8 @@ class _Fit:
         own = (kept * (outcome[:, None] - marginal) + marginal * rates - failure_rate) / total
         rejected = counts * (cells.state == REJECTED) / total
         sensitivity = cells.solve(self.scores, self.risk_gradient.T @ (rejected[:, None] * kept))
-        variance = sums.variance((own + self.scores @ sensitivity).T) + np.sum(
-            sensitivity**2, axis=0
-        )
+        variance = sums.variance((own + self.scores @ sensitivity).T)
+        variance += np.sum(sensitivity**2, axis=0)
         margin = critical_value(confidence, sums.effective_units(sums.whole())) * np.sqrt(variance)
         return np.maximum(failure_rate - margin, 0), np.minimum(failure_rate + margin, rates)
 
@@ -173,7 +171,8 @@ def _fit(cases: Cases) -> _Fit | None:
         step /= max(1, abs(step[-1]))
         while (tried := at(coefficients + step))[0] < height:
             step /= 2
-        coefficients, (height, chance, scores) = coefficients + step, tried
+        coefficients = coefficients + step
+        height, chance, scores = tried
     return None
 
 

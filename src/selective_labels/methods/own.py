@@ -34,7 +34,8 @@ def own_method(given: Any, name: str) -> Method:
 
 class _OwnFit(Fit):
     def __init__(self, given: Any, title: str, cases: Cases, /, **parameters: Any) -> None:
-        self._title, cases = title, cases.take(np.arange(len(cases)))
+        self._title = title
+        cases = cases.take(np.arange(len(cases)))
         with blamed(title):
             if not hasattr(given, "fit"):
                 self._curve = partial(given, cases, **parameters)
@@ -43,7 +44,8 @@ class _OwnFit(Fit):
                 fresh, parameters = given(**parameters), {}
             else:
                 fresh = deepcopy(given)
-            fitted = fresh if (result := fresh.fit(cases, **parameters)) is None else result
+            result = fresh.fit(cases, **parameters)
+            fitted = fresh if result is None else result
             self._curve, self.warnings = fitted.curve, tuple(getattr(fitted, "warnings", ()))
 
     def curve(self, rates: np.ndarray) -> Curve:

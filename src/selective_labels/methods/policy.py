@@ -14,7 +14,13 @@ import numpy as np
 
 from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_OBSERVED, IS_UNKNOWN, STATES
+from selective_labels.log.decisions import (
+    IS_ACCEPTED,
+    IS_FAILED,
+    IS_OBSERVED,
+    STATES,
+    UNKNOWN,
+)
 from selective_labels.log.keys import paired
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.ranking import Cutoff, Ranking, band_numbers
@@ -78,12 +84,12 @@ class Policy:
 
     def at(self, place: int) -> "Policy":
         """At one of its cut-offs, which is then taken as given."""
-        eligible = (
-            np.asarray(self.eligible)[place] if np.ndim(self.eligible) == 4 else self.eligible
-        )
-        return Policy(
-            eligible, self.cutoff and Cutoff(*(part[place] for part in self.cutoff)), self.among
-        )
+        eligible, cutoff = self.eligible, self.cutoff
+        if np.ndim(eligible) == 4:
+            eligible = np.asarray(eligible)[place]
+        if cutoff:
+            cutoff = Cutoff(cutoff.score[place], cutoff.fraction[place])
+        return Policy(eligible, cutoff, self.among)
 
 
 PEOPLE = Policy(IS_ACCEPTED)
@@ -112,14 +118,15 @@ class Tally:
         edges: Iterable[int] = (),
         kind: np.ndarray | None = None,
         classes: int = 1,
-        samples: Mapping[Hashable, np.ndarray] | None = None,
+        samples: Mapping[str, np.ndarray] | None = None,
         values: Mapping[str, np.ndarray] | None = None,
     ) -> None:
         self.cases, policies = cases, list(policies)
         scores = np.hstack([[], *(p.cutoff.score for p in policies if p.cutoff)])
         ends = [np.searchsorted(cases.score, scores, side) for side in ("left", "right")]
         self.edges = np.unique(np.concatenate([[0, len(cases), *edges], *ends]))
-        self._shape = (runs := len(self.edges) - 1), classes, STATES
+        runs = len(self.edges) - 1
+        self._shape = runs, classes, STATES
         groups = {p.among: p.among.weight[cases.part] for p in policies if p.among}
         layers: dict[tuple[Hashable, str | None], np.ndarray | None] = {}
         for of, value in [(None, cases.weight), *(values or {}).items()]:
@@ -169,7 +176,8 @@ class Tally:
         return self.mean(self.accepts(policy) * self.expected(policy.among), policy.among)
 
     def expected(self, among: Hashable = None) -> np.ndarray:
-        if not (totals := self.totals(among))[..., IS_UNKNOWN > 0].any():
+        totals = self.totals(among)
+        if not totals[..., UNKNOWN].any():
             return IS_FAILED
         weight = self.sums.weights[self._layer[among, None]]
         failures = self.sum(self.cases.expected_failed * (1 if weight is None else weight))
@@ -250,7 +258,8 @@ class Tally:
         variance = self.sums.variance(influence)
         accepted = self.sums.totals.reshape(-1, *self._shape) * IS_ACCEPTED / len(self.cases.log)
         for among in dict.fromkeys(mean.among for mean in means):
-            if isinstance(group := self.cases.group if among is None else among, LenientGroup):
+            group = self.cases.group if among is None else among
+            if isinstance(group, LenientGroup):
                 own = by_figure([key[0] is among for key in self._layer])
                 covariance = influence.reshape(len(influence), -1) @ (own * accepted).ravel()
                 variance += group.selection_noise * covariance**2

@@ -43,12 +43,14 @@ def of_log(
     """Every model gives the special codes of the `banded` features their own bands."""
     if log.has_people:
         found = [random_assignment(log, evidence), leniency_spread(log), lenient_caseload(log)]
-        strata = log.held_out.stratum[log.peoples_parts]
-        found += [strata_comparison(log)] if np.ptp(strata) else []
+        if np.ptp(log.held_out.stratum[log.peoples_parts]):
+            found.append(strata_comparison(log))
     else:
         found = [*map(without_people, ["random_assignment", "leniency_spread", "lenient_caseload"])]
-    found += [rule_explains(log)] if log.is_ruled or log.incumbent else []
-    found += [drift(log, log.periods)] if log.periods else []
+    if log.is_ruled or log.incumbent:
+        found.append(rule_explains(log))
+    if log.periods:
+        found.append(drift(log, log.periods))
     return [*found, repeated_cases(log, evidence), special_codes(log, banded)]
 
 
@@ -95,17 +97,17 @@ def rule_explains(log: DecisionLog) -> Check:
 
 def leniency_spread(log: DecisionLog) -> Check:
     leniency = log.leniency
-    found = (
-        f"Beyond chance, acceptance rates differ between colleagues by {100 * leniency.spread:.1f} "
-        "percentage points (standard deviation)."
-        if leniency.beyond_chance
-        else "Acceptance rates differ between colleagues no more than chance would make them."
-    )
-    if blurred := leniency.blurred:
+    found = "Acceptance rates differ between colleagues no more than chance would make them."
+    if leniency.beyond_chance:
+        found = (
+            "Beyond chance, acceptance rates differ between colleagues by "
+            f"{100 * leniency.spread:.1f} percentage points (standard deviation)."
+        )
+    if leniency.blurred:
         found += " Most have too few cases to show who is lenient."
     return judged(
         "leniency_spread",
-        leniency.beyond_chance and not leniency.narrow and not blurred,
+        leniency.beyond_chance and not leniency.narrow and not leniency.blurred,
         found,
         "So lenient decision-makers reveal outcomes that strict ones hide.",
         "So the log shows little of what happens to the cases that people reject: the bounds are "
@@ -115,11 +117,8 @@ def leniency_spread(log: DecisionLog) -> Check:
 
 
 def lenient_caseload(log: DecisionLog) -> Check:
-    parts, weight, cluster = (
-        log.held_out,
-        log.lenient_group.weight * log.peoples_parts,
-        log.decisions.cluster,
-    )
+    parts, cluster = log.held_out, log.decisions.cluster
+    weight = log.lenient_group.weight * log.peoples_parts
     size = units = (parts.cases @ weight) ** 2 / (parts.cases @ weight**2)
     if cluster is not None:
         units = CellSums(parts.of_case, len(weight), cluster, None).effective_units(weight)[0]

@@ -56,11 +56,12 @@ def score_direction(cases: Cases) -> Check:
     auc = 0.5 + (np.compress(failed, percentile).mean() - 0.5) * len(failed) / successes
     variance = max(np.einsum("i,i", percentile, percentile) / len(failed) - 0.25, 0)
     noise = 2 * np.sqrt(variance * (1 / failures + 1 / successes))
-    warning = (
+    backwards = (
         "The score seems to point the wrong way, which would make the verdict unfair to the model. "
         "Check `higher_is_safer`, `safety_score` and `failure`."
-        if auc < 0.5 - noise
-        else "That could be chance: the score may carry no signal, or too few failures were seen. "
+    )
+    weak = (
+        "That could be chance: the score may carry no signal, or too few failures were seen. "
         "The verdict describes the score as it is."
     )
     return judged(
@@ -68,7 +69,7 @@ def score_direction(cases: Cases) -> Check:
         auc > 0.5 + noise,
         f"Among accepted cases, a failure is rated riskier than a success {auc:.0%} of the time.",
         "The score points the right way, as the verdict assumes.",
-        warning,
+        backwards if auc < 0.5 - noise else weak,
         auc,
     )
 
@@ -78,12 +79,13 @@ def score_leakage(cases: Cases) -> Check:
     if (leakage := Leakage.of(cases)) is None:
         message = "Too few outcomes were seen to tell whether the score was fitted on them."
         return Check("score_leakage", "not_run", message)
+    found = "The score treats accepted and rejected cases alike, as far as the log shows."
+    if leakage.signs:
+        found = f"The score shows signs of leakage: {'; '.join(leakage.signs)}."
     return judged(
         "score_leakage",
         not leakage.signs,
-        f"The score shows signs of leakage: {'; '.join(leakage.signs)}."
-        if leakage.signs
-        else "The score treats accepted and rejected cases alike, as far as the log shows.",
+        found,
         "The verdict assumes that it was fitted on other cases; a mild leak can pass unseen.",
         "It seems to have been fitted on these same cases, or on something recorded after the "
         "decision. That flatters the model, so don't trust the verdict. Give scores from a model "
@@ -96,7 +98,8 @@ def score_leakage(cases: Cases) -> Check:
 def method_fits(cases: Cases, fits: Mapping[Method, Fit]) -> Iterator[Check]:
     """A row for each method that warns, and for each that checks its own fit."""
     for method in dict.fromkeys([*(m for m in METHODS if m.passed_check), *fits]):
-        name, warnings = f"{method.name}_fit", fits[method].warnings if method in fits else ()
+        name = f"{method.name}_fit"
+        warnings = fits[method].warnings if method in fits else ()
         if not method.suits(cases.log):
             yield without_people(name)
         elif method not in fits:

@@ -37,8 +37,9 @@ class Outcomes:
         def total(values: np.ndarray) -> np.ndarray:
             return np.add.reduceat(values, starts, dtype=float)
 
-        failures, draws = total(cases.failed), None
-        successes, expected = total(cases.observed) - failures, failures
+        failures = total(cases.failed)
+        successes = total(cases.observed) - failures
+        expected, draws = failures, None
         if cases.accepted.all():
             expected, draws = total(cases.expected_failed), Draws.of(Cells.of(cases), None)
         elif isinstance(fit, SelectionFit):

@@ -30,12 +30,11 @@ def calibration(record: Record, most_failing: float, matured: bool) -> Check:
     if not record.failures.any() or not (record.is_probability or record.latest):
         why = "The score is no probability, and there is only one period."
         return Check("calibration", "not_run", why if record.failures.any() else "Nothing failed.")
-    faults = [*_changes(record, matured)]
+    faults = list(_changes(record, matured))
+    fine, ratio = "Failures at a given score are steady.", np.nan
     if record.is_probability:
         faults = [*_levels(record, most_failing), *faults]
-    ratio = record.failures.sum() / max(record.expected.sum(), 1e-300)
-    fine = "Failures at a given score are steady."
-    if record.is_probability:
+        ratio = record.failures.sum() / max(record.expected.sum(), 1e-300)
         fine = _rates(record, np.ones(len(record.seen), bool), "in all")
     return judged(
         "calibration",
@@ -43,7 +42,7 @@ def calibration(record: Record, most_failing: float, matured: bool) -> Check:
         faults[0] if faults else fine,
         "That gives no ground to doubt the score.",
         "Don't price or set a cut-off by its past meaning.",
-        ratio if record.is_probability else np.nan,
+        ratio,
     )
 
 
@@ -90,13 +89,11 @@ def stability(record: Record, gains: GainsByTime | None, confidence: float) -> C
     late = record.latest[0]
     counts = record.by_band[late].sum(axis=0)
     index = float(record.stability_index(counts))
-    scale = record.repeats * sum(
-        1 / record.cases[periods].sum() for periods in (late, record.first)
-    )
+    scale = record.repeats * (1 / counts.sum() + 1 / record.cases[record.first].sum())
     shifted = index > UNSTABLE and chdtrc(max(len(counts) - 1, 1), index / scale) < LEVEL
     found = f"Against the first periods, its stability index {record.span(late)} is {index:.2f}."
-    faded = False
-    if gains and (faded := _differ([gains.latest, gains.rest], confidence)):
+    faded = gains is not None and _differ([gains.latest, gains.rest], confidence)
+    if gains and faded:
         latest, rest = (f"{100 * g.low:.2f} to {100 * g.high:.2f}" for g in gains[1:])
         found += (
             f" The policy {gains.policy!r} saves {latest} failures per 100 since then, and {rest} "

@@ -38,9 +38,8 @@ class FollowUp:
             return pd.DataFrame(columns=[*COLUMNS, *GAIN, "policy", "possibly_immature"])
         ends = np.cumsum(np.bincount(self._period, None, len(periods.names)))
         members = np.split(np.argsort(self._period, kind="stable"), ends[:-1])
-        table = self.record.table().join(
-            pd.DataFrame(map(self._gain, members)).set_axis(GAIN, axis=1)
-        )
+        gains = pd.DataFrame(map(self._gain, members)).set_axis(GAIN, axis=1)
+        table = self.record.table().join(gains)
         policy = self.offer.name if self.offer.policy else None
         return table.assign(policy=policy, possibly_immature=periods.possibly_immature)
 
@@ -75,7 +74,8 @@ class FollowUp:
     @cached_property
     def _period(self) -> np.ndarray:
         assert self.log.periods is not None
-        return self.log.periods.number[self.log.once(under_latest_rule)[1]][self._cases.row]
+        _, kept = self.log.once(under_latest_rule)
+        return self.log.periods.number[kept][self._cases.row]
 
     @cached_property
     def _risk(self) -> np.ndarray | None:

@@ -103,9 +103,13 @@ class Record:
 
     def table(self) -> pd.DataFrame:
         seen = np.where(self.seen > 0, self.seen, np.nan)
-        columns = (
-            *(self.names, self.cases, self.accepted / self.cases),
-            self.expected / seen if self.is_probability else np.nan,
-            *(self.failures / seen, self.stability_index(self.by_band), self.failures.astype(int)),
-        )
-        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+        columns = {
+            "period": self.names,
+            "cases": self.cases,
+            "acceptance_rate": self.accepted / self.cases,
+            "predicted": self.expected / seen if self.is_probability else np.nan,
+            "actual": self.failures / seen,
+            "stability_index": self.stability_index(self.by_band),
+            "failures": self.failures.astype(int),
+        }
+        return pd.DataFrame(columns)[COLUMNS]

@@ -25,9 +25,11 @@ COLUMNS = [
 
 def overlays(cases: Cases, score: Score, confidence: float) -> tuple[pd.DataFrame, list[Offer]]:
     """The table, whose intervals hold all at once by Bonferroni, and its strongest row."""
-    removal, level = Removal(cases, SHARES), 1 - (1 - confidence) / len(SHARES)
-    if cases.log.incumbent is None or (tightening := removal.tightening) is None:
+    removal = Removal(cases, SHARES)
+    incumbent, tightening = cases.log.incumbent, removal.tightening
+    if incumbent is None or tightening is None:
         return pd.DataFrame(columns=COLUMNS), []
+    level = 1 - (1 - confidence) / len(SHARES)
     expected = cases.expected_failed * cases.weights
     surprises = {"expected": removal.surprise(expected, expected)}
     if np.any(unknown := cases.accepted & ~cases.observed):
@@ -46,13 +48,15 @@ def overlays(cases: Cases, score: Score, confidence: float) -> tuple[pd.DataFram
     columns = {
         "removed_share": SHARES,
         "cutoff": score.converted(policy.cutoff.score),
-        "incumbent_cutoff": cases.log.incumbent.score.converted(tightening.cutoff.score),
+        "incumbent_cutoff": incumbent.score.converted(tightening.cutoff.score),
         **gain.at_most(1).columns("fewer_failures"),
         **from_score.at_most(1).columns("from_score"),
         "verdict": winner(won, gain.high < 0),
         "share_at_cutoff": policy.cutoff.fraction,
         "incumbent_share_at_cutoff": tightening.cutoff.fraction,
     }
-    table, best = pd.DataFrame(columns), int(np.lexsort((gain.low, won))[-1])
-    against = tightening._replace(policy=tightening.policy.at(best))
-    return table, [Offer("overlay", table.iloc[best], "accepted cases", policy.at(best), against)]
+    table = pd.DataFrame(columns)
+    strongest = int(np.lexsort((gain.low, won))[-1])
+    against = tightening._replace(policy=tightening.policy.at(strongest))
+    offer = Offer("overlay", table.iloc[strongest], "accepted cases", policy.at(strongest), against)
+    return table, [offer]

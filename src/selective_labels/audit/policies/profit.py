@@ -69,9 +69,9 @@ class Profit:
             least, most = (values.get(name, values["expected"]) for name in ("least", "most"))
             values["surprise"] = removal.surprise(most, least)
         tally = removal.tally(values)
-        rivals = [removal.by_lot, *([removal.tightening.policy] if removal.tightening else [])]
-        leads = [valuation.more(tally, policy, rival).low for rival in rivals]
+        leads = [valuation.more(tally, policy, removal.by_lot).low]
         if removal.tightening:
+            leads.append(valuation.more(tally, policy, removal.tightening.policy).low)
             avoided = -Mean(IS_ACCEPTED - tally.accepts(policy), removal.among, "surprise")
             leads.append(valuation.limit(tally, [avoided], -1, valuation.typical_loss))
         columns = self._columns(tally, policy, valuation.more(tally, policy))
@@ -86,12 +86,14 @@ class Profit:
         values = valuation.values(np.ones(len(cases), bool))
         everyone = Policy(1.0, cases.ranking.cutoff(RATES * cases.ranking.size))
         bounded = replace(everyone, among=cases.log.lenient_group if cases.log.has_people else None)
-        ways = {"bounds": (whole := Tally(cases, [bounded], values=values), bounded)}
+        whole = Tally(cases, [bounded], values=values)
+        ways = {"bounds": (whole, bounded)}
         if cases.log.trial:
             ways["trial"] = Tally(cases, [everyone], values=valuation.by_trial(values)), everyone
         gains = {basis: valuation.more(*way) for basis, way in ways.items()}
         basis = min(gains, key=lambda name: np.sum(gains[name].high - gains[name].low))
-        (tally, policy), gain = ways[basis], gains[basis]
+        tally, policy = ways[basis]
+        gain = gains[basis]
 
         by_lot = Policy(_by_lot(cases.acceptance_rate), among=policy.among)
         credited = valuation.more(tally, policy, by_lot).low > 0

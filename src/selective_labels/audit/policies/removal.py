@@ -80,7 +80,8 @@ def _tightening(
     log: DecisionLog, shares: tuple[float, ...], among: LenientGroup | None
 ) -> Tightening:
     assert log.incumbent is not None
-    (order, risk), decisions = log.incumbent.ranked, log.decisions
+    order, risk = log.incumbent.ranked
+    decisions = log.decisions
     weight = decisions.amount
     if among:
         weight = decisions.weights * among.weight[log.held_out.of_case]

@@ -168,21 +168,11 @@ class Swaps:
 
 def drawn_log_odds(expected: Completed, logs: Completed) -> np.ndarray:
     """In each completed log, ln θ such that Σ swap-ins·q(θ, p) is their failures. By bisection."""
-    accepted, failures = (
-        (expected.cases - expected.rejected)[0],
-        (expected.failures - expected.rejected_failures)[0],
-    )
-    band = merged_bands(accepted, failures.round(9))
+    band = merged_bands(expected.accepted[0], expected.accepted_failures[0].round(9))
     together = band[:, None] == band
-    p = (
-        (logs.failures - logs.rejected_failures)
-        @ together
-        / ((logs.cases - logs.rejected) @ together)
-    )
-    kept, log_odds = (
-        logs.kept(1 - logs.rejected.sum(axis=1) / logs.cases.sum(axis=1)),
-        logit(p.clip(0, 1)),
-    )
+    p = (logs.accepted_failures @ together) / (logs.accepted @ together)
+    log_odds = logit(p.clip(0, 1))
+    kept = logs.kept(1 - logs.rejected.sum(axis=1) / logs.cases.sum(axis=1))
     root, step = np.zeros(len(p)), np.log(WIDEST_RATIO) / 2
     for _ in range(16):
         surplus = kept * (logs.rejected * expit(log_odds + root[:, None]) - logs.rejected_failures)
@@ -192,9 +182,11 @@ def drawn_log_odds(expected: Completed, logs: Completed) -> np.ndarray:
 
 def merged_bands(seen: np.ndarray, failures: np.ndarray) -> np.ndarray:
     """Join neighbouring bands until each has enough outcomes, the last included."""
-    band, full, so_far = np.empty(len(seen), dtype=int), 0, np.zeros(2)
+    band = np.empty(len(seen), dtype=int)
+    full, so_far = 0, np.zeros(2)
     for place, outcomes in enumerate(zip(seen, failures, strict=True)):
-        band[place], so_far = full, so_far + outcomes
+        band[place] = full
+        so_far += outcomes
         if so_far[0] >= FEWEST_IN_A_BAND and so_far[1] > 0:
             full, so_far = full + 1, np.zeros(2)
     return np.minimum(band, max(full - 1, 0))

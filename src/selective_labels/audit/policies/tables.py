@@ -77,7 +77,8 @@ class Policies:
 
     def offers(self, policies: pd.DataFrame) -> list[Offer]:
         """The rows of that table."""
-        log, (replacing, vetoing) = self.cases.log, (row for _, row in policies.iterrows())
+        log = self.cases.log
+        replacing, vetoing = policies.iloc[0], policies.iloc[1]
         alone = replace(self.swaps[0].policy, among=log.lenient_group if log.has_people else None)
         return [
             Offer("replace", replacing, replacing["basis"], alone),
@@ -90,9 +91,10 @@ class Policies:
             {"cutoff": cutoff, **swaps.summary()}
             for cutoff, swaps in zip(cutoffs, self.swaps, strict=True)
         ]
-        swaps, why_not = self.swaps[0], self._why_no_ratio()
-        rows[0] |= (Gain() if why_not else swaps.break_even()).columns("break_even_odds")
+        why_not = self._why_no_ratio()
+        break_even = Gain() if why_not else self.swaps[0].break_even()
         implied = Gain() if why_not else self._implied_odds
+        rows[0] |= break_even.columns("break_even_odds")
         rows[0] |= {"implied_odds": implied.value, "note": why_not}
         shares = [self.cases.peoples_cutoff.fraction, *(1.0 for _ in self.given)]
         table = pd.DataFrame(rows).fillna({"note": ""}).assign(share_at_cutoff=shares)
@@ -105,19 +107,16 @@ class Policies:
         return pd.DataFrame(rows, pd.Index(ratios, name="odds_ratio")).reset_index()
 
     def trial(self) -> pd.DataFrame:
-        rows = [{"odds_ratio": ratio, **self._plan(ratio)} for ratio in self.options.odds_ratios]
-        return pd.DataFrame(rows, columns=TRIAL_COLUMNS)
+        return pd.DataFrame(map(self._plan, self.options.odds_ratios), columns=TRIAL_COLUMNS)
 
     def likeliest_trials(self) -> list[Row]:
         """The plan at the best estimate's ratio, if any, and the one nearest a modest ratio."""
         ratios = sorted(self.options.odds_ratios, key=lambda r: abs(np.log(r / MODEST_RATIO)))
-        plans = ({"odds_ratio": r, "at_best_estimate": False, **self._plan(r)} for r in ratios)
-        first = next(plans)
-        found = [
-            next((plan for plan in plans if not plan["note"]), first) if first["note"] else first
-        ]
-        if not self._why_no_ratio() and 0 < (ratio := self._implied_odds.value) < np.inf:
-            found.insert(0, {"odds_ratio": ratio, "at_best_estimate": True, **self._plan(ratio)})
+        possible = (plan for plan in map(self._plan, ratios) if not plan["note"])
+        modest = next(possible, None) or self._plan(ratios[0])
+        found = [modest | {"at_best_estimate": False}]
+        if not self._why_no_ratio() and 0 < self._implied_odds.value < np.inf:
+            found.insert(0, self._plan(self._implied_odds.value) | {"at_best_estimate": True})
         return found
 
     def gains(self) -> pd.DataFrame:
@@ -152,13 +151,8 @@ class Policies:
             else:
                 verdict = winner(gain.low > 0, gain.high < 0).item()
                 if verdict != "undecided" or overall["verdict"] == "undecided":
-                    found = {
-                        "verdict": verdict,
-                        "basis": "trial",
-                        "estimate_low": gain.low,
-                        "estimate_high": gain.high,
-                    }
-                    return row | gain.columns("fewer_failures") | found
+                    row |= gain.columns("fewer_failures") | {"verdict": verdict, "basis": "trial"}
+                    return row | {"estimate_low": gain.low, "estimate_high": gain.high}
         row |= overall.filter(regex="^(verdict|fewer_|more_)").to_dict() | {"basis": "bounds"}
         return row | self._estimate_limits(overall)
 
@@ -179,13 +173,14 @@ class Policies:
         return {"policy": "veto", **self._cutoff(veto.policy), **veto.row(self.swaps[0].tally)}
 
     def _plan(self, odds_ratio: float) -> Row:
-        if why_not := self._why_no_ratio():
-            return {"note": why_not}
+        row: Row = {"odds_ratio": odds_ratio, "note": self._why_no_ratio()}
+        if row["note"]:
+            return row
         try:
             plan = trials.plan(self.swaps[0], odds_ratio)
         except Unavailable as reason:
-            return {"note": str(reason)}
-        return plan | {"cutoff": self._own_units(plan["cutoff"]), "note": ""}
+            return row | {"note": str(reason)}
+        return row | plan | {"cutoff": self._own_units(plan["cutoff"])}
 
     def _why_no_ratio(self) -> str:
         if self.swaps[0].in_share == 0:
@@ -202,11 +197,10 @@ class Policies:
         failure_rate = fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
         gain = self.cases.human_failure_rate - failure_rate
         ratio = self.swaps[0].ratio_for(gain)
-        below, above = fit.draws.margins(
-            partial(drawn_log_odds, fit.draws.expected), self.options.level
-        )
         if not 0 < ratio < np.inf:
             return Gain(ratio, 0, np.inf)
+        log_odds = partial(drawn_log_odds, fit.draws.expected)
+        below, above = fit.draws.margins(log_odds, self.options.level)
         return Gain(ratio, ratio / np.exp(below), ratio * np.exp(above))
 
     @property

@@ -72,9 +72,8 @@ def _reach(swaps: Swaps) -> tuple[float, np.ndarray]:
     cases = swaps.tally.cases
     margin = 2 * np.sqrt(2 * swaps.tally.variance([Mean(IS_ACCEPTED - swaps.kept)]).item())
     score = cases.ranking.cutoff(min(cases.acceptance_rate + margin, 1) * cases.ranking.size).score
-    if np.isinf(score) and np.isfinite(
-        cases.peoples_cutoff.score
-    ):  # the margin reached the unscored
+    reaches_unscored = np.isinf(score) and np.isfinite(cases.peoples_cutoff.score)
+    if reaches_unscored:
         score = cases.score[np.searchsorted(cases.score, np.inf) - 1]
     edges = np.minimum(swaps.tally.edges, np.searchsorted(cases.score, score, "right"))
     rejected = [np.count_nonzero(~cases.accepted[start:end]) for start, end in pairwise(edges)]
@@ -99,7 +98,8 @@ def gain_from(trial: Trial, swaps: Swaps) -> Gain:
     chance, outcome = trial.chance[cases.row], trial.outcome[cases.row]
     inverse = np.divide(cases.weights, chance, out=np.zeros(len(cases)), where=chance > 0)
     kind = np.where(chance > 0, STATES + outcome, cases.state)
-    tally = Tally(cases, [], swaps.tally.edges, kind, 2, {DRAWN: inverse * (outcome != REJECTED)})
+    samples = {DRAWN: inverse * (outcome != REJECTED)}
+    tally = Tally(cases, [], swaps.tally.edges, kind, classes=2, samples=samples)
     covered, uncovered = swaps.kept * IN_TRIAL, swaps.kept * OUTSIDE * IS_REJECTED
     if not np.any(covered * tally.totals(DRAWN)):
         raise Unavailable("The trial drew no swap-in, so it adds nothing.")
@@ -107,7 +107,8 @@ def gain_from(trial: Trial, swaps: Swaps) -> Gain:
     share, drawn = tally.mean(covered), tally.mean(covered, DRAWN)
     kept = cases.peoples_cutoff.kept(cases.score) * (chance > 0)
     by_design = (kept @ cases.weights) ** 2 / np.sum(kept**2 * cases.weights * inverse)
-    critical, limits = critical_value(swaps.confidence, tally.size()[1]), []
+    critical = critical_value(swaps.confidence, tally.size()[1])
+    limits = []
     for side in (-1, 1):
         failed = IS_FAILED + IS_UNKNOWN * (side < 0)
         q = tally.mean(covered * failed, DRAWN) / drawn

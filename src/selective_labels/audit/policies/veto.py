@@ -26,9 +26,7 @@ class Veto:
     cases: Cases
     policy: Policy
     lenient_rate: float
-    among_accepted: Callable[
-        [np.ndarray], np.ndarray
-    ]  # the failure curve of the group's acceptances
+    among_accepted: Callable[[np.ndarray], np.ndarray]  # the failure curve of its acceptances
     confidence: float
 
     @classmethod
@@ -40,13 +38,16 @@ class Veto:
             raise Unavailable("Nobody is more lenient than their colleagues, beyond chance.")
         weight = cases.weights_in(log.veto_group)
         taken, size = np.flatnonzero(cases.accepted & (weight > 0)), weight.sum()
-        if (lenient_rate := weight[taken].sum() / size) <= cases.acceptance_rate + 1e-9:
+        lenient_rate = weight[taken].sum() / size
+        if lenient_rate <= cases.acceptance_rate + 1e-9:
             raise Unavailable(
                 "The most lenient accept no more than average, so a veto has nothing to remove."
             )
         ranking, failed = Ranking(cases.score[taken], weight[taken]), cases.expected_failed[taken]
-        amount, how = cases.acceptance_rate * size, {"among": log.veto_group, "matches": PEOPLE}
-        policy = Policy.safest(IS_ACCEPTED, ranking, failed, amount, **how)
+        amount = cases.acceptance_rate * size
+        policy = Policy.safest(
+            IS_ACCEPTED, ranking, failed, amount, among=log.veto_group, matches=PEOPLE
+        )
         return cls(cases, policy, lenient_rate, ranking.failure_curve(failed), confidence)
 
     def failure_rate(self, rates: Any) -> Any:
@@ -72,7 +73,8 @@ class Veto:
         """On some of the cases, under the one cut-off, which is taken as given."""
         if not members.weights_in(members.log.veto_group).any():
             return {}
-        tally = Tally(members, [policy := replace(self.policy, matches=None)])
+        policy = replace(self.policy, matches=None)
+        tally = Tally(members, [policy])
         return {
             "veto_acceptance_rate": tally.acceptance_rate(policy),
             "veto_failure_rate": tally.failure_rate(policy),

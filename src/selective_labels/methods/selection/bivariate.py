@@ -120,7 +120,8 @@ def maximise(
     It maximises Σ counts·log p − |coefficients|² / 2, where `states` turns the indices into p.
     `tolerance` is the squared distance from the top, in standard errors, at which it stops.
     """
-    coefficients, (chance, slope) = start, states(*indices(designs, start))
+    coefficients = start
+    chance, slope = states(*indices(designs, start))
     for _ in range(MOST_STEPS):
         scores = np.einsum("rs,rsi->ir", counts / chance, slope)  # Σ n·(∂p/∂index) / p, by row
         gradient = np.concatenate([s @ d for s, d in zip(scores, designs, strict=True)])

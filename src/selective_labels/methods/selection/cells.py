@@ -36,7 +36,8 @@ class Cells:
 
     @classmethod
     def of(cls, cases: Cases) -> Self:
-        kinds, quotas = cases.log.once(Kinds.of), (cases.subgroup_of or cases).once(works_to_quotas)
+        kinds = cases.log.once(Kinds.of)
+        quotas = (cases.subgroup_of or cases).once(works_to_quotas)
         piece = cases.part if kinds.piece is None else kinds.piece[cases.row]
         edges = equal_bands(cases.score, SCORE_BANDS)
         return cls(cases, kinds, cases.log.once(membership, quotas), edges, piece)
@@ -93,8 +94,8 @@ class Cells:
         """For each case, the mean of `values` over the rejects of its band and kind."""
         kinds, rejects = len(self.kinds.automatic), self.counts[:, REJECTED] + 1e-9
         place, size = paired(self.band, self.kind, kinds), kinds * len(self.band_share)
-        sums = (np.bincount(place, rejects * v, size) for v in (values, 1))
-        means = (next(sums) / np.maximum(next(sums), 1e-300)).reshape(-1, kinds)
+        total = np.maximum(np.bincount(place, rejects, size), 1e-300)
+        means = (np.bincount(place, rejects * values, size) / total).reshape(-1, kinds)
         if kinds == 1:
             return np.repeat(means, np.diff(self.edges))
         return means[band_numbers(self.edges), self.kinds.of_piece[self.piece]]

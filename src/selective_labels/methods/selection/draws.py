@@ -41,21 +41,19 @@ class Completed:
     ) -> Self:
         """`counts` is draws × rows × states. With no `rng`, unseen failures are as expected."""
         in_band = np.eye(len(cells.band_share))[cells.band]
-        rejected, unknown, succeeded, failed = (
-            counts[..., state] for state in (REJECTED, UNKNOWN, SUCCEEDED, FAILED)
-        )
+        rejected, unknown = counts[..., REJECTED], counts[..., UNKNOWN]
+        succeeded, failed = counts[..., SUCCEEDED], counts[..., FAILED]
         seen_rate = (failed @ in_band) / np.maximum((failed + succeeded) @ in_band, 1e-300)
-        accepted, failed = unknown + succeeded + failed, failed + unknown * seen_rate[:, cells.band]
+        accepted = unknown + succeeded + failed
+        failed = failed + unknown * seen_rate[:, cells.band]
         hidden = rejected * risk
         hidden_in_band, rejected_in_band = hidden @ in_band, rejected @ in_band
         if rng:
             spread = np.sqrt((hidden * (1 - risk)) @ in_band)
             drawn = hidden_in_band + spread * rng.standard_normal(spread.shape)
             hidden_in_band = np.clip(drawn, 0, rejected_in_band)
-        good, bad = (
-            _accepted_today(cells, taken, taken + left)
-            for taken, left in ((accepted - failed, rejected - hidden), (failed, hidden))
-        )
+        good = _accepted_today(cells, accepted - failed, rejected - hidden)
+        bad = _accepted_today(cells, failed, hidden)
         cases = (accepted + rejected) @ in_band
         return cls(
             cases=cases,
@@ -65,6 +63,14 @@ class Completed:
             acceptance_rate=(good + bad) / cases.sum(axis=1),
             failure_rate=bad / cases.sum(axis=1),
         )
+
+    @property
+    def accepted(self) -> np.ndarray:
+        return self.cases - self.rejected
+
+    @property
+    def accepted_failures(self) -> np.ndarray:
+        return self.failures - self.rejected_failures
 
     def kept(self, rate: Any) -> np.ndarray:
         """The share of each band that the model accepts, at one rate or at one for each draw."""
@@ -126,8 +132,9 @@ def _reweighted(cells: Cells, rng: np.random.Generator) -> Iterator[np.ndarray]:
         yield (totals.T @ weight).T.reshape(counts.shape)
 
 
-def _accepted_today(cells: Cells, accepted: np.ndarray, every: np.ndarray) -> np.ndarray:
+def _accepted_today(cells: Cells, accepted: np.ndarray, rejected: np.ndarray) -> np.ndarray:
     """Of the cases with one outcome. Those now referred are accepted as often as people's are."""
+    every = accepted + rejected
     treatment = cells.kinds.treatment[cells.kind]
     peoples = cells.by_person & (treatment == AS_DECIDED)
     chance = (accepted @ peoples) / np.maximum(every @ peoples, 1e-300)

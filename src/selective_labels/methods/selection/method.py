@@ -112,10 +112,9 @@ class SelectionFit(Fit):
 
     @cached_property
     def _floor_and_ceiling(self) -> Interval:
-        best, worst = (
-            c.failure_rate for c in self._cases.once(whole_envelope, CLIPPING_CONFIDENCE)
-        )
-        return np.maximum.accumulate(best), np.minimum.accumulate(worst[::-1])[::-1]
+        best, worst = self._cases.once(whole_envelope, CLIPPING_CONFIDENCE)
+        floor = np.maximum.accumulate(best.failure_rate)
+        return floor, np.minimum.accumulate(worst.failure_rate[::-1])[::-1]
 
     @cached_property
     def _unclipped(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -123,11 +122,9 @@ class SelectionFit(Fit):
 
     def _warnings(self) -> Iterator[str]:
         if _leans_on_form(self._cells):
-            cause = (
-                "Leniency varies so little"
-                if self._cases.log.leniency.narrow
-                else "Leniency varies, but people's records show so little of who is lenient"
-            )
+            cause = "Leniency varies, but people's records show so little of who is lenient"
+            if self._cases.log.leniency.narrow:
+                cause = "Leniency varies so little"
             yield (
                 f"{cause} that the selection model's estimate leans on its assumed form more than "
                 "on the log."

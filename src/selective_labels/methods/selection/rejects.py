@@ -36,7 +36,8 @@ class Rejects:
 
     def drawn(self, changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draws × rows, given each draw's `changes` to the counts."""
-        cells, gradient = self.cells, self.probit.rejected_risk[1] / density(self._index)[:, None]
+        cells = self.cells
+        gradient = self.probit.rejected_risk[1] / density(self._index)[:, None]
         rejects, score = cells.counts[:, REJECTED], cells.band_score[cells.band]
         centred = score - rejects @ score / max(rejects.sum(), 1e-300)
         level, tilt, slope = rng.standard_normal((3, len(changes), 1))
