@@ -56,8 +56,7 @@ class Original:
         """Copy the file to `out`, with more columns. `added` has the table's index."""
         table, kind = self.table, kind_of(out)
         if kind in TEXT_KINDS:
-            arguments = table, self.path, out, self.encoding, self.numbers
-            _write_text(table, added, out, _dialect(*arguments) if table.delimiter else {})
+            _write_text(table, added, out, _dialect(self, out) if table.delimiter else {})
         elif kind in ARROW_KINDS and is_arrow(self.path):
             whole = open_dataset(self.path)[0].to_table()
             for name, values in added.items():
@@ -97,15 +96,15 @@ def _formulas(frame: pd.DataFrame) -> int:
     return sum(int(like_formula(column).sum()) for column in columns)
 
 
-def _dialect(
-    table: Table, path: Path, out: Path, encoding: str, numbers: list[str]
-) -> dict[str, str]:
+def _dialect(original: Original, out: Path) -> dict[str, str]:
     """How the text file was written. Only a change to or from .tsv changes its separator."""
+    table, path, encoding = original.table, original.path, original.encoding
     with open_text(path, encoding) as lines:
         first = lines.readline()
     if first.startswith("\ufeff"):
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else "utf-16"
-    shown = (mark for name in numbers for mark in evident_decimals(number_text(table.column(name))))
+    numbers = (number_text(table.column(name)) for name in original.numbers)
+    shown = (mark for text in numbers for mark in evident_decimals(text))
     dialect = {
         "encoding": encoding,
         "lineterminator": "\r\n" if first.endswith("\r\n") else "\n",

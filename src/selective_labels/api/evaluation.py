@@ -1,10 +1,10 @@
 """`evaluate`, and the result that it returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -75,14 +75,19 @@ class _LogFile:
 class Evaluation(Audit):
     """An audit's tables, as attributes. Printing it gives the answer in words.
 
-    `recommendation` says what to do, on the strength of `policies`, `swaps`, `sensitivity`, `trial`
-    and `gains`. `verdicts`, `curves`, `differences`, `groups` and
+    `recommendation` says what to do, on the strength of `policies`, `overlay`, `profit`, `swaps`,
+    `sensitivity`, `trial` and `gains`. `verdicts`, `curves`, `differences`, `groups` and
     `decision_makers` say how the model and the people compare.
-    `metrics` and `calibration` say how good the score is on all cases.
+    `metrics` and `calibration` say how good the score is on all cases, and `periods` over time.
     `checks`, `rows` and `notes` say what can be trusted, and what was done to the data.
     """
 
     _source: pd.DataFrame | _LogFile = field(default_factory=pd.DataFrame, kw_only=True)
+
+    @classmethod
+    def _of(cls, audit: Audit, source: pd.DataFrame | _LogFile, origin: Callable[[], str]) -> Self:
+        fields: dict[str, Any] = vars(audit) | {"_origin": origin, "_source": source}
+        return cls(**fields)
 
     def cases(self) -> pd.DataFrame:
         """The log's rows, with each model's score, swap set and estimated failure probability."""
@@ -179,17 +184,17 @@ def evaluate(
     )
     progress = progress or (lambda step: None)
     if isinstance(log, pd.DataFrame):
-        audit, copy = run_audit(Table(log, decimal), options, progress), log.copy(deep=False)
-        origin: dict[str, Any] = {"_origin": partial(frame_origin, copy, options)}
-        return Evaluation(**vars(audit) | origin, _source=copy)
+        audit = run_audit(Table(log, decimal), options, progress)
+        copy = log.copy(deep=False)
+        return Evaluation._of(audit, copy, partial(frame_origin, copy, options))
     if not isinstance(log, str | Path):
         raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
     progress(f"Reading {Path(log).name}")
     table = read_table(log, options.columns, encoding=encoding, decimal=decimal)
     path = Path(log).resolve()
     source = _LogFile(path, path.stat().st_mtime_ns, options, table.frame.index)
-    origin = {"_origin": partial(str, file_origin(path))}
-    return Evaluation(**vars(run_audit(table, options, progress)) | origin, _source=source)
+    origin = partial(str, file_origin(path))  # hashed now, since the file may change
+    return Evaluation._of(run_audit(table, options, progress), source, origin)
 
 
 evaluate.__doc__ = (evaluate.__doc__ or "").replace(

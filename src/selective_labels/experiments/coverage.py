@@ -47,8 +47,9 @@ def simulated_options(log: pd.DataFrame, **changes: Any) -> AuditOptions:
     }
     if "incumbent" in log:
         ruled = (log["judge"] == AUTOMATIC).any()
-        options |= {"score": "challenger", "incumbent": "incumbent"}
         options |= {
+            "score": "challenger",
+            "incumbent": "incumbent",
             "automatic": AUTOMATIC if ruled else None,
             "date": "date" if "date" in log else None,
         }
@@ -68,17 +69,13 @@ def _true_failure_rate(log: pd.DataFrame, rates: pd.Series) -> np.ndarray:
 
 def _true_lead(study: Study) -> pd.DataFrame:
     """Model less human failure rate by leniency, from caseloads too large for luck to matter."""
-    world = World.checked(study.simulation.model_dump() | REFERENCE_BENCH | _few_courts(study))
+    courts = min(study.simulation.courts, 10)  # so that each has judges at every rate
+    world = World.checked(study.simulation.model_dump() | REFERENCE_BENCH | {"courts": courts})
     log = simulate_cases(study.model_copy(update={"simulation": world}), 0)
     groups = _audit(log).verdicts
     groups = groups.iloc[1:] if len(groups) > 1 else groups
     model = _true_failure_rate(log, groups["acceptance_rate"])
     return groups.assign(lead=model - groups["human_failure_rate"])
-
-
-def _few_courts(study: Study) -> dict[str, int]:
-    """The reference bench must be able to fill every rate group in every court."""
-    return {"courts": min(study.simulation.courts, 10)}
 
 
 def _replicate(

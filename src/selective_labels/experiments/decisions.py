@@ -62,7 +62,8 @@ def _replicate(study: Study, replicate: int, population: Population) -> Measures
     if np.isnan(ratio):
         return measures
     measures["sensitivity_covers"] = _covers(found.sensitivity().iloc[0], gain)
-    if np.isnan((plan := found.trial().iloc[0])["chance"]):
+    plan = found.trial().iloc[0]
+    if np.isnan(plan["chance"]):
         return measures
     next_log = draw_log(world, study.rng(replicate, NEXT_LOG), bench)
     return measures | _trial(with_trial(next_log, plan, study.rng(replicate, LOTS)), plan, gain)
@@ -86,7 +87,8 @@ def _policies(log: pd.DataFrame, **changes: Any) -> tuple[Policies, pd.Series, p
     """Just this part of an audit, for speed, and its rows for both policies."""
     options = simulated_options(log, amount="amount" if "amount" in log else None, **changes)
     prepared = DecisionLog.read(Table(log), options)
-    cases = Cases.ranked(prepared, (score := prepared.scores["x"]).risk)
+    score = prepared.scores["x"]
+    cases = Cases.ranked(prepared, score.risk)
     unused = BestEstimate(None, None, Curve.undefined())
     policies = Policies.of(cases, score, unused, options)
     rows = policies.policies(verdicts(cases, unused, options.level).iloc[0])

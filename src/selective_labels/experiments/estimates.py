@@ -24,10 +24,8 @@ COPY_NOISE = 0.3  # of a score that only repeats the incumbent
 def estimate_measures(audit: Audit, population: Population, bench: Bench) -> Measures:
     """A measure is missing where the audit drew no estimate."""
     everyone, today = population.everyone(bench), population.accepted_by(bench, bench.caseload)
-    outcomes, gain = (
-        (everyone.failures, everyone.share - everyone.failures),
-        everyone.gain_over(today),
-    )
+    outcomes = everyone.failures, everyone.share - everyone.failures
+    gain = everyone.gain_over(today)
     replace, swaps, metrics = audit.policies.iloc[0], audit.swaps.iloc[0], audit.metrics
     auc, ks = (metrics[metrics["metric"] == name].iloc[0] for name in ("auc", "ks"))
     warned = audit.checks.loc[audit.checks["status"] == "warning", "check"]
@@ -37,9 +35,8 @@ def estimate_measures(audit: Audit, population: Population, bench: Bench) -> Mea
 
     true_auc, drawn = separation.auc(*outcomes), ["ci_low", "ci_high"]
     tenths = np.append(0, audit.calibration["cases"].cumsum()) / audit.calibration["cases"].sum()
-    true_rates = np.diff([everyone.kept(rate) @ everyone.failures for rate in tenths]) / np.diff(
-        tenths
-    )
+    failures = [everyone.kept(rate) @ everyone.failures for rate in tenths]
+    true_rates = np.diff(failures) / np.diff(tenths)
     return measures | {
         "gain_coverage": holds(gain, *replace[["estimate_low", "estimate_high"]]),
         "auc_coverage": holds(true_auc, *auc[drawn]),

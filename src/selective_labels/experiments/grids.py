@@ -38,6 +38,11 @@ class Grid:
     points: list[GridPoint]
     against: str = CONTRACTION.name
 
+    def along(self, key: str, values: list[Any]) -> "Grid":
+        """The same points, each known by one of `values` alone."""
+        pairs = zip(self.points, values, strict=True)
+        return Grid([point._replace(cells={key: value}) for point, value in pairs], self.against)
+
     def cells(self, table: pd.DataFrame) -> pd.DataFrame:
         """The settings behind each of the table's rows."""
         every = pd.DataFrame([point.cells for point in self.points], range(len(self.points)))

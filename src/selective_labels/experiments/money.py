@@ -55,20 +55,18 @@ class _Truth:
 def _replicate(log: pd.DataFrame, truth: _Truth, rng: np.random.Generator) -> Measures:
     audit = _audit(log, earns=EARNS, costs=COSTS, methods=[*BOUNDS, "selection_model"])
     overlay, alone = (audit.profit[audit.profit["policy"] == p] for p in ("overlay", "replace"))
+    estimated = alone.dropna(subset="more_profit")
     measures = {
         "profit_kept": truth.of(overlay[overlay["chosen"]]).sum() / truth.best_overlay,
         "advised": _advised(audit),
         "overlay_band_covers": _covers(overlay, "more_profit", truth).all(),
         "replace_band_covers": _covers(alone, "more_profit", truth).all(),
-        "replace_estimate_covers": _covers(
-            alone.dropna(subset="more_profit"), "estimate", truth
-        ).mean(),
+        "replace_estimate_covers": _covers(estimated, "estimate", truth).mean(),
     }
     noise = log.drop(columns="date", errors="ignore").assign(chance=rng.random(len(log)))
     for book, earns in (("good", EARNS), ("losing", POOR_EARNINGS)):
-        measures[f"noise_advised_on_{book}_book"] = _advised(
-            _audit(noise, earns=earns, costs=COSTS)
-        )
+        of_noise = _audit(noise, earns=earns, costs=COSTS)
+        measures[f"noise_advised_on_{book}_book"] = _advised(of_noise)
     if "date" in log:
         measures["steady_log_warns"] = _warns(audit, "calibration") or _warns(audit, "stability")
         measures["doubling_caught"] = _warns(_audit(_doubled(log, rng)), "calibration")

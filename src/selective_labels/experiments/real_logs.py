@@ -33,9 +33,9 @@ class KnownLog(LogOptions):
     @model_validator(mode="before")
     @classmethod
     def _default_outcome(cls, given: Any) -> Any:
-        return (
-            {"outcome": given.get("truth", "truth")} | given if isinstance(given, dict) else given
-        )
+        if not isinstance(given, dict):
+            return given
+        return {"outcome": given.get("truth", "truth")} | given
 
     @model_validator(mode="after")
     def _check_score(self) -> Self:
@@ -71,13 +71,22 @@ class OwnLog(KnownLog):
 
 _ROLES: dict[str, dict[str, Any]] = {
     "umpires": {
-        **{"decision_maker": "umpire", "decision": "call", "accepted": "ball"},
-        **{"score": "risk", "outcome": "missed_strike", "truth": "in_zone"},
+        "decision_maker": "umpire",
+        "decision": "call",
+        "accepted": "ball",
+        "score": "risk",
+        "outcome": "missed_strike",
+        "truth": "in_zone",
     },
     "mammograms": {
-        **{"decision_maker": "reader", "decision": "call", "accepted": "clear"},
-        **{"score": "panel_score", "outcome": "missed_cancer", "truth": "cancer"},
-        **{"strata": ["study", "case_group"], "cluster": "case"},
+        "decision_maker": "reader",
+        "decision": "call",
+        "accepted": "clear",
+        "score": "panel_score",
+        "outcome": "missed_cancer",
+        "truth": "cancer",
+        "strata": ["study", "case_group"],
+        "cluster": "case",
     },
 }
 _PLAIN_ROLES = {
@@ -138,7 +147,8 @@ def known_logs(
 ) -> Iterator[tuple[int, DecisionLog, np.ndarray]]:
     """Each replicate's log, and whether each of its cases would fail."""
     for replicate, table in log.tables(study, replicates):
-        prepared = DecisionLog.read(table, roles := log.roles, tiebreak=roles.truth)
+        roles = log.roles
+        prepared = DecisionLog.read(table, roles, tiebreak=roles.truth)
         yield replicate, prepared, read_truth(table, prepared, roles.truth, roles)
 
 

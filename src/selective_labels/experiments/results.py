@@ -1,7 +1,6 @@
 """Write each kind of study's tables and figure. `stem` is their path, without an ending."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -50,13 +49,8 @@ def write_sweep(
     grid.warn_of_unscored()
     if parameter:
         values = [_value(point, parameter, measure) for point in points]
-        grid, named = (
-            replace(
-                grid,
-                points=[p._replace(cells={key: v}) for p, v in zip(points, values, strict=True)],
-            )
-            for key in ("value", measure or parameter)
-        )
+        named = grid.along(measure or parameter, values)
+        grid = grid.along("value", values)
 
     def write(table: pd.DataFrame, ending: str, later: pd.DataFrame | None = None) -> None:
         if parameter:

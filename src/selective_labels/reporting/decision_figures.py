@@ -19,7 +19,8 @@ def decision_figure(advice: Advice) -> Figure:
     claims = [
         c for c in advice.recommendation.claims.values() if np.isfinite(c.row["fewer_failures_low"])
     ]
-    axes = (figure := Figure(figsize=(WIDTH, 1.1 + 0.45 * len(claims)))).subplots()
+    figure = Figure(figsize=(WIDTH, 1.1 + 0.45 * len(claims)))
+    axes = figure.subplots()
     for place, claim in enumerate(claims):
         gain, low, high = failures_saved(claim.row)
         axes.plot([low, high], [place, place], "|-", color=COLOURS[claim.verdict], linewidth=2.5)
@@ -39,7 +40,8 @@ def profit_figure(advice: Advice) -> Figure:
     policy, table = advice.lead.name, advice.audit.profit
     rows = table[(table["model"] == advice.model) & (table["policy"] == policy)]
     rows = rows[np.isfinite(rows["cutoff"].astype(float))]
-    axes = (figure := Figure(figsize=(WIDTH, 2.9))).subplots()
+    figure = Figure(figsize=(WIDTH, 2.9))
+    axes = figure.subplots()
     limits = rows["more_profit_low"], rows["more_profit_high"]
     band = f"{advice.audit.confidence:.0%} band"
     axes.fill_between(rows["cutoff"], *limits, color=BLUE, alpha=0.2, linewidth=0, label=band)

@@ -35,7 +35,8 @@ def latex_table(
             f" †{np.floor(100 * share):.0f}%" for share in table["answered"][partial]
         ]
     shown, names = labels.join(cells.rename(columns={k: f"{k}_" for k in keys})), list(labels)
-    if names[-1] == "method" and len(names) > len(figures) == 1 and _few(shown["method"]):
+    by_method = names[-1] == "method" and len(names) > 1
+    if by_method and len(figures) == 1 and shown["method"].nunique() <= MOST_ACROSS:
         names = names[:-1]
         shown = _methods_across(shown, names, shown.columns[-1])
     aside = ", with standard errors in brackets" if any(figures.values()) else ""
@@ -76,10 +77,6 @@ def _with_errors(table: pd.DataFrame, name: str, se: str | None) -> list[str]:
         figure = "--" if np.isnan(value) else f"{value:z.{decimals}f}".replace("-", "−")
         cells.append(figure if np.isnan(error) else f"{figure} ({error:.{decimals}f})")
     return cells
-
-
-def _few(methods: pd.Series) -> bool:
-    return methods.nunique() <= MOST_ACROSS
 
 
 def _methods_across(shown: pd.DataFrame, keys: list[str], figure: str) -> pd.DataFrame:

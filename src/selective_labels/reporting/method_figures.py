@@ -69,16 +69,19 @@ def _panels(errors: pd.DataFrame, styles: Looks, label: str) -> Figure:
     count = 1 + sum(len(rows) > 0 for rows in (humans, covered))
     figure = Figure(figsize=(4 + 3 * count, 4.2))
     panels = iter(figure.subplots(1, count, squeeze=False)[0])
-    _lines(axes := next(panels), methods, "mae", styles)
+    axes = next(panels)
+    _lines(axes, methods, "mae", styles)
     axes.set(title="Error in the estimated failure rate", ylabel="Mean absolute error")
     axes.set_ylim(bottom=0)
     if len(humans):
-        _lines(axes := next(panels), humans, "mae", styles)
+        axes = next(panels)
+        _lines(axes, humans, "mae", styles)
         axes.axhline(0, color="black", linewidth=1)
         axes.set(title="Below zero, humans beat the model")
         axes.set_ylabel("Human − model failure rate (mean)")
     if len(covered):
-        _lines(axes := next(panels), covered, "coverage", styles)
+        axes = next(panels)
+        _lines(axes, covered, "coverage", styles)
         axes.set(title="Coverage of the intervals", ylabel="Share holding the truth")
     for axes in figure.axes:
         axes.set_xlabel(label)
@@ -120,11 +123,10 @@ def worlds_figure(world: pd.Series, errors: pd.DataFrame, own: Collection[str] =
     for style in styles.values():
         style |= {"linestyle": "", "markersize": 5.5}
     for method, rows in errors.groupby("method", sort=False):
-        panels = [(error, "mae", rows["se"]), (bias, "bias", rows["bias_se"])]
-        for axes, name, se in [
-            *(panels if role_of(method) == "estimate" else []),
-            (coverage, "coverage", 0),
-        ]:
+        panels = [(coverage, "coverage", 0)]
+        if role_of(method) == "estimate":
+            panels += [(error, "mae", rows["se"]), (bias, "bias", rows["bias_se"])]
+        for axes, name, se in panels:
             axes.errorbar(rows[name], rows["place"], xerr=2 * se, elinewidth=0.8, **styles[method])
             _circle(axes, rows[rows["answered"] < 1], name, "place")
     for axes in figure.axes:

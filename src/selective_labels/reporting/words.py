@@ -33,7 +33,9 @@ def block(headline: str, lines: list[str]) -> str:
 def per_100(share: float, signed: bool = False) -> str:
     if pd.isna(share):
         return "–"
-    digits = 1 if abs(share) < 1e-9 or abs(share) >= 0.01 else 2 if abs(share) >= 1e-4 else 3
+    digits = 1
+    if 1e-9 <= abs(share) < 0.01:
+        digits = 2 if abs(share) >= 1e-4 else 3
     return f"{100 * share:{'+' if signed else ''}.{digits}f}".replace("-", "−")
 
 
@@ -76,7 +78,9 @@ def change_between(low: float, high: float) -> str:
 def ratio(value: float) -> str:
     if pd.isna(value):
         return "–"
-    return "∞" if value == float("inf") else f"{value:.2g}" if value < 10 else f"{value:,.0f}"
+    if value == np.inf:
+        return "∞"
+    return f"{value:.2g}" if value < 10 else f"{value:,.0f}"
 
 
 def percent(share: float) -> str:

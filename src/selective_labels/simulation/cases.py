@@ -53,7 +53,6 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     # A stream for each quantity, so that a sweep's points share what the parameter leaves alone.
     for_bench, for_x, for_z, for_w, for_outcome, for_noise = rng.spawn(6)
     for_time, for_lag, for_amount = rng.spawn(3)
-    (for_scores,) = rng.spawn(1) if world.rule_cutoffs else (rng,)
     bench = bench or draw_bench(world, for_bench)
     judge = np.repeat(np.arange(world.judges), bench.caseload)
     court = bench.court[judge]
@@ -78,6 +77,7 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     if world.rule_cutoffs is None:
         accepted = decide(world, bench, judge, judged_risk)
     else:
+        (for_scores,) = rng.spawn(1)
         scores = rule.scores(world, x, w, for_scores.standard_normal((2, len(x)))[:, case])
         judge, accepted = _rule_first(
             world, bench, judge, judged_risk, scores["incumbent"], z, time
@@ -120,11 +120,9 @@ def decide(world: World, bench: Bench, judge: np.ndarray, risk: np.ndarray) -> n
 
 def seen_log_odds(world: World, x: np.ndarray, z: np.ndarray) -> np.ndarray:
     """The part of the log-odds of failure that a judge can see."""
-    felt = (
-        x - world.flattening * np.maximum(x - world.rule_cutoffs[-1], 0)
-        if world.rule_cutoffs
-        else x
-    )
+    felt = x
+    if world.rule_cutoffs:
+        felt = x - world.flattening * np.maximum(x - world.rule_cutoffs[-1], 0)
     return world.beta_x * felt + world.beta_z * z * (1 + world.interaction * np.tanh(x))
 
 

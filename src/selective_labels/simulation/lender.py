@@ -33,10 +33,23 @@ LENDER = {
 }
 # A scorecard decides five cases in six. Its cut-off is tightened once, and `pd` knows more than it.
 SCORECARD = {
-    **{"judges": 16, "cases_per_judge": 3750, "min_rate": 0.3, "max_rate": 0.8, "rate_step": 0.01},
-    **{"beta_x": 0.9, "beta_w": 0.45, "beta_z": 0.7, "intercept": -2.7, "outcome_rule": "random"},
-    **{"decision_rule": "threshold", "rule_cutoffs": [0.65, 0.55], "rule_band": 0.25},
-    **{"incumbent_noise": 0.35, "challenger_noise": 0.2, "days": 1461, "amount_spread": 0.6},
+    "judges": 16,
+    "cases_per_judge": 3750,
+    "min_rate": 0.3,
+    "max_rate": 0.8,
+    "rate_step": 0.01,
+    "beta_x": 0.9,
+    "beta_w": 0.45,
+    "beta_z": 0.7,
+    "intercept": -2.7,
+    "outcome_rule": "random",
+    "decision_rule": "threshold",
+    "rule_cutoffs": [0.65, 0.55],
+    "rule_band": 0.25,
+    "incumbent_noise": 0.35,
+    "challenger_noise": 0.2,
+    "days": 1461,
+    "amount_spread": 0.6,
 }
 UNDECIDED_PER_DECIDED = 0.08
 MAX_DEBT_TO_INCOME = 0.6

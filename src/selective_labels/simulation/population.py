@@ -63,28 +63,28 @@ class Population:
 
     def __init__(self, world: World, rng: np.random.Generator) -> None:
         judges = max(world.courts, 2)
-        size = {"judges": judges, "cases_per_judge": CASES // judges, "caseload_spread": 0}
-        size["judges_per_case"] = 1
-        plain = {"x_levels": None, "lenient_cases": None, "decision_rule": "threshold"}
-        latest = {
+        large_and_plain = {
+            "judges": judges,
+            "cases_per_judge": CASES // judges,
+            "caseload_spread": 0,
+            "judges_per_case": 1,
+            "x_levels": None,
+            "lenient_cases": None,
+            "decision_rule": "threshold",
             "rule_cutoffs": world.rule_cutoffs and world.rule_cutoffs[-1:],
             "referred_only": False,
         }
-        log = draw_log(world.model_copy(update=size | plain | latest), rng)
+        log = draw_log(world.model_copy(update=large_and_plain), rng)
         log["court"] = np.arange(len(log)) * judges // len(log) % world.courts
         log = log[log["judge"] != AUTOMATIC] if world.referred_only else log
-        x, court, by_person = (
-            log["x"].to_numpy(),
-            log["court"].to_numpy(),
-            log["judge"] != AUTOMATIC,
-        )
+        x, court = log["x"].to_numpy(), log["court"].to_numpy()
+        by_person = log["judge"] != AUTOMATIC
         risk = expit(seen_log_odds(world, x, log["z"].to_numpy()))
         risk_band = np.minimum(risk * RISK_BANDS, RISK_BANDS - 1).astype(int)
-        score = (
-            pd.qcut(log["challenger"], SCORE_BANDS).cat.codes
-            if world.rule_cutoffs
-            else band(x, world.x_levels or SCORE_BANDS)
-        )
+        if world.rule_cutoffs:
+            score = pd.qcut(log["challenger"], SCORE_BANDS).cat.codes
+        else:
+            score = band(x, world.x_levels or SCORE_BANDS)
         score_band, scores = pd.factorize(score, sort=True)
         shape = (world.courts, len(scores), RISK_BANDS)
         cell = np.ravel_multi_index((court, score_band, risk_band), shape)
@@ -93,13 +93,15 @@ class Population:
             totals = np.bincount(cell, values, np.prod(shape)).reshape(shape)
             return totals / np.bincount(court)[:, None, None]
 
-        amount, by_rule = log.get("amount", np.ones(len(log))), ~by_person & (log["accepted"] == 1)
-        self._world, referred = world, by_cell(by_person).sum(axis=1)
+        def totals(rows: pd.Series | bool) -> np.ndarray:
+            amount = log.get("amount", np.ones(len(log))) * rows
+            return np.array([by_cell(amount), by_cell(amount * log["would_fail"])])
+
+        self._world = world
+        referred = by_cell(by_person).sum(axis=1)
         self._risks = referred / np.maximum(referred.sum(axis=1, keepdims=True), 1e-300)
-        self._every, self._referred, self._by_rule = (
-            np.array([by_cell(amount * rows), by_cell(amount * rows * log["would_fail"])])
-            for rows in (1, by_person, by_rule)
-        )
+        self._every, self._referred = totals(True), totals(by_person)
+        self._by_rule = totals(~by_person & (log["accepted"] == 1))
         noisiest = world.noise_sd + world.noise_sd_range + max(world.noise_sd_slope, 0)
         self._limits = np.linspace(-4 * noisiest - 0.01, 1.01 + 4 * noisiest, 500)
         self._share_below = lru_cache(1000)(self._judged_risk_cdf)
@@ -110,8 +112,13 @@ class Population:
     def accepted_by(self, bench: Bench, weight: np.ndarray) -> Accepted:
         """If each court's cases were dealt to its judges in proportion to `weight`."""
         judges = pd.DataFrame(
-            {"court": bench.court, "noise": bench.noise_sd, "rate": bench.rate}
-            | {"caseload": bench.caseload, "weight": weight}
+            {
+                "court": bench.court,
+                "noise": bench.noise_sd,
+                "rate": bench.rate,
+                "caseload": bench.caseload,
+                "weight": weight,
+            }
         )
         if self._world.decision_rule == "quota":
             judges = _with_uncertain_limits(judges)

@@ -22,9 +22,8 @@ def decide(
     cutoffs = np.array(world.rule_cutoffs)
     day = np.floor(time * world.days) / world.days if world.days else 0 * time
     turn = (day * len(cutoffs)).astype(int)
-    beyond, allowed = incumbent - cutoffs[turn], z <= np.quantile(z, 1 - world.knock_out)
-    return (
-        turn,
-        allowed & (beyond <= -world.rule_band),
-        allowed & (np.abs(beyond) < world.rule_band),
-    )
+    beyond = incumbent - cutoffs[turn]
+    allowed = z <= np.quantile(z, 1 - world.knock_out)
+    accepted = allowed & (beyond <= -world.rule_band)
+    referred = allowed & (np.abs(beyond) < world.rule_band)
+    return turn, accepted, referred

@@ -128,7 +128,9 @@ class Table:
         name of the option that sets `yes`, if the user has one.
         """
         column = self._usable(name, rows)
-        named = list(yes) if pd.api.types.is_list_like(yes) else [] if yes is None else [yes]
+        named = [] if yes is None else [yes]
+        if pd.api.types.is_list_like(yes):
+            named = list(yes)
         if not named and (plain := _ones_and_gaps(column)):
             return plain
         codes, values = pd.factorize(column)
@@ -153,13 +155,10 @@ class Table:
         expected = opposite if not named or opposite in others else next(iter(others), None)
         if strays := [key for key in others if key != expected]:
             stray = np.isin(keys, strays)[codes] & (True if rows is None else rows)
-            self.refuse(
-                name,
-                stray,
-                f"is a third value, where only two can be told apart. {if_more}"
-                if expected in present and wanted.intersection(present)
-                else f"is not a yes/no value. {remedy}",
-            )
+            problem = f"is not a yes/no value. {remedy}"
+            if expected in present and wanted.intersection(present):
+                problem = f"is a third value, where only two can be told apart. {if_more}"
+            self.refuse(name, stray, problem)
         return np.isin(keys, list(wanted))[codes], np.isin(keys, list(missing))[codes]
 
     def feature(self, name: Hashable) -> np.ndarray | pd.Categorical:
@@ -179,9 +178,8 @@ class Table:
         values, missing = self._parse(name)
         unread = column[~np.isfinite(values) & ~missing].value_counts()
         text = number_text(unread.index.to_series())
-        words = unread[
-            np.isnan(parse_numbers(text, ".")) & np.isnan(parse_numbers(text, ","))
-        ].sum()
+        is_word = np.isnan(parse_numbers(text, ".")) & np.isnan(parse_numbers(text, ","))
+        words = unread[is_word].sum()
         # Among mostly numbers, a word may be a typing error, so it is for the user to say.
         if words <= 0.1 * (~missing).sum():
             remedy = " Correct it or, in an offset model, declare the column `categorical`."
