@@ -17,6 +17,7 @@ from helpers import literal_contraction, literal_failures
 import selective_labels as sl
 from selective_labels.errors import Notice
 from selective_labels.experiments.grids import GridPoint
+from selective_labels.experiments.held import held_batch
 from selective_labels.experiments.mammograms import mammography_log
 from selective_labels.experiments.real_logs import OwnLog, PublicLog, real_batch
 from selective_labels.experiments.results import HELD, write_real_logs
@@ -137,7 +138,8 @@ def test_the_target_downloads_a_source_and_takes_a_users_file(published, mirror,
     assert table.loc[("nobody", "contraction"), "answered"] == 0
     assert table.loc[("nobody", "labeled_only"), "answered"] == 1
     assert table.loc[("ecgs", "upper_bound"), "coverage"] == 1
-    assert table.loc[("ecgs", "selection_model"), "gain_held"] == 1
+    # Its three readers differ too little for a best estimate, so there is no interval to hold.
+    assert table.loc[("ecgs", "selection_model"), HELD].isna().all()
     assert (study / "results/beyond/real_logs.png").exists()
 
 
@@ -151,3 +153,12 @@ def test_a_log_at_which_no_method_answers_keeps_its_rows(tmp_path, recwarn):
     assert pd.read_csv(tmp_path / "t.csv")[["log", "method"]].to_numpy().tolist() == [
         ["mine", "contraction"]
     ]
+
+
+def test_intervals_hold_the_truth_but_not_a_world_where_no_reject_would_fail(tmp_path):
+    cases = sl.simulate(judges=20)
+    cases.assign(harmless=cases["failed"].fillna(0)).to_csv(path := tmp_path / "mine.csv")
+    roles = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
+    for truth, expected in (("would_fail", 1), ("harmless", 0)):
+        rows = held_batch(Study(), OwnLog(path=str(path), truth=truth, **roles), [0])
+        assert rows.loc[0, HELD].tolist() == [expected, expected]

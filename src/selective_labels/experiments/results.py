@@ -104,7 +104,7 @@ def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
     A row with no method says whether the audit's own intervals held. It goes beside the selection
     model, which is the best estimate that a report gives.
     """
-    held = pd.concat([point.rows[HELD].mean().to_frame().T for point in points], ignore_index=True)
+    held = pd.DataFrame([point.rows.reindex(columns=HELD).mean() for point in points])
     points = [point._replace(rows=point.rows.dropna(subset="method")) for point in points]
     Grid(points).warn_of_silence()
     tables = {}
