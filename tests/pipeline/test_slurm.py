@@ -8,6 +8,7 @@ import getpass
 import os
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -59,8 +60,14 @@ def free_ports():
 def wait_until(ready):
     deadline = time.monotonic() + 60
     while not ready():
-        assert time.monotonic() < deadline, "Slurm did not start"
+        assert time.monotonic() < deadline, f"Gave up waiting for {ready.__name__}"
         time.sleep(0.2)
+
+
+def interrupt(number, _frame):
+    """Tidy up as after Ctrl-C. Jobs outlive the daemons, so they must be cancelled first."""
+    signal.signal(number, signal.SIG_IGN)  # `timeout` sends it twice
+    raise KeyboardInterrupt
 
 
 def wrap_srun(folder):
@@ -78,6 +85,7 @@ def slurm():
     needed = ("munged", "slurmctld", "slurmd", "srun")
     assert all(shutil.which(name, path=SEARCH_PATH) for name in needed), __doc__
     with ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, interrupt))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))  # short, for sockets
         folder.chmod(0o755)  # munged wants its socket to be reachable
         host, user = socket.gethostname().split(".")[0], getpass.getuser()
@@ -90,12 +98,17 @@ def slurm():
         env = os.environ | {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": path}
 
         def start(*command):
-            daemon = stack.enter_context(subprocess.Popen(command, env=env, cwd=folder))
+            # In a group of its own, it is still there to cancel the jobs after Ctrl-C.
+            daemon = subprocess.Popen(command, env=env, cwd=folder, process_group=0)
+            stack.enter_context(daemon)
             stack.callback(daemon.terminate)
 
         def node_is_idle():
             state = subprocess.run(["sinfo", "-ho", "%T"], env=env, capture_output=True, text=True)
             return state.stdout.strip() == "idle"
+
+        def queue_is_empty():
+            return not subprocess.check_output(["squeue", "-h"], env=env)
 
         files = {
             "socket": "munge.socket",
@@ -108,6 +121,7 @@ def slurm():
         start("slurmctld", "-D")
         start("slurmd", "-D", "-N", "node")
         wait_until(node_is_idle)
+        stack.callback(wait_until, queue_is_empty)
         stack.callback(subprocess.run, ["scancel", "--partition=main"], env=env)
         yield env
 
