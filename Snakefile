@@ -32,6 +32,13 @@ include: "workflow/rules/studies.smk"
 include: "workflow/rules/files.smk"
 
 
+# With a limit on jobs a second, Snakemake polls every input once a second more often for each job
+# that has ended, until that fills a core. Its default limit, of 100, never binds here.
+onstart:
+    if getattr(workflow.scheduler.job_rate_limiter, "max_jobs", None) == 100:
+        workflow.scheduler.job_rate_limiter = None
+
+
 rule all:
     default_target: True
     input:

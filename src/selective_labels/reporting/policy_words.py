@@ -86,7 +86,7 @@ class PolicyWords:
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
             text += (
                 f" This proves the overlay, and not that {self.advice.model!r} is the better "
-                f"score: {self._incumbent!r} has already had its pick."
+                f"score: the incumbent {self._incumbent!r} has already had its pick."
             )
         if self.advice.by_profit:
             text += (
@@ -110,7 +110,9 @@ class PolicyWords:
             f"{self._todays_rate:.1%} today, and changes {profit} by {self._change_in_profit(row)}."
         )
         if row["chosen"] and not row["credited"]:
-            rivals = "by lot" + (f", or by {self._incumbent!r}," if self._incumbent else "")
+            rivals = "by lot" + (
+                f", or by the incumbent {self._incumbent!r}," if self._incumbent else ""
+            )
             return (
                 f"{text} But accepting as much {rivals} may earn the same, so the gain is not "
                 "credited to the score."
@@ -151,7 +153,7 @@ class PolicyWords:
         them = "them" if amount is None else f"their {amount!r}"
         text = (
             f"That removes {row['removed_share']:.0%} of {them}, with {self._failures} than if the "
-            f"cut-off of {self._incumbent!r} were tightened to remove as many."
+            f"incumbent {self._incumbent!r} were tightened to remove as many."
         )
         by_luck = row["verdict"] != "model_better" and row["fewer_failures_low"] > 0
         return f"{text} But removing by lot may do as well." if by_luck else text
