@@ -1,6 +1,5 @@
 """`offsets check`: from a saved model and a file to a report."""
 
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,13 +8,13 @@ import pandas as pd
 
 from selective_labels.api.claim_files import add_claims
 from selective_labels.api.origins import file_origin
-from selective_labels.errors import InputError, Notice
+from selective_labels.errors import InputError
 from selective_labels.folders import Results
 from selective_labels.offsets.checking import Check, Estimator
 from selective_labels.offsets.file_options import FileOptions
-from selective_labels.offsets.loading import load
+from selective_labels.offsets.loading import as_estimator
 from selective_labels.offsets.premium import FrequencySeverity
-from selective_labels.offsets.tariffs.in_use import open_model
+from selective_labels.offsets.tariffs.in_use import ModelInUse, open_model
 from selective_labels.reporting.offset_check_report import summary_text, write_report
 from selective_labels.settings import as_list
 from selective_labels.tables.reading import read_table
@@ -40,24 +39,25 @@ def check_file(
 ) -> str:
     """Write the tables and report.html. `given` has `FileOptions`. Returns a summary in words."""
     reading = {name: given[name] for name in ("encoding", "decimal") if name in given}
-    with warnings.catch_warnings(action="ignore", category=Notice):  # the check repeats them
-        model = load(model_path, **reading)
+    opened = open_model(model_path, **reading)
+    model = as_estimator(opened)
     model_file = model_path / "model.json" if model_path.is_dir() else model_path
     options = _options(model, given)
     files = [path, *map(Path, options.files)]
     RESULTS.check(out, keep=[model_file, *files])
     progress(f"Reading {path.name}")
-    table = _read(path, model, options, by)
+    table = _read(path, opened, options, by)
     origins = {"Model": [file_origin(model_file)], "Data": [file_origin(file) for file in files]}
     tables: dict[str, pd.DataFrame] = {}
     if options.claims_file is not None and len(unmatched := add_claims(table, options)):
         tables["unmatched_claims"] = unmatched
     progress("Comparing actual with expected")
     unedited = None
-    if tariff := getattr(model, "_source", None):
+    if tariff := opened.source:
         table.notes += [n.replace(":\n  ", ": ").replace("\n  ", "; ") for n in tariff.notes]
         unedited = open_model(model_path, selected=False, **reading).saved
-        tables |= {"edits": tariff.changes} if len(tariff.changes) else {}
+        if len(tariff.changes):
+            tables["edits"] = tariff.changes
     check = Check.of(model, table, options, by, unedited)
     check.tables.update(tables)
     with RESULTS.replacing(out, keep=[model_file, *files]) as scratch:
@@ -77,8 +77,8 @@ def _options(model: Estimator, given: dict[str, Any]) -> FileOptions:
     return FileOptions.checked(given)
 
 
-def _read(path: Path, model: Estimator, options: FileOptions, by: list[str]) -> Table:
-    levels, numbers = model._saved.columns_read(with_offset=True, per_exposure=False)
+def _read(path: Path, model: ModelInUse, options: FileOptions, by: list[str]) -> Table:
+    levels, numbers = model.saved.columns_read(with_offset=True, per_exposure=False)
     target = options.target if options.claims_file is None else options.policy_id
     needed = [target, *levels, *numbers, *by, *options.categorical, *as_list(options.weight)]
     return read_table(

@@ -1,5 +1,6 @@
 """`offsets predict`: a file's columns as they came, and the predictions."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def predict_file(
         added[f"{column}_flags"] = saved.flags(table)
     if points or reasons:
         scores = opened.points(table, reasons, with_offset)
-        added = added.join(_beside(scores, [*table.frame.columns, *added.columns], table.notes))
+        added = added.join(beside_own(scores, [*table.frame.columns, *added.columns], table.notes))
     original.write(added, out)
     return list(dict.fromkeys([*(source.notes if source else []), *table.notes]))
 
@@ -79,9 +80,9 @@ def _change_note(before: np.ndarray, after: np.ndarray) -> str:
     )
 
 
-def _beside(scores: pd.DataFrame, header: list[str], notes: list[str]) -> pd.DataFrame:
-    """A file may well have points of its own, such as those on a driver's licence."""
-    named = named_apart(scores, pd.Index(header).map(folded))
+def beside_own(scores: pd.DataFrame, header: Iterable[str], notes: list[str]) -> pd.DataFrame:
+    """The scores, named apart from a file's own columns, such as the points on a licence."""
+    named = named_apart(scores, pd.Index(map(folded, header)))
     for ours, renamed in zip(scores, named, strict=True):
         if ours != renamed:
             notes.append(f"There is already a column {ours!r}, so the new one is {renamed!r}.")

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.api import evaluation
-from selective_labels.api.copies import Original, named_apart
+from selective_labels.api.copies import Original
+from selective_labels.api.offset_prediction import beside_own
 from selective_labels.api.origins import file_origin
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.run import Progress
@@ -105,12 +106,7 @@ class _File:
     def write(self, scores: pd.DataFrame, file: Path) -> list[str]:
         """Returns notes on the file."""
         table = self.original.table
-        added = named_apart(scores, table.frame.columns)
-        table.notes += [
-            f"There was a column {wanted!r} already, so the added one is {given!r}."
-            for wanted, given in zip(scores, added, strict=True)
-            if wanted != given
-        ]
+        added = beside_own(scores, table.frame.columns, table.notes)
         self.original.write(added, file)
         return list(dict.fromkeys(table.notes))
 

@@ -17,11 +17,10 @@ from selective_labels.cli.common import (
     progress_display,
 )
 from selective_labels.cli.flags import with_flags
-from selective_labels.cli.terms import term_options
+from selective_labels.cli.terms import Names, term_options
 
 app = Commands(help="Fit and use models with offsets and exposure.")
 DataFile = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}.")]
-Names = list[str] | None
 
 FAMILY = "The target's distribution"
 OFFSETS = "Offsets, exposure and weights"

@@ -10,7 +10,7 @@ from selective_labels.errors import Notice
 from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, estimator_of
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.tariffs.in_use import open_model
+from selective_labels.offsets.tariffs.in_use import ModelInUse, open_model
 from selective_labels.offsets.tariffs.reading import Tariff
 
 
@@ -22,9 +22,13 @@ def load(
     The keywords are for a tariff. With `selected=False`, it prices as it did before its edits.
     """
     opened = open_model(path, selected, encoding, decimal)
+    for note in opened.source.notes if opened.source else []:
+        warnings.warn(note, Notice, stacklevel=2)
+    return as_estimator(opened)
+
+
+def as_estimator(opened: ModelInUse) -> OffsetRegressor | OffsetClassifier | FrequencySeverity:
     if isinstance(saved := opened.saved, SavedModel):
-        for note in opened.source.notes if opened.source else []:
-            warnings.warn(note, Notice, stacklevel=2)
         return _restored(saved, opened.source)
     frequency, severity = map(_restored, saved.parts)
     premium = FrequencySeverity(clone(frequency), clone(severity), saved.claims)

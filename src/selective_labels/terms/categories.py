@@ -212,7 +212,7 @@ class Band(Levelled):
     @property
     def ordinary_levels(self) -> int:
         """How many of the levels, which come first, are neither a code nor a gap."""
-        return len(set(self.levels) & set(self._names()[: len(self.edges) + 1]))
+        return len(set(self.levels) & set(self.possible_levels()[: len(self.edges) + 1]))
 
     @property
     def is_nominal(self) -> bool:
@@ -226,7 +226,7 @@ class Band(Levelled):
         return self._bands(values) <= len(self.edges)
 
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
-        names = self._names()
+        names = self.possible_levels()
         totals = np.bincount(self._bands(values), volume, len(names))
         if not totals[:-1].any():
             raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
@@ -239,7 +239,7 @@ class Band(Levelled):
         return self.model_copy(update={"levels": list(volumes), "base": place, "span": span})
 
     def require_reached(self, values: np.ndarray) -> None:
-        names = self._names()[:-1]
+        names = self.possible_levels()[:-1]
         if set(names) <= set(self.levels):
             return
         rows = np.bincount(self._bands(values), minlength=len(names))
@@ -252,7 +252,7 @@ class Band(Levelled):
             )
 
     def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
-        names, bands = np.array(self._names()), self._bands(values)
+        names, bands = np.array(self.possible_levels()), self._bands(values)
         positions = pd.Index(self.levels).get_indexer(names)
         new = np.append(positions[:-1] < 0, False)
         if new.any() and (unseen := new[bands]).any():
@@ -265,7 +265,7 @@ class Band(Levelled):
         return np.where(positions < 0, self.base, positions).astype(bands.dtype).take(bands)
 
     def _bands(self, values: np.ndarray) -> np.ndarray:
-        """Each value's place among `_names`."""
+        """Each value's place among `possible_levels`."""
         gap = len(self.edges) + len(self.codes) + 1
         bands = np.zeros(len(values), np.min_scalar_type(gap))
         for edge in self.edges:  # several times faster than a binary search
@@ -279,7 +279,8 @@ class Band(Levelled):
         codes = [code.value for code in self.codes]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
-    def _names(self) -> list[str]:
+    def possible_levels(self) -> list[str]:
+        """The bands, the codes and then the gap, whether or not training had rows in them."""
         edges = [spelled(edge) for edge in self.edges]
         inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
         whole = "any other value" if self.codes else "any value"
@@ -289,7 +290,7 @@ class Band(Levelled):
     def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         """A code that lies inside a band parts it into two rows."""
         around_codes = [end for code in self.codes for end in code[1:] if end is not None]
-        cuts, names = sorted({*self.edges, *around_codes}), self._names()
+        cuts, names = sorted({*self.edges, *around_codes}), self.possible_levels()
         bands = self._bands(np.array([-np.inf, *cuts]))
         for band, (start, end) in zip(bands, pairwise([None, *cuts, None]), strict=True):
             if (level := names[band]) in self.levels:

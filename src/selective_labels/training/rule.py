@@ -1,9 +1,9 @@
 """Training where a rule decides some cases.
 
 A rule has no hunch to correct for, so its acceptances count as seen. Its rejects get no label: one
-could only be extrapolated, and each way that was tried harmed some logs (docs/training-study.md).
-A case is left out for its side of the cut-off and not for its outcome, so given the incumbent, the
-rest are a fair sample.
+could only be extrapolated, and each way that was tried harmed some logs: see
+docs/evidence/training-study.md. A case is left out for its side of the cut-off and not for its
+outcome, so given the incumbent, the rest are a fair sample.
 """
 
 import numpy as np

@@ -62,11 +62,18 @@ def relativities(
         number: _stage_relativities(stage, x[:, stage.columns], exposure, start)
         for number, stage in _glm_stages(model).items()
     }
-    table = _by_stage(tables)
-    effect, margin = table.pop("b"), ndtri(0.975) * table.pop("se")
+    return with_limits(_by_stage(tables), model.family.link)
+
+
+def with_limits(table: pd.DataFrame, link: str) -> pd.DataFrame:
+    """The columns `b` and `se` become a relativity, or an effect, and its 95% limits."""
+    effect = table.pop("b")
+    margin = ndtri(0.975) * table.pop("se")
+    ends = {"ci_low": effect - margin, "ci_high": effect + margin}
+    if link == "identity":
+        return table.assign(effect=effect, **ends)
     with np.errstate(over="ignore"):
-        limits = {"ci_low": np.exp(effect - margin), "ci_high": np.exp(effect + margin)}
-        return table.assign(relativity=np.exp(effect), **limits)
+        return table.assign(relativity=np.exp(effect), **{k: np.exp(v) for k, v in ends.items()})
 
 
 def with_fixed(table: pd.DataFrame, options: ModelOptions) -> pd.DataFrame:

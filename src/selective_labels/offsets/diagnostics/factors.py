@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
-from scipy.special import chdtrc, fdtrc, ndtri
+from scipy.special import chdtrc, fdtrc
 
+from selective_labels.offsets.diagnostics.explanations import with_limits
 from selective_labels.offsets.diagnostics.misfit import overdispersion_note
 from selective_labels.offsets.diagnostics.totals import range_names
-from selective_labels.offsets.learners.glm import GLM, _dispersion, _robust_covariance
+from selective_labels.offsets.learners.glm import GLM, covariance_of
 from selective_labels.offsets.learners.information import Information, redundant_columns
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
@@ -57,10 +58,7 @@ class Estimates(NamedTuple):
             curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
             inverse = Information(design, curvature * merged.weight, kept).inverse()
             fitted = int(kept.sum())
-            if kind == "robust":
-                covariance = _robust_covariance(problem, design, row, margin[row], inverse, fitted)
-            else:
-                covariance = inverse * _dispersion(problem, margin[row], fitted, kind)
+            covariance = covariance_of(problem, design, row, margin[row], inverse, fitted, kind)
         known = kind == "robust" or (kind == "model" and problem.family.fixed_dispersion)
         return cls(
             glm.coefficients + terms.uncentring @ glm.coefficients,
@@ -111,18 +109,9 @@ def factor_tables(
         tests += [(place + 1, *test) for test in _tests(glm, estimates, options, caveats)]
     if not factors:
         return {}
-    table = _with_limits(pd.concat(factors, ignore_index=True), model.family.link)
-    return {"factors": table, "drop_tests": pd.DataFrame(tests, columns=TEST_COLUMNS)}
-
-
-def _with_limits(table: pd.DataFrame, link: str) -> pd.DataFrame:
+    table = with_limits(pd.concat(factors, ignore_index=True), model.family.link)
     table.insert(0, "stage", table.pop("stage"))
-    effect, margin = table.pop("b"), ndtri(0.975) * table.pop("se")
-    ends = {"ci_low": effect - margin, "ci_high": effect + margin}
-    if link == "identity":
-        return table.assign(effect=effect, **ends)
-    with np.errstate(over="ignore"):
-        return table.assign(relativity=np.exp(effect), **{k: np.exp(v) for k, v in ends.items()})
+    return {"factors": table, "drop_tests": pd.DataFrame(tests, columns=TEST_COLUMNS)}
 
 
 def _tests(

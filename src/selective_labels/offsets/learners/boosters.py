@@ -48,7 +48,8 @@ class Booster(Learner):
     ) -> tuple[Self, np.ndarray]:
         params = cls.with_defaults(params)
         rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
-        fraction, _ = params.pop("validation_fraction"), params.pop("validation_group")
+        fraction = params.pop("validation_fraction")
+        del params["validation_group"]
         problem = replace(problem, x=tree_inputs(problem.features, problem.x))
         if patience:
             rest, held = split(problem, fraction, seed)

@@ -83,11 +83,9 @@ class GLM(Learner):
         if problem.family.link != "identity" and not params["alpha"]:
             notes += separation_notes(merged, design, margin, inverse, terms.owners)
         kind, fitted = params["standard_errors"], int(estimable.sum())
+        covariance = covariance_of(problem, design, row, margin[row], inverse, fitted, kind)
         if kind == "robust":
-            covariance = _robust_covariance(problem, design, row, margin[row], inverse, fitted)
             _note_few_rows(merged, fitted, notes)
-        else:
-            covariance = inverse * _dispersion(problem, margin[row], fitted, kind)
         moved = covariance - shift @ covariance
         errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
         origin, shares = terms.origin - terms.origin @ shift, np.bincount(row) / len(row)
@@ -153,33 +151,32 @@ def _solve(
     return newton(design, problem, penalty, estimable, notes), estimable
 
 
-def _dispersion(problem: Problem, margin: np.ndarray, parameters: int, kind: str) -> float:
-    if kind == "model" and problem.family.fixed_dispersion:
-        return problem.weight_unit
-    pearson = problem.dispersion(margin) * len(margin)
-    return pearson / _freedom(problem, parameters)
-
-
-def _freedom(problem: Problem, parameters: int) -> float:
-    left = problem.copies.sum() - parameters
-    return left if left > 0 else np.nan
-
-
-def _robust_covariance(
+def covariance_of(
     problem: Problem,
     design: Any,
     row: np.ndarray,
     margin: np.ndarray,
     inverse: np.ndarray,
     parameters: int,
+    kind: str,
 ) -> np.ndarray:
-    """The sandwich, HC1. `row` is each of the problem's rows' place in `design`."""
+    """From the information's `inverse`, for a `kind` of standard errors.
+
+    `row` is each of the problem's rows' place in `design`.
+    """
+    if kind == "model" and problem.family.fixed_dispersion:
+        return inverse * problem.weight_unit
+    cases = problem.copies.sum()
+    freedom = cases - parameters if cases > parameters else np.nan
+    if kind != "robust":
+        pearson = problem.dispersion(margin) * len(margin)
+        return inverse * (pearson / freedom)
     score = problem.weight * problem.family.derivatives(problem.y, margin + problem.offset)[0]
+    spread = design.sandwich(np.bincount(row, score**2 / problem.copies))
+    sandwich = inverse @ spread @ inverse * cases / freedom  # HC1
     # Residuals vanish in a separated level, which would make its runaway estimate look exact.
     unknown = np.diag(inverse) > RUNAWAY_VARIANCE
-    spread = design.sandwich(np.bincount(row, score**2 / problem.copies))
-    covariance = inverse @ spread @ inverse * problem.copies.sum() / _freedom(problem, parameters)
-    return np.where(np.outer(unknown, unknown), inverse, covariance)
+    return np.where(np.outer(unknown, unknown), inverse, sandwich)
 
 
 def _note_few_rows(problem: Problem, parameters: int, notes: list[str]) -> None:

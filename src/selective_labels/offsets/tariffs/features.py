@@ -30,7 +30,7 @@ def feature_of(sides: Sequence[Side]) -> Feature:
     draft: Feature
     if kind == "band":
         draft = Band(name=name, cap=cap, edges=list(edges) or [0])  # a lone band is cut in two
-        levels = draft._names()[:-1]
+        levels = draft.possible_levels()[:-1]
     else:
         draft = Category(
             name=name, cap=cap, reading="loose" if sides[0].reading == "loose" else "exact"
@@ -46,7 +46,7 @@ def pieces_of_labels(feature: Feature, side: Side) -> np.ndarray:
     valued = len(side.pieces) - (GAP in side.pieces)
     place = {folded(piece.level): i for i, piece in enumerate(side.pieces) if piece.level}
     if side.shape.kind != "level":
-        labels = feature._names()[:-1] if isinstance(feature, Band) else feature.labels[:1]
+        labels = feature.possible_levels()[:-1] if isinstance(feature, Band) else feature.labels[:1]
         place |= {folded(label): min(i, valued - 1) for i, label in enumerate(labels)}
     return np.array([place.get(folded(label), -1) for label in feature.labels])
 

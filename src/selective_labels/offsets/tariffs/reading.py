@@ -196,9 +196,10 @@ def _check_role(row: Any) -> None:
     crossed = row.role == "interaction"
     if not crossed and (row.other_feature or row.other_kind):
         refuse_row(row.Index, "it has a second feature, so its role must be 'interaction'.")
-    for feature, kind in [(row.feature, row.kind), (row.other_feature, row.other_kind)][
-        : 1 + crossed
-    ]:
+    sides = [(row.feature, row.kind)]
+    if crossed:
+        sides.append((row.other_feature, row.other_kind))
+    for feature, kind in sides:
         if kind not in kinds:
             problem = f"the role {row.role!r} can't have the kind {kind!r}."
             refuse_row(row.Index, f"{problem} {suggestion(kind, kinds)}")

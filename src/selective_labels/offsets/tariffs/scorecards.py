@@ -36,13 +36,11 @@ def scorecard(
     double_every: float = DOUBLE_EVERY,
 ) -> pd.DataFrame:
     """score = points + double_every × log2(odds of success / odds), rounded row by row."""
-    for name, value, low in (
-        ("points", points, -inf),
-        ("odds", odds, 0),
-        ("double_every", double_every, 0),
-    ):
-        if not (isinstance(value, Real) and low < value < inf):
-            raise InputError(f"`{name}` must be a {'positive ' * (low == 0)}number, not {value!r}.")
+    if not (isinstance(points, Real) and -inf < points < inf):
+        raise InputError(f"`points` must be a number, not {points!r}.")
+    for name, value in {"odds": odds, "double_every": double_every}.items():
+        if not (isinstance(value, Real) and 0 < value < inf):
+            raise InputError(f"`{name}` must be a positive number, not {value!r}.")
     exact = -double_every / log(2) * tariff["coefficient"]
     exact += (tariff["role"] == "base") * (points - double_every * np.log2(odds))
     sloped = is_sloped(tariff)

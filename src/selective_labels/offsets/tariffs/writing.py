@@ -131,7 +131,8 @@ def _pieces(feature: Feature) -> tuple[list[Piece], np.ndarray]:
     pieces, weights = feature.pieces()
     listed = [piece for piece in pieces if piece.level != UNLISTED_LEVEL]
     if isinstance(feature, Band):
-        every = feature.model_copy(update={"levels": feature._names(), "base": 0}).pieces()[0]
+        full = feature.model_copy(update={"levels": feature.possible_levels(), "base": 0})
+        every, _ = full.pieces()
         listed = [piece for piece in every if piece.kind == "band" or piece in pieces]
     place = {piece: i for i, piece in enumerate(pieces)}
     return listed, np.pad(weights, [(0, 1), (0, 0)])[[place.get(piece, -1) for piece in listed]]
