@@ -18,7 +18,9 @@ EXPONENT = r"\d(?:\.\d+)?e\+\d+"  # R writes 1e+05 for 100000, and its neighbour
 
 def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
     """Give `policies` the target, and any count that it lacks. Returns the claims of no policy."""
-    path, key, name = Path(str(options.claims_file)), options.policy_id, options.target
+    path = Path(str(options.claims_file))
+    key = options.policy_id
+    name = options.target
     if folded(name) in map(folded, policies.frame.columns):
         raise InputError(f"Both files have a column {name!r}. Rename that of the policies.")
     try:
@@ -82,7 +84,8 @@ def _ids(policies: Table, claims: Table, key: object, path: Path) -> list[pd.Ind
     texts = [pd.Index(t.names(key).map(folded), dtype=object) for t in (policies, claims)]
     numbers = _as_numbers([policies, claims], key)
     loose = numbers or [ids.str.lstrip("0") for ids in texts]
-    exact, ids = texts[1].isin(texts[0]), texts
+    exact = texts[1].isin(texts[0])
+    ids = texts
     if not (near := loose[1].isin(loose[0]) & ~exact).any():
         return texts
 

@@ -46,7 +46,8 @@ def train_file(
     progress(f"Reading {path.name}")
     table = read_table(path, options.columns, encoding=options.encoding, decimal=options.decimal)
     log = DecisionLog.read(table, options, tiebreak=options.truth)
-    levels, cases = evaluation.named_columns(options), table.frame.index[log.row]
+    levels = evaluation.named_columns(options)
+    cases = table.frame.index[log.row]
     own = _File.read(path, log.feature_encoder, options, levels, cases)
     new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
     training = Training.of(table, log, options, progress)

@@ -117,5 +117,6 @@ def _comparison(
 
 def _log_loss(failed: np.ndarray, risk: np.ndarray) -> float:
     """NaN if any outcome is unknown."""
-    failed, risk = failed.astype(float), np.clip(risk, 1e-15, 1 - 1e-15)
+    failed = failed.astype(float)
+    risk = np.clip(risk, 1e-15, 1 - 1e-15)
     return -float(np.mean(xlogy(failed, risk) + xlog1py(1 - failed, -risk)))

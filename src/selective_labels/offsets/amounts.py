@@ -21,7 +21,8 @@ class Claims:
 
     @classmethod
     def read(cls, table: Table, claims: Column, target: Table) -> Self:
-        name, number = target.frame.columns[0], table.numbers(claims)
+        name = target.frame.columns[0]
+        number = table.numbers(claims)
         amount = target.numbers(name, allow_missing=True)
         if (wrong := (number < 0) | (number != np.round(number))).any():
             table.refuse(claims, wrong, "is not a number of claims, which is 0, 1, 2 and so on.")
@@ -82,7 +83,8 @@ class Claims:
         ]
 
     def notes(self) -> list[str]:
-        nil, open_ = self.reported[self.amount == 0], self.reported[self.amount.isna()]
+        nil = self.reported[self.amount == 0]
+        open_ = self.reported[self.amount.isna()]
         found = []
         if nil.any():
             found.append(

@@ -57,7 +57,8 @@ class Assessment:
         saved, backtest = fit_as_asked(table, given)
         rivals = _fit_rivals(table, given, progress)
         holdout = Holdout.of(table, [backtest, *rivals.values()], given)
-        samples, held_out = {"training": backtest}, holdout.description
+        samples = {"training": backtest}
+        held_out = holdout.description
         progress("Fitting again without the held-out rows")
         try:
             samples["holdout"], seen = backtest.split(holdout.folds)
@@ -74,7 +75,8 @@ class Assessment:
             tables |= _comparison(table, given, unseen, rivals, holdout)
 
         progress("Explaining the model")
-        first, counts = saved.parts[0], backtest.alone(0)
+        first = saved.parts[0]
+        counts = backtest.alone(0)
         test = offset_coefficients(first.model, first.options, counts.data, counts.margin)
         shown = samples[sample := "holdout" if "holdout" in samples else "training"]
         diagnostics = Diagnostics.of(
@@ -136,7 +138,8 @@ def _sign_off_tables(table: Table, given: FileOptions, whole: Backtest, shown: B
 def _factors(table: Table, fitted: Backtest) -> Tables:
     """A GLM's terms, and then any fixed factors, which belong to no stage and have no limits."""
     saved, data = fitted.parts[0].saved, fitted.data
-    tables, options = factor_tables(saved.model, saved.options, data), saved.options
+    tables = factor_tables(saved.model, saved.options, data)
+    options = saved.options
     groupings = imposed_groupings(replace(table, notes=[]), options, data.row)
     for listed, (_, column, cells) in zip(options.fixed.values(), groupings, strict=False):
         rows = {
@@ -237,7 +240,8 @@ def _premium_tables(
     saved: SavedPremium, samples: dict[str, Backtest], holdout: Holdout, table: Table
 ) -> Tables:
     """Each part's tables, one above the other, and the combined relativities."""
-    whole, by_part = samples["training"], {}
+    whole = samples["training"]
+    by_part = {}
     for place, name in enumerate(PARTS):
         alone = {sample: backtest.alone(place) for sample, backtest in samples.items()}
         metrics = [
@@ -253,6 +257,7 @@ def _premium_tables(
         for kind in by_part["frequency"] | by_part["severity"]
     }
     if all(part.model.is_one_glm for part in saved.parts):
-        xs, exposure = [part.x for part in whole.parts], whole.data.exposure * whole.data.weight
+        xs = [part.x for part in whole.parts]
+        exposure = whole.data.exposure * whole.data.weight
         tables["relativities"] = combined_relativities(saved, xs, exposure)
     return tables

@@ -41,7 +41,9 @@ class Part(NamedTuple):
         return {*(feature.name for feature in features), *map(str, others)}
 
     def refitted(self, folds: list[np.ndarray]) -> "Part":
-        model, options, refits = self.saved.model, self.saved.options, []
+        model = self.saved.model
+        options = self.saved.options
+        refits = []
         for fold in folds:
             if len(self.own) < FOLDS or (unseen := fold[self.places]).all():
                 raise InputError("There are too few rows to fit.")
@@ -56,8 +58,11 @@ class Part(NamedTuple):
         return self._replace(margin=np.select(folds, refits), refits=tuple(refits))
 
     def take(self, rows: np.ndarray) -> "Part":
-        own, places = rows[self.places], np.cumsum(rows)[self.places] - 1
-        x, margin, refits = self.x[rows], self.margin[rows], tuple(m[rows] for m in self.refits)
+        own = rows[self.places]
+        places = np.cumsum(rows)[self.places] - 1
+        x = self.x[rows]
+        margin = self.margin[rows]
+        refits = tuple(m[rows] for m in self.refits)
         unbanded = None if self.unbanded is None else self.unbanded[rows]
         return Part(self.saved, self.own.take(own), x, margin, places[own], refits, unbanded)
 
@@ -112,7 +117,8 @@ class Backtest:
         are learned again.
         """
         marks = [fold[self.data.row] for fold in folds]
-        parts, held = [part.refitted(marks) for part in self.parts], np.any(marks, axis=0)
+        parts = [part.refitted(marks) for part in self.parts]
+        held = np.any(marks, axis=0)
         unseen, seen = (
             Backtest(self.layout, self.data.take(rows), [part.take(rows) for part in parts])
             for rows in (held, ~held)

@@ -126,7 +126,8 @@ class _Banded:
         features = list(self.layout.features)
         bases = {folded(name): level for name, level in self.options.base_levels.items()}
         for column, change in changes.items():
-            draft, values = features[column].model_copy(update=change), self.unbanded[column]
+            draft = features[column].model_copy(update=change)
+            values = self.unbanded[column]
             if np.isnan(values).all():  # as may happen in a fold
                 continue
             base = bases.get(folded(draft.name))
@@ -190,17 +191,22 @@ def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
 
 def _events(layout: Layout, data: Observations) -> float:
     """Rows with a target other than 0, or else claims, or cases of the rarer class."""
-    y, copies = data.y, copies_of(layout.family, data.y, data.weight)
+    y = data.y
+    copies = copies_of(layout.family, data.y, data.weight)
     events = copies @ (np.ceil(y) if layout.family.name == "poisson" else y != 0)
     return max(min(events, copies.sum() - events) if layout.family.name == "binary" else events, 1)
 
 
 def _fold_shares(banded: _Banded) -> np.ndarray:
     """Each row's share in each fold. The cases that a weight counts are dealt one by one."""
-    layout, data, seed = banded.layout, banded.data, banded.options.seed
-    features, x = list(layout.features), data.x.copy()
+    layout = banded.layout
+    data = banded.data
+    seed = banded.options.seed
+    features = list(layout.features)
+    x = data.x.copy()
     for column, values in banded.unbanded.items():
-        features[column], x[:, column] = features[column].model_copy(update={"levels": []}), values
+        features[column] = features[column].model_copy(update={"levels": []})
+        x[:, column] = values
     problem = Problem.of(layout.family, features, x, data.y, data.offset, data.loss_weight)
     place = shuffled_places(problem.content(), seed, data.groups)
     if data.groups is not None or problem.copies.max() == 1 or _sampled_by_outcome(data):
@@ -224,7 +230,8 @@ def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edge
     if not (constrained := bands.keys() & directions.keys()):
         return {}
     layout = with_work_for_learner(banded.layout, banded.options, notes=[])
-    layout, kept = with_ordered_bands(layout, directions), {}
+    layout = with_ordered_bands(layout, directions)
+    kept = {}
     for stage in fit_stages(layout, banded.options, banded.data, notes=[])[0]:
         for place, feature in enumerate(stage.learner.features):
             if feature.name not in constrained:

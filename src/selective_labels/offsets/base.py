@@ -55,7 +55,8 @@ class OffsetEstimator(Parameters):
         with as_table(X) as table:
             target = target_beside(table, y)
             values, family, reason, classes = self._learn_target(target, options, table.notes)
-            weight, name = weights_beside(table, sample_weight), target.frame.columns[0]
+            weight = weights_beside(table, sample_weight)
+            name = target.frame.columns[0]
             layout, data = prepare(table, values, weight, family, options, name)
             model = Model.fit(layout, options, data, table.notes)
             saved = SavedModel(
@@ -79,7 +80,8 @@ class OffsetEstimator(Parameters):
 
     def d2(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """The share of the null deviance that the features explain."""
-        data, family = self._data(X, y, sample_weight), self._model.family
+        data = self._data(X, y, sample_weight)
+        family = self._model.family
         fitted = deviance(family, data, self._model.margin(data.x))
         return explained(fitted, null_deviance(family, data))
 
@@ -201,7 +203,8 @@ class OffsetEstimator(Parameters):
 
         Its early stopping keeps the groups of the column `group` whole.
         """
-        twin, options = clone(self), self._checked_options()
+        twin = clone(self)
+        options = self._checked_options()
         twin.ignore = options.ignoring(columns)
         vars(twin).update(options.stopping_by(group))
         return twin
@@ -223,8 +226,10 @@ class OffsetEstimator(Parameters):
         raise NotImplementedError
 
     def _adopt(self, saved: SavedModel, source: Tariff | None = None) -> Self:
-        self._saved, self._source = saved, source
-        self.family_, self.link_ = saved.model.family.name, saved.model.family.link
+        self._saved = saved
+        self._source = source
+        self.family_ = saved.model.family.name
+        self.link_ = saved.model.family.link
         self.features_ = [feature.name for feature in saved.model.features]
         self.notes_ = saved.notes
         describe_columns(self, saved.columns)
@@ -261,8 +266,6 @@ class OffsetEstimator(Parameters):
     def _data(self, X: Rows, y: Any, sample_weight: Any) -> Observations:
         model = self._model
         with self._table(X) as table:
-            values, weight = (
-                self._read_target(target_beside(table, y)),
-                weights_beside(table, sample_weight),
-            )
+            values = self._read_target(target_beside(table, y))
+            weight = weights_beside(table, sample_weight)
             return read_data(table, values, weight, model, self._saved.options)

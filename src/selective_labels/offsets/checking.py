@@ -57,10 +57,12 @@ class Check:
         unedited: SavedModel | SavedPremium | None = None,
     ) -> Self:
         """`given` names the target and weight. A tariff comes with its `unedited` self."""
-        saved, is_tariff = model._saved, unedited is not None
+        saved = model._saved
+        is_tariff = unedited is not None
         weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
         if isinstance(saved, SavedPremium):
-            y, family = read_amounts(table, given).to_numpy(), Family.named("tweedie")
+            y = read_amounts(table, given).to_numpy()
+            family = Family.named("tweedie")
         else:
             y, family = _target(table, saved, given, is_tariff)
         reasons = {
@@ -131,7 +133,8 @@ def _target(
     if is_tariff and not given.named_family and family.name == "poisson" and not np.isnan(y).all():
         chosen, reason = suggested_family(y[~np.isnan(y)], has_exposure=True)
         if chosen != family.name:
-            family, remedy = Family.named(chosen), "For others, give `family`."
+            family = Family.named(chosen)
+            remedy = "For others, give `family`."
             table.notes.append(f"The limits are those of {chosen}, because {reason}. {remedy}")
     check_target(table, name, y, family)
     return y, family

@@ -118,7 +118,8 @@ def _difference(gain: Jackknife) -> tuple[float, float, float, str]:
 
 def _double_lift(name: str, backtest: Backtest, against: str, first: Backtest) -> pd.DataFrame:
     """Bands of equal exposure, from where the rival asks least beside the first, to most."""
-    rate, other = _rate(backtest, first), first.rate
+    rate = _rate(backtest, first)
+    other = first.rate
     by = "ratio" if (rate > 0).all() and (other > 0).all() else "difference"
     apart = np.round(rate / other, 9) if by == "ratio" else rate - other
     predictions = {"expected": backtest.mean, "expected_against": first.mean}
@@ -131,7 +132,8 @@ def _dominant_notes(units: Units, found: Measures, holdout: Holdout, table: Tabl
     unit = found["d2"].dominant()
     if unit is None or len(units.copies) < FEWEST_TO_SINGLE_OUT:
         return []
-    rows, data = units.unit == unit, units.data
+    rows = units.unit == unit
+    data = units.data
     row = data.row[rows][0]
     which = f"row {table.frame.index[row]}"
     if holdout.groups is not None:

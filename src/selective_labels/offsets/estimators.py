@@ -116,7 +116,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         return self.d2(X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
-        tags, options = super().__sklearn_tags__(), self._options()
+        tags = super().__sklearn_tags__()
+        options = self._options()
         family = options["family"] or FAMILY_OF_METRIC.get(options["metric"])
         amounts = options["power"] is not None or options["exposure"] is not None
         tags.target_tags.positive_only = amounts or family in ("poisson", "gamma", "tweedie")

@@ -27,7 +27,9 @@ from selective_labels.terms.levels import in_natural_order
 from selective_labels.terms.lookup import look_up
 from selective_labels.terms.numbers import Rank
 
-ALL_ROWS, PREDICTED_RATE, UNSEEN_LEVEL = "(all rows)", "(predicted rate)", "(unseen level)"
+ALL_ROWS = "(all rows)"
+PREDICTED_RATE = "(predicted rate)"
+UNSEEN_LEVEL = "(unseen level)"
 MOST_PERIODS = 24
 
 
@@ -64,7 +66,8 @@ def actual_expected(
     `doubts` and any `others`, which are more predictions, cover all the table's rows.
     """
     data, mean = backtest.data, backtest.mean
-    noise, found = Noise(backtest.family, data, mean), []
+    noise = Noise(backtest.family, data, mean)
+    found = []
     predictions = {name: values[data.row] for name, values in others.items()}
     for role, column, cells in _groupings(table, backtest, asked, doubts):
         used = cells.remove_unused_categories()

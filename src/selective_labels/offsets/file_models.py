@@ -43,7 +43,8 @@ def fit_rival(table: Table, rival: FileOptions, first: FileOptions) -> FileModel
 
 def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> FileModel:
     values, family, reason = _target(table, given)
-    y, options = pd.Series(values, name=given.target), given.for_model()
+    y = pd.Series(values, name=given.target)
+    options = given.for_model()
     check_link(options, family)  # a classifier would not be given all of these options
     model = estimator_of(options, family)
     if family.name != "binary":  # the summary says why it was chosen, so it needs no note
@@ -58,7 +59,8 @@ def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fil
 
 def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) -> FileModel:
     y = read_amounts(table, given)
-    often, dear = given.for_frequency().for_model(), given.for_severity().for_model()
+    often = given.for_frequency().for_model()
+    dear = given.for_severity().for_model()
     parts: list[Any] = [estimator_of(options, family=None) for options in (often, dear)]
     premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
     unlisted = {n: getattr(premium._saved, n).model_copy(update={"columns": None}) for n in PARTS}
@@ -75,7 +77,8 @@ def read_amounts(table: Table, given: FileOptions) -> pd.Series:
 
 
 def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str]:
-    name, asked = options.target, options.named_family == "binary" or options.event is not None
+    name = options.target
+    asked = options.named_family == "binary" or options.event is not None
     if not asked and (options.named_family or not _looks_binary(table, options)):
         return numeric_target(table, name, options)
     event, missing = table.answers(name, options.event, "event")

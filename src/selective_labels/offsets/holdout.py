@@ -18,7 +18,9 @@ from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
-DAY, MONTH, YEAR = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:19|20|21)\d\d"
+DAY = r"(?:0[1-9]|[12]\d|3[01])"
+MONTH = r"(?:0?[1-9]|1[0-2])"
+YEAR = r"(?:19|20|21)\d\d"
 
 
 class HoldoutOptions(Settings):
@@ -49,10 +51,13 @@ class Holdout:
     @classmethod
     def of(cls, table: Table, models: Sequence[Backtest], options: HoldoutOptions) -> Self:
         """Among the rows that the first of `models` was fitted on."""
-        rows, groups, names = models[0].data.row, None, []
+        rows = models[0].data.row
+        groups = None
+        names = []
         if options.holdout_group is not None:
             found = table.names(options.holdout_group)
-            groups, names = found.codes, list(found.categories)
+            groups = found.codes
+            names = list(found.categories)
         if options.holdout is not None:
             folds, description = _marked(table, rows, options.holdout)
         elif options.holdout_time is not None:
@@ -80,7 +85,8 @@ def _marked(table: Table, rows: np.ndarray, name: Column) -> Choice:
 
 def _latest(table: Table, rows: np.ndarray, options: HoldoutOptions) -> Choice:
     """As near to a fifth of the rows as is possible without splitting a day or a period."""
-    name, times = options.holdout_time, _times(table, options)[rows]
+    name = options.holdout_time
+    times = _times(table, options)[rows]
     distinct, earlier = np.unique(np.sort(times), return_index=True)
     if len(distinct) < 2:
         raise InputError(f"Column {name!r} is the same in every row, so no rows are the latest.")
@@ -141,7 +147,8 @@ def _orders_of_six_digits(digits: pd.Series) -> list[str]:
 
 
 def _by_group(content: Content, groups: np.ndarray, options: HoldoutOptions) -> Choice:
-    place, name = shuffled_places(content, options.seed, groups), options.holdout_group
+    place = shuffled_places(content, options.seed, groups)
+    name = options.holdout_group
     if not place.any():
         raise InputError(f"Column {name!r} is the same in every row, so no group can be held out.")
     if len(folds := _folds(place)) == 1:
@@ -175,7 +182,8 @@ def _content(table: Table, models: Sequence[Backtest]) -> Content:
     So a rival never changes the first model's results, and nor does a learner or a term change the
     folds. Other features change them only among rows with the same target, weight and exposure.
     """
-    rows, read = models[0].data.row, set[str]()
+    rows = models[0].data.row
+    read = set[str]()
     yield from _outcomes(models[0].data)
     for part in (part for model in models for part in model.parts):
         names = part.columns - read

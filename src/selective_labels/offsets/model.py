@@ -58,11 +58,13 @@ class Stage(Storable):
     ) -> tuple[Self, np.ndarray]:
         """The stage, and its margins on the training rows."""
         family, columns = layout.family, plan.columns
-        features, x = [layout.features[i] for i in columns], _columns(data.x, columns)
+        features = [layout.features[i] for i in columns]
+        x = _columns(data.x, columns)
         problem = Problem.of(family, features, x, data.y, offset, data.loss_weight)
         problem = replace(problem, groups=data.groups)
         learner, margin = fit_to_noise(plan.learner, problem, plan.params, plan.seed, notes)
-        margin, intercept = problem.scale * margin, problem.intercept
+        margin = problem.scale * margin
+        intercept = problem.intercept
         if learner.regularised:
             intercept = family.balancing_intercept(data.y, offset + margin, data.weight)
         stage = cls(
@@ -144,7 +146,8 @@ def fit_stages(
 ) -> tuple[list[Stage], np.ndarray]:
     """The stages, and the training rows' margins with their offsets."""
     directions = asked_directions(layout, planned := plans(layout, options))
-    offset, stages = data.offset + score_margin(layout, data.x), []
+    offset = data.offset + score_margin(layout, data.x)
+    stages = []
     for plan in (constrained(each, layout, directions) for each in planned):
         with _blas_threads(plan.learner.blas_threads):
             stage, margin = Stage.fit(layout, plan, data, offset, notes)

@@ -142,7 +142,9 @@ def numeric_target(
     table: Table, name: Column, options: ModelOptions
 ) -> tuple[np.ndarray, Family, str]:
     """The target, its family, and the reason for that family."""
-    y, chosen, reason = table.quantities(name), options.named_family, "it was asked for"
+    y = table.quantities(name)
+    chosen = options.named_family
+    reason = "it was asked for"
     if chosen is None:
         chosen, reason = suggested_family(y, options.exposure is not None)
     family = Family.named(chosen, options.power)

@@ -18,7 +18,8 @@ class Parameters(GainsOptions, BaseEstimator):
         handed_on = self._handed_on()
         mappings = set(MAPPINGS) & {*self._get_param_names(), *handed_on}
         for key in sorted(params, key=lambda key: key.count("__")):  # a whole before its parts
-            (name, _, part), value = key.partition("__"), params[key]
+            name, _, part = key.partition("__")
+            value = params[key]
             if part and name in mappings:
                 setattr(self, name, {**(getattr(self, name) or {}), part: value})
             elif name not in handed_on:

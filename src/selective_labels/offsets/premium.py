@@ -62,7 +62,8 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
         with as_table(X) as table:
             claims = Claims.read(table, self.claims, target_beside(table, y))
             frequency, severity = self._unfitted_parts(table, claims)
-            weight, paid = weights_beside(table, sample_weight), claims.paid
+            weight = weights_beside(table, sample_weight)
+            paid = claims.paid
             table.notes += claims.notes()
             with speaking_for("Frequency", table) as rows:
                 frequency.fit(rows, claims.counted, weight)
@@ -129,8 +130,10 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
         self._saved.write(path)
 
     def _adopt(self, saved: SavedPremium, frequency: Any, severity: Any) -> Self:
-        self._saved, self.notes_ = saved, saved.notes
-        self.frequency_, self.severity_ = frequency, severity
+        self._saved = saved
+        self.notes_ = saved.notes
+        self.frequency_ = frequency
+        self.severity_ = severity
         describe_columns(self, saved.frequency.columns)
         return self
 
@@ -173,7 +176,8 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
     def _backtest(self, table: Table, y: Any, sample_weight: Any) -> Backtest:
         """Of the amounts, under any cap that the severity puts on a claim."""
         claims = Claims.read(table, self.claims, target_beside(table, y))
-        weight, (often, dear) = weights_beside(table, sample_weight), self._saved.parts
+        weight = weights_beside(table, sample_weight)
+        often, dear = self._saved.parts
         rows = replace(table, notes=[])
         counts = read_data(rows, claims.counted.to_numpy(), weight, often.model, often.options)
         average = (claims.completed / claims.reported).fillna(0).to_numpy()

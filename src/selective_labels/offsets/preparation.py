@@ -74,7 +74,8 @@ def prepare(
 
     kept: np.ndarray | slice = slice(None) if used.all() else used
     volume = (exposure * weight)[kept]
-    features, x = [], np.empty((len(table), len(place)), order="F")
+    features = []
+    x = np.empty((len(table), len(place)), order="F")
     unbanded = {}
     for name, column in place.items():
         draft, values = _first_reading(table, name, drafts.get(name), options.cap_of(name), kept)

@@ -16,7 +16,8 @@ def best_cuts(
 
     A band holds at least the share `least` of the information, and steps follow any `direction`.
     """
-    total_excess, total_information = excess.sum(axis=0), information.sum(axis=0)
+    total_excess = excess.sum(axis=0)
+    total_information = information.sum(axis=0)
     loss = np.zeros(MOST_BANDS)
     for held_excess, held_information in zip(excess, information, strict=True):
         rest = total_excess - held_excess, np.maximum(total_information - held_information, 0)
@@ -36,7 +37,8 @@ def _cuts_in_order(
     cells = np.flatnonzero(information > 1e-9 * information.sum())
     if least > 0.5 or len(cells) < 2:
         return []
-    step, weight = excess[cells] / information[cells], information[cells] / information.sum()
+    step = excess[cells] / information[cells]
+    weight = information[cells] / information.sum()
     tree = DecisionTreeRegressor(
         max_leaf_nodes=MOST_BANDS,
         min_weight_fraction_leaf=least,

@@ -53,7 +53,8 @@ def findings(check: Check) -> list[str]:
 
 
 def _edits(before: float, metrics: pd.Series) -> str:
-    after, rows = metrics["expected"], count(int(metrics["rows_changed"]), "row")
+    after = metrics["expected"]
+    rows = count(int(metrics["rows_changed"]), "row")
     return (
         f"The edits in 'selected' change the predictions of {rows}, with changes from "
         f"{metrics['lowest_change']:+z.1%} to {metrics['highest_change']:+z.1%}. They take the "
@@ -74,7 +75,8 @@ def _adds(check: Check) -> bool:
 def write_report(check: Check, folder: Path, origins: Origins) -> None:
     from selective_labels.reporting.page import write_page
 
-    tables, adds = check.tables, _adds(check)
+    tables = check.tables
+    adds = _adds(check)
     parts = parts_of(tables["actual_expected"])
     write_page(
         folder,

@@ -67,10 +67,12 @@ def features_figure(assessment: Assessment) -> Figure:
 def double_lift_figure(table: pd.DataFrame) -> Figure:
     """Where two models disagree, the better one is nearer to what happened."""
     panels = list(table.groupby(["model", "against", "by"], sort=False))
-    columns, rows = min(len(panels), 2), ceil(len(panels) / 2)
+    columns = min(len(panels), 2)
+    rows = ceil(len(panels) / 2)
     figure = Figure(figsize=(10, 4 * rows))
     for place, ((model, against, by), bands) in enumerate(panels, 1):
-        axes, at = figure.add_subplot(rows, columns, place), range(len(bands))
+        axes = figure.add_subplot(rows, columns, place)
+        at = range(len(bands))
         model, against = plain(model, 25), plain(against, 25)
         rates = bands[["expected_against", "expected", "actual"]].div(bands["exposure"], axis=0)
         lines = [
@@ -110,10 +112,8 @@ def _unit(assessment: Assessment) -> str:
 
 
 def _actual_and_expected(axes: Axes, totals: pd.DataFrame, joined: bool = True) -> None:
-    place, rates = (
-        range(len(totals)),
-        totals[["actual", "expected"]].div(totals["exposure"], axis=0),
-    )
+    place = range(len(totals))
+    rates = totals[["actual", "expected"]].div(totals["exposure"], axis=0)
     axes.plot(place, rates["expected"], "o-" if joined else "o", color=BLUE, label="Predicted")
     axes.plot(place, rates["actual"], "x", color=VERMILION, markersize=6, label="Actual")
     _name_ticks(axes, totals["band"])

@@ -89,7 +89,8 @@ def _model_facts(saved: SavedModel) -> dict[str, list[str]]:
 
 def terms(saved: SavedModel) -> list[Term]:
     """The features, their interactions, and then the columns whose effect is imposed."""
-    model, found = saved.model, []
+    model = saved.model
+    found = []
     for place, feature in enumerate(model.features):
         shape = _shape(feature, saved)
         if place == model.score_column:

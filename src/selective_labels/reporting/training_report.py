@@ -40,7 +40,8 @@ def summary_text(
 
     `on_scores` are the audit's notes on the scored files. The report has every remark.
     """
-    audit, model = training.audit, training.models[RISK]
+    audit = training.audit
+    model = training.models[RISK]
     cautions = [SHORT_ASSUMPTION if c == SHARED_ASSUMPTION else c for c in _cautions(training)]
     advice = next(each for each in Advice.strongest_first(audit) if each.model == model)
     needed = [*_findings(training), _written(training, files, folder)]
@@ -102,7 +103,8 @@ def _findings(training: Training) -> list[str]:
 
 def _expected(training: Training, cases: str) -> str:
     rows = training.comparison[training.comparison["cases"] == cases].set_index("model")
-    corrected, usual = rows.loc[training.models[RISK]], rows.loc[training.models[USUAL_RISK]]
+    corrected = rows.loc[training.models[RISK]]
+    usual = rows.loc[training.models[USUAL_RISK]]
     known = corrected["failure_rate"]
     return (
         f"it expects {per_100(corrected['mean_risk'])} to fail, and the usual model "

@@ -252,7 +252,8 @@ class Band(Levelled):
             )
 
     def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
-        names, bands = np.array(self.possible_levels()), self._bands(values)
+        names = np.array(self.possible_levels())
+        bands = self._bands(values)
         positions = pd.Index(self.levels).get_indexer(names)
         new = np.append(positions[:-1] < 0, False)
         if new.any() and (unseen := new[bands]).any():
@@ -290,7 +291,8 @@ class Band(Levelled):
     def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         """A code that lies inside a band parts it into two rows."""
         around_codes = [end for code in self.codes for end in code[1:] if end is not None]
-        cuts, names = sorted({*self.edges, *around_codes}), self.possible_levels()
+        cuts = sorted({*self.edges, *around_codes})
+        names = self.possible_levels()
         bands = self._bands(np.array([-np.inf, *cuts]))
         for band, (start, end) in zip(bands, pairwise([None, *cuts, None]), strict=True):
             if (level := names[band]) in self.levels:

@@ -137,9 +137,12 @@ class Design:
     @property
     def uncentring(self) -> Any:
         """N, such that the bases side by side are `matrix` · (I + N). Its square is 0."""
-        places, shift = self.split(np.arange(self.size)), sparse.lil_array((self.size, self.size))
+        places = self.split(np.arange(self.size))
+        shift = sparse.lil_array((self.size, self.size))
         for term, own in zip(self.interactions, places[len(self.features) :], strict=True):
-            (i, j), first, second = term.columns, term.first.centre, term.second.centre
+            i, j = term.columns
+            first = term.first.centre
+            second = term.second.centre
             shift[0, own] = np.kron(first, second)
             shift[np.repeat(places[i], len(second)), own] = np.tile(second, len(first))
             shift[np.tile(places[j], len(first)), own] = np.repeat(first, len(second))
@@ -149,7 +152,10 @@ class Design:
         """Interactions are centred here: with a year, one would all but repeat a main effect."""
         import tabmat
 
-        numbers, number_places, blocks, block_places = [np.ones((len(x), 1))], [0], [], []
+        numbers = [np.ones((len(x), 1))]
+        number_places = [0]
+        blocks = []
+        block_places = []
         for column, places in enumerate(self.split(np.arange(self.size))):
             term = self.terms[column]
             if isinstance(term, Interaction):
@@ -197,7 +203,9 @@ class Design:
         shares = np.zeros((len(x), len(self.features) + 1))
         own, mean = self.split(coefficients), self.split(means)
         for place, term in enumerate(self.interactions, len(self.features)):
-            (i, j), (first, second), grid = term.columns, term.sides(x), term.grid(own[place])
+            i, j = term.columns
+            first, second = term.sides(x)
+            grid = term.grid(own[place])
             average = mean[place] @ own[place]
             joint = term.basis(x) @ own[place] - average
             lead = first @ (grid @ (mean[j] + term.second.centre))

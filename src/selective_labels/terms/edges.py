@@ -46,7 +46,8 @@ def code_ranges(values: np.ndarray) -> list[Code]:
     """Each special code, with a range that holds no ordinary value. A tariff has only ranges."""
     codes = special_codes(values)
     distinct = np.unique(values[~np.isnan(values)]) if codes else np.empty(0)
-    ordinary, ranges = distinct[~np.isin(distinct, codes)], []
+    ordinary = distinct[~np.isin(distinct, codes)]
+    ranges = []
     for code in codes:
         place = np.searchsorted(distinct, code)
         end = float(distinct[place + 1]) if code < distinct[-1] else None

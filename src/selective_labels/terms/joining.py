@@ -56,7 +56,8 @@ def _pool(
     if not (rare := [level for level in named if totals[level] < least]):
         return
     pool = next((level for level in named if folded(level) == OTHER_LEVEL), OTHER_LEVEL)
-    pooled, common = {*rare, pool}, [level for level in named if level not in rare]
+    pooled = {*rare, pool}
+    common = [level for level in named if level not in rare]
     if common and sum(totals.get(level, 0) for level in pooled) < least:
         pool = max(common, key=totals.__getitem__)
     moved = [each for level in rare for each in members.pop(level)]

@@ -23,7 +23,8 @@ def look_up(
 ) -> np.ndarray:
     """Each row's number. A level that `option` does not list is refused."""
     table = as_written(table, name, map(as_number, listed))
-    values, levels = capped_names(table, name, cap), list(listed)
+    values = capped_names(table, name, cap)
+    levels = list(listed)
     numbers = [as_number(level) for level in levels if level != MISSING_LEVEL]
     if None not in numbers and len(set(numbers)) == len(numbers):  # so 0.50 is 0.5
         with suppress(InputError):

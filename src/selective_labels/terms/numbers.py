@@ -142,7 +142,8 @@ class Spline(Number):
     beyond_range: ClassVar[str] = "Its curve is flat there."
 
     def _shape(self, known: np.ndarray, volume: np.ndarray) -> dict[str, Any]:
-        totals, shares = pd.Series(volume).groupby(known).sum(), np.linspace(0, 1, KNOTS)
+        totals = pd.Series(volume).groupby(known).sum()
+        shares = np.linspace(0, 1, KNOTS)
         if len(distinct := totals.index.to_numpy()) < 3:
             raise InputError(
                 f"{self.name!r} has under three different values, too few for `splines`."
@@ -161,7 +162,8 @@ class Spline(Number):
         return [knot for knot in self.asked if low < knot < high]
 
     def require_reached(self, values: np.ndarray) -> None:
-        low, high = np.nanmin(values), np.nanmax(values)
+        low = np.nanmin(values)
+        high = np.nanmax(values)
         if self._asked_within(low, high) != self.asked:
             raise InputError(
                 f"The knots of {self.name!r} must lie inside its range, {low:g} to {high:g}."

@@ -26,7 +26,8 @@ def doubt_relations(
     design: Design, relations: Sequence[Relation], x: np.ndarray, doubts: list[Doubt]
 ) -> None:
     """A row that is already doubted for one of a relation's terms is not doubted again."""
-    owners, by_terms = design.owners, dict[tuple[str, ...], list[int]]()
+    owners = design.owners
+    by_terms = dict[tuple[str, ...], list[int]]()
     vectors = sparse.lil_array((len(relations), design.size))
     for place, relation in enumerate(relations):
         vectors[place, list(relation)] = list(relation.values())

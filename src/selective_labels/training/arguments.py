@@ -21,7 +21,8 @@ def outcome_column(X: pd.DataFrame, y: Any) -> pd.Series:
 def as_log(X: pd.DataFrame, y: Any, given: dict[str, Any]) -> tuple[Table, LogOptions]:
     """One table of both, and the options to read it with."""
     outcome = outcome_column(X, y)
-    name, taken = str(outcome.name), set(map(folded, X.columns))
+    name = str(outcome.name)
+    taken = set(map(folded, X.columns))
     while folded(name) in taken:
         name += " (y)"
     table = Table(X.assign(**{name: outcome}))
@@ -51,7 +52,8 @@ def read_log(table: Table, options: LogOptions) -> DecisionLog:
 
 def class_names(outcome: pd.Series, log: DecisionLog) -> list[Any]:
     """The commonest value of y among successes, and that among failures."""
-    values, decisions = outcome.iloc[log.row], log.decisions
+    values = outcome.iloc[log.row]
+    decisions = log.decisions
     kinds = decisions.observed & ~decisions.failed, decisions.failed
     counts = (values[kind].value_counts(sort=False) for kind in kinds)
     return [

@@ -180,7 +180,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         table, options = as_log(X, y, self._log_options())
         log = read_log(table, options)
         known_outcomes(log)  # refuses a log with too few
-        encoder, labels = log.feature_encoder, corrected_labels(log)
+        encoder = log.feature_encoder
+        labels = corrected_labels(log)
 
         # A ColumnTransformer may pick columns by type, so text keeps the type that it came with.
         types = {name: table.column(name).dtype for name in encoder.categories}
@@ -189,7 +190,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         clusters = log.decisions.cluster
         self._fitted = Fitted.of(model, encoder, features, labels.chance, self.seed, clusters)
         self._columns = list(X.columns)
-        self.estimator_, self.corrected_ = self._fitted.estimator, labels.corrected
+        self.estimator_ = self._fitted.estimator
+        self.corrected_ = labels.corrected
         names = class_names(table.column(options.outcome), log)
         self._order = sorted((0, 1), key=lambda i: (isinstance(names[i], str), names[i]))
         self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()

@@ -36,7 +36,8 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     decisions = log.decisions
     train = np.ones(len(log), dtype=bool) if train is None else train
     chance = np.where(train & decisions.observed, decisions.failed, np.nan)
-    unseen, doubts = train & ~by_rule(log) & ~decisions.observed, rule_doubts(log)
+    unseen = train & ~by_rule(log) & ~decisions.observed
+    doubts = rule_doubts(log)
     if not np.any(train & ~decisions.accepted):
         return Labels(chance, False, ("No case was rejected, so there is nothing to correct.",))
     try:

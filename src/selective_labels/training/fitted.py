@@ -35,7 +35,8 @@ class Fitted:
         used = ~np.isnan(chance)
         features, chance = features[used], chance[used]
         clusters = None if clusters is None else clusters[used]
-        forms, refusals = forms_for(model), []
+        forms = forms_for(model)
+        refusals = []
         for form in forms:
             fitted = cls(make_classifier(model, seed, features), encoder, form)
             try:

@@ -48,7 +48,9 @@ class Predictors:
     def of(cls, log: DecisionLog, sample: TrainingSample, pooled: TrainingSample) -> Self:
         """`sample` is of people's cases. `pooled` may add a rule's, which only widen the scale."""
         features = _covariates(log)
-        known, fold, seen = features[sample.rows], sample.fold[sample.rows], sample.observed
+        known = features[sample.rows]
+        fold = sample.fold[sample.rows]
+        seen = sample.observed
         leniency = log.held_out.leniency[log.held_out.of_case]
         peoples = leniency[log.peoples_parts[log.held_out.of_case]]
         return cls(
@@ -107,7 +109,8 @@ class _Scale:
         clipped = np.clip(features, low, high)
         spread = np.where(two_valued, high - low, clipped.std(axis=0))
         spread[low == high] = 1
-        scores, skewed = ndtri(QUANTILES), {}
+        scores = ndtri(QUANTILES)
+        skewed = {}
         for column in np.flatnonzero(~two_valued & (low < high)):
             if np.corrcoef(quantiles[:, column], scores)[0, 1] < 0.9:
                 values, tied = np.unique(quantiles[:, column], return_inverse=True)

@@ -27,7 +27,8 @@ class TrainingSample(WithStates):
 
     @classmethod
     def of(cls, log: DecisionLog, train: np.ndarray) -> Self:
-        decisions, rng = log.decisions, np.random.default_rng(0)
+        decisions = log.decisions
+        rng = np.random.default_rng(0)
         size = np.bincount(decisions.state[train], minlength=STATES)
         thinning = np.maximum(size / MOST_PER_STATE, 1)[decisions.state]
         keys = log.once(content_keys)

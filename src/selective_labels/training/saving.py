@@ -67,7 +67,8 @@ def _from_logistic(fitted: Fitted) -> SavedModel:
         mean_columns=np.empty(0),
     )
     intercept = regression.intercept_[0] + slopes @ (origin - scaler.mean_)
-    columns, names = list(range(len(features))), [feature.name for feature in features]
+    columns = list(range(len(features)))
+    names = [feature.name for feature in features]
     model = Model(
         family=Family.named("binary"),
         features=features,

@@ -63,7 +63,8 @@ class Acceptance:
         usual, own = self.indices(columns)
         if (own - usual) @ columns.leniency <= 0:
             return np.inf
-        seen, weight = sample.observed, sample.weight[sample.observed]
+        seen = sample.observed
+        weight = sample.weight[sample.observed]
         terms = [[Block(3, np.ones(seen.sum())), Block(1, columns.boosted_failure[seen])]]
         counts = _counts(sample.failed[seen], weight)
         (risk,) = Regression.fit(counts, terms, bivariate.one_probit).indices(terms)
@@ -80,7 +81,8 @@ class Failure:
 
     @classmethod
     def fit(cls, columns: Columns, sample: TrainingSample, acceptance: Acceptance) -> Self:
-        (usual, own), seen = acceptance.indices(columns), sample.observed
+        usual, own = acceptance.indices(columns)
+        seen = sample.observed
         terms = [[block.take(seen) for block in index] for index in _failure_terms(columns, usual)]
         counts = _counts(sample.failed[seen], sample.weight[seen])
         return cls(acceptance, Regression.fit(counts, terms, partial(once_accepted, own[seen])))

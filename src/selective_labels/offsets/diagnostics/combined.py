@@ -62,7 +62,8 @@ def _part_relativities(
     """The part's own, but a term with a `shared` number has the same rows in both parts."""
     own = relativities(model, x, exposure, notes=[])
     tables = dict(list(own.groupby("feature", sort=False)))
-    design, bases = Design(model.features), own.loc[own["base"], KEYS].to_numpy().tolist()
+    design = Design(model.features)
+    bases = own.loc[own["base"], KEYS].to_numpy().tolist()
     estimates = design.split(coefficients(model)["estimate"].to_numpy())
     for place, (term, estimate) in enumerate(zip(design.terms, estimates, strict=True)):
         columns = term.columns if isinstance(term, Interaction) else [place]

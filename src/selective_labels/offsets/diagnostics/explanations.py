@@ -30,7 +30,8 @@ def feature_impact(model: Model, x: np.ndarray) -> pd.DataFrame:
 
 def feature_effects(model: Model, x: np.ndarray) -> pd.DataFrame:
     """Partial dependence: the mean prediction with one feature set to each value in turn."""
-    rows, sample = [], _sample(x)
+    rows = []
+    sample = _sample(x)
     for column, feature in enumerate(model.features):
         changed = sample.copy()
         for value in _grid(feature, x[:, column]):
@@ -111,14 +112,16 @@ def _stage_coefficients(stage: Stage) -> pd.DataFrame:
 def _stage_relativities(
     stage: Stage, x: np.ndarray, exposure: np.ndarray, start: str
 ) -> pd.DataFrame:
-    design, fitted = Design(stage.learner.features), _stage_coefficients(stage)
+    design = Design(stage.learner.features)
+    fitted = _stage_coefficients(stage)
     estimates, errors = fitted["estimate"].to_numpy(), fitted["se"].to_numpy()
     rows = [(start, "", False, exposure.sum(), estimates[0], errors[0])]
     for term, groups, estimate, error in zip(
         design.terms, design.groups(x), design.split(estimates), design.split(errors), strict=True
     ):
         labels = term.labels
-        b, se = np.zeros(len(labels)), np.full(len(labels), np.nan)
+        b = np.zeros(len(labels))
+        se = np.full(len(labels), np.nan)
         b[term.free] = term.gaps_in_full @ estimate
         # A gap's effect in full is a sum of coefficients, whose covariance is not kept.
         se[term.free] = np.where(b[term.free] == estimate, error, np.nan)

@@ -50,9 +50,11 @@ class Estimates(NamedTuple):
     @classmethod
     def of(cls, glm: GLM, problem: Problem, kind: str) -> Self:
         """A saved model keeps no covariance, so this works it out as the fit did."""
-        terms, (merged, row) = glm.design, problem.merged()
+        terms = glm.design
+        merged, row = problem.merged()
         with threads_for(merged):
-            design, margin = packed(terms.matrix(merged.x)), glm.margin(merged.x)
+            design = packed(terms.matrix(merged.x))
+            margin = glm.margin(merged.x)
             redundant = redundant_columns(design) if glm.relations else {}
             kept = ~np.isin(np.arange(terms.size), list(redundant))
             curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
@@ -69,7 +71,8 @@ class Estimates(NamedTuple):
 
     def wald(self, columns: np.ndarray) -> tuple[int, float, float]:
         """The degrees of freedom, χ² or F, and p, for the model being as good without `columns`."""
-        estimate, covariance = self.coefficients[columns], self.covariance[np.ix_(columns, columns)]
+        estimate = self.coefficients[columns]
+        covariance = self.covariance[np.ix_(columns, columns)]
         if (ties := self.ties[columns]).any():  # other terms would take over that much
             sizes = np.abs(self.ties).max(axis=0)
             own = linalg.null_space((ties / sizes).T, rcond=1e-7)
@@ -95,8 +98,10 @@ def factor_tables(
     for place, (stage, plan) in enumerate(zip(model.stages, plans(model, options), strict=True)):
         if not isinstance(glm := stage.learner, GLM) or not glm.features:
             continue
-        params, x = GLM.with_defaults(plan.params), data.x[:, stage.columns]
-        estimates, caveats = None, ["stages"] * (len(model.stages) > 1)
+        params = GLM.with_defaults(plan.params)
+        x = data.x[:, stage.columns]
+        estimates = None
+        caveats = ["stages"] * (len(model.stages) > 1)
         if not params["alpha"]:
             offset = final - sum(margins[place:])
             problem = Problem.of(model.family, glm.features, x, data.y, offset, data.loss_weight)
@@ -118,7 +123,8 @@ def _tests(
     glm: GLM, estimates: Estimates | None, options: ModelOptions, caveats: list[str]
 ) -> list[tuple]:
     """A feature is dropped together with its interactions, so no base level has a say."""
-    design, rows = glm.design, []
+    design = glm.design
+    rows = []
     places = design.split(np.arange(design.size))
     learned = set(map(folded, options.automatic_bands))
     for term in design.terms:
@@ -146,7 +152,8 @@ def _sides(term: Term) -> list[str]:
 def _effects(
     stage: Stage, glm: GLM, estimates: Estimates | None, x: np.ndarray, volume: np.ndarray
 ) -> list[pd.DataFrame]:
-    design, tables = glm.design, []
+    design = glm.design
+    tables = []
     covariance = np.full((design.size, design.size), np.nan)
     if estimates is not None:  # the learner's own coefficients are not centred
         moved = estimates.covariance - design.uncentring @ estimates.covariance

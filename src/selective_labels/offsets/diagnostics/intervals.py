@@ -39,12 +39,14 @@ class Jackknife:
     scores: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
 
     def __sub__(self, other: "Jackknife") -> "Jackknife":
-        estimate, without = self.estimate - other.estimate, self.without - other.without
+        estimate = self.estimate - other.estimate
+        without = self.without - other.without
         return Jackknife(estimate, without, self.copies, self.scores - other.scores)
 
     def interval(self) -> tuple[float, float]:
         """Student's, with Satterthwaite's degrees of freedom: 2 if one claim is all the spread."""
-        units, reach = self.copies.sum(), np.nan
+        units = self.copies.sum()
+        reach = np.nan
         if units > 1 and np.isfinite(self.without).all():
             squares = self._squares()
             total = self.copies @ squares
@@ -109,7 +111,8 @@ class Units:
         if has_too_few_claims(self.family, self.data):
             return {"d2": self._unknown(), "gini": self._unknown()}
         with np.errstate(divide="ignore", invalid="ignore"):
-            d2, gini = self._d2(mean), self._gini(rate)
+            d2 = self._d2(mean)
+            gini = self._gini(rate)
             if fits:
                 margins = [self.family.link_function(fit.mean) - self.data.offset for fit in fits]
                 d2 = replace(d2, scores=self._about_mean(margins))
@@ -149,7 +152,8 @@ class Units:
             return self._unknown()
         rank = np.unique(rate, return_inverse=True)[1]
         every = self._pair_weights(np.zeros(len(y), int))
-        in_folds, in_units = self._pair_weights(self.fold), self._pair_weights(self.unit)
+        in_folds = self._pair_weights(self.fold)
+        in_units = self._pair_weights(self.unit)
         lead, own_lead = self._lead(rank, self.fold), self._lead(rank, self.unit)
         spanning, standing_in = every - in_folds, in_folds - in_units
         gini = np.where(
@@ -162,7 +166,8 @@ class Units:
 
     def _pair_weights(self, block: np.ndarray) -> np.ndarray:
         """Of the pairs that share a `block`: in all, and then without each unit."""
-        data, block_of = self.data, np.empty(len(self.copies), int)
+        data = self.data
+        block_of = np.empty(len(self.copies), int)
         block_of[self.unit] = block
         exposure, y = (np.bincount(block, data.weight * v) for v in (data.exposure, data.y))
         left = (exposure[block_of] - self._each(data.exposure)) * (y[block_of] - self._each(data.y))
@@ -196,7 +201,8 @@ def with_limits(measures: dict[str, Jackknife]) -> dict[str, float]:
 
 def has_too_few_claims(family: Family, data: Observations) -> bool:
     """For a binary target, too few of either class."""
-    y, copies = data.y, copies_of(family, data.y, data.weight)
+    y = data.y
+    copies = copies_of(family, data.y, data.weight)
     if family.link == "identity":
         return False
     if family.name == "binary":

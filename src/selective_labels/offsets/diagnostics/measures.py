@@ -48,8 +48,10 @@ class Diagnostics:
         folds: FoldPrices | None = None,
     ) -> Self:
         """`margin` leaves the offset out. `groups` has a code for each row of the user's table."""
-        family, fold = layout.family, None if folds is None else folds.of_row
-        expected, rate = family.mean(margin + data.offset), family.mean(margin + data.imposed)
+        family = layout.family
+        fold = None if folds is None else folds.of_row
+        expected = family.mean(margin + data.offset)
+        rate = family.mean(margin + data.imposed)
         fixed = data.offset if options.exposure is None else data.exposure
         by_feature = {
             feature.name: totals(data, feature_cells(feature, values), expected=expected)
@@ -74,7 +76,8 @@ def summary_of(
     groups: np.ndarray | None,
     folds: FoldPrices | None,
 ) -> dict[str, float]:
-    expected, rate = family.mean(margin + data.offset), family.mean(margin + data.imposed)
+    expected = family.mean(margin + data.offset)
+    rate = family.mean(margin + data.imposed)
     fitted = deviance(family, data, margin)
     fold, fits = folds or (None, [])
     measures = with_limits(Units.of(family, data, groups, fold).measures(expected, rate, fits))
@@ -120,7 +123,8 @@ def _lorenz(
     columns = ["exposure_share", "actual_share"]
     if data.y.min() < 0 or data.y.max() == 0 or has_too_few_claims(family, data):
         return pd.DataFrame(columns=columns)
-    grid, total = np.arange(101) / 100, np.zeros(101)
+    grid = np.arange(101) / 100
+    total = np.zeros(101)
     for rows in rows_by_fold(fold):
         _, rank = np.unique(rate[rows], return_inverse=True)
         exposure, actual = (

@@ -42,7 +42,8 @@ def offset_coefficients(
 def _free_coefficients(
     layout: Layout, names: list[str], data: Observations, margin: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    family, offset = layout.family, margin + data.offset
+    family = layout.family
+    offset = margin + data.offset
     free = [
         Number(name=name).learn(values, data.weight)
         for name, values in zip(names, data.offsets.T, strict=True)

@@ -29,7 +29,9 @@ class Noise:
     """How much each row's weighted outcome varies, for any grouping of the rows."""
 
     def __init__(self, family: Family, data: Observations, mean: np.ndarray) -> None:
-        self.family, self.data, self.mean = family, data, mean
+        self.family = family
+        self.data = data
+        self.mean = mean
         y, weight = data.y, data.weight
         self.copies = copies_of(family, y, weight)
         whole = family.fixed_dispersion and is_whole(y)
@@ -81,7 +83,8 @@ class Noise:
         if freedom < 1:
             return Spread(total * np.nan, np.nan, np.nan)
         if self.family.link == "identity":
-            own_level, overall_level = mean + (actual - expected)[cell], mean
+            own_level = mean + (actual - expected)[cell]
+            overall_level = mean
         else:
             own_level = mean * (actual / expected)[cell]
             overall_level = mean * (data.weight @ data.y) / (data.weight @ mean)

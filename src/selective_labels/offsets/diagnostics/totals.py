@@ -29,7 +29,8 @@ def bands(
 ) -> pd.Categorical:
     """About `BANDS` equally heavy ranges, named by their ends. Equal values stay together."""
     weight = np.ones(len(values)) if weight is None else weight
-    folds, band = rows_by_fold(fold), np.empty(len(values), int)
+    folds = rows_by_fold(fold)
+    band = np.empty(len(values), int)
     ranks = [np.unique(values[rows], return_inverse=True)[1] for rows in folds]
     distinct = {rank.max(initial=0) + 1 for rank in ranks}
     one_each = len(distinct) == 1 and max(distinct) <= BANDS

@@ -86,11 +86,13 @@ class SampledLearner(Learner):
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """Walk from each background row to `x`, a feature at a time, in a random order and back."""
-        rng, total = np.random.default_rng(0), np.zeros((len(x), x.shape[1] + 1))
+        rng = np.random.default_rng(0)
+        total = np.zeros((len(x), x.shape[1] + 1))
         for start, base in zip(self.background, self.margin(self.background), strict=True):
             order = rng.permutation(x.shape[1])
             for walk in (order, order[::-1]):
-                point, before = np.tile(start, (len(x), 1)), base
+                point = np.tile(start, (len(x), 1))
+                before = base
                 for column in walk:
                     point[:, column] = x[:, column]
                     after = self.margin(point)

@@ -47,7 +47,8 @@ class Booster(Learner):
         cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
     ) -> tuple[Self, np.ndarray]:
         params = cls.with_defaults(params)
-        rounds, patience = params.pop("n_estimators"), params.pop("early_stopping_rounds")
+        rounds = params.pop("n_estimators")
+        patience = params.pop("early_stopping_rounds")
         fraction = params.pop("validation_fraction")
         del params["validation_group"]
         problem = replace(problem, x=tree_inputs(problem.features, problem.x))

@@ -82,13 +82,15 @@ class GLM(Learner):
         inverse = Information(design, curvature * merged.weight, estimable).inverse()
         if problem.family.link != "identity" and not params["alpha"]:
             notes += separation_notes(merged, design, margin, inverse, terms.owners)
-        kind, fitted = params["standard_errors"], int(estimable.sum())
+        kind = params["standard_errors"]
+        fitted = int(estimable.sum())
         covariance = covariance_of(problem, design, row, margin[row], inverse, fitted, kind)
         if kind == "robust":
             _note_few_rows(merged, fitted, notes)
         moved = covariance - shift @ covariance
         errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
-        origin, shares = terms.origin - terms.origin @ shift, np.bincount(row) / len(row)
+        origin = terms.origin - terms.origin @ shift
+        shares = np.bincount(row) / len(row)
         means = design.transpose_matvec(shares)
         at_zero = np.abs(origin @ covariance @ origin) if estimable.any() else np.nan
         learner = cls(
@@ -123,7 +125,8 @@ class GLM(Learner):
         return self.coefficients[0] + self.design.effects(self.coefficients, x).sum(axis=1)
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
-        design, base = self.design, np.full(len(x), self.coefficients[0] + self.mean_effects.sum())
+        design = self.design
+        base = np.full(len(x), self.coefficients[0] + self.mean_effects.sum())
         effects = design.effects(self.coefficients, x)[:, : len(self.features)]
         shares = design.interaction_shares(self.coefficients, self.mean_columns, x)
         return np.column_stack([effects - self.mean_effects, base]) + shares
@@ -138,7 +141,8 @@ def _solve(
     notes: list[str],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and which of them have standard errors."""
-    penalty, every = params["alpha"] * (np.arange(len(names)) > 0), np.ones(len(names), dtype=bool)
+    penalty = params["alpha"] * (np.arange(len(names)) > 0)
+    every = np.ones(len(names), dtype=bool)
     if params["alpha"] and params["l1_ratio"]:
         return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
     if params["alpha"]:

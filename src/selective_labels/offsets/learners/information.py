@@ -27,8 +27,11 @@ class Information:
         matrix = design.sandwich(weight)
         diagonal = np.diag(matrix) + ridge
         in_category = np.isin(np.arange(len(kept)), _longest_category(design))
-        levels, rest = np.flatnonzero(kept & in_category), np.flatnonzero(kept & ~in_category)
-        self._levels, self._rest, self._diagonal = levels, rest, diagonal
+        levels = np.flatnonzero(kept & in_category)
+        rest = np.flatnonzero(kept & ~in_category)
+        self._levels = levels
+        self._rest = rest
+        self._diagonal = diagonal
         self._least = max(ROUNDING * diagonal.max(), np.finfo(float).tiny)
         self._variances = 1 / np.maximum(diagonal[levels], self._least)
         cross, corner = matrix[np.ix_(levels, rest)], matrix[np.ix_(rest, rest)]
@@ -49,7 +52,8 @@ class Information:
         return bool((unexplained > np.sqrt(REDUNDANT)).all())
 
     def solve(self, vector: np.ndarray) -> np.ndarray:
-        result, own = np.zeros(len(vector)), vector[self._levels]
+        result = np.zeros(len(vector))
+        own = vector[self._levels]
         result[self._rest] = rest = self._solve_schur(vector[self._rest] + own @ self._shift)
         result[self._levels] = self._variances * own + self._shift @ rest
         return result
@@ -78,7 +82,8 @@ def redundant_columns(design: Any) -> dict[int, np.ndarray]:
     With it comes that relation: a vector v such that |row · v| ≤ 1 for every row of the design,
     and far more for a row that breaks the relation.
     """
-    weight, every = np.ones(design.shape[0]), np.ones(design.shape[1], dtype=bool)
+    weight = np.ones(design.shape[0])
+    every = np.ones(design.shape[1], dtype=bool)
     if Information(design, weight, every).has_full_rank:
         return {}
     gram = design.sandwich(weight)

@@ -39,7 +39,8 @@ class Kernel(SampledLearner):
     ) -> tuple[Self, np.ndarray]:
         from sklearn.kernel_approximation import Nystroem
 
-        params, (merged, row) = cls.with_defaults(params), problem.merged()
+        params = cls.with_defaults(params)
+        merged, row = problem.merged()
         inputs = one_hot(problem.features, merged.x)
         gamma = params["gamma"] or 0.5 / len(problem.features)
         components = min(params["n_components"], len(merged.y))
@@ -73,7 +74,8 @@ class Kernel(SampledLearner):
         )
 
     def margin(self, x: np.ndarray) -> np.ndarray:
-        landmarks, parts = self._landmark_inputs, []
+        landmarks = self._landmark_inputs
+        parts = []
         for start in range(0, len(x), ROWS_AT_ONCE):
             inputs = one_hot(self.features, x[start : start + ROWS_AT_ONCE])
             lengths = (inputs**2).sum(axis=1)[:, None] + (landmarks**2).sum(axis=1)

@@ -43,7 +43,8 @@ class LightGBM(Booster):
     ) -> tuple[Self, np.ndarray]:
         import lightgbm
 
-        settings, rows = cls._settings(problem, params, seed), cls._rows(problem)
+        settings = cls._settings(problem, params, seed)
+        rows = cls._rows(problem)
         booster = lightgbm.train(settings, rows, rounds, keep_training_booster=True)
         margin = _shown_margin(booster.eval_train, problem.family)
         learner = cls(features=problem.features, text=booster.model_to_string())
@@ -55,7 +56,8 @@ class LightGBM(Booster):
     ) -> Iterator[np.ndarray]:
         import lightgbm
 
-        settings, rows = cls._settings(problem, params, seed), cls._rows(problem)
+        settings = cls._settings(problem, params, seed)
+        rows = cls._rows(problem)
         loss = settings["objective"] if callable(settings["objective"]) else None
         booster = lightgbm.Booster(settings | ({"objective": "none"} if loss else {}), rows)
         booster.add_valid(cls._rows(held, reference=rows, params=rows.params), "held")
@@ -65,7 +67,8 @@ class LightGBM(Booster):
 
     @classmethod
     def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
-        family, custom = problem.family, problem.family.link == "cloglog"
+        family = problem.family
+        custom = problem.family.link == "cloglog"
         leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
         own = {
             "objective": custom_loss(problem) if custom else cls._objective(family),

@@ -34,8 +34,10 @@ class Neural(SampledLearner):
     ) -> tuple[Self, np.ndarray]:
         from scipy.optimize import minimize
 
-        params, (merged, row) = cls.with_defaults(params), problem.merged()
-        inputs, units = one_hot(problem.features, merged.x), params["hidden_units"]
+        params = cls.with_defaults(params)
+        merged, row = problem.merged()
+        inputs = one_hot(problem.features, merged.x)
+        units = params["hidden_units"]
         rng = np.random.default_rng(seed)
         first = rng.normal(0, len(problem.features) ** -0.5, (inputs.shape[1] + 1, units + 1))
         first[:, 0] = 0
@@ -67,7 +69,8 @@ def loss_and_gradient(
 ) -> tuple[float, np.ndarray]:
     first, second = _layers(weights, inputs.shape[1])
     margin, hidden = _forward(inputs, first, second)
-    family, total = problem.family, problem.weight.sum()
+    family = problem.family
+    total = problem.weight.sum()
     if family.link != "identity":
         margin = np.clip(margin, -WIDEST_MARGIN, WIDEST_MARGIN)
     margin += problem.offset

@@ -14,7 +14,9 @@ from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.problem import Problem
 
 WORTH_REFITTING = 0.5  # noise, as a share of what the weights assume
-FEWEST_ROWS, MOST_TRIAL_ROWS, MOST_TRIALS = 40, 20_000, 3
+FEWEST_ROWS = 40
+MOST_TRIAL_ROWS = 20_000
+MOST_TRIALS = 3
 
 
 def fit_to_noise(
@@ -29,7 +31,8 @@ def fit_to_noise(
     test, train = np.split(rows, [len(rows) // 4])
     relaxed = problem
     for _ in range(MOST_TRIALS):
-        trial, held_out = kind.fit(relaxed.take(train), params, seed, [])[0], relaxed.take(test)
+        trial = kind.fit(relaxed.take(train), params, seed, [])[0]
+        held_out = relaxed.take(test)
         if (noise := held_out.dispersion(trial.margin(held_out.x))) > WORTH_REFITTING:
             break
         relaxed = replace(relaxed, weight=relaxed.weight / max(noise, 0.01))

@@ -36,7 +36,8 @@ class OwnRegressor(SampledLearner):
     ) -> tuple[Self, np.ndarray]:
         from sklearn import config_context
 
-        family, regressor = problem.family, _seeded(params["regressor"], seed)
+        family = problem.family
+        regressor = _seeded(params["regressor"], seed)
         if family.name == "binary":
             raise InputError(
                 f"No weights can stand for an offset under the {family.link} link, so a binary "
@@ -129,7 +130,8 @@ def _seeded(regressor: Any, seed: int) -> Any:
 
 def _inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
     """The GLM's columns with no intercept, and with numbers in their own units."""
-    design, blocks = Design(features), []
+    design = Design(features)
+    blocks = []
     for feature, values in zip(features, x.T, strict=True):
         basis = feature.basis(values)
         dense = basis.toarray() if sparse.issparse(basis) else basis
@@ -140,7 +142,8 @@ def _inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
 
 def _loss_note(regressor: Any, family: Family) -> str | None:
     """Judged by its name and settings, since scikit-learn has no tag for a loss."""
-    name, settings = type(regressor).__name__, regressor.get_params()
+    name = type(regressor).__name__
+    settings = regressor.get_params()
     words = [name, *(settings.get(key) for key in ("loss", "criterion", "objective", "family"))]
     loss = " ".join(word for word in words if isinstance(word, str)).lower()
     if any(word in loss for word in NOT_FOR_A_MEAN):

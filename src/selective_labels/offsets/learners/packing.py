@@ -30,7 +30,8 @@ class Packed:
         parts = list(zip(design.matrices, design.indices, strict=True))
         others = [part for part in parts if not isinstance(part[0], tabmat.CategoricalMatrix)]
         identity = sparse.eye_array(design.shape[1], format="csr")
-        blocks, unpack = [block for block, _ in others], [identity[places] for _, places in others]
+        blocks = [block for block, _ in others]
+        unpack = [identity[places] for _, places in others]
         for group in _groups(design):
             sizes = [len(places) + 1 for _, places in group]
             codes = np.ravel_multi_index([block.indices for block, _ in group], sizes)
@@ -43,8 +44,11 @@ class Packed:
                     for (_, places), size, level in zip(group, sizes, levels, strict=True)
                 )
             )
-        self.shape, self.matrices, self.indices = design.shape, design.matrices, design.indices
-        self._packed, self._unpack = tabmat.SplitMatrix(blocks), sparse.vstack(unpack, "csr")
+        self.shape = design.shape
+        self.matrices = design.matrices
+        self.indices = design.indices
+        self._packed = tabmat.SplitMatrix(blocks)
+        self._unpack = sparse.vstack(unpack, "csr")
 
     def sandwich(self, weight: np.ndarray) -> np.ndarray:
         return self._unpack.T @ self._packed.sandwich(weight) @ self._unpack

@@ -44,15 +44,21 @@ class Problem:
         offset: np.ndarray,
         weight: np.ndarray,
     ) -> Self:
-        intercept, copies = family.best_intercept(y, offset, weight), copies_of(family, y, weight)
-        offset, unit, scale = offset + intercept, 1 / weight.mean(), 1.0
+        intercept = family.best_intercept(y, offset, weight)
+        copies = copies_of(family, y, weight)
+        offset = offset + intercept
+        unit = 1 / weight.mean()
+        scale = 1.0
         if family.name == "binary":
             unit = max(unit, 1)  # a weight counts rows, as in a table of grouped cases
         else:
-            mean, offset = family.mean(offset), np.zeros(len(y))
+            mean = family.mean(offset)
+            offset = np.zeros(len(y))
             dispersion = max(weight @ (y - mean) ** 2 / family.variance(mean).sum(), 1e-30)
             if family.link == "log":
-                y, weight, unit = y / mean, weight * mean ** (2 - family.power), 1 / dispersion
+                y = y / mean
+                weight = weight * mean ** (2 - family.power)
+                unit = 1 / dispersion
             else:
                 scale = np.sqrt(dispersion * unit)
                 y = (y - mean) / scale
@@ -86,7 +92,8 @@ class Problem:
 
     def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
         """Pearson's estimate."""
-        mean, freedom = self.family.mean(margin + self.offset), len(margin) - parameters
+        mean = self.family.mean(margin + self.offset)
+        freedom = len(margin) - parameters
         pearson = self.weight @ ((self.y - mean) ** 2 / self.family.variance(mean))
         return pearson / freedom if freedom > 0 else np.nan
 
@@ -108,7 +115,8 @@ class Problem:
                     return self, np.arange(len(key))
             if keys * size > 2**53:
                 ranks, distinct = pd.factorize(key)
-                key, keys = ranks.astype(float), len(distinct)
+                key = ranks.astype(float)
+                keys = len(distinct)
             key *= size
             key += codes
             keys *= size
@@ -118,7 +126,8 @@ class Problem:
         weight = np.bincount(row, self.weight)
         y = np.bincount(row, self.weight * self.y) / weight
         x = self.x.T.take(example, axis=1).T  # column by column, as `x` is stored
-        offset, copies = self.offset[example], np.bincount(row, self.copies)
+        offset = self.offset[example]
+        copies = np.bincount(row, self.copies)
         return replace(self, x=x, y=y, offset=offset, weight=weight, copies=copies), row
 
 

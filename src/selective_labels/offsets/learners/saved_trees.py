@@ -80,8 +80,10 @@ def _check_lightgbm_tree(tree: dict[str, str], features: list[Feature]) -> np.nd
     require(tree["is_linear"] == "0" and sets >= 0, "a tree is of an unknown kind")
     # A threshold may be infinite, where a split only parts gaps from numbers.
     tree = tree | {"threshold": re.sub(r"\binf\b", "0", tree["threshold"])}
-    column, kind = array("split_feature", splits), array("decision_type", splits)
-    threshold, is_set = array("threshold", splits, float), kind % 2 == 1
+    column = array("split_feature", splits)
+    kind = array("decision_type", splits)
+    threshold = array("threshold", splits, float)
+    is_set = kind % 2 == 1
     require(np.array_equal(threshold[is_set], np.arange(sets)), "a tree has lost a set of levels")
     if not splits:
         return column
@@ -154,13 +156,15 @@ def _check_xgboost_tree(tree: dict[str, Any], features: list[Feature], rate: flo
         and size == 2 * np.sum(~is_leaf) + 1,
         "a tree's nodes don't join up",
     )
-    splits, column = np.flatnonzero(~is_leaf), nodes["split_indices"]
+    splits = np.flatnonzero(~is_leaf)
+    column = nodes["split_indices"]
     children = np.array([nodes["left_children"][splits], nodes["right_children"][splits]])
     _check_splits(features, splits, children, column[splits], is_set[splits])
     require((nodes["parents"][children] == splits).all(), "a tree's nodes don't join up")
 
     # Each leaf's value is recorded twice, the second time with or without the learning rate.
-    value, weight = nodes["split_conditions"][is_leaf], nodes["base_weights"][is_leaf]
+    value = nodes["split_conditions"][is_leaf]
+    weight = nodes["base_weights"][is_leaf]
     agree = np.isclose(value, weight) | np.isclose(value, rate * weight)
     require(agree.all(), "a leaf's value is altered")
 

@@ -16,7 +16,8 @@ def separation_notes(
     problem: Problem, design: Any, margin: np.ndarray, covariance: np.ndarray, owners: np.ndarray
 ) -> list[str]:
     """`covariance` is on the problem's scale. `owners` names each term's feature."""
-    notes, explained = [], np.zeros(len(margin), dtype=bool)
+    notes = []
+    explained = np.zeros(len(margin), dtype=bool)
     at_fault, bases = [], []
     for feature, values in zip(problem.features, problem.x.T, strict=True):
         names, codes = _groups(feature, values)

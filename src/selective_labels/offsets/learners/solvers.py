@@ -24,14 +24,17 @@ def newton(
     design: Any, problem: Problem, penalty: np.ndarray, kept: np.ndarray, notes: list[str]
 ) -> np.ndarray:
     """Under a ridge penalty, or none. Coefficients of columns that are not `kept` stay at 0."""
-    family, y, weight = problem.family, problem.y, problem.weight / problem.weight.sum()
+    family = problem.family
+    y = problem.y
+    weight = problem.weight / problem.weight.sum()
 
     def loss(coefficients: np.ndarray, margin: np.ndarray) -> float:
         with np.errstate(all="ignore"):  # a trial step may overflow
             deviance = weight @ family.deviance(y, family.mean(margin))
         return (deviance + penalty @ coefficients**2) / 2
 
-    coefficients, margin = np.zeros(len(kept)), problem.offset
+    coefficients = np.zeros(len(kept))
+    margin = problem.offset
     current = loss(coefficients, margin)
     unseen = 1e-9 * current  # near the optimum, rounding can hide a gain as small as this
     for _ in range(MOST_STEPS):
@@ -40,14 +43,17 @@ def newton(
         if np.abs(gradient).sum() < LEAST_GRADIENT:
             return coefficients
         step = -Information(design, weight * curvature, kept, penalty).solve(gradient)
-        change, promised = design.matvec(step), gradient @ step
+        change = design.matvec(step)
+        promised = gradient @ step
         for size in 0.5 ** np.arange(MOST_HALVINGS):
             trial = loss(coefficients + size * step, margin + size * change)
             if trial <= current + 1e-4 * size * promised + unseen:
                 break
         else:
             break
-        coefficients, margin, current = coefficients + size * step, margin + size * change, trial
+        coefficients = coefficients + size * step
+        margin = margin + size * change
+        current = trial
         if np.linalg.norm(step) < LEAST_STEP:
             return coefficients
     notes.append(NOT_CONVERGED)

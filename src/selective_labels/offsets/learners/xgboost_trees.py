@@ -50,7 +50,8 @@ class XGBoost(Booster):
     ) -> tuple[Self, np.ndarray]:
         import xgboost
 
-        rows, loss = cls._rows(problem), cls._loss(problem)
+        rows = cls._rows(problem)
+        loss = cls._loss(problem)
         booster = xgboost.Booster(cls._settings(problem, params, seed), [rows])
         for round_ in range(rounds):  # `train` would discard its cached predictions
             booster.update(rows, round_, loss)
@@ -63,7 +64,8 @@ class XGBoost(Booster):
     ) -> Iterator[np.ndarray]:
         import xgboost
 
-        rows, loss = cls._rows(problem), cls._loss(problem)
+        rows = cls._rows(problem)
+        loss = cls._loss(problem)
         unseen = xgboost.DMatrix(held.x, base_margin=held.offset, **_column_types(held.features))
         booster = xgboost.Booster(cls._settings(problem, params, seed), [rows, unseen])
         for round_ in count():
@@ -110,7 +112,8 @@ class XGBoost(Booster):
         return self._booster.num_boosted_rounds()
 
     def check(self, family: Family, params: dict[str, Any]) -> None:
-        objective, rounds = self.objectives[family.name], allowed_rounds(params)
+        objective = self.objectives[family.name]
+        rounds = allowed_rounds(params)
         check_xgboost(self.text, self.features, objective, rounds, params["learning_rate"])
 
     def margin(self, x: np.ndarray) -> np.ndarray:

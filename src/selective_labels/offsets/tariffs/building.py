@@ -163,7 +163,8 @@ def _imposed(terms: list[Term], role: str) -> list[Term]:
     """The terms of a role whose effect was never fitted."""
     found = [term for term in terms if term.role == role]
     for place, term in enumerate(found):
-        row, earlier = term.rows.index[0], [other.name for other in found[:place]]
+        row = term.rows.index[0]
+        earlier = [other.name for other in found[:place]]
         if term.name in earlier or (earlier and role in ("score", "exposure")):
             refuse_row(row, f"{term.name!r} is a second {role} term, where a model has one.")
         if role != "fixed" and term.rows["coefficient"].iloc[0] != 1:

@@ -19,7 +19,8 @@ from selective_labels.terms.precision import as_written
 
 def feature_of(sides: Sequence[Side]) -> Feature:
     """For sides of one shape. Its first level, the base, stands for the values that meet no row."""
-    name, (kind, cap, edges) = sides[0].column, sides[0].shape
+    name = sides[0].column
+    kind, cap, edges = sides[0].shape
     has_gaps = any(GAP in side.pieces for side in sides)
     if kind == "spline":
         knots = list(edges)

@@ -47,7 +47,8 @@ class Tariff:
     def read(cls, table: Table, selected: bool = True) -> Self:
         """With `selected=False`, that column is checked but not applied."""
         cells = _Cells(table)
-        family, rows = _family(cells), _conditions(cells)
+        family = _family(cells)
+        rows = _conditions(cells)
         rows = rows.assign(**_effects(cells, rows, family.link))
         chosen = _selected(cells, rows).where(lambda values: values != rows["relativity"])
         changes = _changes(rows, chosen if selected else chosen * np.nan)
@@ -115,7 +116,8 @@ class _Cells:
 
     def names(self, name: str, used: pd.Series) -> pd.Series:
         """A spare copy in brackets outlasts whatever a spreadsheet did to the name."""
-        text, spare = self.text(name), self.text(spare_of(name)).str.extract(r"^\[(.*)\]$")[0]
+        text = self.text(name)
+        spare = self.text(spare_of(name)).str.extract(r"^\[(.*)\]$")[0]
         spoiled = self._raw(name).map(
             lambda cell: (
                 isinstance(cell, date | time | timedelta | FailedFormula) and pd.notna(cell)
@@ -211,7 +213,8 @@ def _check_role(row: Any) -> None:
 
 def _effects(cells: _Cells, rows: pd.DataFrame, link: str) -> dict[str, pd.Series]:
     """The coefficient and the relativity. Either gives the other, and both must agree."""
-    coefficient, relativity = cells.numbers("coefficient"), cells.numbers("relativity")
+    coefficient = cells.numbers("coefficient")
+    relativity = cells.numbers("relativity")
     has_none = rows[["kind", "other_kind"]].isin(CURVES).any(axis="columns") | (link == "identity")
     problem = "can't be used: a curve has no relativity, nor has any row under the identity link."
     cells.refuse("relativity", has_none & relativity.notna(), problem)

@@ -12,7 +12,9 @@ from selective_labels.offsets.model import Model
 from selective_labels.offsets.tariffs.terms import refuse_row
 from selective_labels.offsets.tariffs.writing import why_no_tariff
 
-POINTS, ODDS, DOUBLE_EVERY = 600, 50, 20
+POINTS = 600
+ODDS = 50
+DOUBLE_EVERY = 20
 LINES = ["number", "log"]
 SLOPES = [*LINES, "spline"]
 POINT_COLUMNS = ["points", "points_per_unit", "lowest", "highest"]
@@ -61,7 +63,8 @@ def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[str]
     """Check the points of a scorecard that was read, and say if they have left its relativities."""
     if family.link != "logit":
         raise InputError(f"It has points, which need the logit link, not {family.link}.")
-    sloped, points = is_sloped(card), card["points"]
+    sloped = is_sloped(card)
+    points = card["points"]
     for row in card.index[~sloped & ~((points % 1 == 0) & (points.abs() < MOST_POINTS))]:
         refuse_row(row, "its points must be a whole number.")
     for row in card.index[~sloped & card["points_per_unit"].notna()]:

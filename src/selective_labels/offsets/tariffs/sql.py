@@ -90,7 +90,8 @@ def _level_keys(side: Side) -> tuple[str, str, list[list[str]]]:
 
 
 def _numbers(side: Side, effects: Sequence[str], role: str) -> list[str]:
-    (kind, _, edges), value = side.shape, _capped(side)
+    kind, _, edges = side.shape
+    value = _capped(side)
     if kind == "number":
         return [f"ELSE {effects[0]} * {value}"]
     if kind == "log":

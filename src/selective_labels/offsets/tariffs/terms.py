@@ -97,7 +97,8 @@ def terms_of(rows: pd.DataFrame, readings: Mapping[str, Reading] | None = None) 
     keys.loc[keys["role"] == "base", ["feature", "other_feature", "part"]] = ""
     terms = []
     for (role, *columns, _), group in keys.groupby(list(keys), sort=False):
-        own, sides = rows.loc[group.index], []
+        own = rows.loc[group.index]
+        sides = []
         for prefix, column in zip(("", "other_"), columns, strict=True):
             if column:
                 reading = "listed" if role == "fixed" else (readings or {}).get(column, "exact")

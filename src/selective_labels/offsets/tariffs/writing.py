@@ -119,7 +119,8 @@ def _fitted(stage: Stage) -> Iterator[Row]:
         for piece, effect in zip(pieces, weights @ next(coefficients), strict=True):
             yield _row("fitted", feature.name, piece, effect)
     for term in design.interactions:
-        (firsts, left), (seconds, right) = _pieces(term.first), _pieces(term.second)
+        firsts, left = _pieces(term.first)
+        seconds, right = _pieces(term.second)
         effects = left @ term.grid(next(coefficients)) @ right.T
         for (first, second), effect in zip(product(firsts, seconds), effects.flat, strict=True):
             other = dict(zip(OTHER, (term.second.name, *second), strict=True))
