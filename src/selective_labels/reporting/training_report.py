@@ -53,6 +53,7 @@ def summary_text(
     routine = [w for w, check in warnings.items() if check in answer.ROUTINE]
     said = [SHARED_ASSUMPTION, *training.rule_notes]
     notes = [note for note in dict.fromkeys([*on_scores, *audit.notes]) if note not in said]
+    notes.sort(key=lambda note: "was fitted here on" in note)  # those on the user's data go first
     remarks = [
         *(f"Take care. {caution}" for caution in cautions),
         *(f"WARNING. {warning}" for warning in pressing),
