@@ -13,6 +13,8 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 from helpers import ROOT
 
+from selective_labels.pipeline.launch import LOG
+
 
 class Example:
     def __init__(self, folder):
@@ -85,4 +87,4 @@ def test_a_new_method_runs_alone_and_fails_plainly(example):
     started = re.findall(r"^ +output: (results/work/\S+)", output, re.MULTILINE)
     assert started
     assert all(name.endswith(".guess.csv") for name in started)
-    assert re.search(r"input: .*helping\.py", output)
+    assert re.search(r"input: .*helping\.py", (example.study / LOG).read_text())

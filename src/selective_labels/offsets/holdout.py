@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,14 @@ from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, count
 from selective_labels.folds import FOLDS, Content, by_name, shuffled_places
-from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.observations import Observations
 from selective_labels.settings import Column, Settings
 from selective_labels.tables.dates import DateOrder, read_dates
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
+
+if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
+    from selective_labels.offsets.backtests import Backtest
 
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
 DAY = r"(?:0[1-9]|[12]\d|3[01])"
@@ -49,7 +51,7 @@ class Holdout:
     group_names: list[str]
 
     @classmethod
-    def of(cls, table: Table, models: Sequence[Backtest], options: HoldoutOptions) -> Self:
+    def of(cls, table: Table, models: Sequence["Backtest"], options: HoldoutOptions) -> Self:
         """Among the rows that the first of `models` was fitted on."""
         rows = models[0].data.row
         groups = None
@@ -176,7 +178,7 @@ def _outcomes(data: Observations) -> Content:
     return [data.y.astype(np.float32), data.weight, data.exposure]
 
 
-def _content(table: Table, models: Sequence[Backtest]) -> Content:
+def _content(table: Table, models: Sequence["Backtest"]) -> Content:
     """All that the models see, the most widely shared first.
 
     So a rival never changes the first model's results, and nor does a learner or a term change the

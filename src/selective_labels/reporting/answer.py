@@ -40,12 +40,12 @@ def summary_text(audit: Audit) -> str:
         *warned[pressing:],
         *(first.rests_on, *first.alternatives, *first.next_step, usual_test(first)),
     ]
-    return _one_screen(
+    return one_screen(
         f"Recommendation. {first.headline}", [rule, gain], [str(w) for w in wanted if w]
     )
 
 
-def _one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
+def one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
     """The `wanted` lines are shown as far as they fit. A warning that does not is still named."""
     for shown in range(len(wanted), -1, -1):
         text = block(headline, [*needed, *wanted[:shown], *_the_rest(wanted[shown:])])
@@ -123,7 +123,11 @@ def _comparison(audit: Audit, pair: Any) -> str:
 
 def _the_rest(lines: list[str]) -> list[str]:
     warned = re.findall(r"^WARNING\. ([^:]*)", "\n".join(lines), re.MULTILINE)
-    notes = sum(line.startswith(("Note. ", "Left out")) for line in lines)
-    parts = [f"WARNINGS on {', '.join(warned).lower()}"] * bool(warned)
-    parts += [count(notes, "more note")] * bool(notes)
+    parts = [f"WARNINGS on {', '.join(warned).lower()}"] if warned else []
+    for openings, kind in (
+        (("Take care. ",), "more caution"),
+        (("Note. ", "Left out"), "more note"),
+    ):
+        if left := sum(line.startswith(openings) for line in lines):
+            parts.append(count(left, kind))
     return [f"The report has {', and '.join(parts)}."] if parts else []

@@ -1,6 +1,5 @@
 """What training found, in words, ahead of the audit of its models."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,11 +7,10 @@ import pandas as pd
 
 from selective_labels.audit.fitting import SHARED_ASSUMPTION
 from selective_labels.audit.training import RISK, USUAL_RISK, Training
-from selective_labels.errors import count
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.reporting import answer, audit_report
 from selective_labels.reporting.advice import Advice
-from selective_labels.reporting.words import block, per_100
+from selective_labels.reporting.words import per_100
 
 SHORT_ASSUMPTION = (
     "The correction assumes that cases were dealt at random, and that what people knew beyond "
@@ -61,21 +59,7 @@ def summary_text(
         *(f"Note. {note}" for note in notes),
         *(f"WARNING. {warning}" for warning in routine),
     ]
-    for shown in range(len(remarks), -1, -1):
-        text = block(_headline(training), [*needed, *remarks[:shown], *_left(remarks[shown:])])
-        if text.count("\n") < answer.SCREEN:
-            break
-    return text
-
-
-def _left(remarks: list[str]) -> list[str]:
-    """What did not fit. A warning is still named."""
-    warned = re.findall(r"^WARNING\. ([^:]*)", "\n".join(remarks), re.MULTILINE)
-    parts = [f"WARNINGS on {', '.join(warned).lower()}"] if warned else []
-    for opening, kind in (("Take care. ", "more caution"), ("Note. ", "more note")):
-        if number := sum(remark.startswith(opening) for remark in remarks):
-            parts.append(count(number, kind))
-    return [f"The report has {', and '.join(parts)}."] if parts else []
+    return answer.one_screen(_headline(training), needed, remarks)
 
 
 def _written(training: Training, files: Mapping[str, str], folder: Path) -> str:
