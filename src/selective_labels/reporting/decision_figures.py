@@ -17,7 +17,10 @@ COLOURS = {"model_better": BLUE, "undecided": GREY, "humans_better": VERMILION}
 def decision_figure(advice: Advice) -> Figure:
     """Each policy's gain with its range. A best estimate is left to the text."""
     claims = [
-        c for c in advice.recommendation.claims.values() if np.isfinite(c.row["fewer_failures_low"])
+        claim
+        for claim in advice.recommendation.claims.values()
+        if np.isfinite(claim.row["fewer_failures_low"])
+        and (claim.offer.name == "replace" or not claim.row.get("note"))
     ]
     figure = Figure(figsize=(WIDTH, 1.1 + 0.45 * len(claims)))
     axes = figure.subplots()

@@ -32,7 +32,7 @@ def agreement(cases: Cases) -> Check:
     return judged(
         "agreement",
         bound <= LARGEST_ERROR_BOUND and (rate >= LEAST_AGREEMENT or bound < 0.02),
-        f"Of the cases that the most lenient people rejected, the model would reject {rate:.0%}. "
+        f"Of the cases that the lenient group rejected, the model would reject {rate:.0%}. "
         "So an estimate from the cases that they accepted ('contraction') can be off by up to "
         f"{100 * bound:.1f} failures per 100, sampling aside.",
         "The verdict rests on the bounds, which allow for this.",
