@@ -65,14 +65,12 @@ RIVALS = "method in ['contraction', 'selection_model', 'extrapolation', 'latent_
 TIMES = columns(
     "name", {"first": "{first:.2f} {unit}", "second": "{second:.2f} {unit}", "ratio": "{ratio:.2f}"}
 )
+CURVES = crossed(
+    "method", "acceptance_rate", "{failure_rate:.4f}", f"{MAIN} and acceptance_rate < 0.85"
+)
 SWEEP = crossed("method", "value", "{mae:.4f}")
 TABLES: dict[str, tuple[str, Shape]] = {
-    "curves": (
-        "paper/ar_fr_curves",
-        crossed(
-            "method", "acceptance_rate", "{failure_rate:.4f}", f"{MAIN} and acceptance_rate < 0.85"
-        ),
-    ),
+    "curves": ("paper/ar_fr_curves", lambda table: CURVES(table.round({"acceptance_rate": 1}))),
     "claims": ("paper/claims", columns("claim", {"holds": "{holds}", "evidence": "{evidence}"})),
     "beta_z": ("paper/beta_z", SWEEP),
     "lenient_rate": ("paper/lenient_rate", SWEEP),
@@ -282,7 +280,7 @@ TABLES: dict[str, tuple[str, Shape]] = {
 
 
 def markdown(table: pd.DataFrame) -> str:
-    title = "" if table.index.name == "name" else table.index.name
+    title = "" if table.index.name in ("name", "panel", "series") else table.index.name
     rows = [[title, *table.columns], *table.itertuples()]
     lines = [f"| {' | '.join(str(cell).strip() for cell in row)} |\n" for row in rows]
     return "".join([lines[0], "|---" * len(rows[0]) + "|\n", *lines[1:]])

@@ -77,13 +77,14 @@ def _risks(
         "fuzzy_augmentation": trained(np.where(np.isnan(failed), risk, failed)),
     }
     corrected = SelectionClassifier(model, decision_maker="judge", decision="accepted")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Notice)  # a fall-back counts as the correction's result
+    # A fall-back counts as the correction's result, and new cases are bound to set new extremes.
+    with warnings.catch_warnings(action="ignore", category=Notice):
         corrected.fit(log.drop(columns=["failed", "would_fail"]), log["failed"])
+        correction = corrected.predict_proba(new)[:, 1]
     ideal = trained(log["would_fail"].to_numpy(float))
     return {
         **{name: rival.predict_proba(new.to_numpy())[:, 1] for name, rival in rivals.items()},
-        "correction": corrected.predict_proba(new)[:, 1],
+        "correction": correction,
         "all_outcomes": ideal.predict_proba(new.to_numpy())[:, 1],
     }
 
