@@ -16,6 +16,7 @@ from sklearn.model_selection import GroupKFold
 from timing import keep
 
 import selective_labels as sl
+from selective_labels.errors import Notice
 from selective_labels.methods.risk_models import fit_and_predict
 
 PEOPLE = {"decision_maker": "judge", "cluster": "case"}
@@ -72,7 +73,7 @@ def trained(log: pd.DataFrame, options: dict[str, Any], name: str) -> dict[str, 
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", sl.Notice)
+    warnings.simplefilter("ignore", Notice)
     audits, training = {}, {}
     for name, log, options in logs(Path(sys.argv[1])):
         log = log.assign(failed=log["truth"].where(log["accepted"] == 1))

@@ -62,6 +62,7 @@ def text(form: str, row: dict[str, object]) -> str:
 
 MAIN = "method in ['truth', 'human', 'contraction', 'propensity_weighting', 'labeled_only']"
 RIVALS = "method in ['contraction', 'selection_model', 'extrapolation', 'latent_logit']"
+AT_EVERY_RATE = "method != 'truth' and answered == 1"
 TIMES = columns(
     "name", {"first": "{first:.2f} {unit}", "second": "{second:.2f} {unit}", "ratio": "{ratio:.2f}"}
 )
@@ -186,7 +187,7 @@ TABLES: dict[str, tuple[str, Shape]] = {
             },
         ),
     ),
-    "real_errors": ("beyond/real_logs", crossed("method", "log", "{mae:.4f}", "method != 'truth'")),
+    "real_errors": ("beyond/real_logs", crossed("method", "log", "{mae:.4f}", AT_EVERY_RATE)),
     "real_coverage": ("beyond/real_logs", crossed("method", "log", "{coverage:.0%}", RIVALS)),
     "real_audits": (
         "benchmarks/real_audits",
