@@ -162,5 +162,6 @@ class Advice:
             f"approval is acceptable. Among rejects, take {eligible}, and approve "
             f"{percent(plan['chance'])} of them at random. In a log of this size that is about "
             f"{plan['approvals']:,.0f} approvals, of which {plan['expected_failures']:,.0f} fail. "
-            f"It decides four times in five if rejects' odds ratio is {odds}."
+            f"It decides four times in five if rejects' odds ratio is {odds}, and less often "
+            "where that is close to the break-even."
         )
