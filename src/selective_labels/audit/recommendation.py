@@ -16,6 +16,7 @@ UNDERMINING = {
     "random_assignment": "this assumes random assignment of cases, which the log contradicts",
     "repeated_cases": "cases seem to repeat, so the ranges are too narrow",
     "special_codes": "a special code was taken as a number",
+    "latest_rule": "no outcome shows what today's rule does",
 }
 COLUMNS = ["model", "action", "cutoff", "share_at_cutoff", "reason", "chance"]
 Ground = Literal["proven", "failed_check", "worse", "plan", "no_gain", "no_profit"]

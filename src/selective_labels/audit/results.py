@@ -59,7 +59,7 @@ class Audit:
     _lenient_people: list[str] = field(default_factory=list)
     _unknown_outcomes: bool = False
     _is_ruled: bool = False
-    _judged_cases: int | None = None  # if a stricter earlier rule keeps some out of the verdicts
+    _judged_cases: int | None = None  # if an earlier rule keeps some out of the verdicts
     _options: dict[str, Any] = field(default_factory=dict)  # those that were given
     _origin: Callable[[], str] = str  # names the input
 

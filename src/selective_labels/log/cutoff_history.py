@@ -11,6 +11,7 @@ from selective_labels.log.ranking import band_numbers, equal_bands
 LEVELS = 256  # of the score, while the days of change are sought
 CHANGE_COSTS = 4  # a change must explain more decisions than this
 BEYOND_LUCK = 3  # and this many standard deviations of those that nothing explains
+BRIEF = 0.01  # of a stratum's cases. A spell with fewer may be an outage, and is not today's rule
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class CutoffHistory:
 
     spell: np.ndarray  # of each case
     cutoff: np.ndarray  # of each spell: the lowest score that lies beyond it
-    latest: np.ndarray  # of each spell: its stratum's last
+    latest: np.ndarray  # of each spell: its stratum's last that was not brief
 
     @classmethod
     def fit(
@@ -54,7 +55,17 @@ class CutoffHistory:
         cutoff = np.array([_best(score[rows], beyond[rows]) for rows in _rows_of_each(spell)])
         of_spell = np.zeros(len(cutoff), int)
         of_spell[spell] = stratum
-        return cls(spell, cutoff, np.searchsorted(of_spell, of_spell, "right") - 1)
+        size = np.bincount(spell)
+        enough = np.minimum(BRIEF * np.bincount(of_spell, size), _most(of_spell, size))
+        lasting = np.flatnonzero(size >= enough[of_spell])
+        return cls(spell, cutoff, _most(of_spell[lasting], lasting)[of_spell])
+
+    def changes(self, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The days on which a stratum's cut-off changed: up to its latest, and briefly since."""
+        first = -_most(self.spell, -day)
+        spell = np.flatnonzero(self.latest[1:] == self.latest[:-1]) + 1
+        lasting = spell <= self.latest[spell]
+        return first[spell[lasting]], first[spell[~lasting]]
 
     def _crossed(self, score: np.ndarray) -> np.ndarray:
         """Whether each case lies between its stratum's lowest cut-off and its highest."""
@@ -75,6 +86,12 @@ class CutoffHistory:
     @property
     def earlier(self) -> np.ndarray:
         return (self.latest != np.arange(len(self.latest)))[self.spell]
+
+
+def _most(key: np.ndarray, values: np.ndarray) -> np.ndarray:
+    most = np.full(int(key.max()) + 1, values.min())
+    np.maximum.at(most, key, values)
+    return most
 
 
 def _best(score: np.ndarray, beyond: np.ndarray) -> float:

@@ -6,14 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.log.columns import Score, read_score
+from selective_labels.log.columns import Score, read_decision_makers, read_score, read_strata
 from selective_labels.log.cutoff_history import CutoffHistory
-from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED
+from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
 from selective_labels.log.options import LogOptions
 from selective_labels.log.ranking import sorted_with_order
 from selective_labels.log.rows import Rows
+from selective_labels.special_codes import special_code_note
 
 MOST_UNEXPLAINED = 0.01  # of the automatic decisions
+MOST_IN_DOUBT = 0.01  # of a stretch's cases, if it is to show the latest rule
 # Where people's cases lie is weaker evidence of a cut-off: some may be referred at any score.
 REFERRAL_WEIGHT = 0.25
 # What the latest rule does with a case.
@@ -26,9 +28,12 @@ class Incumbent:
     score: Score
     unexplained: float = np.nan  # the share of automatic decisions that no cut-off explains
     changes: int = 0  # of the cut-off, over all strata
-    # Of each case, if the cut-off has moved: how it fares today, and whether it was stricter.
+    changed_on: np.datetime64 | None = None  # the last of those
+    passed_over: np.datetime64 | None = None  # a later change, with too few cases since
+    # Of each case, if the cut-off has moved: how it fares today, and whether the stretch of days
+    # that it lies in can show the latest rule.
     treatment: np.ndarray | None = None
-    stricter: np.ndarray | None = None
+    shows_latest: np.ndarray | None = None
 
     @classmethod
     def read(
@@ -41,7 +46,17 @@ class Incumbent:
     ) -> Self:
         """With no `decision_maker`, every case is tried as `automatic`."""
         assert options.incumbent is not None
+        if (every := rows.with_young) is not None:  # the young may be all that shows today's rule
+            mature = np.flatnonzero(~rows.too_young[~rows.ignored])
+            known = np.where(every.accepted, UNKNOWN, REJECTED)
+            known[mature] = state
+            unnoted = replace(every.table, notes=[])
+            maker, names = read_decision_makers(unnoted, options)
+            stratum = read_strata(unnoted, options)
+            return cls.read(every, options, known, maker >= len(names), stratum).take(mature)
         score = read_score(rows.table, options.incumbent, False, options.missing_score)
+        if note := special_code_note(str(options.incumbent), score.risk):
+            rows.table.notes.append(note)
         accepted = state != REJECTED
         # Its direction shows in the rule's decisions, or else in anyone's, or else in the outcomes.
         pairs = [(automatic & ~accepted, automatic & accepted), (~accepted, accepted)]
@@ -66,11 +81,11 @@ class Incumbent:
         accepted: np.ndarray,
         automatic: np.ndarray,
         stratum: np.ndarray,
-        day: np.ndarray | None,
+        date: np.ndarray | None,
     ) -> Self:
         order, risk = self.ranked
         accepted, automatic, stratum = accepted[order], automatic[order], stratum[order]
-        day = None if day is None else (day - day.min()).astype(int)[order]
+        day = None if date is None else date.astype("datetime64[D]").astype(int)[order]
         by_rule = np.where(accepted, -1.0, 1.0) * automatic
         rule = CutoffHistory.fit(risk, by_rule, stratum, day)
         wrong = automatic & ((risk >= rule.then) == accepted)
@@ -81,24 +96,31 @@ class Incumbent:
                 referred = REFERRAL_WEIGHT * ~automatic
                 rejecting = CutoffHistory.fit(risk, by_rule - referred, stratum, day)
                 referring = CutoffHistory.fit(risk, by_rule + referred, stratum, day)
-            found = found._under_latest(order, risk, accepted, automatic, rejecting, referring)
+            found = found._under_latest(order, accepted, automatic, day, rejecting, referring)
         vars(found)["ranked"] = order, risk  # spares a sort
         return found
 
     def take(self, rows: np.ndarray) -> Self:
-        arrays = {name: getattr(self, name) for name in ("treatment", "stricter")}
+        arrays = {name: getattr(self, name) for name in ("treatment", "shows_latest")}
         taken = {name: values[rows] for name, values in arrays.items() if values is not None}
         return replace(self, score=self.score.take(rows), **taken)
 
     def _under_latest(
         self,
         order: np.ndarray,
-        risk: np.ndarray,
         accepted: np.ndarray,
         automatic: np.ndarray,
+        day: np.ndarray,
         rejecting: CutoffHistory,
         referring: CutoffHistory,
     ) -> Self:
+        """A case that is now rejected leaves no doubt. Any other that moved does: its outcome may
+        be hidden, or nobody knows what people would have made of it.
+
+        Stretches run between changes in any stratum, so that those kept have the log's mix.
+        """
+        risk = self.score.risk[order]
+
         def treatment(rejected_from: np.ndarray, referred_from: np.ndarray) -> np.ndarray:
             return np.select(
                 [risk >= rejected_from, risk >= referred_from], [REJECTS, REFERS], ACCEPTS
@@ -109,15 +131,22 @@ class Incumbent:
         moved = (now != treatment(rejecting.then, referring.then)) & (now != made)
         if not moved.any():
             return self
-        spell = rejecting.spell
-        hidden = np.bincount(spell, moved & (made == REJECTS)) / np.bincount(spell)
+        lasting, brief = zip(rejecting.changes(day), referring.changes(day), strict=True)
+        stretch = np.searchsorted(np.unique(np.concatenate([*lasting, *brief])), day, "right")
+        in_doubt = np.bincount(stretch, moved & (now != REJECTS))
         in_log_order = np.argsort(order)
         return replace(
             self,
-            changes=len(rejecting.latest) - len(set(rejecting.latest)),
+            changes=max(map(len, lasting)),
+            changed_on=_last(lasting),
+            passed_over=_last(brief),
             treatment=np.where(moved, now, AS_DECIDED).astype(np.int8)[in_log_order],
-            stricter=(hidden > MOST_UNEXPLAINED)[spell][in_log_order],
+            shows_latest=(in_doubt <= MOST_IN_DOUBT * np.bincount(stretch))[stretch][in_log_order],
         )
+
+
+def _last(days: tuple[np.ndarray, ...]) -> np.datetime64 | None:
+    return max(np.concatenate(days).astype("datetime64[D]"), default=None)
 
 
 def _facing(score: Score, riskier: np.ndarray, safer: np.ndarray) -> Score:

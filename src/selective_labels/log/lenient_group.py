@@ -40,7 +40,7 @@ class LenientGroup:
         It shrinks further if a few people hide so much less than the rest that this clearly
         narrows the bounds: someone who accepts everything shows the truth.
         """
-        usual = np.clip(1000 / cases, 0.03, 0.1)
+        usual = np.clip(1000 / max(cases, 1), 0.03, 0.1)
         smaller = [s for s in usual / 2.0 ** np.arange(1, 20) if s * cases >= SMALLEST_CORE]
         best, *others = (cls._down_to(parts, c) for c in _leniency_at(parts, [usual, *smaller]))
         for group in others:

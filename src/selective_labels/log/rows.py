@@ -25,6 +25,7 @@ class Rows:
     date: np.ndarray | None
     ignored: np.ndarray
     too_young: np.ndarray
+    with_young: "Rows | None" = None  # if there are any, and an `incumbent` whose rule they show
 
     @classmethod
     def of(cls, table: Table, options: LogOptions) -> Self:
@@ -38,10 +39,15 @@ class Rows:
                 f"Left out {count(int(ignored.sum()), 'row')} whose decision is "
                 f"{listing(options.ignore_decisions)}."
             )
-        used = ~ignored & ~too_young
-        table = _only(table, used)
-        date = None if date is None else date[used]
-        return cls(table, _accepted(table, options), date, ignored, too_young)
+
+        def without(young: np.ndarray) -> Self:
+            part = _only(table, used := ~ignored & ~young)
+            dates = None if date is None else date[used]
+            return cls(part, _accepted(part, options), dates, ignored, young)
+
+        if options.incumbent is None or not too_young.any():
+            return without(too_young)
+        return replace(without(too_young), with_young=without(np.zeros_like(too_young)))
 
 
 def _only(table: Table, rows: np.ndarray) -> Table:

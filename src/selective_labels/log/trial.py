@@ -20,6 +20,10 @@ class Trial:
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.chance[rows], self.outcome[rows])
 
+    def knowing(self, cases: np.ndarray, state: np.ndarray) -> Self:
+        """These cases were accepted, and now count as rejected. They are as good as drawn."""
+        return type(self)(np.where(cases, 1, self.chance), np.where(cases, state, self.outcome))
+
 
 def read_draws(
     table: Table, options: LogOptions, accepted: np.ndarray

@@ -29,7 +29,9 @@ def p_text(p_value: float) -> str:
 # The checks that bear on a policy, by what its gain is based on. The bounds answer to them all,
 # but for those that only monitor the score.
 _MONITORING = {"calibration", "stability"}
-_OF_ANY_GAIN = {"score_leakage", "repeated_cases", "special_codes", "score_direction", "drift"}
+_OF_ANY_GAIN = {
+    *("score_leakage", "repeated_cases", "special_codes", "score_direction", "drift", "latest_rule")
+}
 _BEARING_ON = {
     "known outcomes": {"random_assignment", *_OF_ANY_GAIN},
     "trial": _OF_ANY_GAIN,

@@ -14,6 +14,8 @@ from selective_labels.log.assignment import REMEDY, Assignment, Imbalance, imbal
 from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.incumbent import Incumbent
+from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.special_codes import special_code_note
 
 FEWEST_LENIENT_CASES = 500
@@ -49,6 +51,8 @@ def of_log(
         found = [*map(without_people, ["random_assignment", "leniency_spread", "lenient_caseload"])]
     if log.is_ruled or log.incumbent:
         found.append(rule_explains(log))
+    if log.incumbent and log.incumbent.changes:
+        found.append(latest_rule(log, log.incumbent))
     if log.periods:
         found.append(drift(log, log.periods))
     return [*found, repeated_cases(log, evidence), special_codes(log, banded)]
@@ -92,6 +96,21 @@ def rule_explains(log: DecisionLog) -> Check:
         "by product or has moved, give `strata` or `date`. Leave out any knock-outs with "
         "`ignore_decisions`.",
         incumbent.unexplained,
+    )
+
+
+def latest_rule(log: DecisionLog, incumbent: Incumbent) -> Check:
+    """`statistic` is the number of cases that show it."""
+    today, _ = log.once(under_latest_rule)
+    shown = 0 if today is log else len(today)
+    return judged(
+        "latest_rule",
+        shown > 0,
+        f"The rule on {incumbent.name!r} last changed on {incumbent.changed_on}.",
+        f"Gains are under that rule, on the {count(shown, 'case')} that can show it.",
+        "No outcome shows what it does yet, so the figures are of the earlier decisions, and may "
+        "not hold today. Audit again when its cases have outcomes.",
+        shown,
     )
 
 
@@ -180,7 +199,7 @@ def special_codes(log: DecisionLog, banded: Collection[str] = ()) -> Check:
         "special_codes",
         not found,
         " ".join(found) or "No special code, such as 9999, was taken as an amount.",
-        "Their numbers were taken as amounts.",
+        "So none distorts a score or a feature.",
         "A code distorts a model or its ranking, so the verdict may not be the real model's.",
         len(found),
     )

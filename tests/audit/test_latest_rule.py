@@ -1,0 +1,112 @@
+"""Gains are under today's rule, however the rule has moved. Each is set against following it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import evaluate, policy, status
+from scipy.special import expit
+from stated_rules import words
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+RULE = {"incumbent": "bureau", "automatic": "rule", "date": "date", "odds_ratios": [2]}
+MONEY = {"earns": 0.1, "costs": 0.7}
+HALFWAY = "2021-06-30"
+
+
+def lending(*bands, seed=0, size=12_000):
+    """Each band holds for an equal stretch. The rule rejects below it, and accepts above it."""
+    rng = np.random.default_rng(seed)
+    (old, new, hunch), day = rng.normal(size=(3, size)), rng.integers(0, 360, size)
+    bureau, judge = np.round(640 - 55 * old), rng.integers(0, 6, size)
+    low, high = np.array(bands)[day * len(bands) // 360].T
+    referred = (bureau >= low) & (bureau < high)
+    accepted = np.where(referred, hunch < judge / 4 - 0.8, bureau >= high)
+    would_fail = rng.random(size) < expit(0.8 * old + 0.8 * new + hunch - 2.4)
+    columns = {
+        "judge": np.where(referred, judge.astype(str), "rule"),
+        "bureau": bureau,
+        "x": expit(0.8 * old + 0.8 * new - 2.1),
+        "accepted": accepted * 1,
+        "failed": np.where(accepted, would_fail, np.nan),
+        "would_fail": would_fail * 1,
+        "date": pd.Timestamp("2021-01-01") + pd.to_timedelta(day, "D"),
+    }
+    return pd.DataFrame(columns)
+
+
+def assert_overlay_is_that_of(result, today):
+    overlay = result.profit.query("policy == 'overlay'")
+    accepted = today[today["accepted"] == 1]
+    loss = np.where(accepted["failed"] == 1, 0.7, -0.1)
+    by_hand = [loss[accepted["x"] > cutoff].sum() for cutoff in overlay["cutoff"]]
+    assert list(overlay["more_profit"]) == pytest.approx(by_hand, abs=0.7)
+    rate = policy(result, "replace")["acceptance_rate"]
+    assert rate == pytest.approx(today["accepted"].mean())
+
+
+@pytest.mark.parametrize(
+    "earlier", [(580, 620), (580, 720), (540, 630)], ids=["fewer referred", "more", "looser band"]
+)
+def test_a_stretch_that_referred_other_cases_gives_no_verdict(earlier):
+    log = lending(earlier, (580, 670))
+    result, since = evaluate(log, **RULE, **MONEY), log[log["date"] >= HALFWAY]
+    assert_overlay_is_that_of(result, since)
+    check = result.checks.set_index("check").loc["latest_rule"]
+    assert (check["status"], check["statistic"]) == ("ok", len(since))
+    assert f"last changed on {HALFWAY}" in check["message"]
+
+
+def test_rejecting_more_of_the_band_costs_no_case():
+    result = evaluate(lending((560, 670), (600, 670)), **RULE, **MONEY)
+    assert_overlay_is_that_of(result, lending((600, 670)))
+
+
+def test_young_cases_show_a_tightening():
+    log = lending((560, 670), (600, 670)).sample(frac=1, random_state=0)
+    result = evaluate(log, **RULE, **MONEY, matures_after=200)
+    today = lending((600, 670))
+    assert_overlay_is_that_of(result, today[(today["date"].max() - today["date"]).dt.days >= 200])
+
+
+def test_nothing_is_proven_until_an_outcome_shows_the_latest_rule():
+    log = lending((580, 620), (580, 670))
+    assert evaluate(log[log["date"] < HALFWAY], **RULE).recommendation["action"].item() != "keep"
+    result = evaluate(log, **RULE, matures_after=200)
+    assert status(result, "latest_rule") == "warning"
+    assert result.recommendation["action"].item() == "keep"
+    assert "no outcome shows what today's rule does" in result.recommendation["reason"].item()
+
+
+def test_a_change_in_one_stratum_keeps_the_mix_of_strata():
+    steady = lending((660, 700), seed=1).assign(product="prime")
+    log = pd.concat([steady, lending((600, 640), (560, 600)).assign(product="sub")])
+    result = evaluate(log, **RULE, **MONEY, strata="product")
+    assert_overlay_is_that_of(result, log[log["date"] >= HALFWAY])
+
+
+def test_an_outage_on_the_last_day_is_not_todays_rule():
+    log = lending((580, 670))
+    last = log["date"] == log["date"].max()
+    log.loc[last, ["judge", "accepted", "failed"]] = "rule", 0, np.nan
+    result = evaluate(log, **RULE, **MONEY)
+    assert_overlay_is_that_of(result, log[~last])
+    assert "seems to have moved on 2021-12-26, but too few cases" in words(result)
+
+
+def test_a_trial_uses_the_outcomes_of_cases_accepted_before_a_tightening():
+    log, today = lending((560, 670), (620, 670)), lending((620, 670))
+    rejected = 1 - log["accepted"]
+    log = log.assign(chance=rejected, drawn=rejected, failed=log["would_fail"])
+    row = policy(evaluate(log, **RULE, trial_chance="chance", trial_drawn="drawn"), "replace")
+    saved = (
+        today["failed"].sum() - today.nsmallest(today["accepted"].sum(), "x")["would_fail"].sum()
+    )
+    assert row["fewer_failures"] == pytest.approx(saved / len(log))
+    assert row["fewer_failures_high"] - row["fewer_failures_low"] < 0.02
+
+
+def test_a_special_code_in_the_incumbent_is_noted():
+    log = lending((580, 670), size=3000)
+    log.loc[log["bureau"] > 740, "bureau"] = 9999
+    assert "'bureau' holds 9999" in " ".join(evaluate(log, **RULE).notes)
