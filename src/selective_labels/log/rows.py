@@ -28,7 +28,7 @@ class Rows:
     with_young: "Rows | None" = None  # if there are any, and an `incumbent` whose rule they show
 
     @classmethod
-    def of(cls, table: Table, options: LogOptions) -> Self:
+    def of(cls, table: Table, options: LogOptions) -> "Rows":
         ignored = _holds(table, options, "ignore_decisions")
         date = _dates(table, options, ignored)
         too_young = _too_young(table, options, date, ignored)
@@ -40,7 +40,7 @@ class Rows:
                 f"{listing(options.ignore_decisions)}."
             )
 
-        def without(young: np.ndarray) -> Self:
+        def without(young: np.ndarray) -> "Rows":
             part = _only(table, used := ~ignored & ~young)
             dates = None if date is None else date[used]
             return cls(part, _accepted(part, options), dates, ignored, young)
