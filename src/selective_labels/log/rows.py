@@ -1,7 +1,7 @@
 """Which of a table's rows are cases, and what was decided in each."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
