@@ -110,3 +110,17 @@ def test_a_special_code_in_the_incumbent_is_noted():
     log = lending((580, 670), size=3000)
     log.loc[log["bureau"] > 740, "bureau"] = 9999
     assert "'bureau' holds 9999" in " ".join(evaluate(log, **RULE).notes)
+
+
+def test_every_table_gives_the_same_best_estimate():
+    """The latest days are made safer than the rest, which must not count as the model's loss."""
+    log = lending((580, 620), (580, 670), size=30_000)
+    log.loc[(log["date"] >= HALFWAY) & (log.index % 5 == 0), "failed"] *= 0
+    result = evaluate(log, **RULE)
+    row, ratio = policy(result, "replace"), result.swaps.loc[0, "implied_odds"]
+    at_that_ratio = evaluate(log, **RULE | {"odds_ratios": [ratio]}).sensitivity
+    assert at_that_ratio["fewer_failures"].item() == pytest.approx(row["fewer_failures"])
+    curve = result.gains.query("policy == 'replace'")
+    drawn = np.interp(row["acceptance_rate"], curve["acceptance_rate"], curve["fewer_failures"])
+    assert drawn == pytest.approx(row["fewer_failures"])
+    assert np.sign(row["more_acceptances"]) == np.sign(row["fewer_failures"])

@@ -59,8 +59,8 @@ class Findings:
         rates, best = np.array(options.rates), BestEstimate.among(fits, whole)
         curves = [_curve_table(m, fit.curve(rates), options.confidence) for m, fit in fits.items()]
         cases = whole if today is log else Cases.ranked(today, score.risk[kept])
-        judged = verdicts(cases, best, options.level)
-        policies = Policies.of(cases, score, best, options, cutoffs)
+        policies = Policies.of(cases, score, best.beside(cases), options, cutoffs)
+        judged = verdicts(cases, policies.best, options.level)
         main = policies.policies(judged.iloc[0])
         overlay, offers = overlays(cases, score, options.level)
         profits, paying = _profit(policies, whole, kept)

@@ -1,7 +1,7 @@
 """Would the model beat the people? The bounds decide; the estimates only say by how much."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -41,6 +41,17 @@ class BestEstimate:
                     return cls(method, fits[method], curve)
         return cls(None, None, Curve.undefined())
 
+    def beside(self, today: Cases) -> Self:
+        """Where the rule has moved, the fit is of more cases than `today`, whose failures may run
+        higher or lower. The curve is scaled to them, so that its lead is the fit's own gain.
+        """
+        if not (self.selection and self.selection.rule_moved):
+            return self
+        wanted = max(today.human_failure_rate - self.selection.gain(), 0)
+        found = self.curve.at(np.array([today.acceptance_rate])).item()
+        scaled = self.curve.failure_rate * (wanted / found if found > 0 else 1)
+        return replace(self, curve=Curve(self.curve.acceptance_rate, scaled))
+
 
 def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:
     """The people's overall point, then each leniency group's unless there is only one."""
@@ -69,9 +80,6 @@ def verdicts(cases: Cases, best: BestEstimate, confidence: float) -> pd.DataFram
     best_case, worst_case = map(_joined, *parts)
     low, high = best_case.at(rate), worst_case.at(rate)
     estimated = np.clip(estimate.at(rate), low, high)
-    if best.selection and best.selection.rule_moved:
-        # The curve is of all the log's applicants, so the latest rule's results must be as well.
-        estimated[0] = np.clip(failures[0] - best.selection.gain(), low[0], high[0])
     fewest, most = worst_case.rate_at(human_low), best_case.rate_at(human_high)
     naive = labeled_only(cases, rate).failure_rate
 

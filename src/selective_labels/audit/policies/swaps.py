@@ -8,7 +8,7 @@ assignment.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -124,10 +124,10 @@ class Swaps:
         value = self.out_failures - self.in_failures(odds_ratio)
         return Gain(value, self._limit(odds_ratio, -1), self._limit(odds_ratio, 1))
 
-    def break_even(self) -> Gain:
-        """The ratio at which the gain vanishes, and those at which its limits do."""
-        limits = [_root(partial(self._limit, side=side)) for side in (-1, 1)]
-        return Gain(self.ratio_for(0), *limits)
+    def break_even(self, gain: float = 0) -> Gain:
+        """The ratio at which the gain falls to this, and those at which its limits do."""
+        low = _root(lambda ratio: self._limit(ratio, -1) - gain)
+        return Gain(self.ratio_for(gain), low, _root(lambda ratio: self._limit(ratio, 1) - gain))
 
     def ratio_for(self, gain: float) -> float:
         return _root(lambda ratio: self.out_failures - self.in_failures(ratio) - gain)

@@ -195,12 +195,16 @@ class Policies:
         if (fit := self.best.selection) is None:
             return Gain()
         failure_rate = fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
-        gain = self.cases.human_failure_rate - failure_rate
+        gain = fit.gain() if fit.rule_moved else self.cases.human_failure_rate - failure_rate
         ratio = self.swaps[0].ratio_for(gain)
         if not 0 < ratio < np.inf:
             return Gain(ratio, 0, np.inf)
         log_odds = partial(drawn_log_odds, fit.draws.expected)
         below, above = fit.draws.margins(log_odds, self.options.level)
+        if len(self.cases) < len(fit.draws.cells.cases):  # fewer cases add noise of their own
+            with np.errstate(divide="ignore"):
+                own = np.log(np.array(self.swaps[0].break_even(gain)[1:]) / ratio)
+            below, above = np.hypot([below, above], own)
         return Gain(ratio, ratio / np.exp(below), ratio * np.exp(above))
 
     @property
