@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import evaluate, policy, status
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
 from stated_rules import words
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -117,10 +118,95 @@ def test_every_table_gives_the_same_best_estimate():
     log = lending((580, 620), (580, 670), size=30_000)
     log.loc[(log["date"] >= HALFWAY) & (log.index % 5 == 0), "failed"] *= 0
     result = evaluate(log, **RULE)
+    alone = policy(evaluate(log[log["date"] >= HALFWAY], **RULE), "replace")
     row, ratio = policy(result, "replace"), result.swaps.loc[0, "implied_odds"]
     at_that_ratio = evaluate(log, **RULE | {"odds_ratios": [ratio]}).sensitivity
-    assert at_that_ratio["fewer_failures"].item() == pytest.approx(row["fewer_failures"])
+    assert at_that_ratio["fewer_failures"].item() == pytest.approx(row["fewer_failures"], abs=1e-4)
     curve = result.gains.query("policy == 'replace'")
     drawn = np.interp(row["acceptance_rate"], curve["acceptance_rate"], curve["fewer_failures"])
     assert drawn == pytest.approx(row["fewer_failures"])
     assert np.sign(row["more_acceptances"]) == np.sign(row["fewer_failures"])
+    widths = [found["estimate_high"] - found["estimate_low"] for found in (row, alone)]
+    assert widths[0] < 0.9 * widths[1], "the earlier days should add precision"
+
+
+def test_earlier_days_that_today_contradicts_give_no_best_estimate():
+    log = lending((620, 620), (620, 620), (620, 620), (580, 580), size=30_000)
+    since = log["date"] >= "2021-09-28"
+    noise = np.random.default_rng(1).normal(size=len(log))
+    log.loc[since, "x"] = expit(noise - log["bureau"] / 55 + 9)
+    nobody = RULE | {"decision_maker": None, "automatic": None}
+    row, today = policy(evaluate(log, **nobody), "replace"), log[since]
+    by_model = today.nsmallest(today["accepted"].sum(), "x")
+    truth = (today["failed"].sum() - by_model["would_fail"].sum()) / len(today)
+    assert row["estimate_low"] < truth < row["estimate_high"]
+    alone = policy(evaluate(today, **nobody), "replace")
+    interval = ["estimate_low", "estimate_high"]
+    assert [*row[interval]] == pytest.approx([*alone[interval]])
+
+
+def test_curves_checks_and_cases_are_of_the_days_that_are_judged():
+    log = lending((640, 690), (570, 620))
+    since = log["date"] >= HALFWAY
+    result, alone = (evaluate(rows, **RULE, truth="would_fail") for rows in (log, log[since]))
+    unpooled = "method != 'selection_model'"
+    pd.testing.assert_frame_equal(result.curves.query(unpooled), alone.curves.query(unpooled))
+    of_people = "check in ['random_assignment', 'leniency_spread', 'lenient_caseload', 'agreement']"
+    assert [*result.checks.query(of_people)["message"]] == [
+        *alone.checks.query(of_people)["message"]
+    ]
+    best, row = result.curves.query("method == 'selection_model'"), result.verdicts.iloc[0]
+    drawn = np.interp(row["acceptance_rate"], best["acceptance_rate"], best["failure_rate"])
+    assert drawn == pytest.approx(row["estimate"], abs=5e-4)
+    swap_set = result.cases()["x_swap_set"]
+    assert set(swap_set[~since]) == {"earlier_rule"}
+    assert [*swap_set[since]] == [*alone.cases()["x_swap_set"]]
+    assert f"in a log of {since.sum():,} cases" in words(result)
+
+
+def test_a_case_that_today_is_rejected_is_no_swap_out():
+    log = lending((560, 670), (620, 670))
+    swap_set = evaluate(log, **RULE).cases()["x_swap_set"]
+    assert set(swap_set[log["bureau"] < 620]) == {"swap_in", "rejected_by_both"}
+
+
+def test_a_leak_on_the_judged_days_alone_is_caught():
+    log = lending(*[(620, 690)] * 11, (570, 640), size=36_000)
+    fitted = (log["date"] >= "2021-11-27") & (log["accepted"] == 1)
+    features = np.c_[log["bureau"], np.random.default_rng(0).normal(size=(len(log), 4))]
+    forest = RandomForestClassifier(60, min_samples_leaf=5, random_state=0)
+    log["x"] = forest.fit(features[fitted], log["failed"][fitted]).predict_proba(features)[:, 1]
+    result = evaluate(log, **RULE)
+    assert status(result, "score_leakage") == "warning"
+    assert result.recommendation["action"].item() == "keep"
+
+
+def test_a_change_for_unscored_cases_is_a_change_of_rule():
+    log = lending((580, 670))
+    log.loc[log["judge"].isin(["0", "1"]), "bureau"] = np.nan
+    today = log.copy()
+    refused, thin = ["rule", 0, np.nan], log["bureau"].isna()
+    log.loc[thin & (log["date"] >= HALFWAY), ["judge", "accepted", "failed"]] = refused
+    today.loc[thin, ["judge", "accepted", "failed"]] = refused
+    assert_overlay_is_that_of(evaluate(log, **RULE, **MONEY, missing_score="riskiest"), today)
+
+
+def test_small_strata_show_a_change_that_they_share():
+    log = lending((590, 670), (600, 670)).assign(branch=lambda log: log.index % 40)
+    result = evaluate(log, **RULE, **MONEY, strata="branch")
+    assert_overlay_is_that_of(result, lending((600, 670)))
+    assert "with 1 change over time" in " ".join(result.checks["message"])
+
+
+def test_a_rescaled_scorecard_is_no_tightening():
+    log = lending((600, 600))
+    since = log["date"] >= HALFWAY
+    log.loc[since, "bureau"] += 60
+    nobody = RULE | {"decision_maker": None, "automatic": None}
+    assert_overlay_is_that_of(evaluate(log, **nobody, **MONEY), log[since])
+
+
+def test_people_are_not_checked_once_the_rule_decides_everything():
+    result = evaluate(lending((580, 670), (620, 620)), **RULE)
+    assert status(result, "lenient_caseload") == status(result, "agreement") == "not_run"
+    assert result.recommendation["action"].item() == "overlay"

@@ -26,7 +26,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.ranking import Cutoff
 from selective_labels.methods.curve import Curve
-from selective_labels.methods.method import Method, fit_all
+from selective_labels.methods.method import Method, estimators, fit_all
 
 
 @dataclass(frozen=True)
@@ -52,18 +52,29 @@ class Findings:
         options: AuditOptions,
         cutoffs: list[float],
     ) -> Self:
-        whole = Cases.ranked(log, score.risk)
+        """The `methods` are fitted to the cases under the latest rule, on which verdicts rest."""
         today, kept = log.once(under_latest_rule)
-        if not (fits := fit_all(methods, whole)):
+        cases = whole = Cases.ranked(today, score.risk[kept])
+        if not (fits := fit_all(methods, cases)):
             raise InputError("Each of `methods` needs `decision_maker`. Give it, or choose others.")
-        rates, best = np.array(options.rates), BestEstimate.among(fits, whole)
-        curves = [_curve_table(m, fit.curve(rates), options.confidence) for m, fit in fits.items()]
-        cases = whole if today is log else Cases.ranked(today, score.risk[kept])
-        policies = Policies.of(cases, score, best.beside(cases), options, cutoffs)
-        judged = verdicts(cases, policies.best, options.level)
+        best = overall = BestEstimate.among(fits, cases)
+        if today is not log:
+            whole = Cases.ranked(log, score.risk)
+            overall = BestEstimate.among(fit_all(estimators(methods), whole), whole)
+            place = np.argsort(whole.row)[kept][cases.row]
+            best = best.pooled(overall, cases, place, options.level)
+        if best.method in fits and best.fit:
+            fits[best.method] = best.fit
+        rates = np.array(options.rates)
+        curves = [
+            _curve_table(m, best.at(rates) if m is best.method else f.curve(rates), options)
+            for m, f in fits.items()
+        ]
+        judged = verdicts(cases, best, options.level)
+        policies = Policies.of(cases, score, best, options, cutoffs)
         main = policies.policies(judged.iloc[0])
         overlay, offers = overlays(cases, score, options.level)
-        profits, paying = _profit(policies, whole, kept)
+        profits, paying = _profit(policies)
         tables = {
             "curves": pd.concat(curves, ignore_index=True),
             "verdicts": judged,
@@ -75,16 +86,17 @@ class Findings:
             "sensitivity": policies.sensitivity(),
             "trial": policies.trial(),
             "gains": policies.gains(),
-            **metric_tables(whole, score, best, options.level),
+            **metric_tables(whole, score, overall, options.level),
         }
-        checks = of_model(whole, fits)
+        checks = of_model(cases, fits, whole)
         if record := Record.of(whole, score):
             matured = options.matures_after is not None
-            checks.append(calibration(record, _most_failing(whole, best, options.level), matured))
+            most_failing = _most_failing(whole, overall, options.level)
+            checks.append(calibration(record, most_failing, matured))
         return cls(
             tables=tables,
             checks=checks,
-            evidence=Evidence.of(whole),
+            evidence=Evidence.of(cases),
             lenient=cases.lenient,
             cutoff=cases.peoples_cutoff,
             likeliest_trials=policies.likeliest_trials(),
@@ -103,13 +115,12 @@ class Findings:
         return Recommendation(model, claims(self.offers), claims(self.paying), plan, swaps, trusted)
 
 
-def _profit(
-    policies: Policies, whole: Cases, kept: np.ndarray | slice
-) -> tuple[pd.DataFrame, list[Offer]]:
-    cases, fit = policies.cases, policies.best.selection
+def _profit(policies: Policies) -> tuple[pd.DataFrame, list[Offer]]:
+    cases, best = policies.cases, policies.best
     if cases.log.money is None:
         return pd.DataFrame(columns=profit.COLUMNS), []
-    risk = fit.risk()[np.argsort(whole.row)][kept][cases.row] if fit else cases.expected_failed
+    risk = best.selection.risk() if best.selection else cases.expected_failed
+    risk = risk if best.place is None else risk[best.place]
     valuation = Valuation(cases, cases.log.money.take(cases.row), risk, policies.options.level)
     return profit.Profit(policies, valuation).table()
 
@@ -124,7 +135,7 @@ def _most_failing(cases: Cases, best: BestEstimate, confidence: float) -> float:
     return unseen + 3 * np.sqrt(unseen / len(cases)) + 3 / len(cases)
 
 
-def _curve_table(method: Method, curve: Curve, confidence: float | None) -> pd.DataFrame:
-    low, high = curve.limits(confidence)
+def _curve_table(method: Method, curve: Curve, options: AuditOptions) -> pd.DataFrame:
+    low, high = curve.limits(options.confidence)
     values = {"acceptance_rate": curve.acceptance_rate, "failure_rate": curve.failure_rate}
     return pd.DataFrame({"method": method.name, **values, "ci_low": low, "ci_high": high})

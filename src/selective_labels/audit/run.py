@@ -23,7 +23,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import UNKNOWN
 from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.truth import read_truth
-from selective_labels.methods.method import Method
+from selective_labels.methods.method import Method, estimators
 from selective_labels.methods.registry import displaced, own_names, resolve, true_method
 from selective_labels.tables.table import Table
 from selective_labels.training.folds import Folds
@@ -46,9 +46,10 @@ def audit_log(
     options: AuditOptions,
     progress: Progress,
 ) -> Audit:
-    methods = _methods(would_fail, options)
+    today, kept = log.once(under_latest_rule)
+    methods = _methods(None if would_fail is None else would_fail[kept], options)
     scores = log.scores | {name: model.score for name, model in own.items()}
-    log.notes.extend([*_notes_on_named_group(log), *displaced(options.methods)])
+    log.notes.extend([*_notes_on_named_group(today), *displaced(options.methods)])
 
     given = cutoffs.by_model(options.cutoffs, list(scores))
     found: dict[str, Findings] = {}
@@ -85,9 +86,7 @@ def audit_log(
     tables |= _stacked(by_model)
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
-    today, _ = log.once(under_latest_rule)
     at_todays_rate = {model: findings.cutoff for model, findings in found.items()}
-    estimators = [method for method in methods if method.precedence]
     return Audit(
         **tables,
         recommendation=as_table(advice),
@@ -101,7 +100,7 @@ def audit_log(
         amount=None if options.amount is None else str(options.amount),
         safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
         rows=_row_counts(log),
-        _case_columns=partial(case_table, log, scores, at_todays_rate, estimators),
+        _case_columns=partial(case_table, log, scores, at_todays_rate, estimators(methods)),
         _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         _own_methods=own_names(options.methods),
         _lenient_people=today.lenient_people,

@@ -14,6 +14,7 @@ from selective_labels.methods.contraction import CONTRACTION, envelope, whole_en
 from selective_labels.methods.curve import FINE_RATES, Curve
 from selective_labels.methods.human import everyone, leniency_groups
 from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.selection.draws import Completed
 from selective_labels.methods.selection.method import SelectionFit
 
 
@@ -24,6 +25,8 @@ class BestEstimate:
     method: Method | None
     fit: Fit | None
     curve: Curve  # at `FINE_RATES`
+    scale: float = 1.0  # of the fit's failure rates, if it is `pooled`
+    place: np.ndarray | None = None  # and then of today's cases, among those of the fit
 
     @property
     def selection(self) -> SelectionFit | None:
@@ -41,16 +44,26 @@ class BestEstimate:
                     return cls(method, fits[method], curve)
         return cls(None, None, Curve.undefined())
 
-    def beside(self, today: Cases) -> Self:
-        """Where the rule has moved, the fit is of more cases than `today`, whose failures may run
-        higher or lower. The curve is scaled to them, so that its lead is the fit's own gain.
+    def at(self, rates: np.ndarray) -> Curve:
+        return self.fit.curve(rates).times(self.scale) if self.fit else Curve.undefined()
+
+    def pooled(self, whole: Self, today: Cases, place: np.ndarray, confidence: float) -> Self:
+        """This estimate is of `today`, the cases under the latest rule. That of the `whole` log is
+        more precise, and replaces it unless they disagree: the score may have worked differently.
+
+        Today's failures may run higher or lower than the whole log's. So its curve is scaled to
+        them, until its lead over today's decisions is the gain that it found.
         """
-        if not (self.selection and self.selection.rule_moved):
+        if whole.selection is None:
             return self
-        wanted = max(today.human_failure_rate - self.selection.gain(), 0)
-        found = self.curve.at(np.array([today.acceptance_rate])).item()
-        scaled = self.curve.failure_rate * (wanted / found if found > 0 else 1)
-        return replace(self, curve=Curve(self.curve.acceptance_rate, scaled))
+        gain = whole.selection.gain()
+        if own := self.selection:
+            below, above = own.draws.margins(Completed.gain, confidence)
+            if not -below <= gain - own.gain() <= above:
+                return self
+        found = whole.curve.at(np.array([today.acceptance_rate])).item()
+        scale = max(today.human_failure_rate - gain, 0) / found if found > 0 else 1
+        return replace(whole, curve=whole.curve.times(scale), scale=scale, place=place)
 
 
 def human_benchmarks(cases: Cases, confidence: float) -> pd.DataFrame:

@@ -23,6 +23,20 @@ class CutoffHistory:
     latest: np.ndarray  # of each spell: its stratum's last that was not brief
 
     @classmethod
+    def simplest(
+        cls, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray
+    ) -> Self:
+        """One history for all strata if that does as well, since a small stratum can't show a
+        change by itself. Cases with no score have a rule of their own, and so a history.
+        """
+        unscored = np.isinf(score)
+        own = cls.fit(score, beyond, renumber(paired(stratum, unscored, 2))[1], day)
+        if not stratum.any():
+            return own
+        shared = cls.fit(score, beyond, renumber(unscored.astype(int))[1], day)
+        return min(shared, own, key=lambda history: history._cost(score, beyond))
+
+    @classmethod
     def fit(
         cls, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray | None
     ) -> Self:
@@ -65,7 +79,11 @@ class CutoffHistory:
         first = -_most(self.spell, -day)
         spell = np.flatnonzero(self.latest[1:] == self.latest[:-1]) + 1
         lasting = spell <= self.latest[spell]
-        return first[spell[lasting]], first[spell[~lasting]]
+        return np.unique(first[spell[lasting]]), np.unique(first[spell[~lasting]])
+
+    def _cost(self, score: np.ndarray, beyond: np.ndarray) -> float:
+        errors = np.abs(beyond) @ ((score >= self.then) != (beyond > 0))
+        return errors + CHANGE_COSTS * (len(self.latest) - len(set(self.latest)))
 
     def _crossed(self, score: np.ndarray) -> np.ndarray:
         """Whether each case lies between its stratum's lowest cut-off and its highest."""

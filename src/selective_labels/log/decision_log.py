@@ -122,6 +122,11 @@ class DecisionLog(Memo):
         return bool(self.decision_makers)
 
     @property
+    def people_decided(self) -> bool:
+        """Under the latest rule, a log's people may be left with no case."""
+        return self.has_people and bool(self.peoples_parts.any())
+
+    @property
     def has_rule(self) -> bool:
         """Whether some cases were decided by a rule whose score is known."""
         return self.is_ruled and self.incumbent is not None

@@ -16,6 +16,7 @@ from selective_labels.special_codes import special_code_note
 
 MOST_UNEXPLAINED = 0.01  # of the automatic decisions
 MOST_IN_DOUBT = 0.01  # of a stretch's cases, if it is to show the latest rule
+MOST_OVERSHOOT = 0.02  # of its cases, that today's cut-off would reject beyond today's share
 # Where people's cases lie is weaker evidence of a cut-off: some may be referred at any score.
 REFERRAL_WEIGHT = 0.25
 # What the latest rule does with a case.
@@ -27,7 +28,7 @@ class Incumbent:
     name: str
     score: Score
     unexplained: float = np.nan  # the share of automatic decisions that no cut-off explains
-    changes: int = 0  # of the cut-off, over all strata
+    changes: int = 0  # the days on which the cut-off changed, in any stratum
     changed_on: np.datetime64 | None = None  # the last of those
     passed_over: np.datetime64 | None = None  # a later change, with too few cases since
     # Of each case, if the cut-off has moved: how it fares today, and whether the stretch of days
@@ -91,11 +92,10 @@ class Incumbent:
         wrong = automatic & ((risk >= rule.then) == accepted)
         found = replace(self, unexplained=wrong.sum() / automatic.sum())
         if day is not None:
-            rejecting = referring = rule
-            if not automatic.all():
-                referred = REFERRAL_WEIGHT * ~automatic
-                rejecting = CutoffHistory.fit(risk, by_rule - referred, stratum, day)
-                referring = CutoffHistory.fit(risk, by_rule + referred, stratum, day)
+            referred = REFERRAL_WEIGHT * ~automatic
+            rejecting = referring = CutoffHistory.simplest(risk, by_rule - referred, stratum, day)
+            if referred.any():
+                referring = CutoffHistory.simplest(risk, by_rule + referred, stratum, day)
             found = found._under_latest(order, accepted, automatic, day, rejecting, referring)
         vars(found)["ranked"] = order, risk  # spares a sort
         return found
@@ -132,8 +132,11 @@ class Incumbent:
         if not moved.any():
             return self
         lasting, brief = zip(rejecting.changes(day), referring.changes(day), strict=True)
-        stretch = np.searchsorted(np.unique(np.concatenate([*lasting, *brief])), day, "right")
-        in_doubt = np.bincount(stretch, moved & (now != REJECTS))
+        starts = np.unique(np.concatenate([*lasting, *brief]))
+        stretch = np.searchsorted(starts, day, "right")
+        last = np.searchsorted(starts, np.concatenate(lasting), "right").max(initial=0)
+        in_doubt = np.bincount(stretch, moved & (now != REJECTS)) / np.bincount(stretch)
+        rescaled = _rescaled(stretch, last, made == REJECTS, moved & (now == REJECTS))
         in_log_order = np.argsort(order)
         return replace(
             self,
@@ -141,8 +144,20 @@ class Incumbent:
             changed_on=_last(lasting),
             passed_over=_last(brief),
             treatment=np.where(moved, now, AS_DECIDED).astype(np.int8)[in_log_order],
-            shows_latest=(in_doubt <= MOST_IN_DOUBT * np.bincount(stretch))[stretch][in_log_order],
+            shows_latest=((in_doubt <= MOST_IN_DOUBT) & ~rescaled)[stretch][in_log_order],
         )
+
+
+def _rescaled(
+    stretch: np.ndarray, last: int, rejected: np.ndarray, newly_rejected: np.ndarray
+) -> np.ndarray:
+    """Marks the stretches in which today's cut-off would reject a share that is further from
+    today's than their own was. The score has then moved with the cut-off, as when it is rescaled.
+    """
+    size = np.bincount(stretch)
+    then, now = (np.bincount(stretch, r) / size for r in (rejected, rejected | newly_rejected))
+    luck = 3 * np.sqrt(now * (1 - now) * (1 / size + 1 / size[last]))
+    return abs(now - now[last]) > abs(then - now[last]) + MOST_OVERSHOOT + luck
 
 
 def _last(days: tuple[np.ndarray, ...]) -> np.datetime64 | None:

@@ -50,10 +50,10 @@ def _notes(incumbent: Incumbent, lost: int, left_out: int) -> Iterator[str]:
     if lost:
         yield (
             f"The latest cut-off of {incumbent.name!r} would reject {count(lost, 'case')} that "
-            "were accepted earlier. Gains are under the latest rule, so none is counted on them."
+            "another accepted. Gains are under the latest rule, so none is counted on them."
         )
     if left_out:
         yield (
-            f"{count(left_out, 'case')} met a rule that was stricter than today's, or that sent "
-            "people different cases. They inform the best estimates, but no verdict."
+            f"The verdicts leave out {count(left_out, 'case')} from days under another rule, "
+            "which can't show what today's would do."
         )

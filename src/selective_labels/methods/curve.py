@@ -41,6 +41,13 @@ class Curve:
         rising = np.maximum.accumulate(self.failure_rate)
         return np.interp(failure_rates, rising, self.acceptance_rate, right=beyond)
 
+    def times(self, factor: float) -> "Curve":
+        def interval(confidence: float) -> Interval:
+            low, high = self.limits(confidence)
+            return factor * low, factor * high
+
+        return Curve(self.acceptance_rate, factor * self.failure_rate, interval, self.warnings)
+
     def limits(self, confidence: float | None) -> Interval:
         """The interval, or missing values when there is none or none is wanted."""
         if confidence is None or self.interval is None:

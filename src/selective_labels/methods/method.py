@@ -75,6 +75,11 @@ class NoAnswer(Fit):
         return Curve.undefined()
 
 
+def estimators(methods: list[Method]) -> list[Method]:
+    """Those that may give the best estimate."""
+    return [method for method in methods if method.precedence]
+
+
 def fit_all(methods: list[Method], cases: Cases) -> dict[Method, Fit]:
     """Those of the methods that this log allows."""
     return {method: method.fit(cases) for method in methods if method.suits(cases.log)}

@@ -92,7 +92,7 @@ class Advice:
         if advice.action == "trial":
             return []
         if advice.ground == "failed_check":
-            step = "Put right what the failed check names, and audit again."
+            step = "Do as the failed check advises, and audit again."
         elif verdict == "model_better":
             step = "No trial is needed. Go on recording outcomes, in case applicants change."
         elif verdict == "humans_better":
@@ -148,19 +148,20 @@ class Advice:
         plan, advice = self.recommendation.plan, self.recommendation
         if advice.swaps["note"]:
             return "There is nothing for a trial to settle. Audit again when more has been logged."
-        odds = f"{plan['odds_ratio']:g}"
+        odds, judged = f"{plan['odds_ratio']:g}", self.audit._judged_cases
+        size = f"a log of {judged:,} cases" if judged else "a log of this size"
         if plan["at_best_estimate"]:
             best, low, high = map(ratio, Gain.read(advice.swaps, "implied_odds"))
             odds = f"{best}, the best estimate ({low} to {high})"
         if plan["note"]:
             if_so = f", if rejects' odds ratio is {odds}" if plan["at_best_estimate"] else ""
-            return f"No trial within a log of this size would decide{if_so}. Collect more cases."
+            return f"No trial within {size} would decide{if_so}. Collect more cases."
         further = "further " * (advice.claims["replace"].row["basis"] == "trial")
         eligible = accepted_by(self.audit._rules[self.model](plan["cutoff"]))
         return (
             f"A {further}trial would show whether the model alone has fewer failures, if a wrong "
             f"approval is acceptable. Among rejects, take {eligible}, and approve "
-            f"{percent(plan['chance'])} of them at random. In a log of this size that is about "
+            f"{percent(plan['chance'])} of them at random. In {size} that is about "
             f"{plan['approvals']:,.0f} approvals, of which {plan['expected_failures']:,.0f} fail. "
             f"It decides four times in five if rejects' odds ratio is {odds}, and less often "
             "where that is close to the break-even."

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selective_labels.log.decision_log import DecisionLog
+
 
 class Check(NamedTuple):
     check: str
@@ -18,7 +20,9 @@ def judged(name: str, passed: bool, found: str, ok: str, warning: str, statistic
     return Check(name, status, f"{found} {meaning}", statistic=statistic)
 
 
-def without_people(name: str) -> Check:
+def without_people(name: str, log: DecisionLog) -> Check:
+    if log.has_people:
+        return Check(name, "not_run", "Today's rule leaves no case to people.")
     return Check(name, "not_run", "This needs `decision_maker`, the column of who decided.")
 
 

@@ -34,8 +34,8 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
         f"{acceptance[0]:.0%} to {acceptance[-1]:.0%}, and failures among accepted cases from "
         f"{failure[0]:.1%} to {failure[-1]:.1%} ({p_text(p_value)} for no change).",
         f"{compared}.",
-        f"{compared}, so the verdict allows for that, but it describes the whole stretch and not "
-        f"today.{'' if periods.matured else remedy}",
+        f"{compared}, so the verdict allows for that, but it is an average over time, and today "
+        f"may differ.{'' if periods.matured else remedy}",
         p_value,
     )
 

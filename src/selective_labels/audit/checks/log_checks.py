@@ -42,13 +42,11 @@ class Evidence:
 def of_log(
     log: DecisionLog, evidence: Mapping[str, Evidence], banded: Collection[str] = ()
 ) -> list[Check]:
-    """Every model gives the special codes of the `banded` features their own bands."""
-    if log.has_people:
-        found = [random_assignment(log, evidence), leniency_spread(log), lenient_caseload(log)]
-        if np.ptp(log.held_out.stratum[log.peoples_parts]):
-            found.append(strata_comparison(log))
-    else:
-        found = [*map(without_people, ["random_assignment", "leniency_spread", "lenient_caseload"])]
+    """People are checked on the cases under the latest rule, which the `evidence` is of too.
+
+    Every model gives the special codes of the `banded` features their own bands.
+    """
+    found = of_people(log.once(under_latest_rule)[0], evidence)
     if log.is_ruled or log.incumbent:
         found.append(rule_explains(log))
     if log.incumbent and log.incumbent.changes:
@@ -56,6 +54,16 @@ def of_log(
     if log.periods:
         found.append(drift(log, log.periods))
     return [*found, repeated_cases(log, evidence), special_codes(log, banded)]
+
+
+def of_people(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]:
+    names = ["random_assignment", "leniency_spread", "lenient_caseload"]
+    if not log.people_decided:
+        return [without_people(name, log) for name in names]
+    found = [random_assignment(log, evidence), leniency_spread(log), lenient_caseload(log)]
+    if np.ptp(log.held_out.stratum[log.peoples_parts]):
+        found.append(strata_comparison(log))
+    return found
 
 
 def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:

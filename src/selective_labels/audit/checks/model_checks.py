@@ -16,18 +16,17 @@ LARGEST_ERROR_BOUND = 0.08
 LEAST_AGREEMENT = 0.25
 
 
-def of_model(cases: Cases, fits: Mapping[Method, Fit]) -> list[Check]:
-    return [
-        agreement(cases),
-        score_direction(cases),
-        score_leakage(cases),
-        *method_fits(cases, fits),
-    ]
+def of_model(cases: Cases, fits: Mapping[Method, Fit], whole: Cases | None = None) -> list[Check]:
+    """`cases` are those under the latest rule. A leak may show there, or in the `whole` log."""
+    leakage = score_leakage(cases)
+    if leakage.status != "warning" and whole is not None and whole is not cases:
+        leakage = score_leakage(whole)
+    return [agreement(cases), score_direction(cases), leakage, *method_fits(cases, fits)]
 
 
 def agreement(cases: Cases) -> Check:
-    if not cases.log.has_people:
-        return without_people("agreement")
+    if not cases.log.people_decided:
+        return without_people("agreement", cases.log)
     rate, bound = agreement_rate(cases), error_bound(cases)
     return judged(
         "agreement",
@@ -101,7 +100,7 @@ def method_fits(cases: Cases, fits: Mapping[Method, Fit]) -> Iterator[Check]:
         name = f"{method.name}_fit"
         warnings = fits[method].warnings if method in fits else ()
         if not method.suits(cases.log):
-            yield without_people(name)
+            yield without_people(name, cases.log)
         elif method not in fits:
             message = f"The {method.label.lower()} was not among the methods."
             yield Check(name, "not_run", f"{message} The verdict does not need it.")

@@ -10,11 +10,12 @@ from selective_labels.audit.verdicts import BestEstimate
 from selective_labels.log.cases import Cases
 from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.ranking import Cutoff
 from selective_labels.methods.method import Method, fit_all
 from selective_labels.methods.policy import Tally
 
-# By whether the people accepted, and then by whether the model does: never, by lot, or always.
+# By whether today's decisions accept, and then by whether the model does: never, by lot, or always.
 SWAP_SETS = np.array(
     [["rejected_by_both", "tied", "swap_in"], ["swap_out", "tied", "accepted_by_both"]]
 )
@@ -28,9 +29,19 @@ def case_table(
 ) -> pd.DataFrame:
     """New columns for every row of the user's table, in its order."""
     position, columns = np.arange(len(log.ignored))[log.row], {}
+    today, kept = log.once(under_latest_rule)
     for model, score in scores.items():
         cases = Cases.ranked(log, score.risk)
-        for name, values in _columns(cases, score, cutoffs[model], methods).items():
+        swap_set = np.full(len(log), "earlier_rule", SWAP_SETS.dtype)
+        share = cutoffs[model].kept(score.risk[kept])
+        by_model = (share > 0).astype(int) + (share == 1)
+        swap_set[kept] = SWAP_SETS[today.decisions.accepted.astype(int), by_model]
+        found = {
+            "score": np.where(np.isinf(cases.score), np.nan, score.converted(cases.score)),
+            "swap_set": swap_set[cases.row],
+            "failure_probability": _failure_probability(cases, methods),
+        }
+        for name, values in found.items():
             columns[f"{model}_{name}"] = pd.Series(values, position[cases.row])
     table = pd.DataFrame(columns).reindex(range(len(log.ignored)))
     for model in scores:
@@ -39,16 +50,8 @@ def case_table(
     return table
 
 
-def _columns(
-    cases: Cases, score: Score, cutoff: Cutoff, methods: list[Method]
-) -> dict[str, np.ndarray]:
+def _failure_probability(cases: Cases, methods: list[Method]) -> np.ndarray:
     similar = Similar.of(Tally(cases, [], Similar.edges(cases)))
-    kept = cutoff.kept(cases.score)
     fit = BestEstimate.among(fit_all(methods, cases), cases).selection
-    if_rejected = fit.risk() if fit else np.nan
     if_accepted = np.repeat(similar.failure_rate, np.diff(similar.tally.edges))
-    return {
-        "score": np.where(np.isinf(cases.score), np.nan, score.converted(cases.score)),
-        "swap_set": SWAP_SETS[cases.accepted.astype(int), (kept > 0).astype(int) + (kept == 1)],
-        "failure_probability": np.where(cases.accepted, if_accepted, if_rejected),
-    }
+    return np.where(cases.accepted, if_accepted, fit.risk() if fit else np.nan)

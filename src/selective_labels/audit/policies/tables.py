@@ -194,8 +194,8 @@ class Policies:
         """The ratio that gives the best estimate's gain, if that method judges rejected cases."""
         if (fit := self.best.selection) is None:
             return Gain()
-        failure_rate = fit.curve(np.array([self.cases.acceptance_rate])).failure_rate[0]
-        gain = fit.gain() if fit.rule_moved else self.cases.human_failure_rate - failure_rate
+        failure_rate = self.best.at(np.array([self.cases.acceptance_rate])).failure_rate[0]
+        gain = self.cases.human_failure_rate - failure_rate
         ratio = self.swaps[0].ratio_for(gain)
         if not 0 < ratio < np.inf:
             return Gain(ratio, 0, np.inf)

@@ -93,10 +93,6 @@ class SelectionFit(Fit):
         np.copyto(risk, self._cases.expected_failed, where=self._cases.accepted)
         return risk
 
-    @property
-    def rule_moved(self) -> bool:
-        return bool(self._cells.kinds.treatment.any())
-
     def gain(self) -> float:
         """Over the latest rule and its people, had they decided every case of the log."""
         today = self.draws.expected
