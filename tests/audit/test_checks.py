@@ -55,7 +55,7 @@ def test_honest_scores_and_separate_cases_seldom_raise_an_alarm(world):
         for score in ("x", "sharp", "points", "w"):
             read = prepared(log, score=score)
             cases = Cases.ranked(read, read.scores[score].risk)
-            checks += [*of_log(read, {score: Evidence.of(cases)}), *of_model(cases, {})]
+            checks += [*of_log(read, {score: Evidence.of(cases)}), *of_model(cases, {}, cases)]
     alarms = (
         pd.DataFrame(checks).eval("alarm = status == 'warning'").groupby("check")["alarm"].mean()
     )

@@ -13,7 +13,7 @@ from selective_labels.methods.baselines import labeled_only
 from selective_labels.methods.contraction import CONTRACTION, envelope, whole_envelope
 from selective_labels.methods.curve import FINE_RATES, Curve
 from selective_labels.methods.human import everyone, leniency_groups
-from selective_labels.methods.method import Fit, Method
+from selective_labels.methods.method import Fit, Method, estimators
 from selective_labels.methods.selection.draws import Completed
 from selective_labels.methods.selection.method import SelectionFit
 
@@ -37,11 +37,10 @@ class BestEstimate:
     def among(cls, fits: Mapping[Method, Fit], cases: Cases) -> Self:
         if cases.log.has_people:
             fits = {CONTRACTION: CONTRACTION.fit(cases), **fits}
-        for method in sorted(fits, key=lambda method: -method.precedence):
-            if method.precedence:
-                curve = fits[method].curve(FINE_RATES)
-                if len(curve.acceptance_rate):
-                    return cls(method, fits[method], curve)
+        for method in sorted(estimators(list(fits)), key=lambda method: -method.precedence):
+            curve = fits[method].curve(FINE_RATES)
+            if len(curve.acceptance_rate):
+                return cls(method, fits[method], curve)
         return cls(None, None, Curve.undefined())
 
     def at(self, rates: np.ndarray) -> Curve:

@@ -96,7 +96,7 @@ class Incumbent:
             rejecting = referring = CutoffHistory.simplest(risk, by_rule - referred, stratum, day)
             if referred.any():
                 referring = CutoffHistory.simplest(risk, by_rule + referred, stratum, day)
-            found = found._under_latest(order, accepted, automatic, day, rejecting, referring)
+            found = found._under_latest(order, risk, accepted, automatic, day, rejecting, referring)
         vars(found)["ranked"] = order, risk  # spares a sort
         return found
 
@@ -108,6 +108,7 @@ class Incumbent:
     def _under_latest(
         self,
         order: np.ndarray,
+        risk: np.ndarray,
         accepted: np.ndarray,
         automatic: np.ndarray,
         day: np.ndarray,
@@ -119,7 +120,6 @@ class Incumbent:
 
         Stretches run between changes in any stratum, so that those kept have the log's mix.
         """
-        risk = self.score.risk[order]
 
         def treatment(rejected_from: np.ndarray, referred_from: np.ndarray) -> np.ndarray:
             return np.select(

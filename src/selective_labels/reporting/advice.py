@@ -9,7 +9,7 @@ from selective_labels.audit.results import Audit
 from selective_labels.errors import count
 from selective_labels.methods.policy import Gain
 from selective_labels.reporting.policy_words import TITLES, PolicyWords
-from selective_labels.reporting.words import accepted_by, per_100, percent, ratio
+from selective_labels.reporting.words import accepted_by, log_size, per_100, percent, ratio
 
 MOST_SUBGROUPS, MOST_LETTERS = 10, 120  # of those that lose most; and in their names
 LABELS = {"model_better": "Proven", "undecided": "Not proven", "humans_better": "Shown to be worse"}
@@ -148,8 +148,7 @@ class Advice:
         plan, advice = self.recommendation.plan, self.recommendation
         if advice.swaps["note"]:
             return "There is nothing for a trial to settle. Audit again when more has been logged."
-        odds, judged = f"{plan['odds_ratio']:g}", self.audit._judged_cases
-        size = f"a log of {judged:,} cases" if judged else "a log of this size"
+        odds, size = f"{plan['odds_ratio']:g}", log_size(self.audit._judged_cases)
         if plan["at_best_estimate"]:
             best, low, high = map(ratio, Gain.read(advice.swaps, "implied_odds"))
             odds = f"{best}, the best estimate ({low} to {high})"

@@ -14,6 +14,11 @@ WIDTH = 96  # of the terminal
 MOST_LISTED = 6
 
 
+def log_size(judged: int | None) -> str:
+    """`judged` is the number of cases in the verdicts, if an earlier rule keeps some out."""
+    return f"a log of {judged:,} cases" if judged else "a log of this size"
+
+
 def number(value: float) -> str:
     if pd.isna(value):
         return "–"

@@ -16,10 +16,10 @@ LARGEST_ERROR_BOUND = 0.08
 LEAST_AGREEMENT = 0.25
 
 
-def of_model(cases: Cases, fits: Mapping[Method, Fit], whole: Cases | None = None) -> list[Check]:
+def of_model(cases: Cases, fits: Mapping[Method, Fit], whole: Cases) -> list[Check]:
     """`cases` are those under the latest rule. A leak may show there, or in the `whole` log."""
     leakage = score_leakage(cases)
-    if leakage.status != "warning" and whole is not None and whole is not cases:
+    if leakage.status != "warning" and whole is not cases:
         leakage = score_leakage(whole)
     return [agreement(cases), score_direction(cases), leakage, *method_fits(cases, fits)]
 
