@@ -1,5 +1,6 @@
 """What the pickled estimators were fitted to, and the user's classes that they name."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from selective_labels.offsets import OffsetRegressor
 
-RELEASE = Path(__file__).parent / "7f16cc4"
+PICKLES = Path(__file__).parent
+RELEASE = PICKLES / "7f16cc4"
 PREDICTED_ROWS = 30
 
 
@@ -57,9 +59,18 @@ FORMS = {
 }
 
 
+def cases_of(release):
+    cases = json.loads((PICKLES / release / "cases.json").read_text())
+    return {name: case | {"release": release, "name": name} for name, case in cases.items()}
+
+
+def folder_of(case):
+    return PICKLES / case.get("release", RELEASE.name)
+
+
 def inputs_of(case, rows=None):
     """The X and y of a case in cases.json."""
-    table = pd.read_parquet(RELEASE / f"{case['table']}.parquet").iloc[:rows]
+    table = pd.read_parquet(folder_of(case) / f"{case['table']}.parquet").iloc[:rows]
     return FORMS[case["form"]](table[case["columns"]]), table[case["target"]]
 
 
