@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from pickles.inputs import RELEASE, inputs_of, outputs_of
+from pickles.inputs import cases_of, folder_of, inputs_of, outputs_of
 from pydantic import Field, create_model
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -17,11 +17,16 @@ import selective_labels as sl
 from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor, load
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.storage.migrations import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
 
-CASES = json.loads((RELEASE / "cases.json").read_text())
-VERSIONS = json.loads((RELEASE / "versions.json").read_text())
+CASES = {
+    f"{release}/{name}": case
+    for release in ("7f16cc4", "41ab865")
+    for name, case in cases_of(release).items()
+}
+FITTED_HERE = [name for name in CASES if "/offsets" in name or "/selection" in name]
 WITH_OWN_LEARNER = {"offsets_own_learner", "offsets_own_stage_one", "offsets_premium_boosted"}
 NAMED = {
     "log.features": "FeatureEncoder _Category _Number",
@@ -38,16 +43,20 @@ NAMED = {
     "offsets.premium": "FrequencySeverity",
     "offsets.storage.saved_model": "SavedModel",
     "offsets.storage.saved_premium": "SavedPremium",
+    "offsets.tariffs.reading": "Tariff",
     "offsets.terms.categories": "Band Category",
     "offsets.terms.numbers": "Log Number Rank Spline",
+    "terms.categories": "Band Category Code",
+    "terms.numbers": "Log Number Rank Spline",
     "training.classifier": "SelectionClassifier",
     "training.fitted": "Fitted",
-    "training.inputs": "as_array as_named_numbers as_read",
+    "training.inputs": "as_array as_named_numbers as_read as_table",
 }
 
 
 def content_of(name):
-    return gzip.decompress((RELEASE / f"{name}.pickle.gz").read_bytes())
+    case = CASES[name]
+    return gzip.decompress((folder_of(case) / f"{case['name']}.pickle.gz").read_bytes())
 
 
 def paths_in(name):
@@ -72,8 +81,9 @@ def opened(name):
         outputs_of(models["fitted"], CASES[name])
         repr(models)
     except Exception as error:
-        for library in sorted({module.split(".")[0] for module, _ in paths_in(name)} & {*VERSIONS}):
-            made, here = VERSIONS[library], import_module(library).__version__
+        versions = json.loads((folder_of(CASES[name]) / "versions.json").read_text())
+        for library in sorted({module.split(".")[0] for module, _ in paths_in(name)} & {*versions}):
+            made, here = versions[library], import_module(library).__version__
             if made != here:
                 pytest.skip(f"It holds objects of {library} {made}, and this is {here}: {error!r}")
         raise
@@ -103,9 +113,9 @@ def test_it_predicts_as_it_did(name):
     assert getattr(model, "corrected_", None) == case["corrected"]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", FITTED_HERE)
 def test_it_can_be_shown_cloned_and_fitted_again(name, monkeypatch):
-    monkeypatch.chdir(RELEASE)  # one of them names a file of fixed factors
+    monkeypatch.chdir(folder_of(CASES[name]))  # one of them names a file of fixed factors
     models, case = opened(name), CASES[name]
     for model in models.values():
         assert repr(model).startswith(f"{type(model).__name__}(")
@@ -117,16 +127,24 @@ def test_it_can_be_shown_cloned_and_fitted_again(name, monkeypatch):
     assert_same(refitted, fresh)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name.startswith("offsets")])
+@pytest.mark.parametrize("name", [name for name in CASES if "/offsets" in name])
 def test_it_can_be_saved_or_says_why_not(name, tmp_path):
     model, case = opened(name)["fitted"], CASES[name]
     assert model.summary().startswith("Model: ")
-    if name in WITH_OWN_LEARNER:
+    if case["name"] in WITH_OWN_LEARNER:
         with pytest.raises(sl.InputError, match="Use pickle or joblib"):
             model.save(tmp_path)
     else:
         model.save(tmp_path)
+        assert json.loads((tmp_path / "model.json").read_text())["format_version"] == FORMAT_VERSION
         assert_same(outputs_of(load(tmp_path), case), case["outputs"])
+
+
+@pytest.mark.parametrize("release", ["7f16cc4", "41ab865"])
+def test_it_keeps_the_old_value_of_an_option_whose_default_changed(release):
+    models = opened(f"{release}/offsets_tweedie")
+    for holder in (*models.values(), models["fitted"]._saved.options):
+        assert holder.weight_by_exposure is False
 
 
 @pytest.mark.parametrize(
@@ -144,7 +162,7 @@ def test_an_estimator_gains_an_option_that_was_added_later(kind, monkeypatch):
 
 
 def test_a_subclass_gains_its_parents_later_options_and_keeps_its_own():
-    model = opened("offsets_own_subclass")["unfitted"]
+    model = opened("7f16cc4/offsets_own_subclass")["unfitted"]
     del model.drop_zero_exposure
     again = pickle.loads(pickle.dumps(model))
     assert (again.drop_zero_exposure, again.exposure) == (False, "years")

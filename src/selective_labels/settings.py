@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -15,6 +16,16 @@ from pydantic import (
 
 from selective_labels.errors import InputError, suggestion
 from selective_labels.tables.text import folded
+
+# The value under which each option does what was done before there was such an option. A pickle or
+# a saved model that lacks the option gets this value, whatever today's default is.
+FORMER_OPTIONS: dict[str, Any] = {
+    "weight_by_exposure": False,
+}
+
+
+def former_options(names: Iterable[str]) -> dict[str, Any]:
+    return {name: deepcopy(FORMER_OPTIONS[name]) for name in names if name in FORMER_OPTIONS}
 
 
 def as_list(given: Any) -> list[Any]:
@@ -53,14 +64,14 @@ def refuse_overlap(names: Iterable[Any], role: str, others: Iterable[Any], other
 
 
 class GainsOptions:
-    """An estimator whose pickles get the defaults of options that were added since."""
+    """An estimator whose pickles get the options that were added since, at their former values."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for base in reversed(type(self).__mro__):  # a subclass may not list its parents' options
             if constructor := vars(base).get("__init__"):
                 for name, option in inspect.signature(constructor).parameters.items():
                     if option.default is not option.empty and not hasattr(type(self), name):
-                        vars(self)[name] = option.default
+                        vars(self)[name] = deepcopy(FORMER_OPTIONS.get(name, option.default))
         vars(self).update(state)
 
 
@@ -76,6 +87,10 @@ class Settings(GainsFields):
     """Immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        former = former_options(type(self).model_fields)
+        super().__setstate__(state | {"__dict__": former | state["__dict__"]})
 
     @model_validator(mode="before")
     @classmethod

@@ -83,7 +83,7 @@ def test_saved_models_open_and_can_be_saved_again(learner, version, tmp_path):
     total = model.contributions(rows).sum(axis=1).to_numpy()
     assert total == pytest.approx(np.log(rows[learner]), abs=1e-5)
     model.save(tmp_path)
-    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == 3
     assert np.array_equal(load(tmp_path).predict(rows), model.predict(rows))
 
 

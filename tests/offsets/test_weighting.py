@@ -61,12 +61,12 @@ def test_the_notice_of_a_missed_total_names_it_and_it_works():
     assert model.predict(SPLIT).sum() == pytest.approx(SPLIT["paid"].sum(), rel=0.02)
 
 
-def test_it_is_saved_only_where_it_is_used(tmp_path):
+def test_it_is_saved_either_way(tmp_path):
     for used in (True, False):
         fit(WHOLE, weight_by_exposure=used).save(tmp_path)
         assert load(tmp_path).weight_by_exposure is used
         options = json.loads((tmp_path / "model.json").read_text())["options"]
-        assert ("weight_by_exposure" in options) is used
+        assert options["weight_by_exposure"] is used
 
 
 def test_the_command_and_the_config_take_it(tmp_path):

@@ -37,7 +37,8 @@ class SavedFile(Storable):
         return saved
 
     def _content(self) -> Content:
-        return json.loads(self.model_dump_json())
+        # One that was unpickled has today's fields, beside the number of its own day's format.
+        return json.loads(self.model_dump_json()) | {"format_version": FORMAT_VERSION}
 
     @classmethod
     @abstractmethod

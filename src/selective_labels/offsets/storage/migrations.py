@@ -1,15 +1,28 @@
 """Bring a saved model's JSON up to today's format, one version at a time.
 
-To change the format, add a step to `MIGRATIONS`, and fixtures to tests/saved_models.
+To change a released format, add a step to `MIGRATIONS`, and fixtures to tests/saved_models. A new
+option of format 3 needs a line in `settings.FORMER_OPTIONS`, and a new field one in `ADDED_IN_3`.
 """
 
 from collections.abc import Callable
-from itertools import product
+from copy import deepcopy
 from typing import Any
 
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.settings import former_options
 from selective_labels.storable import require
 
 Content = dict[str, Any]
+
+# The fields that a file of format 2 may lack, at the values that it then stands for. They are
+# listed by their owner: the file, its options, its model, a kind of learner, or a kind of feature.
+ADDED_IN_3: dict[str, Content] = {
+    "file": {"columns": None},
+    "options": {"merge": {}, "min_level_share": None},
+    "glm": {"relations": []},
+    "category": {"joined": {}},
+    "band": {"codes": [], "monotone": False},
+}
 
 
 def _keep_loose_reading(content: Content) -> None:
@@ -37,29 +50,25 @@ def _add_terms(content: Content) -> None:
             owner["mean_columns"] = []
 
 
+def _state_everything(content: Content) -> None:
+    """Format 2 left out what was unused. Format 3 omits nothing, so that defaults may change."""
+    _add_terms(content)  # the first models of format 2 lack them too
+    content["options"] = former_options(ModelOptions.model_fields) | content["options"]
+    model = content["model"]
+    learners = [(stage["kind"], stage["learner"]) for stage in model["stages"]]
+    owners = [("model", model), *learners]
+    features = [(feature["kind"], feature) for _, owner in owners for feature in owner["features"]]
+    for kind, owner in [("file", content), ("options", content["options"]), *owners, *features]:
+        for field, value in ADDED_IN_3.get(kind, {}).items():
+            owner.setdefault(field, deepcopy(value))
+
+
 # Each step changes, in place, content of the version that it is listed under.
-MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _keep_loose_reading}
+MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _keep_loose_reading, 2: _state_everything}
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 
 def migrate(content: Content) -> None:
     for version in range(content["format_version"], FORMAT_VERSION):
         MIGRATIONS[version](content)
-    _add_terms(content)  # the first models of format 2 lack them too
-    content.setdefault("columns", None)
     content["format_version"] = FORMAT_VERSION
-
-
-def drop_unused_keys(content: Content) -> None:
-    """These keys are written only where they say something, so files without them stay whole."""
-    model = content["model"]
-    learners = [stage["learner"] for stage in model["stages"]]
-    features = [feature for owner in (model, *learners) for feature in owner["features"]]
-    for owners, keys in [
-        ([content["options"]], ["weight_by_exposure", "merge", "min_level_share"]),
-        (learners, ["relations"]),
-        (features, ["joined", "codes", "monotone"]),
-    ]:
-        for owner, key in product(owners, keys):
-            if not owner.get(key):
-                owner.pop(key, None)

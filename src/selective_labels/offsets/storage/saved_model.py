@@ -15,7 +15,7 @@ from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile
 from selective_labels.offsets.storage.integrity import check_model
-from selective_labels.offsets.storage.migrations import Content, drop_unused_keys, migrate
+from selective_labels.offsets.storage.migrations import Content, migrate
 from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
@@ -130,8 +130,7 @@ class SavedModel(SavedFile):
                 "A model with a learner of your own can't be saved: a saved model is JSON, and "
                 "holds no code. Use pickle or joblib, and load only pickles that you trust."
             )
-        drop_unused_keys(content := super()._content())
-        return content
+        return super()._content()
 
     def _check(self) -> None:
         check_model(self.model, self.options, self.classes)

@@ -83,7 +83,7 @@ class SavedPremium(SavedFile):
 
     def _content(self) -> Content:
         parts = {name: part._content() for name, part in zip(PARTS, self.parts, strict=True)}
-        return self.model_dump(mode="json", exclude=set(PARTS)) | parts
+        return super()._content() | parts
 
     @classmethod
     def _migrate(cls, content: Content) -> None:

@@ -1,0 +1,98 @@
+"""The saved models, tariffs, scorecard and configs of 41ab865 open, and predict as they did."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers import ROOT
+from pickles.inputs import PICKLES, PREDICTED_ROWS, cases_of, inputs_of, outputs_of
+from snakemake.utils import update_config
+
+from selective_labels.offsets import load
+from selective_labels.offsets.file_models import fit_as_asked
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.storage.migrations import FORMAT_VERSION
+from selective_labels.pipeline.config import Config
+from selective_labels.tables.table import Table
+
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+
+SAVED = ROOT / "tests/saved_models/41ab865"
+CASES = cases_of("41ab865")
+FILES = sorted(path.name for path in SAVED.glob("*_*"))
+
+
+def opened(file):
+    return load(SAVED / file), CASES[file.partition(".")[0]]
+
+
+def assert_predicts(model, case):
+    method = "predict_proba" if "predict_proba" in case["outputs"] else "predict"
+    np.testing.assert_allclose(outputs_of(model, case)[method], case["outputs"][method], rtol=1e-9)
+
+
+def test_every_case_has_a_file():
+    assert {file.partition(".")[0] for file in FILES} == set(CASES)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_it_predicts_as_it_did_and_after_saving_again(file, tmp_path):
+    model, case = opened(file)
+    assert_predicts(model, case)
+    if file != "tariff_premium.csv":  # which bands age in two ways
+        model.save(tmp_path)
+        assert json.loads((tmp_path / "model.json").read_text())["format_version"] == FORMAT_VERSION
+        assert_predicts(load(tmp_path), case)
+
+
+@pytest.mark.parametrize("file", [f for f in FILES if "points" in CASES[f.partition(".")[0]]])
+def test_it_gives_the_points_and_reasons_that_it_did(file):
+    model, case = opened(file)
+    points = model.points(inputs_of(case, PREDICTED_ROWS)[0], reasons=1)
+    assert points.fillna("").to_dict("list") == case["points"]
+
+
+@pytest.mark.parametrize("file", [f for f in FILES if "errors" in CASES[f.partition(".")[0]]])
+def test_it_keeps_its_standard_errors(file):
+    model, case = opened(file)
+    assert model.coefficients()["se"].fillna(0).tolist() == pytest.approx(case["errors"], rel=1e-9)
+
+
+@pytest.mark.parametrize("family", ["tweedie", "gamma"])
+def test_an_option_that_the_file_omits_keeps_its_old_value(family):
+    assert load(SAVED / f"offsets_{family}.json").weight_by_exposure is False
+    assert load(SAVED / f"offsets_{family}_per_year.json").weight_by_exposure is True
+
+
+def test_a_new_file_states_every_option(tmp_path):
+    load(SAVED / "offsets_tweedie.json").save(tmp_path)
+    stated = json.loads((tmp_path / "model.json").read_text())["options"]
+    assert set(stated) == set(ModelOptions.model_fields)
+
+
+def config_of(*files):
+    merged = {}
+    for file in files:
+        update_config(merged, yaml.safe_load((SAVED / file).read_text()))
+    return Config.checked(merged)
+
+
+def test_the_released_config_opens_whole():
+    given, config = yaml.safe_load((SAVED / "config.yaml").read_text()), config_of("config.yaml")
+    assert config.simulation.model_dump(include=set(given["simulation"])) == given["simulation"]
+    assert list(config.sweeps) == list(given["sweeps"])
+    assert config.coverage.worlds == given["coverage"]["worlds"]
+
+
+def test_a_users_config_opens_and_its_models_price_as_they_did(monkeypatch):
+    monkeypatch.chdir(PICKLES / "41ab865")
+    config = config_of("config.yaml", "mine.yaml")
+    assert list(config.logs) == ["loans"]
+    assert "bench_size" in config.sweeps and "judge_noise" not in config.sweeps
+    rows = pd.read_parquet("policies.parquet")
+    for name, expected in pd.read_csv(SAVED / "mine.csv").items():
+        saved = fit_as_asked(Table(rows), config.offset_models[name]).saved
+        prices = saved.predict(Table(rows.head(PREDICTED_ROWS)), with_offset=True)
+        np.testing.assert_allclose(prices, expected, rtol=1e-6, err_msg=name)
