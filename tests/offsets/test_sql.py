@@ -1,7 +1,7 @@
 """A model's SQL gives what `predict` gives, on SQLite and on DuckDB."""
 
-import sqlite3
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,19 +15,26 @@ from selective_labels.offsets import load
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 
-@pytest.fixture(params=["sqlite", "duckdb"])
-def in_sql(request):
-    def run(model, rows):
-        query, rows = f"SELECT {model.to_sql()} FROM t ORDER BY n", rows.assign(n=range(len(rows)))
-        engine = sqlite3 if request.param == "sqlite" else pytest.importorskip("duckdb")
-        with closing(engine.connect(":memory:")) as database:
-            if engine is sqlite3:
-                rows.to_sql("t", database)
-            else:
-                database.register("t", rows)
-            return np.array(database.execute(query).fetchall(), dtype=float)[:, 0]
+def run_sql(name, model, rows, source="t"):
+    query = f"SELECT {model.to_sql()} FROM {source} ORDER BY n"
+    engine, rows = pytest.importorskip(name), rows.assign(n=range(len(rows)))
+    with closing(engine.connect(":memory:")) as database:
+        if name == "sqlite3":
+            rows.to_sql("t", database)
+        else:
+            database.register("t", rows)
+        return np.array(database.execute(query).fetchall(), dtype=float)[:, 0]
 
-    return run
+
+@pytest.fixture(params=["sqlite3", "duckdb"])
+def in_sql(request):
+    return partial(run_sql, request.param)
+
+
+def priced_as_listed(values, **terms):
+    """A model in which the values of `x` cost 1, 2, 3 and so on, with its rows and their prices."""
+    rows, prices = pd.DataFrame({"x": values}), np.arange(len(values)) + 1.0
+    return estimator("gamma", **terms).fit(rows, prices), rows, prices
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -74,6 +81,65 @@ def test_levels_are_found_whatever_the_columns_type(trained, given, in_sql):
     for base in trained[:2]:
         model = estimator("gamma", categorical="x", base_levels={"x": base}).fit(rows, y)
         assert in_sql(model, new) == pytest.approx(model.predict(new))
+
+
+@pytest.mark.parametrize(
+    ("levels", "kind"),
+    [
+        ([0, 12, 60, 100, -30], "DECIMAL(10, 2)"),
+        ([0, 12, 60, 100, -30], "DECIMAL(10, 0)"),
+        ([0, 0.5, -0.25], "DECIMAL(6, 6)"),
+        ([0.5, 1.25, 10.1, 100, 0.00001], "DECIMAL(38, 18)"),
+        (["0.50", "1.25", "100.00"], "DECIMAL(8, 3)"),
+        (["12345678901234567", "12345678901234568"], "DECIMAL(22, 2)"),
+        ([0.1, 0.7, 1 / 3, 100], "FLOAT"),
+    ],
+)
+def test_levels_are_found_in_decimal_and_single_columns(levels, kind):
+    typed = f"(SELECT n, CAST(CAST(x AS VARCHAR) AS {kind}) AS x FROM t)"
+    for base in levels[:2]:
+        model, rows, prices = priced_as_listed(levels, categorical="x", base_levels={"x": base})
+        assert run_sql("duckdb", model, rows, typed) == pytest.approx(prices)
+
+
+def test_text_loses_final_zeros_only_where_predict_drops_them(in_sql):
+    model, *_ = priced_as_listed(["36", "360", "1.1", "a"], base_levels={"x": "a"})
+    new = pd.DataFrame({"x": ["36.00", "360.0000", "360", "1.10", "3.60", "a.0"]})
+    assert in_sql(model, new) == pytest.approx([1, 2, 2, 4, 4, 4])
+    assert model.predict(new) == pytest.approx([1, 2, 2, 4, 4, 4])
+
+
+@pytest.mark.parametrize("kind", ["FLOAT", "DECIMAL(20, 10)"])
+@pytest.mark.parametrize("edges", [[0.1, 0.7, 0.9], [0.1234567891, 16_777_217]])
+def test_a_value_on_an_edge_is_in_the_band_that_starts_there(edges, kind):
+    model, rows, prices = priced_as_listed([0, *edges], bands={"x": edges})
+    typed = f"(SELECT n, CAST(x AS {kind}) AS x FROM t)"
+    assert run_sql("duckdb", model, rows, typed) == pytest.approx(prices)
+
+
+def test_a_double_just_under_an_edge_stays_under_it(in_sql):
+    model, *_ = priced_as_listed([0, 0.7], bands={"x": [0.7]})
+    new = pd.DataFrame({"x": [np.nextafter(0.7, 0), float(np.float32(0.7)), 0.7]})
+    assert in_sql(model, new) == pytest.approx([1, 1, 2])
+
+
+@pytest.mark.parametrize("name", ["poisson", "learned"])
+def test_every_term_in_single_precision(name):
+    model, new = fitted(name), unfamiliar().round(2)
+    new = new.astype(dict.fromkeys(new.select_dtypes("number"), np.float32))
+    # An offset or exposure is widened by `predict`, which moves its eighth digit.
+    assert run_sql("duckdb", model, new) == pytest.approx(mean_of(model, new), rel=1e-6)
+
+
+@pytest.mark.parametrize("column", X.columns)
+def test_an_absent_column_gives_null_on_sqlite(column):
+    assert np.isnan(run_sql("sqlite3", fitted("poisson"), X.head(3).drop(columns=column))).all()
+
+
+@pytest.mark.parametrize(("name", "values"), [("diesel", ["diesel", "petrol"]), ("0", [0, 1])])
+def test_a_value_may_be_the_name_of_its_column(name, values, in_sql):
+    rows = pd.DataFrame({name: values})
+    assert in_sql(estimator("gamma").fit(rows, [1, 2]), rows) == pytest.approx([1, 2])
 
 
 @pytest.mark.parametrize(

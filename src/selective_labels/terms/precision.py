@@ -39,6 +39,16 @@ def as_written(table: Table, name: Column, known: Iterable[float | None] = ()) -
     return replace(table, frame=pd.Series(written, column.index, name=column.name).to_frame())
 
 
+def in_single(number: float) -> float:
+    """What single precision makes of a number: 0.699999988 of 0.7."""
+    return float(np.float32(number)) if abs(number) < LARGEST_SINGLE else number
+
+
+def shortest_in_single(number: float) -> float:
+    """How that is printed: 0.7 again, but 0.33333334 for a third."""
+    return float(str(np.float32(number))) if abs(number) < LARGEST_SINGLE else number
+
+
 def snapped_to(span: tuple[float, float] | None, values: np.ndarray) -> np.ndarray:
     """A value that passes an end of `span` by no more than single precision becomes that end."""
     inside = values if span is None else np.clip(values, *span)

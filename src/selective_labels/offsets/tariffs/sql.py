@@ -1,5 +1,6 @@
 """A tariff as one SQL expression, in what SQLite and DuckDB have in common."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
@@ -18,8 +19,10 @@ from selective_labels.terms.levels import (
     WORD_PAIRS,
     as_number,
 )
+from selective_labels.terms.precision import in_single, shortest_in_single
 
 ZERO = "0e0"
+PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"  # 007 and 1,5 are names
 # From the margin, and the exposure as a factor.
 MEANS = {
     "identity": "({margin})",
@@ -30,14 +33,25 @@ MEANS = {
 
 
 def to_sql(tariff: pd.DataFrame, readings: Mapping[str, Reading], options: ModelOptions) -> str:
-    """It is NULL wherever `predict` would refuse the row."""
+    """It is NULL wherever `predict` would refuse the row, or the table."""
     terms = terms_of(tariff, readings)
     effects = [_term(term) for term in terms if term.role != "exposure"]
     exposures = [term.sides[0] for term in terms if term.role == "exposure"]
+    columns = dict.fromkeys(side.column for term in terms for side in term.sides)
+    if columns:
+        absent = "\n    OR ".join(map(_is_absent, columns))
+        effects.append(f"CASE WHEN {absent}\n    THEN NULL ELSE {ZERO} END")
     return MEANS[tariff["link"].iloc[0]].format(
         margin="\n  " + "\n  + ".join(effects) + "\n",
         exposure="".join(f" * {_exposure(side, options.drop_zero_exposure)}" for side in exposures),
     )
+
+
+def _is_absent(column: str) -> str:
+    """SQLite takes a quoted name that is no column for text, which keeps its letter case."""
+    swapped = re.sub("[A-Za-z]", lambda letter: letter[0].swapcase(), column)
+    echoes = [f"{_text(name)} = {_literal(name)}" for name in dict.fromkeys([column, swapped])]
+    return " AND ".join([f"TYPEOF({_name(column)}) = 'text'", *echoes])
 
 
 def _term(term: Term) -> str:
@@ -86,6 +100,9 @@ def _level_keys(side: Side) -> tuple[str, str, list[list[str]]]:
     blanks = {*BLANKS, MISSING_LEVEL, *(LOOSE_MISSING if side.reading == "loose" else ())}
     key = _key(side.column, spaced=any(" " in level for level in levels))
     spellings = _spellings(levels, by_value=side.reading == "listed")
+    if any(re.fullmatch(PLAIN_NUMBER, name) for own in spellings for name in own):
+        keeps_zeros = any(re.fullmatch(r"[-\d]*\.0+", level) for level in levels)
+        key = _without_final_zeros(side.column, key, of_whole_text=not keeps_zeros)
     return _is_gap(side.column, blanks), key, list(map(_texts, spellings))
 
 
@@ -96,7 +113,7 @@ def _numbers(side: Side, effects: Sequence[str], role: str) -> list[str]:
         return [f"ELSE {effects[0]} * {value}"]
     if kind == "log":
         # A score is checked before its cap, and a feature after.
-        checked = _value(side.column) if role == "score" else value
+        checked = _value(side) if role == "score" else value
         return [f"WHEN {checked} > 0 THEN {effects[0]} * LN({value})"]
     if kind == "spline":
         each = len(POWERS)
@@ -117,19 +134,30 @@ def _cubic(effects: Sequence[str], beyond: str) -> str:
 
 
 def _exposure(side: Side, allows_zero: bool) -> str:
-    usable = f"{_value(side.column)} >= 0" + f" AND {_capped(side)} > 0" * (not allows_zero)
+    usable = f"{_value(side)} >= 0" + f" AND {_capped(side)} > 0" * (not allows_zero)
     return f"CASE WHEN {_is_gap(side.column)} THEN NULL WHEN {usable} THEN {_capped(side)} END"
 
 
 def _capped(side: Side) -> str:
-    value = _value(side.column)
+    value = _value(side)
     ends = [(sign, end) for sign, end in zip("<>", side.shape.cap, strict=True) if end is not None]
     branches = "".join(f"WHEN {value} {sign} {_number(e)} THEN {_number(e)} " for sign, e in ends)
     return f"CASE {branches}ELSE {value} END" if ends else value
 
 
-def _value(column: str) -> str:
-    return f"CAST({_name(column)} AS DOUBLE PRECISION)"
+def _value(side: Side) -> str:
+    """A FLOAT is read as `as_written` reads it: widened, its 0.7 would miss an edge of 0.7."""
+    kind, cap, edges = side.shape
+    double = f"CAST({_name(side.column)} AS DOUBLE PRECISION)"
+    levels = [as_number(level) for level in side.levels if kind == "level"]
+    marks = [mark for mark in (*cap, *edges, *levels) if mark is not None]
+    if kind in ("band", "level") and all(in_single(mark) == mark for mark in marks):
+        return double
+    single = f"CAST({_text(side.column)} AS DOUBLE PRECISION)"
+    if long := [mark for mark in marks if shortest_in_single(mark) not in marks]:
+        branches = " ".join(f"WHEN {_number(in_single(m))} THEN {_number(m)}" for m in long)
+        single = f"CASE {double} {branches} ELSE {single} END"
+    return f"CASE WHEN TYPEOF({_name(side.column)}) = 'FLOAT' THEN {single} ELSE {double} END"
 
 
 def _is_gap(column: str, blanks: Iterable[str] = MISSING | {"none"}) -> str:
@@ -139,10 +167,21 @@ def _is_gap(column: str, blanks: Iterable[str] = MISSING | {"none"}) -> str:
 
 def _key(column: str, spaced: bool = False) -> str:
     """The column as text, as near to `folded` as SQL comes."""
-    text = f"CAST({_name(column)} AS VARCHAR)"
+    text = _text(column)
     if spaced:  # a no-break space, and runs of up to four
         text = f"REPLACE(REPLACE(REPLACE({text}, '\u00a0', ' '), '  ', ' '), '  ', ' ')"
     return f"COALESCE(LOWER(TRIM({text})), '')"
+
+
+def _without_final_zeros(column: str, key: str, of_whole_text: bool) -> str:
+    """A DECIMAL prints 36 as 36.00, and 0.5 as 0.50 or .50. Such text is 36 too, but not 0.5."""
+    kind, text = f"TYPEOF({_name(column)})", f"TRIM({_text(column)})"
+    tests = [f"{kind} LIKE 'DECIMAL%' AND {text} LIKE '%.%'"]
+    if of_whole_text:
+        rest = f"RTRIM(LTRIM({text}, '-0123456789'), '0')"
+        tests.append(f"{kind} IN ('text', 'VARCHAR') AND {text} LIKE '%.%0' AND {rest} = '.'")
+    short = f"COALESCE(NULLIF(RTRIM(RTRIM({text}, '0'), '.'), ''), '0')"
+    return f"CASE WHEN {' OR '.join(tests)} THEN {short} ELSE {key} END"
 
 
 def _spellings(levels: Sequence[str], by_value: bool) -> list[list[str]]:
@@ -166,13 +205,20 @@ def _spellings(levels: Sequence[str], by_value: bool) -> list[list[str]]:
 
 
 def _as_printed(level: str, by_value: bool = False) -> list[str]:
-    """How the databases print a level that is a plain number, if its column holds floats."""
+    """How the databases print a level that is a plain number, if its column holds numbers."""
     number = as_number(level)
-    if number is None or not (by_value or spelled(number) in (level, answer(level))):
+    if number is None:
+        return []
+    is_plain = re.fullmatch(PLAIN_NUMBER, level) and abs(number) < 2**53
+    if not (by_value or is_plain or spelled(number) in (level, answer(level))):
         return []
     digits, _, power = f"{number:.15g}".partition("e")
     in_sqlite = digits + ".0" * ("." not in digits) + f"e{power}" * bool(power)
-    return [spelled(number), repr(number), in_sqlite]
+    prints = [spelled(number), repr(number), in_sqlite]
+    if not number.is_integer():
+        decimal = np.format_float_positional(number)
+        prints += [decimal, re.sub(r"^(-?)0\.", r"\1.", decimal), repr(shortest_in_single(number))]
+    return prints
 
 
 def _texts(texts: Iterable[str]) -> list[str]:
@@ -180,9 +226,16 @@ def _texts(texts: Iterable[str]) -> list[str]:
     literals = []
     for text in texts:
         text = "".join(letter.lower() if letter.isascii() else letter for letter in text)
-        literal = "'" + text.replace("'", "''") + "'"
-        literals.append(literal if text == text.lower() else f"LOWER({literal})")
+        literals.append(_literal(text) if text == text.lower() else f"LOWER({_literal(text)})")
     return list(dict.fromkeys(literals))
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _text(column: str) -> str:
+    return f"CAST({_name(column)} AS VARCHAR)"
 
 
 def _name(column: str) -> str:
