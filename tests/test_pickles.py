@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from pickles.inputs import cases_of, folder_of, inputs_of, outputs_of
+from pickles.inputs import cases_of, expected_of, folder_of, inputs_of, outputs_of
 from pydantic import Field, create_model
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -108,8 +108,8 @@ def test_every_path_that_a_pickle_names_is_importable():
 @pytest.mark.parametrize("name", CASES)
 def test_it_predicts_as_it_did(name):
     model, case = opened(name)["fitted"], CASES[name]
-    assert_same(outputs_of(model, case), case["outputs"])
-    assert_same(outputs_of(pickle.loads(pickle.dumps(model)), case), case["outputs"])
+    assert_same(outputs_of(model, case), expected_of(case))
+    assert_same(outputs_of(pickle.loads(pickle.dumps(model)), case), expected_of(case))
     assert getattr(model, "corrected_", None) == case["corrected"]
 
 
@@ -137,7 +137,7 @@ def test_it_can_be_saved_or_says_why_not(name, tmp_path):
     else:
         model.save(tmp_path)
         assert json.loads((tmp_path / "model.json").read_text())["format_version"] == FORMAT_VERSION
-        assert_same(outputs_of(load(tmp_path), case), case["outputs"])
+        assert_same(outputs_of(load(tmp_path), case), expected_of(case))
 
 
 @pytest.mark.parametrize("release", ["7f16cc4", "41ab865"])

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import yaml
 from helpers import ROOT
-from pickles.inputs import PICKLES, PREDICTED_ROWS, cases_of, inputs_of, outputs_of
+from pickles.inputs import PICKLES, PREDICTED_ROWS, cases_of, expected_of, inputs_of, outputs_of
 from snakemake.utils import update_config
 
 from selective_labels.offsets import load
@@ -30,7 +30,9 @@ def opened(file):
 
 def assert_predicts(model, case):
     method = "predict_proba" if "predict_proba" in case["outputs"] else "predict"
-    np.testing.assert_allclose(outputs_of(model, case)[method], case["outputs"][method], rtol=1e-9)
+    np.testing.assert_allclose(
+        outputs_of(model, case)[method], expected_of(case)[method], rtol=1e-9
+    )
 
 
 def test_every_case_has_a_file():

@@ -23,6 +23,7 @@ HOSTILE = '<script>"$x^$" & {{ 1 }}</title></svg>'
 def world():
     (X, margin), rng = policies(1500), np.random.default_rng(3)
     model = estimator("poisson", **TERMS).fit(X, target_of("poisson", margin))
+    X["years"] = X["years"].clip(upper=1)  # as a check caps it, and a price doesn't
     rows = X.assign(
         broker=rng.choice(["b10", "b2", "b1"], len(X)), income=rng.normal(30, 5, len(X))
     )

@@ -92,7 +92,8 @@ def test_saved_models_open_and_can_be_saved_again(learner, version, tmp_path):
 def test_models_with_every_term_open(learner):
     rows = pd.read_csv(SAVED / "2/terms-predictions.csv")
     model = load(SAVED / f"2/terms-{learner}.json")
-    assert model.predict(rows) == pytest.approx(rows[learner], rel=1e-6)
+    whole_term = rows["years"].clip(lower=1)  # format 2 priced no more than the cap of one year
+    assert model.predict(rows) == pytest.approx(rows[learner] * whole_term, rel=1e-6)
     assert model.flags(rows).tolist() == rows["flags"].fillna("").tolist()
 
 

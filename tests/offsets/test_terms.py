@@ -70,6 +70,7 @@ def test_every_term_matches_statsmodels_on_new_rows_and_after_saving(family, ref
     design, offset = by_hand(X, X, PAIRS)
     expected = sm.GLM(y, design, reference, offset=offset).fit(tol=1e-12)
     design, offset = by_hand(new, X, PAIRS)
+    offset += np.log(new["years"].clip(lower=1))  # a price is for the whole term
     model.save(tmp_path)
     for each in (model, load(tmp_path)):
         assert mean_of(each, new) == pytest.approx(
@@ -164,7 +165,7 @@ def test_levels_keep_their_order_wherever_the_base_is(levels, options, tmp_path)
 def test_a_price_per_unit_of_exposure_keeps_what_is_imposed(fitted):
     model, X, _ = fitted
     price = model.predict(X.drop(columns="years"), per_exposure=True)
-    assert price == pytest.approx(model.predict(X) / X["years"].clip(upper=1))
+    assert price == pytest.approx(model.predict(X) / X["years"])
     factor = X["bonus"].clip(upper=3).map(BONUS)
     assert price == pytest.approx(model.predict(X, with_offset=False) * factor)
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,6 +14,11 @@ from selective_labels.offsets import OffsetRegressor
 PICKLES = Path(__file__).parent
 RELEASE = PICKLES / "7f16cc4"
 PREDICTED_ROWS = 30
+CAPPED_AT_ONE = (
+    "terms_glm terms_lightgbm terms_xgboost terms_kernel terms_neural loaded premium capped"
+)
+EXPOSURE_CAPS = {f"offsets_{name}": (None, 1) for name in CAPPED_AT_ONE.split()}
+EXPOSURE_CAPS["offsets_capped_cloglog"] = (0.3, 1)
 
 
 class TextReader(ClassifierMixin, BaseEstimator):
@@ -72,6 +78,20 @@ def inputs_of(case, rows=None):
     """The X and y of a case in cases.json."""
     table = pd.read_parquet(folder_of(case) / f"{case['table']}.parquet").iloc[:rows]
     return FORMS[case["form"]](table[case["columns"]]), table[case["target"]]
+
+
+def expected_of(case):
+    """What the release gave, but for the whole exposure where it priced only the capped one."""
+    outputs = case["outputs"]
+    if (cap := EXPOSURE_CAPS.get(case["name"])) is None:
+        return outputs
+    years = pd.read_parquet(folder_of(case) / "policies.parquet")["years"][:PREDICTED_ROWS]
+    scale = (years / years.clip(*cap)).to_numpy()
+    assert (scale != 1).any()
+    if "predict_proba" not in outputs:
+        return {"predict": outputs["predict"] * scale}
+    no_event = np.array(outputs["predict_proba"])[:, 0] ** scale
+    return {"predict_proba": np.column_stack([no_event, 1 - no_event])}
 
 
 def outputs_of(model, case):

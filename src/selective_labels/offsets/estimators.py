@@ -40,7 +40,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         categorical: Numeric columns to treat as categories. Text and category columns always are.
         base_levels: A category's base level; by default the one with the most exposure.
         caps: The lowest and highest value, or None, of a feature, an offset, the exposure or the
-            target (by y's name). They clip first.
+            target (by y's name). They clip first. The exposure's is for fitting and checking only.
         bands: A column's inner edges, or "auto" to learn them. A band includes its lower edge.
         merge: For a category, the name of each merged level and the levels that it joins.
         min_level_share: Pool a category's levels that have less than this share of the exposure.

@@ -70,7 +70,7 @@ def read_offsets(
         exposure = table.numbers(options.exposure)
         if (exposure < 0).any():
             table.refuse(options.exposure, exposure < 0, "is negative; exposure must be positive.")
-        exposure = _capped(table, options.exposure, exposure, options)
+        exposure = capped(table, options.exposure, exposure, options)
         if (zero := exposure == 0).any():
             _report_zero_exposure(table, options, zero, y)
         with np.errstate(divide="ignore"):
@@ -80,14 +80,14 @@ def read_offsets(
 
 def read_imposed(table: Table, options: ModelOptions) -> list[np.ndarray]:
     """Each offset, then the logarithm of each fixed table's factors."""
-    offsets = [_capped(table, name, table.numbers(name), options) for name in options.offset]
+    offsets = [capped(table, name, table.numbers(name), options) for name in options.offset]
     return offsets + [
         np.log(look_up(table, name, factors, "fixed", options.cap_of(name)))
         for name, factors in options.fixed.items()
     ]
 
 
-def _capped(table: Table, name: Column, values: np.ndarray, options: ModelOptions) -> np.ndarray:
+def capped(table: Table, name: Column, values: np.ndarray, options: ModelOptions) -> np.ndarray:
     return clipped_with_note(values, options.cap_of(name), repr(name), table.notes)
 
 

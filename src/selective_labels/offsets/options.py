@@ -130,6 +130,17 @@ class ModelOptions(TermOptions):
             if isinstance(learner, str) and params.get("early_stopping_rounds")
         }
 
+    def without_exposure_cap(self) -> Self:
+        """A row that a floor kept in the fit is not refused for having no exposure."""
+        if self.exposure is None:
+            return self
+        caps = {
+            name: cap for name, cap in self.caps.items() if folded(name) != folded(self.exposure)
+        }
+        floor = self.cap_of(self.exposure)[0] or 0
+        allows_zero = self.drop_zero_exposure or floor > 0
+        return self.model_copy(update={"caps": caps, "drop_zero_exposure": allows_zero})
+
     @property
     def has_own_learner(self) -> bool:
         return not (isinstance(self.learner, str) and isinstance(self.stage_one_learner, str))

@@ -25,7 +25,7 @@ from selective_labels.offsets.diagnostics.combined import combined_relativities
 from selective_labels.offsets.diagnostics.measures import deviance, explained, null_deviance
 from selective_labels.offsets.estimators import OffsetRegressor
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.observations import read_offsets
+from selective_labels.offsets.observations import capped, read_offsets
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.preparation import read_data, read_features
 from selective_labels.offsets.storage.saved_premium import SavedPremium, speaking_for
@@ -178,6 +178,9 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
         claims = Claims.read(table, self.claims, target_beside(table, y))
         weight = weights_beside(table, sample_weight)
         often, dear = self._saved.parts
+        if (exposure := often.options.exposure) is not None:
+            with speaking_for("Frequency", table) as rows:  # no price notes this cap
+                capped(rows, exposure, rows.numbers(exposure), often.options)
         rows = replace(table, notes=[])
         counts = read_data(rows, claims.counted.to_numpy(), weight, often.model, often.options)
         average = (claims.completed / claims.reported).fillna(0).to_numpy()

@@ -47,6 +47,15 @@ class SavedModel(SavedFile):
     def parts(self) -> list["SavedModel"]:
         return [self]
 
+    @property
+    def pricing_options(self) -> ModelOptions:
+        """A cap on the exposure cleans the data to fit and check on. A quote is for its whole term.
+
+        A model that was read from a tariff, as its `family_reason` says, obeys every cap in it.
+        """
+        is_tariff = "the tariff" in self.family_reason
+        return self.options if is_tariff else self.options.without_exposure_cap()
+
     def columns_read(self, with_offset: bool, per_exposure: bool) -> tuple[list[str], list[str]]:
         """The columns that a prediction reads as names, and those that it reads as numbers."""
         options, features = self.options, self.model.features
@@ -70,7 +79,7 @@ class SavedModel(SavedFile):
         if with_offset and per_exposure:
             offset = sum(read_imposed(table, self.options), offset)
         elif with_offset:
-            offset = read_offsets(table, self.options)[0].sum(axis=1)
+            offset = read_offsets(table, self.pricing_options)[0].sum(axis=1)
         elif per_exposure:
             raise InputError(
                 "`per_exposure=True` keeps the offsets and fixed factors, and `with_offset=False` "
@@ -118,7 +127,7 @@ class SavedModel(SavedFile):
         return why_no_tariff(self.model)
 
     def tariff(self) -> pd.DataFrame:
-        return tariff(self.model, self.options)
+        return tariff(self.model, self.pricing_options)
 
     @classmethod
     def _migrate(cls, content: Content) -> None:

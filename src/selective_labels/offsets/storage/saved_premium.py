@@ -66,7 +66,7 @@ class SavedPremium(SavedFile):
 
     def tariff(self) -> pd.DataFrame:
         parts = zip(PARTS, self.parts, strict=True)
-        return joint_tariff({name: (part.model, part.options) for name, part in parts})
+        return joint_tariff({name: (part.model, part.pricing_options) for name, part in parts})
 
     def _doubts(self, table: Table) -> list[Doubt]:
         """Each row's problem once, though both parts may have it."""
