@@ -1,8 +1,9 @@
 """`offsets predict` returns the user's columns as they came, and overwrites nothing with less."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
+import duckdb
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pytest
 from selective_labels import InputError
 from selective_labels.api.offset_prediction import predict_file
 from selective_labels.offsets import OffsetRegressor
+from selective_labels.tables.reading import read_table
 
 
 @pytest.fixture(scope="module")
@@ -130,3 +132,48 @@ def test_neither_the_model_nor_a_folder_of_data_is_written_over(model, tmp_path)
         predict(model, tmp_path / "data", tmp_path / "data/out.parquet")
     with pytest.raises(InputError, match=r"Can't write .*model\.json"):
         predict(model, tmp_path / "data", model)
+
+
+FAR = pa.array([datetime(9999, 12, 31), datetime(1, 1, 1), None], pa.timestamp("us"))
+FINE = pa.array([1_700_000_000_123_456_789, 1, None], pa.timestamp("ns"))
+
+
+def write_int96(path, **columns):
+    table = pa.table({"x": [0.0, 1, 2], **columns})
+    path.parent.mkdir(exist_ok=True)
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+
+
+def test_int96_times_keep_their_years_digits_and_type_in_place(model, tmp_path):
+    path = tmp_path / "spark.parquet"
+    early = pa.array([datetime(1950, 6, 1, 12, 30), datetime(2024, 1, 1), None], FAR.type)
+    spells = pa.ListArray.from_arrays([0, 2, 2, 3], pa.StructArray.from_arrays([FAR], ["end"]))
+    stamps = pa.MapArray.from_arrays([0, 2, 2, 3], ["a", "b", "c"], FINE)
+    write_int96(path, far=FAR, fine=FINE, early=early, spells=spells, stamps=stamps)
+    query = f"select far::text, early::text, spells::text from '{path}'"
+    before = duckdb.sql(query).fetchall()
+    predict(model, path, path)
+    assert duckdb.sql(query).fetchall() == before
+    assert before[0][:2] == ("9999-12-31 00:00:00", "1950-06-01 12:30:00")
+    after = pq.read_table(path)
+    assert after["fine"].chunk(0).equals(FINE)
+    assert after["stamps"].chunk(0).items.equals(FINE)
+    assert pq.read_metadata(path).schema.column(1).physical_type == "INT96"
+
+
+@pytest.mark.parametrize("out", ["out.parquet", "out.feather", "out.csv", "out.xlsx"])
+def test_a_folder_of_int96_times_keeps_them_in_every_format(model, tmp_path, out):
+    write_int96(tmp_path / "in" / "a.parquet", far=FAR)
+    pq.write_table(pa.table({"x": [0.0, 1, 2], "far": FAR}), tmp_path / "in" / "b.parquet")
+    predict(model, tmp_path / "in", tmp_path / out)
+    cells = read_table(tmp_path / out, ["x", "far"]).column("far")
+    days = [str(cell).split()[0].zfill(10) for cell in cells.iloc[[0, 1, 3, 4]]]
+    assert days == ["9999-12-31", "0001-01-01"] * 2
+
+
+def test_times_that_no_type_can_hold_are_read_but_not_copied(model, tmp_path):
+    write_int96(tmp_path / "in" / "a.parquet", end=FAR)
+    write_int96(tmp_path / "in" / "b.parquet", end=FINE)
+    assert read_table(tmp_path / "in", ["end"]).column("end").iloc[0].year == 9999
+    with pytest.raises(InputError, match="'end' has both nanoseconds and dates outside"):
+        predict(model, tmp_path / "in", tmp_path / "out.parquet")

@@ -129,3 +129,8 @@ def test_dates_that_a_spreadsheet_turned_round_are_refused(form, order):
 def test_typed_dates_may_stand_among_text_with_no_order():
     cells = [t.to_pydatetime() if t.day <= 12 else t.strftime("%Y-%m-%d") for t in TIMES]
     assert (read(cells) == DAYS).all()
+
+
+def test_a_typed_placeholder_is_refused_as_a_written_one_is():
+    with pytest.raises(InputError, match=r"row 1: '9999-12-31.* stands for no date"):
+        read(np.array(["2024-03-01", "9999-12-31"], "datetime64[us]"))

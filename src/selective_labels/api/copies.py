@@ -11,8 +11,9 @@ import pyarrow as pa
 
 from selective_labels.errors import InputError, count, listing
 from selective_labels.folders import check_writable
-from selective_labels.tables.arrow import is_arrow, open_dataset
+from selective_labels.tables.arrow import is_arrow, open_dataset, read_columns
 from selective_labels.tables.delimited import open_text
+from selective_labels.tables.int96 import all_times_are_int96, extremes
 from selective_labels.tables.numbers import evident_decimals, is_code, number_text
 from selective_labels.tables.reading import read_verbatim
 from selective_labels.tables.table import Table, position_of
@@ -41,6 +42,8 @@ class Original:
         cls, path: Path, levels: list[str], numbers: list[str], encoding: str, decimal: str | None
     ) -> Self:
         table = read_verbatim(path, levels + numbers, True, encoding, decimal)
+        if is_arrow(path):
+            _refuse_rounded_times(path)
         return cls(path, table, levels, numbers, encoding)
 
     def typed(self) -> pd.DataFrame:
@@ -58,10 +61,11 @@ class Original:
         if kind in TEXT_KINDS:
             _write_text(table, added, out, _dialect(self, out) if table.delimiter else {})
         elif kind in ARROW_KINDS and is_arrow(self.path):
-            whole = open_dataset(self.path)[0].to_table()
+            dataset = open_dataset(self.path)[0]
+            whole = read_columns(self.path, dataset, dataset.schema.names)
             for name, values in added.items():
                 whole = whole.append_column(name, pa.array(values))
-            write_arrow(whole, out)
+            write_arrow(whole, out, all_times_are_int96(dataset))
         else:
             frame = _for_arrow(self.typed(), out) if kind in ARROW_KINDS else self.typed()
             write_table(pd.concat([frame, added], axis="columns"), out)
@@ -72,6 +76,16 @@ def named_apart(added: pd.DataFrame, header: pd.Index) -> pd.DataFrame:
     while taken := added.columns.intersection(header).tolist():
         added = added.rename(columns={name: f"{name}+" for name in taken})
     return added
+
+
+def _refuse_rounded_times(path: Path) -> None:
+    dataset = open_dataset(path)[0]
+    fine, far = extremes(dataset, dataset.schema.names)
+    if both := sorted(fine & far):
+        raise InputError(
+            f"{path.name} can't be copied exactly: column {both[0]!r} has both nanoseconds and "
+            "dates outside the years 1677 to 2262. Round it to microseconds, or leave it out."
+        )
 
 
 def _refuse_loss(table: Table, path: Path, out: Path) -> None:

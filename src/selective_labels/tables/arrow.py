@@ -9,18 +9,34 @@ import pyarrow as pa
 import pyarrow.dataset
 
 from selective_labels.errors import InputError, count
+from selective_labels.tables.int96 import extremes
 from selective_labels.tables.numbers import is_code
 
-FORMATS = {".parquet": "parquet", ".pq": "parquet", ".feather": "ipc", ".arrow": "ipc"}
+PARQUET, FEATHER = (".parquet", ".pq"), (".feather", ".arrow")
 
 
 def is_arrow(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in FORMATS
+    return path.is_dir() or path.suffix.lower() in PARQUET + FEATHER
 
 
-def open_dataset(path: Path) -> tuple[pyarrow.dataset.Dataset, dict[str, str]]:
+def read_columns(path: Path, dataset: pyarrow.dataset.Dataset, columns: list[str]) -> pa.Table:
+    """From the file's `dataset`. INT96 times keep their nanoseconds, unless that costs a date."""
+    table = dataset.to_table(columns)
+    fine, far = extremes(dataset, columns)
+    if exact := sorted(fine - far):
+        times = open_dataset(path, int96_unit="ns")[0].to_table(exact)
+        for field, values in zip(times.schema, times.columns, strict=True):
+            table = table.set_column(columns.index(field.name), field, values)
+    return table
+
+
+def open_dataset(
+    path: Path, int96_unit: str = "us"
+) -> tuple[pyarrow.dataset.Dataset, dict[str, str]]:
     """Every column of every file, and a note for each column on which the files disagree."""
-    how = {"format": FORMATS.get(path.suffix.lower(), "parquet"), "partitioning": "hive"}
+    parquet = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit=int96_unit)
+    is_feather = path.suffix.lower() in FEATHER
+    how = {"format": "ipc" if is_feather else parquet, "partitioning": "hive"}
     found = pyarrow.dataset.dataset(path, **how)
     if not found.files:
         raise InputError(f"The folder {str(path)!r} holds no Parquet file.")

@@ -26,6 +26,7 @@ _ORDERED = {
     "mdy": ("%m %d %Y", "%m %d %y"),
     "ymd": ("%y %m %d", "%y %b %d"),
 }
+_NO_DATE = "stands for no date. Give the real one or, on an ignored row, none."
 _STATE_ORDER = '`date_order="dmy"` or `date_order="mdy"`'
 
 
@@ -62,6 +63,8 @@ def _days(
     if (codes < 0).any():
         refuse(codes < 0, "is missing, and a date is needed here.")
     if isinstance(cells, pd.DatetimeIndex):
+        if (unreal := cells.year == 9999).any():
+            refuse(unreal[codes], _NO_DATE)
         return cells.tz_localize(None).to_numpy("datetime64[D]")[codes], []
     # Millions of distinct times fall on a few thousand days. Arrow finds them fastest.
     text = pa.array(cells.astype(object).astype("string").str.lower(), pa.large_string())
@@ -123,7 +126,7 @@ def _read_parts(parts: pd.Index, order: DateOrder | None, refuse: Refusal) -> np
     not_dmy, not_mdy, not_ymd = map(np.isnat, readings.values())
     if (unread := not_dmy & not_mdy & not_ymd).any():
         if (unreal := unread & parts.map(is_placeholder).to_numpy(bool)).any():
-            refuse(unreal, "stands for no date. Give the real one or, on an ignored row, none.")
+            refuse(unreal, _NO_DATE)
         refuse(unread, "can't be read as a date. Write it as year-month-day, such as 2024-03-01.")
     if order:
         if (against := np.isnat(readings[order])).any():

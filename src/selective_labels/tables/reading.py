@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selective_labels.errors import InputError, count
-from selective_labels.tables.arrow import is_arrow, open_dataset
+from selective_labels.tables.arrow import is_arrow, open_dataset, read_columns
 from selective_labels.tables.delimited import full_header, open_bytes, open_text, read_rows
 from selective_labels.tables.numbers import evident_decimals, number_text
 from selective_labels.tables.stata import read_stata
@@ -97,7 +97,7 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
     _check_size(dataset.count_rows())
     header = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
     columns = [header[i] for i in _positions(header, needed, every_column)]
-    table = dataset.to_table(columns)
+    table = read_columns(path, dataset, columns)
     # A null would otherwise turn integers into floats, which round the large ones.
     with_nulls = {c.type for c in table.columns if pa.types.is_integer(c.type) and c.null_count}
     frame = table.to_pandas(

@@ -52,10 +52,13 @@ def write_table(
             )
 
 
-def write_arrow(table: pa.Table, path: Path) -> None:
+def write_arrow(table: pa.Table, path: Path, int96: bool = False) -> None:
+    """`int96` stores Parquet's times in that older type."""
     with staged(path.parent) as scratch:
         if kind_of(path) == ".parquet":
-            pyarrow.parquet.write_table(table, scratch / path.name)
+            pyarrow.parquet.write_table(
+                table, scratch / path.name, use_deprecated_int96_timestamps=int96
+            )
         else:
             with pa.ipc.new_file(scratch / path.name, table.schema) as file:
                 file.write_table(table.unify_dictionaries())
