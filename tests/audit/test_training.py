@@ -44,6 +44,18 @@ def test_a_model_that_fell_back_is_not_called_corrected(log):
     assert "WARNING. Correction: NOT corrected" in str(result)
 
 
+@pytest.mark.parametrize("shown_by", [{"features": "x"}, {"features": "noise", "score": "x"}])
+def test_no_model_is_corrected_where_cases_were_not_dealt_at_random(shown_by):
+    log = sl.simulate(
+        seed=0, judges=20, cases_per_judge=300, courts=2, court_risk_shift=0.5, court_rate_shift=0.2
+    )
+    log["noise"] = np.random.default_rng(0).normal(size=len(log))
+    result = evaluate(log, **QUICK | shown_by, train_on="both")
+    assert set(result.curves["model"]) - {"x"} == {"logistic"}
+    message = result.checks.set_index("check").loc["correction", "message"]
+    assert message.startswith("NOT corrected") and "most clearly in 'x'" in message
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -143,12 +143,16 @@ def test_levels_that_look_alike_get_a_notice(log):
         classifier().fit(X, log["failed"])
 
 
-def test_it_warns_where_lenient_people_got_safer_cases():
+def test_it_is_the_usual_model_where_lenient_people_got_other_cases():
     log = sl.simulate(
         seed=0, judges=20, cases_per_judge=300, courts=2, court_risk_shift=0.5, court_rate_shift=0.2
     )
     with pytest.warns(Notice, match="cases differ, most clearly in 'x'.* `strata`"):
-        classifier(features="x").fit(log, log["failed"])
+        pooled = classifier(LogisticRegression(), features="x").fit(log, log["failed"])
+    seen = log[log["accepted"] == 1]
+    usual = LogisticRegression().fit(seen[["x"]], seen["failed"])
+    assert not pooled.corrected_
+    np.testing.assert_allclose(pooled.estimator_.coef_, usual.coef_)
     within_courts = classifier(features="x", strata="court").fit(log, log["failed"])
     assert within_courts.corrected_
     assert "random assignment" not in " ".join(within_courts.notes_)
@@ -165,7 +169,7 @@ def test_row_order_plays_no_part_and_the_input_is_left_alone(fitted, X, log):
 
 @pytest.mark.parametrize(
     ("success", "failure", "options"),
-    [("paid", "bad", {"failure": "bad"}), (False, True, {}), ("good", "lost", {})],
+    [("paid", "bad", {"failure": "bad"}), (False, True, {}), (1, 2, {"failure": 2})],
 )
 def test_classes_are_the_values_of_y(fitted, X, log, success, failure, options):
     y = [{0: success, 1: failure}.get(value) for value in log["failed"].fillna(-1)]
@@ -174,7 +178,40 @@ def test_classes_are_the_values_of_y(fitted, X, log, success, failure, options):
     risk = model.predict_proba(X)[:, model.classes_.tolist().index(failure)]
     np.testing.assert_array_equal(risk, fitted.predict_proba(X)[:, 1])
     np.testing.assert_array_equal(model.predict(X), np.where(risk > 0.5, failure, success))
-    assert any("Took 'lost'" in note for note in model.notes_) == (failure == "lost")
+
+
+@pytest.mark.parametrize("classes", [("good", "bad"), ("good", "lost"), (1, 2)])
+def test_only_a_correction_must_be_told_which_class_fails(X, log, classes):
+    y = log["failed"].map(dict(enumerate(classes)))
+    with pytest.raises(sl.InputError, match="which of them means failed"):
+        classifier().fit(X, y)
+    usual = classifier(decision_maker=None, features="x")
+    risk = usual.fit(X, log["failed"]).predict_proba(X)[:, 1]
+    named = usual.fit(X, y).predict_proba(X)[:, usual.classes_.tolist().index(classes[1])]
+    np.testing.assert_allclose(named, risk, atol=1e-6)
+
+
+@pytest.mark.slow
+def test_a_slight_imbalance_in_a_large_log_keeps_the_correction(public_data):
+    pitches = pd.read_csv(public_data / "umpire_log.csv.gz")
+    roles = {"decision_maker": "umpire", "decision": "call", "accepted": "ball"}
+    model = classifier(**roles, features=["seen_x", "seen_z"])
+    with pytest.warns(Notice, match="explains 0.08% of its variation. That is slight"):
+        assert model.fit(pitches, pitches["missed_strike"]).corrected_
+
+
+def test_too_many_levels_are_refused_before_any_fit(log):
+    frame = log.assign(dealer="D" + (log.index % 2000).astype(str))
+    refusal = "2,004 levels in all, and the limit for a model is 1,000. 'dealer' has 2,000"
+    frame["region"] = frame["region"].fillna("West")
+    features = ["x", "region", "dealer"]
+    with pytest.raises(sl.InputError, match=refusal):
+        classifier(features=features).fit(frame, frame["failed"])
+    with pytest.raises(sl.InputError, match=refusal):
+        sl.evaluate(frame, decision="accepted", outcome="failed", features=features)
+    frame["dealer"] = "D" + (log.index % 600).astype(str)
+    with pytest.raises(sl.InputError, match="the limit for a correction is 500"):
+        classifier(features=features).fit(frame, frame["failed"])
 
 
 def test_with_no_instrument_it_says_so_and_is_the_usual_model(log):

@@ -13,6 +13,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.risk_models import is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms
 from selective_labels.own_code import Reference, blamed, short_name
+from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step
 from selective_labels.training.rule import by_rule, rule_notes
@@ -45,6 +46,7 @@ def fit_models(
     folds: Folds, options: AuditOptions, progress: Callable[[str], None]
 ) -> dict[str, OwnModel]:
     """A model that could not be corrected is never named as if it had been."""
+    refuse_many_levels(folds.log)
     models: dict[str, OwnModel] = {}
     for given, estimator, kinds in options.models:
         checks = []

@@ -99,16 +99,9 @@ def _expected(training: Training, cases: str) -> str:
 
 def _cautions(training: Training) -> list[str]:
     if not training.corrected:
-        too_low = ["Its risks may be far too low for cases like those that the people rejected."]
-        return [*too_low * (not training.only_ruled), *training.rule_notes]
-    checks = training.audit.checks
-    failed = set(checks.loc[checks["status"] == "warning", "check"])
-    uneven = [
-        "The log suggests that cases were not dealt at random, so the correction may be wrong. "
-        "Try `strata` or `date`."
-    ]
-    found = [*uneven * ("random_assignment" in failed), *training.notices]
-    found += [*training.rule_notes, SHARED_ASSUMPTION]
+        too_low = "Its risks may be far too low for cases like those that the people rejected."
+        return training.rule_notes if training.only_ruled else [too_low, *training.rule_notes]
+    found = [*training.notices, *training.rule_notes, SHARED_ASSUMPTION]
     verdicts = training.audit.verdicts
     methods = verdicts.loc[verdicts["model"] == training.models[RISK], "estimate_method"]
     if methods.iloc[0] != SELECTION_MODEL.name:

@@ -13,7 +13,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from selective_labels.errors import InputError, Notice, count
-from selective_labels.log.assignment import REMEDY, Assignment
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.risk_models import check_model
@@ -24,7 +23,7 @@ from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
-from selective_labels.training.fitted import Fitted, known_outcomes
+from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels
 from selective_labels.training.fractional import require_weights
 from selective_labels.training.rule import rule_notes
 from selective_labels.training.saving import saved_model
@@ -42,13 +41,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
-def _doubts(log: DecisionLog, corrected: bool, fitted: Fitted) -> Iterator[str]:
-    """What an audit's checks would say against the fit."""
-    if corrected and (found := Assignment.of(log, {})) and not found.looks_random:
-        yield (
-            f"{found.finding}. The correction assumes random assignment, so its risks may be "
-            f"further from the truth than an uncorrected model's. {REMEDY}"
-        )
+def _code_notes(log: DecisionLog, fitted: Fitted) -> Iterator[str]:
     for name in log.feature_encoder.numbers:
         note = special_code_note(name, log.features[name].to_numpy())
         if note and not fitted.knows_codes(name):
@@ -71,7 +64,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
             count as seen, its rejects are left out, and only people's cases are corrected.
         incumbent: A column of X: the score that was in use. It informs the correction. It is no
             feature, and prediction does not need it, unless `features` lists it.
-        failure: The value of y that means failed; by default true, 1 or yes.
+        failure: The value of y that means failed; by default true, 1 or yes. A correction needs it
+            for any other values.
         categorical, base_levels, caps, bands, logs, splines: A scorecard's terms, as in
             `OffsetRegressor`.
         ranks, interactions, fixed, merge, min_level_share: Likewise.
@@ -181,7 +175,14 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         log = read_log(table, options)
         known_outcomes(log)  # refuses a log with too few
         encoder = log.feature_encoder
+        refuse_many_levels(log)
         labels = corrected_labels(log)
+        names = class_names(table.column(options.outcome), log)
+        if labels.corrected and self.failure is None and options.failure:
+            raise InputError(
+                f"y holds {names[0]!r} and {names[1]!r}, and the correction must know which of "
+                "them means failed. Name it with `failure`."
+            )
 
         # A ColumnTransformer may pick columns by type, so text keeps the type that it came with.
         types = {name: table.column(name).dtype for name in encoder.categories}
@@ -192,12 +193,11 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self._columns = list(X.columns)
         self.estimator_ = self._fitted.estimator
         self.corrected_ = labels.corrected
-        names = class_names(table.column(options.outcome), log)
         self._order = sorted((0, 1), key=lambda i: (isinstance(names[i], str), names[i]))
         self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()
         self.feature_names_in_ = np.array(features.columns, dtype=object)
         self.n_features_in_ = features.shape[1]
-        notes = [*labels.notices, *rule_notes(log), *_doubts(log, labels.corrected, self._fitted)]
+        notes = [*labels.notices, *rule_notes(log), *_code_notes(log, self._fitted)]
         notes += [*log.notes, *self._fitted.notes]
         self.notes_ = list(dict.fromkeys(notes))
         for note in self.notes_:

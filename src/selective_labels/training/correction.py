@@ -1,19 +1,27 @@
 """Labels for a log's cases: the outcome where it was seen, and its chance where people hid it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from selective_labels.log.assignment import REMEDY, Assignment, _of_columns, imbalance
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
+from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.predictors import Predictors
 from selective_labels.training.rule import by_rule, fair_sample, rule_doubts
 from selective_labels.training.sample import TrainingSample
 from selective_labels.training.stages import Acceptance, Failure
 
 FEWEST_CASES = 20  # of each kind: rejected, succeeded and failed
+MOST_LEVELS = 500  # the fit's time grows as their square
 WEAKEST_INSTRUMENT = 0.3  # the standard error of ρ, were leniency the only evidence
+# The share of a column's variance that who decided may explain. A log of 20,000 cases can't show
+# so little, and a larger one should not lose its correction for its size alone.
+SLIGHT_IMBALANCE = 0.001
 _NARROW = (
     "Leniency varies so little that the correction leans on its assumed form more than on the log. "
     "A trial that approves some rejected cases by lot would test it."
@@ -25,6 +33,11 @@ class Labels:
     chance: np.ndarray  # of failure, for each case of the log; NaN if it is not to be trained on
     corrected: bool  # False: fell back on accepted cases alone
     notices: tuple[str, ...]
+
+
+class _Uneven(NamedTuple):
+    finding: str
+    is_slight: bool
 
 
 class _CannotCorrect(Exception):
@@ -48,12 +61,19 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     if log.trial is not None:
         tried = train & (log.trial.outcome > UNKNOWN)
         chance[tried] = log.trial.outcome[tried] == FAILED
-    return Labels(chance, True, (*[_NARROW] * log.leniency.narrow, *doubts))
+    notices = [_NARROW] if log.leniency.narrow else []
+    if uneven := log.once(_uneven_assignment):
+        notices.append(
+            f"{uneven.finding}. That is slight, so the correction was made, but it assumes random "
+            f"assignment. {REMEDY}"
+        )
+    return Labels(chance, True, (*notices, *doubts))
 
 
 def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
     peoples, fair = train & ~by_rule(log), train & fair_sample(log)
     _check_log(log, peoples)
+    refuse_many_levels(log, MOST_LEVELS, "a correction")
     sample = TrainingSample.of(log, peoples)
     pooled = TrainingSample.of(log, peoples | fair) if fair.any() else sample
     predictors = Predictors.of(log, sample, pooled)
@@ -66,6 +86,7 @@ def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> n
                 "outcomes, to show how rejected cases differ. It needs more cases from each "
                 "decision-maker, and no feature that names the decision-maker."
             )
+        _check_assignment(log)  # second, since a feature that names the decision-maker fails it too
         columns = fitted if pooled is sample else predictors.at(pooled.rows)
         failure = Failure.fit(columns, pooled, acceptance)
     except (NotConverged, np.linalg.LinAlgError):
@@ -106,3 +127,23 @@ def _check_log(log: DecisionLog, train: np.ndarray) -> None:
             f"it had {failed:,} failures, {succeeded:,} successes and {rejected:,} rejected cases "
             f"to learn from{whose}. It needs a longer log, with at least {FEWEST_CASES} of each."
         )
+
+
+def _check_assignment(log: DecisionLog) -> None:
+    if (uneven := log.once(_uneven_assignment)) and not uneven.is_slight:
+        raise _CannotCorrect(
+            "it needs random assignment, or it would take a difference between lenient and strict "
+            f"people's cases for their judgment. {uneven.finding}. {REMEDY}"
+        )
+
+
+def _uneven_assignment(log: DecisionLog) -> _Uneven | None:
+    """The audit's test, of all that came with the log. None if it passes."""
+    decisions, scores = log.decisions, {}
+    for name, score in log.scores.items():
+        percentiles = pd.Series(score.risk).rank(pct=True).to_numpy()
+        scores[name] = imbalance(percentiles, decisions, log.caseloads.of_case, decisions.cluster)
+    if (found := Assignment.of(log, scores)) is None or found.looks_random:
+        return None
+    tests = [*scores.values(), *dict(_of_columns(log)).values()]
+    return _Uneven(found.finding, max(t.explained for t in tests if t) < SLIGHT_IMBALANCE)

@@ -10,9 +10,11 @@ from selective_labels.errors import InputError
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.methods.risk_models import make_classifier, risk_from
-from selective_labels.terms.categories import Band
+from selective_labels.terms.categories import Band, Category
 from selective_labels.training.fractional import fit_to_chances
 from selective_labels.training.inputs import Form, as_table, forms_for
+
+MOST_LEVELS = 1_000  # each is a dense column
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,14 @@ def known_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndar
             f"{decisions.observed.sum():,} accepted cases. It can't learn from one class."
         )
     return np.where(known, decisions.failed, np.nan)
+
+
+def refuse_many_levels(log: DecisionLog, most: int = MOST_LEVELS, work: str = "a model") -> None:
+    terms = log.feature_encoder.features
+    levels = {term.name: len(term.levels) for term in terms if isinstance(term, Category)}
+    if (total := sum(levels.values())) > most:
+        widest = max(levels, key=levels.__getitem__)
+        raise InputError(
+            f"The features have {total:,} levels in all, and the limit for {work} is {most:,}. "
+            f"{widest!r} has {levels[widest]:,}: group its rare levels, or leave it out."
+        )
