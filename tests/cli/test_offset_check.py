@@ -13,6 +13,7 @@ from tariff_world import BONUS, TERMS, policies
 from selective_labels.api.offset_files import fit_file
 from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor
 from selective_labels.offsets.file_options import FileOptions
+from selective_labels.reporting.words import number
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -315,3 +316,40 @@ def test_groups_that_only_share_a_miss_of_the_total_are_not_named(world, check):
     assert "Where" not in said
     said, _ = check(model, rows.assign(claims=3 * rows["claims"]), "--by", "broker")
     assert "Where 'broker' is 'b2'" in said
+
+
+@pytest.mark.parametrize("premium", [False, True])
+def test_a_capped_total_is_called_so_and_has_the_real_one_beside_it(world, check, premium):
+    rows = world[1].assign(w=np.resize([0, 1, 2.5], len(world[1])))
+    capped = {"features": "area", "caps": {"paid": [None, 800]}}
+    model = OffsetRegressor(family="tweedie", **capped)
+    if premium:
+        model = FrequencySeverity(
+            OffsetRegressor(features="area"), OffsetRegressor(**capped), "claims"
+        )
+    model.fit(rows, rows["paid"])
+    said = check(model, rows, "--weight", "w", target="paid")[0]
+    real, expected = rows["w"] @ rows["paid"], rows["w"] @ model.predict(rows)
+    assert said.startswith("Actual 'paid', capped, totals")
+    beside = f"Without the model's cap it totals {number(real)}, a ratio of {real / expected:.3f}."
+    assert said.count(beside) == 1
+    assert said.count("Without the model's cap") == 1 + premium  # the severity has one too
+    assert "cap" not in check(model, rows[rows["paid"] < 800], target="paid")[0].split(" - ")[0]
+
+
+@pytest.mark.parametrize("zero", [" -   ", "–", ""])
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "logit"])
+def test_zeros_written_as_gaps_are_refused(world, check, family, zero):
+    rows = world[1]
+    y = {"poisson": rows["claims"], "tweedie": rows["paid"], "logit": 1 * (rows["paid"] > 0)}
+    model = estimator(family, features="area").fit(rows, y[family])
+    cells = y[family].astype(str).mask(y[family] == 0, zero)
+    assert "may stand for 0" in check(model, rows.assign(claims=cells), exit_code=1)
+
+
+def test_gaps_are_left_out_where_the_family_has_no_zero(world, check):
+    rows = world[1]
+    paid = rows[rows["paid"] > 0]
+    model = estimator("gamma", features="area").fit(paid, paid["paid"])
+    gappy = rows.assign(paid=rows["paid"].astype(str).mask(rows["paid"] == 0, "-"))
+    assert check(model, gappy, target="paid")[1].loc["(all rows)", "rows"] == len(paid)

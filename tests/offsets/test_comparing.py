@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import claims, estimator
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 import selective_labels as sl
@@ -396,3 +398,99 @@ def test_the_command_compares_as_python_does(tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(
             pd.read_csv(tmp_path / f"out/{name}.csv"), table, check_dtype=False
         )
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_gini_of_yes_or_no_and_its_jackknife_are_twice_the_auc_less_one(grouped):
+    rng, rate, y = np.random.default_rng(0), RATE[:80].round(1), 1.0 * (Y[:80] > 0)
+    weight = rng.uniform(0.5, 2, 80)
+    groups = rng.permutation(80) % 16 if grouped else np.arange(80)
+    data = observations(X["years"].to_numpy()[:80], y, weight)
+    units = Units.of(Family.named("binary", link="cloglog"), data, groups if grouped else None)
+    found = units.measures(1 - np.exp(-rate * data.exposure), rate)["gini"]
+    left = [weight * (groups != unit) for unit in np.unique(groups)]
+    gini = [2 * roc_auc_score(y, rate, sample_weight=w) - 1 for w in [weight, *left]]
+    assert [found.estimate, *found.without] == pytest.approx(gini, abs=1e-12)
+
+
+def test_fit_and_compare_give_a_lenders_gini():
+    rows, y = X.assign(n=1 * (Y > 0)), Y > 0
+    model = estimator("logit", features="age")
+    risk = model.fit(X[~X["test"]], y[~X["test"]]).predict_proba(X[X["test"]])[:, 1]
+    gini = pytest.approx(2 * roc_auc_score(y[X["test"]], risk) - 1)
+    assert sl.compare({"m": model}, X, y, holdout="test").metrics["gini"][0] == gini
+    fit = assessed(rows, exposure=None, features="age", holdout="test")
+    assert fit.diagnostics.summary["gini"] == gini
+
+
+@pytest.mark.parametrize(("cap", "advised"), [(50_000, True), (20_000, False)])
+def test_a_cap_is_advised_only_for_a_row_that_is_below_it(cap, advised):
+    rows = X.assign(n=Y * 100.0)
+    rows.loc[0, "n"] = 30_000
+    found = assessed(rows, family="tweedie", features="age", caps={"n": [None, cap]})
+    (note,) = (note for note in found.saved.notes if "uncertainty" in note)
+    assert ("cap the target" in note) == advised
+
+
+def test_a_cap_is_not_advised_for_yes_or_no():
+    x = np.append(np.linspace(-2, 2, 200), -20)
+    y = np.append(np.random.default_rng(0).random(200) < expit(3 * x[:-1]), True)
+    with pytest.warns(Notice, match="comes from row 200") as notices:
+        sl.compare({"m": estimator("logit")}, pd.DataFrame({"x": x}), y)
+    assert not any("`caps`" in str(notice.message) for notice in notices)
+
+
+@pytest.mark.parametrize(("power", "warned"), [(1.01, False), (1.1, True)])
+def test_an_exposures_coefficient_is_doubted_only_if_it_moves_prices(power, warned):
+    counts = np.random.default_rng(0).poisson(10_000 * X["years"] ** power)
+    found = assessed(X.assign(n=counts), features=[])
+    assert found.diagnostics.offset_test["p_value"][0] < 1e-4
+    assert ("coefficient of 'years'" in summary_text(found)) == warned
+
+
+@pytest.mark.parametrize("learner", ["glm", "lightgbm"])
+def test_a_feature_that_tells_the_target_is_named(learner):
+    status = np.where(Y > 0, "claimed", np.where(X.index % 2, "lapsed", "in force"))
+    rows = X.assign(n=Y, status=status, paid=Y * X["age"], words=[f"{n} claims" for n in Y])
+    notes = assessed(rows, learner=learner).saved.notes
+    named = [note.split("'")[1] for note in notes if "reveals the target. Unless" in note]
+    assert named == ["status", "paid", "words"]
+
+
+def panel(shared, jitter, customers=600):
+    """Four rows each. The features say nothing of a new customer."""
+    rng, customer = np.random.default_rng(0), np.repeat(np.arange(customers), 4)
+    numbers = rng.normal(size=(customers, 4))[customer] + rng.normal(0, jitter, (len(customer), 4))
+    luck = rng.gamma(0.7, 1 / 0.7, customers)[customer] if shared else np.ones(len(customer))
+    return pd.DataFrame(numbers, columns=list("abcd")).assign(customer=customer), rng.poisson(luck)
+
+
+@pytest.mark.parametrize(("jitter", "has_id"), [(0, False), (0.01, False), (1, True)])
+def test_a_customers_rows_are_held_out_together_unasked(jitter, has_id):
+    rows, y = panel(True, jitter)
+    customer = rows["customer"] if has_id else rows.pop("customer")
+    model = OffsetRegressor(family="poisson", features=list("abcd")).fit(rows, y)
+
+    def folds(order):
+        table = Table(rows.iloc[order])
+        found = Holdout.of(table, [model._backtest(table, y[order], None)], HoldoutOptions())
+        return pd.Series(np.argmax(found.folds, axis=0), order).sort_index()
+
+    fold = folds(np.arange(len(y)))
+    assert fold.groupby(customer).nunique().mean() < 1.02
+    assert fold.equals(folds(np.random.default_rng(0).permutation(len(y))))
+
+
+def test_a_learner_gets_no_credit_for_recalling_customers():
+    rows, y = panel(True, 0.01)
+    found = assessed(rows.drop(columns="customer").assign(n=y), exposure=None, learner="lightgbm")
+    assert found.diagnostics.summary["gini_low"] < 0 < found.diagnostics.summary["gini_high"]
+
+
+def test_rows_that_share_no_outcomes_or_only_a_price_are_held_out_singly():
+    rows, y = panel(False, 0.01)
+    assert "each held out in turn" in assessed(rows.assign(n=y), exposure=None).held_out
+    rows, y = panel(True, 1)
+    priced = rows.assign(n=y, customer=rows["customer"] + 0.5)
+    found = assessed(priced, exposure=None, features=list("abcd"))
+    assert "each held out in turn" in found.held_out

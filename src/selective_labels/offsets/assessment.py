@@ -15,14 +15,18 @@ from selective_labels.offsets.diagnostics.combined import combined_relativities
 from selective_labels.offsets.diagnostics.factors import factor_tables
 from selective_labels.offsets.diagnostics.intervals import has_too_few_claims
 from selective_labels.offsets.diagnostics.measures import Diagnostics, summary_of
-from selective_labels.offsets.diagnostics.misfit import total_note
-from selective_labels.offsets.diagnostics.offset_coefficients import offset_coefficients
+from selective_labels.offsets.diagnostics.misfit import leak_notes, total_note
+from selective_labels.offsets.diagnostics.offset_coefficients import (
+    misplaced_offsets,
+    offset_coefficients,
+)
 from selective_labels.offsets.experience import (
     actual_expected,
     by_part,
     doubts_of,
     imposed_groupings,
     left_out,
+    uncapped_totals,
     views,
 )
 from selective_labels.offsets.file_models import fit_as_asked, fit_rival
@@ -50,11 +54,14 @@ class Assessment:
     tables: Tables
     options: FileOptions
     rows_read: int
+    misplaced: pd.DataFrame  # the rows of the offsets' test that call for a warning
+    uncapped: dict[str, float]  # of the measured rows, as `uncapped_totals` gives them
 
     @classmethod
     def of(cls, table: Table, given: FileOptions, progress: Progress) -> Self:
         progress(f"Fitting {given.learner}")
         saved, backtest = fit_as_asked(table, given)
+        table.notes[:0] = leak_notes(backtest.layout.features, backtest.data)
         rivals = _fit_rivals(table, given, progress)
         holdout = Holdout.of(table, [backtest, *rivals.values()], given)
         samples = {"training": backtest}
@@ -103,8 +110,19 @@ class Assessment:
         if not saved.why_no_tariff():
             tables["tariff"] = saved.tariff()
         saved = saved.model_copy(update={"notes": list(dict.fromkeys(table.notes))})
-        target = str(given.target)
-        return cls(saved, target, held_out, sample, too_few, diagnostics, tables, given, len(table))
+        return cls(
+            saved=saved,
+            target=str(given.target),
+            held_out=held_out,
+            sample=sample,
+            too_few_claims=too_few,
+            diagnostics=diagnostics,
+            tables=tables,
+            options=given,
+            rows_read=len(table),
+            misplaced=misplaced_offsets(test, counts.family, counts.data),
+            uncapped=uncapped_totals(table, given, views(shown)),
+        )
 
     @property
     def has_exposure(self) -> bool:

@@ -17,11 +17,13 @@ from selective_labels.offsets.experience import (
     by_part,
     doubts_of,
     left_out,
+    uncapped_totals,
     views,
 )
 from selective_labels.offsets.families import Family, suggested_family
 from selective_labels.offsets.file_models import read_amounts
 from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.observations import check_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.preparation import read_data
@@ -46,6 +48,7 @@ class Check:
     rows_read: int
     tables: dict[str, pd.DataFrame]
     notes: list[str]
+    uncapped: dict[str, float]  # as `uncapped_totals` gives them
 
     @classmethod
     def of(
@@ -70,6 +73,10 @@ class Check:
             "zero exposure": _has_no_exposure(table, saved.parts[0]),
             "no target": np.isnan(y) & isinstance(saved, SavedModel),
         }
+        if isinstance(saved, SavedModel):
+            counted = ~reasons["zero weight"] & ~reasons["zero exposure"]
+            expected = family if given.named_family else saved.model.family
+            _refuse_gaps_for_zeros(table, given.target, y, counted, expected)
         rows, kept = _without(table, reasons, y, given)
         whole, shown = _backtests(model, rows, y[kept], weight[kept], family, given)
         asked = {name_in(rows, name): False for name in by}
@@ -91,7 +98,8 @@ class Check:
         }
         notes = [FOR_ALL_CASES] if FOR_ALL_CASES in saved.notes else []
         notes += dict.fromkeys(table.notes)
-        return cls(saved, is_tariff, given, family, len(table), tables, notes)
+        uncapped = uncapped_totals(rows, given, shown)
+        return cls(saved, is_tariff, given, family, len(table), tables, notes, uncapped)
 
     @property
     def event(self) -> Any:
@@ -172,6 +180,25 @@ def _own_events(table: Table, name: Column, classes: list[Any]) -> np.ndarray:
         problem = f"is neither of the model's classes, {first!r} and {second!r}."
         table.refuse(name, y < 0, f"{problem} Name the value that means {second!r} with `event`.")
     return y
+
+
+def _refuse_gaps_for_zeros(
+    table: Table, name: Column, y: np.ndarray, counted: np.ndarray, family: Family
+) -> None:
+    """Accounts show zero as a dash or a blank. Leaving those rows out would keep only claims."""
+    gaps, known = counted & np.isnan(y), y[counted & ~np.isnan(y)]
+    if not gaps.any() or not len(known) or (known == 0).any() or family.name == "gamma":
+        return
+    are_large_counts = family.name == "poisson" and is_whole(known) and known.min() > 1
+    if are_large_counts or family.name == "gaussian":  # they need have no zero
+        gaps &= table.column(name).map(folded).eq("-").to_numpy(bool)
+    if gaps.any():
+        table.refuse(
+            name,
+            gaps,
+            "is missing, and no row holds 0, so it may stand for 0. Write 0 there or, if the "
+            "outcome is unknown, remove the row.",
+        )
 
 
 def _has_no_exposure(table: Table, saved: SavedModel) -> np.ndarray:

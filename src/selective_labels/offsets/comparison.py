@@ -44,7 +44,7 @@ class Standings:
             _check_comparable(name, backtest, against, first)
         units = Units.of(first.family, first.data, holdout.groups, first.fold)
         found = {name: _measures(units, backtest, first) for name, backtest in unseen.items()}
-        table.notes += _dominant_notes(units, found[against], holdout, table)
+        table.notes += _dominant_notes(first, units, found[against], holdout, table)
         metrics = [
             _metrics(name, backtest, first, found[name]) for name, backtest in unseen.items()
         ]
@@ -127,7 +127,9 @@ def _double_lift(name: str, backtest: Backtest, against: str, first: Backtest) -
     return totals.assign(model=name, against=against, by=by)[["model", "against", "by", *totals]]
 
 
-def _dominant_notes(units: Units, found: Measures, holdout: Holdout, table: Table) -> list[str]:
+def _dominant_notes(
+    first: Backtest, units: Units, found: Measures, holdout: Holdout, table: Table
+) -> list[str]:
     """Name the row or group on which the results turn, if there is one."""
     unit = found["d2"].dominant()
     if unit is None or len(units.copies) < FEWEST_TO_SINGLE_OUT:
@@ -137,14 +139,24 @@ def _dominant_notes(units: Units, found: Measures, holdout: Holdout, table: Tabl
     row = data.row[rows][0]
     which = f"row {table.frame.index[row]}"
     if holdout.groups is not None:
-        which = f"the group {holdout.group_names[holdout.groups[row]]!r}"
+        names = holdout.group_names
+        which = f"the group {names[holdout.groups[row]]!r}" if names else f"the group of {which}"
     moves = [
         f"{label} would be {found[name].without[unit]:.3f}, not {found[name].estimate:.3f}"
         for name, label in (("d2", "D²"), ("gini", "Gini"))
         if np.isfinite(found[name].without[unit])
     ]
+    remedy = " To limit one row's say, cap the target with `caps`."
     return [
         f"Most of the uncertainty in the held-out results comes from {which}, whose target is "
         f"{data.y[rows].sum():,.7g} of a total {data.y.sum():,.7g}. Without it, "
-        f"{', and '.join(moves)}. To limit one row's say, cap the target with `caps`."
+        f"{', and '.join(moves)}.{remedy if _cap_would_help(first, rows) else ''}"
     ]
+
+
+def _cap_would_help(backtest: Backtest, rows: np.ndarray) -> bool:
+    """Whether these rows hold the largest target of all, and no cap has reached it yet."""
+    y, amounts = backtest.data.y, backtest.parts[-1]
+    cap = amounts.saved.model.target_cap[1]
+    is_capped = cap is not None and (amounts.own.y[rows[amounts.places]] >= cap).any()
+    return y[rows].max() > y[~rows].max() and not is_capped and backtest.family.name != "binary"

@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.amounts import Claims
+from selective_labels.offsets.arguments import target_beside
 from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.diagnostics.total_limits import Noise
 from selective_labels.offsets.diagnostics.totals import bands, bands_and_gaps, feature_cells, totals
+from selective_labels.offsets.file_models import read_amounts
+from selective_labels.offsets.file_options import FileOptions
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.roles import name_in
@@ -19,7 +23,7 @@ from selective_labels.offsets.storage.saved_premium import PARTS
 from selective_labels.tables.dates import read_dates
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import look_alike_notes
-from selective_labels.terms.caps import clipped
+from selective_labels.terms.caps import NO_CAP, clipped
 from selective_labels.terms.categories import as_ordered
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import MISSING_LEVEL, Feature
@@ -77,6 +81,29 @@ def actual_expected(
         rows.insert(1, "column", column)
         found.append(rows)
     return _with_ratios(pd.concat(found, ignore_index=True))
+
+
+def uncapped_totals(
+    table: Table, given: FileOptions, shown: dict[str, Backtest]
+) -> dict[str, float]:
+    """The real total of the target, for each of the `views` in which a cap has changed it."""
+    name, whole = next(iter(shown.items()))
+    if all(part.saved.model.target_cap == NO_CAP for part in whole.parts):
+        return {}
+    table = replace(table, notes=[])
+    if "frequency" in shown:
+        amounts = target_beside(table, read_amounts(table, given))
+        claims = Claims.read(table, str(given.claims), amounts)
+        real = {"premium": claims.completed, "frequency": claims.counted, "severity": claims.amount}
+    else:
+        real = {name: np.nan_to_num(table.quantities(given.target, allow_missing=True))}
+    weight = 1 if given.weight is None else table.numbers(given.weight)
+    found = {}
+    for name, view in shown.items():
+        total = np.asarray(weight * real[name])[view.data.row].sum()
+        if not np.isclose(total, view.data.weight @ view.data.y, rtol=1e-9, atol=0):
+            found[name] = float(total)
+    return found
 
 
 def doubts_of(table: Table, backtest: Backtest) -> list[Doubt]:

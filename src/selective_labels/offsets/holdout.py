@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from selective_labels.errors import InputError, count
 from selective_labels.folds import FOLDS, Content, by_name, shuffled_places
 from selective_labels.offsets.observations import Observations
+from selective_labels.offsets.repeats import find_repeats
 from selective_labels.settings import Column, Settings
 from selective_labels.tables.dates import DateOrder, read_dates
 from selective_labels.tables.table import Table
@@ -48,7 +49,7 @@ class Holdout:
     folds: list[np.ndarray]  # each marks rows of the user's table
     description: str
     groups: np.ndarray | None  # a code for each row of the table
-    group_names: list[str]
+    group_names: list[str]  # if the user named the groups
 
     @classmethod
     def of(cls, table: Table, models: Sequence["Backtest"], options: HoldoutOptions) -> Self:
@@ -66,6 +67,19 @@ class Holdout:
             folds, description = _latest(table, rows, options)
         elif groups is not None:
             folds, description = _by_group(_outcomes(models[0].data), groups[rows], options)
+        elif repeats := find_repeats(table, models[0]):
+            groups = np.zeros(len(table), int)
+            groups[rows] = shuffled_places(
+                _content(table, models[:1]), options.seed, repeats.groups
+            )
+            folds = _folds(groups[rows])
+            held = count(int(np.sum(folds)), "row")
+            description = f"{held} held out at random, in whole groups of {repeats.what}"
+            table.notes.append(
+                f"Outcomes are alike among {repeats.what}, as among one customer's, so those were "
+                "held out together. A learner's early stopping keeps them together only if "
+                "`holdout_group` names their column."
+            )
         else:
             folds, description = _at_random(_content(table, models), options.seed)
         if groups is not None:

@@ -1,6 +1,7 @@
 """A saved model against what happened, for the terminal and the report."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -27,12 +28,25 @@ def summary_text(check: Check) -> str:
 def headline(check: Check) -> str:
     overall = next(_overall(check).itertuples())
     counted = "" if check.event is None else f"{check.event!r} in "
-    return f"Actual {counted}{check.options.target!r} totals {comparison(overall, _adds(check))}."
+    capped = ", capped," if getattr(overall, "part", "") in check.uncapped else ""
+    return f"Actual {counted}{check.options.target!r}{capped} totals {_totals(check, overall)}"
+
+
+def _totals(check: Check, row: Any) -> str:
+    """Of an overall row of `actual_expected`, and then of the same rows with no cap."""
+    said = f"{comparison(row, _adds(check))}."
+    if (real := check.uncapped.get(getattr(row, "part", ""))) is None:
+        return said
+    if _adds(check):
+        miss = f"a difference of {number(real - row.expected)}"
+    else:
+        miss = f"a ratio of {real / row.expected:.3f}"
+    return f"{said} Without the model's cap it totals {number(real)}, {miss}."
 
 
 def findings(check: Check) -> list[str]:
     whole, *parts = _overall(check).itertuples()
-    lines = [f"{str(row.part).capitalize()}: {comparison(row, adds=False)}." for row in parts]
+    lines = [f"{str(row.part).capitalize()}: {_totals(check, row)}" for row in parts]
     metrics = check.tables["metrics"].iloc[0]
     if "rows_changed" in metrics:
         lines.append(_edits(whole.before_edit, metrics))

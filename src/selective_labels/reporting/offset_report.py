@@ -30,16 +30,18 @@ def summary_text(assessment: Assessment) -> str:
 
 def findings(assessment: Assessment) -> list[str]:
     found, tables = assessment.diagnostics.summary, assessment.tables
-    expected, actual = number(found["expected"]), number(found["actual"])
+    uncapped = assessment.uncapped
+    actual = _actual(found["actual"], uncapped.get("premium", uncapped.get("")))
     lines = [
         f"Measured on {assessment.held_out}. The saved model was fitted to all rows.",
         f"Mean deviance is {number(found['mean_deviance'])}. "
         + (TOO_FEW_CLAIMS if assessment.too_few_claims else accuracy(found)),
-        f"Predictions total {expected}, against an actual {actual}.",
+        f"Predictions total {number(found['expected'])}, against {actual}.",
     ]
     if "part_metrics" in tables:
         parts = tables["part_metrics"]
-        lines += map(_part_total, parts[parts["sample"] == assessment.sample].itertuples())
+        for row in parts[parts["sample"] == assessment.sample].itertuples():
+            lines.append(_part_total(row, uncapped.get(row.part)))
     if "differences" in tables:
         lines += difference_findings(tables["differences"])
     return lines
@@ -55,14 +57,20 @@ def accuracy(found: pd.Series) -> str:
     )
 
 
-def _part_total(row: Any) -> str:
+def _actual(total: float, uncapped: float | None) -> str:
+    if uncapped is None:
+        return f"an actual {number(total)}"
+    return f"an actual {number(uncapped)}, capped to {number(total)}"
+
+
+def _part_total(row: Any, uncapped: float | None) -> str:
     expected = number(row.expected)
     said = {
         "frequency": f"The frequency predicts {expected} claims",
         "severity": f"The severity prices the claims that were paid at {expected}",
     }
     miss = f" ({row.expected / row.actual - 1:+z.1%})" if row.actual else ""
-    return f"{said[row.part]}, against an actual {number(row.actual)}{miss}."
+    return f"{said[row.part]}, against {_actual(row.actual, uncapped)}{miss}."
 
 
 def model_findings(metrics: pd.DataFrame, too_few_claims: bool) -> list[str]:
@@ -106,12 +114,11 @@ def _difference(row: Any) -> str:
 
 
 def cautions(assessment: Assessment) -> list[str]:
-    tests = assessment.diagnostics.offset_test
     found = [
         f"The data put the coefficient of {row.column!r} at {row.coefficient:.2f} (95% interval "
         f"{row.ci_low:.2f} to {row.ci_high:.2f}), but the model holds it at 1. Predictions will be "
         "off where that column is large or small."
-        for row in tests[tests["p_value"] < 0.01].itertuples()
+        for row in assessment.misplaced.itertuples()
     ]
     if assessment.diagnostics.summary["d2"] < 0:
         found.append("The model predicts these rows worse than one with no features would.")

@@ -141,8 +141,13 @@ class Units:
         without = 1 - self._rest(fitted) / (self._rest(null) - slope**2 / curvature)
         return Jackknife(1 - (data.weight @ fitted) / (data.weight @ null), without, self.copies)
 
+    @property
+    def _base(self) -> np.ndarray:
+        """What events are ranked against: exposure, or the non-events, which gives 2·AUC − 1."""
+        return 1 - self.data.y if self.family.name == "binary" else self.data.exposure
+
     def _gini(self, rate: np.ndarray) -> Jackknife:
-        """The mean of sign(rate_j − rate_i) over pairs of rows, weighted by exposure_i · y_j.
+        """The mean of sign(rate_j − rate_i) over pairs of rows, weighted by base_i · y_j.
 
         A fold that holds more claims leaves its model fewer, and so gets lower rates. Only pairs
         within a fold are therefore ranked, and they stand for those that span two folds.
@@ -162,27 +167,27 @@ class Units:
             lead / in_folds,
         )
         gini[every <= 1e-9 * every[0]] = np.nan
-        return Jackknife(gini[0], gini[1:], self.copies)
+        return Jackknife(gini[0].clip(*LIMITS["gini"]), gini[1:], self.copies)
 
     def _pair_weights(self, block: np.ndarray) -> np.ndarray:
         """Of the pairs that share a `block`: in all, and then without each unit."""
         data = self.data
         block_of = np.empty(len(self.copies), int)
         block_of[self.unit] = block
-        exposure, y = (np.bincount(block, data.weight * v) for v in (data.exposure, data.y))
-        left = (exposure[block_of] - self._each(data.exposure)) * (y[block_of] - self._each(data.y))
-        return exposure @ y - np.append(0, (exposure * y)[block_of] - left)
+        base, y = (np.bincount(block, data.weight * v) for v in (self._base, data.y))
+        left = (base[block_of] - self._each(self._base)) * (y[block_of] - self._each(data.y))
+        return base @ y - np.append(0, (base * y)[block_of] - left)
 
     def _lead(self, rank: np.ndarray, block: np.ndarray) -> np.ndarray:
         """Like `_pair_weights`, but of the pairs in the right order less those in the wrong one."""
-        data = self.data
+        data, base = self.data, self._base
         if block.max() + 1 == len(data):  # no two rows share one
             return np.zeros(len(self.copies) + 1)
-        as_claim = data.y * _below_less_above(rank, block, data.weight * data.exposure)
-        as_exposure = -data.exposure * _below_less_above(rank, block, data.weight * data.y)
-        lost = self._each(as_claim + as_exposure)
+        as_claim = data.y * _below_less_above(rank, block, data.weight * base)
+        as_base = -base * _below_less_above(rank, block, data.weight * data.y)
+        lost = self._each(as_claim + as_base)
         if len(self.copies) < len(data):  # pairs within a group were counted twice
-            own = _below_less_above(rank, self.unit, data.weight * data.exposure)
+            own = _below_less_above(rank, self.unit, data.weight * base)
             lost -= self._each(data.y * own)
         return data.weight @ as_claim - np.append(0, lost)
 

@@ -13,6 +13,8 @@ HARMLESS_DISPERSION = 1.2  # 95% limits still cover 93%
 DISPERSION_LEVEL = 0.025
 HARMLESS_MISS = 0.02
 EXTREME_SPREADS = 4  # from the median
+REVEALING_SHARE = 0.9  # of the variance in whether a row has an event
+FEWEST_TO_REVEAL = 10  # rows, for each level and on each side
 
 
 def overdispersion_note(
@@ -64,6 +66,33 @@ def _is_tally(y: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> bool:
         return False
     rows = pd.DataFrame({"mean": mean, "y": y})
     return rows["mean"].duplicated().mean() > 1 / 3 and not rows.duplicated().any()
+
+
+def leak_notes(features: list[Feature], data: Observations) -> list[str]:
+    """On features that tell the target, or whether it is zero, such as a loan's final status."""
+    y = data.y
+    event = 1.0 * (y != 0)
+    has_both = min(event.sum(), len(y) - event.sum()) >= FEWEST_TO_REVEAL
+    notes = []
+    for feature, x in zip(features, data.x.T, strict=True):
+        # A number may tell by being zero or missing, as an amount paid does.
+        cells = x.astype(np.intp) if feature.levels else (x == 0) + 2 * np.isnan(x)
+        if len(y) < FEWEST_TO_REVEAL * max(len(feature.levels), 3):
+            continue
+        is_copy = bool(feature.levels) and np.isclose(_share_between(cells, y), 1, rtol=1e-9)
+        if is_copy or (has_both and _share_between(cells, event) > REVEALING_SHARE):
+            notes.append(
+                f"The feature {feature.name!r} reveals the target. Unless it is known in advance, "
+                "it is a leak, and the model can't predict new rows. Leave it out with `ignore`."
+            )
+    return notes
+
+
+def _share_between(cells: np.ndarray, values: np.ndarray) -> float:
+    """The share of the values' variance that their cells explain."""
+    centred = values - values.mean()
+    between = np.sum(np.bincount(cells, centred) ** 2 / np.maximum(np.bincount(cells), 1))
+    return between / (centred @ centred) if np.ptp(values) else 0
 
 
 def total_note(

@@ -7,12 +7,15 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from selective_labels.errors import InputError
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
 from selective_labels.terms.numbers import Number
+
+HARMLESS_MISS = 0.03  # of a typical row's prediction
 
 
 def offset_coefficients(
@@ -37,6 +40,13 @@ def offset_coefficients(
         "p_value": 2 * ndtr(-np.abs(extra / se)),
     }
     return pd.DataFrame(columns)
+
+
+def misplaced_offsets(tests: pd.DataFrame, family: Family, data: Observations) -> pd.DataFrame:
+    """The `tests` that put a coefficient away from 1 both clearly, and by enough to matter."""
+    miss = (tests["coefficient"] - 1).abs() * data.offsets.std(axis=0)
+    scale = data.y.std() if family.link == "identity" else 1
+    return tests[(tests["p_value"] < 0.01) & (miss > HARMLESS_MISS * scale)]
 
 
 def _free_coefficients(
