@@ -181,7 +181,7 @@ def test_classes_are_the_values_of_y(fitted, X, log, success, failure, options):
 
 
 @pytest.mark.parametrize("classes", [("good", "bad"), ("good", "lost"), (1, 2)])
-def test_only_a_correction_must_be_told_which_class_fails(X, log, classes):
+def test_only_a_plain_fit_need_not_be_told_which_class_fails(X, log, classes, tmp_path):
     y = log["failed"].map(dict(enumerate(classes)))
     with pytest.raises(sl.InputError, match="which of them means failed"):
         classifier().fit(X, y)
@@ -189,6 +189,10 @@ def test_only_a_correction_must_be_told_which_class_fails(X, log, classes):
     risk = usual.fit(X, log["failed"]).predict_proba(X)[:, 1]
     named = usual.fit(X, y).predict_proba(X)[:, usual.classes_.tolist().index(classes[1])]
     np.testing.assert_allclose(named, risk, atol=1e-6)
+    with pytest.raises(sl.InputError, match="a saved model must know"):
+        usual.save(tmp_path)
+    with pytest.raises(sl.InputError, match="a scorecard must know"):
+        usual.set_params(estimator="scorecard").fit(X, y)
 
 
 @pytest.mark.slow

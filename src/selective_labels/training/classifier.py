@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from selective_labels.errors import InputError, Notice, count
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
-from selective_labels.methods.risk_models import check_model
+from selective_labels.methods.risk_models import check_model, is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms, with_terms
 from selective_labels.offsets.arguments import as_frame
 from selective_labels.settings import GainsOptions
@@ -64,8 +64,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
             count as seen, its rejects are left out, and only people's cases are corrected.
         incumbent: A column of X: the score that was in use. It informs the correction. It is no
             feature, and prediction does not need it, unless `features` lists it.
-        failure: The value of y that means failed; by default true, 1 or yes. A correction needs it
-            for any other values.
+        failure: The value of y that means failed; by default true, 1 or yes. For other values, a
+            correction, a scorecard and `save` need it.
         categorical, base_levels, caps, bands, logs, splines: A scorecard's terms, as in
             `OffsetRegressor`.
         ranks, interactions, fixed, merge, min_level_share: Likewise.
@@ -81,6 +81,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         classes_: The two values of y, sorted, as are the columns of `predict_proba`.
         feature_names_in_, n_features_in_: The features, which are all that prediction needs.
     """
+
+    _failure_is_presumed = False  # for pickles that lack it
 
     def __init__(
         self,
@@ -178,11 +180,9 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         refuse_many_levels(log)
         labels = corrected_labels(log)
         names = class_names(table.column(options.outcome), log)
-        if labels.corrected and self.failure is None and options.failure:
-            raise InputError(
-                f"y holds {names[0]!r} and {names[1]!r}, and the correction must know which of "
-                "them means failed. Name it with `failure`."
-            )
+        self._failure_is_presumed = self.failure is None and bool(options.failure)
+        if labels.corrected or is_scorecard(model):
+            self._require_failure(names, "the correction" if labels.corrected else "a scorecard")
 
         # A ColumnTransformer may pick columns by type, so text keeps the type that it came with.
         types = {name: table.column(name).dtype for name in encoder.categories}
@@ -242,7 +242,16 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         """
         check_is_fitted(self)
         classes = self.classes_[self._order].tolist()
+        self._require_failure(classes, "a saved model")
         saved_model(self._fitted, classes, self.notes_, self.corrected_).write(path)
+
+    def _require_failure(self, classes: list[Any], user: str) -> None:
+        """A plain fit gives the same chances whichever class fails, and so may presume one."""
+        if self._failure_is_presumed:
+            raise InputError(
+                f"y holds {classes[0]!r} and {classes[1]!r}, and {user} must know which of them "
+                "means failed. Name it with `failure`."
+            )
 
     def _inputs(self, X: Any) -> Any:
         check_is_fitted(self)

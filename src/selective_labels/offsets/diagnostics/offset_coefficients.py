@@ -60,7 +60,7 @@ def _free_coefficients(
     ]
     x = np.column_stack([data.x, data.offsets])
     problem = Problem.of(family, [*layout.features, *free], x, data.y, offset, data.loss_weight)
-    glm, fitted = GLM.fit(problem, {}, 0, notes=[])
+    glm, fitted = GLM.fit(problem, {"standard_errors": "model"}, 0, notes=[])
     own = np.isin(glm.design.owners, names)
     se = glm.standard_errors[own]
     if family.name == "poisson":  # overdispersion would otherwise raise false alarms
