@@ -210,6 +210,89 @@ def test_faults_in_splines_interactions_and_the_identity_link_are_refused(reload
             reloaded(faulty)
 
 
+@pytest.mark.parametrize("form", ["tariff", "scorecard"])
+@pytest.mark.parametrize("typed", ["+10%", "-10%", "10%", "10 %", "+0.1", "-0.1", "+1.1", "(5%)"])
+def test_a_change_is_not_taken_for_a_relativity(typed, form, reloaded):
+    table = getattr(crossed(), form)()
+    table["selected"] = np.where(table.index == 1, typed, "")
+    for file in ("tariff.csv", "tariff.xlsx"):
+        with pytest.raises(sl.InputError, match=r"'selected', row 3: .* looks like a change"):
+            reloaded(table, file)
+
+
+def test_a_percentage_near_the_old_relativity_is_the_new_one(reloaded):
+    model = reloaded(BY_HAND.replace(",1.5,,", ",1.5,180%,").replace(",0.1,,", ",0.1,9.5%,"))
+    assert model.predict(QUOTES) == pytest.approx(np.multiply(PRICES, [1.2 * 0.95, 0.95, 0.95]))
+
+
+@pytest.mark.parametrize(("value", "shown"), [(0.1, "0%"), (0.1, "General"), (1.8, "0.0%")])
+def test_a_workbook_shows_that_a_change_was_typed(value, shown, tmp_path):
+    book = openpyxl.Workbook()
+    for line in csv.reader(BY_HAND.splitlines()):
+        book.active.append([as_excel_opens(cell) for cell in line])
+    book.active["I6"], book.active["I6"].number_format = value, shown
+    book.save(file := tmp_path / "tariff.xlsx")
+    if shown == "0%":
+        with pytest.raises(sl.InputError, match="row 6: '10%' looks like a change"):
+            load(file)
+    else:
+        assert load(file).predict(QUOTES)[0] == pytest.approx(PRICES[0] / 1.5 * value)
+
+
+def crossed(pair=("age", "sex")):
+    terms = {"features": ["age", "sex"], "bands": {"age": [25, 50]}, "interactions": [pair]}
+    return estimator("logit", **terms).fit(X, target_of("logit", MARGIN))
+
+
+def moved(table, rows):
+    """With the edge at 25 put at 30 in these rows."""
+    ends = table.filter(regex="(start|end)$")
+    return table.assign(**ends.mask(ends.eq(25) & rows.to_numpy()[:, None], 30))
+
+
+@pytest.mark.parametrize("label", ["under 30", "<30", "18-29"])
+@pytest.mark.parametrize("column", ["level", "other_level"])
+def test_a_band_that_was_only_relabelled_is_refused(column, label, reloaded):
+    table = crossed(("sex", "age")).scorecard().replace({column: {"under 25": label}})
+    with pytest.raises(sl.InputError, match=rf"labelled '{label}', but covers \[-inf to 25\)"):
+        reloaded(table)
+
+
+@pytest.mark.parametrize("pair", [("age", "sex"), ("sex", "age")])
+@pytest.mark.parametrize("role", ["fitted", "interaction"])
+def test_an_edge_that_was_moved_in_one_term_alone_is_refused(role, pair, reloaded):
+    table = crossed(pair).tariff()
+    with pytest.raises(sl.InputError, match=r"'age' is cut at .* Move an edge in both"):
+        reloaded(moved(table, table["role"] == role))
+
+
+def test_an_edge_can_be_moved_with_or_without_its_labels(reloaded):
+    model, new = crossed(), X.head(40).assign(age=range(20, 60))
+    expected = mean_of(model, new.assign(age=new["age"].mask(new["age"] < 30, 20)))
+    table = moved(model.tariff(), model.tariff()["role"] != "")
+    for each in (table, reloaded(table).tariff(), table.drop(columns="range_as_written")):
+        with pytest.warns(Notice, match=r"row 3, 'under 25', covers \[-inf to 30\)"):
+            assert mean_of(reloaded(each), new) == pytest.approx(expected)
+    labels = {"under 25": "young", "25 to <50": "30-50"}
+    again = reloaded(table.replace({"level": labels}))
+    assert (mean_of(again, new), again.notes_) == (pytest.approx(expected), [])
+
+
+def test_a_band_can_be_split_in_its_main_effect_alone(reloaded):
+    model = crossed()
+    table = model.tariff()
+    halves = table.loc[[2, 2]].assign(level="", start=[25, 35], end=[35, 50])
+    assert mean_of(reloaded(pd.concat([table.drop(index=2), halves])), X) == pytest.approx(
+        mean_of(model, X)
+    )
+
+
+def test_a_cap_in_one_term_alone_is_named(reloaded):
+    table = crossed().tariff()
+    with pytest.warns(Notice, match="'age' has another floor or cap in its interaction"):
+        reloaded(table.assign(cap=np.where(table.index.isin([1, 2, 3]), 45, np.nan)))
+
+
 def test_a_misspelled_column_is_not_passed_over_in_silence(reloaded):
     with pytest.warns(Notice, match="were not used: 'selcted'"):
         reloaded(BY_HAND.replace("selected", "selcted"))

@@ -11,6 +11,7 @@ from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.tariffs.edits import interaction_notes, label_notes
 from selective_labels.offsets.tariffs.features import feature_of, pieces_of_labels
 from selective_labels.offsets.tariffs.reading import Tariff
 from selective_labels.offsets.tariffs.terms import Shape, Side, Term, refuse_row, terms_of
@@ -24,6 +25,7 @@ SMOOTH_WITHIN = 1e-5  # of a spline's largest effect
 
 def model_of(tariff: Tariff) -> SavedModel:
     terms = terms_of(tariff.rows)
+    notes = [*tariff.notes, *interaction_notes(terms), *label_notes(tariff.rows)]
     scores = _scores(terms, tariff.family)
     features = list(scores)
     stages: list[Stage] = []
@@ -45,7 +47,7 @@ def model_of(tariff: Tariff) -> SavedModel:
         options=_options(terms, model),
         family_reason=tariff.family_reason,
         classes=[0, 1] if model.family.name == "binary" else None,
-        notes=tariff.notes,
+        notes=notes,
         model=model,
     )
 

@@ -1,6 +1,6 @@
 """A model that was fitted, or read from a tariff, with what its table can give."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -71,4 +71,5 @@ def open_model(
         return ModelInUse(read_saved(path))
     with prefixed(f"The tariff {str(path)!r} can't be used."):
         source = Tariff.read(open_tariff(path, encoding, decimal), selected)
-        return ModelInUse(model_of(source), source)
+        saved = model_of(source)
+    return ModelInUse(saved, replace(source, notes=saved.notes))

@@ -10,8 +10,14 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count, listing, suggestion
 from selective_labels.offsets.families import Family, FamilyName, Link
+from selective_labels.offsets.tariffs.edits import AS_WRITTEN
 from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, points_notes
-from selective_labels.offsets.tariffs.spreadsheets import NAMES, spare_of, with_spares
+from selective_labels.offsets.tariffs.spreadsheets import (
+    NAMES,
+    spare_of,
+    with_percentages,
+    with_spares,
+)
 from selective_labels.offsets.tariffs.terms import KINDS_OF_ROLE, refuse_row
 from selective_labels.offsets.tariffs.writing import CONDITION, CURVES, OTHER
 from selective_labels.tables.numbers import OTHER_MARK, evident_decimals, number_text
@@ -20,7 +26,7 @@ from selective_labels.tables.table import Table
 from selective_labels.tables.text import FailedFormula, folded, spelled
 
 NEEDED = ["role", "feature", "kind", "coefficient"]
-WRITTEN = ["role", *CONDITION, *OTHER, "part", "coefficient", "relativity"]
+WRITTEN = ["role", *CONDITION, *OTHER, "part", "coefficient", "relativity", AS_WRITTEN]
 KNOWN = [*WRITTEN, *map(spare_of, NAMES), "link", "family", "selected", *POINT_COLUMNS]
 OPEN_ENDS = {"start": "-", "floor": "-", "end": r"\+?", "cap": r"\+?", "relativity": ""}
 EMPTY = ["", "na", "nan"]  # as R and NumPy write an empty cell
@@ -33,6 +39,10 @@ FAMILIES: dict[str, list[FamilyName]] = {
 IMPLIED = "it suits the tariff's link, and no column 'family' names another"
 AGREEMENT = 1e-6  # a spreadsheet may save only the digits that it shows
 MOST_SHOWN = 10
+NO_CHANGE = (
+    "looks like a change, but this column takes the new relativity itself. To raise a relativity "
+    "of 1.5 by 10%, write 1.65."
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,8 @@ class Tariff:
         rows.loc[changes.index, "coefficient"] = np.log(changes["selected"])
         notes = [*table.notes, *_change_notes(changes)]
         if cells.has("points"):
+            problem = "is no number of points. Write the row's new points."
+            cells.refuse("points", cells.is_percentage("points"), problem)
             rows = rows.assign(**{name: cells.numbers(name) for name in POINT_COLUMNS})
             notes += points_notes(rows, family, changed=len(changes) > 0)
         if unread := [name for name in table.frame if folded(name) not in KNOWN]:
@@ -68,7 +80,8 @@ class Tariff:
         unused = OTHER * (not self.rows["other_kind"].any())
         unused += ["part"] * (not self.rows["part"].any())
         unused += ["relativity"] * (self.family.link == "identity")
-        rows = self.rows[WRITTEN].drop(columns=unused).reset_index(drop=True)
+        rows = self.rows.reindex(columns=WRITTEN).reset_index(drop=True)
+        rows = rows.drop(columns=unused + [AS_WRITTEN] * (not rows[AS_WRITTEN].any()))
         return with_spares(rows).assign(link=self.family.link)
 
     def scorecard(self) -> pd.DataFrame | None:
@@ -86,7 +99,7 @@ def open_tariff(path: Path, encoding: str = "utf-8", decimal: str | None = None)
     except InputError:
         table = read_table(path, NEEDED, every_column=True, decimal=decimal, encoding=encoding)
     if table.delimiter is None:
-        return table
+        return table if table.typed else with_percentages(table, path, "selected")
     shown = evident_decimals(number_text(table.column("coefficient")))
     return replace(table, decimal=None, file_decimal=shown[0]) if shown else table
 
@@ -113,6 +126,12 @@ class _Cells:
     def words(self, name: str) -> pd.Series:
         words = self.text(name).str.lower()
         return words.mask(words.isin(EMPTY), "")
+
+    def is_signed(self, name: str) -> pd.Series:
+        return self.text(name).str.match(r"[+\-−(]")
+
+    def is_percentage(self, name: str) -> pd.Series:
+        return self.text(name).str.contains("[%％]")
 
     def names(self, name: str, used: pd.Series) -> pd.Series:
         """A spare copy in brackets outlasts whatever a spreadsheet did to the name."""
@@ -177,7 +196,7 @@ def _family(cells: _Cells) -> Family:
 
 def _conditions(cells: _Cells) -> pd.DataFrame:
     """The columns that say where each row applies."""
-    rows = pd.DataFrame({"role": cells.words("role"), "part": cells.words("part")})
+    rows = pd.DataFrame({name: cells.words(name) for name in ("role", "part", AS_WRITTEN)})
     for prefix in ("", "other_"):
         kind = rows[f"{prefix}kind"] = cells.words(f"{prefix}kind")
         feature = cells.names(f"{prefix}feature", used=kind != "")
@@ -218,6 +237,7 @@ def _effects(cells: _Cells, rows: pd.DataFrame, link: str) -> dict[str, pd.Serie
     has_none = rows[["kind", "other_kind"]].isin(CURVES).any(axis="columns") | (link == "identity")
     problem = "can't be used: a curve has no relativity, nor has any row under the identity link."
     cells.refuse("relativity", has_none & relativity.notna(), problem)
+    cells.refuse("relativity", coefficient.isna() & cells.is_signed("relativity"), NO_CHANGE)
     cells.refuse("relativity", coefficient.isna() & (relativity <= 0), "must be positive.")
     coefficient = coefficient.fillna(np.log(relativity.where(relativity > 0)))
     cells.refuse("coefficient", coefficient.isna(), "is missing, and the row has no relativity.")
@@ -240,7 +260,11 @@ def _selected(cells: _Cells, rows: pd.DataFrame) -> pd.Series:
         "has no relativity to replace: a logarithm, a spline and the identity link have none. "
         "Clear it.",
     )
+    cells.refuse("selected", cells.is_signed("selected"), NO_CHANGE)
     cells.refuse("selected", selected <= 0, "must be positive. It multiplies, so 1 is no change.")
+    # A percentage is a relativity only if that moves the row less than a rise by so much would.
+    is_far = np.abs(np.log(selected / rows["relativity"])) > np.log1p(selected)
+    cells.refuse("selected", cells.is_percentage("selected") & is_far, NO_CHANGE)
     return selected
 
 

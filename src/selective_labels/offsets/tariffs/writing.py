@@ -11,6 +11,7 @@ from selective_labels.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.tariffs.edits import with_ranges
 from selective_labels.offsets.tariffs.spreadsheets import with_spares
 from selective_labels.terms.categories import Band
 from selective_labels.terms.features import Feature, Piece
@@ -80,7 +81,7 @@ def _finished(rows: pd.DataFrame, apart: set[str], model: Model) -> pd.DataFrame
     """Features that are `apart` have two sets of rows, which only `part` tells from an overlap."""
     rows = rows.assign(part=rows["part"].where(_involves(rows, apart)))
     unused = OTHER * bool(rows["other_feature"].isna().all()) + ["part"] * (not apart)
-    return with_spares(rows.drop(columns=unused)).assign(link=model.family.link)
+    return with_spares(with_ranges(rows.drop(columns=unused))).assign(link=model.family.link)
 
 
 def _involves(rows: pd.DataFrame, features: set[str]) -> pd.Series:

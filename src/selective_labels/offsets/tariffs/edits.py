@@ -1,0 +1,104 @@
+"""Edits that would not do what they seem to: a band's label alone, or its edge in one term."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import count
+from selective_labels.offsets.tariffs.terms import Side, Term, refuse_row
+from selective_labels.tables.text import spelled
+
+AS_WRITTEN = "range_as_written"
+MOST_SHOWN = 3
+_NUMBER = r"(?:(?<![\d.])-)?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
+
+
+def with_ranges(rows: pd.DataFrame) -> pd.DataFrame:
+    """With a record of each band's ends, which tells a new label from an edge that was moved."""
+    ranges = _ranges(rows)
+    return rows.assign(**{AS_WRITTEN: ranges}) if ranges.any() else rows
+
+
+def label_notes(rows: pd.DataFrame) -> list[str]:
+    """Refuse a label that was changed without its band. Name those that a band has left behind."""
+    unmoved = rows[AS_WRITTEN] == _ranges(rows)
+    stale = {}
+    for row, label, start, end in _bands(rows):
+        if _agrees(label, start, end):
+            continue
+        covers = _range(start, end)
+        if unmoved[row]:
+            refuse_row(
+                row,
+                f"its band is labelled {label!r}, but covers {covers}. A label moves no price. "
+                "Change 'start' and 'end' too, or restore the label.",
+            )
+        stale[row] = f"row {row}, {label!r}, covers {covers}"
+    if not stale:
+        return []
+    return [
+        f"In {count(len(stale), 'row')} of the tariff, a band's label differs from its 'start' and "
+        f"'end', which set the price: {'; '.join(list(stale.values())[:MOST_SHOWN])}."
+    ]
+
+
+def interaction_notes(terms: list[Term]) -> list[str]:
+    """Refuse an edge that was moved in one term alone. Bands may be split or joined in one."""
+    notes = []
+    mains, crossed = ([t for t in terms if t.role == role] for role in ("fitted", "interaction"))
+    for main, term in product(mains, crossed):
+        own = main.sides[0]
+        side = next((side for side in term.sides if side.column == own.column), None)
+        parts = {main.rows["part"].iloc[0], term.rows["part"].iloc[0]} - {""}
+        if side is None or len(parts) > 1 or side.shape.kind != own.shape.kind:
+            continue
+        edges, others = set(own.shape.edges), set(side.shape.edges)
+        if own.shape.kind == "band" and not (edges <= others or others <= edges):
+            refuse_row(
+                term.rows.index[0],
+                f"{own.column!r} is cut at {_edges(side)} in the interaction that starts here, but "
+                f"at {_edges(own)} from row {main.rows.index[0]}. Move an edge in both.",
+            )
+        if side.shape.cap != own.shape.cap:
+            notes.append(
+                f"{own.column!r} has another floor or cap in its interaction, from row "
+                f"{term.rows.index[0]}, than in row {main.rows.index[0]}. Each term obeys its own."
+            )
+    return notes
+
+
+def _bands(rows: pd.DataFrame) -> Iterator[tuple[int, str, float, float]]:
+    """But for features with a special code, which cuts into the bands that their labels name."""
+    for prefix in ("", "other_"):
+        if f"{prefix}kind" in rows:
+            bands = rows[rows[f"{prefix}kind"] == "band"]
+            feature, label = bands[f"{prefix}feature"], bands[f"{prefix}level"].astype(str)
+            bands = bands[~feature.isin(feature[label.str.startswith("code ")])]
+            yield from bands[[prefix + name for name in ("level", "start", "end")]].itertuples()
+
+
+def _ranges(rows: pd.DataFrame) -> pd.Series:
+    found: dict[int, list[str]] = {}
+    for row, _, start, end in _bands(rows):
+        found.setdefault(row, []).append(_range(start, end))
+    return pd.Series({row: " by ".join(own) for row, own in found.items()}, rows.index, object)
+
+
+def _range(start: float, end: float) -> str:
+    """With no more digits than a spreadsheet keeps."""
+    return f"[{np.fmax(start, -np.inf):.12g} to {np.fmin(end, np.inf):.12g})"
+
+
+def _agrees(label: str, start: float, end: float) -> bool:
+    """A label with no number, such as 'young', suits any band."""
+    named = [float(number) for number in re.findall(_NUMBER, label)]
+    ends = [value for value in (start, end) if not np.isnan(value)]
+    same = len(named) == len(ends) and np.allclose(named, ends, rtol=1e-12, atol=0)
+    return not named or same
+
+
+def _edges(side: Side) -> str:
+    return ", ".join(map(spelled, side.shape.edges))
