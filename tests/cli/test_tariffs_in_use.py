@@ -68,6 +68,15 @@ def test_changes_show_each_price_before_and_after(folder, predict, tmp_path):
     assert "--changes needs a tariff" in predict(folder / "model", "--changes", exit_code=1)[0]
 
 
+@pytest.mark.parametrize("labels", [("bad", "good"), ("late", "early")])
+def test_a_named_event_is_the_failure(labels, folder, tmp_path):
+    rows = pd.read_csv(folder / "rows.csv")
+    rows.assign(bad=np.where(rows["bad"], *labels)).to_csv(tmp_path / "rows.csv", index=False)
+    fit(tmp_path, tmp_path / "model", "--event", labels[0])
+    for file in ("model", "model/scorecard.csv"):
+        assert load(tmp_path / file).points(ROWS).equals(load(folder / "model").points(ROWS))
+
+
 def test_a_files_own_points_stay(folder, predict, tmp_path):
     ROWS.assign(Points=3).to_csv(data := tmp_path / "new.csv", index=False)
     said, out = predict(folder / "model", "--points", data=data)

@@ -125,10 +125,31 @@ def test_edited_points_count_and_are_said_to_have_left_the_relativities(card_fil
         load(card_file(lambda card: card.assign(points=card["points"] + 0.5))[1])
 
 
-def test_labels_that_do_not_say_which_is_failure_get_a_notice():
-    model = estimator("logit", **BANDED).fit(X, np.where(Y, "bad", "good"))
-    with pytest.warns(Notice, match="count 'good' as the failure"):
-        model.scorecard()
+@pytest.mark.parametrize(("failed", "repaid"), [("bad", "good"), ("late", "early"), (2, 1)])
+def test_points_need_to_know_which_class_is_failure(failed, repaid, tmp_path):
+    unnamed = estimator("logit", **BANDED).fit(X, np.where(Y, failed, repaid))
+    unnamed.save(tmp_path)
+    for refused in (unnamed.scorecard, lambda: unnamed.points(X), load(tmp_path).scorecard):
+        with pytest.raises(sl.InputError, match="which class is the failure"):
+            refused()
+
+
+@pytest.mark.parametrize("labels", [(True, False), ("Yes", "No"), (1.0, 0.0), (1, -1)])
+def test_yes_is_failure(labels):
+    y, expected = np.where(Y, *labels), estimator("logit", **BANDED).fit(X, Y).points(X)
+    assert estimator("logit", **BANDED).fit(X, y).points(X).equals(expected)
+
+
+@pytest.mark.parametrize("people", [None, "judge"])
+def test_a_log_whose_failure_was_named_has_points(people, tmp_path):
+    log = sl.simulate(seed=0, judges=20, cases_per_judge=200)
+    model = sl.SelectionClassifier(decision_maker=people, decision="accepted", features="x")
+    model.fit(log, log["failed"]).save(tmp_path)
+    expected = load(tmp_path).points(log)
+    model.set_params(failure="bad").fit(log, log["failed"].map({0: "good", 1: "bad"}))
+    model.save(tmp_path)
+    assert model.corrected_ == bool(people)
+    assert load(tmp_path).points(log).equals(expected)
 
 
 def test_a_slope_with_no_range_is_no_reason_and_says_so(tmp_path):

@@ -57,6 +57,16 @@ def test_an_edited_tariff(in_sql, tmp_path):
     assert in_sql(model, new) == pytest.approx(model.predict(new), rel=1e-11)
 
 
+def test_columns_are_named_as_the_data_spelled_them(in_sql, tmp_path):
+    rows = X.rename(columns={"age": "Driver  age ", "years": " Years"})
+    terms = {"features": "driver age", "bands": {"Driver age": [25]}, "exposure": "years"}
+    model = estimator("poisson", **terms).fit(rows, target_of("poisson", MARGIN))
+    model.save(tmp_path)
+    model.tariff().replace({"years": " Years"}).to_csv(tmp_path / "tariff.csv", index=False)
+    for each in (model, load(tmp_path), load(tmp_path / "tariff.csv")):
+        assert in_sql(each, rows) == pytest.approx(model.predict(rows))
+
+
 def test_names_and_levels_stay_text(in_sql):
     model, rows = oddly_named()
     shouted = rows.iloc[:, 0].str.upper().str.replace(" ", "  ") + " "

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from selective_labels.errors import InputError, prefixed
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_model import FOR_ALL_CASES, SavedModel
 from selective_labels.offsets.storage.saved_premium import SavedPremium, read_saved
 from selective_labels.offsets.tariffs import scorecards
 from selective_labels.offsets.tariffs.building import model_of
@@ -15,10 +15,14 @@ from selective_labels.offsets.tariffs.scoring import score
 from selective_labels.offsets.tariffs.sql import to_sql
 from selective_labels.offsets.tariffs.terms import Reading
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import answer
+from selective_labels.tables.text import answer, folded
 from selective_labels.terms.numbers import Rank
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".parquet", ".feather")
+# A stored model shows only in these words whether its failure was named.
+FROM_CLASSES = "the target has two classes"  # the family's reason, where no event was asked for
+OF_A_LOG = (FOR_ALL_CASES, "The model was trained on accepted cases alone", "No case was rejected")
+PRESUMED = "to mean failed. If it does not"
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,14 @@ class ModelInUse:
         return self.saved.tariff() if self.source is None else self.source.table()
 
     def why_no_scorecard(self) -> str | None:
-        return scorecards.why_no_scorecard(self.saved.parts[0].model)
+        saved = self.saved.parts[0]
+        if (cause := scorecards.why_no_scorecard(saved.model)) or _knows_failure(saved):
+            return cause
+        return (
+            "Points fall as the chance of failure rises, and nothing says which class is the "
+            'failure. Fit the model again on a target such as y == "bad", or with `failure` for '
+            "a decision log."
+        )
 
     def scorecard(self, **scale: float) -> pd.DataFrame:
         """A scorecard that was read keeps its own points, unless a scale is asked for."""
@@ -53,13 +64,33 @@ class ModelInUse:
         return score(card, self._readings(), table, reasons, with_offset)
 
     def sql(self) -> str:
-        return to_sql(self.tariff(), self._readings(), self.saved.parts[0].options)
+        """It names each column as the model's own data did, stray spaces and all."""
+        first, tariff = self.saved.parts[0], self.tariff()
+        header = self.source.header if self.source else list(map(str, first.columns or []))
+        spellings = {folded(name): name for name in header}
+
+        def spelling(name: str) -> str:
+            return name if name in header else spellings.get(folded(name), name)
+
+        for side in tariff.columns.intersection(["feature", "other_feature"]):
+            tariff[side] = tariff[side].map(spelling, na_action="ignore")
+        readings = {spelling(name): reading for name, reading in self._readings().items()}
+        return to_sql(tariff, readings, first.pricing_options)
 
     def _readings(self) -> dict[str, Reading]:
         """What the model knows of its columns, and its table does not say."""
         features = [feature for part in self.saved.parts for feature in part.model.features]
         readings: dict[str, Reading] = {f.name: f.reading for f in features}
         return readings | {f.name: "listed" for f in features if isinstance(f, Rank)}
+
+
+def _knows_failure(saved: SavedModel) -> bool:
+    """Whether the second class is the failure by more than its place in the alphabet."""
+    if saved.classes is None or answer(saved.classes[1]) == "1":
+        return True
+    if any(note.startswith(OF_A_LOG) for note in saved.notes):
+        return not any(PRESUMED in note for note in saved.notes)
+    return saved.family_reason != FROM_CLASSES
 
 
 def open_model(

@@ -52,6 +52,7 @@ class Tariff:
     family_reason: str
     changes: pd.DataFrame  # the rows that `selected` changed
     notes: list[str]
+    header: tuple[str, ...] = ()  # the features' names, with any stray spaces
 
     @classmethod
     def read(cls, table: Table, selected: bool = True) -> Self:
@@ -73,7 +74,7 @@ class Tariff:
         if unread := [name for name in table.frame if folded(name) not in KNOWN]:
             notes.append(f"These columns of the tariff were not used: {listing(unread)}.")
         reason = "the tariff names it" if cells.words("family").any() else IMPLIED
-        return cls(rows, family, reason, changes.reset_index(names="row"), notes)
+        return cls(rows, family, reason, changes.reset_index(names="row"), notes, cells.header())
 
     def table(self) -> pd.DataFrame:
         """As `tariff` would write it."""
@@ -126,6 +127,10 @@ class _Cells:
     def words(self, name: str) -> pd.Series:
         words = self.text(name).str.lower()
         return words.mask(words.isin(EMPTY), "")
+
+    def header(self) -> tuple[str, ...]:
+        names = pd.concat([self._raw("feature"), self._raw("other_feature")])
+        return tuple(name for name in names.unique() if isinstance(name, str))
 
     def is_signed(self, name: str) -> pd.Series:
         return self.text(name).str.match(r"[+\-−(]")
