@@ -26,7 +26,9 @@ def glm_fits(X: pd.DataFrame, y: pd.Series, family: str) -> tuple[partial, parti
     """Ours and glum's, ready to call."""
     features, offset = X.drop(columns="Exposure"), np.log(X["Exposure"])
     bases = {c: features[c].cat.categories[0] for c in features.select_dtypes("category")}
-    ours = OffsetRegressor(family=family, exposure="Exposure", base_levels=bases)
+    ours = OffsetRegressor(
+        family=family, exposure="Exposure", weight_by_exposure=False, base_levels=bases
+    )
     # The same coefficients need a tighter tolerance than glum's default, at an iteration or two.
     bare = GeneralizedLinearRegressor(family=family, alpha=0, drop_first=True, gradient_tol=1e-8)
     return partial(ours.fit, X, y), partial(bare.fit, features, y, offset=offset)

@@ -261,6 +261,18 @@ TABLES: dict[str, tuple[str, Shape]] = {
             },
         ),
     ),
+    "offset_limits": (
+        "benchmarks/offset_limits",
+        columns(
+            "name",
+            {
+                "default": "{auto:.1%}",
+                "`model`": "{model:.1%}",
+                "`quasi`": "{quasi:.1%}",
+                "`robust`": "{robust:.1%}",
+            },
+        ),
+    ),
     "offset_folds": (
         "benchmarks/offset_folds",
         columns(

@@ -1,6 +1,8 @@
 """The saved models, tariffs, scorecard and configs of 41ab865 open, and predict as they did."""
 
+import gzip
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 import yaml
 from helpers import ROOT
 from pickles.inputs import PICKLES, PREDICTED_ROWS, cases_of, expected_of, inputs_of, outputs_of
+from sklearn.metrics import mean_tweedie_deviance
 from snakemake.utils import update_config
 
 from selective_labels.offsets import load
@@ -66,6 +69,26 @@ def test_it_keeps_its_standard_errors(file):
 def test_an_option_that_the_file_omits_keeps_its_old_value(family):
     assert load(SAVED / f"offsets_{family}.json").weight_by_exposure is False
     assert load(SAVED / f"offsets_{family}_per_year.json").weight_by_exposure is True
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+def test_it_is_measured_as_it_was(pickled):
+    def stored(name):
+        if not pickled:
+            return load(SAVED / f"{name}.json")
+        content = gzip.decompress((PICKLES / f"41ab865/{name}.pickle.gz").read_bytes())
+        return pickle.loads(content)["fitted"]
+
+    X, y = inputs_of(CASES["offsets_tweedie_per_year"])
+    model = stored("offsets_tweedie_per_year")
+    unweighted = mean_tweedie_deviance(y, model.predict(X), power=model.power or 1.5)
+    assert model.deviance(X, y) / len(y) == pytest.approx(unweighted)
+
+    X, y = inputs_of(CASES["offsets_whole_weights"])
+    times = 1 + np.arange(len(y)) % 3
+    model, each = stored("offsets_whole_weights"), np.repeat(np.arange(len(y)), times)
+    repeated = model.diagnostics(X.iloc[each], np.asarray(y)[each]).summary["d2_low"]
+    assert model.diagnostics(X, y, times).summary["d2_low"] == pytest.approx(repeated)
 
 
 def test_a_new_file_states_every_option(tmp_path):

@@ -248,7 +248,7 @@ def test_a_premiums_report_specifies_and_tests_both_parts(world, tmp_path):
     flags = "--target paid --claims claims --features sex --severity features=[area,age]"
     page = fit(world[1], tmp_path, flags)
     assert re.search("Frequency Family poisson.*Severity Family gamma.*Findings", page)
-    assert (page.count("Wald chi-square"), page.count("Wald F")) == (1, 2)
+    assert "overdispersed" in page and page.count("Wald F") == 3  # sex alone explains too little
     tests = pd.read_csv(tmp_path / "fit/drop_tests.csv")
     assert tests["part"].tolist() == ["frequency", "severity", "severity"]
 

@@ -1,5 +1,6 @@
 """Hold-outs, intervals and paired comparisons of offset models."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -80,7 +81,8 @@ def test_gini_over_folds_and_its_jackknife_equal_a_count_of_pairs(kind):
     rng, years, rate = np.random.default_rng(0), X["years"].to_numpy()[:80], RATE[:80].round(1)
     unit = rng.permutation(80) % (16 if kind == "groups" else 80)
     weight, fold = rng.integers(1, 4, 80) + 0.5 * (kind != "repeats"), unit % 5
-    data, groups = observations(years, Y[:80] * 1.0, weight), unit if kind == "groups" else None
+    data = replace(observations(years, Y[:80] * 1.0, weight), repeats=kind == "repeats")
+    groups = unit if kind == "groups" else None
     found = Units.of(Family.named("poisson"), data, groups, fold).measures(rate * years, rate)
     left = [weight * (unit != each) for each in range(16)]
     if kind != "groups":

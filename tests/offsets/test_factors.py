@@ -57,7 +57,8 @@ def found(tests, name):
 def test_each_term_has_statsmodels_wald_test(family):
     (X, y), estimated = rows(family), family in ("gaussian", "gamma", "tweedie")
     weight = np.resize([1, 2, 0.5], len(y)) if estimated else None
-    tests = tables(X, y, family, weight, interactions=[["age", "area"]])[0]
+    options = {"interactions": [["age", "area"]], "learner_params": {"standard_errors": "model"}}
+    tests = tables(X, y, family, weight, **options)[0]
     fit = reference(X, y, "y ~ age * area + noise", family, weight)
     for name, word in {"age": "age", "area": "area", "noise": "noise", "age * area": ":"}.items():
         assert found(tests, name) == wald(fit, word, use_f=estimated)
@@ -74,7 +75,10 @@ def test_the_test_follows_the_chosen_standard_errors():
     hc0 = fit.wald_test(np.eye(7)[fit.params.index.str.contains("noise")], scalar=True).statistic
     assert robust.loc["noise", "statistic"] == pytest.approx(hc0 * (600 - 7) / 600)
     assert not quasi["caveat"].any() and not robust["caveat"].any()
-    assert tables(X, 3 * y)[0]["caveat"].str.contains("overdispersed").all()
+    narrow = tables(X, 3 * y, learner_params={"standard_errors": "model"})[0]
+    assert narrow["caveat"].str.contains("overdispersed").all()
+    default = tables(X, 3 * y)[0]
+    assert not default["caveat"].any() and (default["p_value"] >= robust["p_value"]).all()
 
 
 @pytest.mark.parametrize("order", [["region", "area"], ["area", "region"]])

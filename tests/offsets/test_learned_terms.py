@@ -229,6 +229,7 @@ def test_merged_and_pooled_levels_match_statsmodels_on_a_recoded_column():
         merge={"zone": {"north": ["n1", "N2", "N3"]}},
         min_level_share=0.05,
         base_levels={"zone": "N2"},
+        learner_params={"standard_errors": "model"},
     )
     with pytest.warns(Notice) as notices:
         model.fit(X, y)

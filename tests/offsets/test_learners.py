@@ -308,7 +308,7 @@ def test_overfitting_is_not_taken_for_a_lack_of_noise():
 def test_diagnostics_count_a_weight_as_repeated_rows():
     weight = 1 + 3 * (X["area"] == "city").to_numpy()
     each = np.repeat(X.index, weight)
-    weighted = fitted("glm").diagnostics(X, Y, weight).summary
+    weighted = poisson("glm", frequency_weights=True).fit(X, Y).diagnostics(X, Y, weight).summary
     repeated = fitted("glm").diagnostics(X.iloc[each], Y[each]).summary
     pd.testing.assert_series_equal(weighted.drop("rows"), repeated.drop("rows"))
 

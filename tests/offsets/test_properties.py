@@ -47,6 +47,7 @@ TERMS = [
     [{}, {"ranks": {"area": ["farm", "town", "city"]}}, {"base_levels": {"area": "farm"}}],
     [{}, {"interactions": [["km", "area"]]}, {"interactions": [["age", "km"]]}],
     [{}, {"offset": "rule"}],
+    [{}, {"frequency_weights": True}],
 ]
 ODDITIES = {
     "ties": lambda rows: rows.assign(age=rows["age"] // 30 * 30, km=rows["km"] // 16 + 1),

@@ -108,7 +108,8 @@ def test_every_family_matches_statsmodels(family):
     X, _, rate = claims(1500)
     X = X.drop(columns="years").round({"age": -1, "rule": 1})  # so that rows get merged
     y, weight = target_of(family, np.log(rate) + X["rule"]), 1 + np.arange(len(X)) % 3
-    model = estimator(family, offset="rule", base_levels={"area": "city"}).fit(X, y, weight)
+    options = {"base_levels": {"area": "city"}, "learner_params": {"standard_errors": "model"}}
+    model = estimator(family, offset="rule", **options).fit(X, y, weight)
     shared = {"family": STATSMODELS[family], "offset": X["rule"], "var_weights": weight}
     expected = sm.GLM(y, design(X), **shared).fit(tol=1e-12)
     null = sm.GLM(y, np.ones(len(y)), **shared).fit(tol=1e-12)
@@ -123,7 +124,8 @@ def test_every_family_matches_statsmodels(family):
 def test_offset_test_gives_the_free_coefficient():
     X, _, rate = claims()
     y = target_of("gamma", np.log(rate * X["years"]) + 0.5 * X["rule"])
-    model = OffsetRegressor(family="gamma", offset="rule", exposure="years").fit(X, y)
+    options = {"offset": "rule", "exposure": "years", "weight_by_exposure": False}
+    model = OffsetRegressor(family="gamma", **options).fit(X, y)
     test = model.diagnostics(X, y).offset_test.set_index("column")
     columns = design(X.assign(years=np.log(X["years"])), "rule", "years")
     free = sm.GLM(y, columns, STATSMODELS["gamma"]).fit(tol=1e-12)
@@ -183,8 +185,8 @@ def test_offset_test_allows_for_overdispersed_counts():
     X, y, _ = claims()
     X, y = X.drop(columns="years"), 3 * y
     test = OffsetRegressor(family="poisson", offset="rule").fit(X, y).diagnostics(X, y).offset_test
-    free = sm.GLM(y, design(X, "rule"), STATSMODELS["poisson"]).fit(scale="X2", tol=1e-12)
-    assert test["se"].item() == pytest.approx(free.bse["rule"], rel=1e-5)
+    free = sm.GLM(y, design(X, "rule"), STATSMODELS["poisson"]).fit(cov_type="HC0", tol=1e-12)
+    assert 1 < test["se"].item() / free.bse["rule"] < 1.01  # HC3 is a little wider
 
 
 @pytest.mark.parametrize("family", ["poisson", "tweedie", "logit"])

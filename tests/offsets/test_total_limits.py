@@ -1,5 +1,7 @@
 """The limits of actual against expected cover the truth, whatever the family and weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,12 +13,12 @@ from selective_labels.offsets.observations import Observations
 GROUPS, TABLES = 10, 150
 
 
-def limits(family, y, mean, cell, weight=None, exposure=None):
+def limits(family, y, mean, cell, weight=None, exposure=None, repeats=False):
     y, ones = np.asarray(y, float), np.ones(len(y))
     exposure, weight = (ones if v is None else v * ones for v in (exposure, weight))
     data = Observations(ones[:, None], ones[:, None], exposure, y, weight, np.arange(len(y)))
     family = Family.named("binary", link=family) if "log" in family else Family.named(family)
-    return Noise(family, data, mean * ones).limits(np.asarray(cell))
+    return Noise(family, replace(data, repeats=repeats), mean * ones).limits(np.asarray(cell))
 
 
 def compound(rng, claims, size):
@@ -102,7 +104,8 @@ def test_whole_weights_are_repeated_rows(family):
     y = rng.negative_binomial(1, 0.5, 60) if family == "poisson" else rng.integers(0, 2, 60)
     mean, cell, weight = rng.uniform(0.2, 0.8, 60), np.arange(60) % 3, whole(rng, 60)
     repeated = limits(family, *(np.repeat(values, weight) for values in (y, mean, cell)))
-    assert limits(family, y, mean, cell, weight).to_numpy() == pytest.approx(repeated.to_numpy())
+    weighted = limits(family, y, mean, cell, weight, repeats=True)
+    assert weighted.to_numpy() == pytest.approx(repeated.to_numpy())
 
 
 def test_a_large_miss_is_not_taken_for_overdispersion():

@@ -13,6 +13,7 @@ from selective_labels.cli import app
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 X, Y, RATE = claims(1000)
 MEAN = RATE * X["years"].to_numpy()
+OFFSET_ONLY = {"exposure": "years", "ignore": "rule", "weight_by_exposure": False}
 
 
 def fit(family, rows, y, weight=None, errors="model", **options):
@@ -43,9 +44,10 @@ def command(table, folder, *options):
 
 def test_overdispersion_is_named_with_its_remedy(tmp_path):
     table, options = X.assign(y=overdispersed(MEAN, 0)), ["--family=poisson", "--exposure=years"]
-    remedy = ["--learner-params", "standard_errors=quasi"]
-    assert " ".join(remedy) in command(table, tmp_path, *options)
-    assert "overdispersed" not in command(table, tmp_path, *options, *remedy)
+    assert "(HC3), which allow for it" in command(table, tmp_path, *options)
+    asked = [*options, "--learner-params"]
+    assert "leave out standard_errors" in command(table, tmp_path, *asked, "standard_errors=model")
+    assert "overdispersed" not in command(table, tmp_path, *asked, "standard_errors=quasi")
 
 
 def test_overdispersion_is_measured_however_the_counts_are_laid_out():
@@ -100,7 +102,7 @@ def test_quasi_and_robust_errors_match_statsmodels_on_repeated_rows(errors, repe
         expected = glm.fit(scale="X2", tol=1e-12).bse
     else:
         expected = glm.fit(cov_type="HC0", tol=1e-12).bse * np.sqrt(len(each) / (len(each) - 2))
-    model = fit("poisson", rows, y, weight, errors, exposure="years")
+    model = fit("poisson", rows, y, weight, errors, exposure="years", frequency_weights=True)
     assert model.coefficients()["se"].to_numpy() == pytest.approx(expected, rel=1e-5)
 
 
@@ -115,7 +117,7 @@ def test_robust_errors_match_weighted_least_squares():
     ("errors", "low", "high"), [("model", 0.5, 0.8), ("quasi", 0.9, 0.99), ("robust", 0.9, 0.99)]
 )
 @pytest.mark.slow
-def test_limits_cover_overdispersed_counts_only_on_request(errors, low, high):
+def test_what_each_named_kind_of_limits_covers_of_overdispersed_counts(errors, low, high):
     covered = []
     for seed in range(100):
         y = overdispersed(3 * MEAN, seed)
@@ -136,7 +138,7 @@ def test_robust_errors_own_up_to_small_and_empty_levels():
 
 def test_a_missed_total_is_noticed_where_exposure_misleads_tweedie():
     y = target_of("tweedie", np.log(RATE * X["years"] ** 0.2))
-    model = fit("tweedie", X, y)
+    model = fit("tweedie", X, y, **OFFSET_ONLY)
     ratio = model.predict(X).sum() / y.sum()
     assert f"total {ratio:.3g} times" in said(model, "weight_by_exposure")
 
@@ -145,7 +147,7 @@ def test_a_miss_within_sampling_error_is_not_noticed():
     rows, misses, alarms = X.head(100), 0, 0
     for seed in range(60):
         y = target_of("tweedie", np.log(MEAN[:100]), seed)
-        model = fit("tweedie", rows, y)
+        model = fit("tweedie", rows, y, **OFFSET_ONLY)
         misses += abs(model.predict(rows).sum() / y.sum() - 1) > 0.02
         alarms += bool(said(model, "sampling error"))
     assert alarms <= 3 < misses
@@ -154,7 +156,7 @@ def test_a_miss_within_sampling_error_is_not_noticed():
 def test_a_miss_under_two_percent_is_not_noticed():
     rows = pd.DataFrame({"years": np.tile([1.0, 2.0], 500)})
     y = rows["years"] * np.where(rows["years"] == 1, 1.03, 1)
-    model = fit("gamma", rows, y, exposure="years")
+    model = fit("gamma", rows, y, exposure="years", weight_by_exposure=False)
     assert model.predict(rows).sum() / y.sum() == pytest.approx(1.005, abs=1e-3)
     assert not model.notes_
 

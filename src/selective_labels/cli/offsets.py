@@ -58,14 +58,22 @@ def fit(
         bool, option("Leave out rows with no exposure.", "--drop-zero-exposure", group=OFFSETS)
     ] = False,
     weight_by_exposure: Annotated[
-        bool,
+        bool | None,
         option(
-            "For tweedie or gamma: fit the amount per exposure, weighted by exposure.",
-            "--weight-by-exposure",
+            "Fit the amount per exposure, weighted by exposure. Default: for tweedie and gamma.",
+            "--weight-by-exposure/--no-weight-by-exposure",
             group=OFFSETS,
         ),
-    ] = False,
+    ] = None,
     weight: Annotated[str | None, column("Sample weights.", OFFSETS)] = None,
+    frequency_weights: Annotated[
+        bool | None,
+        option(
+            "Whole weights are repeats of a row. Default: only in a table of counts.",
+            "--frequency-weights/--no-frequency-weights",
+            group=OFFSETS,
+        ),
+    ] = None,
     features: Annotated[
         Names, column("Learn from this. Repeat. Default: all others.", FEATURES)
     ] = None,

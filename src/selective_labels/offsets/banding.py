@@ -15,7 +15,7 @@ import numpy as np
 from selective_labels.errors import listing
 from selective_labels.folds import FOLDS, shuffled_places
 from selective_labels.offsets.learners.glm import GLM
-from selective_labels.offsets.learners.problem import Problem, copies_of
+from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.model import Stage, fit_stages, score_margin
 from selective_labels.offsets.monotone import asked_directions, with_ordered_bands, wrong_edge
 from selective_labels.offsets.observations import Observations
@@ -179,7 +179,7 @@ def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     alone = [feature.model_copy(update={"partners": []}) for feature in layout.features]
     columns = sorted({column for stage in layout.stage_columns for column in stage})
     # A little ridge keeps a level with no event finite, and shares an effect between twin columns.
-    penalty = 0.1 / copies_of(layout.family, data.y, data.loss_weight).sum()
+    penalty = 0.1 / data.copies.sum()
     plan = StagePlan.of(columns, "glm", {"alpha": penalty}, seed=0)
     offset = data.offset + score_margin(layout, data.x)
     stage, margin = Stage.fit(layout.model_copy(update={"features": alone}), plan, data, offset, [])
@@ -190,11 +190,18 @@ def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
 
 
 def _events(layout: Layout, data: Observations) -> float:
-    """Rows with a target other than 0, or else claims, or cases of the rarer class."""
-    y = data.y
-    copies = copies_of(layout.family, data.y, data.weight)
-    events = copies @ (np.ceil(y) if layout.family.name == "poisson" else y != 0)
-    return max(min(events, copies.sum() - events) if layout.family.name == "binary" else events, 1)
+    """How many claims the rows hold, or cases of the rarer class."""
+    family, y, copies = layout.family, data.y, data.copies
+    if family.name == "binary":
+        events = min(copies @ y, copies @ (1 - y))
+    elif family.name == "poisson":
+        # A rate is an average over its weight.
+        events = copies @ y if is_whole(y) else max(data.weight @ y, copies @ np.ceil(y))
+    elif np.mean(y != 0) > 0.5:  # each row may be an average, or a total, of many claims
+        events = np.maximum(data.weight * data.exposure, copies) @ (y != 0)
+    else:
+        events = copies @ (y != 0)
+    return max(events, 1)
 
 
 def _fold_shares(banded: _Banded) -> np.ndarray:
@@ -207,21 +214,13 @@ def _fold_shares(banded: _Banded) -> np.ndarray:
     for column, values in banded.unbanded.items():
         features[column] = features[column].model_copy(update={"levels": []})
         x[:, column] = values
-    problem = Problem.of(layout.family, features, x, data.y, data.offset, data.loss_weight)
+    problem = data.problem(layout.family, features, x, data.offset)
     place = shuffled_places(problem.content(), seed, data.groups)
-    if data.groups is not None or problem.copies.max() == 1 or _sampled_by_outcome(data):
+    if data.groups is not None or not data.repeats:
         return np.eye(FOLDS)[place % FOLDS]
     copies = np.rint(problem.copies).astype(np.int64)
     dealt = np.random.default_rng(seed).multinomial(copies[np.argsort(place)], [1 / FOLDS] * FOLDS)
     return dealt[place] / copies[:, None]
-
-
-def _sampled_by_outcome(data: Observations) -> bool:
-    """Whether one weight is for events and one for the rest, as when one good in ten is kept.
-
-    Such a row is one case. Dealt into every fold, it would vouch for its own noise.
-    """
-    return all(len(np.unique(data.weight[rows])) <= 1 for rows in (data.y == 0, data.y != 0))
 
 
 def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edges:

@@ -117,7 +117,7 @@ def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
     change = edited.mean / before_edit - 1
     change = change[np.abs(change) > UNCHANGED]
     return {
-        "mean_deviance_before_edit": np.average(deviance, weights=data.weight),
+        "mean_deviance_before_edit": data.deviance_weight @ deviance / data.weight.sum(),
         "rows_changed": len(change),
         "lowest_change": change.min(),
         "highest_change": change.max(),

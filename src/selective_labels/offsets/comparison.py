@@ -100,10 +100,11 @@ def _measures(units: Units, backtest: Backtest, first: Backtest) -> Measures:
 
 def _metrics(name: str, backtest: Backtest, first: Backtest, found: Measures) -> dict[str, object]:
     y, weight = first.data.y, first.data.weight
+    deviance = first.data.deviance_weight @ first.family.deviance(y, backtest.mean)
     return {
         "model": name,
         "rows": len(y),
-        "mean_deviance": np.average(first.family.deviance(y, backtest.mean), weights=weight),
+        "mean_deviance": deviance / weight.sum(),
         **with_limits(found),
         "actual": weight @ y,
         "expected": weight @ backtest.mean,

@@ -34,8 +34,10 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         offset: Columns on the link's scale, whose coefficients are fixed at 1.
         exposure: A positive column that multiplies the prediction.
         drop_zero_exposure: Leave out rows with zero exposure, and predict 0 for them.
-        weight_by_exposure: Under tweedie or gamma, fit the amount per unit of exposure, weighted by
-            the exposure, as actuaries do. By default the exposure is only an offset, as in R.
+        weight_by_exposure: Fit the amount per unit of exposure, weighted by the exposure. It is the
+            default under tweedie and gamma. With False, the exposure is only an offset, as in R.
+        frequency_weights: Whether whole sample weights are repeats of a row. By default they are
+            only in a table of counts, where cells recur with each outcome and no row repeats.
         features, ignore: The columns to learn from (by default all others), or those not to.
         categorical: Numeric columns to treat as categories. Text and category columns always are.
         base_levels: A category's base level; by default the one with the most exposure.
@@ -73,7 +75,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         offset: Names = None,
         exposure: str | None = None,
         drop_zero_exposure: bool = False,
-        weight_by_exposure: bool = False,
+        weight_by_exposure: bool | None = None,
+        frequency_weights: bool | None = None,
         features: Names = None,
         ignore: Names = None,
         categorical: Names = None,
@@ -160,6 +163,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         offset: Names = None,
         exposure: str | None = None,
         drop_zero_exposure: bool = False,
+        frequency_weights: bool | None = None,
         features: Names = None,
         ignore: Names = None,
         categorical: Names = None,

@@ -89,10 +89,17 @@ def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str
 
 
 def _looks_binary(table: Table, options: FileOptions) -> bool:
-    """With an exposure, 0 and 1 are more likely counts."""
     try:
         values = table.quantities(options.target, allow_missing=True)
     except InputError:
         names = table.names(options.target, allow_missing=True).categories
         return len({folded(name) for name in names} - MISSING) <= 2
-    return options.exposure is None and bool(np.isin(values, (0, 1)).all())
+    if not np.isin(values, (0, 1)).all():
+        return False
+    if options.exposure is not None:
+        raise InputError(
+            f"{options.target!r} holds only 0 and 1, which with an exposure can mean two things. "
+            'If it counts events, give `family="poisson"`. If it says whether there was any, '
+            'give `family="binary"`.'
+        )
+    return True

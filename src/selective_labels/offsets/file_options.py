@@ -14,7 +14,8 @@ from selective_labels.settings import Column, as_list, refuse_overlap
 MODEL_KEYS = set(ModelOptions.model_fields)
 NOT_FOR_SEVERITY: dict[str, Any] = {
     **dict.fromkeys(["family", "metric", "power", "exposure", "stage_one_score"]),
-    **{"offset": [], "fixed": {}, "drop_zero_exposure": False, "weight_by_exposure": False},
+    **dict.fromkeys(["weight_by_exposure", "frequency_weights"]),
+    **{"offset": [], "fixed": {}, "drop_zero_exposure": False},
     **{"stage_one_features": [], "stage_one_learner": "glm", "stage_one_params": {}},
 }
 

@@ -1,7 +1,6 @@
 """A fitted model: stages whose margins add up, each the offset of the next."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, Self
 
@@ -10,13 +9,15 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
 from selective_labels.errors import InputError, count
-from selective_labels.offsets.diagnostics.misfit import overdispersion_note, total_note
+from selective_labels.offsets.diagnostics.misfit import total_note
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.boosters import Booster
+from selective_labels.offsets.learners.dispersion import overdispersion
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.noise import fit_to_noise
 from selective_labels.offsets.learners.own import OwnRegressor
-from selective_labels.offsets.learners.problem import Problem
+from selective_labels.offsets.learners.problem import case_weights
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.monotone import (
     asked_directions,
@@ -28,10 +29,14 @@ from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
 from selective_labels.storable import Storable
+from selective_labels.tables.text import folded
+from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import doubt_combinations
 from selective_labels.terms.doubts import Doubt
 
 OWN_TOTAL = "A learner of your own is not rebalanced. Check that its loss aims at a mean."
+WIDENED = "the GLM's standard errors, limits and tests are a sandwich's (HC3), which allow for it."
+TOO_NARROW = "the GLM's limits are too narrow. To widen them, leave out standard_errors=model."
 
 
 def _as_learner(given: Any, info: ValidationInfo) -> Any:
@@ -60,8 +65,7 @@ class Stage(Storable):
         family, columns = layout.family, plan.columns
         features = [layout.features[i] for i in columns]
         x = _columns(data.x, columns)
-        problem = Problem.of(family, features, x, data.y, offset, data.loss_weight)
-        problem = replace(problem, groups=data.groups)
+        problem = data.problem(family, features, x, offset)
         learner, margin = fit_to_noise(plan.learner, problem, plan.params, plan.seed, notes)
         margin = problem.scale * margin
         intercept = problem.intercept
@@ -80,12 +84,23 @@ class Stage(Storable):
     def trees(self) -> int | None:
         return self.learner.trees if isinstance(self.learner, Booster) else None
 
+    def without_errors(self, features: set[str]) -> Self:
+        if not (features and isinstance(self.learner, GLM)):
+            return self
+        return self.model_copy(update={"learner": self.learner.without_errors(features)})
+
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self.intercept + self.scale * self.learner.margin(_columns(x, self.columns))
 
 
 class Model(Layout):
     stages: list[Stage]
+    # Such a model is still measured as it was then: any whole weights on counts are repeats, and
+    # its deviance is not weighted by exposure.
+    before_format_3: bool = False
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        super().__setstate__(state | {"__dict__": {"before_format_3": True} | state["__dict__"]})
 
     @classmethod
     def fit(
@@ -104,6 +119,8 @@ class Model(Layout):
             require_monotone(stage.learner, stage.kind, directions)
         with _blas_threads(1):
             notes += _misfit_notes(layout, options, stages, data, layout.family.mean(margin))
+        searched = searched_bands(layout, options)
+        stages = [stage.without_errors(searched) for stage in stages]
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
 
     @property
@@ -157,6 +174,24 @@ def fit_stages(
     return stages, offset
 
 
+def searched_bands(layout: Layout, options: ModelOptions) -> set[str]:
+    """The features whose edges were chosen to make their bands differ, so that no limit holds."""
+    automatic = set(map(folded, options.automatic_bands))
+    split = (feature for feature in layout.features if isinstance(feature, Band) and feature.edges)
+    return {band.name for band in split if folded(band.name) in automatic}
+
+
+def dispersion_of(
+    family: Family, data: Observations, mean: np.ndarray, parameters: int
+) -> float | None:
+    """Only if the rows are counts, and overdispersed."""
+    if family.name != "poisson":
+        return None
+    case_weight = case_weights(family, data.y, data.weight, data.copies)
+    totals = data.weight * data.y, data.weight * mean
+    return overdispersion(*totals, case_weight, data.copies, parameters)
+
+
 def _stopping_notes(stage: Stage, plan: StagePlan) -> list[str]:
     if stage.trees is None or not plan.patience:
         return []
@@ -176,11 +211,15 @@ def _misfit_notes(
     cause = OWN_TOTAL if isinstance(stages[-1].learner, OwnRegressor) else None
     found = [total_note(layout.family, layout.features, data, mean, cause=cause)]
     terms = [_estimated_terms(stage) for stage in stages]
-    names = ["stage_one_params", "learner_params"][-len(stages) :]
-    for plan, estimated, option in zip(plans(layout, options), terms, names, strict=True):
-        assumes_poisson = plan.params.get("standard_errors", "model") == "model"
-        if layout.family.name == "poisson" and estimated and assumes_poisson:
-            found.append(overdispersion_note(data, mean, sum(terms), option))
+    planned = zip(plans(layout, options), terms, strict=True)
+    asked = {plan.params.get("standard_errors", "auto") for plan, estimated in planned if estimated}
+    if asked & {"auto", "model"} and (
+        times := dispersion_of(layout.family, data, mean, sum(terms))
+    ):
+        found.append(
+            f"The counts are overdispersed: they vary about {times:.1f} times as much as the "
+            f"family poisson allows, so {TOO_NARROW if 'model' in asked else WIDENED}"
+        )
     return [note for note in found if note]
 
 

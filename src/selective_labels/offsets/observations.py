@@ -7,10 +7,12 @@ import numpy as np
 
 from selective_labels.errors import InputError, count
 from selective_labels.offsets.families import Family, suggested_family
+from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.terms.caps import clipped_with_note
+from selective_labels.terms.features import Feature
 from selective_labels.terms.lookup import look_up
 
 WIDEST_OFFSET = 50  # a factor of 5e21 between rows
@@ -29,6 +31,8 @@ class Observations:
     groups: np.ndarray | None = None  # which early stopping must not split
     precision: np.ndarray | None = None  # multiplies the weight in the deviance, but not in totals
     unbanded: np.ndarray | None = None  # a column of numbers for each feature with automatic bands
+    repeats: bool = False  # whether a weight is a number of like cases
+    measured_as_fitted: bool = True  # whether `precision` counts in the deviance that is reported
 
     def __len__(self) -> int:
         return len(self.y)
@@ -41,9 +45,26 @@ class Observations:
     def loss_weight(self) -> np.ndarray:
         return self.weight if self.precision is None else self.weight * self.precision
 
+    @property
+    def deviance_weight(self) -> np.ndarray:
+        return self.loss_weight if self.measured_as_fitted else self.weight
+
+    @property
+    def copies(self) -> np.ndarray:
+        """How many independent cases each row stands for."""
+        return self.weight if self.repeats else np.ones(len(self))
+
+    def problem(
+        self, family: Family, features: list[Feature], x: np.ndarray, offset: np.ndarray
+    ) -> Problem:
+        weights = self.weight, self.copies, self.precision
+        return replace(
+            Problem.of(family, features, x, self.y, offset, *weights), groups=self.groups
+        )
+
     def weighted_as(self, options: ModelOptions, family: Family) -> Self:
         """The deviance of y / e, weighted by e, is that of y weighted by e^(power − 1)."""
-        if not options.weight_by_exposure:
+        if not options.weights_by_exposure(family):
             return self
         return replace(self, precision=self.exposure ** (family.power - 1))
 
@@ -57,7 +78,8 @@ class Observations:
     def take(self, rows: np.ndarray) -> Self:
         if rows.dtype == bool and rows.all():
             return self
-        return replace(self, **{name: v[rows] for name, v in vars(self).items() if v is not None})
+        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **{name: values[rows] for name, values in arrays.items()})
 
 
 def read_offsets(

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from selective_labels.errors import InputError, require_choice
-from selective_labels.offsets.families import FAMILY_OF_METRIC, FamilyName
+from selective_labels.offsets.families import FAMILY_OF_METRIC, Family, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
 from selective_labels.settings import Column, Columns, as_list, holds_mapping, refuse_overlap
 from selective_labels.tables.text import folded
@@ -38,7 +38,8 @@ class ModelOptions(TermOptions):
     offset: Columns = Field([])
     exposure: Column | None = None
     drop_zero_exposure: bool = False
-    weight_by_exposure: bool = False
+    weight_by_exposure: bool | None = None
+    frequency_weights: bool | None = None
     features: Columns | None = None
     ignore: Columns = Field([])
     base_levels: Plain[dict[Column, Any]] = Field({})
@@ -129,6 +130,11 @@ class ModelOptions(TermOptions):
             for option, learner, params in stages
             if isinstance(learner, str) and params.get("early_stopping_rounds")
         }
+
+    def weights_by_exposure(self, family: Family) -> bool:
+        if self.weight_by_exposure is not None:
+            return self.weight_by_exposure
+        return self.exposure is not None and family.name in ("tweedie", "gamma")
 
     def without_exposure_cap(self) -> Self:
         """A row that a floor kept in the fit is not refused for having no exposure."""

@@ -189,14 +189,17 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
         per_claim = replace(costs, weight=costs.weight * claims.reported.to_numpy()[costs.row])
         names = [feature.name for feature in often.model.features]
         own = [i for i, feature in enumerate(dear.model.features) if feature.name not in names]
+        family = Family.named("tweedie")
         data = replace(
             counts,
             x=np.hstack([counts.x, costs.x[:, own]]),
             offsets=np.hstack([costs.offsets, counts.offsets]),
             y=costs.y * claims.counted.to_numpy()[counts.row],
+            repeats=False,  # cases with like counts differ in their amounts
+            precision=counts.exposure ** (family.power - 1),
         )
         layout = Layout(
-            family=Family.named("tweedie"),
+            family=family,
             features=[*often.model.features, *(dear.model.features[i] for i in own)],
             score_column=None,
             stage_columns=[],

@@ -12,6 +12,11 @@ from selective_labels.errors import InputError
 from selective_labels.offsets.arguments import CaseRows
 from selective_labels.offsets.banding import automatic_columns, band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.frequency_weights import (
+    may_be_repeats,
+    repeats_notes,
+    weights_are_repeats,
+)
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
     Observations,
@@ -60,7 +65,7 @@ def prepare(
     place = {name: i for i, name in enumerate(dict.fromkeys(chain(score, *stages)))}
     check_roles(table, options, list(place), stages, target)
     target_cap = cap_of_target(options, list(place), target, family)
-    y = clipped_with_note(y, target_cap, "The target", table.notes)
+    uncapped, y = y, clipped_with_note(y, target_cap, "The target", table.notes)
     offsets, exposure = read_offsets(table, options, y)
     used = _rows_that_count(exposure, weight)
 
@@ -108,7 +113,11 @@ def prepare(
         target_cap=target_cap,
         combinations=seen_combinations(features, data.x),
     )
-    layout, data = with_learned_bands(layout, options, data.weighted_as(options, family), unbanded)
+    repeats = weights_are_repeats(table, uncapped, weight, layout, options)
+    if not repeats:
+        table.notes += repeats_notes(family, data.y, data.weight, options.frequency_weights)
+    data = replace(data, repeats=repeats).weighted_as(options, family)
+    layout, data = with_learned_bands(layout, options, data, unbanded)
     table.notes += band_notes(layout, unbanded)
     return layout, data
 
@@ -131,11 +140,15 @@ def read_features(table: Table, model: Model, doubts: list[Doubt] | None = None)
 def read_data(
     table: Table, y: np.ndarray, weight: np.ndarray, model: Model, options: ModelOptions
 ) -> Observations:
+    if model.before_format_3:
+        repeats = may_be_repeats(model.family, y, weight)
+    else:
+        repeats = weights_are_repeats(table, y, weight, model, options)
     y = clipped_with_note(y, model.target_cap, "The target", table.notes)
     offsets, exposure = read_offsets(table, options, y)
-    data = Observations(
-        read_features(table, model), offsets, exposure, y, weight, np.arange(len(y))
-    )
+    x = read_features(table, model)
+    data = Observations(x, offsets, exposure, y, weight, np.arange(len(y)))
+    data = replace(data, repeats=repeats, measured_as_fitted=not model.before_format_3)
     if automatic := [model.features[column] for column in automatic_columns(model, options)]:
         numbers = [_values(replace(table, notes=[]), feature) for feature in automatic]
         data = replace(data, unbanded=np.column_stack(numbers))

@@ -68,11 +68,16 @@ def part_specifications(saved: SavedModel | SavedPremium) -> list[PartSpecificat
 
 def _model_facts(saved: SavedModel) -> dict[str, list[str]]:
     model, options = saved.model, saved.options
-    family = f"{model.family}{', weighted by exposure' * options.weight_by_exposure}"
+    family = str(model.family)
+    if options.weights_by_exposure(model.family):
+        family += ", weighted by exposure"
     family += f", for the chance of {saved.classes[1]!r}" if saved.classes else ""
     learners = []
     for stage, plan in zip(model.describe_stages(options), plans(model, options), strict=True):
-        settings = ", ".join(f"{name} = {value}" for name, value in plan.params.items())
+        params = plan.params
+        if model.before_format_3 and params.get("standard_errors") == "auto":
+            params = params | {"standard_errors": "model"}
+        settings = ", ".join(f"{name} = {value}" for name, value in params.items())
         learners.append(f"{stage}, with {settings}" if settings else stage)
     return {
         "Family": [family],

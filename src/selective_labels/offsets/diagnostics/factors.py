@@ -8,20 +8,20 @@ from scipy import linalg, sparse
 from scipy.special import chdtrc, fdtrc
 
 from selective_labels.offsets.diagnostics.explanations import with_limits
-from selective_labels.offsets.diagnostics.misfit import overdispersion_note
 from selective_labels.offsets.diagnostics.totals import range_names
-from selective_labels.offsets.learners.glm import GLM, covariance_of
-from selective_labels.offsets.learners.information import Information, redundant_columns
+from selective_labels.offsets.learners.covariance import Covariance
+from selective_labels.offsets.learners.glm import GLM, sides_of
+from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import UNKNOWABLE
 from selective_labels.offsets.learners.solvers import threads_for
-from selective_labels.offsets.model import Model, Stage
+from selective_labels.offsets.model import Model, Stage, dispersion_of, searched_bands
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
 from selective_labels.tables.text import folded
-from selective_labels.terms.design import Interaction, Term
+from selective_labels.terms.design import Interaction
 from selective_labels.terms.features import MISSING_LEVEL, Feature
 from selective_labels.terms.numbers import Log, Rank
 
@@ -30,7 +30,7 @@ TEST_COLUMNS = ["stage", "feature", "test", "df", "statistic", "p_value", "cavea
 CAVEATS = {
     "penalty": "No test is valid: a penalty has shrunk the coefficients.",
     "learned": "No test is valid: the bands were chosen on these rows, to make them differ. For "
-    "that reason the limits are too narrow as well.",
+    "that reason they have no limits either.",
     "redundant": "There is nothing to test: the other terms already say all that this one does.",
     "few": "There are too few rows for a test.",
     "runaway": "A level has no finite estimate, and counts for nothing, so p may be too large.",
@@ -57,16 +57,13 @@ class Estimates(NamedTuple):
             margin = glm.margin(merged.x)
             redundant = redundant_columns(design) if glm.relations else {}
             kept = ~np.isin(np.arange(terms.size), list(redundant))
-            curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
-            inverse = Information(design, curvature * merged.weight, kept).inverse()
-            fitted = int(kept.sum())
-            covariance = covariance_of(problem, design, row, margin[row], inverse, fitted, kind)
-        known = kind == "robust" or (kind == "model" and problem.family.fixed_dispersion)
+            spread = Covariance(problem, merged, row, design, margin, kept, kind)
+            covariance = spread.matrix()
         return cls(
             glm.coefficients + terms.uncentring @ glm.coefficients,
             covariance,
             np.reshape(list(redundant.values()), (-1, terms.size)).T,
-            None if known else problem.copies.sum() - fitted,
+            spread.residual_freedom,
         )
 
     def wald(self, columns: np.ndarray) -> tuple[int, float, float]:
@@ -95,6 +92,7 @@ def factor_tables(
     factors, tests = [], []
     margins = [stage.margin(data.x) for stage in model.stages]
     final = model.margin(data.x) + data.offset
+    searched = searched_bands(model, options)
     for place, (stage, plan) in enumerate(zip(model.stages, plans(model, options), strict=True)):
         if not isinstance(glm := stage.learner, GLM) or not glm.features:
             continue
@@ -104,12 +102,13 @@ def factor_tables(
         caveats = ["stages"] * (len(model.stages) > 1)
         if not params["alpha"]:
             offset = final - sum(margins[place:])
-            problem = Problem.of(model.family, glm.features, x, data.y, offset, data.loss_weight)
+            problem = data.problem(model.family, glm.features, x, offset)
             estimates = Estimates.of(glm, problem, params["standard_errors"])
-        if model.family.name == "poisson" and params["standard_errors"] == "model":
-            note = overdispersion_note(data, model.family.mean(final), glm.design.size, "")
-            caveats += ["overdispersed"] * bool(note)
-        effects = _effects(stage, glm, estimates, x, data.exposure * data.weight)
+        if params["standard_errors"] == "model" and dispersion_of(
+            model.family, data, model.family.mean(final), glm.design.size
+        ):
+            caveats.append("overdispersed")
+        effects = _effects(stage, glm, estimates, x, data.exposure * data.weight, searched)
         factors += [table.assign(stage=place + 1) for table in effects]
         tests += [(place + 1, *test) for test in _tests(glm, estimates, options, caveats)]
     if not factors:
@@ -128,9 +127,9 @@ def _tests(
     places = design.split(np.arange(design.size))
     learned = set(map(folded, options.automatic_bands))
     for term in design.terms:
-        going = [i for i, t in enumerate(design.terms) if t is term or term.name in _sides(t)]
+        going = [i for i, t in enumerate(design.terms) if t is term or term.name in sides_of(t)]
         columns = np.concatenate([places[i] for i in going])
-        if estimates is None or learned & {folded(name) for name in [term.name, *_sides(term)]}:
+        if estimates is None or learned & set(map(folded, sides_of(term))):
             why = CAVEATS["penalty" if estimates is None else "learned"]
             rows.append((term.name, "", len(columns), np.nan, np.nan, why))
             continue
@@ -145,12 +144,13 @@ def _tests(
     return rows
 
 
-def _sides(term: Term) -> list[str]:
-    return [term.first.name, term.second.name] if isinstance(term, Interaction) else []
-
-
 def _effects(
-    stage: Stage, glm: GLM, estimates: Estimates | None, x: np.ndarray, volume: np.ndarray
+    stage: Stage,
+    glm: GLM,
+    estimates: Estimates | None,
+    x: np.ndarray,
+    volume: np.ndarray,
+    searched: set[str],
 ) -> list[pd.DataFrame]:
     design = glm.design
     tables = []
@@ -167,13 +167,14 @@ def _effects(
             points = _points(term, x[:, place], volume)
         contrasts = sparse.csr_array(points.contrasts)
         variance = contrasts.multiply(contrasts @ covariance[np.ix_(own, own)]).sum(axis=1)
+        has_limits = (variance > 0) & searched.isdisjoint(sides_of(term))
         columns = {
             "feature": term.name,
             "level": points.labels,
             "base": np.arange(len(points.labels)) == points.base,
             "exposure": np.bincount(points.groups + 1, volume, len(points.labels) + 1)[1:],
             "b": stage.scale * (contrasts @ glm.coefficients[own]),
-            "se": stage.scale * np.sqrt(np.where(variance > 0, variance, np.nan)),
+            "se": stage.scale * np.sqrt(np.where(has_limits, variance, np.nan)),
         }
         tables.append(pd.DataFrame(columns))
     return tables

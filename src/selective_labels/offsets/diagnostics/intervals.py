@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import chdtri, stdtrit
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.problem import copies_of, is_whole
+from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.observations import Observations
 
 LIMITS = {"d2": (-np.inf, 1), "gini": (-1, 1)}
@@ -99,8 +99,7 @@ class Units:
         """`groups` has a code for each row of the user's table, and `fold` for each of `data`."""
         fold = np.zeros(len(data), int) if fold is None else fold
         if groups is None:
-            copies = copies_of(family, data.y, data.weight)
-            return cls(family, data, np.arange(len(data)), copies, fold)
+            return cls(family, data, np.arange(len(data)), data.copies, fold)
         found, unit = np.unique(groups[data.row], return_inverse=True)
         return cls(family, data, unit, np.ones(len(found)), fold)
 
@@ -129,7 +128,9 @@ class Units:
         return np.bincount(self.unit, self.data.weight * values) / self.copies
 
     def _rest(self, values: np.ndarray) -> np.ndarray:
-        return self.data.weight @ values - self._each(values)
+        """A sum that is weighted as the deviance is, without each unit."""
+        weighted = self.data.deviance_weight * values
+        return weighted.sum() - np.bincount(self.unit, weighted) / self.copies
 
     def _d2(self, mean: np.ndarray) -> Jackknife:
         family, data = self.family, self.data
@@ -139,7 +140,8 @@ class Units:
         # Without a large claim the null model's intercept moves. One Newton step allows for that.
         slope, curvature = map(self._rest, family.derivatives(data.y, margin))
         without = 1 - self._rest(fitted) / (self._rest(null) - slope**2 / curvature)
-        return Jackknife(1 - (data.weight @ fitted) / (data.weight @ null), without, self.copies)
+        weight = data.deviance_weight
+        return Jackknife(1 - (weight @ fitted) / (weight @ null), without, self.copies)
 
     @property
     def _base(self) -> np.ndarray:
@@ -206,8 +208,7 @@ def with_limits(measures: dict[str, Jackknife]) -> dict[str, float]:
 
 def has_too_few_claims(family: Family, data: Observations) -> bool:
     """For a binary target, too few of either class."""
-    y = data.y
-    copies = copies_of(family, data.y, data.weight)
+    y, copies = data.y, data.copies
     if family.link == "identity":
         return False
     if family.name == "binary":
@@ -220,7 +221,7 @@ def null_margin(family: Family, data: Observations) -> np.ndarray | None:
     y = data.y
     if (family.link != "identity" and not y.any()) or (family.name == "binary" and y.all()):
         return None
-    margin = data.offset + family.best_intercept(y, data.offset, data.weight)
+    margin = data.offset + family.best_intercept(y, data.offset, data.deviance_weight)
     return None if np.allclose(family.mean(margin), y, rtol=1e-12, atol=0) else margin
 
 

@@ -102,14 +102,14 @@ def band_totals(
 
 
 def deviance(family: Family, data: Observations, margin: np.ndarray | float) -> float:
-    return float(data.weight @ family.deviance(data.y, family.mean(margin + data.offset)))
+    return float(data.deviance_weight @ family.deviance(data.y, family.mean(margin + data.offset)))
 
 
 def null_deviance(family: Family, data: Observations) -> float:
     """Of the best model with the offset and an intercept, but no features."""
     if (margin := null_margin(family, data)) is None:
         return 0.0
-    return float(data.weight @ family.deviance(data.y, family.mean(margin)))
+    return float(data.deviance_weight @ family.deviance(data.y, family.mean(margin)))
 
 
 def explained(deviance: float, null_deviance: float) -> float:

@@ -9,7 +9,6 @@ from scipy.special import ndtr, ndtri
 from selective_labels.errors import InputError
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
-from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
@@ -59,12 +58,8 @@ def _free_coefficients(
         for name, values in zip(names, data.offsets.T, strict=True)
     ]
     x = np.column_stack([data.x, data.offsets])
-    problem = Problem.of(family, [*layout.features, *free], x, data.y, offset, data.loss_weight)
-    glm, fitted = GLM.fit(problem, {"standard_errors": "model"}, 0, notes=[])
+    problem = data.problem(family, [*layout.features, *free], x, offset)
+    glm = GLM.fit(problem, {}, 0, notes=[])[0]
     own = np.isin(glm.design.owners, names)
-    se = glm.standard_errors[own]
-    if family.name == "poisson":  # overdispersion would otherwise raise false alarms
-        dispersion = problem.dispersion(fitted, np.isfinite(glm.standard_errors).sum())
-        se = se * np.sqrt(np.maximum(dispersion / problem.weight_unit, 1))
     unit = problem.scale / np.array([feature.spread for feature in free])
-    return unit * glm.coefficients[own], unit * se
+    return unit * glm.coefficients[own], unit * glm.standard_errors[own]

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import log_ndtr, ndtri, stdtr, stdtrit
 
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.problem import copies_of, is_whole
+from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.observations import Observations
 
 KNOWN = 1e9  # the degrees of freedom of a dispersion that was not estimated
@@ -33,7 +33,7 @@ class Noise:
         self.data = data
         self.mean = mean
         y, weight = data.y, data.weight
-        self.copies = copies_of(family, y, weight)
+        self.copies = data.copies
         whole = family.fixed_dispersion and is_whole(y)
         self.are_counts = whole or (family.fixed_dispersion and is_whole(y * weight))
         # Any other target is taken as the average of as many cases as its weight.

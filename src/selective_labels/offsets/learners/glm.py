@@ -8,38 +8,38 @@ from pydantic import Field, model_validator
 from selective_labels.errors import InputError, listing
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner, LearnerParams
-from selective_labels.offsets.learners.information import Information, redundant_columns
+from selective_labels.offsets.learners.covariance import Covariance
+from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
 from selective_labels.settings import Settings
 from selective_labels.storable import Array, require, require_array
-from selective_labels.terms.design import Design
+from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.relations import Relation, as_relation, doubt_relations
 
 MAX_TERMS = 3000
-RUNAWAY_VARIANCE = 1e3  # on a `Problem`'s scale
 FEWEST_FOR_ROBUST = 20  # rows for each term, and in each level
 
 
 class GLMParams(LearnerParams):
     alpha: float = Field(0, ge=0)
     l1_ratio: float = Field(0, ge=0, le=1)
-    standard_errors: Literal["model", "quasi", "robust"] = "model"
+    standard_errors: Literal["auto", "model", "quasi", "robust"] = "auto"
     monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})  # offsets/monotone.py holds them
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.alpha and self.standard_errors != "model":
+        if self.alpha and self.standard_errors in ("quasi", "robust"):
             raise ValueError("A penalised fit has no standard errors. Leave out one or the other.")
         return self
 
 
 class GLM(Learner):
     coefficients: Array  # of the design's columns, in which numbers are standardised
-    standard_errors: Array  # missing where aliased or penalised
+    standard_errors: Array  # missing where aliased, penalised or chosen by a search
     intercept_error: Array  # one value: for the intercept where every number is 0
     mean_effects: Array  # of each feature, apart from its interactions
     mean_columns: Array  # of the design; empty unless there are interactions
@@ -78,15 +78,14 @@ class GLM(Learner):
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
-        curvature = problem.family.derivatives(merged.y, margin + merged.offset)[1]
-        inverse = Information(design, curvature * merged.weight, estimable).inverse()
+        spread = Covariance(
+            problem, merged, row, design, margin, estimable, params["standard_errors"]
+        )
         if problem.family.link != "identity" and not params["alpha"]:
-            notes += separation_notes(merged, design, margin, inverse, terms.owners)
-        kind = params["standard_errors"]
-        fitted = int(estimable.sum())
-        covariance = covariance_of(problem, design, row, margin[row], inverse, fitted, kind)
-        if kind == "robust":
-            _note_few_rows(merged, fitted, notes)
+            notes += separation_notes(merged, design, margin, spread.inverse, terms.owners)
+        covariance = spread.matrix()
+        if params["standard_errors"] == "robust":
+            _note_few_rows(merged, int(estimable.sum()), notes)
         moved = covariance - shift @ covariance
         errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
         origin = terms.origin - terms.origin @ shift
@@ -113,6 +112,15 @@ class GLM(Learner):
             require_array(name, np.where(np.isnan(errors), 0, errors), length)
             require(not (errors < 0).any(), f"{name} holds a negative value")
 
+    def without_errors(self, features: set[str]) -> Self:
+        """With none for these features, nor for their interactions."""
+        errors = self.standard_errors.copy()
+        design = self.design
+        for term, own in zip(design.terms, design.split(errors), strict=True):
+            if features & sides_of(term):
+                own[:] = np.nan
+        return self.model_copy(update={"standard_errors": errors})
+
     def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
         if self.relations:
             doubt_relations(self.design, self.relations, x, doubts)
@@ -130,6 +138,11 @@ class GLM(Learner):
         effects = design.effects(self.coefficients, x)[:, : len(self.features)]
         shares = design.interaction_shares(self.coefficients, self.mean_columns, x)
         return np.column_stack([effects - self.mean_effects, base]) + shares
+
+
+def sides_of(term: Term) -> set[str]:
+    """The features that a term is made of."""
+    return {term.first.name, term.second.name} if isinstance(term, Interaction) else {term.name}
 
 
 def _solve(
@@ -155,34 +168,6 @@ def _solve(
     return newton(design, problem, penalty, estimable, notes), estimable
 
 
-def covariance_of(
-    problem: Problem,
-    design: Any,
-    row: np.ndarray,
-    margin: np.ndarray,
-    inverse: np.ndarray,
-    parameters: int,
-    kind: str,
-) -> np.ndarray:
-    """From the information's `inverse`, for a `kind` of standard errors.
-
-    `row` is each of the problem's rows' place in `design`.
-    """
-    if kind == "model" and problem.family.fixed_dispersion:
-        return inverse * problem.weight_unit
-    cases = problem.copies.sum()
-    freedom = cases - parameters if cases > parameters else np.nan
-    if kind != "robust":
-        pearson = problem.dispersion(margin) * len(margin)
-        return inverse * (pearson / freedom)
-    score = problem.weight * problem.family.derivatives(problem.y, margin + problem.offset)[0]
-    spread = design.sandwich(np.bincount(row, score**2 / problem.copies))
-    sandwich = inverse @ spread @ inverse * cases / freedom  # HC1
-    # Residuals vanish in a separated level, which would make its runaway estimate look exact.
-    unknown = np.diag(inverse) > RUNAWAY_VARIANCE
-    return np.where(np.outer(unknown, unknown), inverse, sandwich)
-
-
 def _note_few_rows(problem: Problem, parameters: int, notes: list[str]) -> None:
     fewest = problem.copies.sum() / parameters
     for feature, values in zip(problem.features, problem.x.T, strict=True):
@@ -191,5 +176,5 @@ def _note_few_rows(problem: Problem, parameters: int, notes: list[str]) -> None:
     if fewest < FEWEST_FOR_ROBUST:
         notes.append(
             f"Robust limits are too narrow for a term that rests on under {FEWEST_FOR_ROBUST} "
-            "rows, as some here do. Merge small levels, or use standard_errors=quasi."
+            "rows, as some here do. Merge small levels, or leave standard_errors unset."
         )

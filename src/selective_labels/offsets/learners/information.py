@@ -8,6 +8,7 @@ category's levels first,
 where U = [−D⁻¹B; I] and S = A − B'D⁻¹B. Only S, which is small, has to be factorised.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,11 +61,28 @@ class Information:
 
     def inverse(self) -> np.ndarray:
         """Zero for the columns that were not kept."""
-        u = np.zeros((len(self._diagonal), len(self._rest)))
-        u[self._levels], u[self._rest] = self._shift, np.eye(len(self._rest))
-        inverse = u @ self._solve_schur(u.T)
+        u, solved = self._outer_factors
+        inverse = u @ solved.T
         inverse[self._levels, self._levels] += self._variances
         return inverse
+
+    def variances(self, rows: Any) -> np.ndarray:
+        """x' · inverse · x for each x of the sparse `rows`, through `width` dense columns."""
+        u, solved = self._outer_factors
+        own = np.zeros(len(u))
+        own[self._levels] = self._variances
+        return rows @ own + np.einsum("ij,ij->i", rows @ u, rows @ solved)
+
+    @property
+    def width(self) -> int:
+        return len(self._rest)
+
+    @cached_property
+    def _outer_factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """U and U·S⁻¹."""
+        u = np.zeros((len(self._diagonal), self.width))
+        u[self._levels], u[self._rest] = self._shift, np.eye(self.width)
+        return u, self._solve_schur(u.T).T
 
     def _solve_schur(self, right: np.ndarray) -> np.ndarray:
         """A direction with no information gets a huge variance; a pseudo-inverse gives it none."""

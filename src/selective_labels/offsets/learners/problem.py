@@ -6,7 +6,7 @@ Weights are scaled to measure information, so one set of defaults suits targets 
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ class Problem:
     weight: np.ndarray
     weight_unit: float  # the weight given here to one unit of the user's
     copies: np.ndarray  # how many independent cases each row stands for
+    case_weight: np.ndarray  # the user's weight on each of those cases
     intercept: float
     scale: float
     groups: np.ndarray | None = None  # rows of one group are held out together
@@ -43,14 +44,19 @@ class Problem:
         y: np.ndarray,
         offset: np.ndarray,
         weight: np.ndarray,
+        copies: np.ndarray | None = None,
+        precision: np.ndarray | None = None,
     ) -> Self:
+        """`copies` and `precision` are as in `Observations`."""
+        copies = np.ones(len(y)) if copies is None else copies
+        case_weight = case_weights(family, y, weight, copies)
+        weight = weight if precision is None else weight * precision
         intercept = family.best_intercept(y, offset, weight)
-        copies = copies_of(family, y, weight)
         offset = offset + intercept
         unit = 1 / weight.mean()
         scale = 1.0
         if family.name == "binary":
-            unit = max(unit, 1)  # a weight counts rows, as in a table of grouped cases
+            unit *= copies.mean()
         else:
             mean = family.mean(offset)
             offset = np.zeros(len(y))
@@ -62,7 +68,8 @@ class Problem:
             else:
                 scale = np.sqrt(dispersion * unit)
                 y = (y - mean) / scale
-        return cls(family, features, x, y, offset, weight * unit, unit, copies, intercept, scale)
+        weights = weight * unit, unit, copies, case_weight
+        return cls(family, features, x, y, offset, *weights, intercept, scale)
 
     def in_users_units(self) -> tuple[np.ndarray, np.ndarray]:
         """The target and weights with the offset moved into them, but not rescaled. Not binary."""
@@ -73,7 +80,7 @@ class Problem:
         return mean * self.y, weight / mean ** (2 - self.family.power)
 
     def take(self, rows: np.ndarray) -> Self:
-        names = "x", "y", "offset", "weight", "copies"
+        names = "x", "y", "offset", "weight", "copies", "case_weight"
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, groups=groups, **{name: getattr(self, name)[rows] for name in names})
 
@@ -90,12 +97,15 @@ class Problem:
         """Rows drawn from this order don't depend on the table's own."""
         return np.lexsort(self.x.T)
 
+    def pearson(self, margin: np.ndarray) -> np.ndarray:
+        """Each row's term of Pearson's statistic."""
+        mean = self.family.mean(margin + self.offset)
+        return self.weight * (self.y - mean) ** 2 / self.family.variance(mean)
+
     def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
         """Pearson's estimate."""
-        mean = self.family.mean(margin + self.offset)
         freedom = len(margin) - parameters
-        pearson = self.weight @ ((self.y - mean) ** 2 / self.family.variance(mean))
-        return pearson / freedom if freedom > 0 else np.nan
+        return self.pearson(margin).sum() / freedom if freedom > 0 else np.nan
 
     def merged(self) -> tuple[Self, np.ndarray]:
         """Rows with equal features and offsets as one row each, and where each row went.
@@ -128,13 +138,20 @@ class Problem:
         x = self.x.T.take(example, axis=1).T  # column by column, as `x` is stored
         offset = self.offset[example]
         copies = np.bincount(row, self.copies)
-        return replace(self, x=x, y=y, offset=offset, weight=weight, copies=copies), row
+        weights: dict[str, Any] = {
+            "weight": weight,
+            "copies": copies,
+            "case_weight": self.case_weight[example],
+        }
+        return replace(self, x=x, y=y, offset=offset, **weights), row
 
 
-def copies_of(family: Family, y: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Whole weights on counts or yes/no outcomes are repeats of a row. Others only weigh it."""
-    repeats = family.fixed_dispersion and weight.max() > 1 and is_whole(weight) and is_whole(y)
-    return weight if repeats else np.ones(len(y))
+def case_weights(
+    family: Family, y: np.ndarray, weight: np.ndarray, copies: np.ndarray
+) -> np.ndarray:
+    """A rate that is weighted by its exposure is a count in another form, and has no weight."""
+    is_rate = family.name == "poisson" and not is_whole(y) and is_whole(y * weight)
+    return np.ones(len(y)) if is_rate else weight / copies
 
 
 def is_whole(values: np.ndarray) -> bool:

@@ -18,7 +18,8 @@ Content = dict[str, Any]
 # listed by their owner: the file, its options, its model, a kind of learner, or a kind of feature.
 ADDED_IN_3: dict[str, Content] = {
     "file": {"columns": None},
-    "options": {"merge": {}, "min_level_share": None},
+    "options": {"merge": {}, "min_level_share": None, "frequency_weights": None},
+    "model": {"before_format_3": True},
     "glm": {"relations": []},
     "category": {"joined": {}},
     "band": {"codes": [], "monotone": False},

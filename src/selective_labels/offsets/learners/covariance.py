@@ -1,0 +1,129 @@
+"""The covariance of a GLM's coefficients, on which every limit and test of them rests."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from selective_labels.offsets.learners.dispersion import overdispersion
+from selective_labels.offsets.learners.information import Information
+from selective_labels.offsets.learners.problem import Problem
+from selective_labels.terms.design import Design
+
+RUNAWAY_VARIANCE = 1e3  # on a `Problem`'s scale
+FULL_LEVERAGE = 1 - 1e-6
+BLOCK_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """With interactions centred, and 0 for a column that was not kept."""
+
+    problem: Problem
+    merged: Problem
+    row: np.ndarray  # each of the problem's rows' place in `merged`
+    design: Any  # of `merged`
+    margin: np.ndarray  # likewise
+    kept: np.ndarray  # the design's columns that were estimated
+    asked: str  # the setting `standard_errors`
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """Of the information."""
+        return self._information.inverse()
+
+    @cached_property
+    def kind(self) -> str:
+        """Under "auto", the family's own errors give way to HC3 where they would mislead."""
+        if self.asked != "auto":
+            return self.asked
+        return "model" if self._varies_as_assumed() else "HC3"
+
+    @property
+    def residual_freedom(self) -> float | None:
+        """For an F test. It is None where a chi-square applies."""
+        known = self.kind == "model" and self.problem.family.fixed_dispersion
+        return None if known or self.kind == "robust" else self._freedom
+
+    def matrix(self) -> np.ndarray:
+        problem = self.problem
+        if not self.kept.any():
+            return self.inverse
+        if self.kind == "model" and problem.family.fixed_dispersion:
+            # Asked for by name, it takes every unit of weight as a case, as R does.
+            return self.inverse * (self._unit if self.asked == "auto" else problem.weight_unit)
+        if self.kind in ("model", "quasi"):
+            return self.inverse * self._dispersion
+        squares = (problem.weight * self._derivatives[0]) ** 2 / problem.copies
+        if self.kind == "robust":  # HC1
+            return self._sandwich(squares * (problem.copies.sum() / self._freedom))
+        sandwich = self._sandwich(self._as_if_left_out(squares))
+        if self._weights_differ:
+            return sandwich
+        # A small level's few counts may agree by chance. That can't make it surer than Poisson's.
+        shortfall = np.diag(self.inverse) * self._unit - np.diag(sandwich)
+        return sandwich + np.diag(np.maximum(shortfall, 0))
+
+    def _varies_as_assumed(self) -> bool:
+        problem, family = self.problem, self.problem.family
+        if self._weights_differ:
+            return False
+        if family.name != "poisson":
+            return True
+        weight = problem.weight / problem.weight_unit
+        totals = weight * problem.y, weight * family.mean(self._linear_predictor)
+        return not overdispersion(*totals, problem.case_weight, problem.copies, self.kept.sum())
+
+    def _as_if_left_out(self, squares: np.ndarray) -> np.ndarray:
+        """A row that sets a coefficient alone has no residual, so it varies as the others do."""
+        problem = self.problem
+        information = problem.weight * self._derivatives[1]
+        leverage = information / problem.copies * self._margin_variances()[self.row]
+        alone = leverage > FULL_LEVERAGE
+        typical = information * self._dispersion
+        return np.where(alone, typical, squares / np.where(alone, 1, 1 - leverage) ** 2)
+
+    def _margin_variances(self) -> np.ndarray:
+        terms, x = Design(self.merged.features), self.merged.x
+        blocks = np.array_split(x, 1 + len(x) * self._information.width // BLOCK_CELLS)
+        return np.concatenate([self._information.variances(terms.sparse_matrix(b)) for b in blocks])
+
+    def _sandwich(self, squares: np.ndarray) -> np.ndarray:
+        inverse = self.inverse
+        sandwich = inverse @ self.design.sandwich(np.bincount(self.row, squares)) @ inverse
+        # Residuals vanish in a separated level, which would make its runaway estimate look exact.
+        unknown = np.diag(inverse) > RUNAWAY_VARIANCE
+        return np.where(np.outer(unknown, unknown), inverse, sandwich)
+
+    @cached_property
+    def _information(self) -> Information:
+        merged = self.merged
+        curvature = merged.family.derivatives(merged.y, self.margin + merged.offset)[1]
+        return Information(self.design, curvature * merged.weight, self.kept)
+
+    @cached_property
+    def _linear_predictor(self) -> np.ndarray:
+        return self.margin[self.row] + self.problem.offset
+
+    @cached_property
+    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.problem.family.derivatives(self.problem.y, self._linear_predictor)
+
+    @property
+    def _dispersion(self) -> float:
+        return self.problem.pearson(self.margin[self.row]).sum() / self._freedom
+
+    @property
+    def _freedom(self) -> float:
+        left = self.problem.copies.sum() - self.kept.sum()
+        return left if left > 0 else np.nan
+
+    @property
+    def _weights_differ(self) -> bool:
+        return bool(np.ptp(self.problem.case_weight))
+
+    @property
+    def _unit(self) -> float:
+        """The weight of one case, where all weigh the same."""
+        return self.problem.weight_unit * self.problem.case_weight[0]
