@@ -31,9 +31,11 @@ SINGLE = {
     "two stages": ("gamma", TERMS | {"stage_one_features": ["age"], "stage_one_score": "rule"}),
     "both stages": ("poisson", TERMS | TWICE | {"stage_one_features": ["age", "sex", "car"]}),
     "learned": ("logit", LEARNED),
+    "coded": ("logit", UNEXPOSED | {"interactions": PAIRS, "codes": {"miles": [-9, -8]}}),
 }
 SEVERITIES = {
     "premium learned": LEARNED | {"merge": {"area": {"inner": ["mid", "high"]}}},
+    "premium coded": {"features": ["age", "car", "miles"], "splines": "car"},
     "premium": {
         "features": ["age", "sex", "car"],
         "bands": {"age": [25, 50]},
@@ -67,9 +69,19 @@ def coded(rows):
     )
 
 
+def with_more_codes(rows):
+    """In a capped number, a logarithm and a spline too."""
+    kind = rows.index % 20
+    return coded(rows).assign(
+        miles=rows["miles"].mask(kind == 3, -9),
+        density=rows["density"].mask(kind == 15, -1),
+        car=rows["car"].mask(kind == 16, 999999999),
+    )
+
+
 @cache
 def fitted(name):
-    rows = coded(X) if "learned" in name else X
+    rows = coded(X) if "learned" in name else with_more_codes(X) if "coded" in name else X
     if name in SINGLE:
         family, options = SINGLE[name]
         return estimator(family, **options).fit(rows, target_of(family, MARGIN))

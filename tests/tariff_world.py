@@ -1,6 +1,7 @@
 """A small portfolio, and a term of every kind to fit on it."""
 
 import math
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -40,8 +41,19 @@ def policies(size=1200, seed=0):
     return X, (margin + np.log(X["years"])).to_numpy()
 
 
+def rules_of(table):
+    """A tariff's rows, with every cell as text. Each also lists the codes of its features."""
+    rules = table.astype(object).map(lambda v: "" if pd.isna(v) else str(v)).to_dict("records")
+    codes = [r for r in rules if r["kind"] == "code" and r["role"] == "fitted"]
+    for rule, side in product(rules, ["", "other_"]):
+        own = [code for code in codes if code["feature"] == rule.get(f"{side}feature")]
+        own = [code for code in own if code.get("part") in (rule.get("part"), "")]
+        rule[f"{side}codes"] = [float(code["start"]) for code in own]
+    return rules
+
+
 def amount(rule, policy, side=""):
-    """As docs/tasks/tariffs.md tells a spreadsheet's user. Every cell of `rule` is text."""
+    """As docs/tasks/tariffs.md tells a spreadsheet's user."""
     kind, value = rule.get(f"{side}kind"), policy.get(rule.get(f"{side}feature"))
     if not kind or kind == "base":
         return 1
@@ -49,6 +61,8 @@ def amount(rule, policy, side=""):
         return kind == "missing" and pd.isna(value)
     if isinstance(value, str):
         return value == rule[f"{side}level"]
+    if kind == "code" or value in rule.get(f"{side}codes", []):
+        return kind == "code" and value == float(rule[f"{side}start"])
     value = max(value, float(rule[f"{side}floor"] or "-inf"))
     value = min(value, float(rule[f"{side}cap"] or "inf"))
     start, end = float(rule[f"{side}start"] or "-inf"), float(rule[f"{side}end"] or "inf")

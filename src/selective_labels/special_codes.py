@@ -1,5 +1,7 @@
 """Find numbers such as 999999999 or −1 that stand for "unknown", and are not amounts."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from selective_labels.errors import count
@@ -12,6 +14,7 @@ CODES_BELOW_ZERO = np.arange(-9, 0)  # in a column that has no other negative va
 MOST_VALUES = 200_000
 PILE = 5  # rows; also how many times its neighbour's rows make a value stand out
 FEWEST_ORDINARY_VALUES = 10  # fewer give no sense of the usual spacing
+SAME_ROWS = 0.9  # of a code's rows, which another column must share to have that code too
 
 
 def special_codes(values: np.ndarray) -> list[float]:
@@ -24,6 +27,33 @@ def special_codes(values: np.ndarray) -> list[float]:
     high = _codes_at_the_top(distinct, uses, customary)
     low = _codes_at_the_top(-distinct[::-1], uses[::-1], customary[::-1])[::-1]
     return distinct[high | low].tolist()
+
+
+def codes_among(
+    columns: Mapping[str, np.ndarray], declared: Mapping[str, Sequence[float]]
+) -> dict[str, list[float]]:
+    """Each column's codes: those that were declared for it, or else those that are found.
+
+    A case with no record has one code in many columns, though it may stand apart in only some.
+    """
+    own = {n: declared[n] if n in declared else special_codes(v) for n, v in columns.items()}
+    found = {name: set(codes) for name, codes in own.items()}
+    for name, codes in own.items():
+        for code in filter(None, codes):  # many columns are 0 together, and mean it
+            rows = np.flatnonzero(columns[name] == code)
+            for other in columns.keys() - declared.keys():
+                if code not in found[other] and _mostly_in(columns[other], code, rows):
+                    found[other].add(code)
+    return {name: sorted(codes) for name, codes in found.items()}
+
+
+def _mostly_in(values: np.ndarray, code: float, rows: np.ndarray) -> bool:
+    """Whether nearly all these rows hold the code, few others do, and there are amounts too."""
+    shared = np.count_nonzero(values[rows] == code)
+    if shared < max(PILE, SAME_ROWS * len(rows)):
+        return False
+    holders = np.count_nonzero(values == code)
+    return bool(holders < min(2 * shared, np.count_nonzero(~np.isnan(values))))
 
 
 def special_code_note(name: str, values: np.ndarray) -> str | None:
@@ -64,8 +94,8 @@ def _codes_at_the_top(distinct: np.ndarray, uses: np.ndarray, customary: np.ndar
     gap = distinct[beyond].min(initial=np.inf) - values[-1]
     striking = (uses[beyond] >= PILE) | (np.abs(distinct[beyond]) > 9)  # a lone −3 is not
     found[beyond] |= (gap > values[-1] - values[0]) & striking
+    found[beyond] |= (gap > PILE * np.diff(values[-6:]).max()) & (uses[beyond] >= PILE)
     if len(ordinary) >= FEWEST_ORDINARY_VALUES:
-        found[beyond] |= (gap > PILE * np.diff(values[-6:]).max()) & (uses[beyond] >= PILE)
         # In a long tail, a code may lie among real values. It shows as a pile.
         tail = ordinary[np.searchsorted(np.cumsum(uses[ordinary]), 0.95 * uses[ordinary].sum())]
         for place in tail + np.flatnonzero(customary[tail:]):

@@ -296,7 +296,7 @@ def test_a_check_says_which_class_it_counted_and_never_silently_the_wrong_one(ch
     rows = pd.DataFrame({"x": rng.normal(size=600)})
     late = rows["x"] + rng.logistic(size=600) > 1
     rows = rows.assign(status=np.where(late, "late", "in time"), repaid=(~late).astype(int))
-    model = OffsetClassifier(features=["x"]).fit(rows, rows["status"])
+    model = OffsetClassifier(features=["x"], event="late").fit(rows, rows["status"])
     said, _ = check(model, rows, target="status")
     assert f"Actual 'late' in 'status' totals {late.sum()} " in said
     refusal = check(model, rows, "--event", "In time", target="status", exit_code=1)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from helpers import FAMILIES, LEARNERS, estimator, mean_of, target_of
-from tariff_world import amount
+from tariff_world import amount, rules_of
 
 import selective_labels as sl
 from selective_labels.cli.terms import term_options
@@ -39,8 +39,7 @@ def edges_of(model, name="age"):
 
 
 def multiplied_out(model, X):
-    rules = model.tariff().astype(object).map(lambda v: "" if pd.isna(v) else str(v))
-    rules = rules.to_dict("records")
+    rules = rules_of(model.tariff())
     return np.exp(
         [
             sum(float(r["coefficient"]) * amount(r, row) * amount(r, row, "other_") for r in rules)

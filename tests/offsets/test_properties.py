@@ -16,7 +16,7 @@ import pytest
 from helpers import FAMILIES, LEARNERS, estimator, mean_of, target_of
 from hypothesis import assume, given, reject
 from hypothesis import strategies as st
-from tariff_world import amount
+from tariff_world import amount, rules_of
 
 import selective_labels as sl
 from selective_labels.api.offset_files import fit_file
@@ -48,6 +48,7 @@ TERMS = [
     [{}, {"interactions": [["km", "area"]]}, {"interactions": [["age", "km"]]}],
     [{}, {"offset": "rule"}],
     [{}, {"frequency_weights": True}],
+    [{}, {"codes": {"age": [30]}}],
 ]
 ODDITIES = {
     "ties": lambda rows: rows.assign(age=rows["age"] // 30 * 30, km=rows["km"] // 16 + 1),
@@ -316,8 +317,7 @@ def test_any_table_gives_predictions_and_a_comparison_in_range_or_an_input_error
 def test_the_tariff_multiplies_out_to_the_prediction(case):
     with unless_refused():
         model = case.fitted(case.rows)
-    rules = model.tariff().astype(object).map(lambda v: "" if pd.isna(v) else str(v))
-    rules, rows = rules.to_dict("records"), case.rows.head(20)
+    rules, rows = rules_of(model.tariff()), case.rows.head(20)
     margin = np.array(
         [
             sum(float(r["coefficient"]) * amount(r, row) * amount(r, row, "other_") for r in rules)

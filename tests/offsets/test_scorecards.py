@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import estimator, target_of
+from sklearn.base import clone
 from tariff_cases import fitted, unfamiliar
-from tariff_world import amount, policies
+from tariff_world import amount, policies, rules_of
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, load
@@ -17,17 +18,13 @@ Y = target_of("logit", MARGIN)
 BANDED = {"features": ["age", "sex", "area"], "bands": {"age": [25, 50]}}
 
 
-def as_text(table):
-    return table.astype(object).map(lambda v: "" if pd.isna(v) else str(v)).to_dict("records")
-
-
 @pytest.mark.parametrize("scale", [{}, {"points": 200, "odds": 0.5, "double_every": 40}])
 def test_points_are_the_log_odds_of_success_on_the_scale_asked_for(scale):
     model = estimator("logit", **BANDED).fit(X, Y)
     card, rows = model.scorecard(**scale), X.head(50)
     pd.testing.assert_frame_equal(card.drop(columns="points"), model.tariff())
     scores = [
-        sum(int(rule["points"]) * amount(rule, row) for rule in as_text(card))
+        sum(int(rule["points"]) * amount(rule, row) for rule in rules_of(card))
         for row in rows.to_dict("records")
     ]
     points, odds, step = ({"points": 600, "odds": 50, "double_every": 20} | scale).values()
@@ -61,11 +58,11 @@ def by_hand(card, case):
     return sum(map(round, terms.values()))
 
 
-@pytest.mark.parametrize("name", ["logit", "learned"])
+@pytest.mark.parametrize("name", ["logit", "learned", "coded"])
 def test_the_rows_that_apply_add_up_exactly_with_every_kind_of_term(name, tmp_path):
     model, new = fitted(name), unfamiliar().drop(index=9)
     card, found = model.scorecard(), model.points(new, reasons=4)
-    rules = as_text(card)
+    rules = rules_of(card)
     assert found["points"].tolist() == [by_hand(rules, case) for case in new.to_dict("records")]
     success, failure = model.predict_proba(new).T
     terms = len(card.drop_duplicates(["feature", "other_feature"]))
@@ -79,7 +76,7 @@ def test_the_rows_that_apply_add_up_exactly_with_every_kind_of_term(name, tmp_pa
 def test_reasons_are_the_features_whose_best_value_would_gain_most():
     options = {"features": ["age", "sex", "area", "miles"], "interactions": [["age", "sex"]]}
     model = estimator("logit", **BANDED | options, fixed={"bonus": {1: 1, 2: 0.9, 3: 0.7, 4: 2}})
-    card = as_text(model.fit(X, Y).scorecard())
+    card = rules_of(model.fit(X, Y).scorecard())
     tried = {"age": [20, 30, 60], "sex": "FM", "area": ["low", "mid", "high"]}
     tried |= {"miles": [X["miles"].min(), X["miles"].max()], "bonus": [1, 2, 3, 4]}
     found = model.points(X.head(40), reasons=6).drop(columns="points").to_numpy().tolist()
@@ -107,7 +104,7 @@ def test_a_loaded_scorecard_keeps_its_own_points_unless_a_scale_is_given(card_fi
     again, own = load(file), model.scorecard(700, 30, 40)
     assert again.scorecard()["points"].tolist() == own["points"].tolist()
     assert again.scorecard(600)["points"].tolist() == model.scorecard()["points"].tolist()
-    assert again.points(X.head(1))["points"][0] == by_hand(as_text(own), X.iloc[0])
+    assert again.points(X.head(1))["points"][0] == by_hand(rules_of(own), X.iloc[0])
     assert again.predict_proba(X) == pytest.approx(model.predict_proba(X))
     with pytest.warns(Notice, match="holds no points"):
         again.save(tmp_path)
@@ -127,17 +124,30 @@ def test_edited_points_count_and_are_said_to_have_left_the_relativities(card_fil
 
 @pytest.mark.parametrize(("failed", "repaid"), [("bad", "good"), ("late", "early"), (2, 1)])
 def test_points_need_to_know_which_class_is_failure(failed, repaid, tmp_path):
-    unnamed = estimator("logit", **BANDED).fit(X, np.where(Y, failed, repaid))
+    y = np.where(Y, failed, repaid)
+    unnamed = estimator("logit", **BANDED).fit(X, y)
     unnamed.save(tmp_path)
     for refused in (unnamed.scorecard, lambda: unnamed.points(X), load(tmp_path).scorecard):
-        with pytest.raises(sl.InputError, match="which class is the failure"):
+        with pytest.raises(sl.InputError, match=r"which class is the failure.*`event="):
             refused()
+    expected = estimator("logit", **BANDED).fit(X, Y).points(X, reasons=2)
+    named = estimator("logit", **BANDED, event=failed).fit(X, y)
+    named.save(tmp_path)
+    for model in (named, load(tmp_path), clone(load(tmp_path)).fit(X, y)):
+        pd.testing.assert_frame_equal(model.points(X, reasons=2), expected)
+        assert model.classes_.tolist() == sorted([failed, repaid])
+        assert model.predict_proba(X) == pytest.approx(unnamed.predict_proba(X))
+        assert model.deviance(X, y) == pytest.approx(unnamed.deviance(X, y))
+    with pytest.raises(sl.InputError, match="`event` is 'lost', but the target holds"):
+        named.set_params(event="lost").fit(X, y)
 
 
 @pytest.mark.parametrize("labels", [(True, False), ("Yes", "No"), (1.0, 0.0), (1, -1)])
-def test_yes_is_failure(labels):
+def test_yes_is_failure_unless_another_event_is_named(labels):
     y, expected = np.where(Y, *labels), estimator("logit", **BANDED).fit(X, Y).points(X)
     assert estimator("logit", **BANDED).fit(X, y).points(X).equals(expected)
+    flipped = np.where(Y, *labels[::-1])
+    assert estimator("logit", **BANDED, event=labels[1]).fit(X, flipped).points(X).equals(expected)
 
 
 @pytest.mark.parametrize("people", [None, "judge"])

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import estimator, mean_of, target_of
-from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar
+from helpers import estimator, mean_of, run_offsets, target_of
+from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar, with_more_codes
 
 import selective_labels as sl
 from selective_labels.offsets import load
@@ -43,6 +43,17 @@ def test_every_term_with_caps_gaps_and_unseen_levels(name, in_sql):
     assert in_sql(model, new) == pytest.approx(mean_of(model, new), rel=1e-11)
 
 
+@pytest.mark.parametrize("name", ["coded", "premium coded"])
+def test_a_code_matches_only_itself(name, in_sql):
+    model, new = fitted(name), with_more_codes(unfamiliar())
+    for rows in (new, new.assign(age=new["age"] + 0.5, car=new["car"] - 1, miles=new["miles"] + 1)):
+        assert in_sql(model, rows) == pytest.approx(mean_of(model, rows), rel=1e-11)
+    single = new.astype({"car": np.float32})  # which holds 999999999 as 1e9
+    expected = mean_of(model, new)
+    assert run_sql("duckdb", model, single) == pytest.approx(expected, rel=1e-5)
+    assert mean_of(model, single) == pytest.approx(expected, rel=1e-5)
+
+
 def test_columns_that_were_imported_as_text(in_sql):
     model, new = fitted("poisson"), unfamiliar()
     text = new.astype(object).map(lambda value: "" if pd.isna(value) else str(value))
@@ -65,6 +76,15 @@ def test_columns_are_named_as_the_data_spelled_them(in_sql, tmp_path):
     model.tariff().replace({"years": " Years"}).to_csv(tmp_path / "tariff.csv", index=False)
     for each in (model, load(tmp_path), load(tmp_path / "tariff.csv")):
         assert in_sql(each, rows) == pytest.approx(model.predict(rows))
+
+
+def test_the_command_names_columns_as_its_file_spelled_them(in_sql, tmp_path):
+    rows = X.rename(columns={"age": "Driver age "}).assign(n=target_of("poisson", MARGIN))
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    run_offsets("fit", file, "--target", "n", "--features", "Driver age", "--out", tmp_path / "m")
+    model = load(tmp_path / "m")
+    assert (tmp_path / "m/tariff.sql").read_text() == model.to_sql() + "\n"
+    assert in_sql(model, rows) == pytest.approx(model.predict(rows))
 
 
 def test_names_and_levels_stay_text(in_sql):

@@ -14,7 +14,7 @@ import pytest
 from helpers import estimator, mean_of, target_of
 from sklearn.base import clone
 from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar
-from tariff_world import amount
+from tariff_world import amount, rules_of
 
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
@@ -110,7 +110,7 @@ def test_every_relativity_can_be_replaced_at_once(name, reloaded, tmp_path):
     selected = (table["relativity"] * nudge).where(free)
     edited = reloaded(table.assign(selected=selected))
     table["coefficient"] = np.log(selected).fillna(table["coefficient"])
-    rules = table.astype(object).map(lambda v: "" if pd.isna(v) else str(v)).to_dict("records")
+    rules = rules_of(table)
     margins = [
         sum(float(r["coefficient"]) * amount(r, row) * amount(r, row, "other_") for r in rules)
         for row in new.to_dict("records")

@@ -219,7 +219,7 @@ def test_singapore_has_one_empty_level_and_one_empty_combination(public_data):
 
 def test_a_special_code_is_named():
     rows = X.assign(age=X["age"].mask(X.index % 100 == 0, 999999999))
-    assert said(fit("poisson", rows, Y), "'age' holds 999999999 in 10 rows")
+    assert said(fit("poisson", rows, Y), "a level of its own: 999999999 in 'age'")
 
 
 @pytest.mark.parametrize("scale", [1, 1000])

@@ -91,7 +91,7 @@ def test_the_term_options_shape_it_and_the_order_of_rows_does_not(log):
     model = trained(log, **terms)
     points = model.estimator_.scorecard().set_index(["feature", "level"])["points"]
     assert points["zone", "N1"] == points["zone", "N2"]
-    assert points["income"].index.tolist() == ["under 20000", "20000 and over", "(missing)"]
+    assert list(points["income"].index) == ["under 20000", "20000 and over", "code -1", "(missing)"]
     assert len(points["x"]) > 3 and points["x"].is_monotonic_decreasing
     shuffled = log.sample(frac=1, random_state=0)
     again = pickle.loads(pickle.dumps(clone(model).fit(shuffled, shuffled["failed"])))

@@ -86,6 +86,7 @@ def fit(
     ] = None,
     caps: terms.Caps = None,
     bands: terms.Bands = None,
+    codes: terms.Codes = None,
     logs: terms.Logs = None,
     splines: terms.Splines = None,
     ranks: terms.Ranks = None,

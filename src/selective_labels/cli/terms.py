@@ -15,6 +15,9 @@ Bands = Annotated[
     Names,
     pairs("COLUMN=EDGE,...", "A band includes its lower edge. COLUMN=auto learns them.", TERMS),
 ]
+Codes = Annotated[
+    Names, pairs("COLUMN=CODE,...", "Special codes. Default: found. COLUMN= means none.", TERMS)
+]
 Logs = Annotated[Names, column("Take its logarithm. Repeat.", TERMS)]
 Splines = Annotated[
     Names, pairs("COLUMN[=KNOT,...]", "A smooth curve, flat beyond the data.", TERMS)
@@ -37,6 +40,7 @@ def term_options(flags: dict[str, Any]) -> dict[str, Any]:
     return {
         "caps": {name: _cap(name, ends) for name, ends in _lists(flags.get("caps")).items()},
         "bands": _lists(flags.get("bands")),
+        "codes": _lists(flags.get("codes")),
         "merge": _merges(flags.get("merge") or []),
         "splines": _lists(splines),
         "ranks": _lists(flags.get("ranks")),

@@ -37,6 +37,7 @@ def train(
     categorical: Annotated[Names, column("Numbers that are categories. Repeat.", TERMS)] = None,
     base_levels: Annotated[Names, pairs("COLUMN=LEVEL", "Default: the commonest.", TERMS)] = None,
     caps: terms.Caps = None,
+    codes: terms.Codes = None,
     logs: terms.Logs = None,
     splines: terms.Splines = None,
     ranks: terms.Ranks = None,

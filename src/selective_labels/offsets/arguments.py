@@ -1,7 +1,7 @@
 """An estimator's X, y and weights, from pandas, polars or NumPy, as tables."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -76,6 +76,11 @@ def describe_columns(estimator: Any, columns: Sequence[Column] | None) -> None:
         estimator.n_features_in_ = len(columns)
         if all(isinstance(name, str) for name in columns):
             estimator.feature_names_in_ = np.array(columns, dtype=object)
+
+
+def in_numpy_order(classes: Iterable[Any]) -> list[Any]:
+    """scikit-learn's metrics assume it, even for ordered categories."""
+    return sorted(classes, key=lambda label: (isinstance(label, str), label))
 
 
 def target_beside(table: Table, y: Any) -> Table:

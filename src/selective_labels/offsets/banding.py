@@ -8,7 +8,7 @@ noise in opposite directions, and each would then seem to be needed.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -22,10 +22,10 @@ from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
 from selective_labels.offsets.splitting import best_cuts
-from selective_labels.tables.text import folded, spelled
+from selective_labels.tables.text import folded
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import seen_combinations
-from selective_labels.terms.edges import code_ranges, round_edges
+from selective_labels.terms.edges import round_edges
 from selective_labels.terms.levels import as_number
 
 LEAST_SHARE = 0.01  # of the exposure, in a band
@@ -43,7 +43,7 @@ def with_learned_bands(
     """The layout with bands that only these rows had a say in, and the rows in those bands."""
     if not unbanded:
         return layout, data
-    banded = _Banded(layout, options, data, unbanded).uncut()
+    banded = _Banded(layout, options, data, unbanded).cut_at({c: [] for c in unbanded})
     staged = with_work_for_learner(layout, options, notes=[])
     directions = asked_directions(staged, plans(staged, options))
     share = max(options.min_level_share or LEAST_SHARE, FINEST_SHARE)
@@ -84,9 +84,6 @@ def band_notes(layout: Layout, unbanded: Unbanded) -> list[str]:
             f"No split of {listing(flat, most=len(flat))} did better on held-out rows, so all "
             "ordinary values share one band."
         )
-    for band in (band for band in bands if band.codes):
-        codes = ", ".join(spelled(code.value) for code in band.codes)
-        notes.append(f"In {band.name!r}, what looks like a special code has its own band: {codes}.")
     return notes
 
 
@@ -114,27 +111,19 @@ class _Banded:
         among_ordinary = share * volume.sum() / volume[rows].sum()
         return round_edges(self.unbanded[column][rows], volume[rows], among_ordinary)
 
-    def uncut(self) -> Self:
-        """With one band each, beside any special codes."""
-        codes = {column: code_ranges(values) for column, values in self.unbanded.items()}
-        return self._changed({c: {"edges": [], "codes": own} for c, own in codes.items()})
-
     def cut_at(self, edges: Edges) -> Self:
-        return self._changed({column: {"edges": own} for column, own in edges.items()})
-
-    def _changed(self, changes: Mapping[int, dict[str, Any]]) -> Self:
         features = list(self.layout.features)
         bases = {folded(name): level for name, level in self.options.base_levels.items()}
-        for column, change in changes.items():
-            draft = features[column].model_copy(update=change)
+        for column, own in edges.items():
+            draft = features[column].model_copy(update={"edges": own})
             values = self.unbanded[column]
-            if np.isnan(values).all():  # as may happen in a fold
+            if not self.ordinary(column).any():  # as may happen in a fold
                 continue
             base = bases.get(folded(draft.name))
             is_there = as_number(base) is not None or np.isnan(values).any()
             features[column] = draft.learn(values, self.volume, base if is_there else None)
         layout = self.layout.model_copy(update={"features": features})
-        x = rebanded(layout, self.data.x, {column: self.unbanded[column] for column in changes})
+        x = rebanded(layout, self.data.x, {column: self.unbanded[column] for column in edges})
         return replace(self, layout=layout, data=replace(self.data, x=x))
 
 

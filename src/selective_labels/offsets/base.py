@@ -18,6 +18,7 @@ from selective_labels.offsets.arguments import (
     Rows,
     as_table,
     describe_columns,
+    in_numpy_order,
     name_as_in_training,
     target_beside,
     weights_beside,
@@ -63,6 +64,7 @@ class OffsetEstimator(Parameters):
                 options=options,
                 family_reason=reason,
                 classes=classes,
+                event=classes[1] if classes and self._options()["event"] is not None else None,
                 notes=table.notes,
                 model=model,
                 columns=[c if isinstance(c, int) else str(c) for c in table.frame.columns.tolist()],
@@ -133,16 +135,13 @@ class OffsetEstimator(Parameters):
         odds: float | None = None,
         double_every: float | None = None,
     ) -> pd.DataFrame:
-        """A logit GLM's tariff with whole `points`. Higher is safer: `classes_[1]` is failure.
+        """A logit GLM's tariff with whole `points`. Higher is safer: the event is failure.
 
         A case with `odds` of success (50) scores `points` (600), and `double_every` (20) more at
         twice the odds. With none of these, a scorecard that was loaded keeps its own points.
         """
         scale = {"points": points, "odds": odds, "double_every": double_every}
-        card = self._in_use.scorecard(**{k: v for k, v in scale.items() if v is not None})
-        for note in self._in_use.direction_notes():
-            warnings.warn(note, Notice, stacklevel=2)
-        return card
+        return self._in_use.scorecard(**{k: v for k, v in scale.items() if v is not None})
 
     def points(self, X: Rows, reasons: int = 0) -> pd.DataFrame:
         """Each case's `points` on `scorecard()`, and the features that cost it most."""
@@ -196,6 +195,7 @@ class OffsetEstimator(Parameters):
 
     def _checked_options(self) -> ModelOptions:
         given = {name: value for name, value in self._options().items() if value is not None}
+        given.pop("event", None)  # it reads the target, and is no option of the model
         return ModelOptions.checked(given | self._implied_options())
 
     def _ignoring(self, columns: list[Any], group: Any = None) -> Self:
@@ -235,7 +235,8 @@ class OffsetEstimator(Parameters):
         describe_columns(self, saved.columns)
         self.n_trees_ = next((s.trees for s in saved.model.stages[::-1] if s.trees), None)
         if saved.classes is not None:
-            self.classes_ = np.array(saved.classes)
+            classes = saved.classes if saved.event is None else in_numpy_order(saved.classes)
+            self.classes_ = np.array(classes)
         return self
 
     @contextmanager

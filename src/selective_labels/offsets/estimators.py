@@ -10,11 +10,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from selective_labels.errors import InputError, listing
-from selective_labels.offsets.arguments import Rows
+from selective_labels.offsets.arguments import Rows, in_numpy_order
 from selective_labels.offsets.base import OffsetEstimator
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family
 from selective_labels.offsets.observations import check_target, numeric_target
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.tariffs.in_use import FROM_CLASSES
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import answer
 
@@ -47,6 +48,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         merge: For a category, the name of each merged level and the levels that it joins.
         min_level_share: Pool a category's levels that have less than this share of the exposure.
             It is also the least share of an automatic band, which is otherwise 0.01.
+        codes: A column's special codes, such as -9 or 99999. Each gets a level of its own. By
+            default they are found from the values; an empty list says that there are none.
         logs, splines: Columns that enter as a logarithm, or as a smooth curve. `splines` may also
             map columns to their inner knots.
         ranks: A column's levels in order, to be taken as the numbers 1, 2, 3 and so on.
@@ -95,6 +98,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         stage_one_score: str | None = None,
         merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
         min_level_share: float | None = None,
+        codes: Mapping[str, Sequence[float]] | None = None,
         seed: int = 0,
     ) -> None:
         self._keep_params(locals())
@@ -148,7 +152,10 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
 
 
 class OffsetClassifier(ClassifierMixin, OffsetEstimator):
-    """link(P(y is `classes_[1]`)) = offsets + log(exposure) + f(features).
+    """link(P(y is `event`)) = offsets + log(exposure) + f(features).
+
+    `event` is by default `classes_[1]`. Points count it as the failure, so they need it named,
+    unless it is true, 1 or yes. The columns of `predict_proba` follow `classes_` in either case.
 
     `link` is "logit", under which an offset shifts the log-odds, or "cloglog", which also allows
     exposure: the chance of any event within a period. `stage_one_score` is a probability. The other
@@ -160,6 +167,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         learner: str = "glm",
         *,
         link: str = "logit",
+        event: Any = None,
         offset: Names = None,
         exposure: str | None = None,
         drop_zero_exposure: bool = False,
@@ -182,6 +190,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         stage_one_score: str | None = None,
         merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
         min_level_share: float | None = None,
+        codes: Mapping[str, Sequence[float]] | None = None,
         seed: int = 0,
     ) -> None:
         self._keep_params(locals())
@@ -196,7 +205,8 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     ) -> np.ndarray:
         """Each class's probability, with the keywords of `OffsetRegressor.predict`."""
         chance = self._mean(X, with_offset, per_exposure=per_exposure, strict=strict)
-        return np.column_stack([1 - chance, chance])
+        event_is_second = self.classes_[1] == np.array(self._saved.classes)[1]
+        return np.column_stack([1 - chance, chance] if event_is_second else [chance, 1 - chance])
 
     def predict(self, X: Rows, with_offset: bool = True, **how: bool) -> np.ndarray:
         """Takes the options of `predict_proba`."""
@@ -217,16 +227,16 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     def _learn_target(
         self, target: Table, options: ModelOptions, notes: list[str]
     ) -> tuple[np.ndarray, Family, str, list[Any]]:
-        # In NumPy's order, which scikit-learn's metrics assume, even for ordered categories.
-        found = pd.factorize(target.frame.iloc[:, 0])[1].tolist()
-        classes = sorted(found, key=lambda label: (isinstance(label, str), label))
+        classes = in_numpy_order(pd.factorize(target.frame.iloc[:, 0])[1].tolist())
         if len(classes) != 2:
             raise InputError(_not_two_classes(classes))
+        if self.event is not None:
+            classes = _with_event_second(classes, self.event)
         family = Family.named("binary", link=options.link or "logit")
-        return _is_second(target, classes), family, "the target has two classes", classes
+        return _is_second(target, classes), family, FROM_CLASSES, classes
 
     def _read_target(self, target: Table) -> np.ndarray:
-        return _is_second(target, list(self.classes_))
+        return _is_second(target, self._saved.classes or [])
 
 
 def estimator_of(
@@ -246,6 +256,13 @@ def _not_two_classes(classes: list[Any]) -> str:
     if any(isinstance(label, float) and not label.is_integer() for label in classes):
         return f"{found} For a continuous target, use OffsetRegressor."
     return f"Only binary classification is supported. {found}"
+
+
+def _with_event_second(classes: list[Any], event: Any) -> list[Any]:
+    key = answer if answer(classes[0]) != answer(classes[1]) else str
+    if key(event) not in map(key, classes):
+        raise InputError(f"`event` is {event!r}, but the target holds {listing(classes)}.")
+    return sorted(classes, key=lambda label: key(label) == key(event))
 
 
 def _is_second(target: Table, classes: list[Any]) -> np.ndarray:

@@ -36,4 +36,7 @@ def as_estimator(opened: ModelInUse) -> OffsetRegressor | OffsetClassifier | Fre
 
 
 def _restored(saved: SavedModel, source: Tariff | None = None) -> Any:
-    return estimator_of(saved.options, saved.model.family)._adopt(saved, source)
+    estimator = estimator_of(saved.options, saved.model.family)
+    if saved.event is not None:
+        estimator.set_params(event=saved.event)
+    return estimator._adopt(saved, source)

@@ -37,9 +37,7 @@ def asked_directions(layout: Layout, planned: list[StagePlan]) -> dict[str, int]
 
 def with_ordered_bands(layout: Layout, directions: Mapping[str, int]) -> Layout:
     features = [
-        feature.model_copy(update={"monotone": True})
-        if isinstance(feature, Band) and feature.name in directions
-        else feature
+        feature.model_copy(update={"monotone": True}) if feature.name in directions else feature
         for feature in layout.features
     ]
     return layout.model_copy(update={"features": features})

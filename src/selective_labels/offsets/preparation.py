@@ -17,6 +17,7 @@ from selective_labels.offsets.frequency_weights import (
     repeats_notes,
     weights_are_repeats,
 )
+from selective_labels.offsets.learners.boosters import tree_inputs
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
     Observations,
@@ -29,11 +30,11 @@ from selective_labels.offsets.observations import (
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
-from selective_labels.special_codes import special_code_note
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded
 from selective_labels.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.terms.categories import Category, as_ordered
+from selective_labels.terms.codes import with_codes
 from selective_labels.terms.combinations import seen_combinations
 from selective_labels.terms.doubts import Doubt, training_notes
 from selective_labels.terms.features import Feature, Values
@@ -79,11 +80,12 @@ def prepare(
 
     kept: np.ndarray | slice = slice(None) if used.all() else used
     volume = (exposure * weight)[kept]
+    drafts, columns = _read_columns(table, list(place), drafts, options, kept)
     features = []
     x = np.empty((len(table), len(place)), order="F")
     unbanded = {}
     for name, column in place.items():
-        draft, values = _first_reading(table, name, drafts.get(name), options.cap_of(name), kept)
+        draft, values = drafts[name], columns.pop(name)
         if isinstance(draft, Category) and (name in merges or options.min_level_share):
             asked = merges.get(name, {}), options.min_level_share
             draft = draft.joining(values[kept], volume, *asked, table.notes)
@@ -96,7 +98,7 @@ def prepare(
         )
         x[:, column] = feature.encode(values, doubts=[])
         if not isinstance(table, CaseRows):
-            _check_feature(name, values[kept], y[kept], name in automatic, table.notes)
+            _check_feature(name, values[kept], y[kept], table.notes)
     groups = read_groups(table, options)
     if groups is None and isinstance(table, CaseRows):
         groups = table.groups
@@ -104,7 +106,7 @@ def prepare(
     check_offsets_for_fitting(data, options, family)
     if "xgboost" in (options.learner, options.stage_one_learner):
         refuse_beyond_single(table, list(place), x * used[:, None])
-        table.notes += merged_value_notes(list(place), data.x)
+        table.notes += merged_value_notes(list(place), tree_inputs(features, data.x))
     layout = Layout(
         family=family,
         features=features,
@@ -161,11 +163,32 @@ def _values(table: Table, feature: Feature) -> Values:
     return feature.values(as_written(table, feature.name, feature.landmarks))
 
 
+def _read_columns(
+    table: Table,
+    names: list[str],
+    asked: dict[str, Feature],
+    options: ModelOptions,
+    kept: np.ndarray | slice,
+) -> tuple[dict[str, Feature], dict[str, Values]]:
+    """The features that have yet to learn, with their special codes, and their values."""
+    declared = {name_in(table, column): codes for column, codes in options.codes.items()}
+    if options.stage_one_score is not None:
+        declared[name_in(table, options.stage_one_score)] = []
+    drafts, columns = {}, {}
+    for name in names:
+        draft = asked.get(name)
+        known = [*(draft.landmarks if draft else ()), *declared.get(name, ())]
+        rows = as_written(table, name, known)
+        drafts[name], columns[name] = _first_reading(rows, name, draft, options.cap_of(name), kept)
+    numbers = {name: columns[name] for name in names if not drafts[name].reads_names}
+    drafts = with_codes(drafts, numbers, declared, table.notes)
+    return drafts, columns | {name: drafts[name].capped(numbers[name], table) for name in numbers}
+
+
 def _first_reading(
     table: Table, name: str, draft: Feature | None, cap: Cap, kept: np.ndarray | slice
 ) -> tuple[Feature, Values]:
-    """A feature that has yet to learn, and its values. With no `draft`, all rows set its kind."""
-    table = as_written(table, name, draft.landmarks if draft else ())
+    """A draft, and its names or uncapped numbers. With no `draft`, all rows set its kind."""
     if draft is None:
         values: Values = table.feature(name)
         if _looks_like_id(values) and _looks_like_id(values[kept]):
@@ -178,7 +201,7 @@ def _first_reading(
         if cap == NO_CAP:  # text is slow to read twice
             return draft, as_ordered(values, table.column(name))
     draft = draft.model_copy(update={"cap": cap})
-    return draft, draft.values(table)
+    return draft, draft.values(table) if draft.reads_names else table.quantities(name, True)
 
 
 def _learned(
@@ -222,14 +245,10 @@ def _looks_like_id(values: Values) -> bool:
     return len(pd.unique(values.codes)) > max(FEWEST_IDS, len(values) / 2)
 
 
-def _check_feature(
-    name: str, values: Values, y: np.ndarray, knows_codes: bool, notes: list[str]
-) -> None:
+def _check_feature(name: str, values: Values, y: np.ndarray, notes: list[str]) -> None:
     notes += training_notes(name, values)
     if isinstance(values, pd.Categorical):
         return
-    if not knows_codes and (note := special_code_note(name, values)):
-        notes.append(note)
     if len(y) < FEWEST_ROWS_TO_SUSPECT:
         return
     if np.array_equal(values, y):

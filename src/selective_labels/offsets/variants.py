@@ -8,7 +8,7 @@ from selective_labels.settings import Column, as_list
 from selective_labels.tables.text import folded
 
 SHAPES = ("categorical", "bands", "logs", "splines", "ranks", "fixed")  # a column has one at most
-BY_COLUMN = (*SHAPES, "merge", "caps", "base_levels")
+BY_COLUMN = (*SHAPES, "merge", "caps", "codes", "base_levels")
 
 
 def varied(
@@ -46,6 +46,9 @@ def varied(
     def stays(key: str, column: Column) -> bool:
         if key in SHAPES[1:] and folded(column) in merged:  # merging makes it a category
             return False
+        if key == "codes":  # they outlast a new shape, unless that reads levels
+            levelled = _keys(*(changes.get(each) for each in ("categorical", "merge", "ranks")))
+            return is_feature(column) and folded(column) not in levelled
         if key == "caps":
             return is_feature(column) or folded(column) in imposed | _keys(target, options["fixed"])
         if key == "merge" and folded(column) in _keys(changes.get("categorical")):

@@ -125,6 +125,8 @@ def _imposed(saved: SavedModel) -> Iterator[Term]:
 
 def _shape(feature: Feature, saved: SavedModel) -> str:
     gaps = ". Gaps have their own effect" * (feature.has_gaps or MISSING_LEVEL in feature.levels)
+    if feature.codes:
+        gaps = f". Special codes have their own effect: {_numbers(feature.codes)}{gaps}"
     if isinstance(feature, Band):
         return _bands(feature, saved) + gaps
     if isinstance(feature, Spline):
@@ -139,8 +141,7 @@ def _shape(feature: Feature, saved: SavedModel) -> str:
 def _bands(band: Band, saved: SavedModel) -> str:
     learned = folded(band.name) in map(folded, saved.options.automatic_bands)
     cuts = f"cut at {_numbers(band.edges)}" if band.edges else "with no cut"
-    codes = f". Special codes have their own: {_numbers(code.value for code in band.codes)}"
-    return f"Bands{' learned from the target' * learned}, {cuts}{codes * bool(band.codes)}"
+    return f"Bands{' learned from the target' * learned}, {cuts}"
 
 
 def _category(category: Category) -> str:

@@ -37,6 +37,7 @@ def read_table(
 ) -> Table:
     """Read the `needed` columns, which also show where the header is, or every named column."""
     table = read_verbatim(Path(path), needed, every_column, encoding, decimal)
+    table.header = list(map(str, table.frame.columns))
     frame = table.frame.rename(columns=spelled)
     unnamed = (frame.columns == "") & ("" not in needed)
     if unnamed.any() and len(_blank_rows(frame.loc[:, unnamed])) < len(frame):

@@ -52,6 +52,7 @@ class Table:
     delimiter: str | None = None  # of a text file
     file_decimal: str | None = None  # as the file's first rows show it
     notes: list[str] = field(default_factory=list)
+    header: list[str] = field(default_factory=list)  # as a file spells it, stray spaces and all
 
     def __len__(self) -> int:
         return len(self.frame)

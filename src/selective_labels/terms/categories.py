@@ -3,23 +3,24 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 from scipy import sparse
 
-from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.errors import InputError, listing, suggestion
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded, spelled
-from selective_labels.terms.caps import NO_CAP, capped_names
+from selective_labels.terms.caps import NO_CAP, capped_names, clipped
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece, Values
 from selective_labels.terms.joining import OTHER_LEVEL, Joined, joined_levels
 from selective_labels.terms.levels import (
     MISSING_LEVEL,
     as_number,
+    code_level,
     exact_key,
     in_natural_order,
     loose_key,
@@ -73,15 +74,6 @@ class Levelled(Feature):
         if folded(base) not in (keys := [folded(level) for level in levels]):
             raise InputError(f"{self.name!r} has no level {base!r}. {suggestion(base, levels)}")
         return keys.index(folded(base))
-
-    def _doubt_levels(
-        self, rows: np.ndarray, names: np.ndarray, doubts: list[Doubt], treatment: str
-    ) -> None:
-        found = (
-            f"{self.name!r} has levels not seen in training, in {count(int(rows.sum()), 'row')}: "
-            f"{listing(names.tolist())}."
-        )
-        doubts.append(Doubt(self.name, "unseen level", rows, found, treatment))
 
     @property
     def _as_base(self) -> str:
@@ -185,16 +177,11 @@ def _volumes(
     return totals
 
 
-class Code(NamedTuple):
-    """A special code among numbers, and the range that is priced as it. An end may be open."""
+class Code(float):
+    """As old pickles hold a special code: with a range of values that was priced as it."""
 
-    value: float
-    start: float | None
-    end: float | None
-
-    def covers(self, values: np.ndarray) -> np.ndarray:
-        start = -np.inf if self.start is None else self.start
-        return (values >= start) & (values < (np.inf if self.end is None else self.end))
+    def __new__(cls, value: float, *ends: float | None) -> Any:
+        return value
 
 
 class Band(Levelled):
@@ -202,12 +189,11 @@ class Band(Levelled):
 
     kind: str = "band"
     edges: list[float]  # the inner ones; a band includes its lower edge
-    codes: list[Code] = Field([])  # their levels follow the ordinary bands
     monotone: bool = False  # if so, trees keep the bands in order
 
     @property
     def landmarks(self) -> Iterable[float | None]:
-        return [*super().landmarks, *self.edges, *(code.value for code in self.codes)]
+        return [*super().landmarks, *self.edges]
 
     @property
     def ordinary_levels(self) -> int:
@@ -225,12 +211,21 @@ class Band(Levelled):
     def is_ordinary(self, values: np.ndarray) -> np.ndarray:
         return self._bands(values) <= len(self.edges)
 
+    def with_found_codes(self, codes: list[float], numbers: np.ndarray) -> Self:
+        """A code whose band holds nothing else has a level of its own already."""
+        if codes and self.edges:
+            amounts = numbers[~np.isin(numbers, codes) & ~np.isnan(numbers)]
+            shared = np.unique(self._bands(clipped(amounts, self.cap)))
+            bands = self._bands(clipped(np.array(codes), self.cap))
+            codes = [code for code, band in zip(codes, bands, strict=True) if band in shared]
+        return super().with_found_codes(codes, numbers)
+
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
         names = self.possible_levels()
         totals = np.bincount(self._bands(values), volume, len(names))
-        if not totals[:-1].any():
+        if not totals[: len(self.edges) + 1].any():
             raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
-        amounts = self._without_codes(values)
+        amounts = self.without_codes(values)
         span = float(np.nanmin(amounts)), float(np.nanmax(amounts))
         volumes = {name: total for name, total in zip(names, totals, strict=True) if total}
         if (inside := as_number(base)) is not None:
@@ -239,9 +234,10 @@ class Band(Levelled):
         return self.model_copy(update={"levels": list(volumes), "base": place, "span": span})
 
     def require_reached(self, values: np.ndarray) -> None:
-        names = self.possible_levels()[:-1]
+        names = self.possible_levels()[: len(self.edges) + 1]
         if set(names) <= set(self.levels):
             return
+        values = self.without_codes(values)
         rows = np.bincount(self._bands(values), minlength=len(names))
         if empty := [name for name, found in zip(names, rows, strict=False) if not found]:
             raise InputError(
@@ -260,7 +256,7 @@ class Band(Levelled):
             self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts, self._as_base)
             values = np.where(unseen, self.span[0] if self.span else 0, values)  # one doubt will do
         treatment = "They are predicted as the nearest band."
-        self._doubt_range(self._without_codes(values), doubts, treatment)
+        self._doubt_range(self.without_codes(values), doubts, treatment)
         if positions[-1] < 0:
             self._doubt_gaps(values, doubts, self._as_base)
         return np.where(positions < 0, self.base, positions).astype(bands.dtype).take(bands)
@@ -272,13 +268,9 @@ class Band(Levelled):
         for edge in self.edges:  # several times faster than a binary search
             bands += values >= edge
         for place, code in enumerate(self.codes, len(self.edges) + 1):
-            bands[code.covers(values)] = place
+            bands[values == code] = place
         bands[np.isnan(values)] = gap
         return bands
-
-    def _without_codes(self, values: np.ndarray) -> np.ndarray:
-        codes = [code.value for code in self.codes]
-        return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def possible_levels(self) -> list[str]:
         """The bands, the codes and then the gap, whether or not training had rows in them."""
@@ -286,16 +278,13 @@ class Band(Levelled):
         inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
         whole = "any other value" if self.codes else "any value"
         bands = [f"under {edges[0]}", *inner, f"{edges[-1]} and over"] if edges else [whole]
-        return [*bands, *(f"code {spelled(code.value)}" for code in self.codes), MISSING_LEVEL]
+        return [*bands, *map(code_level, self.codes), MISSING_LEVEL]
 
     def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
-        """A code that lies inside a band parts it into two rows."""
-        around_codes = [end for code in self.codes for end in code[1:] if end is not None]
-        cuts = sorted({*self.edges, *around_codes})
-        names = self.possible_levels()
-        bands = self._bands(np.array([-np.inf, *cuts]))
-        for band, (start, end) in zip(bands, pairwise([None, *cuts, None]), strict=True):
-            if (level := names[band]) in self.levels:
-                yield self._piece("band", level, start=start, end=end), self.levels.index(level)
+        ranges = zip(self.possible_levels(), pairwise([None, *self.edges, None]), strict=False)
+        bands = [self._piece("band", level, start=start, end=end) for level, (start, end) in ranges]
+        for piece in (*bands, *map(self._code_piece, self.codes)):
+            if piece.level in self.levels:
+                yield piece, self.levels.index(piece.level)
         if MISSING_LEVEL in self.levels:
             yield Piece("missing", MISSING_LEVEL), len(self.levels) - 1

@@ -5,9 +5,6 @@ from math import ceil, log10
 
 import numpy as np
 
-from selective_labels.special_codes import special_codes
-from selective_labels.terms.categories import Code
-
 
 def round_edges(values: np.ndarray, volume: np.ndarray, share: float) -> list[float]:
     """Round numbers, with at least `share` of the volume between neighbours and at both ends.
@@ -40,27 +37,6 @@ def roundest(low: float, high: float) -> float:
                 if low < (edge := float(multiple * step)) <= high:
                     return edge
     return float(high)
-
-
-def code_ranges(values: np.ndarray) -> list[Code]:
-    """Each special code, with a range that holds no ordinary value. A tariff has only ranges."""
-    codes = special_codes(values)
-    distinct = np.unique(values[~np.isnan(values)]) if codes else np.empty(0)
-    ordinary = distinct[~np.isin(distinct, codes)]
-    ranges = []
-    for code in codes:
-        place = np.searchsorted(distinct, code)
-        end = float(distinct[place + 1]) if code < distinct[-1] else None
-        if end is not None and end not in codes and code < ordinary[-1]:
-            end = min(end, _next_in_last_digit(code))
-        ranges.append(Code(code, code if place else None, end))
-    return ranges
-
-
-def _next_in_last_digit(code: float) -> float:
-    """100 after 99, and 100 after 99.9."""
-    exponent = int(_decimal(code).normalize().as_tuple().exponent)
-    return float(_decimal(code) + Decimal(1).scaleb(min(exponent, 0)))
 
 
 def _decimal(number: float) -> Decimal:

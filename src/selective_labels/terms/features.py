@@ -1,7 +1,8 @@
 """What every kind of feature provides.
 
 Features are read into one matrix, `x`. A category or band is its level's position there, a number
-is itself once capped, and a gap is NaN. Trees split on `x`; other learners use each `basis`.
+is itself once capped, a special code is itself, and a gap is NaN. Trees split on `x`; other
+learners use each `basis`.
 """
 
 from abc import abstractmethod
@@ -12,12 +13,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from selective_labels.errors import count
+from selective_labels.errors import count, listing
 from selective_labels.storable import Storable
 from selective_labels.tables.table import Table
 from selective_labels.terms.caps import NO_CAP, Cap, clipped
 from selective_labels.terms.doubts import Doubt
-from selective_labels.terms.levels import MISSING_LEVEL
+from selective_labels.terms.levels import MISSING_LEVEL, code_level
 
 __all__ = ["MISSING_LEVEL", "Feature", "Piece", "Values"]
 
@@ -27,7 +28,7 @@ Values = Any  # an array of numbers, or a pd.Categorical
 class Piece(NamedTuple):
     """Which values a row of a tariff applies to, and how. docs/tasks/tariffs.md has each kind."""
 
-    kind: Literal["base", "level", "band", "number", "log", "spline", "missing"]
+    kind: Literal["base", "level", "band", "number", "log", "spline", "code", "missing"]
     level: str = ""
     start: float | None = None
     end: float | None = None
@@ -48,12 +49,29 @@ class Feature(Storable):
     cap: Cap = NO_CAP
     span: tuple[float, float] | None = None  # of the numbers in training, where it was recorded
     partners: list[str] = Field([])  # the features that it interacts with
+    codes: list[float] = Field([])  # numbers that are no amounts, each with a level of its own
 
     reads_names: ClassVar[bool] = False
 
     def values(self, table: Table) -> Values:
         """The column, capped."""
-        return clipped(table.quantities(self.name, allow_missing=True), self.cap)
+        return self.capped(table.quantities(self.name, allow_missing=True), table)
+
+    def capped(self, numbers: np.ndarray, table: Table) -> np.ndarray:
+        """A special code stays as it is. `table` names the row of a number that is refused."""
+        values = clipped(numbers, self.cap)
+        return np.where(np.isin(numbers, self.codes), numbers, values) if self.codes else values
+
+    def with_found_codes(self, codes: list[float], numbers: np.ndarray) -> Self:
+        """This draft, with the codes that were found in its column. A cap's end is an amount."""
+        return self.model_copy(update={"codes": [code for code in codes if code not in self.cap]})
+
+    def beside_codes(self, amount: float) -> float:
+        """An amount of our own choosing, such as a median, must not be taken for a code."""
+        return float(np.nextafter(amount, np.inf)) if amount in self.codes else amount
+
+    def without_codes(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
 
     @abstractmethod
     def learn(self, values: Values, volume: np.ndarray, base: Any = None) -> Self:
@@ -65,7 +83,7 @@ class Feature(Storable):
     @property
     def landmarks(self) -> Iterable[float | None]:
         """The numbers that it compares values with."""
-        return [*self.cap, *(self.span or ())]
+        return [*self.cap, *(self.span or ()), *self.codes]
 
     @abstractmethod
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
@@ -112,7 +130,7 @@ class Feature(Storable):
 
     @property
     def gaps_in_full(self) -> np.ndarray:
-        """Turns coefficients into effects. In the basis, a missing number is also its median."""
+        """Turns coefficients into effects. In the basis, a gap or a code is also the median."""
         return np.eye(len(self.free))
 
     @abstractmethod
@@ -121,6 +139,20 @@ class Feature(Storable):
 
     def _piece(self, kind: Any, level: str = "", **more: Any) -> Piece:
         return Piece(kind, level, floor=self.cap[0], cap=self.cap[1], **more)
+
+    def _code_piece(self, code: float) -> Piece:
+        """A cap bears on a code only in an old model, which found it among the capped values."""
+        piece = Piece("code", code_level(code), start=code)
+        return piece._replace(floor=self.cap[0], cap=self.cap[1]) if code in self.cap else piece
+
+    def _doubt_levels(
+        self, rows: np.ndarray, names: np.ndarray, doubts: list[Doubt], treatment: str
+    ) -> None:
+        found = (
+            f"{self.name!r} has levels not seen in training, in {count(int(rows.sum()), 'row')}: "
+            f"{listing(names.tolist())}."
+        )
+        doubts.append(Doubt(self.name, "unseen level", rows, found, treatment))
 
     def _doubt_range(self, values: np.ndarray, doubts: list[Doubt], treatment: str) -> None:
         if self.span is None:

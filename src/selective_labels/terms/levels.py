@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import answer, folded
+from selective_labels.tables.text import answer, folded, spelled
 
 MISSING_LEVEL = "(missing)"
 UNLISTED_LEVEL = "(unlisted)"  # the base of a tariff in which no level has the factor 1
@@ -52,6 +52,10 @@ def loose_names(table: Table, name: str) -> pd.Categorical:
     blanks = [value for value in column.dropna().unique() if folded(value) in LOOSE_MISSING]
     masked = replace(table, frame=column.mask(column.isin(blanks)).to_frame(name))
     return masked.names(name, allow_missing=True)
+
+
+def code_level(code: float) -> str:
+    return f"code {spelled(code)}"
 
 
 def as_number(level: object) -> float | None:

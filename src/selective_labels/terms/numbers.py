@@ -12,7 +12,7 @@ from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece
-from selective_labels.terms.levels import MISSING_LEVEL
+from selective_labels.terms.levels import MISSING_LEVEL, code_level
 from selective_labels.terms.lookup import look_up
 
 PER_UNIT = "(per unit)"
@@ -20,7 +20,11 @@ KNOTS = 7
 
 
 class Number(Feature):
+    """Its special codes and its gaps are levels beside the curve."""
+
     kind: str = "number"
+    unseen_codes: list[float] = Field([])  # those of `codes` that training lacked
+    monotone: bool = False  # if so, trees keep its amounts in order
 
     beyond_range: ClassVar[str] = "The model extrapolates there; `caps` would hold it flat."
 
@@ -29,12 +33,13 @@ class Number(Feature):
             raise InputError(
                 f"{self.name!r} has no base level: it is a number. List it as `categorical`."
             )
-        known = values[present := ~np.isnan(values)]
+        known = values[present := ~np.isnan(self.without_codes(values))]
         if len(known) == 0:
             raise InputError(f"The feature {self.name!r} has no values. Leave it out.")
         learned = {
             "span": (float(known.min()), float(known.max())),
-            "has_gaps": len(known) < len(values),
+            "has_gaps": bool(np.isnan(values).any()),
+            "unseen_codes": [code for code in self.codes if code not in values],
         }
         return self.model_copy(update=learned | self._shape(known, volume[present]))
 
@@ -47,49 +52,86 @@ class Number(Feature):
         return x
 
     def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
-        self._doubt_range(values, doubts, self.beyond_range)
+        self._doubt_range(self.without_codes(values), doubts, self.beyond_range)
+        treatment = f"Its median, {self.median:g}, stands in."
+        median = self.beside_codes(self.median)
+        if self.unseen_codes and (unseen := np.isin(values, self.unseen_codes)).any():
+            names = np.array([code_level(code) for code in np.unique(values[unseen])])
+            self._doubt_levels(unseen, names, doubts, treatment)
+            values = np.where(unseen, median, values)
         if self.has_gaps:
             return values
-        self._doubt_gaps(values, doubts, f"Its median, {self.median:g}, stands in.")
-        return np.where(np.isnan(values), self.median, values)
+        self._doubt_gaps(values, doubts, treatment)
+        return np.where(np.isnan(values), median, values)
+
+    @property
+    def specials(self) -> list[float]:
+        """The codes, and then the gap, that have a level."""
+        seen = [code for code in self.codes if code not in self.unseen_codes]
+        return [*seen, np.nan] if self.has_gaps else seen
+
+    @property
+    def special_labels(self) -> list[str]:
+        return [MISSING_LEVEL if np.isnan(value) else code_level(value) for value in self.specials]
+
+    def special_places(self, x: np.ndarray) -> np.ndarray:
+        """Each value's place among `specials`, or −1 for an amount."""
+        places = np.full(len(x), -1)
+        for place, value in enumerate(self.specials):
+            places[np.isnan(x) if np.isnan(value) else x == value] = place
+        return places
+
+    def for_trees(self, x: np.ndarray) -> np.ndarray:
+        """Codes go past the amounts, where no new one can meet them.
+
+        A tree can part a gap from the rest however rare it is, so one code is a gap if it may be.
+        """
+        if not self.codes or self.span is None:
+            return x
+        low, high = self.span
+        stand_ins = high + (high - low + abs(high) + 1) * np.arange(1.0, len(self.specials) + 2)
+        stand_ins[: None if self.monotone else int(not self.has_gaps)] = np.nan
+        places = self.special_places(x)
+        return np.where((places < 0) | np.isnan(x), np.clip(x, low, high), stand_ins[places])
 
     @property
     def labels(self) -> list[str]:
-        return self._curve_labels() + [MISSING_LEVEL] * self.has_gaps
+        return self._curve_labels() + self.special_labels
 
     def _curve_labels(self) -> list[str]:
         return [PER_UNIT]
 
     def groups(self, x: np.ndarray) -> np.ndarray:
-        return np.isnan(x).astype(np.intp)
+        return self.special_places(x) + 1
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        curve = np.nan_to_num(self._curve(x))
-        return np.column_stack([curve, np.isnan(x)]) if self.has_gaps else curve
+        curve = np.nan_to_num(self._curve(self.without_codes(x)))
+        if not (size := len(self.specials)):
+            return curve
+        return np.column_stack([curve, self.special_places(x)[:, None] == np.arange(size)])
 
     def _curve(self, x: np.ndarray) -> np.ndarray:
         return ((self._scaled(x) - self._scaled(self.median)) / self.spread)[:, None]
 
     @property
     def centre(self) -> np.ndarray:
-        return np.array([self._scaled(self.median) / self.spread, 0][: len(self.free)])
+        return np.append(self._scaled(self.median) / self.spread, np.zeros(len(self.specials)))
 
     @property
     def units(self) -> np.ndarray:
-        return np.array([self.spread, 1][: len(self.free)])
+        return np.append(self.spread, np.ones(len(self.specials)))
 
     @property
     def gaps_in_full(self) -> np.ndarray:
-        matrix = np.eye(len(self.free))
-        if self.has_gaps:
-            matrix[-1] += self.centre * self.units
+        matrix = np.eye(size := len(self.free))
+        matrix[size - len(self.specials) :] += self.centre * self.units
         return matrix
 
     def pieces(self) -> tuple[list[Piece], np.ndarray]:
         pieces, weights = self._curve_pieces()
-        gap = self.basis(self.encode(np.array([np.nan]), doubts=[])) + self.centre
-        weights = np.pad(weights, [(0, 0), (0, int(self.has_gaps))])
-        return [*pieces, Piece("missing", MISSING_LEVEL)], np.vstack([weights, gap])
+        pieces += [*map(self._code_piece, self.codes), Piece("missing", MISSING_LEVEL)]
+        specials = self.basis(self.encode(np.array([*self.codes, np.nan]), doubts=[])) + self.centre
+        return pieces, np.vstack([np.pad(weights, [(0, 0), (0, len(self.specials))]), specials])
 
     def _curve_pieces(self) -> tuple[list[Piece], np.ndarray]:
         return [self._piece(self.kind)], np.array([[1 / self.spread]])
@@ -98,10 +140,11 @@ class Number(Feature):
 class Log(Number):
     kind: str = "log"
 
-    def values(self, table: Table) -> np.ndarray:
-        if ((values := super().values(table)) <= 0).any():
-            problem = "has no logarithm. Give the column a positive floor with `caps`."
-            table.refuse(self.name, values <= 0, problem)
+    def capped(self, numbers: np.ndarray, table: Table) -> np.ndarray:
+        values = super().capped(numbers, table)
+        if (unusable := self.without_codes(values) <= 0).any():
+            remedy = "Give the column a positive floor with `caps`, or list that value in `codes`."
+            table.refuse(self.name, unusable, f"has no logarithm. {remedy}")
         return values
 
     def _scaled(self, x: Any) -> Any:
@@ -162,8 +205,8 @@ class Spline(Number):
         return [knot for knot in self.asked if low < knot < high]
 
     def require_reached(self, values: np.ndarray) -> None:
-        low = np.nanmin(values)
-        high = np.nanmax(values)
+        amounts = self.without_codes(values)
+        low, high = np.nanmin(amounts), np.nanmax(amounts)
         if self._asked_within(low, high) != self.asked:
             raise InputError(
                 f"The knots of {self.name!r} must lie inside its range, {low:g} to {high:g}."
@@ -171,7 +214,7 @@ class Spline(Number):
 
     @property
     def landmarks(self) -> Iterable[float | None]:
-        return [*self.cap, *self.knots]
+        return [*self.cap, *self.knots, *self.codes]
 
     @property
     def reference(self) -> int:
@@ -192,7 +235,8 @@ class Spline(Number):
 
     def groups(self, x: np.ndarray) -> np.ndarray:
         """A relativity holds at its knot alone, so rows between knots count towards none."""
-        return pd.Index([*self.knots, np.nan]).get_indexer(x)
+        places = self.special_places(x)
+        return np.where(places < 0, pd.Index(self.knots).get_indexer(x), len(self.knots) + places)
 
     @property
     def centre(self) -> np.ndarray:

@@ -125,6 +125,7 @@ Bands = Annotated[
 ]
 Groups = Annotated[dict[str, list[str]], BeforeValidator(_as_groups)]
 CheckedCap = Annotated[Cap, BeforeValidator(_as_cap), AfterValidator(_check_cap)]
+Codes = Annotated[list[float], BeforeValidator(as_list), AfterValidator(lambda c: sorted(set(c)))]
 Order = Annotated[list[str], BeforeValidator(lambda given: _level_names(as_list(given)))]
 
 
@@ -139,6 +140,7 @@ class TermOptions(Settings):
     fixed: dict[Column, Any] = Field({})  # each level's factor
     merge: dict[Column, Groups] = Field({})
     min_level_share: float | None = Field(None, gt=0, le=0.5)
+    codes: dict[Column, Codes] = Field({})
 
     keeps_paths: ClassVar[bool] = False  # in `fixed`, rather than reading them at once
 
@@ -172,13 +174,21 @@ class TermOptions(Settings):
         for role, names in list(roles.items())[1:]:  # merging makes a category
             refuse_overlap(self.merge, "merged", names, role)
         refuse_overlap(self.caps, "capped", self.ranks, "ranked")
+        levelled = [*self.categorical, *self.merge, *self.ranks, *self.fixed]
+        refuse_overlap(self.codes, "given `codes`", levelled, "read as levels, not as amounts")
+        for column, codes in self.codes.items():
+            if ends := set(codes) & set(self.cap_of(column)):
+                raise ValueError(
+                    f"The code {spelled(min(ends))} of {column!r} is an end of its cap, so amounts "
+                    "beyond it would be taken for the code. Move the cap."
+                )
         return self
 
     @property
     def shaped_columns(self) -> list[Column]:
         """Those that these options need to be features."""
         crossed = [name for pair in self.interactions for name in pair]
-        return [*self.given_kinds, *crossed]
+        return [*self.given_kinds, *crossed, *self.codes]
 
     @property
     def given_kinds(self) -> list[Column]:

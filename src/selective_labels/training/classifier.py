@@ -68,7 +68,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
             correction, a scorecard and `save` need it.
         categorical, base_levels, caps, bands, logs, splines: A scorecard's terms, as in
             `OffsetRegressor`.
-        ranks, interactions, fixed, merge, min_level_share: Likewise.
+        ranks, interactions, fixed, merge, min_level_share, codes: Likewise.
         monotone_constraints: For a scorecard's feature, 1 if risk must rise with it, or -1.
         seed: Seeds an estimator that has no `random_state` of its own.
 
@@ -119,6 +119,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
         merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
         min_level_share: float | None = None,
+        codes: Mapping[str, Sequence[float]] | None = None,
         monotone_constraints: Mapping[str, int] | None = None,
         seed: int = 0,
     ) -> None:
@@ -154,6 +155,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.fixed = fixed
         self.merge = merge
         self.min_level_share = min_level_share
+        self.codes = codes
         self.monotone_constraints = monotone_constraints
         self.seed = seed
 

@@ -10,7 +10,7 @@ from selective_labels.errors import InputError
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.methods.risk_models import make_classifier, risk_from
-from selective_labels.terms.categories import Band, Category
+from selective_labels.terms.categories import Category
 from selective_labels.training.fractional import fit_to_chances
 from selective_labels.training.inputs import Form, as_table, forms_for
 
@@ -62,9 +62,8 @@ class Fitted:
         return getattr(self.estimator, "notes_", []) if self.reads_raw_columns else []
 
     def knows_codes(self, name: str) -> bool:
-        """Whether this feature's special codes have bands of their own."""
-        terms = self.estimator._model.features if self.reads_raw_columns else []
-        return any(isinstance(term, Band) and term.codes for term in terms if term.name == name)
+        """Whether this feature's special codes have levels of their own."""
+        return self.reads_raw_columns
 
     def inputs(self, features: pd.DataFrame) -> Any:
         return self.form(self.encoder, features)

@@ -16,11 +16,12 @@ from selective_labels.offsets.diagnostics.explanations import (
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
 from selective_labels.terms.design import Design, Interaction
-from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number, Spline
 
 KEYS = ["feature", "level"]
 LEARNED = {"levels", "base", "median", "spread", "has_gaps", "span", "partners"}
+LEARNED |= {"unseen_codes", "monotone"}
 
 
 class View(NamedTuple):
@@ -57,7 +58,7 @@ def combined_relativities(
 
 
 def _part_relativities(
-    model: Model, x: np.ndarray, exposure: np.ndarray, shared: dict[str, Feature]
+    model: Model, x: np.ndarray, exposure: np.ndarray, shared: dict[str, Number]
 ) -> pd.DataFrame:
     """The part's own, but a term with a `shared` number has the same rows in both parts."""
     own = relativities(model, x, exposure, notes=[])
@@ -81,7 +82,7 @@ def _part_relativities(
     return pd.concat(tables.values(), ignore_index=True)
 
 
-def _view(feature: Feature, x: np.ndarray, shown: Feature | None) -> View:
+def _view(feature: Feature, x: np.ndarray, shown: Number | None) -> View:
     if shown is None:
         labels = [feature.labels[place] for place in feature.free]
         return View(
@@ -91,9 +92,9 @@ def _view(feature: Feature, x: np.ndarray, shown: Feature | None) -> View:
         effects = feature.basis(np.array(shown.knots))
     else:
         effects = np.eye(len(feature.free))[:1]
-    if MISSING_LEVEL in shown.labels:  # a part that met no gap prices one as its median
-        gap = feature.basis(feature.encode(np.array([np.nan]), doubts=[]))
-        effects = np.vstack([effects, (gap + feature.centre) * feature.units])
+    # A part that met no gap, or not every code, prices it as its median.
+    specials = feature.basis(feature.encode(np.array(shown.specials), doubts=[]))
+    effects = np.vstack([effects, (specials + feature.centre) * feature.units])
     return View(shown.labels, effects, shown.groups(x))
 
 
@@ -104,12 +105,13 @@ def _crossed(first: View, second: View) -> View:
     return View(labels, np.kron(first.effects, second.effects), np.where(neither, -1, groups))
 
 
-def _shared_numbers(saved: SavedPremium, apart: set[str]) -> dict[str, Feature]:
+def _shared_numbers(saved: SavedPremium, apart: set[str]) -> dict[str, Number]:
     """The numbers that both parts have, with the knots at which to show a spline."""
     dear = {feature.name: feature for feature in saved.severity.model.features}
-    shared: dict[str, Feature] = {}
+    shared: dict[str, Number] = {}
     for feature in saved.frequency.model.features:
-        if isinstance(other := dear.get(feature.name), Number) and feature.name not in apart:
+        other = dear.get(feature.name)
+        if isinstance(feature, Number) and other and feature.name not in apart:
             shared[feature.name] = feature
             if isinstance(feature, Spline) and isinstance(other, Spline):
                 knots = [*feature.knots, *other.knots]
@@ -129,5 +131,5 @@ def _shaped_apart(saved: SavedPremium) -> set[str]:
 def _shape(feature: Feature) -> dict[str, object]:
     """Any two splines can be shown at the same values."""
     return feature.model_dump(
-        include={"kind"} if isinstance(feature, Spline) else None, exclude=LEARNED
+        include={"kind", "codes"} if isinstance(feature, Spline) else None, exclude=LEARNED
     )

@@ -22,8 +22,8 @@ from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
 from selective_labels.tables.text import folded
 from selective_labels.terms.design import Interaction
-from selective_labels.terms.features import MISSING_LEVEL, Feature
-from selective_labels.terms.numbers import Log, Rank
+from selective_labels.terms.features import Feature
+from selective_labels.terms.numbers import Log, Number, Rank
 
 CURVE_POINTS = 20
 TEST_COLUMNS = ["stage", "feature", "test", "df", "statistic", "p_value", "caveat"]
@@ -191,20 +191,21 @@ class Points(NamedTuple):
 
 def _points(feature: Feature, x: np.ndarray, volume: np.ndarray) -> Points:
     """A number is shown at some of its values, against that with the most exposure near it."""
-    if feature.levels:
+    if not isinstance(feature, Number):
         contrasts = np.eye(len(feature.levels))[:, feature.free]
         return Points(feature.levels, contrasts, feature.groups(x), feature.base)
-    gaps = np.isnan(x)
-    grid = np.sort(pd.unique(x[~gaps]))
+    special = feature.special_places(x)
+    grid = np.sort(pd.unique(x[special < 0]))
     if isinstance(feature, Rank):
         labels = [feature.order[int(rank) - 1] for rank in grid]
     else:
         grid = grid if len(grid) <= CURVE_POINTS else _round_values(feature, grid[0], grid[-1])
         labels = range_names(grid[:, None])
-    groups = np.where(gaps, len(grid), np.searchsorted((grid[1:] + grid[:-1]) / 2, x))
+    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, x)
+    groups = np.where(special < 0, nearest, len(grid) + special)
     base = int(np.bincount(groups, volume)[: len(grid)].argmax())
-    basis = feature.basis(np.append(grid, [np.nan] * feature.has_gaps))
-    return Points(labels + [MISSING_LEVEL] * feature.has_gaps, basis - basis[base], groups, base)
+    basis = feature.basis(np.array([*map(feature.beside_codes, grid), *feature.specials]))
+    return Points(labels + feature.special_labels, basis - basis[base], groups, base)
 
 
 def _round_values(feature: Feature, low: float, high: float) -> np.ndarray:

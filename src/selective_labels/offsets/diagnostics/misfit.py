@@ -72,7 +72,8 @@ def _extreme_feature(
     shares = data.weight * (mean - data.y) / miss
     suspects = []
     for feature, values in zip(features, data.x.T, strict=True):
-        outlying = np.abs(values - feature.median) > EXTREME_SPREADS * feature.spread
+        amounts = feature.without_codes(values)
+        outlying = np.abs(amounts - feature.median) > EXTREME_SPREADS * feature.spread
         if feature.kind == "number" and (share := shares[outlying].sum()) > 0.5:
             suspects.append((share, feature, values[outlying][np.argmax(shares[outlying])]))
     if not suspects:

@@ -1,10 +1,13 @@
 """Rows put into bands or levels, and their actual and expected totals there."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from selective_labels.offsets.observations import Observations
 from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.levels import code_level
 
 BANDS = 10
 
@@ -56,16 +59,18 @@ def _short(value: float, digits: int) -> str:
     return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
 
 
-def bands_and_gaps(values: np.ndarray) -> pd.Categorical:
-    known = ~np.isnan(values)
-    banded = bands(values[known])
-    codes = np.full(len(values), len(banded.categories))
-    codes[known] = banded.codes
-    return pd.Categorical.from_codes(codes, [*banded.categories, MISSING_LEVEL])
+def bands_and_gaps(values: np.ndarray, codes: Sequence[float] = ()) -> pd.Categorical:
+    """Each special code is a cell of its own."""
+    special = pd.Index([*codes, np.nan]).get_indexer(values)
+    banded = bands(values[special < 0])
+    cells = len(banded.categories) + special
+    cells[special < 0] = banded.codes
+    names = [*banded.categories, *map(code_level, codes), MISSING_LEVEL]
+    return pd.Categorical.from_codes(cells, names)
 
 
 def feature_cells(feature: Feature, x: np.ndarray) -> pd.Categorical:
     """Its own levels, or else bands."""
     if feature.levels:
         return pd.Categorical.from_codes(x.astype(int), feature.levels)
-    return bands_and_gaps(x)
+    return bands_and_gaps(x, feature.codes)

@@ -77,8 +77,8 @@ class Booster(Learner):
 
 
 def tree_inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
-    """`x` itself, unless a monotone constraint keeps some bands in order."""
-    if all(feature.is_nominal or not feature.levels for feature in features):
+    """`x` itself, unless a number has codes, or a monotone constraint keeps bands in order."""
+    if all(f.is_nominal or not (f.levels or f.codes) for f in features):
         return x
     return np.column_stack([f.for_trees(values) for f, values in zip(features, x.T, strict=True)])
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from selective_labels.errors import count, listing
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.features import Feature
+from selective_labels.terms.numbers import Number
 
 UNKNOWABLE = 8  # a standard error, on the link's scale
 CERTAIN = 1e-4  # how near to 0, or to 1, a separated row's fitted value comes
@@ -64,10 +65,10 @@ def _joint_cause(problem: Problem, separated: np.ndarray, runaway: set[str]) -> 
 
 
 def _groups(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Level names, and each row's. A number's gaps are a level; its values have no name."""
-    if feature.levels:
-        return np.array(feature.levels), values.astype(np.intp)
-    return np.array(["", MISSING_LEVEL]), np.isnan(values).astype(np.intp)
+    """Level names, and each row's. A number's codes and gaps are levels, but not its amounts."""
+    if isinstance(feature, Number):
+        return np.array(["", *feature.special_labels]), feature.special_places(values) + 1
+    return np.array(feature.levels), values.astype(np.intp)
 
 
 def _one_sided(problem: Problem, codes: np.ndarray, levels: int) -> np.ndarray:

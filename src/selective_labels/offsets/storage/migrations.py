@@ -17,12 +17,16 @@ Content = dict[str, Any]
 # The fields that a file of format 2 may lack, at the values that it then stands for. They are
 # listed by their owner: the file, its options, its model, a kind of learner, or a kind of feature.
 ADDED_IN_3: dict[str, Content] = {
-    "file": {"columns": None},
-    "options": {"merge": {}, "min_level_share": None, "frequency_weights": None},
+    "file": {"columns": None, "header": [], "event": None},
+    "options": {"merge": {}, "min_level_share": None, "codes": {}, "frequency_weights": None},
     "model": {"before_format_3": True},
     "glm": {"relations": []},
-    "category": {"joined": {}},
+    "category": {"codes": [], "joined": {}},
     "band": {"codes": [], "monotone": False},
+    **{
+        kind: {"codes": [], "unseen_codes": [], "monotone": False}
+        for kind in ("number", "log", "rank", "spline")
+    },
 }
 
 
@@ -62,6 +66,8 @@ def _state_everything(content: Content) -> None:
     for kind, owner in [("file", content), ("options", content["options"]), *owners, *features]:
         for field, value in ADDED_IN_3.get(kind, {}).items():
             owner.setdefault(field, deepcopy(value))
+    for _, feature in features:  # each code had a range of values, all priced as it
+        feature["codes"] = [value for value, *_ in feature["codes"]]
 
 
 # Each step changes, in place, content of the version that it is listed under.

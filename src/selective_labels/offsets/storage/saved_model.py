@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from selective_labels.errors import InputError
 from selective_labels.offsets.model import Model
@@ -42,6 +43,8 @@ class SavedModel(SavedFile):
     notes: list[str]
     model: Model
     columns: list[Column] | None = None  # of the X that it was fitted on, if fitted from Python
+    header: list[str] = Field([])  # of the file that it came from, as spelled there
+    event: Any = None  # as `OffsetClassifier` was given it
 
     @property
     def parts(self) -> list["SavedModel"]:

@@ -49,6 +49,7 @@ def model_of(tariff: Tariff) -> SavedModel:
         classes=[0, 1] if model.family.name == "binary" else None,
         notes=notes,
         model=model,
+        header=list(tariff.header),
     )
 
 
@@ -218,6 +219,7 @@ def _term_options(features: Sequence[Any]) -> dict[str, Any]:
         "features": [f.name for f in features],
         "categorical": [f.name for f in features if f.kind == "category"],
         "bands": {f.name: f.edges for f in features if f.kind == "band" and f.edges},
+        "codes": {f.name: own for f in features if (own := [c for c in f.codes if c not in f.cap])},
         "logs": [f.name for f in features if f.kind == "log"],
         "splines": {f.name: f.asked for f in features if f.kind == "spline"},
         "interactions": [(f.name, partner) for f in features for partner in f.partners],

@@ -62,6 +62,13 @@ def interaction_notes(terms: list[Term]) -> list[str]:
                 f"{own.column!r} is cut at {_edges(side)} in the interaction that starts here, but "
                 f"at {_edges(own)} from row {main.rows.index[0]}. Move an edge in both.",
             )
+        if lacking := set(own.shape.codes) ^ set(side.shape.codes):
+            refuse_row(
+                term.rows.index[0],
+                f"{own.column!r} has the code {spelled(min(lacking))} in only one of the "
+                f"interaction that starts here and the term at row {main.rows.index[0]}. The other "
+                "would take it as an amount. Give it rows in both.",
+            )
         if side.shape.cap != own.shape.cap:
             notes.append(
                 f"{own.column!r} has another floor or cap in its interaction, from row "
@@ -71,12 +78,9 @@ def interaction_notes(terms: list[Term]) -> list[str]:
 
 
 def _bands(rows: pd.DataFrame) -> Iterator[tuple[int, str, float, float]]:
-    """But for features with a special code, which cuts into the bands that their labels name."""
     for prefix in ("", "other_"):
         if f"{prefix}kind" in rows:
             bands = rows[rows[f"{prefix}kind"] == "band"]
-            feature, label = bands[f"{prefix}feature"], bands[f"{prefix}level"].astype(str)
-            bands = bands[~feature.isin(feature[label.str.startswith("code ")])]
             yield from bands[[prefix + name for name in ("level", "start", "end")]].itertuples()
 
 
@@ -93,11 +97,11 @@ def _range(start: float, end: float) -> str:
 
 
 def _agrees(label: str, start: float, end: float) -> bool:
-    """A label with no number, such as 'young', suits any band."""
+    """A label with no number, such as 'young', suits any band. No band is a single code."""
     named = [float(number) for number in re.findall(_NUMBER, label)]
     ends = [value for value in (start, end) if not np.isnan(value)]
     same = len(named) == len(ends) and np.allclose(named, ends, rtol=1e-12, atol=0)
-    return not named or same
+    return not named or (same and not label.startswith("code "))
 
 
 def _edges(side: Side) -> str:

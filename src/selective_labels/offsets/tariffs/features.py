@@ -20,17 +20,19 @@ from selective_labels.terms.precision import as_written
 def feature_of(sides: Sequence[Side]) -> Feature:
     """For sides of one shape. Its first level, the base, stands for the values that meet no row."""
     name = sides[0].column
-    kind, cap, edges = sides[0].shape
+    kind, cap, edges, codes = sides[0].shape
     has_gaps = any(GAP in side.pieces for side in sides)
     if kind == "spline":
         knots = list(edges)
-        return Spline(name=name, knots=knots, asked=knots[1:-1], median=knots[0], has_gaps=True)
+        curve = Spline(name=name, knots=knots, asked=knots[1:-1], median=knots[0])
+        return curve.model_copy(update={"codes": list(codes), "has_gaps": True})
     if kind in ("number", "log"):
         line = Log(name=name, median=1) if kind == "log" else Number(name=name)
-        return line.model_copy(update={"cap": cap, "has_gaps": has_gaps})
+        return line.model_copy(update={"cap": cap, "codes": list(codes), "has_gaps": has_gaps})
     draft: Feature
     if kind == "band":
-        draft = Band(name=name, cap=cap, edges=list(edges) or [0])  # a lone band is cut in two
+        # A lone band is cut in two.
+        draft = Band(name=name, cap=cap, edges=list(edges) or [0], codes=list(codes))
         levels = draft.possible_levels()[:-1]
     else:
         draft = Category(
@@ -44,10 +46,12 @@ def feature_of(sides: Sequence[Side]) -> Feature:
 
 def pieces_of_labels(feature: Feature, side: Side) -> np.ndarray:
     """For each label of a feature that is no spline, its place among the side's pieces, or −1."""
-    valued = len(side.pieces) - (GAP in side.pieces)
+    valued = len(side.pieces) - len(side.shape.codes) - (GAP in side.pieces)
     place = {folded(piece.level): i for i, piece in enumerate(side.pieces) if piece.level}
     if side.shape.kind != "level":
-        labels = feature.possible_levels()[:-1] if isinstance(feature, Band) else feature.labels[:1]
+        labels = feature.labels[:1]
+        if isinstance(feature, Band):
+            labels = feature.possible_levels()[: len(feature.edges) + 1]
         place |= {folded(label): min(i, valued - 1) for i, label in enumerate(labels)}
     return np.array([place.get(folded(label), -1) for label in feature.labels])
 
@@ -61,7 +65,8 @@ def amounts(side: Side, table: Table) -> Any:
     values = feature.values(as_written(table, feature.name, feature.landmarks))
     if feature.levels:
         return _indicators(pieces_of_labels(feature, side)[feature.encode(values, [])], side)
-    return np.column_stack([_amount(piece, values) for piece in side.pieces])
+    ordinary = feature.without_codes(values)
+    return np.column_stack([_amount(piece, values, ordinary) for piece in side.pieces])
 
 
 def _indicators(places: np.ndarray, side: Side) -> Any:
@@ -70,11 +75,14 @@ def _indicators(places: np.ndarray, side: Side) -> Any:
     return sparse.csr_array(entries, (len(places), len(side.pieces)))
 
 
-def _amount(piece: Piece, values: np.ndarray) -> np.ndarray:
+def _amount(piece: Piece, values: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
+    """`ordinary` is `values` without their codes."""
     if piece == GAP:
         return np.isnan(values).astype(float)
+    if piece.kind == "code":
+        return (values == piece.start).astype(float)
     if piece.start is None or piece.power is None:
-        return np.nan_to_num(np.log(values) if piece.kind == "log" else values)
-    values = np.clip(values, piece.floor, piece.cap)
-    inside = (values >= piece.start) & (values < (np.inf if piece.end is None else piece.end))
-    return np.where(inside, (values - piece.start) ** piece.power, 0)
+        return np.nan_to_num(np.log(ordinary) if piece.kind == "log" else ordinary)
+    held = np.clip(ordinary, piece.floor, piece.cap)
+    inside = (held >= piece.start) & (held < (np.inf if piece.end is None else piece.end))
+    return np.where(inside, (held - piece.start) ** piece.power, 0)

@@ -39,7 +39,7 @@ class ModelInUse:
             return cause
         return (
             "Points fall as the chance of failure rises, and nothing says which class is the "
-            'failure. Fit the model again on a target such as y == "bad", or with `failure` for '
+            'failure. Fit the model again and name it, as in `event="bad"`, or with `failure` for '
             "a decision log."
         )
 
@@ -51,22 +51,13 @@ class ModelInUse:
             return own
         return scorecards.scorecard(self.tariff(), self.saved.parts[0].model, **scale)
 
-    def direction_notes(self) -> list[str]:
-        """Labels such as 'bad' and 'good' don't say which of them is the failure."""
-        classes = self.saved.parts[0].classes
-        if classes is None or answer(classes[1]) == "1":
-            return []
-        return [f"Points count {classes[1]!r} as the failure: its chance falls as they rise."]
-
     def points(self, table: Table, reasons: int = 0, with_offset: bool = True) -> pd.DataFrame:
-        card = self.scorecard()
-        table.notes += self.direction_notes()
-        return score(card, self._readings(), table, reasons, with_offset)
+        return score(self.scorecard(), self._readings(), table, reasons, with_offset)
 
     def sql(self) -> str:
         """It names each column as the model's own data did, stray spaces and all."""
         first, tariff = self.saved.parts[0], self.tariff()
-        header = self.source.header if self.source else list(map(str, first.columns or []))
+        header = [*first.header, *map(str, first.columns or [])]
         spellings = {folded(name): name for name in header}
 
         def spelling(name: str) -> str:
@@ -86,7 +77,7 @@ class ModelInUse:
 
 def _knows_failure(saved: SavedModel) -> bool:
     """Whether the second class is the failure by more than its place in the alphabet."""
-    if saved.classes is None or answer(saved.classes[1]) == "1":
+    if saved.event is not None or saved.classes is None or answer(saved.classes[1]) == "1":
         return True
     if any(note.startswith(OF_A_LOG) for note in saved.notes):
         return not any(PRESUMED in note for note in saved.notes)

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from selective_labels.errors import InputError, listing
-from selective_labels.offsets.tariffs.features import amounts
+from selective_labels.offsets.tariffs.features import amounts, feature_of
 from selective_labels.offsets.tariffs.scorecards import LINES, POINT_COLUMNS
 from selective_labels.offsets.tariffs.terms import GAP, Reading, Side, Term, terms_of
 from selective_labels.tables.table import Table
@@ -97,18 +97,16 @@ def _tried(column: str, terms: list[Term]) -> list[Any]:
     tried: list[Any] = []
     for term in terms:
         for side in (side for side in term.sides if side.column == column):
-            if side.shape.kind not in LINES:
-                tried += _values(side)
-            elif None in (ends := _range(side, terms)):
+            values = _range(side, terms) if side.shape.kind in LINES else _values(side)
+            if None in values:
                 return []
-            else:
-                tried += ends
-            tried += [None] * (GAP in side.pieces)
+            tried += map(feature_of([side]).beside_codes, values)
+            tried += [*side.shape.codes, *[None] * (GAP in side.pieces)]
     return list(dict.fromkeys(tried))
 
 
 def _values(side: Side) -> list[Any]:
-    kind, _, edges = side.shape
+    kind, _, edges, _ = side.shape
     if kind == "spline":
         return [*edges, *np.linspace(edges[0], edges[-1], TRIED_ON_A_CURVE)]
     if kind == "band":
@@ -116,7 +114,7 @@ def _values(side: Side) -> list[Any]:
     return [piece.level for piece in side.pieces if piece != GAP]
 
 
-def _range(side: Side, terms: list[Term]) -> list[float | None]:
+def _range(side: Side, terms: list[Term]) -> list[Any]:
     rows = pd.concat([term.rows for term in terms])
     rows = rows[rows["feature"] == side.column]
     given = rows["lowest"].min(), rows["highest"].max()

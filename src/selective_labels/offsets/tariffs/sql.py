@@ -77,7 +77,8 @@ def _case(side: Side, effects: Sequence[str], role: str) -> list[str]:
     if GAP in side.pieces:
         *effects, gap = effects
     if side.shape.kind != "level":
-        branches = _numbers(side, effects, role)
+        ordinary = len(effects) - len(side.shape.codes)
+        branches = [*_codes(side, effects[ordinary:]), *_numbers(side, effects[:ordinary], role)]
         return [
             f"CASE WHEN {_is_gap(side.column)} THEN {gap}",
             *branches[:-1],
@@ -106,8 +107,16 @@ def _level_keys(side: Side) -> tuple[str, str, list[list[str]]]:
     return _is_gap(side.column, blanks), key, list(map(_texts, spellings))
 
 
+def _codes(side: Side, effects: Sequence[str]) -> list[str]:
+    return [
+        f"WHEN {_capped(side) if code in side.shape.cap else _value(side)} = {_number(code)} "
+        f"THEN {effect}"
+        for code, effect in zip(side.shape.codes, effects, strict=True)
+    ]
+
+
 def _numbers(side: Side, effects: Sequence[str], role: str) -> list[str]:
-    kind, _, edges = side.shape
+    kind, _, edges, _ = side.shape
     value = _capped(side)
     if kind == "number":
         return [f"ELSE {effects[0]} * {value}"]
@@ -147,10 +156,10 @@ def _capped(side: Side) -> str:
 
 def _value(side: Side) -> str:
     """A FLOAT is read as `as_written` reads it: widened, its 0.7 would miss an edge of 0.7."""
-    kind, cap, edges = side.shape
+    kind, cap, edges, codes = side.shape
     double = f"CAST({_name(side.column)} AS DOUBLE PRECISION)"
     levels = [as_number(level) for level in side.levels if kind == "level"]
-    marks = [mark for mark in (*cap, *edges, *levels) if mark is not None]
+    marks = [mark for mark in (*cap, *edges, *codes, *levels) if mark is not None]
     if kind in ("band", "level") and all(in_single(mark) == mark for mark in marks):
         return double
     single = f"CAST({_text(side.column)} AS DOUBLE PRECISION)"

@@ -13,12 +13,12 @@ from selective_labels.errors import InputError
 from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.features import Piece
-from selective_labels.terms.levels import MISSING_LEVEL, as_number
+from selective_labels.terms.levels import MISSING_LEVEL, as_number, code_level
 
 KINDS_OF_ROLE = {
     "base": ["base"],
-    "fitted": ["level", "band", "number", "log", "spline", "missing"],
-    "interaction": ["level", "band", "number", "log", "spline", "missing"],
+    "fitted": ["level", "band", "number", "log", "spline", "code", "missing"],
+    "interaction": ["level", "band", "number", "log", "spline", "code", "missing"],
     "score": ["number", "log"],
     "fixed": ["level", "missing"],
     "offset": ["number"],
@@ -37,6 +37,7 @@ class Shape(NamedTuple):
     kind: str
     cap: Cap
     edges: tuple[float, ...] = ()  # the inner ones of bands, or every knot of a spline
+    codes: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Side:
 
     column: str
     shape: Shape
-    pieces: list[Piece]  # bands and splines in rising order, and any gap last
+    pieces: list[Piece]  # bands and splines in rising order, then codes, and any gap last
     places: np.ndarray  # each row's piece
     reading: Reading
 
@@ -55,13 +56,17 @@ class Side:
         first: dict[Hashable, int] = {}
         for row, piece in given.items():
             first.setdefault(identity(piece), row)
-        valued = {row: piece for row, piece in given.items() if piece != GAP}
-        shape = _kind_and_cap(column, valued)
+        valued = {row: p for row, p in given.items() if p.kind not in ("code", "missing")}
+        coded = {row: piece for row, piece in given.items() if piece.kind == "code"}
+        codes = sorted(set(coded.values()), key=identity)
+        shape = _kind_and_cap(column, valued)._replace(codes=tuple(identity(p)[1] for p in codes))
+        if coded and shape.kind == "level":
+            refuse_row(min(coded), f"a code stands among amounts, and {column!r} has no such row.")
         distinct = {row: given[row] for row in first.values() if row in valued}
         if shape.kind in ("band", "spline"):
             distinct = dict(sorted(distinct.items(), key=lambda item: identity(item[1])))
             shape = shape._replace(edges=_edges(column, shape, distinct))
-        pieces = [*distinct.values(), *[GAP] * (len(valued) < len(given))]
+        pieces = [*distinct.values(), *codes, *[GAP] * (GAP in given.values())]
         place = {identity(piece): i for i, piece in enumerate(pieces)}
         places = np.array([place[identity(piece)] for piece in given.values()])
         return cls(column, shape, pieces, places, reading)
@@ -125,6 +130,12 @@ def _piece(row: Hashable, kind: str, level: str, *numbers: float) -> Piece:
     start, end, power, floor, cap = (None if np.isnan(n) else float(n) for n in numbers)
     if kind == "missing" or (kind, level) == ("level", MISSING_LEVEL):
         return GAP
+    if kind == "code":
+        if start is None or end is not None:
+            refuse_row(row, "a code is one value, which goes under 'start'. Its 'end' is empty.")
+        if as_number(level.removeprefix("code ")) not in (None, start):
+            refuse_row(row, f"it is labelled {level!r}, but its 'start' is {spelled(start)}.")
+        return Piece("code", code_level(start), start)
     if floor is not None and cap is not None and floor >= cap:
         refuse_row(row, f"its floor, {spelled(floor)}, must be below its cap, {spelled(cap)}.")
     if kind in ("band", "spline") and start is not None and end is not None and start >= end:

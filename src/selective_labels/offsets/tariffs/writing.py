@@ -129,13 +129,13 @@ def _fitted(stage: Stage) -> Iterator[Row]:
 
 
 def _pieces(feature: Feature) -> tuple[list[Piece], np.ndarray]:
-    """A band that training lacked has a row too, with no effect, so that bands leave no gap."""
+    """A band or code that training lacked has a row too, with no effect, to leave no gap."""
     pieces, weights = feature.pieces()
     listed = [piece for piece in pieces if piece.level != UNLISTED_LEVEL]
     if isinstance(feature, Band):
         full = feature.model_copy(update={"levels": feature.possible_levels(), "base": 0})
         every, _ = full.pieces()
-        listed = [piece for piece in every if piece.kind == "band" or piece in pieces]
+        listed = [piece for piece in every if piece.kind != "missing" or piece in pieces]
     place = {piece: i for i, piece in enumerate(pieces)}
     return listed, np.pad(weights, [(0, 1), (0, 0)])[[place.get(piece, -1) for piece in listed]]
 

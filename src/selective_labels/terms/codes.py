@@ -1,0 +1,43 @@
+"""Which special codes each feature gets: those that were declared, or else those that are found."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from selective_labels.errors import InputError
+from selective_labels.special_codes import codes_among, special_codes
+from selective_labels.tables.text import spelled
+from selective_labels.terms.features import Feature
+
+
+def with_codes(
+    drafts: Mapping[str, Feature],
+    numbers: Mapping[str, np.ndarray],
+    declared: Mapping[str, list[float]],
+    notes: list[str],
+) -> dict[str, Feature]:
+    """`numbers` has the column of each draft that reads amounts, before its cap."""
+    for name in declared.keys() - numbers.keys():
+        raise InputError(f"`codes` names {name!r}, which is a category: each value is a level.")
+    coded = dict(drafts)
+    for name, codes in codes_among(numbers, declared).items():
+        if name in declared:
+            coded[name] = drafts[name].model_copy(update={"codes": codes})
+            if codes and (others := special_codes(coded[name].without_codes(numbers[name]))):
+                notes.append(
+                    f"In {name!r}, what looks like a special code was taken as an amount, since "
+                    f"`codes` does not list it: {_listed(others)}."
+                )
+        else:
+            coded[name] = drafts[name].with_found_codes(codes, numbers[name])
+    if found := [f for name, f in coded.items() if f.codes and name not in declared]:
+        each = "; ".join(f"{_listed(feature.codes)} in {feature.name!r}" for feature in found)
+        notes.append(
+            f"What looks like a special code has a level of its own: {each}. To say otherwise, "
+            "give the column's `codes`, or an empty list."
+        )
+    return coded
+
+
+def _listed(codes: list[float]) -> str:
+    return ", ".join(map(spelled, codes))
