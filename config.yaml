@@ -179,6 +179,7 @@ logs:
     outcome: failed
     score: x
     truth: would_fail
+    assume: [out_of_sample]   # x is simulated, and was fitted on nothing
 
 # results/offsets/: what offsets do for a model, and where they lose.
 offset_experiments:
@@ -246,6 +247,16 @@ coverage:
     slope_halves_no_band: {<<: *rule, flattening: 0.5, rule_band: 0}
     referred_only: {<<: *rule, referred_only: true}
     knock_out: {<<: *rule, knock_out: 0.05}
+  # How often a useless score is advised, and a question is raised. Amounts make it a losing book.
+  advice:
+    steady: &steady {<<: *rule, cases_per_judge: 750, days: 1095}
+    own_scales: {<<: *steady, courts: 2, court_risk_shift: 0.3, amount_spread: 0.6}
+    tightened: {<<: *steady, rule_cutoffs: [1.0, 1.0, 1.0, 1.0, 1.0, 0.0], rule_band: 0}
+    falling_risk: {<<: *lender, cases_per_judge: 500, beta_w: 0.75, drift_w: -1, intercept: -2.3,
+                   days: 1095, amount_spread: 0.6}
+    skilled_lenient: {<<: *lender, cases_per_judge: 400, beta_x: 0, beta_z: 1.5, noise_sd: 1.65,
+                      noise_sd_slope: -2, decision_rule: quota, intercept: -2}
+    young: {<<: *rule, cases_per_judge: 1875, rule_band: 0, days: 1095, failure_lag: 730}
 
 # On request (`snakemake money`): do the profit table, its advice and the monitoring checks hold?
 money:

@@ -22,6 +22,7 @@ evaluate = partial(
     truth="would_fail",
     methods=["lower_bound", "upper_bound"],
     odds_ratios=[2],
+    assume="settled",  # even where it is not, to show the harm
 )
 
 

@@ -40,12 +40,12 @@ def crossed(down: str, across: str, form: str, where: str | None = None) -> Shap
     return shape
 
 
-def measures(titles: dict[str, str]) -> Shape:
+def measures(titles: dict[str, str], where: str | None = None) -> Shape:
     """For a study with a row for each world and measure."""
 
     def shape(table: pd.DataFrame) -> pd.DataFrame:
         wide = table.pivot(index="world", columns="measure", values="mean")
-        return columns("world", titles)(wide.loc[table["world"].unique()].reset_index())
+        return columns("world", titles, where)(wide.loc[table["world"].unique()].reset_index())
 
     return shape
 
@@ -134,6 +134,29 @@ TABLES: dict[str, tuple[str, Shape]] = {
                 "`rule_explains` warns": "{rule_explains_alarms:.1%}",
             },
             "overlay_noise_wins.notna()",
+        ),
+    ),
+    "useless_scores": (
+        "coverage_advice",
+        measures(
+            {
+                "the challenger": "{challenger_advised:.1%}",
+                "noise": "{noise_advised:.1%}",
+                "drifting noise": "{drifting_noise_advised:.1%}",
+                "any of twenty noises": "{noises_advised:.1%}",
+                "the incumbent": "{incumbent_advised:.1%}",
+            },
+            "refused < 0.5",
+        ),
+    ),
+    "questions": (
+        "coverage_advice",
+        measures(
+            {
+                "refused as too young": "{refused:.1%}",
+                "`settled` is asked": "{settled_raised:.1%}",
+                "`independent` is asked": "{independent_raised:.1%}",
+            }
         ),
     ),
     "decisions": (

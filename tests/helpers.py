@@ -23,6 +23,7 @@ LENDER = {
 }
 DECISIONS = ("policies", "swaps", "sensitivity", "trial")
 ROLES = {"decision_maker": "judge", "decision": "accepted", "outcome": "failed", "score": "x"}
+HONEST = ["out_of_sample", "unsampled"]  # as every simulated log is
 FLAGS = [word for role, name in ROLES.items() for word in (f"--{role.replace('_', '-')}", name)]
 
 
@@ -37,7 +38,7 @@ def run_offsets(*arguments, exit_code=0):
 
 
 def evaluate(log, **options):
-    return sl.evaluate(log, **ROLES | options)
+    return sl.evaluate(log, **ROLES | {"assume": HONEST} | options)
 
 
 def prepared(log, **options):

@@ -27,7 +27,8 @@ def words(result):
         return " ".join(result.split())
     parts = [*result.notes, *answer.comparisons(result)]
     for advice in Advice.strongest_first(result):
-        parts += [advice.headline, *advice.decision, advice.rests_on, *advice.alternatives]
+        parts += [advice.headline, *advice.questions, *advice.decision]
+        parts += [advice.rests_on, *advice.alternatives]
         parts += [*advice.next_step, answer.usual_test(advice)]
         parts += answer.warnings(result, advice.model)
     return " ".join(map(str, parts))

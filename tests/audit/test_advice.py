@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FLAGS, LENDER, evaluate, policy, run, with_trial
+from scipy.special import expit
 from stated_rules import assert_rules_give_their_figures, trial_plan, words
 
 import selective_labels as sl
@@ -151,7 +152,7 @@ def test_a_score_that_is_the_decision_gets_a_report_though_no_method_fits(small_
 def test_a_trials_verdict_is_not_doubted_for_uneven_assignment(lender):
     uneven = with_trial(lender, 1.0).assign(x=lender["x"] + lender["judge"] % 2)
     said = words(evaluate(uneven, **TRIAL))
-    assert "Any verdict but the trial's assumes random assignment, so it may be wrong" in said
+    assert "A verdict on a veto assumes random assignment, so it may be wrong" in said
 
 
 @pytest.mark.parametrize(
@@ -247,3 +248,29 @@ def test_a_new_table_gives_way_to_a_users_file(small_log, tmp_path):
             evaluate(log).save(tmp_path)
     assert len(pd.read_csv(log)) == len(small_log)
     assert "action" in pd.read_csv(tmp_path / "recommendation.built_in.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"score": "safety"}, "give it as `safety_score`"),
+        ({"score": None, "safety_score": "x"}, "give it as `score`"),
+    ],
+)
+def test_a_score_given_backwards_is_named_in_the_headline(lender, options, remedy):
+    result = evaluate(lender.assign(safety=-lender["x"]), methods="contraction", **options)
+    headline = " ".join(str(result).split("\n  - ")[0].split())
+    assert "is backwards" in headline
+    assert remedy in headline
+
+
+def test_no_trial_is_advised_for_a_model_that_is_estimated_to_lose():
+    rng = np.random.default_rng(1)
+    card, noise = rng.normal(size=(2, 30_000))
+    failed = np.where(card < 1.1, rng.random(30_000) < expit(-2.3 + 1.2 * card), np.nan)
+    log = pd.DataFrame({"card": card, "x": card + 1.5 * noise, "failed": failed})
+    result = evaluate(log.assign(accepted=card < 1.1), decision_maker=None, incumbent="card")
+    alone = policy(result, "replace")
+    assert alone["estimate_high"] < 0 < alone["fewer_failures_high"]
+    assert result.recommendation["action"].item() == "keep"
+    assert "a trial could" not in words(result)

@@ -210,3 +210,79 @@ def test_people_are_not_checked_once_the_rule_decides_everything():
     result = evaluate(lending((580, 670), (620, 620)), **RULE)
     assert status(result, "lenient_caseload") == status(result, "agreement") == "not_run"
     assert result.recommendation["action"].item() == "overlay"
+
+
+def decided_again(log, rows, accepted, by):
+    judge = log["judge"].mask(rows, by)
+    log = log.assign(accepted=log["accepted"].mask(rows, accepted * 1), judge=judge)
+    return log.assign(failed=log["would_fail"].where(log["accepted"] == 1))
+
+
+def test_cases_that_always_go_to_people_stay_with_them_after_a_tightening():
+    rng = np.random.default_rng(1)
+    large, yes = rng.random(12_000) < 0.25, rng.random(12_000) < 0.7
+    people = rng.choice(list("abc"), 12_000)
+    log, today = (
+        decided_again(lending(*bands), large, yes, people)
+        for bands in ([(560, 560), (620, 620)], [(620, 620)])
+    )
+    assert_overlay_is_that_of(evaluate(log, **RULE, **MONEY), today)
+
+
+def test_a_product_that_has_closed_is_not_among_todays_decisions():
+    old = lending((500, 500), seed=1).query("date < '2021-05-01'").assign(product="old")
+    new = lending((580, 650)).assign(product="new")
+    result = evaluate(pd.concat([old, new]), **RULE, **MONEY, strata="product")
+    assert_overlay_is_that_of(result, pd.concat([old.assign(accepted=0), new]))
+    assert "with no recent case: 'old'" in words(result)
+
+
+def test_a_band_that_is_declined_at_weekends_is_no_change_of_rule():
+    log = lending((580, 650), size=40_000)
+    weekend = (log["date"].dt.day_of_week >= 5) & (log["judge"] != "rule")
+    log = decided_again(log, weekend, False, "rule")
+    result = evaluate(log, **RULE)
+    rate = policy(result, "replace")["acceptance_rate"]
+    assert rate == pytest.approx(log["accepted"].mean(), abs=0.005)
+    assert "over time" not in result.checks.set_index("check").loc["rule_explains", "message"]
+
+
+def test_a_change_in_the_last_month_counts_where_dates_are_months():
+    log = lending(*[(560, 560)] * 11, (620, 620))
+    month = (log["date"] - log["date"].min()).dt.days // 30
+    log["date"] = pd.to_datetime({"year": 2021, "month": month + 1, "day": 1})
+    result = evaluate(log, **RULE | {"decision_maker": None, "automatic": None}, **MONEY)
+    assert_overlay_is_that_of(result, lending((620, 620)))
+
+
+def test_rule_since_leaves_out_the_days_before_it():
+    log = lending((580, 670))
+    result = evaluate(log, **RULE, **MONEY, rule_since=HALFWAY)
+    assert_overlay_is_that_of(result, log[log["date"] >= HALFWAY])
+
+
+def test_with_no_dates_a_moved_cut_off_proves_nothing_but_a_knock_out_leaves_the_proof():
+    undated = RULE | {"date": None, "decision_maker": None, "automatic": None}
+    moved = evaluate(lending((560, 560), (630, 630)).drop(columns="date"), **undated)
+    assert status(moved, "latest_rule") == "warning"
+    assert moved.recommendation["action"].item() == "keep"
+    log = lending((600, 600)).drop(columns="date")
+    knocked_out = evaluate(decided_again(log, log.index % 20 == 0, False, "rule"), **undated)
+    assert status(knocked_out, "rule_explains") == "warning"
+    assert knocked_out.recommendation["action"].item() == "overlay"
+
+
+def test_overrides_get_advice_that_can_be_followed():
+    log = lending((580, 650))
+    overridden = (log.index % 50 == 0) & (log["judge"] == "rule")
+    said = words(evaluate(decided_again(log, overridden, 1 - log["accepted"], "rule"), **RULE))
+    assert "If people overrode the rule, name them" in said
+    assert "give `date`" not in said
+    named = evaluate(decided_again(log, overridden, 1 - log["accepted"], "manager"), **RULE)
+    assert status(named, "rule_explains") == "ok"
+
+
+def test_a_rules_name_that_is_mistyped_once_gets_a_note():
+    log = lending((580, 650))
+    log.loc[log["judge"].eq("rule").idxmax(), "judge"] = "rule."
+    assert any("'rule.'" in note for note in evaluate(log, **RULE).notes)

@@ -102,21 +102,18 @@ def test_on_a_losing_book_noise_is_chosen_but_not_credited(log):
     assert "not credited to the score" in words(result)
 
 
-def test_on_real_loans_removing_a_tenth_saves_failures_and_loses_money(public_data):
-    loans, options = (
-        pd.read_csv(public_data / "lending_club_log.csv.gz"),
-        RULE | {"incumbent": "grade"},
-    )
-    by_failures = evaluate(loans, **options | {"score": "risk"})
-    by_money = evaluate(loans, **options | {"score": "risk"}, earns="earned", costs="lost")
+@pytest.mark.parametrize(("funding", "action"), [(0, "keep"), (0.04, "overlay")])
+def test_on_real_loans_removing_a_tenth_pays_only_after_funding_costs(public_data, funding, action):
+    loans = pd.read_csv(public_data / "lending_club_log.csv.gz")
+    funds = funding * loans["amount"]
+    net = loans.assign(earned=loans["earned"] - funds, lost=loans["lost"] + funds)
+    options = RULE | {"score": "risk", "incumbent": "grade", "date": "issued"}
+    result = evaluate(net, **options, earns="earned", costs="lost")
     riskiest = loans[loans["accepted"] == 1].nlargest(round(loans["accepted"].sum() / 10), "risk")
-    tenth = by_money.profit.query("removed_share == 0.1")["more_profit"].item()
-    assert tenth == pytest.approx(-riskiest["true_profit"].sum(), rel=0.05)
-    assert tenth < 0
-    assert [r.recommendation["action"].item() for r in (by_failures, by_money)] == [
-        "overlay",
-        "keep",
-    ]
+    tenth = result.profit.query("removed_share == 0.1")["more_profit"].item()
+    assert tenth == pytest.approx((funds - riskiest["true_profit"]).sum(), rel=0.05)
+    assert (tenth > 0) == (funding > 0)
+    assert result.recommendation["action"].item() == action
 
 
 @pytest.mark.slow

@@ -84,3 +84,22 @@ def test_a_steady_log_seldom_warns(size, hunch):
     """Of 60 logs, seven warnings would be rare (p = 0.03) at a true rate of 5%."""
     results = (evaluate(steady_log(seed, size, hunch), **QUICK) for seed in range(60))
     assert sum("warning" in (status(r, "calibration"), status(r, "stability")) for r in results) < 7
+
+
+def test_stability_needs_no_outcomes_and_so_sees_the_young_cases():
+    log = steady_log()
+    last = log["date"] >= "2023-10-01"
+    result = evaluate(log.assign(x=log["x"] * (1 + last)), **QUICK, matures_after=365)
+    assert status(result, "stability") == "warning"
+    assert result.periods.iloc[-1][["cases", "too_young"]].tolist() == [0, last.sum()]
+    assert status(evaluate(log, **QUICK, matures_after=365), "stability") == "ok"
+
+
+def test_the_unscored_are_a_band_of_the_stability_index():
+    log = steady_log()
+    last = log["date"] >= "2023-10-01"
+    unscored = np.random.default_rng(1).random(len(log)) < np.where(last, 0.08, 0.002)
+    result = evaluate(log.assign(x=log["x"].mask(unscored)), **QUICK, missing_score="riskiest")
+    now, before = unscored[last].mean(), unscored[log["date"] < "2021-10-01"].mean()
+    index = (now - before) * np.log(now / before * (1 - before) / (1 - now))
+    assert result.periods["stability_index"].iloc[-1] == pytest.approx(index, abs=0.015)

@@ -100,6 +100,10 @@ def audits(draw, oddities=1, without=()):
         options["costs"] = draw(st.sampled_from([1, "noise"]))
     if "date" in options and draw(st.booleans()):
         options["matures_after"] = 30
+    if "date" in options and (day := draw(st.sampled_from([None, "trained_until", "rule_since"]))):
+        options[day] = "2020-04-01"
+    if draw(st.booleans()):
+        options["assume"] = []
     seen = log["accepted"] == 1
     if "trial_chance" in options:
         log["chance"] = np.where(seen, 0, draw(st.sampled_from([0.5, 1, 1 / 64])))

@@ -17,8 +17,8 @@ from selective_labels.experiments.held import held
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.study_tables import coverage_table
 from selective_labels.log.cases import Cases
+from selective_labels.log.cutoff_history import REJECTS
 from selective_labels.log.decisions import SUCCEEDED
-from selective_labels.log.incumbent import REJECTS
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.probit import Probit
 
@@ -51,7 +51,8 @@ def test_the_world_is_the_one_described(log):
 def test_a_rule_is_no_person(log, result):
     assert len(result.decision_makers) == 16
     assert result.decision_makers["veto_share"].sum() == pytest.approx(1)
-    assert set(result.checks["status"]) == {"ok"}
+    assert list(result.checks.query("status != 'ok'")["check"]) == ["score_leakage"]
+    assert status(result, "score_leakage") == "not_run"
     assert "name it as `automatic`" in " ".join(evaluate(log, score="challenger").notes)
 
 
@@ -97,8 +98,8 @@ def test_gains_count_nothing_that_the_latest_rule_rejects():
     read = prepared(log, **RULE, date="date")
     lowest = log.query("judge < 0 and accepted == 0")["incumbent"].min()
     today = log["accepted"].eq(1) & (log["incumbent"] < lowest)
-    lost = (read.incumbent.treatment == REJECTS) & read.decisions.accepted
-    assert read.incumbent.changes == 3
+    lost = (read.todays_rule.treatment == REJECTS) & read.decisions.accepted
+    assert read.todays_rule.changes == 3
     assert lost.sum() == log["accepted"].sum() - today.sum()
     found = evaluate(log, **RULE, date="date")
     assert f"would reject {lost.sum():,} cases" in words(found)
@@ -157,7 +158,7 @@ def test_a_leak_is_still_caught(log):
 
 def test_real_loans_with_no_people_end_in_a_proven_overlay(public_data):
     loans = pd.read_csv(public_data / "lending_club_log.csv.gz")
-    found = evaluate(loans, **NOBODY | {"score": "risk", "incumbent": "grade"})
+    found = evaluate(loans, **NOBODY | {"score": "risk", "incumbent": "grade", "date": "issued"})
     assert found.recommendation["action"].item() == "overlay"
     assert found.overlay["fewer_failures"][2] == pytest.approx(0.0074, abs=1e-4)
     auc, replace = found.metrics.iloc[0], policy(found, "replace")

@@ -53,7 +53,7 @@ def test_a_cut_off_that_only_luck_moved_costs_no_case():
 def test_a_real_tightening_is_found_among_unexplained_decisions(step, noise):
     """A step no larger than the blur may be missed."""
     log = lending((600 - step, 600, 600 + step), **noise)
-    assert prepared(log, **RULE, date="date").incumbent.changes == 2
+    assert prepared(log, **RULE, date="date").todays_rule.changes == 2
 
 
 @pytest.mark.parametrize("money", [MONEY, {"earns": 0.08, "costs": 0.6}])
@@ -62,9 +62,10 @@ def test_after_a_loosening_the_profit_says_which_cases_it_is_of(money):
     result = evaluate(log, **QUICK, **money, date="date", group="channel")
     since = log[log["date"] >= "2021-06-30"]
     assert f"the profit of the {len(since):,} cases" in words(result)
-    assert (
-        dict(result.groups[["group", "cases"]].values) == since["channel"].value_counts().to_dict()
-    )
+    groups = result.groups.set_index("group")
+    assert groups["cases"].to_dict() == {"post": 0, **since["channel"].value_counts()}
+    assert groups.loc["post"].drop(["model", "column", "cases"]).isna().all()
+    assert "channel 'post' unknown, " in words(result)
     if "amount" in money:
         assert_earns_as_stated(result, since)
 
@@ -125,6 +126,15 @@ def test_money_in_the_wrong_units_is_noted(money, note):
     log = lending(size=200).assign(**{"rate": 7.5, "2024": 300})
     (found,) = prepared(log, **RULE, **money).notes
     assert note in found
+
+
+@pytest.mark.parametrize(
+    ("money", "why"),
+    [({"earns": "rate"}, "multiply it by 'amount'"), ({"costs": "profit"}, "positive amount")],
+)
+def test_money_that_can_only_be_wrong_is_refused(money, why):
+    with pytest.raises(sl.InputError, match=why):
+        prepared(lending(size=200).assign(rate=0.075), **RULE, **MONEY | money)
 
 
 def test_the_words_say_what_money_and_shares_are_of():

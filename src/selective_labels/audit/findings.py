@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.checks import Check, Evidence, failed, of_model
+from selective_labels.audit.assumptions import Question
+from selective_labels.audit.checks import Check, Direction, Evidence, failed, of_model
 from selective_labels.audit.metrics.tables import metric_tables
 from selective_labels.audit.monitoring.checks import calibration
 from selective_labels.audit.monitoring.record import Record
@@ -42,6 +43,8 @@ class Findings:
     offers: list[Offer]  # judged by failures
     paying: list[Offer]  # judged by profit
     record: Record | None
+    is_backwards: bool
+    beats_lot: bool  # at today's rate
 
     @classmethod
     def of(
@@ -51,8 +54,12 @@ class Findings:
         methods: list[Method],
         options: AuditOptions,
         cutoffs: list[float],
+        young: np.ndarray | None = None,
     ) -> Self:
-        """The `methods` are fitted to the cases under the latest rule, on which verdicts rest."""
+        """The `methods` are fitted to the cases under the latest rule, on which verdicts rest.
+
+        `young` are the score's risks for the rows that are too young to be cases.
+        """
         today, kept = log.once(under_latest_rule)
         cases = whole = Cases.ranked(today, score.risk[kept])
         if not (fits := fit_all(methods, cases)):
@@ -73,7 +80,7 @@ class Findings:
         judged = verdicts(cases, best, options.level)
         policies = Policies.of(cases, score, best, options, cutoffs)
         main = policies.policies(judged.iloc[0])
-        overlay, offers = overlays(cases, score, options.level)
+        overlay, offers = overlays(cases, score, options.level, options.scores_tried)
         profits, paying = _profit(policies)
         tables = {
             "curves": pd.concat(curves, ignore_index=True),
@@ -89,7 +96,7 @@ class Findings:
             **metric_tables(whole, score, overall, options.level),
         }
         checks = of_model(cases, fits, whole)
-        if record := Record.of(whole, score):
+        if record := Record.of(whole, score, young):
             matured = options.matures_after is not None
             most_failing = _most_failing(whole, overall, options.level)
             checks.append(calibration(record, most_failing, matured))
@@ -103,16 +110,30 @@ class Findings:
             offers=[*policies.offers(main), *offers],
             paying=paying,
             record=record,
+            is_backwards=cases.once(Direction.of).is_backwards,
+            beats_lot=main["verdict"].iloc[0] != "humans_better" and policies.beats_lot,
         )
 
-    def recommendation(self, model: str, every_check: list[Check]) -> Recommendation:
+    def recommendation(
+        self, model: str, every_check: list[Check], questions: list[Question], is_given: bool
+    ) -> Recommendation:
+        """A score that `is_given` came with the log, and so may have been given backwards."""
+
         def claims(offers: list[Offer]) -> dict[str, Claim]:
             return {o.name: Claim(o, failed(every_check, model, o.basis)) for o in offers}
 
         trusted = not failed(every_check, model, "best estimate")
-        plan = self.likeliest_trials[0 if trusted else -1]
-        swaps = self.tables["swaps"].iloc[0]
-        return Recommendation(model, claims(self.offers), claims(self.paying), plan, swaps, trusted)
+        return Recommendation(
+            model=model,
+            claims=claims(self.offers),
+            by_profit=claims(self.paying),
+            questions=questions,
+            plan=self.likeliest_trials[0 if trusted else -1],
+            swaps=self.tables["swaps"].iloc[0],
+            estimates_hold=trusted,
+            is_backwards=is_given and self.is_backwards,
+            beats_lot=self.beats_lot,
+        )
 
 
 def _profit(policies: Policies) -> tuple[pd.DataFrame, list[Offer]]:

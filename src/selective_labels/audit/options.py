@@ -148,6 +148,12 @@ class AuditOptions(LogOptions):
         """A verdict allows for sampling error even when the curves' intervals are switched off."""
         return self.confidence or 0.95
 
+    @property
+    def scores_tried(self) -> int:
+        """The more there are, the clearer must be the lead of any that is credited with a gain."""
+        fitted = max(len(self.model), 1) * (2 if self.train_on == "both" else 1)
+        return len(self.scores) + (fitted if self.features else 0)
+
     def _results(self) -> list[Any]:
         return [*super()._results(), self.truth]
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit.checks import Check
 from selective_labels.audit.skill import excess_failures
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, REJECTED
@@ -12,7 +13,7 @@ from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.lenient_group import LenientGroup
 
 
-def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
+def decision_makers(log: DecisionLog, confidence: float, checks: list[Check]) -> pd.DataFrame:
     caseloads, amounts = log.caseloads, log.caseloads.amounts
     by_person = partial(np.bincount, caseloads.decision_maker)
     amount = by_person(amounts.sum(axis=1))
@@ -26,7 +27,11 @@ def decision_makers(log: DecisionLog, confidence: float) -> pd.DataFrame:
     table.insert(0, "decision_maker", log.decision_makers)
     table["lenient_share"] = shares(today, today.lenient_group)
     table["veto_share"] = shares(today, today.veto_group)
-    table = table.join(excess_failures(log, confidence))
+    skill = excess_failures(log, confidence)
+    # Someone who is dealt the hard cases, or the same one many times, would be blamed for them.
+    if {"random_assignment", "repeated_cases"} & {c.check for c in checks if c.status == "warning"}:
+        skill[:] = np.nan
+    table = table.join(skill)
     return table.sort_values("acceptance_rate", ascending=False, kind="stable", ignore_index=True)
 
 

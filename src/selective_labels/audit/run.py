@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit import checks
+from selective_labels.audit import assumptions, checks
 from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.fitting import OwnModel, fit_models
@@ -36,10 +36,11 @@ def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
     log = DecisionLog.read(table, options, tiebreak=options.truth)
     would_fail = None if options.truth is None else read_truth(table, log, options.truth, options)
     own = fit_models(Folds(log, options.seed), options, progress)
-    return audit_log(log, would_fail, own, options, progress)
+    return audit_log(table, log, would_fail, own, options, progress)
 
 
 def audit_log(
+    table: Table,
     log: DecisionLog,
     would_fail: np.ndarray | None,
     own: Mapping[str, OwnModel],
@@ -55,7 +56,8 @@ def audit_log(
     found: dict[str, Findings] = {}
     for model, score in scores.items():
         progress(f"Evaluating {model}")
-        found[model] = Findings.of(log, score, methods, options, given[model])
+        young = log.young.risks.get(model) if log.young else None
+        found[model] = Findings.of(log, score, methods, options, given[model], young)
         log.notes.extend(cutoffs.range_notes(given[model], model, score))
 
     progress("Running the checks")
@@ -66,21 +68,29 @@ def audit_log(
     every_check += [c._replace(model=model) for model, f in found.items() for c in f.checks]
     every_check += [c._replace(model=name) for name, model in own.items() for c in model.checks]
     tables = _stacked({model: findings.tables for model, findings in found.items()})
+    questions, advised = assumptions.of_log(table, log, options), {}
+    for model, findings in found.items():
+        is_given = model in log.scores
+        asked = [*(assumptions.of_score(model, options) if is_given else []), *questions]
+        advised[model] = findings.recommendation(model, every_check, asked, is_given)
+
+    def warnings(model: str, basis: str = "bounds") -> str:
+        awaiting = [question.name for question in advised[model].awaiting]
+        return ", ".join([*checks.failed(every_check, model, basis), *awaiting])
+
     verdicts, policies = tables["verdicts"], tables["policies"]
-    verdicts["warnings"] = [", ".join(checks.failed(every_check, m)) for m in verdicts["model"]]
-    policies["warnings"] = [
-        ", ".join(checks.failed(every_check, row.model, row.basis)) for row in policies.itertuples()
-    ]
-    advice = strongest_first(f.recommendation(model, every_check) for model, f in found.items())
+    verdicts["warnings"] = list(map(warnings, verdicts["model"]))
+    policies["warnings"] = list(map(warnings, policies["model"], policies["basis"]))
+    advice = strongest_first(advised.values())
     by_model = {}
     for model, findings in found.items():
-        (advised,) = (a for a in advice if a.model == model)
-        after = FollowUp(log, scores[model], advised.followed, findings.record, options.level)
+        followed, chosen = advised[model].followed, advised[model].chosen
+        after = FollowUp(log, scores[model], followed, findings.record, options.level)
         every_check += [check._replace(model=model) for check in after.checks()]
         by_model[model] = {
             "periods": after.periods(),
             "groups": findings.tables["groups"].assign(
-                acceptance_change=after.acceptance_changes() if advised.chosen else np.nan
+                acceptance_change=after.acceptance_changes() if chosen else np.nan
             ),
         }
     tables |= _stacked(by_model)
@@ -93,7 +103,7 @@ def audit_log(
         _advice=advice,
         checks=pd.DataFrame(every_check),
         differences=partial(paired_differences, lenient, compared_at, options.level),
-        decision_makers=decision_makers(log, options.level),
+        decision_makers=decision_makers(log, options.level, every_check),
         notes=list(dict.fromkeys(log.notes)),
         confidence=options.level,
         columns=options.roles,
@@ -144,6 +154,8 @@ def _row_counts(log: DecisionLog) -> pd.DataFrame:
         "ignored": log.ignored.sum(),
         "too_young": log.too_young.sum(),
     }
+    if log.in_training.any():
+        counts["in_training"] = log.in_training.sum()
     return pd.DataFrame({"status": list(counts), "rows": list(counts.values())})
 
 

@@ -9,7 +9,7 @@ from selective_labels.methods.contraction import lower_bound, upper_bound
 from selective_labels.methods.policy import Gain
 
 COLUMNS = [
-    *("column", "group", "cases", "human_acceptance_rate", "human_failure_rate"),
+    *("human_acceptance_rate", "human_failure_rate"),
     *("model_acceptance_rate", "lower_bound", "upper_bound", "model_low", "model_high"),
 ]
 VETO_COLUMNS = ["veto_acceptance_rate", "veto_failure_rate", *Gain().columns("veto_fewer_failures")]
@@ -17,14 +17,20 @@ VETO_COLUMNS = ["veto_acceptance_rate", "veto_failure_rate", *Gain().columns("ve
 
 def subgroups(cases: Cases, veto: Veto | None, confidence: float) -> pd.DataFrame:
     """Each policy uses one cut-off for everyone, set to accept as much in all as the people did."""
-    rows, under_veto = [], []
-    for column, name, members in cases.subgroups():
-        rate = members.mean(cases.peoples_cutoff.kept(members.score))
-        people = members.acceptance_rate, members.human_failure_rate
-        bounds = _bounds(members, rate, confidence)
-        rows.append((column, name, len(members), *people, rate, *bounds))
-        under_veto.append(veto.effect_on(members) if veto else {})
-    return pd.DataFrame(rows, columns=COLUMNS).join(pd.DataFrame(under_veto, columns=VETO_COLUMNS))
+    rows = [
+        {"column": column, "group": name, "cases": len(members)}
+        | (_figures(members, veto, confidence) if len(members) else {})
+        for column, name, members in cases.subgroups()
+    ]
+    return pd.DataFrame(rows, columns=["column", "group", "cases", *COLUMNS, *VETO_COLUMNS])
+
+
+def _figures(members: Cases, veto: Veto | None, confidence: float) -> dict[str, float]:
+    assert members.subgroup_of is not None
+    rate = members.mean(members.subgroup_of.peoples_cutoff.kept(members.score))
+    people = members.acceptance_rate, members.human_failure_rate
+    figures = dict(zip(COLUMNS, (*people, rate, *_bounds(members, rate, confidence)), strict=True))
+    return figures | (veto.effect_on(members) if veto else {})
 
 
 def _bounds(cases: Cases, rate: float, confidence: float) -> tuple[float, ...]:

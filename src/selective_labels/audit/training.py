@@ -57,7 +57,7 @@ class Training:
         return cls(
             whole_log=whole_log,
             classes=as_classes(class_names(table.column(options.outcome), log)),
-            audit=audit_log(log, would_fail, models, options, progress),
+            audit=audit_log(table, log, would_fail, models, options, progress),
             corrected=folds.correction.corrected,
             notices=folds.correction.notices,
             estimated=estimated_cases(log),

@@ -55,7 +55,7 @@ def _as_typed(option: TyperOption, value: Any) -> str:
 
 def _word(value: Any) -> str:
     text = "none" if value is None else str(value)
-    if re.fullmatch(r"\w[\w.=-]*", text):
+    if re.fullmatch(r"\w[\w.,=-]*", text):
         return text
     # Double quotes work in every shell, but don't protect these characters.
     return shlex.quote(text) if re.search(r'["$!\\]', text) else f'"{text}"'

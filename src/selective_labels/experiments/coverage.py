@@ -44,6 +44,7 @@ def simulated_options(log: pd.DataFrame, **changes: Any) -> AuditOptions:
         "outcome": "failed",
         "score": "x",
         "strata": "court" if "court" in log else None,
+        "assume": ["out_of_sample", "unsampled"],
     }
     if "incumbent" in log:
         ruled = (log["judge"] == AUTOMATIC).any()

@@ -132,7 +132,7 @@ def write_decisions(points: list[GridPoint], stem: str) -> None:
     write_study(table, stem, ["measure", "world"], {"mean": "se"}, decisions_figure, digits=6)
 
 
-def write_money(points: list[GridPoint], stem: str) -> None:
+def write_measures(points: list[GridPoint], stem: str) -> None:
     table = study_tables.decisions_table(_by_world(points))
     write_study(table, stem, ["measure", "world"], {"mean": "se"}, digits=4)
 
@@ -153,7 +153,8 @@ WRITERS: dict[str, Callable[..., None]] = {
     "worlds": write_worlds,
     "real_logs": write_real_logs,
     "coverage": write_coverage,
-    "money": write_money,
+    "money": write_measures,
+    "advice": write_measures,
     "decisions": write_decisions,
     "training": write_training,
     "offsets": write_offsets,

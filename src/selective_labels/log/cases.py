@@ -63,12 +63,12 @@ class Cases(WithStates, Memo):
         return replace(self, **{name: v[positions] for name, v in arrays.items() if v is not None})
 
     def subgroups(self) -> Iterator[tuple[str, str, Self]]:
-        """Each subgroup's column, name and cases, if it has any."""
+        """Each subgroup's column, name and cases, of which it may have none."""
         for column, group in self.log.groups.items():
             codes = group.codes[self.row]
             for code, name in enumerate(group.categories):
-                if len(members := self.take(np.flatnonzero(codes == code))):
-                    yield column, name, replace(members, subgroup_of=self)
+                members = self.take(np.flatnonzero(codes == code))
+                yield column, name, replace(members, subgroup_of=self)
 
     def within(self, group: LenientGroup) -> Self:
         """The group's cases, weighted to stand for all."""

@@ -10,10 +10,11 @@ from selective_labels.errors import InputError, count, suggestion
 from selective_labels.log.decisions import UNKNOWN
 from selective_labels.log.keys import paired, renumber
 from selective_labels.log.options import LogOptions
+from selective_labels.log.periods import months_of
 from selective_labels.log.trial import Trial, read_draws
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
-from selective_labels.tables.text import BLANKS, folded
+from selective_labels.tables.text import BLANKS, folded, look_alike_notes
 
 MAX_GROUPS = 200
 
@@ -52,16 +53,36 @@ class Score:
         return "safest" if self.risk.min() == -np.inf else None
 
 
-def read_scores(table: Table, options: LogOptions) -> dict[str, Score]:
+@dataclass(frozen=True)
+class Young:
+    """The rows that are too young to be cases. They still show how the scores are spread."""
+
+    month: np.ndarray
+    risks: dict[str, np.ndarray]  # NaN where there is none
+
+    @classmethod
+    def read(cls, table: Table, day: np.ndarray, options: LogOptions) -> Self:
+        risks = {
+            str(name): table.numbers(name, allow_missing=True) * (-1 if safer else 1)
+            for name, safer in _higher_is_safer(options).items()
+        }
+        return cls(months_of(day), risks)
+
+
+def _higher_is_safer(options: LogOptions) -> dict[Column, bool]:
     safer = dict.fromkeys(options.score, options.higher_is_safer)
-    safer |= dict.fromkeys(options.safety_score, True)
-    return {
-        str(name): read_score(table, name, safer[name], options.missing_score) for name in safer
-    }
+    return safer | dict.fromkeys(options.safety_score, True)
 
 
-def read_score(table: Table, name: Column, higher_is_safer: bool, missing_score: str) -> Score:
-    values = table.numbers(name, allow_missing=True)
+def read_scores(table: Table, options: LogOptions) -> dict[str, Score]:
+    safer = _higher_is_safer(options)
+    values = {name: table.numbers(name, allow_missing=True) for name in safer}
+    return {str(n): as_score(table, n, values[n], safer[n], options.missing_score) for n in safer}
+
+
+def as_score(
+    table: Table, name: Column, values: np.ndarray, higher_is_safer: bool, missing_score: str
+) -> Score:
     risk = -values if higher_is_safer else values
     if (unscored := np.isnan(risk)).any():
         if unscored.all():
@@ -91,6 +112,7 @@ def read_decision_makers(table: Table, options: LogOptions) -> tuple[np.ndarray,
         return np.zeros(len(table), dtype=np.int8), []
     rules = {folded(value): value for value in options.automatic}
     makers = table.names(column, allow_missing=bool(rules.keys() & BLANKS))
+    table.notes.extend(look_alike_notes(column, makers.categories))
     if rules:
         return _people_then_rule(makers, rules, column)
     if len(makers.categories) < 2 and not options.lenient:
@@ -168,6 +190,7 @@ def read_strata(table: Table, options: LogOptions) -> np.ndarray:
     stratum = np.zeros(len(table), dtype=np.int8)
     for name in options.strata:
         part = table.names(name)
+        table.notes.extend(look_alike_notes(name, part.categories))
         _, stratum = renumber(paired(stratum, part.codes, len(part.categories)))
     return stratum
 
@@ -205,4 +228,8 @@ def _states(table: Table, options: LogOptions, accepted: np.ndarray) -> np.ndarr
             f"Ignored the outcomes recorded for {count(ignored, 'rejected case')}: "
             "a rejected case can't be seen to fail."
         )
+    return states(accepted, observed, failed)
+
+
+def states(accepted: np.ndarray, observed: np.ndarray, failed: np.ndarray) -> np.ndarray:
     return accepted.astype(np.int8) + observed + (failed & observed)

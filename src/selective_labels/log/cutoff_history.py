@@ -1,155 +1,163 @@
-"""Recover a rule's cut-offs from its decisions. Each stratum's may change on any day."""
+"""Recover one scorecard's cut-offs, and the days on which they changed, from its decisions.
+
+The decisions are summed by period and level of the score. Neighbouring periods are then joined
+for as long as the same cut-offs explain both.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from selective_labels.log.keys import paired, renumber
+from selective_labels.log.keys import paired, rows_of_each
 from selective_labels.log.ranking import band_numbers, equal_bands
 
-LEVELS = 256  # of the score, while the days of change are sought
-CHANGE_COSTS = 4  # a change must explain more decisions than this
-BEYOND_LUCK = 3  # and this many standard deviations of those that nothing explains
-BRIEF = 0.01  # of a stratum's cases. A spell with fewer may be an outage, and is not today's rule
+# What a rule does with a case, from the safest scores to the riskiest; and the lack of a change.
+ACCEPTS, REFERS, REJECTS, AS_DECIDED = range(TREATMENTS := 4)
+LEVELS, MOST_PERIODS, FEWEST_CASES = 256, 64, 50  # the last is for a period
+CHANGE_COSTS = 4  # a change must explain more decisions than this,
+BEYOND_LUCK = 6  # and this many times the root of those that go against it
+# Where people's cases lie is weaker evidence of a cut-off: some may be referred at any score.
+REFERRAL_WEIGHT = 0.25
+# A last spell may be an outage or a weekend if it has this share of the cases, or that in a week.
+BRIEF, BRIEF_IN_A_WEEK = 0.01, 0.1
 
 
 @dataclass(frozen=True)
 class CutoffHistory:
-    """A *spell* is a stratum's stretch of days under one cut-off."""
+    """A *spell* is a stretch of days under the same cut-offs."""
 
-    spell: np.ndarray  # of each case
-    cutoff: np.ndarray  # of each spell: the lowest score that lies beyond it
-    latest: np.ndarray  # of each spell: its stratum's last that was not brief
-
-    @classmethod
-    def simplest(
-        cls, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray
-    ) -> Self:
-        """One history for all strata if that does as well, since a small stratum can't show a
-        change by itself. Cases with no score have a rule of their own, and so a history.
-        """
-        unscored = np.isinf(score)
-        own = cls.fit(score, beyond, renumber(paired(stratum, unscored, 2))[1], day)
-        if not stratum.any():
-            return own
-        shared = cls.fit(score, beyond, renumber(unscored.astype(int))[1], day)
-        return min(shared, own, key=lambda history: history._cost(score, beyond))
+    starts: np.ndarray  # the first day of each spell but the first
+    latest: int  # the last spell that is not brief
+    spell: np.ndarray  # these three are of each case
+    then: np.ndarray  # its treatment by its own spell's cut-offs
+    now: np.ndarray  # and by the latest
+    beyond: np.ndarray  # whether the cut-off that best explains the rule's own decisions rejects it
+    cost: float  # the decisions left unexplained, and the price of the changes
 
     @classmethod
-    def fit(
-        cls, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray | None
-    ) -> Self:
-        """The cases come in order of `score`.
-
-        `beyond` is positive for a case that should lie beyond the cut-off and negative for one that
-        should not. Its size is the cost of being wrong.
-
-        Where something else decides too, a cut-off that moves explains more by luck alone. So any
-        changes are sought again, at a price that grows with the errors that a change crosses.
-        """
-        if day is None:
-            return cls._of(stratum, score, beyond, stratum)
-        level = band_numbers(equal_bands(score, LEVELS))
-        price = np.full(int(stratum.max()) + 1, float(CHANGE_COSTS))
-        found = cls._of(_spells(level, beyond, stratum, day, price), score, beyond, stratum)
-        if not found.earlier.any():
-            return found
-        wrong = beyond * found._crossed(score) * ((score >= found.then) != (beyond > 0))
-        if not wrong.any():
-            return found
-        price += BEYOND_LUCK * np.sqrt(np.bincount(stratum, wrong**2))
-        return cls._of(_spells(level, beyond, stratum, day, price), score, beyond, stratum)
-
-    @classmethod
-    def _of(
-        cls, spell: np.ndarray, score: np.ndarray, beyond: np.ndarray, stratum: np.ndarray
-    ) -> Self:
-        spell = renumber(spell)[1]
-        cutoff = np.array([_best(score[rows], beyond[rows]) for rows in _rows_of_each(spell)])
-        of_spell = np.zeros(len(cutoff), int)
-        of_spell[spell] = stratum
-        size = np.bincount(spell)
-        enough = np.minimum(BRIEF * np.bincount(of_spell, size), _most(of_spell, size))
-        lasting = np.flatnonzero(size >= enough[of_spell])
-        return cls(spell, cutoff, _most(of_spell[lasting], lasting)[of_spell])
-
-    def changes(self, day: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The days on which a stratum's cut-off changed: up to its latest, and briefly since."""
-        first = -_most(self.spell, -day)
-        spell = np.flatnonzero(self.latest[1:] == self.latest[:-1]) + 1
-        lasting = spell <= self.latest[spell]
-        return np.unique(first[spell[lasting]]), np.unique(first[spell[~lasting]])
-
-    def _cost(self, score: np.ndarray, beyond: np.ndarray) -> float:
-        errors = np.abs(beyond) @ ((score >= self.then) != (beyond > 0))
-        return errors + CHANGE_COSTS * (len(self.latest) - len(set(self.latest)))
-
-    def _crossed(self, score: np.ndarray) -> np.ndarray:
-        """Whether each case lies between its stratum's lowest cut-off and its highest."""
-        cutoff = np.where(np.isnan(self.cutoff), np.inf, self.cutoff)
-        _, first, stratum = np.unique(self.latest, return_index=True, return_inverse=True)
-        low, high = (end.reduceat(cutoff, first)[stratum] for end in (np.minimum, np.maximum))
-        return (score >= low[self.spell]) & (score <= high[self.spell])
-
-    @property
-    def then(self) -> np.ndarray:
-        """Each case's own cut-off."""
-        return self.cutoff[self.spell]
-
-    @property
-    def now(self) -> np.ndarray:
-        return self.cutoff[self.latest][self.spell]
-
-    @property
-    def earlier(self) -> np.ndarray:
-        return (self.latest != np.arange(len(self.latest)))[self.spell]
+    def fit(cls, risk: np.ndarray, made: np.ndarray, day: np.ndarray, since: int | None) -> Self:
+        """The cases come in order of `risk`. The last spell starts on `since`, if that is given."""
+        votes = _votes(made)
+        searched = slice(None) if since is None else day < since
+        starts = _changes(risk[searched], made[searched], day[searched], votes)
+        if since is not None and day.min() < since <= day.max():
+            starts = np.append(starts, since)
+        spell = np.searchsorted(starts, day, "right").astype(np.int8)
+        cutoffs = _cutoffs(risk, made, spell, votes)
+        latest = len(starts) if since is not None else _last_lasting(spell, starts, day)
+        refers, rejects, alone = (risk >= cutoff[spell] for cutoff in cutoffs.T)
+        then = now = _treatment(refers, rejects)
+        if len(starts):
+            now = _treatment(risk >= cutoffs[latest, 0], risk >= cutoffs[latest, 1])
+        errors = np.bincount(made[then != made], minlength=3) @ np.abs(votes[0])
+        return cls(starts, latest, spell, then, now, alone, errors + CHANGE_COSTS * len(starts))
 
 
-def _most(key: np.ndarray, values: np.ndarray) -> np.ndarray:
-    most = np.full(int(key.max()) + 1, values.min())
-    np.maximum.at(most, key, values)
-    return most
+def _votes(made: np.ndarray) -> np.ndarray:
+    """Cut-offs × treatments: the evidence that a case lies beyond the cut-off, or short of it.
 
-
-def _best(score: np.ndarray, beyond: np.ndarray) -> float:
-    """The cut-off that costs least. If none lies beyond, it is NaN, which no score reaches."""
-    starts = np.flatnonzero(np.concatenate([[True], score[1:] != score[:-1], [True]]))
-    cost = np.append(0, np.cumsum(beyond))[starts]
-    place = starts[len(cost) - 1 - np.argmin(cost[::-1].round(6))]
-    return score[place] if place < len(score) else np.nan
-
-
-def _spells(
-    level: np.ndarray, beyond: np.ndarray, stratum: np.ndarray, day: np.ndarray, price: np.ndarray
-) -> np.ndarray:
-    """Viterbi's algorithm, over days. For a cut-off k, on day d:
-
-    cost(d, k) = that day's errors at k + min(cost(d − 1, k), minⱼ cost(d − 1, j) + price).
+    The first cut-off starts the referrals, the second the rejections, and the third heeds the
+    rule's own decisions alone. Referrals never outvote the rule by their mere number.
     """
-    days, day = renumber(day)
-    strata, width = int(stratum.max()) + 1, int(level.max()) + 2
-    cost, since = np.zeros((strata, width)), np.zeros((strata, width), int)
-    began = np.zeros((len(days), strata), np.int32)  # the day on which the best last spell began
-    for today, rows in enumerate(_rows_of_each(day)):
-        present, place = np.unique(stratum[rows], return_inverse=True)
-        errors = np.bincount(
-            paired(place, level[rows] + 1, width), beyond[rows], len(present) * width
-        )
-        afresh = cost[present].min(axis=1, keepdims=True) + price[present, None]
-        since[present] = np.where(afresh < cost[present], today, since[present])
-        cost[present] = np.minimum(afresh, cost[present]) + errors.reshape(-1, width).cumsum(axis=1)
-        began[today] = began[today - 1]
-        began[today, present] = since[present, cost[present].argmin(axis=1)]
-    changes = np.zeros(began.shape, bool)
-    for column, start in enumerate(began[-1]):
-        while start > 0:
-            changes[start, column] = True
-            start = began[start - 1, column]
-    return paired(stratum, changes.cumsum(axis=0)[day, stratum], len(days))
+    referred = np.count_nonzero(made == REFERS)
+    weight = min(REFERRAL_WEIGHT, (len(made) - referred + 1) / (2 * referred + 1))
+    return np.array([[-1, weight, 1], [-1, -weight, 1], [-1, 0, 1]])
 
 
-def _rows_of_each(key: np.ndarray) -> list[np.ndarray]:
-    if not key.any():
-        return [np.arange(len(key))]
-    return np.split(np.argsort(key, kind="stable"), np.cumsum(np.bincount(key))[:-1])
+def _treatment(referred: np.ndarray, rejected: np.ndarray) -> np.ndarray:
+    return np.where(rejected, np.int8(REJECTS), referred.astype(np.int8))
+
+
+def _cutoffs(
+    risk: np.ndarray, made: np.ndarray, spell: np.ndarray, votes: np.ndarray
+) -> np.ndarray:
+    """Spells × cut-offs: the lowest risk beyond each. If none is, NaN, which no risk reaches."""
+    found = []
+    for rows in rows_of_each(spell):
+        own = risk[rows]
+        rises = np.append(True, own[1:] != own[:-1])
+        level = np.cumsum(rises)
+        counts = np.bincount(paired(level, made[rows], 3), minlength=3 * (level[-1] + 1))
+        found.append(np.append(own[rises], np.nan)[_best(counts.reshape(-1, 3).cumsum(0), votes)])
+    return np.array(found)
+
+
+def _best(below: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """From the counts `below` each level, the highest level at which each cut-off costs least."""
+    return len(below) - 1 - np.argmin((votes @ below[::-1].T).round(6), axis=1)
+
+
+def _changes(risk: np.ndarray, made: np.ndarray, day: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    """The first day of each spell but the first."""
+    if len(day) < 2 * CHANGE_COSTS or day.min() == day.max():
+        return np.array([], int)
+    starts, level = _periods(day), band_numbers(equal_bands(risk, LEVELS)) + 1
+    width = int(level[-1]) + 1
+    cell = paired(paired(np.searchsorted(starts, day, "right"), level, width), made, 3)
+    counts = np.bincount(cell, minlength=(len(starts) + 1) * width * 3).reshape(-1, width, 3)
+    below, kept = list(counts.cumsum(axis=1)), list(starts)
+    evidence = [_evidence(below[i], below[i + 1], votes) for i in range(len(kept))]
+    while kept and min(evidence) <= 1:
+        i = int(np.argmin(evidence))
+        below[i : i + 2] = [below[i] + below[i + 1]]
+        del kept[i], evidence[i]
+        for j in range(max(i - 1, 0), min(i + 1, len(kept))):
+            evidence[j] = _evidence(below[j], below[j + 1], votes)
+    return _to_the_day(np.array(kept, int), risk, made, day, votes)
+
+
+def _periods(day: np.ndarray) -> np.ndarray:
+    """The first days of all but the first. Whole weeks, so that a weekend's rule is no change.
+
+    The last period is cut ever finer, since a change in it is today's rule.
+    """
+    first, end = int(day.min()), int(day.max()) + 1
+    wanted = np.clip(len(day) // FEWEST_CASES, 2, MOST_PERIODS)
+    length = 7 * -(-(end - first) // (7 * wanted))
+    finer = [back for back in (1, 2, 4, 7, 14, 28, 56) if back < length]
+    starts = end - np.array([*finer, *range(length, end - first, length)])[::-1]
+    used = np.flatnonzero(np.bincount(day - first)) + first
+    return np.unique(used[np.searchsorted(used, starts[starts > first])])
+
+
+def _evidence(earlier: np.ndarray, later: np.ndarray, votes: np.ndarray) -> float:
+    """Above 1 if each of two periods clearly prefers a cut-off of its own to the other's."""
+    pair, votes = np.array([earlier, later]), votes[:2]
+    first, second = _best(earlier, votes), _best(later, votes)
+    between = np.abs(pair[:, first] - pair[:, second]) * votes  # periods × cut-offs × treatments
+    against = np.minimum(between.clip(0).sum(axis=2), -between.clip(None, 0).sum(axis=2))
+    clearness = np.abs(between.sum(axis=2)) / (CHANGE_COSTS + BEYOND_LUCK * np.sqrt(against))
+    return float(clearness.min(axis=0).max())
+
+
+def _to_the_day(
+    starts: np.ndarray, risk: np.ndarray, made: np.ndarray, day: np.ndarray, votes: np.ndarray
+) -> np.ndarray:
+    """Move each change to the day that best explains the cases between its two cut-offs."""
+    if not len(starts):
+        return starts
+    cutoffs = _cutoffs(risk, made, np.searchsorted(starts, day, "right").astype(np.int8), votes)
+    places = np.searchsorted(risk, cutoffs[:, :2])
+    edges = [int(day.min()), *starts, int(day.max()) + 1]
+    for i in range(len(starts)):
+        first, days = edges[i], edges[i + 2] - edges[i]
+        for_later = np.zeros(days)
+        for vote, old, new in zip(votes, places[i], places[i + 1], strict=False):
+            moved = slice(min(old, new), max(old, new))
+            inside = (day[moved] >= first) & (day[moved] < first + days)
+            evidence = np.sign(old - new) * vote[made[moved][inside]]
+            for_later += np.bincount(day[moved][inside] - first, evidence, days)
+        so_far = np.cumsum(for_later)[:-1].round(6)
+        edges[i + 1] = first + len(so_far) - int(np.argmin(so_far[::-1]))
+    used = np.flatnonzero(np.bincount(day - edges[0])) + edges[0]
+    return np.unique(used[np.searchsorted(used, edges[1:-1])])
+
+
+def _last_lasting(spell: np.ndarray, starts: np.ndarray, day: np.ndarray) -> int:
+    share = np.bincount(spell) / len(spell)
+    used = np.flatnonzero(np.bincount(day - day.min()))
+    step = np.diff(used).min() if len(starts) else 1  # a date may stand for its whole month
+    in_last_week = np.append(False, day.max() + step - starts <= 7)
+    lasting = share >= np.minimum(np.where(in_last_week, BRIEF_IN_A_WEEK, BRIEF), share.max())
+    return int(np.flatnonzero(lasting)[-1])

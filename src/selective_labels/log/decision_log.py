@@ -9,18 +9,21 @@ import pandas as pd
 
 from selective_labels.errors import InputError
 from selective_labels.log import columns
-from selective_labels.log.columns import Score
+from selective_labels.log.book import Book
+from selective_labels.log.columns import Score, Young
 from selective_labels.log.decisions import Caseloads, Decisions
 from selective_labels.log.features import FeatureEncoder
-from selective_labels.log.incumbent import Incumbent
+from selective_labels.log.incumbent import Histories, Incumbent
 from selective_labels.log.keys import paired, renumber
 from selective_labels.log.leniency import HeldOutLeniency, Leniency
 from selective_labels.log.lenient_group import LenientGroup
 from selective_labels.log.memo import Memo
 from selective_labels.log.money import Money
 from selective_labels.log.options import LogOptions
-from selective_labels.log.periods import Periods
-from selective_labels.log.rows import Rows
+from selective_labels.log.periods import Periods, day_name
+from selective_labels.log.rows import Rows, given_day
+from selective_labels.log.settling import Shortfall, late_shortfall
+from selective_labels.log.todays_rule import TodaysRule
 from selective_labels.log.trial import Trial
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
@@ -31,6 +34,18 @@ VETO_SHARE = 0.25
 def apart_from_rule(stratum: np.ndarray, by_person: np.ndarray) -> np.ndarray:
     """A rule's cases are unlike those referred to people, so they get strata of their own."""
     return renumber(paired(stratum, by_person, 2))[1]
+
+
+def _rule_since(book: Book, options: LogOptions) -> int | None:
+    if options.rule_since is None or book.day is None:
+        return None
+    since = int(given_day(book.table, options, "rule_since").astype(int))
+    if since > book.day.max():
+        raise InputError(
+            f"`rule_since` is {day_name(since)}, but the last case was decided on "
+            f"{day_name(book.day.max())}, so the log can't show that rule."
+        )
+    return since
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +65,13 @@ class DecisionLog(Memo):
     groups: dict[str, pd.Categorical]
     notes: list[str]
     row: np.ndarray | slice  # each case's position in the user's table
-    ignored: np.ndarray  # these two mark the rows of that table that are not cases
+    ignored: np.ndarray  # these three mark the rows of that table that are not cases
     too_young: np.ndarray
+    in_training: np.ndarray
+    young: Young | None = None
+    shortfall: Shortfall | None = None  # of failures among the latest cases, if that is in question
     incumbent: Incumbent | None = None
+    todays_rule: TodaysRule | None = None  # if some cases would fare otherwise today
     money: Money | None = None
     is_ruled: bool = False  # some cases were decided by a rule
 
@@ -78,22 +97,26 @@ class DecisionLog(Memo):
         stratum = columns.read_strata(table, options)
         state, trial = columns.read_outcomes(table, options, rows.accepted)
         by_person = maker < len(names)
-        incumbent = periods = None
+        decisions = Decisions(maker, stratum, state, columns.read_clusters(table, options))
+        book = Book.of(rows, options, decisions, len(names))
+        since = _rule_since(book, options)
+        incumbent, histories = None, Histories()
         if options.incumbent is not None:
-            incumbent = Incumbent.read(rows, options, state, ~by_person, stratum)
-        if rows.date is not None:
+            incumbent, histories = Incumbent.read(book, options, since)
+        todays_rule = TodaysRule.of(book, histories, options, since)
+        periods = shortfall = None
+        if rows.day is not None:
             matured = options.matures_after is not None
+            if not matured and "settled" not in options.assume:
+                shortfall = late_shortfall(book, incumbent)
             compared = by_person if options.automatic and names else slice(None)
-            periods = Periods.of(rows.date, options.period, stratum, matured, compared)
+            periods = Periods.of(rows.day, options.period, stratum, matured, compared)
             stratum = periods.within(stratum)
-        decisions = Decisions(
-            decision_maker=maker,
+        decisions = replace(
+            decisions,
             stratum=apart_from_rule(stratum, by_person) if options.automatic else stratum,
-            state=state,
-            cluster=columns.read_clusters(table, options),
             amount=columns.read_amounts(table, options),
         )
-        left_out = rows.ignored | rows.too_young
         log = cls(
             decisions=decisions,
             decision_makers=names,
@@ -104,10 +127,14 @@ class DecisionLog(Memo):
             features=pd.DataFrame({str(name): table.feature(name) for name in options.features}),
             groups={str(name): columns.read_groups(table, name) for name in options.group},
             notes=table.notes,
-            row=np.flatnonzero(~left_out) if left_out.any() else slice(None),
+            row=slice(None) if rows.used.all() else np.flatnonzero(rows.used),
             ignored=rows.ignored,
             too_young=rows.too_young,
-            incumbent=incumbent,
+            in_training=rows.in_training,
+            young=rows.young and Young.read(*rows.young, options),
+            shortfall=shortfall,
+            incumbent=incumbent and incumbent.take(book.cases),
+            todays_rule=todays_rule and todays_rule.take(book.cases),
             is_ruled=bool(options.automatic or (not names and incumbent and incumbent.explains)),
         )
         if options.earns is None:
@@ -194,6 +221,7 @@ class DecisionLog(Memo):
             *(group.codes for group in self.groups.values()),
             self.decisions.amount,
             self.incumbent and self.incumbent.score.risk,
+            *((self.todays_rule.treatment, self.todays_rule.shown) if self.todays_rule else ()),
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
             *((self.money.earns, self.money.costs) if self.money else ()),
             tiebreak,
@@ -214,5 +242,6 @@ class DecisionLog(Memo):
             trial=self.trial and self.trial.take(rows),
             money=self.money and self.money.take(rows),
             incumbent=self.incumbent and self.incumbent.take(rows),
+            todays_rule=self.todays_rule and self.todays_rule.take(rows),
             row=rows if isinstance(self.row, slice) else self.row[rows],
         )

@@ -22,3 +22,11 @@ def renumber(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def compact(keys: np.ndarray) -> np.ndarray:
     """The keys in the narrowest type that holds them, which is the quickest to reorder."""
     return keys.astype(np.min_scalar_type(-int(keys.max()) - 1))
+
+
+def rows_of_each(key: np.ndarray) -> list[np.ndarray | slice]:
+    """The positions that hold each key that occurs, in order."""
+    sizes = np.bincount(key)
+    if np.count_nonzero(sizes) == 1:
+        return [slice(None)]
+    return [*np.split(np.argsort(compact(key), kind="stable"), np.cumsum(sizes[sizes > 0])[:-1])]

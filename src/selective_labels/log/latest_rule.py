@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from selective_labels.errors import count
+from selective_labels.errors import count, listing
+from selective_labels.log.cutoff_history import REJECTS
 from selective_labels.log.decision_log import DecisionLog, apart_from_rule
 from selective_labels.log.decisions import REJECTED
-from selective_labels.log.incumbent import REJECTS, Incumbent
+from selective_labels.log.periods import day_name
+from selective_labels.log.todays_rule import TodaysRule
 
 
 def under_latest_rule(log: DecisionLog) -> tuple[DecisionLog, np.ndarray | slice]:
@@ -17,40 +19,51 @@ def under_latest_rule(log: DecisionLog) -> tuple[DecisionLog, np.ndarray | slice
     Cases that it would reject count as rejected. Stretches of days that can't show what it would
     do are left out whole. If the rule never moved, or no outcome is left, it is the log itself.
     """
-    incumbent, decisions = log.incumbent, log.decisions
-    if incumbent is None or (kept := incumbent.shows_latest) is None:
+    if (rule := log.todays_rule) is None:
         return log, slice(None)
-    rejected = incumbent.treatment == REJECTS
+    decisions, kept, rejected = log.decisions, rule.shown, rule.treatment == REJECTS
     if not np.any(decisions.observed & kept & ~rejected):
         return log, slice(None)
     lost = rejected & decisions.accepted
-    log.notes.extend(_notes(incumbent, int(lost.sum()), int(np.sum(~kept))))
-    today = replace(
-        log,
-        incumbent=replace(incumbent, treatment=None, shows_latest=None),
-        trial=log.trial and log.trial.knowing(lost, decisions.state),
-    ).take(np.flatnonzero(kept))
-    rule = len(log.decision_makers)
-    maker = np.where(rejected, rule, decisions.decision_maker)[kept]
+    log.notes.extend(_notes(rule, int(lost.sum()), int(np.sum(~kept))))
+    trial = log.trial and log.trial.knowing(lost, decisions.state)
+    today = replace(log, todays_rule=None, trial=trial).take(np.flatnonzero(kept))
+    automatic = len(log.decision_makers)
+    maker = np.where(rejected, automatic, decisions.decision_maker)[kept]
     changed = replace(
         today.decisions,
         state=np.where(rejected, REJECTED, decisions.state)[kept].astype(np.int8),
         decision_maker=maker,
-        stratum=apart_from_rule(today.decisions.stratum, maker < rule),
+        stratum=apart_from_rule(today.decisions.stratum, maker < automatic),
     )
     return replace(today, decisions=changed), kept
 
 
-def _notes(incumbent: Incumbent, lost: int, left_out: int) -> Iterator[str]:
-    if incumbent.passed_over is not None:
+def rule_remedies(log: DecisionLog) -> str:
+    """For decisions that no cut-off explains."""
+    moved = "" if log.periods else " If the cut-off has moved, give `date`."
+    return (
+        "If people overrode the rule, name them in the column of `decision_maker`, and the rule as "
+        "`automatic`. Leave out knock-outs with `ignore_decisions`. If products have cut-offs of "
+        f"their own, name that column under `strata`.{moved}"
+    )
+
+
+def _notes(rule: TodaysRule, lost: int, left_out: int) -> Iterator[str]:
+    if rule.closed:
         yield (
-            f"The cut-off of {incumbent.name!r} seems to have moved on {incumbent.passed_over}, "
-            "but too few cases have followed to take that for today's rule."
+            f"Today's rule accepts nothing in {count(len(rule.closed), 'closed group')} of "
+            f"`strata`, with no recent case: {listing(rule.closed)}. No gain is counted there."
+        )
+    if rule.passed_over is not None:
+        yield (
+            f"The cut-off seems to have moved on {day_name(rule.passed_over)}, but too few cases "
+            "have followed to take that for today's rule. If it is, give `rule_since`."
         )
     if lost:
         yield (
-            f"The latest cut-off of {incumbent.name!r} would reject {count(lost, 'case')} that "
-            "another accepted. Gains are under the latest rule, so none is counted on them."
+            f"Today's rule would reject {count(lost, 'case')} that an earlier one accepted. Gains "
+            "are under today's, so none is counted on them."
         )
     if left_out:
         yield (

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from selective_labels.errors import InputError
 from selective_labels.log.decisions import FAILED, SUCCEEDED, UNKNOWN
 from selective_labels.log.options import LogOptions
 from selective_labels.tables.table import Table
@@ -42,15 +43,14 @@ class Money:
             given = getattr(options, option)
             if isinstance(given, float):
                 table.notes.extend(_doubts_of_number(option, given, other, options, table))
-            elif amount is not None and _looks_like_a_rate(getattr(money, option), amount):
-                table.notes.append(
-                    f"`{option}`: {given!r} looks like a rate, but a column is taken as money. If "
-                    f"it is a rate, the profits are wrong: multiply it by {options.amount!r}."
+            elif amount is not None:
+                table.notes.extend(
+                    _doubts_of_column(option, getattr(money, option), amount, options)
                 )
         if np.all(money.costs[state == FAILED] < 0) and np.any(state == FAILED):
-            table.notes.append(
-                "`costs` is negative for every failure, so each counts as a gain. Give what a "
-                "failure loses as a positive amount."
+            raise InputError(
+                "`costs` is negative for every failure, so each would count as a gain. Give what "
+                "a failure loses as a positive amount."
             )
         return money
 
@@ -61,6 +61,12 @@ class Money:
         """Given each case's outcome, or its chance of failing."""
         mixed = self.earns - failed * (self.earns + self.costs)
         return np.select([failed == 0, failed == 1], [self.earns, -self.costs], mixed)
+
+
+def typical(sums: np.ndarray) -> float:
+    """Σ x² / Σ x of the positive ones: the size of the sum in which a typical unit of them lies."""
+    sums = sums[sums > 0]
+    return float(sums @ sums / sums.sum()) if len(sums) else 0.0
 
 
 def _doubts_of_number(
@@ -81,7 +87,16 @@ def _doubts_of_number(
         )
 
 
-def _looks_like_a_rate(values: np.ndarray, amount: np.ndarray) -> bool:
-    """As 0.07 or as 7, it is a sliver of the amounts."""
-    sizes = np.abs(values[np.isfinite(values)])
-    return bool(sizes.any() and sizes.max() <= 100 and sizes.max() < RATE_SHARE * amount.mean())
+def _doubts_of_column(
+    option: str, values: np.ndarray, amount: np.ndarray, options: LogOptions
+) -> Iterator[str]:
+    """A rate is a sliver of the amounts. As 0.07 it can be nothing else, but 7 may be a fee."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    if 0 < largest <= 100 and largest < RATE_SHARE * amount.mean():
+        doubt = (
+            f"`{option}`: {getattr(options, option)!r} looks like a rate, but a column is taken as "
+            f"money. If it is a rate, multiply it by {options.amount!r}."
+        )
+        if largest <= MOST_PER_UNIT:
+            raise InputError(f"{doubt} If it is money, give every sum in a smaller unit.")
+        yield doubt

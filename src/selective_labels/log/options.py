@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
+from selective_labels.errors import require_choice
 from selective_labels.log.periods import Period
 from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
 from selective_labels.tables.dates import DateOrder
@@ -30,6 +31,26 @@ def _number_or_column(given: Any) -> Any:
 
 
 Sum = Annotated[float | str, BeforeValidator(_number_or_column)]
+# What no log can show, and what a user says by assuming it.
+ASSUMPTIONS = {
+    "out_of_sample": "the score was not fitted on these cases",
+    "unsampled": "the log holds every case, or a sample that took no notice of outcomes",
+    "timeless": "neither the cases nor those who decided changed over time",
+    "independent": "each row is a separate case",
+    "settled": "every outcome is final",
+}
+
+
+def _assumptions(given: Any) -> list[str]:
+    """Several may be typed as one, between commas."""
+    words = ",".join(map(str, as_list(given))).replace(",", " ").split()
+    names = [word.lower().replace("-", "_") for word in words]
+    for name in names:
+        require_choice("assumption", name, ASSUMPTIONS)
+    return [name for name in ASSUMPTIONS if name in names]
+
+
+ASSUMED = "What no log can show"
 VALUES = "Decisions and outcomes"
 SCORES = "Other scores, and models to fit"
 CASES = "How cases were dealt, and what they weigh"
@@ -120,7 +141,17 @@ class LogOptions(Settings):
         ),
     ] = Field([])
     incumbent: Annotated[
-        Column | None, column("The score that was in use, in either direction.", RULES)
+        Column | None, column("The score or grade that was in use, in either direction.", RULES)
+    ] = None
+    rule_since: Annotated[
+        Any,
+        About(
+            "The day on which today's rule began; by default the decisions show it.",
+            RULES,
+            "DATE",
+            needs="date",
+            in_train=False,
+        ),
     ] = None
 
     earns: Annotated[
@@ -158,6 +189,22 @@ class LogOptions(Settings):
     ] = Field(None, ge=0, le=100_000)
     as_of: Annotated[
         Any, About("The day of the extract; by default the latest date.", DATES, "DATE", "date")
+    ] = None
+
+    assume: Annotated[
+        list[str],
+        BeforeValidator(_assumptions),
+        About(f"Take these on your word: {', '.join(ASSUMPTIONS)}.", ASSUMED, "NAME,NAME"),
+    ] = Field([])
+    trained_until: Annotated[
+        Any,
+        About(
+            "The date of the last case that a score was fitted on. Only later ones judge it.",
+            ASSUMED,
+            "DATE",
+            needs="date",
+            in_train=False,
+        ),
     ] = None
 
     trial_chance: Annotated[
@@ -200,8 +247,10 @@ class LogOptions(Settings):
     def _check_needs(self) -> Self:
         for option, about in self.declared().items():
             needed = about.needs
-            if needed and getattr(self, option) not in (None, []) and getattr(self, needed) is None:
+            if needed and as_list(getattr(self, option)) and getattr(self, needed) is None:
                 raise ValueError(f"`{option}` needs `{needed}`.")
+        if self.trained_until is not None and not self.scores:
+            raise ValueError("`trained_until` needs `score`. A model fitted here is out of sample.")
         rules = set(map(folded, self.automatic))
         if both := [name for name in self.lenient if folded(name) in rules]:
             raise ValueError(f"{both[0]!r} is `automatic`, so it can't be `lenient`.")

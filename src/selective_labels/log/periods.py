@@ -25,14 +25,14 @@ class Periods:
     @classmethod
     def of(
         cls,
-        date: np.ndarray,
+        day: np.ndarray,
         length: Period | None,
         stratum: np.ndarray,
         matured: bool,
         compared: Any,
     ) -> Self:
         """By default the shortest that leaves enough cases `compared`: it lets in least drift."""
-        month = date.astype("datetime64[M]").astype(np.int32) + 1970 * 12
+        month = months_of(day)
         for periods in (cls(choice, month, matured) for choice in ([length] if length else MONTHS)):
             crossed = periods.within(stratum)[compared]
             if np.median(np.bincount(crossed)[crossed]) >= FEWEST_CASES:
@@ -71,6 +71,16 @@ class Periods:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, month=self.month[rows])
+
+
+def months_of(day: np.ndarray) -> np.ndarray:
+    """Days count from 1 January 1970. The calendar is slow, so it sees each day only once."""
+    days = np.arange(day.min(), day.max() + 1).astype("datetime64[D]")
+    return (days.astype("datetime64[M]").astype(np.int32) + 1970 * 12)[day - day.min()]
+
+
+def day_name(day: int) -> str:
+    return str(np.datetime64(int(day), "D"))
 
 
 def month_name(month: int) -> str:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from selective_labels.log.keys import rows_of_each
+
 
 class Cutoff(NamedTuple):
     """Accept every lower score, and this fraction of the cases that have just this one."""
@@ -82,6 +84,17 @@ class Ranking:
         np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
         np.cumsum(total, out=total)
         return total[self._is_boundary] if self._has_ties else total
+
+
+def percentiles_within(
+    sorted_score: np.ndarray, group: np.ndarray, weight: np.ndarray | None = None
+) -> np.ndarray:
+    """Each case's mid-rank in its own group, from 0 to 1."""
+    percentiles = np.empty(len(group))
+    for rows in rows_of_each(group):
+        own = None if weight is None else weight[rows]
+        percentiles[rows] = Ranking(sorted_score[rows], own).percentiles()
+    return percentiles
 
 
 def sorted_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

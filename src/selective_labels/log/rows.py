@@ -18,14 +18,16 @@ ODD_GAP, UNLIKELY_GAP = 60, 366
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows to use. `ignored` and `too_young` mark the others, in the user's whole table."""
+    """The rows to use. The three masks mark the others, in the user's whole table."""
 
     table: Table
     accepted: np.ndarray
-    date: np.ndarray | None
+    day: np.ndarray | None  # counted from 1 January 1970
     ignored: np.ndarray
     too_young: np.ndarray
-    with_young: "Rows | None" = None  # if there are any, and an `incumbent` whose rule they show
+    in_training: np.ndarray
+    young: tuple[Table, np.ndarray] | None = None  # those rows, and their days
+    every: "Rows | None" = None  # all but the ignored, if the others have anything to show
 
     @classmethod
     def of(cls, table: Table, options: LogOptions) -> "Rows":
@@ -39,15 +41,31 @@ class Rows:
                 f"Left out {count(int(ignored.sum()), 'row')} whose decision is "
                 f"{listing(options.ignore_decisions)}."
             )
+        in_training = _in_training(table, options, date, ignored | too_young)
 
-        def without(young: np.ndarray) -> "Rows":
-            part = _only(table, used := ~ignored & ~young)
-            dates = None if date is None else date[used]
-            return cls(part, _accepted(part, options), dates, ignored, young)
+        def only(used: np.ndarray) -> "Rows":
+            part, day = _only(table, used), None if date is None else date[used].astype(np.int32)
+            return cls(part, _accepted(part, options), day, ignored, too_young, in_training)
 
-        if options.incumbent is None or not too_young.any():
-            return without(too_young)
-        return replace(without(too_young), with_young=without(np.zeros_like(too_young)))
+        rows = only(~ignored & ~too_young & ~in_training)
+        if date is not None and too_young.any():
+            rows = replace(rows, young=(_only(table, too_young), date[too_young].astype(np.int32)))
+        show_rule = options.incumbent is not None and (too_young | in_training).any()
+        show_arrivals = options.matures_after is None and in_training.any()
+        return replace(rows, every=only(~ignored)) if show_rule or show_arrivals else rows
+
+    @property
+    def used(self) -> np.ndarray:
+        return ~(self.ignored | self.too_young | self.in_training)
+
+
+def given_day(table: Table, options: LogOptions, option: str) -> np.datetime64:
+    """The day that this option names."""
+    doubts: list[str] = []
+    with prefixed(f"{option}:"):
+        day = read_date(getattr(options, option), options.date_order, doubts)
+    table.notes.extend(f"`{option}` {doubt}" for doubt in doubts)
+    return day
 
 
 def _only(table: Table, rows: np.ndarray) -> Table:
@@ -150,13 +168,8 @@ def _too_young(
         table.notes.append("`as_of` has no effect without `matures_after`: no case is too young.")
     if date is None or options.matures_after is None or ignored.all():
         return np.zeros(len(table), dtype=bool)
-    if options.as_of is None:
-        as_of = _latest(table, options, date)
-    else:
-        doubts: list[str] = []
-        with prefixed("as_of:"):
-            as_of = read_date(options.as_of, options.date_order, doubts)
-        table.notes.extend(f"`as_of` {doubt}" for doubt in doubts)
+    is_given = options.as_of is not None
+    as_of = given_day(table, options, "as_of") if is_given else _latest(table, options, date)
     last_day = as_of - np.timedelta64(options.matures_after, "D")
     young = (date > last_day) & ~ignored
     if (young | ignored).all():
@@ -172,6 +185,28 @@ def _too_young(
     if late := int(np.sum(date > as_of)):
         table.notes.append(f"`as_of` is earlier than the date of {count(late, 'row')}. Check it.")
     return young
+
+
+def _in_training(
+    table: Table, options: LogOptions, date: np.ndarray | None, left_out: np.ndarray
+) -> np.ndarray:
+    """The rows that the score may have been fitted on."""
+    if date is None or options.trained_until is None:
+        return np.zeros(len(table), dtype=bool)
+    last_day = given_day(table, options, "trained_until")
+    early = (date <= last_day) & ~left_out
+    if (early | left_out).all():
+        aged = "" if options.matures_after is None else " and is old enough for `matures_after`"
+        raise InputError(
+            f"No case was decided after {last_day}{aged}, so none can judge the score. Check "
+            "`trained_until`, or give `features` to have a model fitted here, out of sample."
+        )
+    if early.any():
+        table.notes.append(
+            f"Left out {count(int(early.sum()), 'case')} decided by {last_day}, which the score "
+            "may have been fitted on."
+        )
+    return early
 
 
 def _latest(table: Table, options: LogOptions, date: np.ndarray) -> np.datetime64:

@@ -11,7 +11,7 @@ from selective_labels.tables.table import Table
 
 def read_truth(table: Table, log: DecisionLog, truth: Column, options: LogOptions) -> np.ndarray:
     """Whether each case would fail, in the log's order."""
-    used = ~log.ignored & ~log.too_young
+    used = ~(log.ignored | log.too_young | log.in_training)
     would_fail, missing = table.answers(truth, options.failure, "failure", rows=used)
     if (missing & used).any():
         table.refuse(truth, missing & used, "is missing, and the truth must cover every case.")

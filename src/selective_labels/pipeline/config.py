@@ -39,7 +39,7 @@ class Config(Settings):
     training: sections.TrainingStudy | None = None
     offset_experiments: OffsetStudy | None = None
     offset_models: Named[sections.ModelEntry] = Field({})
-    coverage: sections.WorldStudy | None = None
+    coverage: sections.CoverageStudy | None = None
     money: sections.WorldStudy | None = None
     umpires: sections.UmpireStudy | None = None
     mammograms: sections.MammogramStudy | None = None
@@ -70,13 +70,14 @@ class Config(Settings):
     @model_validator(mode="after")
     def _check_true_gains(self) -> Self:
         """These studies need the whole population's results, which only `simulation` gives."""
-        for section, unsupported in (
-            ("coverage", ()),
-            ("money", ()),
-            ("decisions", (*UNSUPPORTED, "rule_cutoffs")),
+        for section, key, unsupported in (
+            ("coverage", "worlds", ()),
+            ("coverage", "advice", ()),
+            ("money", "worlds", ()),
+            ("decisions", "worlds", (*UNSUPPORTED, "rule_cutoffs")),
         ):
-            for name, changes in study.worlds.items() if (study := getattr(self, section)) else ():
-                with prefixed(f"{section}.worlds.{name}:"):
+            for name, changes in getattr(getattr(self, section), key, {}).items():
+                with prefixed(f"{section}.{key}.{name}:"):
                     if "world" in changes:
                         raise InputError("True gains are not known in a world of your own.")
                     world = self.study(changes).simulation

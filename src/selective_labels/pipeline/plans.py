@@ -182,13 +182,13 @@ def _worlds(config: Config) -> Iterator[Plan]:
 
 
 def _promises(config: Config) -> Iterator[Plan]:
-    def points(section: str) -> list[Point]:
-        found, given = [], getattr(config, section)
-        for name, changes in given.worlds.items():
-            study, function = config.study(changes), f"{section}:{section}_batch"
+    def points(section: str, key: str = "worlds") -> list[Point]:
+        found, given, kind = [], getattr(config, section), section if key == "worlds" else key
+        for name, changes in getattr(given, key).items():
+            study, function = config.study(changes), f"{kind}:{kind}_batch"
             arguments = {"study": study.model_dump(include={"seed", "simulation"})}
-            where = f"{section}.worlds.{name}"
-            job = Job(f"{section}/{name}", function, arguments, where, world=study.simulation)
+            where = f"{section}.{key}.{name}"
+            job = Job(f"{kind}/{name}", function, arguments, where, world=study.simulation)
             found.append(Point({"world": name}, [job], config.batches(given.replicates)))
         return found
 
@@ -200,6 +200,8 @@ def _promises(config: Config) -> Iterator[Plan]:
     for name in ("coverage", "money"):
         if getattr(config, name):
             yield Plan(f"results/{name}", name, points(name), TABLE, {}, (name,), on_request=True)
+    if config.coverage and (advice := points("coverage", "advice")):
+        yield Plan("results/coverage_advice", "advice", advice, TABLE, {}, ("coverage",), True)
 
 
 def _training(config: Config) -> Iterator[Plan]:

@@ -33,6 +33,12 @@ class WorldStudy(Settings):
     worlds: Annotated[Named[Changes], Field(min_length=1)]
 
 
+class CoverageStudy(WorldStudy):
+    """In the worlds under `advice`, useless scores are audited beside the real one."""
+
+    advice: Named[Changes] = Field({})
+
+
 class BeyondStudy(WorldStudy):
     """In `small_worlds`, only the best estimate and contraction are compared."""
 

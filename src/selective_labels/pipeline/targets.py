@@ -33,8 +33,9 @@ class Targets:
             folder: [path for path in default if path.startswith(f"results/{folder}/")]
             for folder in FOLDERS
         }
-        by_rule |= {target: plan.results for plan in plans for target in plan.targets}
-        known = by_rule | {plan.name: plan.results for plan in plans} | by_name
+        for plan in plans:
+            by_rule |= {name: by_rule.get(name, []) + plan.results for name in plan.targets}
+        known = {plan.name: plan.results for plan in plans} | by_rule | by_name
         with prefixed("only:"):
             for name in config.only:
                 require_choice("sweep, study or log", name, known)

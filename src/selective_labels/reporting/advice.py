@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.results import Audit
 from selective_labels.errors import count
+from selective_labels.log.options import ASSUMPTIONS
 from selective_labels.methods.policy import Gain
 from selective_labels.reporting.policy_words import TITLES, PolicyWords
 from selective_labels.reporting.words import accepted_by, log_size, per_100, percent, ratio
@@ -17,8 +18,10 @@ HEADLINES = {
     "replace": "Let the model {} decide alone: it is proven to do better than today's decisions.",
     "veto": "Keep the people, and give the model {} a veto.",
     "overlay": "Keep today's decisions, and let the model {} remove the riskiest accepted.",
+    "backwards": "The score {} is backwards: the cases that it rates riskier fail less.",
     "failed_check": "Don't act on the model {} yet: a check has failed.",
     "worse": "Keep today's decisions: the model {} does worse.",
+    "likely_worse": "Keep today's decisions: the model {} is estimated to do worse.",
     "plan": "Change nothing yet: this log proves no gain from the model {}, but a trial could.",
     "no_gain": "Change nothing yet: this log proves no gain from the model {}.",
     "no_profit": "Keep today's decisions: this log proves no more profit from the model {}.",
@@ -52,7 +55,30 @@ class Advice:
     @property
     def headline(self) -> str:
         advice = self.recommendation
-        return HEADLINES[advice.action if advice.chosen else advice.ground].format(repr(self.model))
+        if advice.ground == "unconfirmed":
+            questions = count(len(advice.questions), "question")
+            return (
+                f"Not yet confirmed: {self.lead.promise}. That rests on {questions} that the log "
+                "can't answer."
+            )
+        text = HEADLINES[advice.action if advice.chosen else advice.ground].format(repr(self.model))
+        if advice.ground != "backwards":
+            return text
+        if self.model in self.audit.safety_scores:
+            return f"{text} If higher is riskier, give it as `score`, and not as `safety_score`."
+        return f"{text} If higher is safer, give it as `safety_score`."
+
+    @property
+    def questions(self) -> list[Paragraph]:
+        """Those that are open, and the one option that answers them all."""
+        advice = self.recommendation
+        asked = [Paragraph("To confirm", question.text) for question in advice.awaiting]
+        if not asked:
+            return []
+        names = {*self.audit._options.get("assume", []), *(q.name for q in advice.awaiting)}
+        option = ",".join(name for name in ASSUMPTIONS if name in names)
+        label = "If so" if len(asked) == 1 else "If every answer is yes"
+        return [*asked, Paragraph(label, f'Audit again with `assume="{option}"`.')]
 
     @cached_property
     def lead(self) -> PolicyWords:
@@ -91,11 +117,13 @@ class Advice:
         verdict = advice.claims["replace"].verdict
         if advice.action == "trial":
             return []
-        if advice.ground == "failed_check":
+        if advice.ground == "backwards":
+            step = "Give it the right way round, check `failure` too, and audit again."
+        elif advice.ground == "failed_check":
             step = "Do as the failed check advises, and audit again."
         elif verdict == "model_better":
             step = "No trial is needed. Go on recording outcomes, in case applicants change."
-        elif verdict == "humans_better":
+        elif verdict == "humans_better" or advice.is_estimated_loss:
             step = "No trial is needed. Look for what today's decisions see and the score does not."
         else:
             step = self._trial()
@@ -106,6 +134,8 @@ class Advice:
 
     def _verdict_on(self, policy: PolicyWords) -> Paragraph:
         label, doubts = LABELS[policy.claim.verdict], policy.claim.doubts
+        if policy.claim.verdict == "model_better" and self.recommendation.questions:
+            label = "Not yet confirmed"
         if why_not := policy.why_not_judged:
             return Paragraph(label, why_not)
         text = f"Its rule: {policy.rule[0].lower()}{policy.rule[1:]} {policy.gain}"
@@ -118,22 +148,23 @@ class Advice:
 
     def _fewer_failures_all_the_same(self) -> str:
         proven = any(c.verdict == "model_better" for c in self.recommendation.claims.values())
+        proven = proven and not self.recommendation.questions
         return " The score is proven to save failures, but that is not profit." if proven else ""
 
     def _luck(self) -> str:
         strongest, *others = self.audit._advice
         if not others or strongest is not self.recommendation:
             return ""
-        return (
-            f"Of {len(others) + 1} models tried, it has the strongest case, so luck may flatter it."
-        )
+        return f"It is the best of {len(others) + 1} models tried, so luck may flatter its gain."
 
     def _subgroups(self) -> list[Paragraph]:
         groups = self.audit.groups
-        groups = groups[groups["model"] == self.model].dropna(subset="acceptance_change")
-        shown = groups.sort_values("acceptance_change", kind="stable").head(MOST_SUBGROUPS)
+        groups = groups[groups["model"] == self.model]
+        shown = groups.sort_values("acceptance_change", kind="stable", na_position="first")
+        shown = shown.head(MOST_SUBGROUPS)
         shown = shown[shown["group"].map(len).cumsum().shift(fill_value=0) < MOST_LETTERS]
-        signed = shown["acceptance_change"].map(partial(per_100, signed=True))
+        change = shown["acceptance_change"]
+        signed = change.map(partial(per_100, signed=True)).where(change.notna(), "unknown")
         changes = [
             f"{column} {', '.join(f'{name!r} {signed[row]}' for row, name in names.items())}"
             for column, names in shown.groupby("column", sort=False)["group"]

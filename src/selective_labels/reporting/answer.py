@@ -27,6 +27,7 @@ def summary_text(audit: Audit) -> str:
     """The decision, and then as much as fits on one screen, the most pressing first."""
     first, *others = Advice.strongest_first(audit)
     rule, gain, *more = map(str, first.decision)
+    needed = [rule, gain, *map(str, first.questions)]
     more += [note for note in audit.notes if note.startswith("Left out")]
     if others:
         actions = (f"{advice.model!r} ({advice.recommendation.action})" for advice in others)
@@ -40,9 +41,7 @@ def summary_text(audit: Audit) -> str:
         *warned[pressing:],
         *(first.rests_on, *first.alternatives, *first.next_step, usual_test(first)),
     ]
-    return one_screen(
-        f"Recommendation. {first.headline}", [rule, gain], [str(w) for w in wanted if w]
-    )
+    return one_screen(f"Recommendation. {first.headline}", needed, [str(w) for w in wanted if w])
 
 
 def one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
@@ -70,8 +69,12 @@ def failed_checks(audit: Audit, model: str) -> pd.DataFrame:
 
 def left_out(audit: Audit) -> str:
     rows = audit.rows.set_index("status")["rows"]
-    reasons = {"ignored": "for their decision", "too_young": "as too young to have failed"}
-    parts = [f"{count(rows[s], 'row')} {why}" for s, why in reasons.items() if rows[s]]
+    reasons = {
+        "ignored": "for their decision",
+        "too_young": "as too young to have failed",
+        "in_training": "that the score may have been fitted on",
+    }
+    parts = [f"{count(rows[s], 'row')} {why}" for s, why in reasons.items() if rows.get(s)]
     return f"Left out: {', and '.join(parts)}." if parts else ""
 
 

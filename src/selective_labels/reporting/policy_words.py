@@ -7,6 +7,7 @@ import pandas as pd
 
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.results import Audit
+from selective_labels.log.options import ASSUMPTIONS
 from selective_labels.methods.policy import Gain
 from selective_labels.reporting.words import (
     accepted_by,
@@ -63,6 +64,23 @@ class PolicyWords:
         return {"replace": self._replace, "veto": self._veto, "overlay": self._overlay}[self.name]()
 
     @property
+    def promise(self) -> str:
+        """The policy and its gain, in a clause."""
+        model = repr(self.advice.model)
+        policy = {
+            "replace": f"letting {model} decide alone",
+            "veto": f"a veto by {model}",
+            "overlay": f"letting {model} remove the riskiest accepted",
+        }[self.name]
+        column = "more_profit" if self.advice.by_profit else "fewer_failures"
+        gain, low, _ = Gain.read(self.row, column)
+        at_least, gain = ("at least ", low) if self.claim.offer.basis == "bounds" else ("", gain)
+        if self.advice.by_profit:
+            return f"{policy} would change profit by {at_least}{money(gain)}"
+        baseline = " over tightening the incumbent" if self.claim.offer.against else ""
+        return f"{policy} would save {at_least}{per_100(gain)} failures {self._per}{baseline}"
+
+    @property
     def yardstick(self) -> str:
         """It stands beside a gain, whose range may reach beyond the failures that were seen."""
         if self.advice.by_profit:
@@ -82,7 +100,9 @@ class PolicyWords:
             "bounds": "The range holds whatever rejected cases would have done"
             + (", if cases were dealt at random." if len(self.audit.decision_makers) else "."),
         }
-        text = f"{bases[self.claim.offer.basis]} The score must not have seen these outcomes."
+        text = bases[self.claim.offer.basis]
+        if assumed := self.audit._options.get("assume"):
+            text += f" On your word: {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
             text += (
                 f" This proves the overlay, and not that {self.advice.model!r} is the better "
@@ -110,7 +130,7 @@ class PolicyWords:
             f"{self._todays_rate:.1%} today, and changes {profit} by {self._change_in_profit(row)}."
         )
         if row["chosen"] and not row["credited"]:
-            rivals = "by lot" + (
+            rivals = "by lot among like cases" + (
                 f", or by the incumbent {self._incumbent!r}," if self._incumbent else ""
             )
             return (
@@ -145,7 +165,7 @@ class PolicyWords:
             more, low, high = map(per_100, Gain.read(row, "more_acceptances"))
             return f"{text} Or hold failures level, and accept {more} more ({low} to {high})."
         if row["fewer_failures_low"] > 0:
-            return f"{text} But vetoing at random may do as well: the gain may be their own skill."
+            return f"{text} But vetoing by lot may do as well: the gain may be their own skill."
         return text
 
     def _overlay(self) -> str:
@@ -161,7 +181,7 @@ class PolicyWords:
     def _replace(self) -> str:
         row, swaps = self.row, self.advice.swaps
         if row["basis"] == "trial":
-            return f"By the trial, it has {self._failures}."
+            return f"By the trial, it has {self._failures}. {row['note']}".rstrip()
         if row["fewer_failures_low"] == row["fewer_failures_high"] == 0:
             return "It makes today's own decisions, so its gain is 0."
         change = change_between(-row["fewer_failures_high"], -row["fewer_failures_low"])
@@ -169,6 +189,8 @@ class PolicyWords:
         if self.advice.estimates_hold and pd.notna(row["estimate_low"]):
             limits = change_between(-row["estimate_high"], -row["estimate_low"])
             text += f" (best estimate: {fewer_or_more(-row['fewer_failures'])}; {limits})"
+        if row["fewer_failures_low"] > 0:
+            return f"{text}. {row['note']}".rstrip()
         if swaps["note"] or row["verdict"] != "undecided":
             return f"{text}. {swaps['note']}".rstrip()
         return (

@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset
 
@@ -71,6 +72,18 @@ def open_dataset(
     for name in fields.keys() & re.findall(r"([^/]+)=0\d", "/".join(found.files)):
         fields[name] = fields[name].with_type(pa.string())
     return pyarrow.dataset.dataset(path, pa.schema(fields.values(), metadata), **how), notes
+
+
+def sample_rows(
+    dataset: pyarrow.dataset.Dataset, header: list[str], columns: list[int], rows: pd.Index
+) -> pd.DataFrame:
+    """The rows count from 1. A column that pandas can't hold, as nobody asked for it, is empty."""
+    found = pd.DataFrame(index=range(len(rows)), columns=columns)
+    for i in columns:
+        with suppress(pa.ArrowException, ValueError):
+            cells = dataset.take(rows.to_numpy() - 1, columns=[header[i]]).column(0)
+            found[i] = cells.to_pandas(date_as_object=False)
+    return found
 
 
 def _widest(kinds: list[pa.DataType]) -> pa.DataType | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable
 from datetime import date
+from itertools import chain
 from typing import Any, Literal, NoReturn
 
 import numpy as np
@@ -51,6 +52,13 @@ def read_date(
     return days[0]
 
 
+def holds_dates(values: pd.Index) -> bool:
+    """Whether nearly all of some distinct values are dates, in any order, and not of one day."""
+    parts = _parts(_spellings(values)[1])
+    days = _parse(parts, *_CLEAR, *_MONTHS, "%d %b %y", *chain(*_ORDERED.values()))
+    return int(np.sum(~np.isnat(days))) >= max(2, 0.9 * len(parts) - 1)
+
+
 def is_placeholder(value: Any) -> bool:
     """Whether a cell names the year 9999, as databases do for no date."""
     return re.search(r"(?<![\d.])9999|\.\d\d?\.9999", str(value)) is not None
@@ -66,9 +74,7 @@ def _days(
         if (unreal := cells.year == 9999).any():
             refuse(unreal[codes], _NO_DATE)
         return cells.tz_localize(None).to_numpy("datetime64[D]")[codes], []
-    # Millions of distinct times fall on a few thousand days. Arrow finds them fastest.
-    text = pa.array(cells.astype(object).astype("string").str.lower(), pa.large_string())
-    day_codes, spellings = pd.factorize(pc.replace_substring_regex(text, _TIME, r"\1").to_pandas())
+    day_codes, spellings = _spellings(cells)
     parts, of_row = _parts(spellings), day_codes[codes]
     days = _read_parts(parts, order, lambda bad, why: refuse(bad[of_row], why))
     if cells.dtype == object and (swapped := _swapped(cells, parts, day_codes)).any():
@@ -79,6 +85,12 @@ def _days(
             "which it was made, or import that again with this column as text.",
         )
     return days[of_row], [] if order else _year_in_doubt(column, parts, of_row)
+
+
+def _spellings(cells: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Millions of distinct times fall on a few thousand days. Arrow finds them fastest."""
+    text = pa.array(cells.astype(object).astype("string").str.lower(), pa.large_string())
+    return pd.factorize(pc.replace_substring_regex(text, _TIME, r"\1").to_pandas())
 
 
 def _year_in_doubt(column: pd.Series, parts: pd.Index, of_row: np.ndarray) -> list[str]:

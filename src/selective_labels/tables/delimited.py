@@ -6,13 +6,16 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from pyarrow.dataset import Scanner
 
 from selective_labels.errors import InputError, count
 from selective_labels.tables.quotes import check_long_cells, count_lines
+from selective_labels.tables.table import Sampler
 
 
 def open_bytes(path: Path) -> pa.NativeFile:
@@ -40,8 +43,11 @@ def full_header(header: list[str], lines: list[str], delimiter: str) -> list[str
 
 def read_rows(
     path: Path, encoding: str, delimiter: str, skip: int, width: int, positions: list[int]
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rows below the header, indexed by their row number in a spreadsheet, and any notes."""
+) -> tuple[pd.DataFrame, list[str], Sampler]:
+    """The rows below the header, indexed by their row number in a spreadsheet, and any notes.
+
+    The sampler streams the file again.
+    """
     uneven: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -50,24 +56,35 @@ def read_rows(
 
     names = [str(i) for i in range(width)]
 
+    def options(columns: list[int], kind: pa.DataType, use_threads: bool) -> tuple[Any, ...]:
+        return (
+            pyarrow.csv.ReadOptions(
+                use_threads=use_threads, skip_rows=skip, column_names=names, encoding=encoding
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=None if use_threads else set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, kind), include_columns=[names[i] for i in columns]
+            ),
+        )
+
     def read(use_threads: bool) -> pd.DataFrame:
+        how = options(sorted({*positions, width - 1}), pa.large_string(), use_threads)
         with open_bytes(path) as stream:
-            return pyarrow.csv.read_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    use_threads=use_threads, skip_rows=skip, column_names=names, encoding=encoding
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=None if use_threads else set_aside,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.large_string()),
-                    include_columns=[names[i] for i in sorted({*positions, width - 1})],
-                ),
-            ).to_pandas()
+            return pyarrow.csv.read_csv(stream, *how).to_pandas()
+
+    def sample(columns: list[int], rows: pd.Index) -> pd.DataFrame:
+        """As bytes, since a column that nobody asked for may hold anything."""
+        whole = rows[~rows.isin(padded.index)]
+        with open_bytes(path) as stream:
+            batches = pyarrow.csv.open_csv(stream, *options(columns, pa.large_binary(), False))
+            cells = Scanner.from_batches(batches).take(numbers.get_indexer(whole))
+        found = pd.DataFrame({n: _text(cells[n]) for n in cells.column_names}).set_axis(whole)
+        return pd.concat([found, padded[found.columns]]).loc[rows] if len(padded) else found
 
     def long_cells() -> list[str]:
         with open_text(path, encoding) as lines:
@@ -83,7 +100,7 @@ def read_rows(
             frame = read(use_threads=False)
     last = skip + len(frame) + len(uneven)
     numbers = pd.RangeIndex(skip + 1, last + 1)
-    frame.index = numbers.drop(list(uneven)) if uneven else numbers
+    frame.index = numbers = numbers.drop(list(uneven)) if uneven else numbers
     if len(frame) and frame.iloc[-1, -1].endswith("\n"):
         raise InputError(f"{path.name}, row {frame.index[-1]} has a quote that is never closed.")
     short = {}
@@ -103,14 +120,21 @@ def read_rows(
             )
         short[number] = cells + [""] * (width - len(cells))
     notes = long_cells() if line_count.result() > last else []
+    padded = pd.DataFrame.from_dict(short, orient="index", columns=names)
     if short:
-        padded = pd.DataFrame.from_dict(short, orient="index", columns=names)
         frame = pd.concat([frame, padded[frame.columns]]).sort_index()
         notes.append(
             f"Read the last cells as empty in {count(len(short), 'row')} shorter than the header "
             f"(the first is row {min(short)})."
         )
-    return frame.iloc[:, : len(positions)], notes
+    return frame.iloc[:, : len(positions)], notes, sample
+
+
+def _text(cells: pa.ChunkedArray) -> pd.Series:
+    try:
+        return cells.cast(pa.large_string()).to_pandas()
+    except pa.ArrowInvalid:
+        return cells.to_pandas().str.decode("utf-8", "replace")
 
 
 def _is_cut_off(path: Path, encoding: str) -> bool:

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from struct import error as StructError
@@ -14,11 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selective_labels.errors import InputError, count
-from selective_labels.tables.arrow import is_arrow, open_dataset, read_columns
+from selective_labels.tables.arrow import is_arrow, open_dataset, read_columns, sample_rows
 from selective_labels.tables.delimited import full_header, open_bytes, open_text, read_rows
 from selective_labels.tables.numbers import evident_decimals, number_text
 from selective_labels.tables.stata import read_stata
-from selective_labels.tables.table import Table, position_of
+from selective_labels.tables.table import Sampler, Table, position_of
 from selective_labels.tables.text import FailedFormula, folded, spelled
 
 DELIMITERS = ",;\t| "
@@ -56,9 +57,7 @@ def read_verbatim(
         if is_arrow(path):
             table = _read_arrow(path, needed, every_column)
         elif path.suffix.lower() == ".dta":
-            frame, notes = read_stata(path)
-            frame = frame.iloc[:, _positions(list(frame), needed, every_column)]
-            table = Table(frame, notes=[notes[name] for name in frame if name in notes])
+            table = _read_stata(path, needed, every_column)
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
             table = _read_workbook(path, needed, every_column)
         else:
@@ -97,7 +96,8 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
     dataset, notes = open_dataset(path)
     _check_size(dataset.count_rows())
     header = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
-    columns = [header[i] for i in _positions(header, needed, every_column)]
+    positions = _positions(header, needed, every_column)
+    columns = [header[i] for i in positions]
     table = read_columns(path, dataset, columns)
     # A null would otherwise turn integers into floats, which round the large ones.
     with_nulls = {c.type for c in table.columns if pa.types.is_integer(c.type) and c.null_count}
@@ -107,7 +107,15 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
         types_mapper={kind: pd.ArrowDtype(kind) for kind in with_nulls}.get,
     )
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-    return Table(frame, notes=[notes[name] for name in columns if name in notes])
+    unread = _unread(header, positions, partial(sample_rows, dataset, header))
+    return Table(frame, notes=[notes[name] for name in columns if name in notes], unread=unread)
+
+
+def _read_stata(path: Path, needed: Sequence[str], every_column: bool) -> Table:
+    cells, notes = read_stata(path)
+    positions = _positions(list(cells), needed, every_column)
+    frame, unread = cells.iloc[:, positions], _unread(list(cells), positions, _sampler(cells))
+    return Table(frame, notes=[notes[name] for name in frame if name in notes], unread=unread)
 
 
 def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Table:
@@ -126,6 +134,7 @@ def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Tab
         lambda column: column if FailedFormula in map(type, column) else column.convert_dtypes()
     )
     table = _tidy(frame, [header[i] for i in positions], above)
+    table.unread = _unread(header, positions, _sampler(cells))
     if len(heads) > 1:
         table.notes.append(f"Only the sheet {name!r} was read, of {len(heads)} in the workbook.")
     if name in hidden:
@@ -146,11 +155,12 @@ def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encod
         raise InputError(f"{path.name} is empty: it has a header but no rows.")
     named, header = header, full_header(header, lines[skip:], delimiter)
     positions = _positions(header, needed, every_column)
-    frame, notes = read_rows(path, encoding, delimiter, skip, len(header), positions)
+    frame, notes, sample = read_rows(path, encoding, delimiter, skip, len(header), positions)
     if header[0] != named[0]:
         notes.append("The header is one cell short, so each row's first cell was read as its name.")
     table = _tidy(frame, [header[i] for i in positions], above)
     table.notes += notes
+    table.unread = _unread(header, positions, sample)
     marks = evident_decimals(number_text(pd.Series(chain(*heads[delimiter][above + 1 :]))))
     table.delimiter, table.file_decimal = delimiter, marks[0] if len(marks) == 1 else None
     return table
@@ -179,6 +189,18 @@ def _find_header(
 def _positions(header: Sequence[str], needed: Sequence[str], every_column: bool) -> list[int]:
     positions = sorted({position_of(name, header) for name in needed})
     return list(range(len(header))) if every_column else positions
+
+
+def _unread(
+    header: Sequence[str], positions: list[int], sample: Sampler
+) -> Callable[[pd.Index], pd.DataFrame] | None:
+    if not (others := [i for i, name in enumerate(header) if i not in positions and spelled(name)]):
+        return None
+    return lambda rows: sample(others, rows).set_axis([header[i] for i in others], axis="columns")
+
+
+def _sampler(cells: pd.DataFrame) -> Sampler:
+    return lambda columns, rows: cells.iloc[:, columns].loc[rows]
 
 
 def _tidy(frame: pd.DataFrame, header: list[str], rows_above: int) -> Table:

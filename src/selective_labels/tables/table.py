@@ -1,6 +1,6 @@
 """A user's table, whose columns are read as numbers, names or yes/no answers on request."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import compress
@@ -21,6 +21,8 @@ from selective_labels.tables.numbers import (
     plain_numbers,
 )
 from selective_labels.tables.text import BLANKS, MISSING, FailedFormula, answer, folded, spelled
+
+Sampler = Callable[[list[int], pd.Index], pd.DataFrame]  # of a file's columns, and row numbers
 
 
 def position_of(name: Hashable, header: Sequence[Hashable]) -> int:
@@ -53,12 +55,22 @@ class Table:
     file_decimal: str | None = None  # as the file's first rows show it
     notes: list[str] = field(default_factory=list)
     header: list[str] = field(default_factory=list)  # as a file spells it, stray spaces and all
+    unread: Callable[[pd.Index], pd.DataFrame] | None = None  # a file's other columns, in some rows
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def column(self, name: Hashable) -> pd.Series:
         return self.frame.iloc[:, position_of(name, self.frame.columns.tolist())]
+
+    def other_columns(self, named: Sequence[Hashable], positions: np.ndarray) -> pd.DataFrame:
+        """Those not `named`, in the rows at these positions, even if they are still in the file."""
+        if self.unread:
+            return self.unread(self.frame.index[positions])
+        header = self.frame.columns.tolist()
+        others = sorted({*range(len(header))} - {position_of(name, header) for name in named})
+        frame = self.frame.iloc[:, others].iloc[positions]
+        return frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
 
     def refuse(self, name: Hashable, rows: np.ndarray, problem: str) -> NoReturn:
         """Raise an error that names the column, and the row and value of the first of `rows`."""

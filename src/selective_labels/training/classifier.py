@@ -106,6 +106,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         period: str | None = None,
         matures_after: int | None = None,
         as_of: Any = None,
+        assume: Names = None,
         trial_chance: str | None = None,
         trial_drawn: str | None = None,
         categorical: Names = None,
@@ -142,6 +143,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.period = period
         self.matures_after = matures_after
         self.as_of = as_of
+        self.assume = assume
         self.trial_chance = trial_chance
         self.trial_drawn = trial_drawn
         self.categorical = categorical

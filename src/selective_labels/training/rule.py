@@ -11,6 +11,7 @@ import numpy as np
 from selective_labels.errors import count
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.incumbent import MOST_UNEXPLAINED
+from selective_labels.log.latest_rule import rule_remedies
 
 
 def by_rule(log: DecisionLog) -> np.ndarray:
@@ -62,6 +63,5 @@ def rule_doubts(log: DecisionLog) -> list[str]:
     return [
         f"No cut-off on {log.incumbent.name!r} explains {log.incumbent.unexplained:.1%} of the "
         "automatic decisions, so the rule knew something else, and a correction can learn only "
-        "from the people's cases. If its cut-off differs by product or has moved, give "
-        "`strata` or `date`."
+        f"from the people's cases. {rule_remedies(log)}"
     ]

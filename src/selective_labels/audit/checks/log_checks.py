@@ -8,20 +8,20 @@ import numpy as np
 
 from selective_labels.audit.checks.check import Check, judged, p_text, without_people
 from selective_labels.audit.checks.drift import drift
-from selective_labels.audit.checks.repeats import repeats_per_row
+from selective_labels.audit.checks.repeats import MOST_REPEATS_PER_ROW, repeats_per_row
 from selective_labels.errors import count
 from selective_labels.log.assignment import REMEDY, Assignment, Imbalance, imbalance
 from selective_labels.log.cases import Cases
 from selective_labels.log.cell_sums import CellSums
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.incumbent import Incumbent
-from selective_labels.log.latest_rule import under_latest_rule
+from selective_labels.log.latest_rule import rule_remedies, under_latest_rule
+from selective_labels.log.periods import day_name
+from selective_labels.log.todays_rule import TodaysRule
 from selective_labels.special_codes import special_code_note
 
 FEWEST_LENIENT_CASES = 500
 FEWEST_LENIENT_CLUSTERS = 30
 LARGEST_UNCOMPARED_SHARE = 0.05
-MOST_REPEATS_PER_ROW = 0.15
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,10 @@ def of_log(
     found = of_people(log.once(under_latest_rule)[0], evidence)
     if log.is_ruled or log.incumbent:
         found.append(rule_explains(log))
-    if log.incumbent and log.incumbent.changes:
-        found.append(latest_rule(log, log.incumbent))
+    if log.todays_rule and log.todays_rule.since is not None:
+        found.append(latest_rule(log, log.todays_rule))
+    if log.incumbent and log.incumbent.has_second_cutoff:
+        found.append(undated_rule(log.incumbent.name))
     if log.periods:
         found.append(drift(log, log.periods))
     return [*found, repeated_cases(log, evidence), special_codes(log, banded)]
@@ -69,7 +71,7 @@ def of_people(log: DecisionLog, evidence: Mapping[str, Evidence]) -> list[Check]
 def random_assignment(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
     """`statistic` is the smallest p-value, times the number of columns tested."""
     found = Assignment.of(log, {name: evidence[name].imbalance for name in log.scores})
-    verdict = "Any verdict but the trial's" if log.trial else "The verdict"
+    verdict = "A verdict on a veto" + ("" if log.trial else ", or on the model alone,")
     if found is None:
         message = (
             "No stratum has enough cases and decision-makers to compare. "
@@ -92,7 +94,8 @@ def rule_explains(log: DecisionLog) -> Check:
         return Check("rule_explains", "not_run", "This needs `incumbent`, the rule's own score.")
     if np.isnan(incumbent.unexplained):
         return Check("rule_explains", "not_run", "No decision-maker is named as `automatic`.")
-    moved = f", with {count(incumbent.changes, 'change')} over time," if incumbent.changes else ""
+    changes = log.todays_rule.changes if log.todays_rule else 0
+    moved = f", with {count(changes, 'change')} over time," if changes else ""
     side = "low" if incumbent.score.higher_is_safer else "high"
     return judged(
         "rule_explains",
@@ -100,26 +103,34 @@ def rule_explains(log: DecisionLog) -> Check:
         f"Rejecting {side} values of {incumbent.name!r}{moved} explains "
         f"{1 - incumbent.unexplained:.1%} of the {'automatic ' if log.is_ruled else ''}decisions.",
         "So the rule knew nothing beyond it.",
-        "Something else decided the rest, so a best estimate is in doubt. If the cut-off differs "
-        "by product or has moved, give `strata` or `date`. Leave out any knock-outs with "
-        "`ignore_decisions`.",
+        f"Something else decided the rest, so a best estimate is in doubt. {rule_remedies(log)}",
         incumbent.unexplained,
     )
 
 
-def latest_rule(log: DecisionLog, incumbent: Incumbent) -> Check:
+def latest_rule(log: DecisionLog, rule: TodaysRule) -> Check:
     """`statistic` is the number of cases that show it."""
+    assert rule.since is not None
     today, _ = log.once(under_latest_rule)
     shown = 0 if today is log else len(today)
     return judged(
         "latest_rule",
         shown > 0,
-        f"The rule on {incumbent.name!r} last changed on {incumbent.changed_on}.",
+        f"The rule last changed on {day_name(rule.since)}.",
         f"Gains are under that rule, on the {count(shown, 'case')} that can show it.",
         "No outcome shows what it does yet, so the figures are of the earlier decisions, and may "
         "not hold today. Audit again when its cases have outcomes.",
         shown,
     )
+
+
+def undated_rule(incumbent: str) -> Check:
+    message = (
+        f"The share rejected steps up at two values of {incumbent!r}, as when a cut-off has moved. "
+        "The log can't show which is today's, so a gain may lie in cases that are no longer "
+        "accepted. Give `date` or, if products have cut-offs of their own, `strata`."
+    )
+    return Check("latest_rule", "warning", message, statistic=0)
 
 
 def leniency_spread(log: DecisionLog) -> Check:

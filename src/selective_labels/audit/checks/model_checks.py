@@ -1,6 +1,7 @@
 """Checks of one model, and of the methods fitted to it."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from selective_labels.methods.registry import METHODS
 
 LARGEST_ERROR_BOUND = 0.08
 LEAST_AGREEMENT = 0.25
+CLEARLY_BACKWARDS = 4  # standard errors
 
 
 def of_model(cases: Cases, fits: Mapping[Method, Fit], whole: Cases) -> list[Check]:
@@ -40,21 +42,35 @@ def agreement(cases: Cases) -> Check:
     )
 
 
+class Direction(NamedTuple):
+    auc: float  # on accepted cases
+    error: float  # its standard error, were the score noise
+
+    @classmethod
+    def of(cls, cases: Cases) -> Self:
+        failed = cases.seen.failed
+        failures = np.count_nonzero(failed)
+        if not failures or not (successes := len(failed) - failures):
+            return cls(np.nan, np.nan)
+        percentile = Ranking(cases.seen.score).percentiles()
+        auc = 0.5 + (np.compress(failed, percentile).mean() - 0.5) * len(failed) / successes
+        variance = max(np.einsum("i,i", percentile, percentile) / len(failed) - 0.25, 0)
+        return cls(auc, np.sqrt(variance * (1 / failures + 1 / successes)))
+
+    @property
+    def is_backwards(self) -> bool:
+        return self.auc < 0.5 - CLEARLY_BACKWARDS * self.error
+
+
 def score_direction(cases: Cases) -> Check:
     """`statistic` is the AUC on accepted cases."""
-    failed = cases.seen.failed
-    failures = np.count_nonzero(failed)
-    successes = len(failed) - failures
-    if not failures or not successes:
+    if np.isnan((found := cases.once(Direction.of)).auc):
         message = (
-            f"{'Every' if failures else 'No'} accepted case failed, so the score's direction "
-            "can't be seen. Check the outcome column and `failure` before trusting the verdict."
+            f"{'Every' if cases.failed.any() else 'No'} accepted case failed, so the score's "
+            "direction can't be seen. Check the outcome column and `failure` before trusting the "
+            "verdict."
         )
         return Check("score_direction", "warning", message)
-    percentile = Ranking(cases.seen.score).percentiles()
-    auc = 0.5 + (np.compress(failed, percentile).mean() - 0.5) * len(failed) / successes
-    variance = max(np.einsum("i,i", percentile, percentile) / len(failed) - 0.25, 0)
-    noise = 2 * np.sqrt(variance * (1 / failures + 1 / successes))
     backwards = (
         "The score seems to point the wrong way, which would make the verdict unfair to the model. "
         "Check `higher_is_safer`, `safety_score` and `failure`."
@@ -65,11 +81,12 @@ def score_direction(cases: Cases) -> Check:
     )
     return judged(
         "score_direction",
-        auc > 0.5 + noise,
-        f"Among accepted cases, a failure is rated riskier than a success {auc:.0%} of the time.",
+        found.auc > 0.5 + 2 * found.error,
+        f"Among accepted cases, a failure is rated riskier than a success {found.auc:.0%} of the "
+        "time.",
         "The score points the right way, as the verdict assumes.",
-        backwards if auc < 0.5 - noise else weak,
-        auc,
+        backwards if found.auc < 0.5 - 2 * found.error else weak,
+        found.auc,
     )
 
 
@@ -78,6 +95,14 @@ def score_leakage(cases: Cases) -> Check:
     if (leakage := Leakage.of(cases)) is None:
         message = "Too few outcomes were seen to tell whether the score was fitted on them."
         return Check("score_leakage", "not_run", message)
+    log = cases.log
+    by_people = log.has_people and log.held_out.cases @ log.peoples_parts > len(log) / 2
+    if not leakage.signs and not (by_people and log.leniency.beyond_chance):
+        message = (
+            "Only a gross leak could show here, and none does. To see another, most cases must "
+            "have been decided by people who differ in leniency."
+        )
+        return Check("score_leakage", "not_run", message)
     found = "The score treats accepted and rejected cases alike, as far as the log shows."
     if leakage.signs:
         found = f"The score shows signs of leakage: {'; '.join(leakage.signs)}."
@@ -85,7 +110,7 @@ def score_leakage(cases: Cases) -> Check:
         "score_leakage",
         not leakage.signs,
         found,
-        "The verdict assumes that it was fitted on other cases; a mild leak can pass unseen.",
+        "A mild leak can pass unseen, so that is no proof that it was fitted on other cases.",
         "It seems to have been fitted on these same cases, or on something recorded after the "
         "decision. That flatters the model, so don't trust the verdict. Give scores from a model "
         "that never saw these cases (out of fold, or fitted earlier), or give `features` to have "

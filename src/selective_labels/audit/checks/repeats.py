@@ -12,6 +12,7 @@ from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.keys import paired, renumber
 
 MOST_ROWS = 300_000  # a larger log is thinned, keeping profiles whole
+MOST_REPEATS_PER_ROW = 0.15
 LARGEST_FAMILY = 100  # more rows than this with one profile are a level, not one applicant
 SCORE_BANDS = 50
 ERRORS = 3  # standard errors by which an excess must beat chance
@@ -36,7 +37,9 @@ def _repeats(cases: Cases, profile: np.ndarray) -> float:
     step = -(-len(profile) // MOST_ROWS)
     rows = np.flatnonzero(profile % step == 0)
     cases, profile = cases.take(rows), profile[rows] // step
-    return max(_with_one_decision_maker(cases, profile), _with_one_outcome(cases, profile))
+    seen, band = cases.observed, (cases.percentile * SCORE_BANDS).astype(int)
+    by_outcome = shared_outcomes(cases.failed[seen], profile[seen], band[seen])
+    return max(_with_one_decision_maker(cases, profile), by_outcome)
 
 
 def _with_one_decision_maker(cases: Cases, profile: np.ndarray) -> float:
@@ -55,13 +58,10 @@ def _with_one_decision_maker(cases: Cases, profile: np.ndarray) -> float:
     return 2 * (found - expected) / len(cases) if beyond_chance else 0.0
 
 
-def _with_one_outcome(cases: Cases, profile: np.ndarray) -> float:
-    """Σ rᵢ·rⱼ over pairs with one profile, where r is the outcome less that of similar scores."""
-    seen = cases.observed
-    failed, profile = cases.failed[seen], profile[seen]
+def shared_outcomes(failed: np.ndarray, profile: np.ndarray, band: np.ndarray) -> float:
+    """Repeats per row, by Σ rᵢ·rⱼ over pairs of a profile. r is the outcome less its band's."""
     if not failed.any() or failed.all():
         return 0.0
-    band = (cases.percentile[seen] * SCORE_BANDS).astype(int)
     residual = failed - np.bincount(band, failed)[band] / np.bincount(band)[band]
     size = np.bincount(profile)
     products = np.bincount(profile, residual) ** 2 - np.bincount(profile, residual**2)

@@ -84,29 +84,36 @@ def _rates(record: Record, periods: np.ndarray, when: str) -> str:
 
 def stability(record: Record, gains: GainsByTime | None, confidence: float) -> Check:
     """`statistic` is the stability index of the latest periods."""
-    if not record.latest:
+    if not record.newest:
         return Check("stability", "not_run", "There is only one period.")
-    late = record.latest[0]
-    counts = record.by_band[late].sum(axis=0)
-    index = float(record.stability_index(counts))
-    scale = record.repeats * (1 / counts.sum() + 1 / record.cases[record.first].sum())
-    shifted = index > UNSTABLE and chdtrc(max(len(counts) - 1, 1), index / scale) < LEVEL
+    shifts = [(index, late) for late in record.newest if (index := _shift(record, late))]
+    late = record.newest[0]
+    usual = float(record.stability_index(record.by_band[late].sum(axis=0))), late
+    index, late = max(shifts, key=lambda shift: shift[0], default=usual)
     found = f"Against the first periods, its stability index {record.span(late)} is {index:.2f}."
     faded = gains is not None and _differ([gains.latest, gains.rest], confidence)
     if gains and faded:
         latest, rest = (f"{100 * g.low:.2f} to {100 * g.high:.2f}" for g in gains[1:])
         found += (
-            f" The policy {gains.policy!r} saves {latest} failures per 100 since then, and {rest} "
-            "before."
+            f" The policy {gains.policy!r} saves {latest} failures per 100 "
+            f"{record.span(record.latest[0])}, and {rest} before."
         )
     return judged(
         "stability",
-        not (shifted or faded),
+        not (shifts or faded),
         found,
         "The log looks alike throughout.",
         "The whole log's figures may not hold today: see the table periods.",
         index,
     )
+
+
+def _shift(record: Record, late: np.ndarray) -> float:
+    """The stability index of these periods, or 0 if it is small or may be chance."""
+    counts = record.by_band[late].sum(axis=0)
+    index, bands = float(record.stability_index(counts)), record.by_band.any(axis=0).sum()
+    scale = record.repeats * (1 / counts.sum() + 1 / record.rows[record.first].sum())
+    return index if index > UNSTABLE and chdtrc(max(bands - 1, 1), index / scale) < LEVEL else 0
 
 
 def _differ(gains: list[Gain], confidence: float) -> bool:

@@ -36,12 +36,13 @@ class FollowUp:
     def periods(self) -> pd.DataFrame:
         if (periods := self.log.periods) is None or self.record is None:
             return pd.DataFrame(columns=[*COLUMNS, *GAIN, "policy", "possibly_immature"])
-        ends = np.cumsum(np.bincount(self._period, None, len(periods.names)))
+        ends = np.cumsum(np.bincount(self._period, None, len(self.record.names)))
         members = np.split(np.argsort(self._period, kind="stable"), ends[:-1])
         gains = pd.DataFrame(map(self._gain, members)).set_axis(GAIN, axis=1)
         table = self.record.table().join(gains)
         policy = self.offer.name if self.offer.policy else None
-        return table.assign(policy=policy, possibly_immature=periods.possibly_immature)
+        immature = pd.Series(periods.possibly_immature).reindex(table.index, fill_value=False)
+        return table.assign(policy=policy, possibly_immature=immature)
 
     def checks(self) -> list[Check]:
         if self.log.periods is None or self.record is None:

@@ -47,6 +47,7 @@ def case_table(
     for model in scores:
         table.loc[log.ignored, f"{model}_swap_set"] = "ignored"
         table.loc[log.too_young, f"{model}_swap_set"] = "too_young"
+        table.loc[log.in_training, f"{model}_swap_set"] = "in_training"
     return table
 
 

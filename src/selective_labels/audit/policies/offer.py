@@ -20,7 +20,7 @@ class Offer:
 
     def effect_on(self, members: Cases, confidence: float) -> tuple[float, Gain]:
         """The change in some cases' acceptance rate, and their fewer failures."""
-        if self.policy is None:
+        if self.policy is None or not len(members):
             return np.nan, Gain()
         policy = replace(self.policy, matches=None)
         if policy.among and not members.weights_in(policy.among).any():

@@ -2,7 +2,7 @@
 
 The cut-off with the highest lower limit is chosen. But lending less pays on a losing book, and
 lending more on a good one, whatever the score. So the score is credited only if that cut-off also
-beats changing as much by lot, and tightening any incumbent.
+beats the lot among like cases, and tightening any incumbent.
 """
 
 from dataclasses import dataclass, replace
@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit.policies.lot import Lot
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.policies.removal import Removal
 from selective_labels.audit.policies.tables import Policies
-from selective_labels.audit.policies.valuation import Valuation
+from selective_labels.audit.policies.valuation import LOOKS, Valuation
 from selective_labels.audit.verdicts import winner
 from selective_labels.errors import count
-from selective_labels.log.decisions import IS_ACCEPTED, IS_REJECTED
-from selective_labels.methods.policy import Gain, Mean, Policy, Tally, by_figure
+from selective_labels.log.decisions import IS_ACCEPTED
+from selective_labels.methods.policy import Gain, Mean, Policy, Tally
 from selective_labels.methods.selection.draws import Completed
 from selective_labels.methods.selection.method import SelectionFit
 from selective_labels.methods.uncertainty import critical_value
@@ -50,11 +51,20 @@ class Profit:
             best = int(table["more_profit_low"].fillna(-np.inf).argmax())
             table["chosen"] = (table.index == best) & (table["more_profit_low"] > 0)
             table["credited"] = table["chosen"] & table["credited"].eq(True)
+            if policy and table["credited"].any():
+                table["credited"] &= self._beats_lot(name, policy.at(best))
             verdict = winner(table["credited"].any(), (table["more_profit_high"] < 0).all())
             row = table.assign(verdict=str(verdict)).iloc[best]
             tables.append(table)
             offers.append(Offer(name, row, row["basis"], policy and policy.at(best)))
         return pd.concat(tables, ignore_index=True), offers
+
+    def _beats_lot(self, name: str, policy: Policy) -> bool:
+        """The model alone has its pick of all cases, so all that have an outcome take part."""
+        assert policy.cutoff is not None
+        among, options = policy.among if name == "veto" else None, self.policies.options
+        lot = Lot.of(self.policies.cases, among, in_money=True, with_trial=name == "replace")
+        return lot.lead(policy.cutoff).is_clear(options.level, LOOKS * options.scores_tried).item()
 
     def _veto(self) -> Valued:
         cases, veto = self.policies.cases, self.policies.veto
@@ -64,18 +74,11 @@ class Profit:
 
     def _removing(self, removal: Removal) -> Valued:
         valuation, policy = self.valuation, removal.by_score
-        values = valuation.values(valuation.cases.accepted)
-        if removal.tightening:
-            least, most = (values.get(name, values["expected"]) for name in ("least", "most"))
-            values["surprise"] = removal.surprise(most, least)
-        tally = removal.tally(values)
-        leads = [valuation.more(tally, policy, removal.by_lot).low]
-        if removal.tightening:
-            leads.append(valuation.more(tally, policy, removal.tightening.policy).low)
-            avoided = -Mean(IS_ACCEPTED - tally.accepts(policy), removal.among, "surprise")
-            leads.append(valuation.limit(tally, [avoided], -1, valuation.typical_loss))
+        tally = removal.tally(valuation.values(valuation.cases.accepted))
+        tightening = removal.tightening
+        credited = tightening is None or valuation.more(tally, policy, tightening.policy).low > 0
         columns = self._columns(tally, policy, valuation.more(tally, policy))
-        return columns | {"removed_share": SHARES, "credited": np.min(leads, axis=0) > 0}, policy
+        return columns | {"removed_share": SHARES, "credited": credited}, policy
 
     def _replacing(self) -> Valued:
         """Its limits are its bounds, or a trial's if those are narrower."""
@@ -92,12 +95,10 @@ class Profit:
             ways["trial"] = Tally(cases, [everyone], values=valuation.by_trial(values)), everyone
         gains = {basis: valuation.more(*way) for basis, way in ways.items()}
         basis = min(gains, key=lambda name: np.sum(gains[name].high - gains[name].low))
-        tally, policy = ways[basis]
-        gain = gains[basis]
+        policy, gain = ways[basis][1], gains[basis]
 
-        by_lot = Policy(_by_lot(cases.acceptance_rate), among=policy.among)
-        credited = valuation.more(tally, policy, by_lot).low > 0
-        if np.any(credited & (gain.low > 0)):
+        credited = gain.low > 0
+        if credited.any():
             credited &= gain.low > self._best_tightening()
         estimate = gain if basis == "trial" else self._best_estimate(whole, everyone, gain)
         columns = self._columns(whole, everyone, gain._replace(value=estimate.value))
@@ -147,10 +148,3 @@ class Profit:
             "acceptance_rate": tally.acceptance_rate(policy),
             **gain.columns("more_profit"),
         }
-
-
-def _by_lot(todays_rate: float) -> np.ndarray:
-    """Reach each of the `RATES` by dropping accepted cases, or adding rejected ones, at random."""
-    kept = np.minimum(RATES / todays_rate, 1)
-    added = np.maximum(RATES - todays_rate, 0) / max(1 - todays_rate, 1e-12)
-    return by_figure(kept) * IS_ACCEPTED + by_figure(added) * IS_REJECTED

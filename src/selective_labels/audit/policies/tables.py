@@ -10,6 +10,7 @@ import pandas as pd
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies import trials
+from selective_labels.audit.policies.lot import Lot
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.policies.swaps import Similar, Swaps, drawn_log_odds
 from selective_labels.audit.policies.veto import Veto
@@ -34,6 +35,7 @@ POLICY_COLUMNS = [
     *Gain().columns("more_acceptances"),
     *("lenient_rate", "basis", "note", "estimate_low", "estimate_high"),
 ]
+UNCREDITED = "But turning down like cases by lot may do as well, so the score gets no credit."
 TRIAL_COLUMNS = ["odds_ratio", "cutoff", "chance", "approvals", "expected_failures", "note"]
 
 
@@ -72,7 +74,10 @@ class Policies:
 
     def policies(self, overall: pd.Series) -> pd.DataFrame:
         """`overall` is the row of `verdicts` at the people's overall rate."""
-        table = pd.DataFrame([self._replace(overall), self._veto()], columns=POLICY_COLUMNS)
+        alone = self._replace(overall)
+        if alone["verdict"] == "model_better" and not self.beats_lot:
+            alone |= {"verdict": "undecided", "note": UNCREDITED}
+        table = pd.DataFrame([alone, self._veto()], columns=POLICY_COLUMNS)
         return table.assign(acceptance_rate=overall["acceptance_rate"])
 
     def offers(self, policies: pd.DataFrame) -> list[Offer]:
@@ -84,6 +89,12 @@ class Policies:
             Offer("replace", replacing, replacing["basis"], alone),
             Offer("veto", vetoing, vetoing["basis"], self.veto.policy if self.veto else None),
         ]
+
+    @cached_property
+    def beats_lot(self) -> bool:
+        """Whether the cases that the model alone would turn down do worse than others like them."""
+        lead = Lot.of(self.cases, with_trial=True).lead(self.cases.peoples_cutoff)
+        return lead.is_clear(self.options.level, self.options.scores_tried).item()
 
     def swap_sets(self) -> pd.DataFrame:
         cutoffs = [self._own_units(self.cases.peoples_cutoff.score), *self.given]
@@ -170,7 +181,8 @@ class Policies:
     def _veto(self) -> Row:
         if (veto := self.veto) is None:
             return {"policy": "veto", "verdict": "undecided", "note": self.why_no_veto}
-        return {"policy": "veto", **self._cutoff(veto.policy), **veto.row(self.swaps[0].tally)}
+        row = veto.row(self.swaps[0].tally, self.options.scores_tried)
+        return {"policy": "veto", **self._cutoff(veto.policy), **row}
 
     def _plan(self, odds_ratio: float) -> Row:
         row: Row = {"odds_ratio": odds_ratio, "note": self._why_no_ratio()}

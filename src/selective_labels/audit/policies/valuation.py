@@ -13,7 +13,7 @@ import numpy as np
 
 from selective_labels.log.cases import Cases
 from selective_labels.log.decisions import FAILED, REJECTED, UNKNOWN
-from selective_labels.log.money import Money
+from selective_labels.log.money import Money, typical
 from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally
 from selective_labels.methods.uncertainty import critical_value
 
@@ -62,7 +62,7 @@ class Valuation:
 
         # A policy that only removes cases can disappoint only by the gains that it forgoes.
         only_removes = baseline is PEOPLE and len(added) == 1 and np.all(added[None] <= 0)
-        scale = 1.0 if policy.among is None else _typical(policy.among.weight[self.cases.part])
+        scale = 1.0 if policy.among is None else typical(policy.among.weight[self.cases.part])
         largest = scale * max(self.typical_gain, self.typical_loss)
         expected = [Mean(share, among, "expected") for among, share in added.items()]
         return Gain(
@@ -84,19 +84,13 @@ class Valuation:
 
     @cached_property
     def typical_gain(self) -> float:
-        return _typical(self._seen_profits)
+        return typical(self._seen_profits)
 
     @cached_property
     def typical_loss(self) -> float:
         """As it would be, if none has been seen."""
-        return _typical(-self._seen_profits) or _typical(self.money.costs)
+        return typical(-self._seen_profits) or typical(self.money.costs)
 
     @property
     def _seen_profits(self) -> np.ndarray:
         return self.money.profit(self.cases.failed)[self.cases.observed]
-
-
-def _typical(sums: np.ndarray) -> float:
-    """Σ x² / Σ x of the positive ones: the size of the sum in which a typical unit of them lies."""
-    sums = sums[sums > 0]
-    return float(sums @ sums / sums.sum()) if len(sums) else 0.0

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from selective_labels.audit.policies.lot import Lot
 from selective_labels.audit.verdicts import winner
 from selective_labels.errors import Unavailable
 from selective_labels.log.cases import Cases
@@ -55,10 +56,17 @@ class Veto:
         within = self.among_accepted(rates / self.lenient_rate) * self.lenient_rate
         return np.where(rates <= self.lenient_rate, within, np.nan)
 
-    def row(self, tally: Tally) -> dict[str, Any]:
-        """The tally must have been given the `policy`."""
-        gain, from_score = self._gain(tally, self.policy), self._from_score(tally)
-        proven = gain.low > 0 and from_score.low > 0 and not self.why_not_followed
+    def row(self, tally: Tally, scores_tried: int) -> dict[str, Any]:
+        """The tally must have been given the `policy`.
+
+        `from_score` is the gain over the lot. The rest is the lenient people's own skill.
+        """
+        assert self.policy.cutoff is not None
+        gain = self._gain(tally, self.policy)
+        lead = Lot.of(self.cases, self.policy.among).lead(self.policy.cutoff)
+        from_score = lead.gain(self.confidence).only().at_most(self.cases.acceptance_rate)
+        is_credited = lead.is_clear(self.confidence, scores_tried).item()
+        proven = gain.low > 0 and is_credited and not self.why_not_followed
         return {
             **gain.columns("fewer_failures"),
             "verdict": winner(proven, gain.high < 0).item(),
@@ -84,13 +92,6 @@ class Veto:
     def _gain(self, tally: Tally, policy: Policy) -> Gain:
         gain = tally.gain(policy, PEOPLE, self.confidence).only()
         return gain.at_most(most_failures(tally.cases, self.confidence))
-
-    def _from_score(self, tally: Tally) -> Gain:
-        """The gain over removing as many at random. The rest is the lenient people's own skill."""
-        rate, bad_rate = self.cases.acceptance_rate, self.among_accepted(np.ones(1))
-        kept = IS_ACCEPTED * rate / self.lenient_rate
-        at_random = replace(self.policy, eligible=kept, cutoff=None, marginal=bad_rate)
-        return tally.gain(self.policy, at_random, self.confidence).only().at_most(rate)
 
     def _more_acceptances(self, gain: Gain) -> Gain:
         """The same gain, spent on accepting more at the people's failure rate."""

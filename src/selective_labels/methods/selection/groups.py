@@ -8,8 +8,8 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from selective_labels.log.cases import Cases
+from selective_labels.log.cutoff_history import AS_DECIDED, TREATMENTS
 from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.incumbent import TREATMENTS
 from selective_labels.log.keys import compact, paired, renumber
 from selective_labels.log.ranking import band_numbers, equal_bands
 
@@ -39,7 +39,7 @@ class Kinds:
         if log.incumbent is None:
             automatic, kind = renumber(1 * (parts.decision_maker == len(log.decision_makers)))
             none = np.zeros(len(automatic), int)
-            return cls(automatic == 1, none, none, kind, np.arange(len(kind)), None)
+            return cls(automatic == 1, none, none + AS_DECIDED, kind, np.arange(len(kind)), None)
         order, risk = log.incumbent.ranked
         by_rule = (log.decisions.decision_maker == len(log.decision_makers))[order]
         sizes = np.diff(equal_bands(risk, 1000))
@@ -49,9 +49,9 @@ class Kinds:
             band[by_rule] = PEOPLES_BANDS + band_numbers(equal_bands(risk[by_rule], RULE_BANDS))
         if not by_rule.all():
             band[~by_rule] = band_numbers(equal_bands(risk[~by_rule], PEOPLES_BANDS))
-        treatment = np.zeros_like(band)
-        if log.incumbent.treatment is not None:
-            treatment = log.incumbent.treatment[order]
+        treatment = np.full_like(band, AS_DECIDED)
+        if log.todays_rule:
+            treatment = log.todays_rule.treatment[order]
         keys, kind = renumber(paired(band, treatment, TREATMENTS))
         pieces, ranked_piece = renumber(paired(parts.of_case[order], kind, len(keys)))
         ranked_piece = compact(ranked_piece)

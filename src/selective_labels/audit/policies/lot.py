@@ -1,0 +1,118 @@
+"""The lot among like cases, which a score must beat before any gain is credited to it.
+
+Turning down any cases saves failures, and turning down those of a bad year or a bad product saves
+more. So the lot turns down just as much as the score does in each *block*: the cases of one period,
+stratum and kind of decider that have a like incumbent. With sᵢ for whether the score turns case i
+down, less the share that it turns down in i's block,
+
+    the score's lead = Σ sᵢ·lossᵢ,   and its variance = Σ sᵢ²·rᵢ² / (1 − hᵢ),
+
+where rᵢ is the loss beyond the block's usual, and hᵢ is the case's part of its block.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from selective_labels.log.cases import Cases
+from selective_labels.log.cell_sums import CellSums
+from selective_labels.log.decisions import FAILED, REJECTED, UNKNOWN
+from selective_labels.log.keys import paired, renumber
+from selective_labels.log.lenient_group import LenientGroup
+from selective_labels.log.money import typical
+from selective_labels.log.ranking import Cutoff, band_numbers
+from selective_labels.methods.policy import Gain
+from selective_labels.methods.uncertainty import critical_value
+
+# A band of the incumbent is this many standard deviations over the cube root of the cases. What is
+# left of the incumbent inside one then stays under half a standard error, at any size.
+BAND_WIDTH = 4
+
+
+class Lead(NamedTuple):
+    """A score's lead over the lot, as a share of all cases, at each of some cut-offs."""
+
+    bounds: Gain  # with unknown outcomes as expected, and at either extreme
+    error: np.ndarray
+    units: float
+
+    def gain(self, confidence: float) -> Gain:
+        margin = critical_value(confidence, self.units) * self.error
+        return Gain(self.bounds.value, self.bounds.low - margin, self.bounds.high + margin)
+
+    def is_clear(self, confidence: float, tries: int) -> np.ndarray:
+        """Of so many useless scores and cut-offs, no more than one in all may pass by luck."""
+        return self.gain(1 - (1 - confidence) / tries).low > 0
+
+
+@dataclass(frozen=True)
+class Lot:
+    """Arrays have an entry for each case that takes part, in order of score."""
+
+    score: np.ndarray
+    block: np.ndarray
+    weight: np.ndarray
+    losses: list[np.ndarray]  # as expected and, if any outcome is unknown, at the least and most
+    cluster: np.ndarray | None
+    total: float  # the weight of all cases
+
+    @classmethod
+    def of(
+        cls,
+        cases: Cases,
+        among: LenientGroup | None = None,
+        in_money: bool = False,
+        with_trial: bool = False,
+    ) -> Self:
+        """Among the accepted cases, or a group's. `with_trial` adds those that a trial drew."""
+        log, state, chance = cases.log, cases.state, cases.expected_failed
+        if with_trial and log.trial:
+            drawn = log.trial.outcome[cases.row]
+            state, chance = np.maximum(state, drawn), np.where(drawn == FAILED, 1, chance)
+        weight = cases.weights if among is None else cases.weights_in(among)
+        taken = np.flatnonzero((state != REJECTED) & (weight > 0))
+        rows, part, chances = cases.row[taken], cases.part[taken], [chance[taken]]
+        if (unknown := state[taken] == UNKNOWN).any():
+            chances += [np.where(unknown, outcome, chances[0]) for outcome in (0, 1)]
+        if in_money and log.money:
+            stands_for = 1 if among is None else among.weight[part]
+            losses = [-stands_for * log.money.take(rows).profit(c) for c in chances]
+        else:
+            losses = [weight[taken] * c for c in chances]
+        losses[1:] = np.sort(losses[1:], axis=0)
+        block = paired(log.held_out.stratum, log.held_out.accepted, 2)[part]
+        if log.incumbent:
+            band = np.floor(log.incumbent.normal_score[rows] * np.cbrt(len(rows)) / BAND_WIDTH)
+            block = paired(block, (band - band.min()).astype(int), int(np.ptp(band)) + 1)
+        cluster = None if cases.cluster is None else cases.cluster[taken]
+        total = float(weight.sum())
+        return cls(cases.score[taken], renumber(block)[1], weight[taken], losses, cluster, total)
+
+    def lead(self, cutoff: Cutoff) -> Lead:
+        """Two typical losses' worth of variance keeps a handful of cases from deciding."""
+        block, weight, loss = self.block, self.weight, self.losses[0]
+        cutoff = Cutoff(*(np.reshape(part, (-1, 1)) for part in cutoff))
+        ends = [np.searchsorted(self.score, cutoff.score.ravel(), s) for s in ("left", "right")]
+        edges = np.unique([0, len(block), *np.concatenate(ends)])
+        runs, size = len(edges) - 1, np.bincount(block, weight)
+        part = weight / size[block]
+        residual = (loss - part * np.bincount(block, loss)[block]) / np.sqrt(1 + 1e-9 - part)
+        cell = paired(block, band_numbers(edges), runs)
+        sums = CellSums(cell, len(size) * runs, self.cluster, residual)
+
+        turned_down = 1 - cutoff.kept(self.score[edges[:-1]])  # cut-offs × runs
+        by_lot = turned_down @ sums.sum(weight).reshape(-1, runs).T / size  # cut-offs × blocks
+        beyond = (turned_down[:, None] - by_lot[..., None]).reshape(len(by_lot), -1)
+        expected, *extremes = map(sums.sum, self.losses)
+        least, most = extremes or (expected, expected)
+        up, down = beyond.clip(0), beyond.clip(None, 0)
+        bounds = beyond @ expected, up @ least + down @ most, up @ most + down @ least
+        floor = 2 * (typical(np.abs(loss)) or typical(weight)) ** 2
+        error = np.sqrt(sums.variance(beyond) + floor)
+        return Lead(Gain(*np.divide(bounds, self.total)), error / self.total, self._units)
+
+    @property
+    def _units(self) -> float:
+        whole = CellSums(np.zeros(len(self.weight), np.int8), 1, self.cluster, self.weight)
+        return whole.effective_units(np.ones(1)).item()

@@ -1,0 +1,50 @@
+"""A score that comes as grades, such as A1 to G5."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.errors import InputError
+from selective_labels.settings import Column
+from selective_labels.tables.table import Table
+from selective_labels.tables.text import MISSING, folded
+
+# As in B, B2, BBB+ and Baa1. More letters come first, and a plus before a minus.
+_LETTERED = re.compile(r"(?P<letters>([a-z])(?:\2{0,2}|a{1,2})) ?(?P<number>\d*)(?P<sign>[-+]?)")
+_NUMBERED = re.compile(r"(?P<word>[a-z][a-z _-]*)(?P<number>\d+)")
+
+
+def read_grades(table: Table, name: Column) -> tuple[np.ndarray, list[Any] | None]:
+    """Each row's number or, with the grades in their order, its grade's place among them."""
+    column = table.column(name)
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        codes = column.array.codes
+        return np.where(codes < 0, np.nan, codes), list(column.cat.categories)
+    try:
+        return table.numbers(name, allow_missing=True), None
+    except InputError as error:
+        names = table.names(name, allow_missing=True)
+        known = [grade for grade in names.categories if folded(grade) not in MISSING]
+        if not all(grade[0].isalpha() for grade in known):
+            raise
+        if (grades := _in_natural_order(known)) is None:
+            raise InputError(
+                f"{error} Nor do its values have a natural order, as grades such as A1 to G5 do. "
+                "Number them, or give an ordered categorical."
+            ) from None
+    codes = names.set_categories(grades).codes
+    return np.where(codes < 0, np.nan, codes), grades
+
+
+def _in_natural_order(grades: list[str]) -> list[str] | None:
+    keys: dict[str, tuple[Any, ...]] = {}
+    for grade in grades:
+        if found := _LETTERED.fullmatch(folded(grade)):
+            letters, sign = found["letters"], ["+", "", "-"].index(found["sign"])
+            keys[grade] = "", letters[0], -len(letters), int(found["number"] or 0), sign
+        elif found := _NUMBERED.fullmatch(folded(grade)):
+            keys[grade] = found["word"].strip(), int(found["number"])
+    one_kind = len(keys) == len(grades) and len({key[0] for key in keys.values()}) == 1
+    return sorted(grades, key=keys.__getitem__) if one_kind else None
