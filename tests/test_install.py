@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import selective_labels as sl
-from selective_labels.errors import Notice
+from selective_labels.notes import Notice
 from selective_labels.pipeline import layout
 
 HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}

@@ -19,7 +19,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.migrations import FORMAT_VERSION
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 CASES = {
     f"{release}/{name}": case

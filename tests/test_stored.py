@@ -20,7 +20,7 @@ from selective_labels.offsets.storage.migrations import FORMAT_VERSION
 from selective_labels.pipeline.config import Config
 from selective_labels.tables.table import Table
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 SAVED = ROOT / "tests/saved_models/41ab865"
 CASES = cases_of("41ab865")

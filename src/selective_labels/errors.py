@@ -20,10 +20,6 @@ class Unavailable(Exception):
     """A part of the answer can't be had from this log. The message says why."""
 
 
-class Notice(UserWarning):
-    """Something was done to the data, or found in it, that its owner should know."""
-
-
 @contextmanager
 def prefixed(words: str) -> Iterator[None]:
     """Put `words`, which say where, before the message of any `InputError`."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from selective_labels.errors import count
+from selective_labels.notes import Note
 
 _NINES = [10.0**digits - less for digits in range(2, 16) for less in (1, 2, 3, 4)]
 _RUNS = [float(digit * length) for digit in "78" for length in range(3, 16)]
@@ -56,17 +57,19 @@ def _mostly_in(values: np.ndarray, code: float, rows: np.ndarray) -> bool:
     return bool(holders < min(2 * shared, np.count_nonzero(~np.isnan(values))))
 
 
-def special_code_note(name: str, values: np.ndarray) -> str | None:
+def special_code_note(name: str, values: np.ndarray) -> Note | None:
     """A sentence that names the column, its codes and the remedy, if it has any."""
     if not (codes := special_codes(values)):
         return None
     coded = np.isin(values, codes)
     rest = values[~coded & np.isfinite(values)]
-    return (
+    return Note(
+        "code_as_amount",
         f"{name!r} holds {', '.join(f'{code:.15g}' for code in codes)} in "
         f"{count(int(coded.sum()), 'row')}, while its other values run from "
         f"{rest.min():.6g} to {rest.max():.6g}. That looks like a special code, and it "
-        "was taken as an amount. If it is a code, leave those cells empty."
+        "was taken as an amount. If it is a code, leave those cells empty.",
+        name,
     )
 
 

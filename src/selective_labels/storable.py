@@ -5,12 +5,18 @@ from typing import Annotated
 import numpy as np
 from pydantic import ConfigDict, PlainSerializer, PlainValidator
 
+from selective_labels.notes import Note, Notes
 from selective_labels.settings import GainsFields
 
 Array = Annotated[
     np.ndarray,
     PlainValidator(lambda values: np.array(values, dtype=float, order="C")),
     PlainSerializer(lambda values: values.tolist()),
+]
+StoredNotes = Annotated[
+    Notes,
+    PlainValidator(lambda notes: Notes(n if isinstance(n, Note) else Note(**n) for n in notes)),
+    PlainSerializer(lambda notes: [{"text": str(note), **vars(note)} for note in notes]),
 ]
 
 

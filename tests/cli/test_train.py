@@ -55,7 +55,7 @@ def log(tmp_path_factory):
     return path
 
 
-@pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+@pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 def test_every_row_and_every_new_case_is_scored(log, tmp_path):
     new = pd.DataFrame({"area": [10, 10, 99], "x": [0.5, -1, 0], "trained_risk": "mine"})
     new.to_parquet(tmp_path / "new.parquet")

@@ -15,7 +15,6 @@ import yaml
 from helpers import literal_contraction, literal_failures
 
 import selective_labels as sl
-from selective_labels.errors import Notice
 from selective_labels.experiments.grids import GridPoint
 from selective_labels.experiments.held import held_batch
 from selective_labels.experiments.mammograms import mammography_log
@@ -24,6 +23,7 @@ from selective_labels.experiments.results import HELD, write_real_logs
 from selective_labels.experiments.sources import BY_PATH, SOURCES
 from selective_labels.experiments.study import Study
 from selective_labels.experiments.summaries import errors_by_method
+from selective_labels.notes import Notice
 from selective_labels.pipeline.layout import lay_out
 
 

@@ -9,11 +9,11 @@ import yaml
 from helpers import ROOT
 from scipy.stats import ttest_rel
 
-from selective_labels.errors import Notice
 from selective_labels.experiments.comparison import as_reported
 from selective_labels.experiments.replicate import run_batch
 from selective_labels.experiments.results import summarise
 from selective_labels.experiments.study import Study
+from selective_labels.notes import Notice
 from selective_labels.pipeline.config import Config
 from selective_labels.pipeline.plans import notes, plans
 from selective_labels.pipeline.targets import Targets

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from selective_labels.errors import InputError, Notice
+from selective_labels.errors import InputError
 from selective_labels.folders import Results, staged, write_text
+from selective_labels.notes import Notice
 
 RESULTS = Results("count", always=["a.csv", "b.csv"], sometimes=["rare.csv"])
 OLD = dict.fromkeys(["a.csv", "b.csv", "rare.csv"], "old")

@@ -16,7 +16,7 @@ from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.learners.stopping import split
 from selective_labels.terms.numbers import Number
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 both_boosters = pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
 
 X, Y, RATE = claims(600)  # the rate falls with age

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import (
 from selective_labels import InputError
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 X, Y, _ = claims(400)
 POISSON = {"family": "poisson", "exposure": "years", "offset": "rule"}

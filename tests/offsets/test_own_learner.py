@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeRegressor
 from selective_labels import InputError
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 X, Y, RATE = claims(400)
 WEIGHT = np.random.default_rng(1).uniform(0.5, 3, len(X))

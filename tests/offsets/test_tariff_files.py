@@ -123,7 +123,7 @@ def test_every_relativity_can_be_replaced_at_once(name, reloaded, tmp_path):
 
 
 def test_an_edit_is_announced_and_moves_only_its_own_policies(reloaded):
-    with pytest.warns(Notice, match=r"changes 1 row.*\n.*row 6, 'cover', 'yes': 1.5 to 1.8 \(\+20"):
+    with pytest.warns(Notice, match=r"changes 1 row.*row 6, 'cover', 'yes': 1.5 to 1.8 \(\+20"):
         model = reloaded(BY_HAND.replace(",1.5,,", ",1.5,1.8,").replace(",3,,", ",3,3,"))
     assert model.predict(QUOTES) == pytest.approx(np.multiply(PRICES, [1.2, 1, 1]))
     assert model.changes().values.tolist() == [[6, "cover", "yes", 1.5, 1.8, pytest.approx(0.2)]]

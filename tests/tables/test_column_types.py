@@ -107,7 +107,7 @@ def test_a_formula_gives_its_stored_value(workbook, tmp_path):
     np.testing.assert_array_equal(values, [2, np.nan])
 
 
-@pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+@pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 @pytest.mark.parametrize("levels", [["F", "N"], ["T", "Y"], ["11", "12", "20"], ["NA", "EU", None]])
 def test_each_level_of_text_has_its_own_mean(levels):
     X, y = pd.DataFrame({"x": levels * 20}), np.tile([1.0, 5, 2][: len(levels)], 20)

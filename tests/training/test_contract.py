@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from selective_labels import SelectionClassifier
 from selective_labels.offsets.arguments import as_frame
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 CANNOT_APPLY = {
     "check_dataframe_column_names_consistency": (

@@ -14,7 +14,7 @@ import selective_labels as sl
 from selective_labels.api.training import train_file
 from selective_labels.audit.options import AuditOptions
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 FEATURES = ["x", "grade", "income", "region", "owner"]
 OPTIONS = [

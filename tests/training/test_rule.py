@@ -11,7 +11,7 @@ import selective_labels as sl
 from selective_labels.simulation.lender import SCORECARD
 from selective_labels.training.correction import corrected_labels
 
-pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.errors.Notice")
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 RULE = {"automatic": -1, "incumbent": "incumbent"}
 COLUMNS = ["judge", "accepted", "incumbent", "x", "w"]

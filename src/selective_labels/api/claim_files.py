@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, listing
+from selective_labels.notes import Note
 from selective_labels.offsets.file_options import FileOptions
 from selective_labels.tables.reading import read_table
 from selective_labels.tables.table import Table
@@ -34,7 +35,7 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
         claims.names(key)  # refuses a gap
     except InputError as error:
         raise InputError(f"In {path.name}: {error}") from None
-    policies.notes += [f"In {path.name}: {note}" for note in claims.notes]
+    policies.notes += [note.led_by(f"In {path.name}:") for note in claims.notes]
 
     owner = _owners(policies, claims, key, path)
     found = owner >= 0
@@ -52,20 +53,22 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
         policies.notes += _count_notes(policies, options, listed, path)
     else:
         policies.frame = policies.frame.assign(**{str(options.claims): listed})
-        policies.notes.append(
+        policies.notes.add(
+            "claims_counted",
             f"The policies have no column {options.claims!r}, so their claims were counted in "
             f"{path.name}. If another column counts them, name that as `claims`, or it may be "
-            "taken for a feature."
+            "taken for a feature.",
         )
     unmatched = pd.DataFrame(
         {"row": claims.frame.index, "policy_id": claims.column(key), "amount": amount}
     )[~found]
     if len(unmatched):
         cost = unmatched["amount"].sum()
-        policies.notes.append(
+        policies.notes.add(
+            "unmatched_claims",
             f"{count(len(unmatched), 'claim')} in {path.name}, worth {cost:,.0f} "
             f"in all ({cost / np.nansum(amount):.1%} of its total), match "
-            f"no policy by {key!r}, and are not priced. unmatched_claims.csv lists them."
+            f"no policy by {key!r}, and are not priced. unmatched_claims.csv lists them.",
         )
     return unmatched
 
@@ -94,9 +97,10 @@ def _ids(policies: Table, claims: Table, key: object, path: Path) -> list[pd.Ind
             row = rows.argmax()
             own = spelled(claims.column(key).iloc[row])
             other = spelled(policies.column(key).iloc[(loose[0] == loose[1][row]).argmax()])
-            policies.notes.append(
+            policies.notes.add(
+                "unmatched_claims",
                 f"{count(int(rows.sum()), 'claim')} in {path.name} {found}: {own!r}, in row "
-                f"{claims.frame.index[row]}, is near the policy {other!r}. {remedy}"
+                f"{claims.frame.index[row]}, is near the policy {other!r}. {remedy}",
             )
 
     if numbers and all(t.nunique() == n.nunique() for t, n in zip(texts, numbers, strict=True)):
@@ -136,13 +140,18 @@ def _owners(policies: Table, claims: Table, key: object, path: Path) -> np.ndarr
 
 def _count_notes(
     policies: Table, options: FileOptions, listed: np.ndarray, path: Path
-) -> list[str]:
+) -> list[Note]:
     stated = policies.numbers(options.claims)
     differ = (listed > 0) & (listed != stated)
     if not differ.any():
         return []
     return [
-        f"For {count(int(differ.sum()), 'row')} with claims in {path.name}, their number there is "
-        f"not that in {options.claims!r} (the first is row {policies.frame.index[differ][0]}). "
-        f"Their total was shared among as many claims as {options.claims!r} has."
+        Note(
+            "claim_counts_differ",
+            f"For {count(int(differ.sum()), 'row')} with claims in {path.name}, their number there "
+            f"is not that in {options.claims!r} (the first is row "
+            f"{policies.frame.index[differ][0]}). Their total was shared among as many claims as "
+            f"{options.claims!r} has.",
+            options.claims,
+        )
     ]

@@ -132,9 +132,10 @@ def _dialect(original: Original, out: Path) -> dict[str, str]:
 def _write_text(table: Table, added: pd.DataFrame, out: Path, dialect: dict[str, str]) -> None:
     frame = pd.concat([table.frame, added], axis="columns")
     if formulas := _formulas(frame):
-        table.notes.append(
+        table.notes.add(
+            "formulas_guarded",
             f"Put an apostrophe before {count(formulas, 'cell')} that a spreadsheet would run as "
-            "a formula. Parquet and xlsx keep such text exactly."
+            "a formula. Parquet and xlsx keep such text exactly.",
         )
     try:
         write_table(frame, out, digits=None, **dialect)

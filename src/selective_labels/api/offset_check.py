@@ -54,7 +54,7 @@ def check_file(
     progress("Comparing actual with expected")
     unedited = None
     if tariff := opened.source:
-        table.notes += [n.replace(":\n  ", ": ").replace("\n  ", "; ") for n in tariff.notes]
+        table.notes += tariff.notes
         unedited = open_model(model_path, selected=False, **reading).saved
         if len(tariff.changes):
             tables["edits"] = tariff.changes

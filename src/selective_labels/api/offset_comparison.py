@@ -1,7 +1,6 @@
 """`compare`: several offset models, measured on the same held-out rows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from selective_labels.errors import InputError
@@ -83,7 +82,7 @@ def compare(
                 unused = [*options.holdout_columns, *outcomes]
                 unfitted = model._ignoring(unused, options.holdout_group)
                 fitted = unfitted.fit(rows, y, sample_weight)
-                backtests[str(name)] = fitted._backtest(replace(rows, notes=[]), y, sample_weight)
+                backtests[str(name)] = fitted._backtest(rows.aside(), y, sample_weight)
         chosen = Holdout.of(table, list(backtests.values()), options)
         unseen = {name: backtest.split(chosen.folds)[0] for name, backtest in backtests.items()}
         return Comparison.of(unseen, chosen, table)

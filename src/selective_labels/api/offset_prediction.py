@@ -1,7 +1,6 @@
 """`offsets predict`: a file's columns as they came, and the predictions."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from selective_labels.api.copies import Original, named_apart
 from selective_labels.api.offset_results import refuse_overwriting
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Notes
 from selective_labels.offsets.tariffs.in_use import open_model
 from selective_labels.tables.text import folded
 
@@ -51,9 +51,9 @@ def predict_file(
     added = pd.DataFrame({column: prediction}, table.frame.index)
     if changes:
         unedited = open_model(model, False, encoding, decimal).saved
-        before = unedited.predict(replace(table, notes=[]), with_offset, per_exposure)
+        before = unedited.predict(table.aside(), with_offset, per_exposure)
         added[f"{column}_before"], added[f"{column}_change"] = before, _change(before, prediction)
-        table.notes.append(_change_note(before, prediction))
+        table.notes.add("prices_changed", _change_note(before, prediction))
     if flags:
         added[f"{column}_flags"] = saved.flags(table)
     if points or reasons:
@@ -80,10 +80,14 @@ def _change_note(before: np.ndarray, after: np.ndarray) -> str:
     )
 
 
-def beside_own(scores: pd.DataFrame, header: Iterable[str], notes: list[str]) -> pd.DataFrame:
+def beside_own(scores: pd.DataFrame, header: Iterable[str], notes: Notes) -> pd.DataFrame:
     """The scores, named apart from a file's own columns, such as the points on a licence."""
     named = named_apart(scores, pd.Index(map(folded, header)))
     for ours, renamed in zip(scores, named, strict=True):
         if ours != renamed:
-            notes.append(f"There is already a column {ours!r}, so the new one is {renamed!r}.")
+            notes.add(
+                "column_renamed",
+                f"There is already a column {ours!r}, so the new one is {renamed!r}.",
+                ours,
+            )
     return named

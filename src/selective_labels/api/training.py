@@ -19,6 +19,7 @@ from selective_labels.folders import Results
 from selective_labels.folders.listing import Listing
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
+from selective_labels.notes import Notes
 from selective_labels.offsets.tariffs.in_use import ModelInUse
 from selective_labels.reporting.training_report import summary_text, write_report
 from selective_labels.tables.reading import is_arrow, read_table
@@ -60,11 +61,11 @@ def train_file(
         scores["risk_basis"] = pd.Series(status, table.frame.index).reindex(
             scores.index, fill_value="empty"
         )
-        on_scores = own.write(scores, scratch / names["scores"])
-        on_scores = [note for note in on_scores if note not in training.audit.notes]
+        notes = own.write(scores, scratch / names["scores"])
+        on_scores = [note for note in notes if note not in training.audit.notes]
         if new:
             notes = new.write(new.scores(training), scratch / names["new_scores"])
-            on_scores += [f"Among the new cases: {note}" for note in notes]
+            on_scores += [note.led_by("Among the new cases:") for note in notes]
         training.audit.notes.extend(on_scores)
         write_table(training.comparison, scratch / "training.csv")
         written = _write_model(training, scratch)
@@ -104,12 +105,12 @@ class _File:
         scores = pd.concat([known, training.scores(others)]) if len(others) else known
         return scores.reindex(self.original.table.frame.index)
 
-    def write(self, scores: pd.DataFrame, file: Path) -> list[str]:
+    def write(self, scores: pd.DataFrame, file: Path) -> Notes:
         """Returns notes on the file."""
         table = self.original.table
         added = beside_own(scores, table.frame.columns, table.notes)
         self.original.write(added, file)
-        return list(dict.fromkeys(table.notes))
+        return table.notes.distinct()
 
 
 def _write_model(training: Training, folder: Path) -> dict[str, str]:

@@ -12,17 +12,19 @@ from selective_labels.log.columns import Score
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.methods.risk_models import is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms
+from selective_labels.notes import Note
 from selective_labels.own_code import Reference, blamed, short_name
 from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step
 from selective_labels.training.rule import by_rule, rule_notes
 
-SHARED_ASSUMPTION = (
+SHARED_ASSUMPTION = Note(
+    "shared_assumption",
     "The correction assumes that cases were dealt at random, and that what people knew beyond "
     "the features follows a bell curve. The audit's selection model is a separate fit, without "
     "the features, but assumes the same. So its estimates can't confirm it and tend to favour this "
-    "model. Verdicts and bounds don't rest on that curve."
+    "model. Verdicts and bounds don't rest on that curve.",
 )
 
 
@@ -63,7 +65,7 @@ def fit_models(
             with blamed(f"The model {given}") if Reference.parse(given) else nullcontext():
                 score = Score(folds.scores(estimator, corrected))
             models[name] = OwnModel(estimator, corrected, score, own)
-            folds.log.notes.append(_note(folds.log, name, corrected))
+            folds.log.notes.add("fitted_here", _note(folds.log, name, corrected))
     if any(model.corrected for model in models.values()):
         folds.log.notes.append(SHARED_ASSUMPTION)
     if models:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.recommendation import Recommendation
+from selective_labels.notes import Notes
 
 
 class _OnRequest:
@@ -35,7 +36,7 @@ class Audit:
     differences: pd.DataFrame
     groups: pd.DataFrame
     decision_makers: pd.DataFrame
-    notes: list[str]
+    notes: Notes
     confidence: float
     columns: dict[str, str] = field(default_factory=dict)  # the column given for each role
     amount: str | None = None  # the column of which rates are shares, if not of cases

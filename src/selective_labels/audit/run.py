@@ -25,6 +25,7 @@ from selective_labels.log.latest_rule import under_latest_rule
 from selective_labels.log.truth import read_truth
 from selective_labels.methods.method import Method, estimators
 from selective_labels.methods.registry import displaced, own_names, resolve, true_method
+from selective_labels.notes import Note
 from selective_labels.tables.table import Table
 from selective_labels.training.folds import Folds
 
@@ -104,7 +105,7 @@ def audit_log(
         checks=pd.DataFrame(every_check),
         differences=partial(paired_differences, lenient, compared_at, options.level),
         decision_makers=decision_makers(log, options.level, every_check),
-        notes=list(dict.fromkeys(log.notes)),
+        notes=log.notes.distinct(),
         confidence=options.level,
         columns=options.roles,
         amount=None if options.amount is None else str(options.amount),
@@ -128,20 +129,27 @@ def _methods(would_fail: np.ndarray | None, options: AuditOptions) -> list[Metho
     return [true_method(would_fail), *(method for method in methods if method.role != "truth")]
 
 
-def _notes_on_named_group(log: DecisionLog) -> Iterator[str]:
+def _notes_on_named_group(log: DecisionLog) -> Iterator[Note]:
     if len(log.named_lenient) == 0:
         return
     yield (
-        "The lenient group was named, not chosen from the data. If it was picked for its "
-        "acceptance rate in this same log, it may have had easy cases, which flatters the model."
+        Note(
+            "lenient_named",
+            "The lenient group was named, not chosen from the data. If it was picked for its "
+            "acceptance rate in this same log, it may have had easy cases, which flatters the "
+            "model.",
+        )
     )
     parts = log.held_out
     unnamed = ~np.isin(parts.decision_maker, log.named_lenient)
     standing_in = unnamed & log.peoples_parts & (log.lenient_group.weight > 0)
     if stand_ins := int(parts.cases[standing_in].sum()):
         yield (
-            f"{stand_ins:,} cases lie in strata where none of the lenient group worked; "
-            "there, everyone's decisions were used."
+            Note(
+                "lenient_absent",
+                f"{stand_ins:,} cases lie in strata where none of the lenient group worked; "
+                "there, everyone's decisions were used.",
+            )
         )
 
 

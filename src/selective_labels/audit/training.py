@@ -14,6 +14,7 @@ from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, audit_log
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.truth import read_truth
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
 from selective_labels.tables.table import Table
 from selective_labels.training.arguments import class_names
@@ -31,9 +32,9 @@ class Training:
 
     audit: Audit
     corrected: bool
-    notices: tuple[str, ...]
+    notices: tuple[Note, ...]
     estimated: str  # the cases that a correction labels, in words
-    rule_notes: list[str]  # on the cases that a rule rejected, if there are any
+    rule_notes: list[Note]  # on the cases that a rule rejected, if there are any
     only_ruled: bool  # a rule decided every case
     models: dict[str, str]  # each column of scores, and its model's name in the audit
     comparison: pd.DataFrame
@@ -53,7 +54,7 @@ class Training:
         progress("Fitting on the whole log")
         whole_log = {c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()}
         notes = [note for note in whole_log[RISK].notes if note not in log.notes]
-        log.notes.extend(f"In the fit to the whole log: {note}" for note in notes)
+        log.notes.extend(note.led_by("In the fit to the whole log:") for note in notes)
         return cls(
             whole_log=whole_log,
             classes=as_classes(class_names(table.column(options.outcome), log)),
@@ -78,7 +79,7 @@ class Training:
     def saved(self) -> SavedModel:
         """The model behind the column RISK, as fitted to the whole log."""
         fitted = self.whole_log[RISK]
-        notes = [*self.notices, *self.rule_notes, *fitted.notes]
+        notes = Notes([*self.notices, *self.rule_notes, *fitted.notes])
         return saved_model(fitted, self.classes, notes, self.corrected)
 
     def scores(self, features: pd.DataFrame) -> pd.DataFrame:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from selective_labels.errors import Notice
 from selective_labels.experiments import comparison
 from selective_labels.experiments.summaries import errors_by_replicate, mean_curves
 from selective_labels.methods.contraction import CONTRACTION
+from selective_labels.notes import Notice
 
 # No grid key may have one of these names. It may have a later column's, which then gives way.
 COLUMNS = {*comparison.DIFFERENCES, "mae", "bias", "bias_se", "replicate", "rates"}

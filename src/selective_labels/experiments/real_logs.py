@@ -1,6 +1,5 @@
 """Methods against the truth, on real decisions whose every outcome is known."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from selective_labels.errors import InputError, Notice
+from selective_labels.errors import InputError
 from selective_labels.experiments.mammograms import mammography_log
 from selective_labels.experiments.replicate import curves_beside_truth, stack
 from selective_labels.experiments.sources import SOURCES
@@ -63,10 +62,9 @@ class OwnLog(KnownLog):
     def tables(self, study: Study, replicates: Iterable[int]) -> Replicates:
         table = read_table(self.path, self.columns, encoding=self.encoding, decimal=self.decimal)
         yield 0, table
-        for note in dict.fromkeys(table.notes):  # the log has been read from it by now
-            # The truth is meant to cover the rejected cases, and it is not ignored for them.
-            if not (self.outcome == self.truth and note.startswith("Ignored the outcomes")):
-                warnings.warn(note, Notice, stacklevel=1)
+        # The truth is meant to cover the rejected cases, and it is not ignored for them.
+        expected = ["outcomes_of_rejects"] if self.outcome == self.truth else []
+        table.notes.without(*expected).warn(stacklevel=1)  # the log has been read by now
 
 
 _ROLES: dict[str, dict[str, Any]] = {

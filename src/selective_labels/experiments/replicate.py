@@ -16,6 +16,7 @@ from selective_labels.methods.contraction import agreement_rate
 from selective_labels.methods.method import NoAnswer
 from selective_labels.methods.registry import resolve
 from selective_labels.methods.risk_models import own_classifier
+from selective_labels.notes import Notes
 from selective_labels.own_code import blamed
 from selective_labels.simulation.rule import AUTOMATIC
 from selective_labels.tables.table import Table
@@ -48,7 +49,7 @@ def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.Data
         raise InputError("No training case was accepted. Raise max_rate or cases_per_judge.")
     table, outcome = Table(log), log["failed"].where(train).to_numpy()
     features = pd.DataFrame({name: table.feature(name) for name in study.feature_names})
-    encoder, seed = FeatureEncoder.learn(features, []), study.start(replicate, FIT)
+    encoder, seed = FeatureEncoder.learn(features, Notes()), study.start(replicate, FIT)
     model = own_classifier(study.model, seed)
     if np.nanmin(outcome) == np.nanmax(outcome):
         score = np.full(test.sum(), np.nanmax(outcome))

@@ -12,6 +12,7 @@ from selective_labels.folds import FOLDS, by_name, draw_folds
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.log.options import Values
 from selective_labels.methods.risk_models import RiskModel, fit_and_predict
+from selective_labels.notes import Notes
 from selective_labels.settings import Columns, Settings, refuse_overlap
 from selective_labels.simulation.bench import draw_bench
 from selective_labels.simulation.cases import decide
@@ -106,7 +107,7 @@ def _outcomes(table: Table, settings: TableSettings) -> np.ndarray:
 
 def _judged_risk(columns: pd.DataFrame, would_fail: np.ndarray, model: RiskModel) -> np.ndarray:
     """Out of fold, so that no judge has learned the very outcome that they decide on."""
-    numbers = FeatureEncoder.learn(columns, []).encode(columns).to_numpy()
+    numbers = FeatureEncoder.learn(columns, Notes()).encode(columns).to_numpy()
     fold, risk = draw_folds([*by_name(columns), would_fail], seed=0), np.empty(len(columns))
     for held in (fold == k for k in range(FOLDS)):
         risk[held] = fit_and_predict(model, numbers[~held], would_fail[~held], numbers[held])

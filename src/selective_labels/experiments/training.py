@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.special import expit, logit
 from sklearn.metrics import log_loss, roc_auc_score
 
-from selective_labels.errors import Notice
 from selective_labels.experiments.study import FIT, NEXT_LOG, SIMULATE
 from selective_labels.methods.risk_models import RiskModel, make_classifier
+from selective_labels.notes import Notice
 from selective_labels.simulation.training_worlds import draw_training_log
 from selective_labels.training.classifier import SelectionClassifier
 from selective_labels.training.fractional import final_step, fit_to_chances

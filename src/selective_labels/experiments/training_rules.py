@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss
 
-from selective_labels.errors import Notice
 from selective_labels.experiments.study import NEXT_LOG, SIMULATE
 from selective_labels.methods.risk_models import RiskModel, fit_and_predict
+from selective_labels.notes import Notice
 from selective_labels.simulation.cases import simulate
 from selective_labels.simulation.lender import SCORECARD
 from selective_labels.simulation.rule import AUTOMATIC

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from selective_labels.errors import InputError, Notice, listing
+from selective_labels.errors import InputError, listing
 from selective_labels.folders.listing import LISTING, Listing, digest
 from selective_labels.folders.staging import locked, scratch_in, swap
+from selective_labels.notes import Notice
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Rows that are too young to judge a score, or that trained it, still show what to
 how outcomes arrive.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -29,7 +29,7 @@ class Book:
         """`cases` are the decisions of `rows`, which is often all that there is."""
         if (every := rows.every) is None:
             return cls(rows.table, cases, cases.decision_maker >= people, rows.day, slice(None))
-        table, young = replace(every.table, notes=[]), rows.too_young[~rows.ignored]
+        table, young = every.table.aside(), rows.too_young[~rows.ignored]
         maker, names = columns.read_decision_makers(table, options)
         ended = every.accepted & ~young
         failed, missing = table.answers(options.outcome, options.failure, "failure", rows=ended)

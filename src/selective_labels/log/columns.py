@@ -93,9 +93,11 @@ def as_score(
             )
             table.refuse(name, unscored, f"is missing, and every case needs a score. {remedy}")
         risk = np.where(unscored, np.inf if missing_score == "riskiest" else -np.inf, risk)
-        table.notes.append(
+        table.notes.add(
+            "unscored",
             f"{name!r} has no score for {count(int(unscored.sum()), 'case')}, which it ranks as "
-            f"the {missing_score}."
+            f"the {missing_score}.",
+            name,
         )
     return Score(risk, higher_is_safer, _precision(table.column(name)))
 
@@ -123,10 +125,12 @@ def read_decision_makers(table: Table, options: LogOptions) -> tuple[np.ndarray,
         )
     cases = np.bincount(makers.codes)
     if cases.max() > len(table) / 2 and not options.lenient:
-        table.notes.append(
+        table.notes.add(
+            "busy_decision_maker",
             f"{makers.categories[cases.argmax()]!r} decided {cases.max() / len(table):.0%} of the "
             "cases. If that is a rule and no person, name it as `automatic`, and its score as "
-            "`incumbent`: as it stands, its cases are taken to be like everyone's."
+            "`incumbent`: as it stands, its cases are taken to be like everyone's.",
+            column,
         )
     return makers.codes, list(makers.categories)
 
@@ -219,14 +223,18 @@ def _states(table: Table, options: LogOptions, accepted: np.ndarray) -> np.ndarr
             'Fill it in, or give `missing_outcome="unknown"`.',
         )
     if unknown.any():
-        table.notes.append(
+        table.notes.add(
+            "unknown_outcomes",
             f"The outcome is unknown for {count(int(unknown.sum()), 'accepted case')}. Bounds and "
-            "verdicts allow for any outcome; estimates assume that they fail as similar scores do."
+            "verdicts allow for any outcome; estimates assume that they fail as similar scores do.",
+            options.outcome,
         )
     if ignored := int((~accepted & ~missing).sum()):
-        table.notes.append(
+        table.notes.add(
+            "outcomes_of_rejects",
             f"Ignored the outcomes recorded for {count(ignored, 'rejected case')}: "
-            "a rejected case can't be seen to fail."
+            "a rejected case can't be seen to fail.",
+            options.outcome,
         )
     return states(accepted, observed, failed)
 

@@ -25,6 +25,7 @@ from selective_labels.log.rows import Rows, given_day
 from selective_labels.log.settling import Shortfall, late_shortfall
 from selective_labels.log.todays_rule import TodaysRule
 from selective_labels.log.trial import Trial
+from selective_labels.notes import Notes
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 
@@ -63,7 +64,7 @@ class DecisionLog(Memo):
     scores: dict[str, Score]
     features: pd.DataFrame
     groups: dict[str, pd.Categorical]
-    notes: list[str]
+    notes: Notes
     row: np.ndarray | slice  # each case's position in the user's table
     ignored: np.ndarray  # these three mark the rows of that table that are not cases
     too_young: np.ndarray

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.tables.table import Table
 from selective_labels.terms.categories import Category
 from selective_labels.terms.doubts import Doubt, training_notes
@@ -30,7 +31,7 @@ class FeatureEncoder:
     features: list[Number | Category]
 
     @classmethod
-    def learn(cls, features: pd.DataFrame, notes: list[str]) -> Self:
+    def learn(cls, features: pd.DataFrame, notes: Notes) -> Self:
         terms = [_term(str(name), column) for name, column in features.items()]
         for name, column in features.items():
             notes += training_notes(str(name), column.array)
@@ -54,7 +55,7 @@ class FeatureEncoder:
             else:
                 features[term.name] = term.values(table)
                 term.encode(snapped_to(term.span, features[term.name]), doubts)
-        table.notes += [f"{doubt.found} {TREATMENTS[doubt.problem]}" for doubt in doubts]
+        table.notes += [doubt.note(TREATMENTS[doubt.problem]) for doubt in doubts]
         return pd.DataFrame(features)
 
     def encode(self, features: pd.DataFrame) -> pd.DataFrame:

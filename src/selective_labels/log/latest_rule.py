@@ -11,6 +11,7 @@ from selective_labels.log.decision_log import DecisionLog, apart_from_rule
 from selective_labels.log.decisions import REJECTED
 from selective_labels.log.periods import day_name
 from selective_labels.log.todays_rule import TodaysRule
+from selective_labels.notes import Note
 
 
 def under_latest_rule(log: DecisionLog) -> tuple[DecisionLog, np.ndarray | slice]:
@@ -49,24 +50,36 @@ def rule_remedies(log: DecisionLog) -> str:
     )
 
 
-def _notes(rule: TodaysRule, lost: int, left_out: int) -> Iterator[str]:
+def _notes(rule: TodaysRule, lost: int, left_out: int) -> Iterator[Note]:
     if rule.closed:
         yield (
-            f"Today's rule accepts nothing in {count(len(rule.closed), 'closed group')} of "
-            f"`strata`, with no recent case: {listing(rule.closed)}. No gain is counted there."
+            Note(
+                "closed_strata",
+                f"Today's rule accepts nothing in {count(len(rule.closed), 'closed group')} of "
+                f"`strata`, with no recent case: {listing(rule.closed)}. No gain is counted there.",
+            )
         )
     if rule.passed_over is not None:
         yield (
-            f"The cut-off seems to have moved on {day_name(rule.passed_over)}, but too few cases "
-            "have followed to take that for today's rule. If it is, give `rule_since`."
+            Note(
+                "change_passed_over",
+                f"The cut-off seems to have moved on {day_name(rule.passed_over)}, but too few "
+                "cases have followed to take that for today's rule. If it is, give `rule_since`.",
+            )
         )
     if lost:
         yield (
-            f"Today's rule would reject {count(lost, 'case')} that an earlier one accepted. Gains "
-            "are under today's, so none is counted on them."
+            Note(
+                "rule_tightened",
+                f"Today's rule would reject {count(lost, 'case')} that an earlier one accepted. "
+                "Gains are under today's, so none is counted on them.",
+            )
         )
     if left_out:
         yield (
-            f"The verdicts leave out {count(left_out, 'case')} from days under another rule, "
-            "which can't show what today's would do."
+            Note(
+                "earlier_rule",
+                f"The verdicts leave out {count(left_out, 'case')} from days under another rule, "
+                "which can't show what today's would do.",
+            )
         )

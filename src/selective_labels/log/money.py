@@ -9,6 +9,7 @@ import numpy as np
 from selective_labels.errors import InputError
 from selective_labels.log.decisions import FAILED, SUCCEEDED, UNKNOWN
 from selective_labels.log.options import LogOptions
+from selective_labels.notes import Note
 from selective_labels.tables.table import Table
 
 MOST_PER_UNIT = 1.5  # of an amount: more is probably a percentage
@@ -71,25 +72,34 @@ def typical(sums: np.ndarray) -> float:
 
 def _doubts_of_number(
     option: str, number: float, other: float | str | None, options: LogOptions, table: Table
-) -> Iterator[str]:
+) -> Iterator[Note]:
     text = f"{number:g}"
     if text in table.frame.columns:
-        yield f"`{option}` was taken as the number {text}. For the column, rename it."
+        yield Note(
+            "number_or_column",
+            f"`{option}` was taken as the number {text}. For the column, rename it.",
+        )
     if options.amount is not None and number > MOST_PER_UNIT:
         yield (
-            f"`{option}` was taken as {text} times each case's {options.amount!r}. If you meant "
-            f"{text}%, write that."
+            Note(
+                "large_rate",
+                f"`{option}` was taken as {text} times each case's {options.amount!r}. If you "
+                f"meant {text}%, write that.",
+            )
         )
     if options.amount is None and isinstance(other, str) and 0 < number < 1:
         yield (
-            f"`{option}` was taken as {text} for each case, in the units of {other!r}. If it is a "
-            "share of what was asked for, give `amount`."
+            Note(
+                "rate_without_amount",
+                f"`{option}` was taken as {text} for each case, in the units of {other!r}. If it "
+                "is a share of what was asked for, give `amount`.",
+            )
         )
 
 
 def _doubts_of_column(
     option: str, values: np.ndarray, amount: np.ndarray, options: LogOptions
-) -> Iterator[str]:
+) -> Iterator[Note]:
     """A rate is a sliver of the amounts. As 0.07 it can be nothing else, but 7 may be a fee."""
     largest = np.abs(values[np.isfinite(values)]).max(initial=0)
     if 0 < largest <= 100 and largest < RATE_SHARE * amount.mean():
@@ -99,4 +109,4 @@ def _doubts_of_column(
         )
         if largest <= MOST_PER_UNIT:
             raise InputError(f"{doubt} If it is money, give every sum in a smaller unit.")
-        yield doubt
+        yield Note("column_like_a_rate", doubt, getattr(options, option))

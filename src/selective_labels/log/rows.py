@@ -8,6 +8,7 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count, listing, prefixed
 from selective_labels.log.options import LogOptions
+from selective_labels.notes import Notes
 from selective_labels.tables.dates import is_placeholder, read_date, read_dates
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, answer, folded, spelled
@@ -37,9 +38,11 @@ class Rows:
         if ignored.all():
             raise InputError("`ignore_decisions` leaves out every row.")
         if ignored.any():
-            table.notes.append(
+            table.notes.add(
+                "ignored_decisions",
                 f"Left out {count(int(ignored.sum()), 'row')} whose decision is "
-                f"{listing(options.ignore_decisions)}."
+                f"{listing(options.ignore_decisions)}.",
+                options.decision,
             )
         in_training = _in_training(table, options, date, ignored | too_young)
 
@@ -61,10 +64,10 @@ class Rows:
 
 def given_day(table: Table, options: LogOptions, option: str) -> np.datetime64:
     """The day that this option names."""
-    doubts: list[str] = []
+    doubts = Notes()
     with prefixed(f"{option}:"):
         day = read_date(getattr(options, option), options.date_order, doubts)
-    table.notes.extend(f"`{option}` {doubt}" for doubt in doubts)
+    table.notes.extend(doubt.led_by(f"`{option}`") for doubt in doubts)
     return day
 
 
@@ -90,8 +93,10 @@ def _holds(table: Table, options: LogOptions, option: str) -> np.ndarray:
                 for cell, free in zip(cells, unclaimed, strict=True)
             ]
         if not any(same):
-            table.notes.append(
-                f"`{option}` names {spelled(value)!r}, which no case has in {options.decision!r}."
+            table.notes.add(
+                "absent_value",
+                f"`{option}` names {spelled(value)!r}, which no case has in {options.decision!r}.",
+                options.decision,
             )
         found |= same
     return found[codes]
@@ -121,7 +126,11 @@ def _accepted(table: Table, options: LogOptions) -> np.ndarray:
             table.refuse(column, undecided, "is missing, and every case needs a decision.")
         if len(options.accepted) + len(options.ignore_decisions) > 1 and not accepted.all():
             other = spelled(table.column(column).iloc[np.argmin(accepted)])
-            table.notes.append(f"Took {other!r}, the one decision not named, to mean rejected.")
+            table.notes.add(
+                "presumed_rejected",
+                f"Took {other!r}, the one decision not named, to mean rejected.",
+                options.decision,
+            )
     if not accepted.any():
         raise InputError(f"Column {column!r} shows no accepted case. Check `accepted`.")
     return accepted
@@ -165,7 +174,9 @@ def _too_young(
 ) -> np.ndarray:
     """Whatever their decision or outcome: keeping early failures alone would overstate the rate."""
     if options.as_of is not None and options.matures_after is None:
-        table.notes.append("`as_of` has no effect without `matures_after`: no case is too young.")
+        table.notes.add(
+            "as_of_unused", "`as_of` has no effect without `matures_after`: no case is too young."
+        )
     if date is None or options.matures_after is None or ignored.all():
         return np.zeros(len(table), dtype=bool)
     is_given = options.as_of is not None
@@ -178,12 +189,18 @@ def _too_young(
             f"{as_of}. Check `matures_after` and `as_of`."
         )
     if young.any():
-        table.notes.append(
+        table.notes.add(
+            "too_young",
             f"Left out {count(int(young.sum()), 'case')} decided after {last_day}: on {as_of} "
-            f"they were under {options.matures_after:,} days old, and their outcomes still open."
+            f"they were under {options.matures_after:,} days old, and their outcomes still open.",
+            options.date,
         )
     if late := int(np.sum(date > as_of)):
-        table.notes.append(f"`as_of` is earlier than the date of {count(late, 'row')}. Check it.")
+        table.notes.add(
+            "as_of_early",
+            f"`as_of` is earlier than the date of {count(late, 'row')}. Check it.",
+            options.date,
+        )
     return young
 
 
@@ -202,9 +219,11 @@ def _in_training(
             "`trained_until`, or give `features` to have a model fitted here, out of sample."
         )
     if early.any():
-        table.notes.append(
+        table.notes.add(
+            "in_training",
             f"Left out {count(int(early.sum()), 'case')} decided by {last_day}, which the score "
-            "may have been fitted on."
+            "may have been fitted on.",
+            options.date,
         )
     return early
 
@@ -229,8 +248,10 @@ def _latest(table: Table, options: LogOptions, date: np.ndarray) -> np.datetime6
             "day of the extract. Correct it, or give `as_of`.",
         )
     if (odd := gaps > ODD_GAP).any():
-        table.notes.append(
+        table.notes.add(
+            "stray_dates",
             f"The latest date, {days[-1]}, was taken for the day of the extract, but nearly all "
-            f"end by {days[np.argmax(odd)]}. If it is wrong, give `as_of`."
+            f"end by {days[np.argmax(odd)]}. If it is wrong, give `as_of`.",
+            options.date,
         )
     return days[-1]

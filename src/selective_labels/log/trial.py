@@ -43,13 +43,15 @@ def read_draws(
     if (wrong := ~drawn & (chance == 1)).any():
         table.refuse(chances, wrong, f"is a certainty, but {draws!r} does not mark it as drawn.")
     expected, error = chance.sum(), np.sqrt(chance @ (1 - chance))
-    table.notes.append(
+    table.notes.add(
+        "trial_drawn",
         f"The trial drew {count(int(drawn.sum()), 'case')} of {np.count_nonzero(chance):,} that "
-        "had a chance."
+        "had a chance.",
     )
     if abs(drawn.sum() - expected) > 4 * error + 1:
-        table.notes.append(
+        table.notes.add(
+            "trial_doubted",
             f"The chances would draw about {expected:,.0f}, so the trial may not have been run as "
-            "recorded. If anyone chose among the drawn cases, its result is biased."
+            "recorded. If anyone chose among the drawn cases, its result is biased.",
         )
     return chance, drawn

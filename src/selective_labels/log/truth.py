@@ -17,8 +17,10 @@ def read_truth(table: Table, log: DecisionLog, truth: Column, options: LogOption
         table.refuse(truth, missing & used, "is missing, and the truth must cover every case.")
     would_fail, decisions = would_fail[log.row], log.decisions
     if conflicts := int((decisions.observed & (would_fail != decisions.failed)).sum()):
-        log.notes.append(
+        log.notes.add(
+            "truth_contradicts",
             f"{truth!r} contradicts {options.outcome!r} on "
-            f"{count(conflicts, 'accepted case')}, so the true curve is in doubt."
+            f"{count(conflicts, 'accepted case')}, so the true curve is in doubt.",
+            truth,
         )
     return would_fail

@@ -14,6 +14,7 @@ from selective_labels.methods.latent_logit import latent_logit
 from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.own import own_method
 from selective_labels.methods.selection.method import SELECTION_MODEL
+from selective_labels.notes import Note
 from selective_labels.own_code import Reference
 
 # One line here puts a method in the pipeline, the command and the report.
@@ -73,10 +74,13 @@ def own_names(methods: Iterable[Any]) -> list[str]:
     return [m.name for m in resolved if m not in METHODS and m.role != "truth"]
 
 
-def displaced(methods: Iterable[Any]) -> list[str]:
+def displaced(methods: Iterable[Any]) -> list[Note]:
     """A note for each built-in method whose name one of these has taken."""
     return [
-        f"Your method {name!r} takes the place of the built-in method of that name."
+        Note(
+            "method_displaced",
+            f"Your method {name!r} takes the place of the built-in method of that name.",
+        )
         for name in own_names(methods)
         if name in built_in()
     ]

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from selective_labels import lazy
-from selective_labels.errors import Notice
+from selective_labels.notes import Notice
 
 if TYPE_CHECKING:
     from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Note, Notes
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.terms.caps import Cap, clipped
@@ -72,33 +73,38 @@ class Claims:
             )
         ]
 
-    def cap_notes(self, cap: Cap) -> list[str]:
+    def cap_notes(self, cap: Cap) -> list[Note]:
         change = (clipped(self.average.to_numpy(), cap) - self.average) * self.reported[self.paid]
         if not change.any():
             return []
         total = self.amount.sum()
         return [
-            f"The average claim was capped in {count(int((change != 0).sum()), 'row')}, which "
-            f"takes the amounts' total from {total:,.0f} to {total + change.sum():,.0f}."
+            Note(
+                "claims_capped",
+                f"The average claim was capped in {count(int((change != 0).sum()), 'row')}, which "
+                f"takes the amounts' total from {total:,.0f} to {total + change.sum():,.0f}.",
+            )
         ]
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         nil = self.reported[self.amount == 0]
         open_ = self.reported[self.amount.isna()]
-        found = []
+        found = Notes()
         if nil.any():
-            found.append(
+            found.add(
+                "nil_claims",
                 f"Nothing was paid for {_claims_in(nil)}. They were taken as closed at no cost, "
                 "and left out of both frequency and severity. If their cost is merely unknown, the "
                 f"premium should be about {nil.sum() / self.counted.sum():.0%} higher: leave their "
-                'amounts missing or, for a file, give `missing_amounts="unknown"`.'
+                'amounts missing or, for a file, give `missing_amounts="unknown"`.',
             )
         if open_.any():
-            found.append(
+            found.add(
+                "open_claims",
                 f"The amount is missing for {_claims_in(open_)}. They count in frequency but not "
                 "in severity, so each is priced, and measured, as an average claim. If they cost "
                 f"nothing, the premium should be about {open_.sum() / self.counted.sum():.0%} "
-                'lower: make their amounts 0 or, for a file, give `missing_amounts="zero"`.'
+                'lower: make their amounts 0 or, for a file, give `missing_amounts="zero"`.',
             )
         return found
 

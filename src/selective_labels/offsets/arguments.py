@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
-from selective_labels.errors import InputError, Notice, listing
+from selective_labels.errors import InputError, listing
 from selective_labels.offsets.observations import read_weights
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
@@ -33,8 +33,7 @@ def as_table(X: Rows, stacklevel: int = 4) -> Iterator[Table]:
         yield X
         return
     yield (table := Table(as_frame(X)))
-    for note in dict.fromkeys(table.notes):
-        warnings.warn(note, Notice, stacklevel=stacklevel)
+    table.notes.warn(stacklevel)
 
 
 def as_frame(X: Rows) -> pd.DataFrame:
@@ -62,9 +61,10 @@ def name_as_in_training(
             "input. Without names, it needs every column that it was fitted on, offsets included."
         )
     if given != trained:
-        table.notes.append(
+        table.notes.add(
+            "columns_by_position",
             "Only one of X and the training data has column names, so X's columns were taken to "
-            f"be, in order: {listing(trained)}."
+            f"be, in order: {listing(trained)}.",
         )
     table.frame = table.frame.set_axis(trained, axis="columns")
 

@@ -1,13 +1,14 @@
 """Fit a model to a whole table, and measure it on rows that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, listing
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.comparison import Standings, refuse_outcomes
 from selective_labels.offsets.diagnostics import explanations
@@ -75,7 +76,7 @@ class Assessment:
             if given.versus:
                 raise InputError(f"`versus` needs held-out rows. Without them: {error}") from None
             held_out = "the training rows, which flatter the model"
-            table.notes.append(f"No rows could be held out. Without them: {error}")
+            table.notes.add("no_holdout", f"No rows could be held out. Without them: {error}")
         tables: Tables = {}
         if unseen := samples.get("holdout"):
             table.notes += _held_out_notes(unseen, backtest)
@@ -109,7 +110,7 @@ class Assessment:
         tables |= _sign_off_tables(table, given, backtest, shown)
         if not saved.why_no_tariff():
             tables["tariff"] = saved.tariff()
-        saved = saved.model_copy(update={"notes": list(dict.fromkeys(table.notes))})
+        saved = saved.model_copy(update={"notes": table.notes.distinct()})
         return cls(
             saved=saved,
             target=str(given.target),
@@ -158,7 +159,7 @@ def _factors(table: Table, fitted: Backtest) -> Tables:
     saved, data = fitted.parts[0].saved, fitted.data
     tables = factor_tables(saved.model, saved.options, data)
     options = saved.options
-    groupings = imposed_groupings(replace(table, notes=[]), options, data.row)
+    groupings = imposed_groupings(table.aside(), options, data.row)
     for listed, (_, column, cells) in zip(options.fixed.values(), groupings, strict=False):
         rows = {
             "stage": 0,
@@ -204,7 +205,7 @@ def _comparison(
     return {"comparison": found.metrics, **tables} if given.versus else {}
 
 
-def _inherited_notes(name: str, rival: FileOptions, first: FileOptions) -> list[str]:
+def _inherited_notes(name: str, rival: FileOptions, first: FileOptions) -> list[Note]:
     """Terms that were chosen for one learner may hold another back."""
     pairs = [(rival, first)]
     if rival.claims is not None:
@@ -218,28 +219,31 @@ def _inherited_notes(name: str, rival: FileOptions, first: FileOptions) -> list[
         return []
     kept = "; ".join(f"{option} of {listing(columns)}" for option, columns in shared.items())
     return [
-        f"The rival {name!r} inherits the first model's terms ({kept}), so it sees those columns "
-        f"only in that form. To clear a term, add it to the rival's options with no value, as in "
-        f"{{learner: {rival.learner}, {next(iter(shared))}: {{}}}}."
+        Note(
+            "terms_inherited",
+            f"The rival {name!r} inherits the first model's terms ({kept}), so it sees those "
+            "columns only in that form. To clear a term, add it to the rival's options with no "
+            f"value, as in {{learner: {rival.learner}, {next(iter(shared))}: {{}}}}.",
+        )
     ]
 
 
-def _held_out_notes(unseen: Backtest, whole: Backtest) -> list[str]:
+def _held_out_notes(unseen: Backtest, whole: Backtest) -> list[Note]:
     """An extreme value may do harm only in a fit that has not seen it."""
     rows, held = len(whole.data), len(unseen.data)
     # The rows that were fitted on have sampling error too.
     errors = 3 * np.sqrt(rows / (rows - held) if held < rows else 1)
     backtests = {"": unseen}
     if len(unseen.parts) > 1:  # one part's miss may hide the other's
-        backtests |= {f"{name.capitalize()}: ": unseen.alone(i) for i, name in enumerate(PARTS)}
+        backtests |= {f"{name.capitalize()}:": unseen.alone(i) for i, name in enumerate(PARTS)}
     return [
-        part + note
+        note.led_by(part) if part else note
         for part, t in backtests.items()
         if (note := total_note(t.family, t.layout.features, t.data, t.mean, "held-out", errors))
     ]
 
 
-def _explanations(saved: SavedModel, data: Observations, notes: list[str]) -> Tables:
+def _explanations(saved: SavedModel, data: Observations, notes: Notes) -> Tables:
     model = saved.model
     tables = {
         "feature_impact": explanations.feature_impact(model, data.x),
@@ -265,7 +269,7 @@ def _premium_tables(
         metrics = [
             {"sample": sample, **_summary(t, holdout)} for sample, t in alone.items() if len(t.data)
         ]
-        found = _explanations(saved.parts[place], alone["training"].data, notes=[])
+        found = _explanations(saved.parts[place], alone["training"].data, notes=Notes())
         by_part[name] = {f"part_{k}" if k == "relativities" else k: v for k, v in found.items()}
         by_part[name]["part_metrics"] = pd.DataFrame(metrics)
     tables = {

@@ -7,6 +7,7 @@ import numpy as np
 
 from selective_labels.errors import InputError
 from selective_labels.folds import FOLDS
+from selective_labels.notes import Notes
 from selective_labels.offsets.banding import by_column, rebanded, with_learned_bands
 from selective_labels.offsets.diagnostics.intervals import FoldPrices, Prices
 from selective_labels.offsets.families import Family
@@ -50,7 +51,7 @@ class Part(NamedTuple):
             seen = self.own.take(~unseen)
             numbers = by_column(model, options, seen.unbanded)
             layout, seen = with_learned_bands(model, options, seen, numbers)
-            refit = Model.fit(layout, options, seen, notes=[])
+            refit = Model.fit(layout, options, seen, notes=Notes())
             x = rebanded(refit, self.x, by_column(model, options, self.unbanded))
             refits.append(refit.margin(x))
         if len(folds) == 1:

@@ -14,6 +14,7 @@ import numpy as np
 
 from selective_labels.errors import listing
 from selective_labels.folds import FOLDS, shuffled_places
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.model import Stage, fit_stages, score_margin
@@ -44,7 +45,7 @@ def with_learned_bands(
     if not unbanded:
         return layout, data
     banded = _Banded(layout, options, data, unbanded).cut_at({c: [] for c in unbanded})
-    staged = with_work_for_learner(layout, options, notes=[])
+    staged = with_work_for_learner(layout, options, notes=Notes())
     directions = asked_directions(staged, plans(staged, options))
     share = max(options.min_level_share or LEAST_SHARE, FINEST_SHARE)
     grids = {column: banded.grid(column, share) for column in unbanded}
@@ -76,13 +77,14 @@ def rebanded(layout: Layout, x: np.ndarray, unbanded: Unbanded) -> np.ndarray:
     return x
 
 
-def band_notes(layout: Layout, unbanded: Unbanded) -> list[str]:
-    notes = []
+def band_notes(layout: Layout, unbanded: Unbanded) -> list[Note]:
+    notes = Notes()
     bands = [_band(layout, column) for column in unbanded]
     if flat := [band.name for band in bands if not band.edges]:
-        notes.append(
+        notes.add(
+            "one_band",
             f"No split of {listing(flat, most=len(flat))} did better on held-out rows, so all "
-            "ordinary values share one band."
+            "ordinary values share one band.",
         )
     return notes
 
@@ -171,7 +173,9 @@ def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
     penalty = 0.1 / data.copies.sum()
     plan = StagePlan.of(columns, "glm", {"alpha": penalty}, seed=0)
     offset = data.offset + score_margin(layout, data.x)
-    stage, margin = Stage.fit(layout.model_copy(update={"features": alone}), plan, data, offset, [])
+    stage, margin = Stage.fit(
+        layout.model_copy(update={"features": alone}), plan, data, offset, Notes()
+    )
     glm = stage.learner
     assert isinstance(glm, GLM)
     effects = stage.scale * glm.design.effects(glm.coefficients, data.x[:, columns])
@@ -217,10 +221,10 @@ def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edge
     bands = {_band(banded.layout, column).name: column for column in banded.unbanded}
     if not (constrained := bands.keys() & directions.keys()):
         return {}
-    layout = with_work_for_learner(banded.layout, banded.options, notes=[])
+    layout = with_work_for_learner(banded.layout, banded.options, notes=Notes())
     layout = with_ordered_bands(layout, directions)
     kept = {}
-    for stage in fit_stages(layout, banded.options, banded.data, notes=[])[0]:
+    for stage in fit_stages(layout, banded.options, banded.data, notes=Notes())[0]:
         for place, feature in enumerate(stage.learner.features):
             if feature.name not in constrained:
                 continue

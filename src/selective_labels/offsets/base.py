@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,8 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from selective_labels.errors import InputError, Notice
+from selective_labels.errors import InputError
+from selective_labels.notes import Notes, Notice
 from selective_labels.offsets.arguments import (
     Rows,
     as_table,
@@ -210,14 +210,14 @@ class OffsetEstimator(Parameters):
         return twin
 
     def _backtest(self, table: Table, y: Any, sample_weight: Any) -> Backtest:
-        data = self._data(replace(table, notes=[]), y, sample_weight)  # the fit has noted it all
+        data = self._data(table.aside(), y, sample_weight)  # the fit has noted it all
         return Backtest(self._model, data, [Part.of(self._saved, data, data)])
 
     def _implied_options(self) -> dict[str, Any]:
         return {}
 
     def _learn_target(
-        self, target: Table, options: ModelOptions, notes: list[str]
+        self, target: Table, options: ModelOptions, notes: Notes
     ) -> tuple[np.ndarray, Family, str, list[Any] | None]:
         """The target as numbers, its family, the reason for that family, and any classes."""
         raise NotImplementedError

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Notes
 from selective_labels.offsets.amounts import Claims
 from selective_labels.offsets.arguments import target_beside
 from selective_labels.offsets.backtests import Backtest, Part
@@ -28,7 +29,7 @@ from selective_labels.offsets.observations import check_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.preparation import read_data
 from selective_labels.offsets.roles import name_in
-from selective_labels.offsets.storage.saved_model import FOR_ALL_CASES, SavedModel
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import SavedPremium
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
@@ -47,7 +48,7 @@ class Check:
     family: Family  # whose variance the limits assume
     rows_read: int
     tables: dict[str, pd.DataFrame]
-    notes: list[str]
+    notes: Notes
     uncapped: dict[str, float]  # as `uncapped_totals` gives them
 
     @classmethod
@@ -83,7 +84,7 @@ class Check:
         asked |= {name_in(rows, name): True for name in given.categorical}
         others = {}
         if unedited is not None:
-            before = unedited.predict(replace(rows, notes=[]), with_offset=True)
+            before = unedited.predict(rows.aside(), with_offset=True)
             if not np.allclose(whole.mean, before, UNCHANGED, 0):
                 others["before_edit"] = before
         experience, metrics = {}, {}
@@ -96,8 +97,8 @@ class Check:
             "metrics": by_part(metrics),
             "left_out": left_out(table, reasons),
         }
-        notes = [FOR_ALL_CASES] if FOR_ALL_CASES in saved.notes else []
-        notes += dict.fromkeys(table.notes)
+        notes = saved.notes.coded("for_all_cases")
+        notes += table.notes.distinct()
         uncapped = uncapped_totals(rows, given, shown)
         return cls(saved, is_tariff, given, family, len(table), tables, notes, uncapped)
 
@@ -143,7 +144,9 @@ def _target(
         if chosen != family.name:
             family = Family.named(chosen)
             remedy = "For others, give `family`."
-            table.notes.append(f"The limits are those of {chosen}, because {reason}. {remedy}")
+            table.notes.add(
+                "family_chosen", f"The limits are those of {chosen}, because {reason}. {remedy}"
+            )
     check_target(table, name, y, family)
     return y, family
 
@@ -217,9 +220,10 @@ def _without(
             lost = np.nansum(y[rows])
             holding = f", with a total {given.target!r} of {lost:,.7g}" if lost else ""
             bias = " If those differ from the rest, as rejected cases do, so may the results."
-            table.notes.append(
+            table.notes.add(
+                "rows_left_out",
                 f"Left out {count(int(rows.sum()), 'row')} with {reason}{holding} (the first is "
-                f"row {table.frame.index[np.argmax(rows)]}).{bias * (reason == 'no target')}"
+                f"row {table.frame.index[np.argmax(rows)]}).{bias * (reason == 'no target')}",
             )
         kept &= ~marked
     if not kept.any():
@@ -249,7 +253,7 @@ def _backtests(
     claims = Claims.read(rows, model.claims, target_beside(rows, amounts))
     table.notes += claims.notes() + claims.cap_notes(model._saved.severity.model.target_cap)
     cap = model._saved.frequency.model.target_cap
-    clipped_with_note(claims.counted.to_numpy(), cap, "The number of claims", table.notes)
+    clipped_with_note(claims.counted.to_numpy(), cap, table.notes, model.claims)
     backtest = model._backtest(rows, amounts, weight)
     return backtest, views(backtest) if counted else {"premium": backtest}
 
@@ -258,8 +262,10 @@ def _with_one_claim_each(table: Table, claims: Column, amounts: pd.Series) -> Ta
     if (unknown := amounts.isna().to_numpy()).any():
         remedy = f'Add the column {claims!r} or, if it cost nothing, give `missing_amounts="zero"`.'
         table.refuse(amounts.name, unknown, f"could mean no claim, or one still open. {remedy}")
-    table.notes.append(
+    table.notes.add(
+        "no_claims_column",
         f"There is no column {claims!r}, so frequency and severity can't be checked apart. Any cap "
-        "on a claim was applied to each row's whole amount."
+        "on a claim was applied to each row's whole amount.",
+        claims,
     )
     return replace(table, frame=table.frame.assign(**{str(claims): (amounts > 0).astype(int)}))

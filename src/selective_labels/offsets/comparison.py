@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note
 from selective_labels.offsets.backtests import Backtest
 from selective_labels.offsets.diagnostics.intervals import (
     Jackknife,
@@ -130,7 +131,7 @@ def _double_lift(name: str, backtest: Backtest, against: str, first: Backtest) -
 
 def _dominant_notes(
     first: Backtest, units: Units, found: Measures, holdout: Holdout, table: Table
-) -> list[str]:
+) -> list[Note]:
     """Name the row or group on which the results turn, if there is one."""
     unit = found["d2"].dominant()
     if unit is None or len(units.copies) < FEWEST_TO_SINGLE_OUT:
@@ -149,9 +150,12 @@ def _dominant_notes(
     ]
     remedy = " To limit one row's say, cap the target with `caps`."
     return [
-        f"Most of the uncertainty in the held-out results comes from {which}, whose target is "
-        f"{data.y[rows].sum():,.7g} of a total {data.y.sum():,.7g}. Without it, "
-        f"{', and '.join(moves)}.{remedy if _cap_would_help(first, rows) else ''}"
+        Note(
+            "dominant_rows",
+            f"Most of the uncertainty in the held-out results comes from {which}, whose target is "
+            f"{data.y[rows].sum():,.7g} of a total {data.y.sum():,.7g}. Without it, "
+            f"{', and '.join(moves)}.{remedy if _cap_would_help(first, rows) else ''}",
+        )
     ]
 
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from selective_labels.errors import InputError, listing
+from selective_labels.notes import Notes
 from selective_labels.offsets.arguments import Rows, in_numpy_order
 from selective_labels.offsets.base import OffsetEstimator
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family
@@ -134,14 +135,15 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         return OffsetRegressor._get_param_names()
 
     def _learn_target(
-        self, target: Table, options: ModelOptions, notes: list[str]
+        self, target: Table, options: ModelOptions, notes: Notes
     ) -> tuple[np.ndarray, Family, str, None]:
         if options.named_family == "binary":
             raise InputError("For a binary target, use OffsetClassifier.")
         y, family, reason = numeric_target(target, target.frame.columns[0], options)
         if options.named_family is None:
-            notes.append(
-                f"Chose {family}, because {reason}. For another, name a family or a metric."
+            notes.add(
+                "family_chosen",
+                f"Chose {family}, because {reason}. For another, name a family or a metric.",
             )
         return y, family, reason, None
 
@@ -225,7 +227,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         return {"family": "binary"}
 
     def _learn_target(
-        self, target: Table, options: ModelOptions, notes: list[str]
+        self, target: Table, options: ModelOptions, notes: Notes
     ) -> tuple[np.ndarray, Family, str, list[Any]]:
         classes = in_numpy_order(pd.factorize(target.frame.iloc[:, 0])[1].tolist())
         if len(classes) != 2:

@@ -90,7 +90,7 @@ def uncapped_totals(
     name, whole = next(iter(shown.items()))
     if all(part.saved.model.target_cap == NO_CAP for part in whole.parts):
         return {}
-    table = replace(table, notes=[])
+    table = table.aside()
     if "frequency" in shown:
         amounts = target_beside(table, read_amounts(table, given))
         claims = Claims.read(table, str(given.claims), amounts)
@@ -112,7 +112,7 @@ def doubts_of(table: Table, backtest: Backtest) -> list[Doubt]:
     known: set[str] = set()
     for part in backtest.parts:
         own: list[Doubt] = []
-        read_features(replace(table, notes=[]), part.saved.model, own)
+        read_features(table.aside(), part.saved.model, own)
         found += [doubt for doubt in own if doubt.column not in known]
         known |= {feature.name for feature in part.saved.model.features}
     return found
@@ -151,7 +151,7 @@ def _groupings(
         cells = _cells(feature, x, doubted)
         own.setdefault(feature.name, Grouping("feature", feature.name, cells))
     for part in backtest.parts:
-        for grouping in imposed_groupings(replace(table, notes=[]), part.saved.options, data.row):
+        for grouping in imposed_groupings(table.aside(), part.saved.options, data.row):
             own.setdefault(grouping.column, grouping)
     for name, categorical in asked.items():
         if name not in own or categorical:

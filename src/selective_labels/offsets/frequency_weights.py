@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from selective_labels.notes import Note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.options import ModelOptions
@@ -41,14 +42,22 @@ def may_be_repeats(family: Family, y: np.ndarray, weight: np.ndarray) -> bool:
 
 def repeats_notes(
     family: Family, y: np.ndarray, weight: np.ndarray, asked: bool | None
-) -> list[str]:
+) -> list[Note]:
     """For weights that were not taken as repeats."""
     if asked and not is_whole(weight):
-        return ["The weights are not all whole, so none was taken as a number of repeats."]
+        return [
+            Note(
+                "weights_not_repeats",
+                "The weights are not all whole, so none was taken as a number of repeats.",
+            )
+        ]
     if asked is None and may_be_repeats(family, y, weight):
         return [
-            "Each row was taken as one case, whatever its weight, since the rows are no table of "
-            "counts. If a weight is a number of like cases, give `frequency_weights=True`."
+            Note(
+                "weights_not_repeats",
+                "Each row was taken as one case, whatever its weight, since the rows are no table "
+                "of counts. If a weight is a number of like cases, give `frequency_weights=True`.",
+            )
         ]
     return []
 

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, count
 from selective_labels.folds import FOLDS, Content, by_name, shuffled_places
+from selective_labels.notes import Notes
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.repeats import find_repeats
 from selective_labels.settings import Column, Settings
@@ -75,10 +76,11 @@ class Holdout:
             folds = _folds(groups[rows])
             held = count(int(np.sum(folds)), "row")
             description = f"{held} held out at random, in whole groups of {repeats.what}"
-            table.notes.append(
+            table.notes.add(
+                "repeats_held_together",
                 f"Outcomes are alike among {repeats.what}, as among one customer's, so those were "
                 "held out together. A learner's early stopping keeps them together only if "
-                "`holdout_group` names their column."
+                "`holdout_group` names their column.",
             )
         else:
             folds, description = _at_random(_content(table, models), options.seed)
@@ -126,9 +128,11 @@ def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
         if options.date_order in orders:
             dates = digits.str.zfill(6).str.replace(r"(\d\d)\B", r"\1/", regex=True)
         else:
-            table.notes.append(
+            table.notes.add(
+                "sorted_as_numbers",
                 f"{name!r} was sorted as numbers. If {digits.iloc[0]} is a date that ends in its "
-                f'year, give `date_order="{orders[0]}"`.'
+                f'year, give `date_order="{orders[0]}"`.',
+                name,
             )
     if dates is None:
         return numbers
@@ -211,7 +215,7 @@ def _content(table: Table, models: Sequence["Backtest"]) -> Content:
 
 
 def _as_written(table: Table, name: str) -> np.ndarray | pd.Categorical:
-    quiet = replace(table, notes=[])
+    quiet = table.aside()
     try:
         return quiet.feature(name)
     except InputError:  # it has words among its numbers
@@ -219,10 +223,12 @@ def _as_written(table: Table, name: str) -> np.ndarray | pd.Categorical:
 
 
 def _note_shared_groups(
-    groups: np.ndarray, held: np.ndarray, name: Column | None, notes: list[str]
+    groups: np.ndarray, held: np.ndarray, name: Column | None, notes: Notes
 ) -> None:
     if shared := int(np.isin(groups[held], groups[~held]).sum()):
-        notes.append(
+        notes.add(
+            "groups_shared",
             f"{shared:,} of the {count(int(held.sum()), 'held-out row')} share a group of {name!r} "
-            "with rows that were fitted on, so the results may flatter the model on new groups."
+            "with rows that were fitted on, so the results may flatter the model on new groups.",
+            name,
         )

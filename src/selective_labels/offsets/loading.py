@@ -1,12 +1,10 @@
 """From a saved model, or a tariff, to a fitted estimator."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
-from selective_labels.errors import Notice
 from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, estimator_of
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
@@ -22,8 +20,8 @@ def load(
     The keywords are for a tariff. With `selected=False`, it prices as it did before its edits.
     """
     opened = open_model(path, selected, encoding, decimal)
-    for note in opened.source.notes if opened.source else []:
-        warnings.warn(note, Notice, stacklevel=2)
+    if opened.source:
+        opened.source.notes.warn(stacklevel=2)
     return as_estimator(opened)
 
 

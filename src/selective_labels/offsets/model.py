@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
@@ -59,7 +60,7 @@ class Stage(Storable):
         plan: StagePlan,
         data: Observations,
         offset: np.ndarray,
-        notes: list[str],
+        notes: Notes,
     ) -> tuple[Self, np.ndarray]:
         """The stage, and its margins on the training rows."""
         family, columns = layout.family, plan.columns
@@ -103,9 +104,7 @@ class Model(Layout):
         super().__setstate__(state | {"__dict__": {"before_format_3": True} | state["__dict__"]})
 
     @classmethod
-    def fit(
-        cls, layout: Layout, options: ModelOptions, data: Observations, notes: list[str]
-    ) -> Self:
+    def fit(cls, layout: Layout, options: ModelOptions, data: Observations, notes: Notes) -> Self:
         if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
             cause = ", so it has one class" * (layout.family.name == "binary")
             raise InputError(
@@ -159,7 +158,7 @@ class Model(Layout):
 
 
 def fit_stages(
-    layout: Layout, options: ModelOptions, data: Observations, notes: list[str]
+    layout: Layout, options: ModelOptions, data: Observations, notes: Notes
 ) -> tuple[list[Stage], np.ndarray]:
     """The stages, and the training rows' margins with their offsets."""
     directions = asked_directions(layout, planned := plans(layout, options))
@@ -192,21 +191,25 @@ def dispersion_of(
     return overdispersion(*totals, case_weight, data.copies, parameters)
 
 
-def _stopping_notes(stage: Stage, plan: StagePlan) -> list[str]:
+def _stopping_notes(stage: Stage, plan: StagePlan) -> list[Note]:
     if stage.trees is None or not plan.patience:
         return []
     most = plan.learner.with_defaults(plan.params)["n_estimators"]
     if stage.trees + plan.patience <= most:
         return []
     return [
-        f"Early stopping chose {count(stage.trees, 'tree')}, but ran into n_estimators, {most:,}, "
-        f"before {stage.kind} had stopped improving. Raise n_estimators or learning_rate."
+        Note(
+            "too_few_trees",
+            f"Early stopping chose {count(stage.trees, 'tree')}, but ran into n_estimators, "
+            f"{most:,}, before {stage.kind} had stopped improving. Raise n_estimators or "
+            "learning_rate.",
+        )
     ]
 
 
 def _misfit_notes(
     layout: Layout, options: ModelOptions, stages: list[Stage], data: Observations, mean: np.ndarray
-) -> list[str]:
+) -> list[Note]:
     """Judged after the last stage: what an earlier one leaves is not yet noise."""
     cause = OWN_TOTAL if isinstance(stages[-1].learner, OwnRegressor) else None
     found = [total_note(layout.family, layout.features, data, mean, cause=cause)]
@@ -217,8 +220,11 @@ def _misfit_notes(
         times := dispersion_of(layout.family, data, mean, sum(terms))
     ):
         found.append(
-            f"The counts are overdispersed: they vary about {times:.1f} times as much as the "
-            f"family poisson allows, so {TOO_NARROW if 'model' in asked else WIDENED}"
+            Note(
+                "overdispersed",
+                f"The counts are overdispersed: they vary about {times:.1f} times as much as the "
+                f"family poisson allows, so {TOO_NARROW if 'model' in asked else WIDENED}",
+            )
         )
     return [note for note in found if note]
 

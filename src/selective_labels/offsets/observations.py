@@ -110,7 +110,7 @@ def read_imposed(table: Table, options: ModelOptions) -> list[np.ndarray]:
 
 
 def capped(table: Table, name: Column, values: np.ndarray, options: ModelOptions) -> np.ndarray:
-    return clipped_with_note(values, options.cap_of(name), repr(name), table.notes)
+    return clipped_with_note(values, options.cap_of(name), table.notes, name)
 
 
 def _report_zero_exposure(
@@ -126,7 +126,11 @@ def _report_zero_exposure(
             f"{found} Exposure must be positive. A model fitted with `drop_zero_exposure=True` "
             "leaves such rows out, and predicts 0 for them."
         )
-    table.notes.append(f"{found} They {'are predicted as 0' if y is None else 'were left out'}.")
+    table.notes.add(
+        "zero_exposure",
+        f"{found} They {'are predicted as 0' if y is None else 'were left out'}.",
+        options.exposure,
+    )
 
 
 def check_link(options: ModelOptions, family: Family) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 from pydantic import Field
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.own import OwnRegressor, configured, name_of
@@ -56,16 +57,17 @@ def plans(layout: Layout, options: ModelOptions) -> list[StagePlan]:
     ]
 
 
-def with_work_for_learner(layout: Layout, options: ModelOptions, notes: list[str]) -> Layout:
+def with_work_for_learner(layout: Layout, options: ModelOptions, notes: Notes) -> Layout:
     """If stage one took every feature, the learner gets them too. A GLM stays a constant."""
     *earlier, last = layout.stage_columns
     if last or options.learner == "glm":
         return layout
     name = StagePlan.of(last, options.learner, {}, options.seed).kind
     if earlier and options.features is None:
-        notes.append(
+        notes.add(
+            "stages_share_features",
             f"Every feature is in stage one, so {name} was fitted to them too, for what stage one "
-            "left. To give it fewer, name them in `features`."
+            "left. To give it fewer, name them in `features`.",
         )
         return layout.model_copy(update={"stage_columns": [*earlier, earlier[0]]})
     if earlier or layout.score_column is not None:
@@ -73,5 +75,5 @@ def with_work_for_learner(layout: Layout, options: ModelOptions, notes: list[str
             f"No feature is left for {name} after stage one. Name some in `features`, which may "
             "be stage one's too, or leave `learner` as glm."
         )
-    notes.append(f"There are no features, so a constant was fitted in place of {name}.")
+    notes.add("no_features", f"There are no features, so a constant was fitted in place of {name}.")
     return layout

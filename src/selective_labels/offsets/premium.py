@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.amounts import Claims
 from selective_labels.offsets.arguments import (
     Rows,
@@ -68,18 +69,18 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
             with speaking_for("Frequency", table) as rows:
                 frequency.fit(rows, claims.counted, weight)
             with speaking_for("Severity", table) as rows:
-                exposure = read_offsets(replace(rows, notes=[]), frequency._saved.options)[1]
+                exposure = read_offsets(rows.aside(), frequency._saved.options)[1]
                 weight = weight * (exposure > 0)  # both parts leave out the same rows
                 # It reads every row, as the frequency does, but those with no amount weigh nothing.
                 average = claims.average.reindex(range(len(paid)), fill_value=claims.average.max())
                 severity.fit(rows, average, weight * claims.reported * paid)
                 # The severity's own note on its cap adds up averages, as if each were one claim.
-                rows.notes = [note for note in rows.notes if not note.startswith("The target was")]
+                rows.notes = rows.notes.without("target_capped")
                 rows.notes += claims.cap_notes(severity._model.target_cap)
             parts = {"frequency": frequency._saved, "severity": severity._saved}
-            saved = SavedPremium(claims=self.claims, notes=[], **parts)
+            saved = SavedPremium(claims=self.claims, notes=Notes(), **parts)
             table.notes += _training_notes(saved, table, claims, weight)
-        notes = list(dict.fromkeys(table.notes))
+        notes = table.notes.distinct()
         return self._adopt(saved.model_copy(update={"notes": notes}), frequency, severity)
 
     def predict(
@@ -181,7 +182,7 @@ class FrequencySeverity(RegressorMixin, GainsOptions, BaseEstimator):
         if (exposure := often.options.exposure) is not None:
             with speaking_for("Frequency", table) as rows:  # no price notes this cap
                 capped(rows, exposure, rows.numbers(exposure), often.options)
-        rows = replace(table, notes=[])
+        rows = table.aside()
         counts = read_data(rows, claims.counted.to_numpy(), weight, often.model, often.options)
         average = (claims.completed / claims.reported).fillna(0).to_numpy()
         costs = read_data(rows, average, weight, dear.model, dear.options)
@@ -216,15 +217,19 @@ def _refuse_any(used: list[Column], barred: list[Any], part: str, reason: str) -
 
 def _training_notes(
     saved: SavedPremium, table: Table, claims: Claims, weight: np.ndarray
-) -> list[str]:
+) -> list[Note]:
     """What predicting the training rows shows: values that no claim has, and a missed total."""
-    rows = replace(table, notes=[])
+    rows = table.aside()
     expected = weight @ saved.predict(rows, with_offset=True)
     notes = [note for note in rows.notes if note.startswith("Severity")]
     if abs((ratio := expected / (weight @ claims.completed)) - 1) <= HARMLESS_MISS:
         return notes
     return [
         *notes,
-        f"The premiums of the training rows total {ratio:.3g} times their amounts. What a cap "
-        "takes off is not priced, and a gamma GLM doesn't balance totals. Add a loading to suit.",
+        Note(
+            "missed_total",
+            f"The premiums of the training rows total {ratio:.3g} times their amounts. What a cap "
+            "takes off is not priced, and a gamma GLM doesn't balance totals. Add a loading to "
+            "suit.",
+        ),
     ]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.offsets.arguments import CaseRows
 from selective_labels.offsets.banding import automatic_columns, band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
@@ -66,7 +67,7 @@ def prepare(
     place = {name: i for i, name in enumerate(dict.fromkeys(chain(score, *stages)))}
     check_roles(table, options, list(place), stages, target)
     target_cap = cap_of_target(options, list(place), target, family)
-    uncapped, y = y, clipped_with_note(y, target_cap, "The target", table.notes)
+    uncapped, y = y, clipped_with_note(y, target_cap, table.notes)
     offsets, exposure = read_offsets(table, options, y)
     used = _rows_that_count(exposure, weight)
 
@@ -135,7 +136,7 @@ def read_features(table: Table, model: Model, doubts: list[Doubt] | None = None)
     if any(stage.kind == "xgboost" for stage in model.stages):
         refuse_beyond_single(table, [feature.name for feature in model.features], x)
     model.doubt(x, doubts)
-    table.notes += [f"{doubt.found} {doubt.treatment}" for doubt in doubts]
+    table.notes += [doubt.note() for doubt in doubts]
     return x
 
 
@@ -146,13 +147,13 @@ def read_data(
         repeats = may_be_repeats(model.family, y, weight)
     else:
         repeats = weights_are_repeats(table, y, weight, model, options)
-    y = clipped_with_note(y, model.target_cap, "The target", table.notes)
+    y = clipped_with_note(y, model.target_cap, table.notes)
     offsets, exposure = read_offsets(table, options, y)
     x = read_features(table, model)
     data = Observations(x, offsets, exposure, y, weight, np.arange(len(y)))
     data = replace(data, repeats=repeats, measured_as_fitted=not model.before_format_3)
     if automatic := [model.features[column] for column in automatic_columns(model, options)]:
-        numbers = [_values(replace(table, notes=[]), feature) for feature in automatic]
+        numbers = [_values(table.aside(), feature) for feature in automatic]
         data = replace(data, unbanded=np.column_stack(numbers))
     with suppress(InputError):  # only a refit on the training table needs them
         data = replace(data, groups=read_groups(table, options))
@@ -210,7 +211,7 @@ def _learned(
     kept: np.ndarray | slice,
     volume: np.ndarray,
     base: object,
-    notes: list[str],
+    notes: Notes,
 ) -> Feature:
     """It learns from the `kept` rows. Its options need only suit the whole column."""
     try:
@@ -218,9 +219,11 @@ def _learned(
     except InputError:
         feature = draft.learn(values[kept], volume)
         draft.learn(values, np.ones(len(values)), base)  # refuses a level that no row has
-        notes.append(
+        notes.add(
+            "base_level_absent",
             f"The base level of {draft.name!r} is {feature.levels[feature.base]!r}, since "
-            f"{base!r} has no row to learn from."
+            f"{base!r} has no row to learn from.",
+            draft.name,
         )
     feature.require_reached(values)
     return feature
@@ -245,17 +248,23 @@ def _looks_like_id(values: Values) -> bool:
     return len(pd.unique(values.codes)) > max(FEWEST_IDS, len(values) / 2)
 
 
-def _check_feature(name: str, values: Values, y: np.ndarray, notes: list[str]) -> None:
+def _check_feature(name: str, values: Values, y: np.ndarray, notes: Notes) -> None:
     notes += training_notes(name, values)
     if isinstance(values, pd.Categorical):
         return
     if len(y) < FEWEST_ROWS_TO_SUSPECT:
         return
     if np.array_equal(values, y):
-        notes.append(f"The feature {name!r} equals the target. Leave it out with `ignore`.")
+        notes.add(
+            "equals_target",
+            f"The feature {name!r} equals the target. Leave it out with `ignore`.",
+            name,
+        )
     head = values[:1000]
     if np.all(head == np.round(head)) and np.all(np.diff(head) > 0):
-        notes.append(
+        notes.add(
+            "counts_up",
             f"The feature {name!r} counts up from row to row, so it may be an id. If so, leave it "
-            "out with `ignore`."
+            "out with `ignore`.",
+            name,
         )

@@ -6,7 +6,6 @@ would credit it with skill that it lacks on new customers.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,7 +39,7 @@ def find_repeats(table: Table, model: "Backtest") -> Repeats | None:
         return None
     residual = data.y - family.mean(margin)
     residual = residual.clip(*np.quantile(residual, [0.001, 0.999]))
-    for found in _groupings(replace(table, notes=[]), model):
+    for found in _groupings(table.aside(), model):
         if _share_outcomes(found.groups, residual - residual.mean()):
             return found
     return None

@@ -4,9 +4,10 @@ import json
 import warnings
 from pathlib import Path
 
-from selective_labels.errors import InputError, Notice
+from selective_labels.errors import InputError
 from selective_labels.folders import write_text
 from selective_labels.folders.listing import digest
+from selective_labels.notes import Notice
 
 PARTS = ("Snakefile", "config.yaml", "workflow", "scripts", "envs", "profiles")
 MANIFEST = ".selective-labels.json"  # each file's digest as laid out, to tell edits from upgrades

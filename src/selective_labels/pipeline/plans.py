@@ -97,7 +97,7 @@ def plans(config: Config) -> list[Plan]:
 def notes(config: Config, planned: list[Plan]) -> list[str]:
     """Where one of our later names has given way to the user's."""
     methods = [m for plan in planned for point in plan.points for m in point.methods]
-    found = displaced(dict.fromkeys([*config.methods, *methods]))
+    found: list[str] = [*displaced(dict.fromkeys([*config.methods, *methods]))]
     for name, sweep in config.sweeps.items():
         for key in sweep.displaced_columns:
             found.append(f"sweeps.{name} has a grid key {key!r}, so our column is '{key}_'.")

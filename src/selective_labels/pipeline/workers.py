@@ -14,7 +14,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from selective_labels.errors import InputError, Notice
+from selective_labels.errors import InputError
+from selective_labels.notes import Notice
 
 NOTE = "Note. "
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")

@@ -28,7 +28,7 @@ def summary_text(audit: Audit) -> str:
     first, *others = Advice.strongest_first(audit)
     rule, gain, *more = map(str, first.decision)
     needed = [rule, gain, *map(str, first.questions)]
-    more += [note for note in audit.notes if note.startswith("Left out")]
+    more += audit.notes.coded("ignored_decisions", "too_young", "in_training", "unnamed_columns")
     if others:
         actions = (f"{advice.model!r} ({advice.recommendation.action})" for advice in others)
         more.append(f"The others: {some_of(actions)}.")

@@ -8,6 +8,7 @@ import pandas as pd
 from selective_labels.audit.fitting import SHARED_ASSUMPTION
 from selective_labels.audit.training import RISK, USUAL_RISK, Training
 from selective_labels.methods.selection.method import SELECTION_MODEL
+from selective_labels.notes import Note
 from selective_labels.reporting import answer, audit_report
 from selective_labels.reporting.advice import Advice
 from selective_labels.reporting.words import per_100
@@ -32,7 +33,7 @@ def write_report(training: Training, files: Mapping[str, str], folder: Path) -> 
 
 
 def summary_text(
-    training: Training, files: Mapping[str, str], folder: Path, on_scores: Sequence[str]
+    training: Training, files: Mapping[str, str], folder: Path, on_scores: Sequence[Note]
 ) -> str:
     """One screen: what was trained and written, and then as many remarks as fit.
 
@@ -51,7 +52,7 @@ def summary_text(
     routine = [w for w, check in warnings.items() if check in answer.ROUTINE]
     said = [SHARED_ASSUMPTION, *training.rule_notes]
     notes = [note for note in dict.fromkeys([*on_scores, *audit.notes]) if note not in said]
-    notes.sort(key=lambda note: "was fitted here on" in note)  # those on the user's data go first
+    notes.sort(key=lambda note: note.code == "fitted_here")  # those on the user's data go first
     remarks = [
         *(f"Take care. {caution}" for caution in cautions),
         *(f"WARNING. {warning}" for warning in pressing),
@@ -100,8 +101,8 @@ def _expected(training: Training, cases: str) -> str:
 def _cautions(training: Training) -> list[str]:
     if not training.corrected:
         too_low = "Its risks may be far too low for cases like those that the people rejected."
-        return training.rule_notes if training.only_ruled else [too_low, *training.rule_notes]
-    found = [*training.notices, *training.rule_notes, SHARED_ASSUMPTION]
+        return [*([] if training.only_ruled else [too_low]), *training.rule_notes]
+    found: list[str] = [*training.notices, *training.rule_notes, SHARED_ASSUMPTION]
     verdicts = training.audit.verdicts
     methods = verdicts.loc[verdicts["model"] == training.models[RISK], "estimate_method"]
     if methods.iloc[0] != SELECTION_MODEL.name:

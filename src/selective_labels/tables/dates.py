@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note, Notes
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 
@@ -34,12 +35,12 @@ _STATE_ORDER = '`date_order="dmy"` or `date_order="mdy"`'
 def read_dates(table: Table, name: Hashable, order: DateOrder | None = None) -> np.ndarray:
     """Each row's local day. `order` says how to read 01/03/2024, where the column doesn't show."""
     days, notes = _days(table.column(name), order, lambda rows, why: table.refuse(name, rows, why))
-    table.notes.extend(f"In {name!r}, {note}" for note in notes)
+    table.notes.extend(Note(note.code, f"In {name!r}, {note}", name) for note in notes)
     return days
 
 
 def read_date(
-    value: Any, order: DateOrder | None = None, notes: list[str] | None = None
+    value: Any, order: DateOrder | None = None, notes: Notes | None = None
 ) -> np.datetime64:
     """The day that an option names. Any doubt about it is added to `notes`."""
 
@@ -66,7 +67,7 @@ def is_placeholder(value: Any) -> bool:
 
 def _days(
     column: pd.Series, order: DateOrder | None, refuse: Refusal
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, list[Note]]:
     codes, cells = pd.factorize(column)
     if (codes < 0).any():
         refuse(codes < 0, "is missing, and a date is needed here.")
@@ -93,7 +94,7 @@ def _spellings(cells: pd.Index) -> tuple[np.ndarray, pd.Index]:
     return pd.factorize(pc.replace_substring_regex(text, _TIME, r"\1").to_pandas())
 
 
-def _year_in_doubt(column: pd.Series, parts: pd.Index, of_row: np.ndarray) -> list[str]:
+def _year_in_doubt(column: pd.Series, parts: pd.Index, of_row: np.ndarray) -> list[Note]:
     """A note, if all dates such as 23-Jan-01 could as well have their year first."""
     taken, other = _parse(parts, "%d %b %y"), _parse(parts, "%y %b %d")
     differ = ~np.isnat(taken) & (taken != other)
@@ -101,8 +102,11 @@ def _year_in_doubt(column: pd.Series, parts: pd.Index, of_row: np.ndarray) -> li
         return []
     row = int(np.argmax(differ[of_row]))
     return [
-        f"{spelled(column.iloc[row])!r} was read with its day first, as {taken[of_row[row]]}. "
-        'If the year is first, give `date_order="ymd"`.'
+        Note(
+            "day_first",
+            f"{spelled(column.iloc[row])!r} was read with its day first, as {taken[of_row[row]]}. "
+            'If the year is first, give `date_order="ymd"`.',
+        )
     ]
 
 

@@ -14,6 +14,7 @@ import pyarrow.csv
 from pyarrow.dataset import Scanner
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Note, Notes
 from selective_labels.tables.quotes import check_long_cells, count_lines
 from selective_labels.tables.table import Sampler
 
@@ -43,7 +44,7 @@ def full_header(header: list[str], lines: list[str], delimiter: str) -> list[str
 
 def read_rows(
     path: Path, encoding: str, delimiter: str, skip: int, width: int, positions: list[int]
-) -> tuple[pd.DataFrame, list[str], Sampler]:
+) -> tuple[pd.DataFrame, Notes, Sampler]:
     """The rows below the header, indexed by their row number in a spreadsheet, and any notes.
 
     The sampler streams the file again.
@@ -119,13 +120,15 @@ def read_rows(
                 f"that holds {delimiter!r}, and remove lines that are not data."
             )
         short[number] = cells + [""] * (width - len(cells))
-    notes = long_cells() if line_count.result() > last else []
+    doubts = long_cells() if line_count.result() > last else []
+    notes = Notes(Note("long_cells", text) for text in doubts)
     padded = pd.DataFrame.from_dict(short, orient="index", columns=names)
     if short:
         frame = pd.concat([frame, padded[frame.columns]]).sort_index()
-        notes.append(
+        notes.add(
+            "short_rows",
             f"Read the last cells as empty in {count(len(short), 'row')} shorter than the header "
-            f"(the first is row {min(short)})."
+            f"(the first is row {min(short)}).",
         )
     return frame.iloc[:, : len(positions)], notes, sample
 

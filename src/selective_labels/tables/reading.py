@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Note, Notes
 from selective_labels.tables.arrow import is_arrow, open_dataset, read_columns, sample_rows
 from selective_labels.tables.delimited import full_header, open_bytes, open_text, read_rows
 from selective_labels.tables.numbers import evident_decimals, number_text
@@ -42,7 +43,9 @@ def read_table(
     frame = table.frame.rename(columns=spelled)
     unnamed = (frame.columns == "") & ("" not in needed)
     if unnamed.any() and len(_blank_rows(frame.loc[:, unnamed])) < len(frame):
-        table.notes.append(f"Left out {count(int(unnamed.sum()), 'column')} with no name.")
+        table.notes.add(
+            "unnamed_columns", f"Left out {count(int(unnamed.sum()), 'column')} with no name."
+        )
     table.frame = frame.loc[:, ~unnamed]
     return table
 
@@ -108,14 +111,18 @@ def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
     )
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
     unread = _unread(header, positions, partial(sample_rows, dataset, header))
-    return Table(frame, notes=[notes[name] for name in columns if name in notes], unread=unread)
+    return Table(frame, notes=_on(columns, notes), unread=unread)
+
+
+def _on(columns: Iterable[str], found: dict[str, str]) -> Notes:
+    return Notes(Note("column_type", found[name], name) for name in columns if name in found)
 
 
 def _read_stata(path: Path, needed: Sequence[str], every_column: bool) -> Table:
     cells, notes = read_stata(path)
     positions = _positions(list(cells), needed, every_column)
     frame, unread = cells.iloc[:, positions], _unread(list(cells), positions, _sampler(cells))
-    return Table(frame, notes=[notes[name] for name in frame if name in notes], unread=unread)
+    return Table(frame, notes=_on(frame, notes), unread=unread)
 
 
 def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Table:
@@ -136,9 +143,13 @@ def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Tab
     table = _tidy(frame, [header[i] for i in positions], above)
     table.unread = _unread(header, positions, _sampler(cells))
     if len(heads) > 1:
-        table.notes.append(f"Only the sheet {name!r} was read, of {len(heads)} in the workbook.")
+        table.notes.add(
+            "one_sheet", f"Only the sheet {name!r} was read, of {len(heads)} in the workbook."
+        )
     if name in hidden:
-        table.notes.append(f"The sheet {name!r} is hidden, but no visible one has the columns.")
+        table.notes.add(
+            "hidden_sheet", f"The sheet {name!r} is hidden, but no visible one has the columns."
+        )
     return table
 
 
@@ -157,7 +168,10 @@ def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encod
     positions = _positions(header, needed, every_column)
     frame, notes, sample = read_rows(path, encoding, delimiter, skip, len(header), positions)
     if header[0] != named[0]:
-        notes.append("The header is one cell short, so each row's first cell was read as its name.")
+        notes.add(
+            "row_names",
+            "The header is one cell short, so each row's first cell was read as its name.",
+        )
     table = _tidy(frame, [header[i] for i in positions], above)
     table.notes += notes
     table.unread = _unread(header, positions, sample)
@@ -209,11 +223,14 @@ def _tidy(frame: pd.DataFrame, header: list[str], rows_above: int) -> Table:
     table = Table(frame.drop(blank) if len(blank) else frame, typed=False)
     table.frame.columns = header
     if rows_above:
-        table.notes.append(f"Skipped {count(rows_above, 'row')} above the header.")
+        table.notes.add(
+            "rows_above_header", f"Skipped {count(rows_above, 'row')} above the header."
+        )
     if len(blank):
-        table.notes.append(
+        table.notes.add(
+            "blank_rows",
             f"Skipped {count(len(blank), 'row')} with nothing in the columns used "
-            f"(the first is row {blank[0]})."
+            f"(the first is row {blank[0]}).",
         )
     return table
 

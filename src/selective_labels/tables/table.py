@@ -1,7 +1,7 @@
 """A user's table, whose columns are read as numbers, names or yes/no answers on request."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import compress
 from numbers import Real
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.notes import Notes
 from selective_labels.tables.numbers import (
     ends_in_total,
     evident_decimals,
@@ -53,12 +54,16 @@ class Table:
     typed: bool = True  # text files and workbooks give their columns no types
     delimiter: str | None = None  # of a text file
     file_decimal: str | None = None  # as the file's first rows show it
-    notes: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
     header: list[str] = field(default_factory=list)  # as a file spells it, stray spaces and all
     unread: Callable[[pd.Index], pd.DataFrame] | None = None  # a file's other columns, in some rows
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def aside(self) -> "Table":
+        """The same rows, to be read again without adding to the notes."""
+        return replace(self, notes=Notes())
 
     def column(self, name: Hashable) -> pd.Series:
         return self.frame.iloc[:, position_of(name, self.frame.columns.tolist())]
@@ -114,12 +119,18 @@ class Table:
                 chosen.setdefault(key, spelling)
         used = compress(zip(spellings, keys, strict=True), uses)
         if merged := {s for s, key in used if chosen.get(key, s) != s}:
-            self.notes.append(
+            self.notes.add(
+                "names_merged",
                 f"In {name!r}, names that differ only in letter case or quotes were merged: "
-                f"{listing(sorted(merged), most=3)}."
+                f"{listing(sorted(merged), most=3)}.",
+                name,
             )
         if "na" in chosen:
-            self.notes.append(f"In {name!r}, {chosen['na']!r} was read as a name, not as missing.")
+            self.notes.add(
+                "na_is_a_name",
+                f"In {name!r}, {chosen['na']!r} was read as a name, not as missing.",
+                name,
+            )
         place = {key: i for i, key in enumerate(chosen)}
         places = [*(place.get(key, -1) for key in keys), -1]
         codes = np.array(places, dtype=np.min_scalar_type(-len(places))).take(codes)
@@ -164,7 +175,9 @@ class Table:
             problem = f"but never {absent}" if named else "not yes/no values"
             raise InputError(f"Column {name!r} holds {found}, {problem}. {remedy}")
         if absent and len(wanted) > 1:
-            self.notes.append(f"`{option}` names {absent}, which {name!r} never holds.")
+            self.notes.add(
+                "absent_value", f"`{option}` names {absent}, which {name!r} never holds.", name
+            )
         expected = opposite if not named or opposite in others else next(iter(others), None)
         if strays := [key for key in others if key != expected]:
             stray = np.isin(keys, strays)[codes] & (True if rows is None else rows)
@@ -184,7 +197,11 @@ class Table:
         if self.typed and pd.api.types.infer_dtype(column) == "string":
             names = self.names(name, allow_missing=True)
             if np.isfinite(parse_numbers(number_text(names.categories.to_series()), ".")).all():
-                self.notes.append(f"{name!r} has the type text, so its numbers are categories.")
+                self.notes.add(
+                    "numbers_as_text",
+                    f"{name!r} has the type text, so its numbers are categories.",
+                    name,
+                )
             return names
         if is_code(column):
             return self.names(name, allow_missing=True)
@@ -199,7 +216,11 @@ class Table:
             self._require_numbers(name, values, missing, remedy)
             return values
         if words <= 0.5 * (~missing).sum():
-            self.notes.append(f"{name!r} mixes numbers and words, so it was read as categories.")
+            self.notes.add(
+                "numbers_and_words",
+                f"{name!r} mixes numbers and words, so it was read as categories.",
+                name,
+            )
         return self.names(name, allow_missing=True)
 
     def _decimal_of(self, name: Hashable, text: pd.Series) -> str:

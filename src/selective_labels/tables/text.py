@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from selective_labels.notes import Note
+
 BLANKS = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "-", "–", "—", "?", "."})
 # Missing among numbers and yes/no answers, but possibly initials or a country among names.
 MISSING = BLANKS | {"na"}
@@ -37,15 +39,19 @@ def are_dates(levels: Collection[str]) -> bool:
     return len(levels) > 0 and all(re.match(_DATE, level) for level in levels)
 
 
-def look_alike_notes(name: Any, levels: Collection[str]) -> list[str]:
+def look_alike_notes(name: Any, levels: Collection[str]) -> list[Note]:
     """On levels that differ only in a final full stop, or in the width of their letters."""
     first: dict[str, str] = {}
     for level in levels:
         key = unicodedata.normalize("NFKC", folded(level)).rstrip(".")
         if (other := first.setdefault(key, level)) != level:
             return [
-                f"In {name!r}, {other!r} and {level!r} look alike, but are separate levels. "
-                "If they are one, write it in one way."
+                Note(
+                    "names_look_alike",
+                    f"In {name!r}, {other!r} and {level!r} look alike, but are separate levels. "
+                    "If they are one, write it in one way.",
+                    name,
+                )
             ]
     return []
 

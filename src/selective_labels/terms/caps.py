@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import count
+from selective_labels.notes import Notes
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
@@ -16,13 +17,18 @@ def clipped(values: np.ndarray, cap: Cap) -> np.ndarray:
     return values if cap == NO_CAP else np.clip(values, *cap)
 
 
-def clipped_with_note(values: np.ndarray, cap: Cap, what: str, notes: list[str]) -> np.ndarray:
+def clipped_with_note(
+    values: np.ndarray, cap: Cap, notes: Notes, column: Column | None = None
+) -> np.ndarray:
     """For a target, offset or exposure, whose cap changes totals."""
     capped = clipped(values, cap)
     if cap != NO_CAP and (changed := int((capped != values).sum())):
-        notes.append(
+        code, what = ("target_capped", "The target") if column is None else ("capped", repr(column))
+        notes.add(
+            code,
             f"{what} was capped in {count(changed, 'row')}, which takes its total from "
-            f"{values.sum():,.7g} to {capped.sum():,.7g}."
+            f"{values.sum():,.7g} to {capped.sum():,.7g}.",
+            column,
         )
     return capped
 

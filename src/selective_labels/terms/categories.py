@@ -11,6 +11,7 @@ from pydantic import Field
 from scipy import sparse
 
 from selective_labels.errors import InputError, listing, suggestion
+from selective_labels.notes import Notes
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, capped_names, clipped
@@ -108,7 +109,7 @@ class Category(Levelled):
         volume: np.ndarray,
         merge: Mapping[str, Sequence[str]],
         least_share: float | None,
-        notes: list[str],
+        notes: Notes,
     ) -> Self:
         """This draft, with levels merged by name and then the rare ones pooled."""
         joined = joined_levels(self.name, _volumes(values, volume), merge, least_share, notes)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.special_codes import codes_among, special_codes
 from selective_labels.tables.text import spelled
 from selective_labels.terms.features import Feature
@@ -14,7 +15,7 @@ def with_codes(
     drafts: Mapping[str, Feature],
     numbers: Mapping[str, np.ndarray],
     declared: Mapping[str, list[float]],
-    notes: list[str],
+    notes: Notes,
 ) -> dict[str, Feature]:
     """`numbers` has the column of each draft that reads amounts, before its cap."""
     for name in declared.keys() - numbers.keys():
@@ -24,17 +25,20 @@ def with_codes(
         if name in declared:
             coded[name] = drafts[name].model_copy(update={"codes": codes})
             if codes and (others := special_codes(coded[name].without_codes(numbers[name]))):
-                notes.append(
+                notes.add(
+                    "undeclared_code",
                     f"In {name!r}, what looks like a special code was taken as an amount, since "
-                    f"`codes` does not list it: {_listed(others)}."
+                    f"`codes` does not list it: {_listed(others)}.",
+                    name,
                 )
         else:
             coded[name] = drafts[name].with_found_codes(codes, numbers[name])
     if found := [f for name, f in coded.items() if f.codes and name not in declared]:
         each = "; ".join(f"{_listed(feature.codes)} in {feature.name!r}" for feature in found)
-        notes.append(
+        notes.add(
+            "special_codes",
             f"What looks like a special code has a level of its own: {each}. To say otherwise, "
-            "give the column's `codes`, or an empty list."
+            "give the column's `codes`, or an empty list.",
         )
     return coded
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Note, Notes
 from selective_labels.tables.text import are_dates, look_alike_notes
 
 
@@ -15,6 +16,10 @@ class Doubt(NamedTuple):
     rows: np.ndarray  # true where it applies
     found: str
     treatment: str  # how such rows are predicted
+
+    def note(self, treatment: str | None = None) -> Note:
+        text = f"{self.found} {treatment or self.treatment}"
+        return Note(self.problem.replace(" ", "_"), text, self.column)
 
 
 def flags_of(doubts: list[Doubt], index: pd.Index) -> pd.Series:
@@ -33,17 +38,21 @@ def refuse_any(doubts: list[Doubt], index: pd.Index) -> None:
         )
 
 
-def training_notes(name: str, values: Any) -> list[str]:
+def training_notes(name: str, values: Any) -> list[Note]:
     """On a feature's gaps, and on levels that may not be meant as levels."""
-    notes = []
+    notes = Notes()
     if gaps := int(pd.isna(values).sum()):
-        notes.append(
-            f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too."
+        notes.add(
+            "gaps",
+            f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too.",
+            name,
         )
     levels = values.categories if isinstance(values, pd.Categorical) else []
     if are_dates(levels):
-        notes.append(
+        notes.add(
+            "dates_as_categories",
             f"The dates in {name!r} are treated as categories, which say nothing of a later date. "
-            "For a trend, give a number, such as the year."
+            "For a trend, give a number, such as the year.",
+            name,
         )
     return notes + look_alike_notes(name, levels)

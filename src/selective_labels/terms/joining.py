@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from selective_labels.errors import InputError, count, listing
+from selective_labels.notes import Notes
 from selective_labels.tables.text import folded
 from selective_labels.terms.levels import MISSING_LEVEL, exact_key
 
@@ -15,7 +16,7 @@ def joined_levels(
     volumes: Mapping[str, float],
     merge: Mapping[str, Sequence[str]],
     least_share: float | None,
-    notes: list[str],
+    notes: Notes,
 ) -> Joined:
     """`volumes` has the column's own levels. Those that stay by themselves are not listed."""
     members = _merged(name, list(volumes), merge, notes)
@@ -27,7 +28,7 @@ def joined_levels(
 
 
 def _merged(
-    name: str, levels: list[str], merge: Mapping[str, Sequence[str]], notes: list[str]
+    name: str, levels: list[str], merge: Mapping[str, Sequence[str]], notes: Notes
 ) -> Joined:
     """Every level. One that has the name of a group belongs to it, unless another lists it."""
     listed = [level for group in merge.values() for level in group]
@@ -36,9 +37,11 @@ def _merged(
         raise InputError(f"`merge` lists one level of {name!r} twice, in two spellings.")
     left = {key(level): level for level in levels}
     if absent := [level for level in listed if key(level) not in left]:
-        notes.append(
+        notes.add(
+            "absent_value",
             f"`merge` lists {listing(absent)} for {name!r}, which no training row has. "
-            "Check the spelling."
+            "Check the spelling.",
+            name,
         )
     members = {group: [left.pop(key(each), each) for each in own] for group, own in merge.items()}
     groups = {folded(group): group for group in merge}
@@ -48,7 +51,7 @@ def _merged(
 
 
 def _pool(
-    name: str, members: Joined, totals: Mapping[str, float], least_share: float, notes: list[str]
+    name: str, members: Joined, totals: Mapping[str, float], least_share: float, notes: Notes
 ) -> None:
     """In place. Gaps are never pooled: a gap says something that no level does."""
     least = least_share * sum(totals.values()) * (1 - 1e-9)  # so that rounding breaks no tie
@@ -62,7 +65,9 @@ def _pool(
         pool = max(common, key=totals.__getitem__)
     moved = [each for level in rare for each in members.pop(level)]
     members[pool] = members.get(pool, []) + moved
-    notes.append(
+    notes.add(
+        "levels_pooled",
         f"{name!r} has {count(len(rare), 'level')} with a share under {100 * least_share:g}%, "
-        f"now part of {pool!r}: {listing(rare)}."
+        f"now part of {pool!r}: {listing(rare)}.",
+        name,
     )

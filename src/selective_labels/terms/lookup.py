@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +48,7 @@ def refuse_repeated_numbers(
     for level in levels:
         if (number := as_number(level)) is None or first.setdefault(number, level) == level:
             continue
-        if cap != NO_CAP or _takes_as_one(replace(table, notes=[]), name, {first[number], level}):
+        if cap != NO_CAP or _takes_as_one(table.aside(), name, {first[number], level}):
             raise InputError(
                 f"`{option}` lists {first[number]!r} and {level!r} for {name!r}, whose values are "
                 "numbers, so they are one level. Remove one of them."

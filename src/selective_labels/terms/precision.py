@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from selective_labels.notes import Note, Notes
 from selective_labels.settings import Column
 from selective_labels.tables.numbers import is_single
 from selective_labels.tables.table import Table
@@ -66,16 +67,18 @@ def refuse_beyond_single(table: Table, names: Sequence[str], x: np.ndarray) -> N
             )
 
 
-def merged_value_notes(names: Sequence[str], x: np.ndarray) -> list[str]:
-    notes = []
+def merged_value_notes(names: Sequence[str], x: np.ndarray) -> list[Note]:
+    notes = Notes()
     for name, values in zip(names, x.T, strict=True):
         distinct = np.sort(pd.unique(values))
         apart = np.diff(distinct) > ARITHMETIC * np.abs(distinct[1:])
         merged = np.flatnonzero(apart & (np.diff(distinct.astype(np.float32)) == 0))
         if len(merged) > HARMLESS_LOSS * len(distinct) * (len(distinct) > BINS):
             first, second = map(spelled, distinct[merged[0] :][:2])
-            notes.append(
+            notes.add(
+                "single_precision",
                 f"xgboost keeps about seven digits, so it can't tell {first} from {second} in "
-                f"{name!r}. Subtract a constant from that column, or use lightgbm."
+                f"{name!r}. Subtract a constant from that column, or use lightgbm.",
+                name,
             )
     return notes

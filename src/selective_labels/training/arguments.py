@@ -7,6 +7,7 @@ import pandas as pd
 from selective_labels.errors import InputError
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
+from selective_labels.notes import Notes
 from selective_labels.offsets.arguments import target_beside
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, answer, folded
@@ -69,12 +70,14 @@ def _other_columns(X: pd.DataFrame, options: LogOptions) -> list[Any]:
     return others
 
 
-def _presumed_failure(outcome: pd.Series, notes: list[str]) -> Any:
+def _presumed_failure(outcome: pd.Series, notes: Notes) -> Any:
     """Of two values that are not yes and no, the later: scikit-learn's positive class."""
     values = [value for value in outcome.dropna().unique().tolist() if answer(value) not in MISSING]
     kinds = set(map(answer, values))
     if len(kinds) != 2 or kinds == {"0", "1"}:
         return None
     failure = max(values, key=lambda value: (isinstance(value, str), value))
-    notes.append(f"Took {failure!r} to mean failed. If it does not, give `failure`.")
+    notes.add(
+        "presumed_failure", f"Took {failure!r} to mean failed. If it does not, give `failure`."
+    )
     return failure

@@ -12,11 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from selective_labels.errors import InputError, Notice, count
+from selective_labels.errors import InputError, count
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
 from selective_labels.methods.risk_models import check_model, is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms, with_terms
+from selective_labels.notes import Note, Notes, Notice
 from selective_labels.offsets.arguments import as_frame
 from selective_labels.settings import GainsOptions
 from selective_labels.special_codes import special_code_note
@@ -41,7 +42,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return check
 
 
-def _code_notes(log: DecisionLog, fitted: Fitted) -> Iterator[str]:
+def _code_notes(log: DecisionLog, fitted: Fitted) -> Iterator[Note]:
     for name in log.feature_encoder.numbers:
         note = special_code_note(name, log.features[name].to_numpy())
         if note and not fitted.knows_codes(name):
@@ -203,9 +204,8 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.n_features_in_ = features.shape[1]
         notes = [*labels.notices, *rule_notes(log), *_code_notes(log, self._fitted)]
         notes += [*log.notes, *self._fitted.notes]
-        self.notes_ = list(dict.fromkeys(notes))
-        for note in self.notes_:
-            warnings.warn(note, Notice, stacklevel=2)
+        self.notes_ = Notes(notes).distinct()
+        self.notes_.warn(stacklevel=2)
         return self
 
     @available_if(_estimator_has("predict_proba"))
@@ -266,8 +266,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
             return frame
         table = Table(frame)
         features = self._fitted.encoder.read(table).astype(self._text_types)
-        for note in dict.fromkeys(table.notes):
-            warnings.warn(note, Notice, stacklevel=3)
+        table.notes.warn(stacklevel=3)
         return self._fitted.inputs(features)
 
     def _names_of_array(self, width: int) -> list[Any]:

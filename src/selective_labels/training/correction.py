@@ -10,6 +10,7 @@ from selective_labels.log.assignment import REMEDY, Assignment, _of_columns, imb
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
+from selective_labels.notes import Note
 from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.predictors import Predictors
 from selective_labels.training.rule import by_rule, fair_sample, rule_doubts
@@ -22,9 +23,10 @@ WEAKEST_INSTRUMENT = 0.3  # the standard error of ρ, were leniency the only evi
 # The share of a column's variance that who decided may explain. A log of 20,000 cases can't show
 # so little, and a larger one should not lose its correction for its size alone.
 SLIGHT_IMBALANCE = 0.001
-_NARROW = (
+_NARROW = Note(
+    "narrow_leniency",
     "Leniency varies so little that the correction leans on its assumed form more than on the log. "
-    "A trial that approves some rejected cases by lot would test it."
+    "A trial that approves some rejected cases by lot would test it.",
 )
 
 
@@ -32,7 +34,7 @@ _NARROW = (
 class Labels:
     chance: np.ndarray  # of failure, for each case of the log; NaN if it is not to be trained on
     corrected: bool  # False: fell back on accepted cases alone
-    notices: tuple[str, ...]
+    notices: tuple[Note, ...]
 
 
 class _Uneven(NamedTuple):
@@ -52,11 +54,18 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     unseen = train & ~by_rule(log) & ~decisions.observed
     doubts = rule_doubts(log)
     if not np.any(train & ~decisions.accepted):
-        return Labels(chance, False, ("No case was rejected, so there is nothing to correct.",))
+        return Labels(
+            chance,
+            False,
+            (Note("not_corrected", "No case was rejected, so there is nothing to correct."),),
+        )
     try:
         chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen))
     except _CannotCorrect as cause:
-        notice = f"The model was trained on accepted cases alone, with no correction: {cause}"
+        notice = Note(
+            "not_corrected",
+            f"The model was trained on accepted cases alone, with no correction: {cause}",
+        )
         return Labels(chance, False, (notice, *doubts))
     if log.trial is not None:
         tried = train & (log.trial.outcome > UNKNOWN)
@@ -64,8 +73,11 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     notices = [_NARROW] if log.leniency.narrow else []
     if uneven := log.once(_uneven_assignment):
         notices.append(
-            f"{uneven.finding}. That is slight, so the correction was made, but it assumes random "
-            f"assignment. {REMEDY}"
+            Note(
+                "slight_imbalance",
+                f"{uneven.finding}. That is slight, so the correction was made, but it assumes "
+                f"random assignment. {REMEDY}",
+            )
         )
     return Labels(chance, True, (*notices, *doubts))
 

@@ -10,6 +10,7 @@ from selective_labels.errors import InputError
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.features import FeatureEncoder
 from selective_labels.methods.risk_models import make_classifier, risk_from
+from selective_labels.notes import Note
 from selective_labels.terms.categories import Category
 from selective_labels.training.fractional import fit_to_chances
 from selective_labels.training.inputs import Form, as_table, forms_for
@@ -57,7 +58,7 @@ class Fitted:
         return self.form is as_table
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """An offset model's, on its fit."""
         return getattr(self.estimator, "notes_", []) if self.reads_raw_columns else []
 

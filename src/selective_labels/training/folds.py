@@ -8,6 +8,7 @@ import numpy as np
 
 from selective_labels.folds import draw_folds
 from selective_labels.log.decision_log import DecisionLog
+from selective_labels.notes import Note
 from selective_labels.training.correction import Labels, corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
 from selective_labels.training.sample import content_keys
@@ -36,7 +37,10 @@ class Folds:
         if not self._whole.corrected or all(labels.corrected for labels in self._labels):
             return self._whole
         reasons = next(labels.notices for labels in self._labels if not labels.corrected)
-        notice = "The whole log would just allow a correction, but one of its folds does not."
+        notice = Note(
+            "not_corrected",
+            "The whole log would just allow a correction, but one of its folds does not.",
+        )
         return replace(self._whole, corrected=False, notices=(notice, *reasons))
 
     def _fit(self, model: Any, chance: np.ndarray) -> Fitted:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from selective_labels.errors import InputError, count
 from selective_labels.log.features import FeatureEncoder
+from selective_labels.notes import Notes
 from selective_labels.tables.table import Table
 
 
@@ -19,7 +20,7 @@ def readable_features(table: Table, encoder: FeatureEncoder, cases: pd.Index) ->
     """
     frame = table.frame
     while True:
-        attempt = replace(_Telling(**vars(table)), frame=frame, notes=[])
+        attempt = replace(_Telling(**vars(table)), frame=frame, notes=Notes())
         try:
             features = encoder.read(attempt).set_axis(frame.index)
         except _Refused as refusal:
@@ -28,9 +29,10 @@ def readable_features(table: Table, encoder: FeatureEncoder, cases: pd.Index) ->
                 raise
             # The cases alone have been read before, so if they are refused, the others caused it.
             omitted = refusal.rows if others[refusal.rows].all() else others
-            table.notes.append(
+            table.notes.add(
+                "unscored_rows",
                 f"Gave no score to {count(int(omitted.sum()), 'row')} that training left out. "
-                f"{refusal}"
+                f"{refusal}",
             )
             frame = frame[~omitted]
         else:

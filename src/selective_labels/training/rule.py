@@ -12,6 +12,7 @@ from selective_labels.errors import count
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.incumbent import MOST_UNEXPLAINED
 from selective_labels.log.latest_rule import rule_remedies
+from selective_labels.notes import Note
 
 
 def by_rule(log: DecisionLog) -> np.ndarray:
@@ -33,7 +34,7 @@ def fair_sample(log: DecisionLog) -> np.ndarray:
     return by_rule(log) & log.decisions.observed & explained
 
 
-def rule_notes(log: DecisionLog) -> list[str]:
+def rule_notes(log: DecisionLog) -> list[Note]:
     """What is done with the rule's rejects."""
     if not (rejects := int(np.sum(by_rule(log) & ~log.decisions.accepted))):
         return []
@@ -44,24 +45,33 @@ def rule_notes(log: DecisionLog) -> list[str]:
         else f"By {log.incumbent.name!r}, {cases} rank beyond every accepted one, as under a rule."
     )
     return [
-        f"{found} Training estimates no outcome for those, so a model's risks for cases like them "
-        "are extrapolations, and too low if the rule knew more than the features."
+        Note(
+            "rule_rejects",
+            f"{found} Training estimates no outcome for those, so a model's risks for cases like "
+            "them are extrapolations, and too low if the rule knew more than the features.",
+        )
     ]
 
 
-def rule_doubts(log: DecisionLog) -> list[str]:
+def rule_doubts(log: DecisionLog) -> list[Note]:
     """Why the rule's rejects may differ from the other cases in ways that the log doesn't show."""
     if not log.is_ruled:
         return []
     if log.incumbent is None:
         return [
-            "With no `incumbent`, nothing shows what the rule knew, so a correction can learn "
-            "only from the people's cases. Name the rule's score."
+            Note(
+                "rule_unexplained",
+                "With no `incumbent`, nothing shows what the rule knew, so a correction can learn "
+                "only from the people's cases. Name the rule's score.",
+            )
         ]
     if log.incumbent.explains:
         return []
     return [
-        f"No cut-off on {log.incumbent.name!r} explains {log.incumbent.unexplained:.1%} of the "
-        "automatic decisions, so the rule knew something else, and a correction can learn only "
-        f"from the people's cases. {rule_remedies(log)}"
+        Note(
+            "rule_unexplained",
+            f"No cut-off on {log.incumbent.name!r} explains {log.incumbent.unexplained:.1%} of the "
+            "automatic decisions, so the rule knew something else, and a correction can learn only "
+            f"from the people's cases. {rule_remedies(log)}",
+        )
     ]

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.saved_model import FOR_ALL_CASES, SavedModel
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.terms.categories import Category
 from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL
@@ -17,6 +18,12 @@ from selective_labels.terms.numbers import Number
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.fractional import final_step
 from selective_labels.training.inputs import as_array
+
+FOR_ALL_CASES = Note(
+    "for_all_cases",
+    "The model was corrected to be right about all cases, the rejected ones too. Among accepted "
+    "cases alone it should expect too many failures, if the people knew more than its features.",
+)
 
 
 def why_not_saved(fitted: Fitted) -> str | None:
@@ -32,16 +39,14 @@ def why_not_saved(fitted: Fitted) -> str | None:
     )
 
 
-def saved_model(
-    fitted: Fitted, classes: list[Any], notes: list[str], corrected: bool
-) -> SavedModel:
+def saved_model(fitted: Fitted, classes: list[Any], notes: Notes, corrected: bool) -> SavedModel:
     """`classes` are the names of success and of failure, whose chance the model gives."""
     if cause := why_not_saved(fitted):
         raise InputError(f"{cause} Use pickle or joblib, and load only pickles that you trust.")
     if not all(isinstance(name, str | int | float) for name in classes):
         classes = [str(name) for name in classes]
     saved = fitted.estimator._saved if fitted.reads_raw_columns else _from_logistic(fitted)
-    notes = [*notes, FOR_ALL_CASES] if corrected else notes
+    notes = Notes([*notes, FOR_ALL_CASES]) if corrected else notes
     return saved.model_copy(update={"classes": classes, "notes": notes})
 
 
@@ -80,7 +85,7 @@ def _from_logistic(fitted: Fitted) -> SavedModel:
         options=ModelOptions.checked({"family": "binary", "link": "logit", "features": names}),
         family_reason="the target has two classes",
         classes=None,
-        notes=[],
+        notes=Notes(),
         model=model,
         columns=list(names),
     )

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from selective_labels.errors import InputError, suggestion
 from selective_labels.log.columns import Score
+from selective_labels.notes import Note
 from selective_labels.settings import as_list
 from selective_labels.tables.text import folded
 
@@ -52,12 +53,17 @@ def by_model(given: list[Given], models: list[str]) -> dict[str, list[float]]:
     return cutoffs
 
 
-def range_notes(cutoffs: list[float], model: str, score: Score) -> Iterator[str]:
+def range_notes(cutoffs: list[float], model: str, score: Score) -> Iterator[Note]:
     scored = score.risk[np.isfinite(score.risk)] if cutoffs else score.risk
     for cutoff in cutoffs:
         if not scored.min() <= score.as_risk(cutoff) <= scored.max():
             least, most = sorted(score.converted(np.array([scored.min(), scored.max()])))
             yield (
-                f"The cut-off {cutoff:g} lies outside the scores of {model!r}, which run from "
-                f"{least:.5g} to {most:.5g}. To give `cutoffs` for one score, write score=value."
+                Note(
+                    "cutoff_out_of_range",
+                    f"The cut-off {cutoff:g} lies outside the scores of {model!r}, which run from "
+                    f"{least:.5g} to {most:.5g}. To give `cutoffs` for one score, write "
+                    "score=value.",
+                    model,
+                )
             )

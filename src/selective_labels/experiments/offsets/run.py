@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import Notice
 from selective_labels.experiments.offsets import mechanics, rules, stages
 from selective_labels.experiments.offsets.study import OffsetStudy, PlotPoint
+from selective_labels.notes import Notice
 
 EXPERIMENTS = {
     "link_effects": mechanics.link_effects,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.offsets.diagnostics.explanations import (
     coefficients,
     relativities,
@@ -61,7 +62,7 @@ def _part_relativities(
     model: Model, x: np.ndarray, exposure: np.ndarray, shared: dict[str, Number]
 ) -> pd.DataFrame:
     """The part's own, but a term with a `shared` number has the same rows in both parts."""
-    own = relativities(model, x, exposure, notes=[])
+    own = relativities(model, x, exposure, notes=Notes())
     tables = dict(list(own.groupby("feature", sort=False)))
     design = Design(model.features)
     bases = own.loc[own["base"], KEYS].to_numpy().tolist()

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
@@ -47,16 +48,15 @@ def coefficients(model: Model) -> pd.DataFrame:
     return table.assign(p_value=2 * ndtr(-(table["estimate"] / table["se"]).abs()))
 
 
-def relativities(
-    model: Model, x: np.ndarray, exposure: np.ndarray, notes: list[str]
-) -> pd.DataFrame:
+def relativities(model: Model, x: np.ndarray, exposure: np.ndarray, notes: Notes) -> pd.DataFrame:
     """exp(coefficient), with 95% limits, and each level's exposure in `x`."""
     if model.family.link == "identity":
         raise InputError("Effects add under the identity link, so use coefficients instead.")
     if not model.is_one_glm:
-        notes.append(
+        notes.add(
+            "several_stages",
             "The relativities are one factor of a prediction, not all of it: the model has "
-            "several stages. Take rates from predict, not from this table."
+            "several stages. Take rates from predict, not from this table.",
         )
     start = "(base rate)" if model.is_one_glm else "(stage constant)"
     tables = {

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 from selective_labels.terms.features import Feature
@@ -12,12 +13,12 @@ REVEALING_SHARE = 0.9  # of the variance in whether a row has an event
 FEWEST_TO_REVEAL = 10  # rows, for each level and on each side
 
 
-def leak_notes(features: list[Feature], data: Observations) -> list[str]:
+def leak_notes(features: list[Feature], data: Observations) -> list[Note]:
     """On features that tell the target, or whether it is zero, such as a loan's final status."""
     y = data.y
     event = 1.0 * (y != 0)
     has_both = min(event.sum(), len(y) - event.sum()) >= FEWEST_TO_REVEAL
-    notes = []
+    notes = Notes()
     for feature, x in zip(features, data.x.T, strict=True):
         # A number may tell by being zero or missing, as an amount paid does.
         cells = x.astype(np.intp) if feature.levels else (x == 0) + 2 * np.isnan(x)
@@ -25,9 +26,11 @@ def leak_notes(features: list[Feature], data: Observations) -> list[str]:
             continue
         is_copy = bool(feature.levels) and np.isclose(_share_between(cells, y), 1, rtol=1e-9)
         if is_copy or (has_both and _share_between(cells, event) > REVEALING_SHARE):
-            notes.append(
+            notes.add(
+                "reveals_target",
                 f"The feature {feature.name!r} reveals the target. Unless it is known in advance, "
-                "it is a leak, and the model can't predict new rows. Leave it out with `ignore`."
+                "it is a leak, and the model can't predict new rows. Leave it out with `ignore`.",
+                feature.name,
             )
     return notes
 
@@ -47,7 +50,7 @@ def total_note(
     rows: str = "training",
     errors: float = 2,
     cause: str | None = None,
-) -> str | None:
+) -> Note | None:
     """If predictions miss the total by over 2%, and by over `errors` standard errors."""
     if family.link == "identity":  # its total may be near zero, and a fit always matches it
         return None
@@ -60,9 +63,8 @@ def total_note(
     if abs(miss) <= errors * np.sqrt(np.sum((data.weight * (data.y - capped)) ** 2 / copies)):
         return None
     found = f"Predictions for the {rows} rows total {(actual + miss) / actual:.3g} times the actual"
-    return f"{found} total, which is more than sampling error. " + (
-        cause or _extreme_feature(features, data, mean, miss) or _other_cause(family, data, rows)
-    )
+    why = cause or _extreme_feature(features, data, mean, miss) or _other_cause(family, data, rows)
+    return Note("missed_total", f"{found} total, which is more than sampling error. {why}")
 
 
 def _extreme_feature(

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.observations import Observations
@@ -59,7 +60,7 @@ def _free_coefficients(
     ]
     x = np.column_stack([data.x, data.offsets])
     problem = data.problem(family, [*layout.features, *free], x, offset)
-    glm = GLM.fit(problem, {}, 0, notes=[])[0]
+    glm = GLM.fit(problem, {}, 0, notes=Notes())[0]
     own = np.isin(glm.design.owners, names)
     unit = problem.scale / np.array([feature.spread for feature in free])
     return unit * glm.coefficients[own], unit * glm.standard_errors[own]

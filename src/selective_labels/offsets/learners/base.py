@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.settings import Column, Settings
@@ -32,7 +33,7 @@ class Learner(Storable):
     @classmethod
     @abstractmethod
     def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: Notes
     ) -> tuple[Self, np.ndarray]:
         """The fitted learner, and its margins on the training rows."""
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from selective_labels.notes import Notes
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.stopping import best_round, split
@@ -44,7 +45,7 @@ class Booster(Learner):
 
     @classmethod
     def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: Notes
     ) -> tuple[Self, np.ndarray]:
         params = cls.with_defaults(params)
         rounds = params.pop("n_estimators")

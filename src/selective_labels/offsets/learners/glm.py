@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from selective_labels.errors import InputError, listing
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
@@ -50,7 +51,7 @@ class GLM(Learner):
 
     @classmethod
     def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: Notes
     ) -> tuple[Self, np.ndarray]:
         if (size := Design(problem.features).size) > MAX_TERMS:
             raise InputError(f"The GLM has {size:,} terms; the limit is {MAX_TERMS:,}.")
@@ -65,7 +66,7 @@ class GLM(Learner):
         merged: Problem,
         row: np.ndarray,
         params: dict[str, Any],
-        notes: list[str],
+        notes: Notes,
     ) -> tuple[Self, np.ndarray]:
         """`row` is each of the problem's rows' place in `merged`."""
         terms = Design(features := problem.features)
@@ -151,7 +152,7 @@ def _solve(
     redundant: list[int],
     problem: Problem,
     params: dict[str, Any],
-    notes: list[str],
+    notes: Notes,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and which of them have standard errors."""
     penalty = params["alpha"] * (np.arange(len(names)) > 0)
@@ -161,20 +162,22 @@ def _solve(
     if params["alpha"]:
         return newton(design, problem, penalty, every, notes), ~every
     if not (estimable := ~np.isin(np.arange(len(names)), redundant)).all():
-        notes.append(
+        notes.add(
+            "redundant_terms",
             "These terms add nothing to earlier ones, so their coefficients were set to 0: "
-            f"{listing(np.array(names)[~estimable])}."
+            f"{listing(np.array(names)[~estimable])}.",
         )
     return newton(design, problem, penalty, estimable, notes), estimable
 
 
-def _note_few_rows(problem: Problem, parameters: int, notes: list[str]) -> None:
+def _note_few_rows(problem: Problem, parameters: int, notes: Notes) -> None:
     fewest = problem.copies.sum() / parameters
     for feature, values in zip(problem.features, problem.x.T, strict=True):
         if feature.levels:
             fewest = min(fewest, np.bincount(values.astype(np.intp), problem.copies).min())
     if fewest < FEWEST_FOR_ROBUST:
-        notes.append(
+        notes.add(
+            "few_rows_for_robust",
             f"Robust limits are too narrow for a term that rests on under {FEWEST_FOR_ROBUST} "
-            "rows, as some here do. Merge small levels, or leave standard_errors unset."
+            "rows, as some here do. Merge small levels, or leave standard_errors unset.",
         )

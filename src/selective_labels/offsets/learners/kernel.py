@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
@@ -35,7 +36,7 @@ class Kernel(SampledLearner):
 
     @classmethod
     def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: Notes
     ) -> tuple[Self, np.ndarray]:
         from sklearn.kernel_approximation import Nystroem
 

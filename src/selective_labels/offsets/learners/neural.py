@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
@@ -30,7 +31,7 @@ class Neural(SampledLearner):
 
     @classmethod
     def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: Notes
     ) -> tuple[Self, np.ndarray]:
         from scipy.optimize import minimize
 

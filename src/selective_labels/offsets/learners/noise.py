@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from selective_labels.folds import shuffled_places
+from selective_labels.notes import Notes
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.problem import Problem
 
@@ -20,7 +21,7 @@ MOST_TRIALS = 3
 
 
 def fit_to_noise(
-    kind: type[Learner], problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+    kind: type[Learner], problem: Problem, params: dict[str, Any], seed: int, notes: Notes
 ) -> tuple[Learner, np.ndarray]:
     learner, margin = kind.fit(problem, params, seed, notes)
     adjustable = kind.regularised and problem.family.name != "binary" and len(margin) >= FEWEST_ROWS
@@ -31,7 +32,7 @@ def fit_to_noise(
     test, train = np.split(rows, [len(rows) // 4])
     relaxed = problem
     for _ in range(MOST_TRIALS):
-        trial = kind.fit(relaxed.take(train), params, seed, [])[0]
+        trial = kind.fit(relaxed.take(train), params, seed, Notes())[0]
         held_out = relaxed.take(test)
         if (noise := held_out.dispersion(trial.margin(held_out.x))) > WORTH_REFITTING:
             break

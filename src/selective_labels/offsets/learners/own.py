@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from selective_labels.errors import InputError, count
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem
@@ -32,7 +33,7 @@ class OwnRegressor(SampledLearner):
 
     @classmethod
     def fit(
-        cls, problem: Problem, params: dict[str, Any], seed: int, notes: list[str]
+        cls, problem: Problem, params: dict[str, Any], seed: int, notes: Notes
     ) -> tuple[Self, np.ndarray]:
         from sklearn import config_context
 
@@ -72,14 +73,15 @@ class OwnRegressor(SampledLearner):
             )
         return np.log(np.maximum(mean / np.exp(self.intercept), LEAST_RATE))
 
-    def _zeros_note(self, margin: np.ndarray) -> str | None:
+    def _zeros_note(self, margin: np.ndarray) -> Note | None:
         zeros = int(np.isclose(margin, np.log(LEAST_RATE)).sum())
         if self.family.link == "identity" or not zeros:
             return None
-        return (
+        return Note(
+            "zero_rates",
             f"{name_of(self.regressor)} predicts a rate of 0 for {count(zeros, 'training row')}, "
             "as it will for rows like them, whatever their offset. Make it smoother, as with "
-            "larger leaves."
+            "larger leaves.",
         )
 
 
@@ -140,18 +142,22 @@ def _inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
     return np.hstack(blocks)
 
 
-def _loss_note(regressor: Any, family: Family) -> str | None:
+def _loss_note(regressor: Any, family: Family) -> Note | None:
     """Judged by its name and settings, since scikit-learn has no tag for a loss."""
     name = type(regressor).__name__
     settings = regressor.get_params()
     words = [name, *(settings.get(key) for key in ("loss", "criterion", "objective", "family"))]
     loss = " ".join(word for word in words if isinstance(word, str)).lower()
     if any(word in loss for word in NOT_FOR_A_MEAN):
-        return f"{name}'s loss does not aim at a mean, so its predictions may not add up to totals."
+        return Note(
+            "loss_not_for_a_mean",
+            f"{name}'s loss does not aim at a mean, so its predictions may not add up to totals.",
+        )
     power = settings.get("power", settings.get("tweedie_variance_power"))
     if family.link == "identity" or (power == family.power if power else family.name in loss):
         return None
-    return (
+    return Note(
+        "other_loss",
         f"{name}'s loss does not look like the deviance of {family.name}. It is fitted to the rate "
-        "with that family's weights, and so aims at the same mean, but less precisely."
+        "with that family's weights, and so aims at the same mean, but less precisely.",
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from selective_labels.errors import count, listing
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number
@@ -15,9 +16,9 @@ CERTAIN = 1e-4  # how near to 0, or to 1, a separated row's fitted value comes
 
 def separation_notes(
     problem: Problem, design: Any, margin: np.ndarray, covariance: np.ndarray, owners: np.ndarray
-) -> list[str]:
+) -> list[Note]:
     """`covariance` is on the problem's scale. `owners` names each term's feature."""
-    notes = []
+    notes = Notes()
     explained = np.zeros(len(margin), dtype=bool)
     at_fault, bases = [], []
     for feature, values in zip(problem.features, problem.x.T, strict=True):
@@ -28,15 +29,17 @@ def separation_notes(
         explained |= one_sided[codes]
     binary = problem.family.name == "binary"
     if at_fault:
-        notes.append(
+        notes.add(
+            "no_finite_estimate",
             f"These levels have no finite estimate: {listing(at_fault, most=30)}. Each has no "
             f"events{', or only events' * binary}, so its predictions are extreme. Merge it with "
-            "another level, or add a penalty (alpha)."
+            "another level, or add a penalty (alpha).",
         )
     if bases:
-        notes.append(
+        notes.add(
+            "no_finite_base",
             f"The base level of {listing(bases)} has no finite estimate, so comparisons with it "
-            "mean nothing. Choose another with `base_levels`."
+            "mean nothing. Choose another with `base_levels`.",
         )
 
     fitted = problem.family.mean(margin + problem.offset)
@@ -44,7 +47,7 @@ def separation_notes(
     suspects = settled & (np.abs(fitted - problem.y) < CERTAIN) & ~explained
     if suspects.any() and (separated := suspects & _unknowable(design, covariance)).any():
         runaway = np.diag(covariance) > UNKNOWABLE**2
-        notes.append(_joint_cause(problem, separated, set(owners[runaway])))
+        notes.add("separation", _joint_cause(problem, separated, set(owners[runaway])))
     return notes
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.information import Information
 from selective_labels.offsets.learners.problem import Problem
@@ -21,7 +22,7 @@ NOT_CONVERGED = "The solver did not converge, so the fit may be inexact. Try a p
 
 
 def newton(
-    design: Any, problem: Problem, penalty: np.ndarray, kept: np.ndarray, notes: list[str]
+    design: Any, problem: Problem, penalty: np.ndarray, kept: np.ndarray, notes: Notes
 ) -> np.ndarray:
     """Under a ridge penalty, or none. Coefficients of columns that are not `kept` stay at 0."""
     family = problem.family
@@ -56,7 +57,7 @@ def newton(
         current = trial
         if np.linalg.norm(step) < LEAST_STEP:
             return coefficients
-    notes.append(NOT_CONVERGED)
+    notes.add("not_converged", NOT_CONVERGED)
     return coefficients
 
 
@@ -75,7 +76,7 @@ def _observed_derivatives(
 
 
 def elastic_net(
-    design: Any, problem: Problem, penalty: np.ndarray, notes: list[str], l1_ratio: float = 0
+    design: Any, problem: Problem, penalty: np.ndarray, notes: Notes, l1_ratio: float = 0
 ) -> np.ndarray:
     """By glum, whose coordinate descent handles an L1 penalty."""
     from glum import GeneralizedLinearRegressor, TweedieDistribution
@@ -106,7 +107,7 @@ def elastic_net(
                 "Merge small levels, or raise the penalty."
             ) from None
     if any("failed to converge" in str(warning.message) for warning in caught):
-        notes.append(NOT_CONVERGED)
+        notes.add("not_converged", NOT_CONVERGED)
     return solver.coef_
 
 

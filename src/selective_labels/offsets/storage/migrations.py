@@ -28,6 +28,18 @@ ADDED_IN_3: dict[str, Content] = {
         for kind in ("number", "log", "rank", "spline")
     },
 }
+# Notes had no codes. These are the ones that a program goes by, with words that mark them.
+CODES_OF_NOTES = {
+    "corrected to be right about all cases": "for_all_cases",
+    "trained on accepted cases alone": "not_corrected",
+    "nothing to correct": "not_corrected",
+    "to mean failed. If it does not": "presumed_failure",
+}
+
+
+def coded_notes(texts: list[str]) -> list[Content]:
+    codes = (next((c for w, c in CODES_OF_NOTES.items() if w in text), "old") for text in texts)
+    return [{"code": c, "text": text, "column": None} for c, text in zip(codes, texts, strict=True)]
 
 
 def _keep_loose_reading(content: Content) -> None:
@@ -58,6 +70,7 @@ def _add_terms(content: Content) -> None:
 def _state_everything(content: Content) -> None:
     """Format 2 left out what was unused. Format 3 omits nothing, so that defaults may change."""
     _add_terms(content)  # the first models of format 2 lack them too
+    content["notes"] = coded_notes(content["notes"])
     content["options"] = former_options(ModelOptions.model_fields) | content["options"]
     model = content["model"]
     learners = [(stage["kind"], stage["learner"]) for stage in model["stages"]]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,24 +9,20 @@ import pandas as pd
 from pydantic import Field
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile
 from selective_labels.offsets.storage.integrity import check_model
-from selective_labels.offsets.storage.migrations import Content, migrate
+from selective_labels.offsets.storage.migrations import Content, coded_notes, migrate
 from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
 from selective_labels.settings import Column
+from selective_labels.storable import StoredNotes
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import spelled
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
-
-# Among the notes of a model that `train` corrected. A check finds it by its text, so keep that.
-FOR_ALL_CASES = (
-    "The model was corrected to be right about all cases, the rejected ones too. Among accepted "
-    "cases alone it should expect too many failures, if the people knew more than its features."
-)
 
 
 def as_classes(values: Iterable[Any]) -> list[str | int]:
@@ -40,11 +35,16 @@ class SavedModel(SavedFile):
     options: ModelOptions
     family_reason: str
     classes: list[Any] | None
-    notes: list[str]
+    notes: StoredNotes
     model: Model
     columns: list[Column] | None = None  # of the X that it was fitted on, if fitted from Python
     header: list[str] = Field([])  # of the file that it came from, as spelled there
     event: Any = None  # as `OffsetClassifier` was given it
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        if not isinstance(notes := state["__dict__"]["notes"], Notes):
+            state["__dict__"]["notes"] = Notes(Note(**note) for note in coded_notes(notes))
+        super().__setstate__(state)
 
     @property
     def parts(self) -> list["SavedModel"]:
@@ -93,7 +93,7 @@ class SavedModel(SavedFile):
     def flags(self, table: Table) -> pd.Series:
         """What is unfamiliar about each row, or else an empty text."""
         doubts: list[Doubt] = []
-        read_features(replace(table, notes=[]), self.model, doubts)
+        read_features(table.aside(), self.model, doubts)
         return flags_of(doubts, table.frame.index)
 
     def predict(

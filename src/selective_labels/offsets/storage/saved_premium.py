@@ -2,20 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile, read_file
-from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content, migrate
+from selective_labels.offsets.storage.migrations import (
+    FORMAT_VERSION,
+    Content,
+    coded_notes,
+    migrate,
+)
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariffs.writing import joint_tariff
 from selective_labels.settings import Column
-from selective_labels.storable import require
+from selective_labels.storable import StoredNotes, require
 from selective_labels.tables.table import Table
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
 
@@ -24,9 +30,14 @@ PARTS = ("frequency", "severity")
 
 class SavedPremium(SavedFile):
     claims: Column
-    notes: list[str]
+    notes: StoredNotes
     frequency: SavedModel
     severity: SavedModel
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        if not isinstance(notes := state["__dict__"]["notes"], Notes):
+            state["__dict__"]["notes"] = Notes(Note(**note) for note in coded_notes(notes))
+        super().__setstate__(state)
 
     @property
     def parts(self) -> list[SavedModel]:
@@ -72,8 +83,8 @@ class SavedPremium(SavedFile):
         """Each row's problem once, though both parts may have it."""
         often: list[Doubt] = []
         dear: list[Doubt] = []
-        read_features(replace(table, notes=[]), self.frequency.model, often)
-        read_features(replace(table, notes=[]), self.severity.model, dear)
+        read_features(table.aside(), self.frequency.model, often)
+        read_features(table.aside(), self.severity.model, dear)
         known = {(doubt.column, doubt.problem): doubt.rows for doubt in often}
         for doubt in dear:
             rows = doubt.rows & ~known.get((doubt.column, doubt.problem), np.False_)
@@ -92,6 +103,8 @@ class SavedPremium(SavedFile):
             agree = content[name]["format_version"] == content["format_version"]
             require(agree, "its parts are of another format")
             migrate(content[name])
+        if content["format_version"] < 3:
+            content["notes"] = coded_notes(content["notes"])
         content["format_version"] = FORMAT_VERSION
 
     def _check(self) -> None:
@@ -110,9 +123,10 @@ def read_saved(path: str | Path) -> SavedModel | SavedPremium:
 @contextmanager
 def speaking_for(part: str, table: Table) -> Iterator[Table]:
     """The same rows, but each error or new note about them names the part that it comes from."""
-    rows = replace(table, notes=[])
+    rows = table.aside()
     try:
         yield rows
     except InputError as error:
         raise InputError(f"{part}: {error}") from None
-    table.notes += [f"{part}: {n}" for n in rows.notes if not any(n in old for old in table.notes)]
+    new = [note for note in rows.notes if not any(note in old for old in table.notes)]
+    table.notes += [note.led_by(f"{part}:") for note in new]

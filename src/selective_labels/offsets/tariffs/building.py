@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from selective_labels.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
@@ -25,7 +26,7 @@ SMOOTH_WITHIN = 1e-5  # of a spline's largest effect
 
 def model_of(tariff: Tariff) -> SavedModel:
     terms = terms_of(tariff.rows)
-    notes = [*tariff.notes, *interaction_notes(terms), *label_notes(tariff.rows)]
+    notes = Notes([*tariff.notes, *interaction_notes(terms), *label_notes(tariff.rows)])
     scores = _scores(terms, tariff.family)
     features = list(scores)
     stages: list[Stage] = []

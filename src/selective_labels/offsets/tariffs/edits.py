@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import count
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.tariffs.terms import Side, Term, refuse_row
 from selective_labels.tables.text import spelled
 
@@ -22,7 +23,7 @@ def with_ranges(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{AS_WRITTEN: ranges}) if ranges.any() else rows
 
 
-def label_notes(rows: pd.DataFrame) -> list[str]:
+def label_notes(rows: pd.DataFrame) -> list[Note]:
     """Refuse a label that was changed without its band. Name those that a band has left behind."""
     unmoved = rows[AS_WRITTEN] == _ranges(rows)
     stale = {}
@@ -40,14 +41,17 @@ def label_notes(rows: pd.DataFrame) -> list[str]:
     if not stale:
         return []
     return [
-        f"In {count(len(stale), 'row')} of the tariff, a band's label differs from its 'start' and "
-        f"'end', which set the price: {'; '.join(list(stale.values())[:MOST_SHOWN])}."
+        Note(
+            "stale_labels",
+            f"In {count(len(stale), 'row')} of the tariff, a band's label differs from its 'start' "
+            f"and 'end', which set the price: {'; '.join(list(stale.values())[:MOST_SHOWN])}.",
+        )
     ]
 
 
-def interaction_notes(terms: list[Term]) -> list[str]:
+def interaction_notes(terms: list[Term]) -> list[Note]:
     """Refuse an edge that was moved in one term alone. Bands may be split or joined in one."""
-    notes = []
+    notes = Notes()
     mains, crossed = ([t for t in terms if t.role == role] for role in ("fitted", "interaction"))
     for main, term in product(mains, crossed):
         own = main.sides[0]
@@ -70,9 +74,11 @@ def interaction_notes(terms: list[Term]) -> list[str]:
                 "would take it as an amount. Give it rows in both.",
             )
         if side.shape.cap != own.shape.cap:
-            notes.append(
+            notes.add(
+                "caps_differ",
                 f"{own.column!r} has another floor or cap in its interaction, from row "
-                f"{term.rows.index[0]}, than in row {main.rows.index[0]}. Each term obeys its own."
+                f"{term.rows.index[0]}, than in row {main.rows.index[0]}. Each term obeys its own.",
+                own.column,
             )
     return notes
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from selective_labels.errors import InputError, prefixed
-from selective_labels.offsets.storage.saved_model import FOR_ALL_CASES, SavedModel
+from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import SavedPremium, read_saved
 from selective_labels.offsets.tariffs import scorecards
 from selective_labels.offsets.tariffs.building import model_of
@@ -21,8 +21,6 @@ from selective_labels.terms.numbers import Rank
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".parquet", ".feather")
 # A stored model shows only in these words whether its failure was named.
 FROM_CLASSES = "the target has two classes"  # the family's reason, where no event was asked for
-OF_A_LOG = (FOR_ALL_CASES, "The model was trained on accepted cases alone", "No case was rejected")
-PRESUMED = "to mean failed. If it does not"
 
 
 @dataclass(frozen=True)
@@ -79,8 +77,8 @@ def _knows_failure(saved: SavedModel) -> bool:
     """Whether the second class is the failure by more than its place in the alphabet."""
     if saved.event is not None or saved.classes is None or answer(saved.classes[1]) == "1":
         return True
-    if any(note.startswith(OF_A_LOG) for note in saved.notes):
-        return not any(PRESUMED in note for note in saved.notes)
+    if saved.notes.coded("for_all_cases", "not_corrected"):
+        return not saved.notes.coded("presumed_failure")
     return saved.family_reason != FROM_CLASSES
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError, count, listing, suggestion
+from selective_labels.notes import Note, Notes
 from selective_labels.offsets.families import Family, FamilyName, Link
 from selective_labels.offsets.tariffs.edits import AS_WRITTEN
 from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, points_notes
@@ -51,7 +52,7 @@ class Tariff:
     family: Family
     family_reason: str
     changes: pd.DataFrame  # the rows that `selected` changed
-    notes: list[str]
+    notes: Notes
     header: tuple[str, ...] = ()  # the features' names, with any stray spaces
 
     @classmethod
@@ -65,14 +66,16 @@ class Tariff:
         changes = _changes(rows, chosen if selected else chosen * np.nan)
         rows.loc[changes.index, "relativity"] = changes["selected"]
         rows.loc[changes.index, "coefficient"] = np.log(changes["selected"])
-        notes = [*table.notes, *_change_notes(changes)]
+        notes = Notes([*table.notes, *_change_notes(changes)])
         if cells.has("points"):
             problem = "is no number of points. Write the row's new points."
             cells.refuse("points", cells.is_percentage("points"), problem)
             rows = rows.assign(**{name: cells.numbers(name) for name in POINT_COLUMNS})
             notes += points_notes(rows, family, changed=len(changes) > 0)
         if unread := [name for name in table.frame if folded(name) not in KNOWN]:
-            notes.append(f"These columns of the tariff were not used: {listing(unread)}.")
+            notes.add(
+                "unused_columns", f"These columns of the tariff were not used: {listing(unread)}."
+            )
         reason = "the tariff names it" if cells.words("family").any() else IMPLIED
         return cls(rows, family, reason, changes.reset_index(names="row"), notes, cells.header())
 
@@ -151,9 +154,11 @@ class _Cells:
         self.refuse(name, spoiled & used & spare.isna(), f"is a date or a formula. {remedy}")
         if (restored := spare.notna() & (spare != text)).any():
             pairs = (f"{text[row]!r} as {spare[row]!r}" for row in text.index[restored][:3])
-            self.table.notes.append(
+            self.table.notes.add(
+                "restored_from_spare",
                 f"In {count(int(restored.sum()), 'row')} of the tariff, {name!r} was taken from "
-                f"{spare_of(name)!r}, which a spreadsheet leaves alone: {', '.join(pairs)}."
+                f"{spare_of(name)!r}, which a spreadsheet leaves alone: {', '.join(pairs)}.",
+                name,
             )
         return spare.fillna(text).astype(object)
 
@@ -279,13 +284,19 @@ def _changes(rows: pd.DataFrame, selected: pd.Series) -> pd.DataFrame:
     return changes.assign(change=changes["selected"] / changes["relativity"] - 1)
 
 
-def _change_notes(changes: pd.DataFrame) -> list[str]:
+def _change_notes(changes: pd.DataFrame) -> list[Note]:
     if changes.empty:
         return []
-    lines = [
-        f"\n  row {row}, {listing(filter(None, change.filter(NAMES)))}: "
+    each = [
+        f"row {row}, {listing(filter(None, change.filter(NAMES)))}: "
         f"{change['relativity']:.6g} to {change['selected']:.6g} ({change['change']:+.2%})"
         for row, change in changes.head(MOST_SHOWN).iterrows()
     ]
-    more = f"\n  and {len(changes) - MOST_SHOWN:,} more" * (len(changes) > MOST_SHOWN)
-    return [f"'selected' changes {count(len(changes), 'row')} of the tariff:{''.join(lines)}{more}"]
+    if len(changes) > MOST_SHOWN:
+        each.append(f"and {len(changes) - MOST_SHOWN:,} more")
+    return [
+        Note(
+            "tariff_edited",
+            f"'selected' changes {count(len(changes), 'row')} of the tariff: {'; '.join(each)}",
+        )
+    ]

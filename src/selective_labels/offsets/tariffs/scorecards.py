@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.errors import InputError
+from selective_labels.notes import Note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.tariffs.terms import refuse_row
@@ -59,7 +60,7 @@ def is_sloped(rows: pd.DataFrame) -> pd.Series:
     return rows.filter(["kind", "other_kind"]).isin(SLOPES).any(axis="columns")
 
 
-def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[str]:
+def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[Note]:
     """Check the points of a scorecard that was read, and say if they have left its relativities."""
     if family.link != "logit":
         raise InputError(f"It has points, which need the logit link, not {family.link}.")
@@ -74,9 +75,12 @@ def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[str]
     if not changed and _on_one_scale(card[card["role"] != "base"]):
         return []
     return [
-        "The scorecard's points and relativities were not changed alike. Points come from its "
-        "points, and predictions from its relativities. To work the points out again, delete "
-        "the column 'points', or call scorecard() on it with a scale."
+        Note(
+            "points_differ",
+            "The scorecard's points and relativities were not changed alike. Points come from its "
+            "points, and predictions from its relativities. To work the points out again, delete "
+            "the column 'points', or call scorecard() on it with a scale.",
+        )
     ]
 
 

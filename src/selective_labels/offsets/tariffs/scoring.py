@@ -1,7 +1,6 @@
 """Each case's points on a scorecard, and the features that cost it most."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import reduce
 from numbers import Integral
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from selective_labels.errors import InputError, listing
+from selective_labels.notes import Notes
 from selective_labels.offsets.tariffs.features import amounts, feature_of
 from selective_labels.offsets.tariffs.scorecards import LINES, POINT_COLUMNS
 from selective_labels.offsets.tariffs.terms import GAP, Reading, Side, Term, terms_of
@@ -32,7 +32,7 @@ def score(
         raise InputError(f"`reasons` must be a whole number from 0 to 100, not {reasons!r}.")
     card = card.assign(**card.reindex(columns=POINT_COLUMNS).astype(float))
     terms = [t for t in terms_of(card, readings) if with_offset or t.role not in IMPOSED]
-    rows = replace(table, notes=[])  # the prediction has noted it all
+    rows = table.aside()  # the prediction has noted it all
     scored = [_Scored(term, rows) for term in terms]
     total = sum((term.points for term in scored), np.zeros(len(table)))
     if not (fits := np.abs(total) < 2**53).all():
@@ -73,7 +73,7 @@ class _Scored:
             yield np.rint(other) - self.points
 
 
-def _costs(scored: list[_Scored], notes: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+def _costs(scored: list[_Scored], notes: Notes) -> Iterator[tuple[str, np.ndarray]]:
     """The most that each case could gain by a change in one feature, interactions included."""
     features = [each for each in scored if each.term.role != "offset"]
     endless = []
@@ -86,9 +86,10 @@ def _costs(scored: list[_Scored], notes: list[str]) -> Iterator[tuple[str, np.nd
         gains = map(sum, zip(*(each.gains(column, values) for each in own), strict=True))
         yield column, reduce(np.maximum, gains, np.zeros(1))
     if endless:
-        notes.append(
+        notes.add(
+            "no_reason",
             f"No reason can name {listing(endless)}, since a slope has no best value without a "
-            "range. Give its row of the scorecard one, in the columns 'lowest' and 'highest'."
+            "range. Give its row of the scorecard one, in the columns 'lowest' and 'highest'.",
         )
 
 
