@@ -216,3 +216,30 @@ def test_the_command_shows_the_flag_that_answers(tmp_path):
     run(*command, "--out", tmp_path / "a", "--assume", "out_of_sample,timeless")
     assert pd.read_csv(tmp_path / "a" / "recommendation.csv")["action"].item() == "overlay"
     assert "On your word" in (tmp_path / "a" / "report.html").read_text()
+
+
+def test_a_month_under_trained_until_ends_on_its_last_day():
+    rows = audit(log := book(), date="date", trained_until="2022-06").rows.set_index("status")
+    assert rows.loc["in_training", "rows"] == (log["date"] < "2022-07-01").sum()
+
+
+@pytest.mark.parametrize("form", ["%Y%m", "%b-%y", "%YQ%q"])
+def test_months_and_quarters_are_dates_too(form):
+    log = book()
+    assert awaiting(log.assign(date=log["date"].dt.to_period("M").dt.strftime(form))) == "timeless"
+
+
+def test_customers_are_found_however_many_loans_they_have_and_beside_an_id_as_cluster():
+    log = customers(loans=150).query("index < 150 * 200").reset_index(names="application")
+    result = audit(log, assume=HONEST, cluster="application")
+    assert "independent" in result.verdicts["warnings"].iloc[0]
+
+
+def test_a_maturity_that_is_far_too_short_is_refused():
+    with pytest.raises(sl.InputError, match="Lengthen `matures_after`"):
+        audit(book(size=30_000, lag=730), date="date", matures_after=12)
+
+
+def test_a_mapping_is_no_answer():
+    with pytest.raises(sl.InputError, match="not a mapping"):
+        audit(book(), assume={"out_of_sample": False})

@@ -141,3 +141,11 @@ def test_the_words_say_what_money_and_shares_are_of():
     said = words(evaluate(lending(size=3000), **QUICK, **MONEY | {"earns": "profit"}))
     assert "A success earns its 'profit' and a failure costs 60% of its 'amount'" in said
     assert "% of 'amount', against" in said
+
+
+def test_a_column_of_percentages_is_refused_but_a_fee_that_grows_with_the_amount_is_not():
+    log = lending(size=200)
+    log = log.assign(rate=np.linspace(8, 29, 200), fee=log["amount"] * 50 / log["amount"].max())
+    with pytest.raises(sl.InputError, match="looks like a rate"):
+        prepared(log, **RULE, **MONEY | {"earns": "rate"})
+    assert prepared(log, **RULE, **MONEY | {"earns": "fee"}).money.earns.max() == pytest.approx(50)

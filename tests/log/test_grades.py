@@ -42,3 +42,9 @@ def test_words_need_an_order_of_their_own():
         prepared(log, **RULE)
     log["grade"] = pd.Categorical(log["grade"], scale[::-1], ordered=True)
     assert np.array_equal(prepared(log, **RULE).incumbent.score.risk, log["rank"] - 3)
+
+
+@pytest.mark.parametrize("scale", [["L", "M", "H"], ["G", "A", "R"], ["A1", "A2", "B1", "NR"]])
+def test_letters_that_are_no_scale_are_refused_by_name(scale):
+    with pytest.raises(sl.InputError, match=f"natural order.*'{scale[-1]}'"):
+        prepared(graded(scale), **RULE)

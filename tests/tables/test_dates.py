@@ -134,3 +134,7 @@ def test_typed_dates_may_stand_among_text_with_no_order():
 def test_a_typed_placeholder_is_refused_as_a_written_one_is():
     with pytest.raises(InputError, match=r"row 1: '9999-12-31.* stands for no date"):
         read(np.array(["2024-03-01", "9999-12-31"], "datetime64[us]"))
+
+
+def test_a_column_of_years_and_months_is_read_as_months():
+    assert np.array_equal(read([202411, 202501]), np.array(["2024-11-01", "2025-01-01"], "M8[D]"))

@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.checks.repeats import MOST_REPEATS_PER_ROW, shared_outcomes
+from selective_labels.audit.checks.repeats import (
+    LARGEST_FAMILY,
+    MOST_REPEATS_PER_ROW,
+    shared_outcomes,
+)
 from selective_labels.errors import listing
 from selective_labels.log.decision_log import DecisionLog
 from selective_labels.log.options import LogOptions
@@ -57,7 +61,9 @@ def of_score(model: str, options: LogOptions) -> list[Question]:
 
 def _of_unnamed_columns(table: Table, log: DecisionLog, options: LogOptions) -> Iterator[Question]:
     undated = options.date is None and "timeless" not in options.assume
-    unclustered = options.cluster is None and "independent" not in options.assume
+    cluster = log.decisions.cluster
+    unclustered = cluster is None or np.bincount(cluster).max() == 1  # as of an application's id
+    unclustered &= "independent" not in options.assume
     if not (undated or unclustered):
         return
     share = min(MOST_ROWS / len(log), 1)
@@ -117,5 +123,7 @@ def _shared_outcomes(failed: np.ndarray, group: np.ndarray) -> float:
     if not len(group):
         return 0
     before = np.cumsum(size := np.bincount(group)) - size
-    in_a_band = max(len(group) / MOST_BANDS, FEWEST_IN_A_BAND, 20 * np.median(size[size > 0]))
-    return shared_outcomes(failed, group, (before // in_a_band).astype(int)[group])
+    usual = np.median(size[size > 0])
+    band = (before // max(len(group) / MOST_BANDS, FEWEST_IN_A_BAND, 20 * usual)).astype(int)
+    # A far larger group is a placeholder, such as UNKNOWN.
+    return shared_outcomes(failed, group, band[group], max(LARGEST_FAMILY, 10 * usual))

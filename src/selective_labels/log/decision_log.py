@@ -108,8 +108,8 @@ class DecisionLog(Memo):
         periods = shortfall = None
         if rows.day is not None:
             matured = options.matures_after is not None
-            if not matured and "settled" not in options.assume:
-                shortfall = late_shortfall(book, incumbent)
+            if "settled" not in options.assume:
+                shortfall = late_shortfall(book, incumbent, options.matures_after)
             compared = by_person if options.automatic and names else slice(None)
             periods = Periods.of(rows.day, options.period, stratum, matured, compared)
             stratum = periods.within(stratum)

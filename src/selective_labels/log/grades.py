@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
+from selective_labels.errors import InputError, listing
 from selective_labels.settings import Column
 from selective_labels.tables.table import Table
 from selective_labels.tables.text import MISSING, folded
@@ -24,15 +24,16 @@ def read_grades(table: Table, name: Column) -> tuple[np.ndarray, list[Any] | Non
         return np.where(codes < 0, np.nan, codes), list(column.cat.categories)
     try:
         return table.numbers(name, allow_missing=True), None
-    except InputError as error:
+    except InputError:
         names = table.names(name, allow_missing=True)
         known = [grade for grade in names.categories if folded(grade) not in MISSING]
-        if not all(grade[0].isalpha() for grade in known):
+        if np.isfinite(pd.to_numeric(known, errors="coerce")).mean() > 0.5:
             raise
         if (grades := _in_natural_order(known)) is None:
             raise InputError(
-                f"{error} Nor do its values have a natural order, as grades such as A1 to G5 do. "
-                "Number them, or give an ordered categorical."
+                f"{name!r} holds neither numbers nor grades in a natural order, such as A1 to G5: "
+                f"{listing(sorted(known, reverse=True))}. Number them, leave the cell empty for no "
+                "grade, or give an ordered categorical."
             ) from None
     codes = names.set_categories(grades).codes
     return np.where(codes < 0, np.nan, codes), grades
@@ -47,4 +48,7 @@ def _in_natural_order(grades: list[str]) -> list[str] | None:
         elif found := _NUMBERED.fullmatch(folded(grade)):
             keys[grade] = found["word"].strip(), int(found["number"])
     one_kind = len(keys) == len(grades) and len({key[0] for key in keys.values()}) == 1
-    return sorted(grades, key=keys.__getitem__) if one_kind else None
+    # A scale may skip a letter, but L, M and H are initials.
+    letters = sorted(ord(key[1]) for key in keys.values() if not key[0])
+    is_scale = one_kind and np.diff(letters).max(initial=0) <= 2
+    return sorted(grades, key=keys.__getitem__) if is_scale else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from selective_labels.errors import InputError
 from selective_labels.log.decisions import FAILED, SUCCEEDED, UNKNOWN
@@ -100,13 +101,15 @@ def _doubts_of_number(
 def _doubts_of_column(
     option: str, values: np.ndarray, amount: np.ndarray, options: LogOptions
 ) -> Iterator[Note]:
-    """A rate is a sliver of the amounts. As 0.07 it can be nothing else, but 7 may be a fee."""
-    largest = np.abs(values[np.isfinite(values)]).max(initial=0)
+    """A rate is a sliver of the amounts. So is a fee, but that is flat, or grows with them."""
+    known = np.isfinite(values)
+    largest = np.abs(values[known]).max(initial=0)
     if 0 < largest <= 100 and largest < RATE_SHARE * amount.mean():
+        is_fee = not np.ptp(values[known]) or pd.Series(values).corr(pd.Series(amount)) > 0.5
         doubt = (
             f"`{option}`: {getattr(options, option)!r} looks like a rate, but a column is taken as "
             f"money. If it is a rate, multiply it by {options.amount!r}."
         )
-        if largest <= MOST_PER_UNIT:
+        if largest <= MOST_PER_UNIT or not is_fee:
             raise InputError(f"{doubt} If it is money, give every sum in a smaller unit.")
         yield Note("column_like_a_rate", doubt, getattr(options, option))

@@ -9,7 +9,14 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from selective_labels.errors import require_choice
 from selective_labels.log.periods import Period
-from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
+from selective_labels.settings import (
+    Column,
+    Columns,
+    Settings,
+    as_list,
+    holds_mapping,
+    refuse_overlap,
+)
 from selective_labels.tables.dates import DateOrder
 from selective_labels.tables.numbers import number_text, parse_numbers
 from selective_labels.tables.text import folded
@@ -43,6 +50,8 @@ ASSUMPTIONS = {
 
 def _assumptions(given: Any) -> list[str]:
     """Several may be typed as one, between commas."""
+    if holds_mapping(given):
+        raise ValueError("This takes the names that are true, not a mapping.")
     words = ",".join(map(str, as_list(given))).replace(",", " ").split()
     names = [word.lower().replace("-", "_") for word in words]
     for name in names:

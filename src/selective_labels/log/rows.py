@@ -62,11 +62,11 @@ class Rows:
         return ~(self.ignored | self.too_young | self.in_training)
 
 
-def given_day(table: Table, options: LogOptions, option: str) -> np.datetime64:
-    """The day that this option names."""
+def given_day(table: Table, options: LogOptions, option: str, last: bool = False) -> np.datetime64:
+    """The day that this option names. A month stands for its first day, or its `last`."""
     doubts = Notes()
     with prefixed(f"{option}:"):
-        day = read_date(getattr(options, option), options.date_order, doubts)
+        day = read_date(getattr(options, option), options.date_order, doubts, last)
     table.notes.extend(doubt.led_by(f"`{option}`") for doubt in doubts)
     return day
 
@@ -210,7 +210,7 @@ def _in_training(
     """The rows that the score may have been fitted on."""
     if date is None or options.trained_until is None:
         return np.zeros(len(table), dtype=bool)
-    last_day = given_day(table, options, "trained_until")
+    last_day = given_day(table, options, "trained_until", last=True)
     early = (date <= last_day) & ~left_out
     if (early | left_out).all():
         aged = "" if options.matures_after is None else " and is old enough for `matures_after`"

@@ -46,12 +46,15 @@ class Shortfall(NamedTuple):
         )
 
 
-def late_shortfall(book: Book, incumbent: Incumbent | None) -> Shortfall | None:
+def late_shortfall(
+    book: Book, incumbent: Incumbent | None, matures_after: int | None
+) -> Shortfall | None:
     """The clearest, if any is beyond chance. Refuses a book that is too young for any figure.
 
     Failures that are still arriving fall away toward the end of a log, while risk changes slowly.
     So a refusal compares the last sixth with the cases just before it. Nor can a rescaled
-    incumbent cause one, since the failures must be as few with no regard to it.
+    incumbent cause one, since the failures must be as few with no regard to it. A `matures_after`
+    answers the question, but one that is far too short is refused all the same.
     """
     decisions, seen = book.decisions, book.decisions.observed
     assert book.day is not None
@@ -80,10 +83,13 @@ def late_shortfall(book: Book, incumbent: Incumbent | None) -> Shortfall | None:
     last = shortfall(like, LAST_HALF, LAST_SIXTH)
     is_young = last.p_value < LEVEL_TO_REFUSE and last.ratio < 0.5
     if is_young and shortfall(summed(kind), LAST_HALF, LAST_SIXTH).ratio < 0.5:
+        remedy = "Give" if matures_after is None else "Lengthen"
         raise InputError(
             f"{last} They seem too young to have failed, and to count them as successes would "
-            "make every figure wrong. Give `matures_after`, the days that an outcome takes. If "
-            'every outcome is final, give `assume="settled"`.'
+            f"make every figure wrong. {remedy} `matures_after`, the days that an outcome takes. "
+            'If every outcome is final, give `assume="settled"`.'
         )
+    if matures_after is not None:
+        return None
     tests = [shortfall(like, 0, latest) for latest in range(LAST_THIRD, SPANS)]
     return min(tests) if min(tests).p_value < LEVEL / len(tests) else None

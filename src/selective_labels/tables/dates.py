@@ -21,6 +21,7 @@ Refusal = Callable[[np.ndarray, str], NoReturn]
 
 _TIME = r"(\d)(?:t\d|[\s\pZ,:]+(?:at )?\d\d?:\d\d|\s\d\d?\.\d\d|\s\d\d?\s?[ap]m).*"
 _ORNAMENT = r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(?:st|nd|rd|th)\b"
+_YEAR_AND_MONTH = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])(?:\.0)?$"
 _CLEAR = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%b %d %y")
 _MONTHS = ("%Y %m", "%m %Y", "%b %Y")
 _ORDERED = {
@@ -40,9 +41,9 @@ def read_dates(table: Table, name: Hashable, order: DateOrder | None = None) -> 
 
 
 def read_date(
-    value: Any, order: DateOrder | None = None, notes: Notes | None = None
+    value: Any, order: DateOrder | None = None, notes: Notes | None = None, last: bool = False
 ) -> np.datetime64:
-    """The day that an option names. Any doubt about it is added to `notes`."""
+    """The day that an option names: a month's first, or its `last`. Doubts are added to `notes`."""
 
     def refuse(_: np.ndarray, problem: str) -> NoReturn:
         raise InputError(f"{spelled(value)!r} {problem}")
@@ -50,13 +51,16 @@ def read_date(
     days, doubts = _days(pd.Series([value]), order, refuse)
     if notes is not None:
         notes.extend(doubts)
-    return days[0]
+    is_month = not np.isnat(_parse(_parts(_spellings(pd.Index([value]))[1]), *_MONTHS)[0])
+    next_month = days[0].astype("datetime64[M]") + np.timedelta64(1, "M")
+    return next_month - np.timedelta64(1, "D") if last and is_month else days[0]
 
 
 def holds_dates(values: pd.Index) -> bool:
     """Whether nearly all of some distinct values are dates, in any order, and not of one day."""
     parts = _parts(_spellings(values)[1])
-    days = _parse(parts, *_CLEAR, *_MONTHS, "%d %b %y", *chain(*_ORDERED.values()))
+    vague = "%d %b %y", "%b %y", "%Y q %m", "q %m %Y"
+    days = _parse(parts, *_CLEAR, *_MONTHS, *vague, *chain(*_ORDERED.values()))
     return int(np.sum(~np.isnat(days))) >= max(2, 0.9 * len(parts) - 1)
 
 
@@ -124,6 +128,8 @@ def _swapped(cells: pd.Index, parts: pd.Index, part_of_cell: np.ndarray) -> np.n
 def _parts(days: pd.Index) -> pd.Index:
     """Numbers and short month names between single spaces: 'March 1st, 2024' is 'mar 1 2024'."""
     text = days.str.normalize("NFKC").str.strip().str.replace(r"日.*", "", regex=True)
+    if text.str.match(_YEAR_AND_MONTH).sum() > max(len(text) / 2, 1):  # a lone one may be a slip
+        text = text.str.replace(_YEAR_AND_MONTH, r"\1 \2", regex=True)
     for pattern, replacement in (
         (r"^([0-3]?\d)([0-3]\d)((?:19|20)\d\d)(?:\.0)?$", r"\1 \2 \3"),
         (r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", r"\1 \2 \3"),

@@ -15,6 +15,7 @@ MOST_ROWS = 300_000  # a larger log is thinned, keeping profiles whole
 MOST_REPEATS_PER_ROW = 0.15
 LARGEST_FAMILY = 100  # more rows than this with one profile are a level, not one applicant
 SCORE_BANDS = 50
+MANY_PAIRS = 100  # of failures within a profile
 ERRORS = 3  # standard errors by which an excess must beat chance
 
 
@@ -58,18 +59,23 @@ def _with_one_decision_maker(cases: Cases, profile: np.ndarray) -> float:
     return 2 * (found - expected) / len(cases) if beyond_chance else 0.0
 
 
-def shared_outcomes(failed: np.ndarray, profile: np.ndarray, band: np.ndarray) -> float:
+def shared_outcomes(
+    failed: np.ndarray, profile: np.ndarray, band: np.ndarray, largest: float = LARGEST_FAMILY
+) -> float:
     """Repeats per row, by Σ rᵢ·rⱼ over pairs of a profile. r is the outcome less its band's."""
     if not failed.any() or failed.all():
         return 0.0
     residual = failed - np.bincount(band, failed)[band] / np.bincount(band)[band]
     size = np.bincount(profile)
     products = np.bincount(profile, residual) ** 2 - np.bincount(profile, residual**2)
-    products, size = products[size <= LARGEST_FAMILY], size[size <= LARGEST_FAMILY]
+    products, size = products[size <= largest], size[size <= largest]
     excess = products.sum() / failed.var()
     # The levels of a real score differ a little from their neighbours. Copies agree far more.
-    alike = excess > 0.1 * np.sum(size * (size - 1))
-    beyond_chance = products.sum() > ERRORS * np.linalg.norm(products)
+    pairs = np.sum(size * (size - 1))
+    alike = excess > 0.1 * pairs
+    # A few large groups may hold all the failures. That is no chance either, with so many pairs.
+    gross = products.sum() > MANY_PAIRS and excess > 10 * np.sqrt(2 * pairs)
+    beyond_chance = gross or products.sum() > ERRORS * np.linalg.norm(products)
     return excess / len(failed) if alike and beyond_chance else 0.0
 
 
