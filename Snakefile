@@ -1,10 +1,10 @@
 from snakemake.utils import min_version
 
-from selective_labels.errors import InputError
-from selective_labels.pipeline.config import Config
-from selective_labels.pipeline.plans import notes, plans
-from selective_labels.pipeline.targets import Targets
-from selective_labels.pipeline.workers import NOTE
+from selective_labels.core.errors import InputError
+from selective_labels.studies.config import Config
+from selective_labels.studies.plans import notes, plans
+from selective_labels.studies.targets import Targets
+from selective_labels.studies.workers import NOTE
 
 min_version("9.12")
 

@@ -13,8 +13,8 @@ import yaml
 from timing import seconds, show
 
 import selective_labels as sl
-from selective_labels.tables.reading import read_table
-from selective_labels.tables.table import Table
+from selective_labels.files.reading import read_table
+from selective_labels.files.table import Table
 
 CONFIG = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
 evaluate = partial(

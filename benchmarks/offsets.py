@@ -16,8 +16,8 @@ import xgboost
 from glum import GeneralizedLinearRegressor
 from timing import seconds, show
 
-from selective_labels.experiments.french_motor import GLM1, prepared
 from selective_labels.offsets import OffsetRegressor
+from selective_labels.studies.experiments.french_motor import GLM1, prepared
 
 TREES = {"n_estimators": 200, "learning_rate": 0.1, "reg_lambda": 5}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from timing import keep, seconds
 
-from selective_labels.pipeline.layout import lay_out
+from selective_labels.studies.layout import lay_out
 
 SNAKEMAKE = ["snakemake", "--cores", "2", "--quiet", "all", "--forceall"]
 QUICK = ["--configfile", "workflow/configs/quick.yaml"]

@@ -16,8 +16,8 @@ from sklearn.model_selection import GroupKFold
 from timing import keep
 
 import selective_labels as sl
+from selective_labels.core.notes import Notice
 from selective_labels.methods.risk_models import fit_and_predict
-from selective_labels.notes import Notice
 
 PEOPLE = {"decision_maker": "judge", "cluster": "case"}
 TRAINED = {

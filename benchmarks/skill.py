@@ -11,10 +11,10 @@ import yaml
 from scipy.stats import spearmanr
 from timing import keep
 
-from selective_labels.experiments.coverage import audit_simulated
 from selective_labels.simulation.bench import Bench, draw_bench
 from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.world import World
+from selective_labels.studies.experiments.coverage import audit_simulated
 
 CONFIG = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_text())
 BENCHES = {

@@ -2,7 +2,7 @@
 
 from timing import keep
 
-from selective_labels.experiments.training_rules import RULE_WORLDS, rule_batch
+from selective_labels.studies.experiments.training_rules import RULE_WORLDS, rule_batch
 
 SEED, LOGS = 22, 12
 

@@ -4,8 +4,8 @@ import argparse
 
 import numpy as np
 
-from selective_labels.experiments.umpires import read_pitches, umpire_log
-from selective_labels.tables.writing import write_table
+from selective_labels.files.writing import write_table
+from selective_labels.studies.experiments.umpires import read_pitches, umpire_log
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("source", help="data/umpires.rda from the R package abdwr3edata")

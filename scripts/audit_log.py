@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from selective_labels.api.evaluation import evaluate
+from selective_labels.audit.evaluation import evaluate
 
 result = evaluate(snakemake.input.log, **snakemake.params.options)
 result.save(Path(snakemake.output[0]).parent)

@@ -1,5 +1,5 @@
 """Download one published file."""
 
-from selective_labels.experiments.sources import BY_PATH
+from selective_labels.studies.experiments.sources import BY_PATH
 
 BY_PATH[snakemake.output[0]].download(snakemake.params.mirror)

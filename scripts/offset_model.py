@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from selective_labels.api.offset_files import fit_file
-from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.jobs.fit import fit_file
 
 options = FileOptions.checked(snakemake.params.options)
 summary = fit_file(snakemake.input.data, options, Path(snakemake.output[0]).parent)

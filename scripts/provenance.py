@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from selective_labels.folders import write_text
-from selective_labels.pipeline.provenance import record
+from selective_labels.files.folders import write_text
+from selective_labels.studies.provenance import record
 
 given = snakemake.input
 made_in = json.loads(Path(given.environment).read_bytes())

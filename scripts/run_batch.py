@@ -4,8 +4,8 @@ from pkgutil import resolve_name
 
 from pydantic import validate_call
 
-from selective_labels.tables.writing import write_table
+from selective_labels.files.writing import write_table
 
 job = snakemake.params
-run = validate_call(resolve_name(f"selective_labels.experiments.{job.function}"))
+run = validate_call(resolve_name(f"selective_labels.studies.experiments.{job.function}"))
 write_table(run(**job.arguments, replicates=job.replicates), snakemake.output[0])

@@ -1,5 +1,5 @@
 """Write any study's tables and figure."""
 
-from selective_labels.experiments.results import summarise
+from selective_labels.studies.experiments.results import summarise
 
 summarise(**snakemake.params.summary)

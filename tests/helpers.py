@@ -8,10 +8,10 @@ from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.cli import app
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.table import Table
 from selective_labels.offsets import OffsetClassifier, OffsetRegressor
-from selective_labels.tables.table import Table
 
 ROOT = Path(__file__).parents[1]
 LEARNERS = ["glm", "lightgbm", "xgboost", "kernel", "neural"]

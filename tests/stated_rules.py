@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from selective_labels.reporting import answer
-from selective_labels.reporting.advice import Advice
+from selective_labels.audit.report import answer
+from selective_labels.audit.report.advice import Advice
 
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
 VETO = "as the veto's people do"

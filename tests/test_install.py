@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import selective_labels as sl
-from selective_labels.notes import Notice
-from selective_labels.pipeline import layout
+from selective_labels.core.notes import Notice
+from selective_labels.studies import layout
 
 HEAVY = {"sklearn", "matplotlib", "lightgbm", "xgboost", "glum"}
 

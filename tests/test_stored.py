@@ -13,12 +13,12 @@ from pickles.inputs import PICKLES, PREDICTED_ROWS, cases_of, expected_of, input
 from sklearn.metrics import mean_tweedie_deviance
 from snakemake.utils import update_config
 
+from selective_labels.files.table import Table
 from selective_labels.offsets import load
-from selective_labels.offsets.file_models import fit_as_asked
+from selective_labels.offsets.jobs.file_models import fit_as_asked
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.migrations import FORMAT_VERSION
-from selective_labels.pipeline.config import Config
-from selective_labels.tables.table import Table
+from selective_labels.studies.config import Config
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

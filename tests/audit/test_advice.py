@@ -11,7 +11,7 @@ from scipy.special import expit
 from stated_rules import assert_rules_give_their_figures, trial_plan, words
 
 import selective_labels as sl
-from selective_labels.notes import Notice
+from selective_labels.core.notes import Notice
 
 TRIAL = {"trial_chance": "chance", "trial_drawn": "drawn"}
 

@@ -10,7 +10,7 @@ from stated_rules import words
 
 import selective_labels as sl
 from selective_labels.audit import assumptions
-from selective_labels.notes import Notice
+from selective_labels.core.notes import Notice
 
 ROLES = {"decision": "accepted", "outcome": "failed", "score": "pd", "incumbent": "card"}
 MONEY = {"earns": 1, "costs": 8}

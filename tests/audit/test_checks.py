@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import selective_labels as sl
 from selective_labels.audit.checks import Evidence, of_log, of_model
 from selective_labels.audit.differences import paired_differences
-from selective_labels.log.cases import Cases
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods.curve import Curve
 
 QUICK = {"methods": "contraction", "rates": 0.5}

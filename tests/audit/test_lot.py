@@ -7,8 +7,8 @@ from helpers import evaluate, prepared
 from scipy.special import expit
 
 from selective_labels.audit.policies.lot import Lot
-from selective_labels.log.cases import Cases
-from selective_labels.log.ranking import Cutoff
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.ranking import Cutoff
 
 QUICK = {"methods": "lower_bound", "odds_ratios": [2]}
 NOBODY = {"decision_maker": None}

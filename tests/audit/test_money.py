@@ -8,8 +8,8 @@ from helpers import LENDER, ROOT, evaluate, with_trial
 from stated_rules import kept_by_veto, words
 
 import selective_labels as sl
-from selective_labels.experiments.money import money_batch
-from selective_labels.experiments.study import Study
+from selective_labels.studies.experiments.money import money_batch
+from selective_labels.studies.experiments.study import Study
 
 WORLDS = yaml.safe_load((ROOT / "config.yaml").read_text())["money"]["worlds"]
 MONEY = {"amount": "amount", "earns": 0.07, "costs": 0.7}

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from stated_rules import assert_overlay_accepts_as_stated, assert_rules_give_their_figures, words
 
 import selective_labels as sl
-from selective_labels.api.evaluation import TABLES
+from selective_labels.audit.evaluation import TABLES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

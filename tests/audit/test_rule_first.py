@@ -12,15 +12,15 @@ from stated_rules import words
 
 import selective_labels as sl
 from selective_labels.audit.options import AuditOptions
-from selective_labels.experiments.coverage import coverage_batch
-from selective_labels.experiments.held import held
-from selective_labels.experiments.study import Study
-from selective_labels.experiments.study_tables import coverage_table
-from selective_labels.log.cases import Cases
-from selective_labels.log.cutoff_history import REJECTS
-from selective_labels.log.decisions import SUCCEEDED
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cutoff_history import REJECTS
+from selective_labels.decision_log.decisions import SUCCEEDED
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.probit import Probit
+from selective_labels.studies.experiments.coverage import coverage_batch
+from selective_labels.studies.experiments.held import held
+from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.experiments.study_tables import coverage_table
 
 WORLDS = yaml.safe_load((ROOT / "config.yaml").read_text())["coverage"]["worlds"]
 RULE = {"score": "challenger", "incumbent": "incumbent", "automatic": -1}

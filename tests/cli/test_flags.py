@@ -14,12 +14,12 @@ import selective_labels
 from selective_labels.cli import app
 from selective_labels.cli.common import Commands, plain_errors
 from selective_labels.cli.flags import with_flags
-from selective_labels.errors import InputError
-from selective_labels.notes import Notice
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notice
 
 PACKAGE = Path(selective_labels.__file__).parent
 # The pipeline's launcher reads and writes Snakemake's own flags.
-MAY_SPELL_FLAGS = ("cli/", "pipeline/launch.py")
+MAY_SPELL_FLAGS = ("cli/", "studies/launch.py")
 
 
 def shown(message):

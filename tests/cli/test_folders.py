@@ -5,8 +5,9 @@ import pytest
 from helpers import FLAGS, claims, evaluate, run
 
 import selective_labels as sl
-from selective_labels.api import evaluation, offset_files
-from selective_labels.folders.listing import Listing
+from selective_labels.audit import evaluation
+from selective_labels.files.folders.listing import Listing
+from selective_labels.offsets.jobs import fit as offset_files
 
 FIT = ["--target", "claims", "--family", "poisson", "--exposure", "years"]
 # What version 0.1.0 left of a GLM's results, once Snakemake had deleted the declared outputs.

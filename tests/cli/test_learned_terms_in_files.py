@@ -7,7 +7,7 @@ from helpers import run_offsets
 
 import selective_labels as sl
 from selective_labels.offsets import FrequencySeverity, OffsetRegressor, load
-from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.jobs.file_options import FileOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 AUTO = {"age": "auto"}

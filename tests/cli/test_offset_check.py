@@ -10,10 +10,10 @@ import pytest
 from helpers import estimator, mean_of, run_offsets, target_of
 from tariff_world import BONUS, TERMS, policies
 
-from selective_labels.api.offset_files import fit_file
+from selective_labels.core.words import number
 from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor
-from selective_labels.offsets.file_options import FileOptions
-from selective_labels.reporting.words import number
+from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.jobs.fit import fit_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

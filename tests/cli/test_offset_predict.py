@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from selective_labels import InputError
-from selective_labels.api.offset_prediction import predict_file
+from selective_labels.files.reading import read_table
 from selective_labels.offsets import OffsetRegressor
-from selective_labels.tables.reading import read_table
+from selective_labels.offsets.jobs.predict import predict_file
 
 
 @pytest.fixture(scope="module")

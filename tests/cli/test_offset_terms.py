@@ -8,7 +8,7 @@ from tariff_world import PAIRS, TERMS, policies
 
 import selective_labels as sl
 from selective_labels.offsets import load
-from selective_labels.pipeline.sections import ModelEntry
+from selective_labels.studies.sections import ModelEntry
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -26,7 +26,7 @@ def folder(tmp_path_factory):
     (folder / "bonus.csv").write_text("bonus,factor\n1,1\n2,0.9\n3,0.75\n")
     fixed = f"bonus={folder / 'bonus.csv'}"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)  # slow
+        patch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)  # slow
         run_offsets(
             "fit", folder / "rows.csv", *FLAGS.split(), "--fixed", fixed, "--out", folder / "model"
         )

@@ -18,7 +18,7 @@ ROWS = X[["age", "sex", "area"]].replace({"area": {"low": "Côte"}})
 
 def fit(folder, out, *more):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)  # slow
+        patch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)  # slow
         flags = "--target", "bad", "--bands", "age=25,50", "--out", out
         return run_offsets("fit", folder / "rows.csv", *flags, *more)
 

@@ -8,9 +8,9 @@ from helpers import run, run_offsets
 from typer.testing import CliRunner
 
 import selective_labels as sl
-from selective_labels.audit.training import Training
 from selective_labels.cli import app
 from selective_labels.offsets import load
+from selective_labels.training.job.run import Training
 
 FLAGS = ["--decision", "decision", "--outcome", "failed", "--features", "x", "--features", "area"]
 FLAGS += [
@@ -37,8 +37,8 @@ def as_text(path):
 @pytest.fixture(autouse=True)
 def no_drawing(monkeypatch):
     """The figures are the audit's own, and take most of the time."""
-    monkeypatch.setattr("selective_labels.reporting.page.save_figure", lambda *_: None)
-    monkeypatch.setattr("selective_labels.reporting.page._data_address", lambda _: "")
+    monkeypatch.setattr("selective_labels.core.page.save_figure", lambda *_: None)
+    monkeypatch.setattr("selective_labels.core.page._data_address", lambda _: "")
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from helpers import evaluate, prepared
 from scipy.special import expit
 
-from selective_labels.log.cases import Cases
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods.extrapolation import extrapolation
 from selective_labels.methods.latent_logit import latent_logit
 

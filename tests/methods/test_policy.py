@@ -9,10 +9,10 @@ from helpers import prepared
 
 import selective_labels as sl
 from selective_labels.audit.options import AuditOptions
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import IS_ACCEPTED
-from selective_labels.log.ranking import Cutoff
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import IS_ACCEPTED
+from selective_labels.decision_log.ranking import Cutoff
 from selective_labels.methods.policy import PEOPLE, Policy, Tally
 
 

@@ -10,15 +10,15 @@ from scipy.stats import multivariate_normal
 from sklearn.metrics import roc_auc_score
 
 import selective_labels as sl
-from selective_labels.experiments.replicate import run_batch
-from selective_labels.experiments.study import Study
-from selective_labels.experiments.summaries import errors_by_method
-from selective_labels.log.cases import Cases
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.table import Table
 from selective_labels.methods.selection import bivariate, prior, probit
 from selective_labels.methods.selection.cells import Cells
-from selective_labels.tables.table import Table
+from selective_labels.studies.experiments.replicate import run_batch
+from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.experiments.summaries import errors_by_method
 
 
 def probit_log(rho, size=200_000, seed=0):

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeRegressor
 from selective_labels import InputError, compare
 from selective_labels.offsets import load
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.learners import boosters
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS

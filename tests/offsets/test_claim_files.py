@@ -3,9 +3,9 @@
 import pandas as pd
 import pytest
 
-from selective_labels.api.claim_files import add_claims
-from selective_labels.offsets.file_options import FileOptions
-from selective_labels.tables.table import Table
+from selective_labels.files.table import Table
+from selective_labels.offsets.jobs.claim_files import add_claims
+from selective_labels.offsets.jobs.file_options import FileOptions
 
 NEAR = "1 claim in claims.csv matched no policy, since 'id' was compared as text: '007', in row 2,"
 BY_VALUE = "in claims.csv matched a policy by 'id' as a number"

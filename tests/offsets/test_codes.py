@@ -13,7 +13,7 @@ from tariff_world import amount, rules_of
 
 import selective_labels as sl
 from selective_labels.offsets import FrequencySeverity, Notice, load
-from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.jobs.file_options import FileOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

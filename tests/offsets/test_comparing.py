@@ -13,16 +13,16 @@ from typer.testing import CliRunner
 
 import selective_labels as sl
 from selective_labels.cli import app
+from selective_labels.files.table import Table
 from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor
-from selective_labels.offsets.assessment import Assessment
+from selective_labels.offsets.assessment.fit import Assessment
+from selective_labels.offsets.assessment.holdout import Holdout, HoldoutOptions
 from selective_labels.offsets.diagnostics.intervals import Units
 from selective_labels.offsets.diagnostics.measures import null_deviance
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.file_options import FileOptions
-from selective_labels.offsets.holdout import Holdout, HoldoutOptions
+from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.observations import Observations
-from selective_labels.reporting.offset_report import summary_text
-from selective_labels.tables.table import Table
+from selective_labels.offsets.report.fit import summary_text
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 X, Y, RATE = claims(600)
@@ -387,7 +387,7 @@ def test_a_premium_whose_parts_miss_in_opposite_ways_gives_each_total():
 
 
 def test_the_command_compares_as_python_does(tmp_path, monkeypatch):
-    monkeypatch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)
+    monkeypatch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)
     rows = X[["age", "area", "years"]].assign(fleet=X.index % 40)
     rows.assign(n=Y).to_csv(tmp_path / "rows.csv", index=False)
     flags = ["--target", "n", "--exposure", "years", "--holdout-group", "fleet", "--versus"]

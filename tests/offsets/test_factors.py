@@ -7,8 +7,8 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from helpers import FAMILIES, claims, estimator, target_of
 
+from selective_labels.files.table import Table
 from selective_labels.offsets.diagnostics.factors import factor_tables
-from selective_labels.tables.table import Table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

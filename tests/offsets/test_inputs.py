@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import selective_labels as sl
-from selective_labels.experiments.offsets.run import offsets_batch
-from selective_labels.experiments.offsets.study import OffsetStudy
-from selective_labels.experiments.study_tables import offsets_table
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
+from selective_labels.studies.experiments.offsets.run import offsets_batch
+from selective_labels.studies.experiments.offsets.study import OffsetStudy
+from selective_labels.studies.experiments.study_tables import offsets_table
 
 X, Y, RATE = claims(400)
 FIT = ["--target", "claims", "--family", "poisson", "--exposure", "years", "--offset", "rule"]

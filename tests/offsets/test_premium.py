@@ -15,13 +15,13 @@ from sklearn.model_selection import GridSearchCV
 from typer.testing import CliRunner
 
 import selective_labels as sl
-from selective_labels.api.claim_files import add_claims
 from selective_labels.cli import app
+from selective_labels.files.table import Table
 from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor, load
-from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.jobs.claim_files import add_claims
+from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.storage.files import _checksum
-from selective_labels.pipeline.sections import ModelEntry
-from selective_labels.tables.table import Table
+from selective_labels.studies.sections import ModelEntry
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 SAVED = ROOT / "tests/saved_models/2"
@@ -242,7 +242,7 @@ def test_the_command_goes_from_two_files_to_prices(fit, tmp_path):
 
 @pytest.mark.parametrize("case", ["zero", "unknown"])
 def test_a_claims_file_shows_which_claims_lack_an_amount(case, fit, tmp_path, monkeypatch):
-    monkeypatch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)
+    monkeypatch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)
     each = EACH.drop(CLAIMED[::4])
     fit(X, each, *["--missing-amounts", case] * (case == "unknown"))
     counts = X["n"].mask(X.index.isin(CLAIMED[::4]) & (case != "unknown"), 0)
@@ -252,7 +252,7 @@ def test_a_claims_file_shows_which_claims_lack_an_amount(case, fit, tmp_path, mo
 
 
 def test_a_single_rival_is_fitted_to_the_amounts_that_it_is_measured_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)
+    monkeypatch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)
     rows = X.assign(paid=PAID.mask(X.index % 2 == 0), test=X.index % 3 == 0)
     rows.to_csv(tmp_path / "rows.csv", index=False)
     roles = ["--target", "paid", "--claims", "n", "--holdout", "test"]

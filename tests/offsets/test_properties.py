@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from tariff_world import amount, rules_of
 
 import selective_labels as sl
-from selective_labels.api.offset_files import fit_file
 from selective_labels.offsets import FrequencySeverity, OffsetRegressor, load
-from selective_labels.offsets.file_options import FileOptions
+from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.jobs.fit import fit_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 FEATURES = ["age", "km", "power", "area"]
@@ -230,7 +230,7 @@ def test_a_file_of_any_format_gives_the_model_that_python_does(case, gaps, name)
     with unless_refused():
         expected = mean_of(case.fitted(rows), rows)
     with TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("selective_labels.api.offset_files.write_report", lambda *_: None)
+        patch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)
         WRITERS[name](rows, file := Path(folder, name))
         case.fit_file(file, out := Path(folder, "out"), holdout="test")
         assert mean_of(load(out), rows) == pytest.approx(expected, rel=1e-9)

@@ -8,8 +8,8 @@ import pytest
 import statsmodels.api as sm
 from helpers import FAMILIES, claims, estimator, mean_of, target_of
 
-from selective_labels.experiments.french_motor import GLM1, prepared
 from selective_labels.offsets import Notice, OffsetRegressor
+from selective_labels.studies.experiments.french_motor import GLM1, prepared
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 SMALL_SETS = {

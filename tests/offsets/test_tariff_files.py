@@ -17,8 +17,8 @@ from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar
 from tariff_world import amount, rules_of
 
 import selective_labels as sl
+from selective_labels.files.writing import write_table
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
-from selective_labels.tables.writing import write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

@@ -13,11 +13,11 @@ from helpers import LEARNERS, estimator, mean_of, target_of
 from tariff_world import BONUS, KNOTS, PAIRS, TERMS, amount, policies
 
 import selective_labels as sl
+from selective_labels.files.table import Table
+from selective_labels.files.writing import write_table
 from selective_labels.offsets import Notice, OffsetRegressor, load
 from selective_labels.offsets.learners import packing
 from selective_labels.offsets.learners.packing import Packed
-from selective_labels.tables.table import Table
-from selective_labels.tables.writing import write_table
 from selective_labels.terms.categories import Category
 from selective_labels.terms.design import Interaction
 from selective_labels.terms.numbers import Spline

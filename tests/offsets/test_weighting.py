@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import selective_labels as sl
 from selective_labels.cli import app
 from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor, load
-from selective_labels.pipeline.sections import ModelEntry
+from selective_labels.studies.sections import ModelEntry
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

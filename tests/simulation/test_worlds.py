@@ -4,9 +4,14 @@ import pytest
 from scipy.stats import multivariate_normal, norm, skew
 
 import selective_labels as sl
-from selective_labels.experiments.replicate import TRAIN, run_batch, simulate_cases, split_cases
-from selective_labels.experiments.study import Study
-from selective_labels.experiments.summaries import mean_curves
+from selective_labels.studies.experiments.replicate import (
+    TRAIN,
+    run_batch,
+    simulate_cases,
+    split_cases,
+)
+from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.experiments.summaries import mean_curves
 
 RATES = np.arange(1, 9) / 10
 # Means of 100 replicates of an independent prototype.

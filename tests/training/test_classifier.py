@@ -25,9 +25,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import selective_labels as sl
-from selective_labels.log.features import FeatureEncoder
-from selective_labels.notes import Notice
-from selective_labels.tables.table import Table
+from selective_labels.core.notes import Notice
+from selective_labels.decision_log.features import FeatureEncoder
+from selective_labels.files.table import Table
 from selective_labels.training.fractional import drawn_labels, fit_to_chances
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")

@@ -11,8 +11,8 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 import selective_labels as sl
-from selective_labels.api.training import train_file
 from selective_labels.audit.options import AuditOptions
+from selective_labels.training.job.files import train_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 

@@ -13,10 +13,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
 import selective_labels as sl
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.table import Table
 from selective_labels.offsets import OffsetClassifier, banding, load
-from selective_labels.tables.table import Table
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import fit_to_chances
 

@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 from snakemake.exceptions import WorkflowError
 
-from selective_labels.pipeline import resources as needs, workers
-from selective_labels.pipeline.dependencies import PACKAGE, library_files, own_files
-from selective_labels.pipeline.provenance import versions
+from selective_labels.studies import resources as needs
+from selective_labels.studies import workers
+from selective_labels.studies.dependencies import PACKAGE, library_files, own_files
+from selective_labels.studies.provenance import versions
 
 SCRIPTS = Path(workflow.basedir, "scripts")
 VERSIONS = "results/work/environment.json"

@@ -1,6 +1,6 @@
 # The main experiment, step by step: simulate -> split -> fit -> one curve per method -> mean.
 from selective_labels.methods.registry import own_names
-from selective_labels.own_code import short_name
+from selective_labels.core.own_code import short_name
 
 STEPS = "results/work/ar_fr_curves/{batch}"
 METHODS = {short_name(method): method for method in settings.methods}

@@ -1,5 +1,5 @@
 # Every replicated study: a job for each point and batch, and one for its tables and figure.
-from selective_labels.experiments.sources import BY_PATH, GITHUB
+from selective_labels.studies.experiments.sources import BY_PATH, GITHUB
 
 JOBS = {(j.folder, j.part): j for plan in PLANS for point in plan.points for j in point.jobs}
 

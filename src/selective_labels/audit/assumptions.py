@@ -11,13 +11,13 @@ from selective_labels.audit.checks.repeats import (
     MOST_REPEATS_PER_ROW,
     shared_outcomes,
 )
-from selective_labels.errors import listing
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
-from selective_labels.tables.dates import holds_dates
-from selective_labels.tables.numbers import number_text, parse_numbers
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import BLANKS, spelled
+from selective_labels.core.errors import listing
+from selective_labels.core.text import BLANKS, spelled
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.dates import holds_dates
+from selective_labels.files.numbers import number_text, parse_numbers
+from selective_labels.files.table import Table
 
 MOST_ROWS = 200_000  # of the columns that no option names
 FEWEST_GROUPS, FEWEST_IN_A_BAND, MOST_BANDS = 50, 50, 200

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import FAILED, IS_FAILED, STATES, SUCCEEDED
-from selective_labels.log.keys import paired, renumber
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import FAILED, IS_FAILED, STATES, SUCCEEDED
+from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.methods.contraction import contracted, redecided
 from selective_labels.methods.policy import Policy, Tally
 from selective_labels.methods.uncertainty import critical_value, lower_tail

@@ -20,12 +20,12 @@ from selective_labels.audit.policies.valuation import Valuation
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.subgroups import subgroups
 from selective_labels.audit.verdicts import BestEstimate, verdicts
-from selective_labels.errors import InputError
-from selective_labels.log.cases import Cases
-from selective_labels.log.columns import Score
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.latest_rule import under_latest_rule
-from selective_labels.log.ranking import Cutoff
+from selective_labels.core.errors import InputError
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.latest_rule import under_latest_rule
+from selective_labels.decision_log.ranking import Cutoff
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.method import Method, estimators, fit_all
 

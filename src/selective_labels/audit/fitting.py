@@ -7,13 +7,13 @@ from typing import Any
 
 from selective_labels.audit.checks import Check
 from selective_labels.audit.options import AuditOptions
-from selective_labels.folds import FOLDS
-from selective_labels.log.columns import Score
-from selective_labels.log.decision_log import DecisionLog
+from selective_labels.core.folds import FOLDS
+from selective_labels.core.notes import Note
+from selective_labels.core.own_code import Reference, blamed, short_name
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.methods.risk_models import is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms
-from selective_labels.notes import Note
-from selective_labels.own_code import Reference, blamed, short_name
 from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step

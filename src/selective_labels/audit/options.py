@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from selective_labels.audit.policies.cutoffs import Cutoffs
-from selective_labels.log.options import (
+from selective_labels.core.settings import Column, as_list
+from selective_labels.core.text import folded
+from selective_labels.decision_log.options import (
     RESULTS,
     SCORES,
     TRIALS,
@@ -18,8 +20,6 @@ from selective_labels.log.options import (
 from selective_labels.methods.registry import default_methods, needs_truth
 from selective_labels.methods.risk_models import check_model, own_classifier
 from selective_labels.methods.settings import Methods, Rates, Share
-from selective_labels.settings import Column, as_list
-from selective_labels.tables.text import folded
 from selective_labels.training.fractional import require_weights
 
 READING = "Reading the file"

@@ -7,10 +7,10 @@ import pandas as pd
 
 from selective_labels.audit.checks import Check
 from selective_labels.audit.skill import excess_failures
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import FAILED, REJECTED
-from selective_labels.log.latest_rule import under_latest_rule
-from selective_labels.log.lenient_group import LenientGroup
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import FAILED, REJECTED
+from selective_labels.decision_log.latest_rule import under_latest_rule
+from selective_labels.decision_log.lenient_group import LenientGroup
 
 
 def decision_makers(log: DecisionLog, confidence: float, checks: list[Check]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from selective_labels.audit.assumptions import Question
 from selective_labels.audit.policies.offer import Offer
-from selective_labels.log.options import ASSUMPTIONS
+from selective_labels.decision_log.options import ASSUMPTIONS
 
 # Failed checks that take away a proof, as against those that only weaken it.
 UNDERMINING = {

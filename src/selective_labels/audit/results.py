@@ -8,7 +8,7 @@ import pandas as pd
 
 from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.recommendation import Recommendation
-from selective_labels.notes import Notes
+from selective_labels.core.notes import Notes
 
 
 class _OnRequest:

@@ -19,14 +19,14 @@ from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.recommendation import as_table, strongest_first
 from selective_labels.audit.results import Audit
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import UNKNOWN
-from selective_labels.log.latest_rule import under_latest_rule
-from selective_labels.log.truth import read_truth
+from selective_labels.core.notes import Note
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import UNKNOWN
+from selective_labels.decision_log.latest_rule import under_latest_rule
+from selective_labels.decision_log.truth import read_truth
+from selective_labels.files.table import Table
 from selective_labels.methods.method import Method, estimators
 from selective_labels.methods.registry import displaced, own_names, resolve, true_method
-from selective_labels.notes import Note
-from selective_labels.tables.table import Table
 from selective_labels.training.folds import Folds
 
 Progress = Callable[[str], None]

@@ -13,10 +13,10 @@ import pandas as pd
 from scipy.optimize import lsq_linear
 from scipy.special import ndtri
 
-from selective_labels.log.cell_sums import design_effect
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import FAILED, IS_OBSERVED
-from selective_labels.log.keys import paired, renumber
+from selective_labels.decision_log.cell_sums import design_effect
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import FAILED, IS_OBSERVED
+from selective_labels.decision_log.keys import paired, renumber
 
 NEIGHBOURS = 24
 # Prior standard deviations of the parabola's terms, where failures are common. The failure rate

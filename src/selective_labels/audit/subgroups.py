@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.policies.veto import Veto
-from selective_labels.log.cases import Cases
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods.contraction import lower_bound, upper_bound
 from selective_labels.methods.policy import Gain
 

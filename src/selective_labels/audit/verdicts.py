@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from selective_labels.log.cases import Cases
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods.baselines import labeled_only
 from selective_labels.methods.contraction import CONTRACTION, envelope, whole_envelope
 from selective_labels.methods.curve import FINE_RATES, Curve

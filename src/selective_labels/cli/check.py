@@ -52,7 +52,7 @@ def check(
         for name, value in locals().items()
         if name not in ("model", "data", "out", "by") and value is not None
     }
-    from selective_labels.api.offset_check import check_file
+    from selective_labels.offsets.jobs.check import check_file
 
     with plain_errors(), progress_display() as progress:
         summary = check_file(model, data, given, by or [], out, progress)

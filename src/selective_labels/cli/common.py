@@ -10,8 +10,8 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from selective_labels.cli.flags import running_options, with_flags
-from selective_labels.errors import InputError
-from selective_labels.notes import Notice
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notice
 
 FILE_FORMATS = "CSV, TSV, gzip, Parquet, Feather, Stata or xlsx"
 READING = "Reading the file"

@@ -23,7 +23,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Audit a decision log. Would a risk model beat its people, and can the log tell?"""
-    from selective_labels.api import evaluation
+    from selective_labels.audit import evaluation
 
     options = context.obj
     if options.get("confidence", "").lower() == "none":

@@ -11,7 +11,7 @@ from typing import Any
 
 from typer.core import TyperOption
 
-from selective_labels.errors import MENTION
+from selective_labels.core.errors import MENTION
 
 running_options: ContextVar[dict[str, TyperOption]] = ContextVar("running_options")
 

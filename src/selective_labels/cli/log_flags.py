@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_origin
 import typer
 
 from selective_labels.cli.common import FILE_FORMATS, Command, option
-from selective_labels.errors import MENTION
+from selective_labels.core.errors import MENTION
 
 Log = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}; a row per case.")]
 

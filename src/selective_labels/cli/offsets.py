@@ -161,8 +161,8 @@ def fit(
         for name, value in locals().items()
         if name not in ("data", "out") and value is not None
     }
-    from selective_labels.api.offset_files import fit_file
-    from selective_labels.offsets.file_options import FileOptions
+    from selective_labels.offsets.jobs.file_options import FileOptions
+    from selective_labels.offsets.jobs.fit import fit_file
 
     with plain_errors(), progress_display() as progress:
         given |= term_options(given)
@@ -213,7 +213,7 @@ def predict(
     decimal: Decimal = None,
 ) -> None:
     """Predict with a saved model or a tariff. The file is copied, with the new columns."""
-    from selective_labels.api.offset_prediction import predict_file
+    from selective_labels.offsets.jobs.predict import predict_file
 
     with plain_errors(), progress_display() as progress:
         progress(f"Pricing {data.name}")

@@ -7,10 +7,10 @@ import typer
 
 from selective_labels.cli.common import plain_errors
 from selective_labels.cli.flags import with_flags
-from selective_labels.pipeline.launch import LOG, Launch
-from selective_labels.pipeline.layout import lay_out
-from selective_labels.pipeline.quick import quick_overlay
-from selective_labels.pipeline.workers import NOTE
+from selective_labels.studies.launch import LOG, Launch
+from selective_labels.studies.layout import lay_out
+from selective_labels.studies.quick import quick_overlay
+from selective_labels.studies.workers import NOTE
 
 
 def reproduce(

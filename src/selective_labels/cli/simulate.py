@@ -24,7 +24,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Write a simulated decision log whose truth is known."""
-    from selective_labels.tables.writing import write_table
+    from selective_labels.files.writing import write_table
 
     with plain_errors(), progress_display() as progress:
         parameters = assignments(changes)

@@ -4,7 +4,7 @@ import csv
 from typing import Annotated, Any
 
 from selective_labels.cli.common import assignments, column, option, pairs
-from selective_labels.errors import InputError
+from selective_labels.core.errors import InputError
 
 TERMS = "Terms of a tariff or scorecard"
 Names = list[str] | None

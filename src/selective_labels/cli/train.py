@@ -46,9 +46,9 @@ def train(
 ) -> None:
     """Train a risk model for rejected cases too. Score every row, and audit the result."""
     flags = {name: value for name, value in locals().items() if value is not None}
-    from selective_labels.api.training import train_file
     from selective_labels.audit.options import AuditOptions
     from selective_labels.methods.scorecard import ScorecardTerms, with_terms
+    from selective_labels.training.job.files import train_file
 
     with plain_errors(), progress_display() as progress:
         given = {name: flags.get(name) for name in ScorecardTerms.model_fields}

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import WithStates
-from selective_labels.log.ranking import Ranking
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import WithStates
+from selective_labels.decision_log.ranking import Ranking
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.human import leniency_groups
 from selective_labels.methods.risk_models import fit_and_predict

@@ -20,11 +20,17 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit, softmax
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import IS_ACCEPTED, IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
-from selective_labels.log.keys import paired, renumber
-from selective_labels.log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import (
+    IS_ACCEPTED,
+    IS_FAILED,
+    IS_SUCCEEDED,
+    REJECTED,
+    STATES,
+)
+from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.ranking import band_numbers, equal_bands
 from selective_labels.methods.curve import Curve, Interval
 from selective_labels.methods.human import short_records
 from selective_labels.methods.uncertainty import critical_value

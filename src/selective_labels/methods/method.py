@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.decision_log import DecisionLog
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.methods.curve import Curve
 
 # What a curve stands for. Callers go by this, never by a method's name.

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.errors import InputError
-from selective_labels.log.cases import Cases
+from selective_labels.core.errors import InputError
+from selective_labels.core.own_code import blamed
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods.curve import Curve, Interval
 from selective_labels.methods.method import Fit, Method, takes_keyword
-from selective_labels.own_code import blamed
 
 OVERSHOOT = 0.05  # an estimate that is not clipped may stray this far outside 0 to 1
 

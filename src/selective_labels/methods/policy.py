@@ -12,18 +12,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import (
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import (
     IS_ACCEPTED,
     IS_FAILED,
     IS_OBSERVED,
     STATES,
     UNKNOWN,
 )
-from selective_labels.log.keys import paired
-from selective_labels.log.lenient_group import LenientGroup
-from selective_labels.log.ranking import Cutoff, Ranking, band_numbers
+from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.ranking import Cutoff, Ranking, band_numbers
 from selective_labels.methods.uncertainty import critical_value
 
 Table = np.ndarray | float

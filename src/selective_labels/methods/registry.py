@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.errors import InputError, require_choice
-from selective_labels.log.cases import Cases
+from selective_labels.core.errors import InputError, require_choice
+from selective_labels.core.notes import Note
+from selective_labels.core.own_code import Reference
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods import baselines, contraction, human
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.extrapolation import extrapolation
@@ -14,8 +16,6 @@ from selective_labels.methods.latent_logit import latent_logit
 from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.own import own_method
 from selective_labels.methods.selection.method import SELECTION_MODEL
-from selective_labels.notes import Note
-from selective_labels.own_code import Reference
 
 # One line here puts a method in the pipeline, the command and the report.
 METHODS = [

@@ -5,9 +5,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from selective_labels.errors import InputError, require_choice
+from selective_labels.core.errors import InputError, require_choice
+from selective_labels.core.own_code import Reference, blamed
 from selective_labels.methods.scorecard import ScorecardTerms
-from selective_labels.own_code import Reference, blamed
 
 RiskModel = Literal["logistic", "gradient_boosting", "random_forest"]
 

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import Field
 
-from selective_labels.errors import InputError, suggestion
-from selective_labels.settings import Column
-from selective_labels.tables.text import folded
+from selective_labels.core.errors import InputError, suggestion
+from selective_labels.core.settings import Column
+from selective_labels.core.text import folded
 from selective_labels.terms.options import AUTO, TermOptions
 
 

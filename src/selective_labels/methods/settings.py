@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from selective_labels.core.settings import as_list
 from selective_labels.methods.registry import own_names, resolve
 from selective_labels.methods.risk_models import check_model, own_classifier
-from selective_labels.settings import as_list
 
 MAX_RATES = 1001
 

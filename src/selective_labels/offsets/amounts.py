@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count
-from selective_labels.notes import Note, Notes
-from selective_labels.settings import Column
-from selective_labels.tables.table import Table
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.settings import Column
+from selective_labels.files.table import Table
 from selective_labels.terms.caps import Cap, clipped
 
 

@@ -11,10 +11,10 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
 
-from selective_labels.errors import InputError, listing
+from selective_labels.core.errors import InputError, listing
+from selective_labels.core.settings import Column
+from selective_labels.files.table import Table
 from selective_labels.offsets.observations import read_weights
-from selective_labels.settings import Column
-from selective_labels.tables.table import Table
 
 Rows = Any  # a pandas or polars DataFrame, or an array whose columns are named 0, 1 and so on
 

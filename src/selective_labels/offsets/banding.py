@@ -12,9 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.errors import listing
-from selective_labels.folds import FOLDS, shuffled_places
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import listing
+from selective_labels.core.folds import FOLDS, shuffled_places
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.text import folded
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.model import Stage, fit_stages, score_margin
@@ -23,7 +24,6 @@ from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
 from selective_labels.offsets.splitting import best_cuts
-from selective_labels.tables.text import folded
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import seen_combinations
 from selective_labels.terms.edges import round_edges

@@ -12,8 +12,10 @@ from sklearn.base import clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes, Notice
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes, Notice
+from selective_labels.core.storable import Damage
+from selective_labels.files.table import Table
 from selective_labels.offsets.arguments import (
     Rows,
     as_table,
@@ -23,7 +25,7 @@ from selective_labels.offsets.arguments import (
     target_beside,
     weights_beside,
 )
-from selective_labels.offsets.backtests import Backtest, Part
+from selective_labels.offsets.assessment.backtests import Backtest, Part
 from selective_labels.offsets.diagnostics import explanations
 from selective_labels.offsets.diagnostics.measures import (
     Diagnostics,
@@ -41,8 +43,6 @@ from selective_labels.offsets.preparation import prepare, read_data, read_featur
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariffs.in_use import ModelInUse
 from selective_labels.offsets.tariffs.reading import Tariff
-from selective_labels.storable import Damage
-from selective_labels.tables.table import Table
 
 
 class OffsetEstimator(Parameters):

@@ -9,16 +9,16 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
-from selective_labels.errors import InputError, listing
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError, listing
+from selective_labels.core.notes import Notes
+from selective_labels.core.text import answer
+from selective_labels.files.table import Table
 from selective_labels.offsets.arguments import Rows, in_numpy_order
 from selective_labels.offsets.base import OffsetEstimator
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family
 from selective_labels.offsets.observations import check_target, numeric_target
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.tariffs.in_use import FROM_CLASSES
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import answer
 
 Names = str | Sequence[str] | None
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit, logit, xlogy
 
-from selective_labels.storable import Storable
+from selective_labels.core.storable import Storable
 
 FamilyName = Literal["gaussian", "poisson", "gamma", "tweedie", "binary"]
 Link = Literal["identity", "log", "logit", "cloglog"]

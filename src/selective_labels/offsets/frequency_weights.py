@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.notes import Note
+from selective_labels.core.notes import Note
+from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
-from selective_labels.tables.table import Table
 
 RECURRING_SHARE = 1 / 3  # of the rows. Half of the cells then have a second outcome
 BEYOND_CHANCE = 1e-3

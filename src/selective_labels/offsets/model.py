@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
 from threadpoolctl import ThreadpoolController
 
-from selective_labels.errors import InputError, count
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.storable import Storable
+from selective_labels.core.text import folded
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
@@ -29,8 +31,6 @@ from selective_labels.offsets.monotone import (
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
-from selective_labels.storable import Storable
-from selective_labels.tables.text import folded
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import doubt_combinations
 from selective_labels.terms.doubts import Doubt

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from selective_labels.errors import InputError, require_choice
+from selective_labels.core.errors import InputError, require_choice
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.boosters import Booster
 from selective_labels.offsets.learners.glm import GLM

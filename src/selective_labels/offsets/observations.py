@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.errors import InputError, count
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.settings import Column
+from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family, suggested_family
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.settings import Column
-from selective_labels.tables.table import Table
 from selective_labels.terms.caps import clipped_with_note
 from selective_labels.terms.features import Feature
 from selective_labels.terms.lookup import look_up

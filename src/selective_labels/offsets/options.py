@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from selective_labels.errors import InputError, require_choice
+from selective_labels.core.errors import InputError, require_choice
+from selective_labels.core.settings import Column, Columns, as_list, holds_mapping, refuse_overlap
+from selective_labels.core.text import folded
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
-from selective_labels.settings import Column, Columns, as_list, holds_mapping, refuse_overlap
-from selective_labels.tables.text import folded
 from selective_labels.terms.options import TermOptions
 
 T = TypeVar("T")

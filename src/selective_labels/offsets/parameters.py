@@ -6,8 +6,8 @@ from typing import Any, Self, get_origin
 
 from sklearn.base import BaseEstimator
 
+from selective_labels.core.settings import GainsOptions
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.settings import GainsOptions
 
 MAPPINGS = [n for n, f in ModelOptions.model_fields.items() if get_origin(f.annotation) is dict]
 

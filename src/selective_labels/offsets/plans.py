@@ -4,14 +4,14 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
+from selective_labels.core.storable import Storable
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.own import OwnRegressor, configured, name_of
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.storable import Storable
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.registry import SavedFeature
 

@@ -11,8 +11,11 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.settings import Column, GainsOptions
+from selective_labels.core.text import folded
+from selective_labels.files.table import Table
 from selective_labels.offsets.amounts import Claims
 from selective_labels.offsets.arguments import (
     Rows,
@@ -21,7 +24,7 @@ from selective_labels.offsets.arguments import (
     target_beside,
     weights_beside,
 )
-from selective_labels.offsets.backtests import Backtest, Part
+from selective_labels.offsets.assessment.backtests import Backtest, Part
 from selective_labels.offsets.diagnostics.combined import combined_relativities
 from selective_labels.offsets.diagnostics.measures import deviance, explained, null_deviance
 from selective_labels.offsets.estimators import OffsetRegressor
@@ -31,9 +34,6 @@ from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.preparation import read_data, read_features
 from selective_labels.offsets.storage.saved_premium import SavedPremium, speaking_for
 from selective_labels.offsets.tariffs.in_use import ModelInUse
-from selective_labels.settings import Column, GainsOptions
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 
 HARMLESS_MISS = 0.02
 

@@ -8,8 +8,10 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
+from selective_labels.core.text import folded
+from selective_labels.files.table import Table
 from selective_labels.offsets.arguments import CaseRows
 from selective_labels.offsets.banding import automatic_columns, band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
@@ -31,8 +33,6 @@ from selective_labels.offsets.observations import (
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 from selective_labels.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.terms.categories import Category, as_ordered
 from selective_labels.terms.codes import with_codes

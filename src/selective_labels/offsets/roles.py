@@ -1,11 +1,11 @@
 """Which of a table's columns are features, and whether the options fit them."""
 
-from selective_labels.errors import InputError, listing, suggestion
+from selective_labels.core.errors import InputError, listing, suggestion
+from selective_labels.core.settings import Column, as_list
+from selective_labels.core.text import folded
+from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.settings import Column, as_list
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.lookup import refuse_repeated_numbers
 

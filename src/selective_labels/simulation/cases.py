@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from selective_labels.errors import InputError, require_choice
+from selective_labels.core.errors import InputError, require_choice
 from selective_labels.simulation import rule
 from selective_labels.simulation.bench import Bench, court_position, draw_bench
 from selective_labels.simulation.lender import (

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from selective_labels.errors import InputError
+from selective_labels.core.errors import InputError
 from selective_labels.simulation.rule import AUTOMATIC
 from selective_labels.simulation.world import World
 

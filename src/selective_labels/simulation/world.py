@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from selective_labels.settings import Settings
+from selective_labels.core.settings import Settings
 
 MAX_CASES = 100_000_000
 DRIFTS = ("drift_x", "drift_z", "drift_w", "desks", "failure_lag")  # what may change with time

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import count
-from selective_labels.notes import Notes
-from selective_labels.settings import Column
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import spelled
+from selective_labels.core.errors import count
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Column
+from selective_labels.core.text import spelled
+from selective_labels.files.table import Table
 
 Cap = tuple[float | None, float | None]
 NO_CAP: Cap = (None, None)

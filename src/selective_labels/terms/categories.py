@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import Field
 from scipy import sparse
 
-from selective_labels.errors import InputError, listing, suggestion
-from selective_labels.notes import Notes
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded, spelled
+from selective_labels.core.errors import InputError, listing, suggestion
+from selective_labels.core.notes import Notes
+from selective_labels.core.text import folded, spelled
+from selective_labels.files.table import Table
 from selective_labels.terms.caps import NO_CAP, capped_names, clipped
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece, Values

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes
-from selective_labels.special_codes import codes_among, special_codes
-from selective_labels.tables.text import spelled
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
+from selective_labels.core.text import spelled
 from selective_labels.terms.features import Feature
+from selective_labels.terms.special_codes import codes_among, special_codes
 
 
 def with_codes(

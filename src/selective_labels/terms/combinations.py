@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from selective_labels.errors import count, listing
+from selective_labels.core.errors import count, listing
 from selective_labels.terms.design import Design, Interaction
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature

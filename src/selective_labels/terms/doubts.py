@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count
-from selective_labels.notes import Note, Notes
-from selective_labels.tables.text import are_dates, look_alike_notes
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.text import are_dates, look_alike_notes
 
 
 class Doubt(NamedTuple):

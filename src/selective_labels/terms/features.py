@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from selective_labels.errors import count, listing
-from selective_labels.storable import Storable
-from selective_labels.tables.table import Table
+from selective_labels.core.errors import count, listing
+from selective_labels.core.storable import Storable
+from selective_labels.files.table import Table
 from selective_labels.terms.caps import NO_CAP, Cap, clipped
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.levels import MISSING_LEVEL, code_level

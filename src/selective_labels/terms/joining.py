@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from selective_labels.errors import InputError, count, listing
-from selective_labels.notes import Notes
-from selective_labels.tables.text import folded
+from selective_labels.core.errors import InputError, count, listing
+from selective_labels.core.notes import Notes
+from selective_labels.core.text import folded
 from selective_labels.terms.levels import MISSING_LEVEL, exact_key
 
 OTHER_LEVEL = "(other)"

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import answer, folded, spelled
+from selective_labels.core.text import answer, folded, spelled
+from selective_labels.files.table import Table
 
 MISSING_LEVEL = "(missing)"
 UNLISTED_LEVEL = "(unlisted)"  # the base of a tariff in which no level has the factor 1

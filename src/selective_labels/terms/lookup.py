@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, listing
-from selective_labels.settings import Column
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded, spelled
+from selective_labels.core.errors import InputError, listing
+from selective_labels.core.settings import Column
+from selective_labels.core.text import folded, spelled
+from selective_labels.files.table import Table
 from selective_labels.terms.caps import NO_CAP, Cap, capped_names, capped_numbers
 from selective_labels.terms.levels import MISSING_LEVEL, as_number, exact_key
 from selective_labels.terms.precision import as_written
@@ -98,7 +98,7 @@ def _columns(header: list[str], column: object) -> list[str]:
 
 def _read(path: str | Path, column: str, encoding: str, decimal: str | None) -> Table:
     """A known name shows which row is the header, and what parts its cells."""
-    from selective_labels.tables.reading import read_table
+    from selective_labels.files.reading import read_table
 
     read = partial(read_table, path, every_column=True, encoding=encoding, decimal=decimal)
     for name in (column, "level", "factor", "relativity"):

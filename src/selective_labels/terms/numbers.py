@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from selective_labels.errors import InputError
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import spelled
+from selective_labels.core.errors import InputError
+from selective_labels.core.text import spelled
+from selective_labels.files.table import Table
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece
 from selective_labels.terms.levels import MISSING_LEVEL, code_level

@@ -18,9 +18,9 @@ from pydantic import (
     model_validator,
 )
 
-from selective_labels.errors import InputError
-from selective_labels.settings import Column, Columns, Settings, as_list, refuse_overlap
-from selective_labels.tables.text import folded, spelled
+from selective_labels.core.errors import InputError
+from selective_labels.core.settings import Column, Columns, Settings, as_list, refuse_overlap
+from selective_labels.core.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.levels import MISSING_LEVEL
 from selective_labels.terms.lookup import read_factors

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from selective_labels.notes import Note, Notes
-from selective_labels.settings import Column
-from selective_labels.tables.numbers import is_single
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import spelled
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.settings import Column
+from selective_labels.core.text import spelled
+from selective_labels.files.numbers import is_single
+from selective_labels.files.table import Table
 
 LARGEST_SINGLE = float(np.finfo(np.float32).max)
 BINS = 256  # XGBoost's, for each feature

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, SerializeAsAny
 
-from selective_labels.settings import Column
+from selective_labels.core.settings import Column
 from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Log, Number, Rank, Spline

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from selective_labels.errors import count, listing
+from selective_labels.core.errors import count, listing
 from selective_labels.terms.design import Design
 from selective_labels.terms.doubts import Doubt
 

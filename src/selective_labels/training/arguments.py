@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
+from selective_labels.core.text import MISSING, answer, folded
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.table import Table
 from selective_labels.offsets.arguments import target_beside
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import MISSING, answer, folded
 
 
 def outcome_column(X: pd.DataFrame, y: Any) -> pd.Series:

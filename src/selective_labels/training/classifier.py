@@ -12,16 +12,16 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from selective_labels.errors import InputError, count
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.options import LogOptions
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Note, Notes, Notice
+from selective_labels.core.settings import GainsOptions
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.table import Table
 from selective_labels.methods.risk_models import check_model, is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms, with_terms
-from selective_labels.notes import Note, Notes, Notice
 from selective_labels.offsets.arguments import as_frame
-from selective_labels.settings import GainsOptions
-from selective_labels.special_codes import special_code_note
-from selective_labels.tables.table import Table
+from selective_labels.terms.special_codes import special_code_note
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels

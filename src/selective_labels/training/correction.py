@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from selective_labels.log.assignment import REMEDY, Assignment, _of_columns, imbalance
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import FAILED, UNKNOWN
+from selective_labels.core.notes import Note
+from selective_labels.decision_log.assignment import REMEDY, Assignment, _of_columns, imbalance
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
-from selective_labels.notes import Note
 from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.predictors import Predictors
 from selective_labels.training.rule import by_rule, fair_sample, rule_doubts

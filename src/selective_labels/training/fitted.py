@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.features import FeatureEncoder
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.methods.risk_models import make_classifier, risk_from
-from selective_labels.notes import Note
 from selective_labels.terms.categories import Category
 from selective_labels.training.fractional import fit_to_chances
 from selective_labels.training.inputs import Form, as_table, forms_for

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.folds import draw_folds
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.notes import Note
+from selective_labels.core.folds import draw_folds
+from selective_labels.core.notes import Note
+from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.training.correction import Labels, corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
 from selective_labels.training.sample import content_keys

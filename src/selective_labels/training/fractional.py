@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
+from selective_labels.core.errors import InputError
+from selective_labels.files.table import Table
 from selective_labels.methods.risk_models import is_scorecard, settings_of
-from selective_labels.tables.table import Table
 
 
 def final_step(model: Any) -> Any:

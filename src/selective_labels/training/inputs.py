@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.log.features import FeatureEncoder
+from selective_labels.decision_log.features import FeatureEncoder
+from selective_labels.files.table import Table
 from selective_labels.methods.risk_models import is_scorecard, settings_of
-from selective_labels.tables.table import Table
 from selective_labels.training.fractional import is_offset_classifier
 
 Form = Callable[[FeatureEncoder, pd.DataFrame], Any]

@@ -7,10 +7,10 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count
-from selective_labels.log.features import FeatureEncoder
-from selective_labels.notes import Notes
-from selective_labels.tables.table import Table
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Notes
+from selective_labels.decision_log.features import FeatureEncoder
+from selective_labels.files.table import Table
 
 
 def readable_features(table: Table, encoder: FeatureEncoder, cases: pd.Index) -> pd.DataFrame:

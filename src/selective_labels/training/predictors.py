@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from selective_labels.log.decision_log import DecisionLog
+from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.training.rule import by_rule
 from selective_labels.training.sample import FOLDS, TrainingSample
 

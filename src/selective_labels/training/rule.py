@@ -8,11 +8,11 @@ outcome, so given the incumbent, the rest are a fair sample.
 
 import numpy as np
 
-from selective_labels.errors import count
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.incumbent import MOST_UNEXPLAINED
-from selective_labels.log.latest_rule import rule_remedies
-from selective_labels.notes import Note
+from selective_labels.core.errors import count
+from selective_labels.core.notes import Note
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.incumbent import MOST_UNEXPLAINED
+from selective_labels.decision_log.latest_rule import rule_remedies
 
 
 def by_rule(log: DecisionLog) -> np.ndarray:

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.folds import by_name, draw_folds, sort_keys
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import STATES, WithStates
+from selective_labels.core.folds import by_name, draw_folds, sort_keys
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import STATES, WithStates
 
 FOLDS = 3
 MOST_PER_STATE = 25_000

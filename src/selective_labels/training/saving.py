@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note, Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage

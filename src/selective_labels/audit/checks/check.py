@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selective_labels.log.decision_log import DecisionLog
+from selective_labels.decision_log.decision_log import DecisionLog
 
 
 class Check(NamedTuple):

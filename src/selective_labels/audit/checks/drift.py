@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import chdtrc
 
 from selective_labels.audit.checks.check import Check, judged, p_text
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import FAILED, REJECTED, STATES, SUCCEEDED
-from selective_labels.log.keys import paired, renumber
-from selective_labels.log.periods import Periods, month_name
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import FAILED, REJECTED, STATES, SUCCEEDED
+from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.periods import Periods, month_name
 
 SPANS = 8
 DRIFT_LEVEL = 0.01

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtr
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import FAILED, REJECTED, STATES, SUCCEEDED
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import FAILED, REJECTED, STATES, SUCCEEDED
 
 FEWEST_OUTCOMES = 20  # of each kind
 PERFECT_AUC = 0.9995

@@ -9,15 +9,15 @@ import numpy as np
 from selective_labels.audit.checks.check import Check, judged, p_text, without_people
 from selective_labels.audit.checks.drift import drift
 from selective_labels.audit.checks.repeats import MOST_REPEATS_PER_ROW, repeats_per_row
-from selective_labels.errors import count
-from selective_labels.log.assignment import REMEDY, Assignment, Imbalance, imbalance
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.latest_rule import rule_remedies, under_latest_rule
-from selective_labels.log.periods import day_name
-from selective_labels.log.todays_rule import TodaysRule
-from selective_labels.special_codes import special_code_note
+from selective_labels.core.errors import count
+from selective_labels.decision_log.assignment import REMEDY, Assignment, Imbalance, imbalance
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.latest_rule import rule_remedies, under_latest_rule
+from selective_labels.decision_log.periods import day_name
+from selective_labels.decision_log.todays_rule import TodaysRule
+from selective_labels.terms.special_codes import special_code_note
 
 FEWEST_LENIENT_CASES = 500
 FEWEST_LENIENT_CLUSTERS = 30

@@ -7,8 +7,8 @@ import numpy as np
 
 from selective_labels.audit.checks.check import Check, judged, without_people
 from selective_labels.audit.checks.leakage import Leakage
-from selective_labels.log.cases import Cases
-from selective_labels.log.ranking import Ranking
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.ranking import Ranking
 from selective_labels.methods.contraction import agreement_rate, error_bound
 from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.registry import METHODS

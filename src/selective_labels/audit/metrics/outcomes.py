@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.ranking import equal_bands
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.method import Fit
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.draws import Completed, Draws

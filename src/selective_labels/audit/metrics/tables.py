@@ -11,9 +11,9 @@ import pandas as pd
 from selective_labels.audit.metrics import separation
 from selective_labels.audit.metrics.outcomes import Outcomes
 from selective_labels.audit.verdicts import BestEstimate
-from selective_labels.log.cases import Cases
-from selective_labels.log.columns import Score
-from selective_labels.log.ranking import equal_bands
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.selection.draws import Completed
 
 Row = dict[str, Any]

@@ -10,10 +10,10 @@ from selective_labels.audit.checks import Check
 from selective_labels.audit.monitoring.checks import GainsByTime, stability
 from selective_labels.audit.monitoring.record import COLUMNS, Record
 from selective_labels.audit.policies.offer import Offer
-from selective_labels.log.cases import Cases
-from selective_labels.log.columns import Score
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.latest_rule import under_latest_rule
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.methods.policy import Gain
 from selective_labels.methods.selection.method import SELECTION_MODEL, SelectionFit
 

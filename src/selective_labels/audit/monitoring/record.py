@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import design_effect
-from selective_labels.log.columns import Score
-from selective_labels.log.keys import paired
-from selective_labels.log.ranking import equal_bands
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import design_effect
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.ranking import equal_bands
 
 BANDS = 10  # of the score, for the stability index
 FIRST_SHARE = 0.25  # of the cases: the periods that later ones are compared with

@@ -7,11 +7,11 @@ import pandas as pd
 
 from selective_labels.audit.policies.swaps import Similar
 from selective_labels.audit.verdicts import BestEstimate
-from selective_labels.log.cases import Cases
-from selective_labels.log.columns import Score
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.latest_rule import under_latest_rule
-from selective_labels.log.ranking import Cutoff
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.latest_rule import under_latest_rule
+from selective_labels.decision_log.ranking import Cutoff
 from selective_labels.methods.method import Method, fit_all
 from selective_labels.methods.policy import Tally
 

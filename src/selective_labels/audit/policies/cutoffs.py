@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from selective_labels.errors import InputError, suggestion
-from selective_labels.log.columns import Score
-from selective_labels.notes import Note
-from selective_labels.settings import as_list
-from selective_labels.tables.text import folded
+from selective_labels.core.errors import InputError, suggestion
+from selective_labels.core.notes import Note
+from selective_labels.core.settings import as_list
+from selective_labels.core.text import folded
+from selective_labels.decision_log.columns import Score
 
 Given = float | str
 

@@ -15,13 +15,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import FAILED, REJECTED, UNKNOWN
-from selective_labels.log.keys import paired, renumber
-from selective_labels.log.lenient_group import LenientGroup
-from selective_labels.log.money import typical
-from selective_labels.log.ranking import Cutoff, band_numbers
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import FAILED, REJECTED, UNKNOWN
+from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.money import typical
+from selective_labels.decision_log.ranking import Cutoff, band_numbers
 from selective_labels.methods.policy import Gain
 from selective_labels.methods.uncertainty import critical_value
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.audit.policies.removal import Tightening
-from selective_labels.log.cases import Cases
+from selective_labels.decision_log.cases import Cases
 from selective_labels.methods.policy import PEOPLE, Gain, Policy, Tally
 
 

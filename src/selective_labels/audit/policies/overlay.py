@@ -12,8 +12,8 @@ from selective_labels.audit.policies.lot import Lot
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.policies.removal import Removal
 from selective_labels.audit.verdicts import winner
-from selective_labels.log.cases import Cases
-from selective_labels.log.columns import Score
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
 from selective_labels.methods.policy import Gain
 
 SHARES = (0.02, 0.05, 0.1, 0.2)  # of the accepted cases

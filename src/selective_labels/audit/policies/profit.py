@@ -17,8 +17,8 @@ from selective_labels.audit.policies.removal import Removal
 from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.policies.valuation import LOOKS, Valuation
 from selective_labels.audit.verdicts import winner
-from selective_labels.errors import count
-from selective_labels.log.decisions import IS_ACCEPTED
+from selective_labels.core.errors import count
+from selective_labels.decision_log.decisions import IS_ACCEPTED
 from selective_labels.methods.policy import Gain, Mean, Policy, Tally
 from selective_labels.methods.selection.draws import Completed
 from selective_labels.methods.selection.method import SelectionFit

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from selective_labels.audit.policies.valuation import Values
-from selective_labels.log.cases import Cases
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.decisions import IS_ACCEPTED, STATES
-from selective_labels.log.keys import paired
-from selective_labels.log.lenient_group import LenientGroup
-from selective_labels.log.ranking import (
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import IS_ACCEPTED, STATES
+from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.ranking import (
     Cutoff,
     Ranking,
     band_numbers,

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from selective_labels.log.columns import Score
+from selective_labels.decision_log.columns import Score
 
 FEWEST_DIGITS = 5
 NEGLIGIBLE = 5e-5  # of the log: half of the last digit that a report shows

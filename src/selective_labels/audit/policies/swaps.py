@@ -15,15 +15,15 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.decisions import (
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decisions import (
     IS_ACCEPTED,
     IS_FAILED,
     IS_OBSERVED,
     IS_REJECTED,
     IS_UNKNOWN,
 )
-from selective_labels.log.ranking import equal_bands
+from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally, by_run
 from selective_labels.methods.selection.draws import Completed
 

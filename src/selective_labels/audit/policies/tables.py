@@ -15,10 +15,10 @@ from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.policies.swaps import Similar, Swaps, drawn_log_odds
 from selective_labels.audit.policies.veto import Veto
 from selective_labels.audit.verdicts import BestEstimate, winner
-from selective_labels.errors import Unavailable
-from selective_labels.log.cases import Cases
-from selective_labels.log.columns import Score
-from selective_labels.log.ranking import Cutoff
+from selective_labels.core.errors import Unavailable
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.ranking import Cutoff
 from selective_labels.methods.contraction import envelope
 from selective_labels.methods.human import most_failures
 from selective_labels.methods.policy import Gain, Policy, Tally

@@ -7,8 +7,8 @@ from scipy.optimize import brentq
 from scipy.special import ndtri
 
 from selective_labels.audit.policies.swaps import Swaps
-from selective_labels.errors import Unavailable
-from selective_labels.log.decisions import (
+from selective_labels.core.errors import Unavailable
+from selective_labels.decision_log.decisions import (
     IS_ACCEPTED,
     IS_FAILED,
     IS_OBSERVED,
@@ -17,7 +17,7 @@ from selective_labels.log.decisions import (
     REJECTED,
     STATES,
 )
-from selective_labels.log.trial import Trial
+from selective_labels.decision_log.trial import Trial
 from selective_labels.methods.policy import Gain, Mean, Tally
 from selective_labels.methods.uncertainty import critical_value, share_interval
 

@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.decisions import FAILED, REJECTED, UNKNOWN
-from selective_labels.log.money import Money, typical
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decisions import FAILED, REJECTED, UNKNOWN
+from selective_labels.decision_log.money import Money, typical
 from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally
 from selective_labels.methods.uncertainty import critical_value
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from selective_labels.audit.policies.lot import Lot
 from selective_labels.audit.verdicts import winner
-from selective_labels.errors import Unavailable
-from selective_labels.log.cases import Cases
-from selective_labels.log.decisions import IS_ACCEPTED
-from selective_labels.log.ranking import Ranking
+from selective_labels.core.errors import Unavailable
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decisions import IS_ACCEPTED
+from selective_labels.decision_log.ranking import Ranking
 from selective_labels.methods.human import most_failures
 from selective_labels.methods.policy import PEOPLE, Gain, Policy, Tally
 

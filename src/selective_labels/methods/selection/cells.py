@@ -14,11 +14,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtri
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cell_sums import CellSums
-from selective_labels.log.decisions import REJECTED, STATES
-from selective_labels.log.keys import paired
-from selective_labels.log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.decisions import REJECTED, STATES
+from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.ranking import band_numbers, equal_bands
 from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
 
 SCORE_BANDS = 40

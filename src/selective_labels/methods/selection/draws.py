@@ -13,8 +13,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from selective_labels.log.cutoff_history import ACCEPTS, AS_DECIDED, REFERS
-from selective_labels.log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
+from selective_labels.decision_log.cutoff_history import ACCEPTS, AS_DECIDED, REFERS
+from selective_labels.decision_log.decisions import FAILED, REJECTED, SUCCEEDED, UNKNOWN
 from selective_labels.methods.curve import Interval
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.rejects import Rejects

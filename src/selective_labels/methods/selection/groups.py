@@ -7,11 +7,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.cutoff_history import AS_DECIDED, TREATMENTS
-from selective_labels.log.decision_log import DecisionLog
-from selective_labels.log.keys import compact, paired, renumber
-from selective_labels.log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.cutoff_history import AS_DECIDED, TREATMENTS
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.keys import compact, paired, renumber
+from selective_labels.decision_log.ranking import band_numbers, equal_bands
 
 # Shares of cases, strictest first. The most lenient reveal the most, so their groups are finest.
 GROUP_EDGES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.82, 0.9, 0.96)

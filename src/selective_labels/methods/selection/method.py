@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from selective_labels.log.cases import Cases
-from selective_labels.log.decisions import REJECTED
-from selective_labels.log.leniency import NARROW_SPREAD
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decisions import REJECTED
+from selective_labels.decision_log.leniency import NARROW_SPREAD
 from selective_labels.methods.contraction import whole_envelope
 from selective_labels.methods.curve import FINE_RATES, Curve, Interval
 from selective_labels.methods.method import Fit, Method, NoAnswer

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
-from selective_labels.log.decisions import FAILED, SUCCEEDED
+from selective_labels.decision_log.decisions import FAILED, SUCCEEDED
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.groups import GROUPS
 from selective_labels.methods.selection.probit import Probit

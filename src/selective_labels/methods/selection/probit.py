@@ -25,7 +25,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from selective_labels.log.decisions import REJECTED, UNKNOWN
+from selective_labels.decision_log.decisions import REJECTED, UNKNOWN
 from selective_labels.methods.selection import bivariate, prior
 from selective_labels.methods.selection.bivariate import TINY, Probabilities, density
 from selective_labels.methods.selection.cells import Cells

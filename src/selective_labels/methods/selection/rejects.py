@@ -15,7 +15,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from selective_labels.log.decisions import IS_OBSERVED, REJECTED
+from selective_labels.decision_log.decisions import IS_OBSERVED, REJECTED
 from selective_labels.methods.selection.bivariate import density
 from selective_labels.methods.selection.cells import Cells
 from selective_labels.methods.selection.probit import Probit

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.diagnostics.explanations import (
     coefficients,
     relativities,

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import linalg, sparse
 from scipy.special import chdtrc, fdtrc
 
+from selective_labels.core.text import folded
 from selective_labels.offsets.diagnostics.explanations import with_limits
 from selective_labels.offsets.diagnostics.totals import range_names
 from selective_labels.offsets.learners.covariance import Covariance
@@ -20,7 +21,6 @@ from selective_labels.offsets.model import Model, Stage, dispersion_of, searched
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
-from selective_labels.tables.text import folded
 from selective_labels.terms.design import Interaction
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Log, Number, Rank

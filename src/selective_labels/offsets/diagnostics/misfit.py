@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selective_labels.notes import Note, Notes
+from selective_labels.core.notes import Note, Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 from selective_labels.terms.features import Feature

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.observations import Observations

@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from selective_labels.notes import Notes
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Column, Settings
+from selective_labels.core.storable import Array, Storable, require, require_array
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.settings import Column, Settings
-from selective_labels.storable import Array, Storable, require, require_array
 from selective_labels.terms.design import one_hot
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.registry import SavedFeature

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from selective_labels.notes import Notes
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.stopping import best_round, split

@@ -5,8 +5,10 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from selective_labels.errors import InputError, listing
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError, listing
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Settings
+from selective_labels.core.storable import Array, require, require_array
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
@@ -15,8 +17,6 @@ from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
-from selective_labels.settings import Settings
-from selective_labels.storable import Array, require, require_array
 from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.relations import Relation, as_relation, doubt_relations

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from selective_labels.notes import Notes
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Settings
+from selective_labels.core.storable import Array, require, require_array
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.solvers import elastic_net
-from selective_labels.settings import Settings
-from selective_labels.storable import Array, require, require_array
 from selective_labels.terms.design import one_hot
 
 ROWS_AT_ONCE = 50_000

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from selective_labels.core.settings import Settings
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.boosters import (
     LEAST_GAIN,
@@ -24,7 +25,6 @@ from selective_labels.offsets.learners.saved_trees import (
     END_OF_TREES,
     check_lightgbm,
 )
-from selective_labels.settings import Settings
 
 
 class LightGBMParams(BoosterParams):

@@ -5,12 +5,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
-from selective_labels.notes import Notes
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Settings
+from selective_labels.core.storable import Array, require_array
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.settings import Settings
-from selective_labels.storable import Array, require_array
 from selective_labels.terms.design import one_hot
 
 WIDEST_MARGIN = 30  # keeps a long trial step from overflowing a log link

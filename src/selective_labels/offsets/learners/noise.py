@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.folds import shuffled_places
-from selective_labels.notes import Notes
+from selective_labels.core.folds import shuffled_places
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.problem import Problem
 

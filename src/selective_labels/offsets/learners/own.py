@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from selective_labels.errors import InputError, count
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Note, Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem

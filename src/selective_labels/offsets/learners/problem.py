@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.folds import Content, by_name
+from selective_labels.core.folds import Content, by_name
 from selective_labels.offsets.families import Family
 from selective_labels.terms.features import Feature
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from selective_labels.errors import require_choice
+from selective_labels.core.errors import require_choice
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.kernel import Kernel

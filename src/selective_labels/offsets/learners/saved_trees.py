@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.storable import require, require_array
+from selective_labels.core.storable import require, require_array
 from selective_labels.terms.features import Feature
 
 END_OF_TREES = "end of trees\n"

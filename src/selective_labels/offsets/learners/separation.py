@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.errors import count, listing
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import count, listing
+from selective_labels.core.notes import Note, Notes
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number

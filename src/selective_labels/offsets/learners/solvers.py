@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.information import Information
 from selective_labels.offsets.learners.problem import Problem

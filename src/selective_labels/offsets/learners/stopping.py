@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from selective_labels.errors import InputError
-from selective_labels.folds import shuffled_places
+from selective_labels.core.errors import InputError
+from selective_labels.core.folds import shuffled_places
 from selective_labels.offsets.learners.problem import Problem
 
 

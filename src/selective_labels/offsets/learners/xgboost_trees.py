@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from pydantic import Field
 
+from selective_labels.core.settings import Settings
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.boosters import (
     LEAST_GAIN,
@@ -24,7 +25,6 @@ from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.saved_trees import (
     check_xgboost,
 )
-from selective_labels.settings import Settings
 from selective_labels.terms.features import Feature
 
 

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self, TypeVar
 
-from selective_labels.errors import InputError
-from selective_labels.folders import write_text
+from selective_labels.core.errors import InputError
+from selective_labels.core.storable import Damage, Storable, require
+from selective_labels.files.folders import write_text
 from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content
-from selective_labels.storable import Damage, Storable, require
 
 Saved = TypeVar("Saved")
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from selective_labels.core.settings import Column
+from selective_labels.core.storable import require
+from selective_labels.core.text import folded
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import check_link
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
-from selective_labels.settings import Column
-from selective_labels.storable import require
-from selective_labels.tables.text import folded
 from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import text_order
 

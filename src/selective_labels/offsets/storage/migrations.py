@@ -8,9 +8,9 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
+from selective_labels.core.settings import former_options
+from selective_labels.core.storable import require
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.settings import former_options
-from selective_labels.storable import require
 
 Content = dict[str, Any]
 

@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.settings import Column
+from selective_labels.core.storable import StoredNotes
+from selective_labels.core.text import spelled
+from selective_labels.files.table import Table
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
@@ -18,10 +22,6 @@ from selective_labels.offsets.storage.files import SavedFile
 from selective_labels.offsets.storage.integrity import check_model
 from selective_labels.offsets.storage.migrations import Content, coded_notes, migrate
 from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
-from selective_labels.settings import Column
-from selective_labels.storable import StoredNotes
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import spelled
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
 
 

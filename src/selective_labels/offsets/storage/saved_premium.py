@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.settings import Column
+from selective_labels.core.storable import StoredNotes, require
+from selective_labels.files.table import Table
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile, read_file
 from selective_labels.offsets.storage.migrations import (
@@ -20,9 +23,6 @@ from selective_labels.offsets.storage.migrations import (
 )
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariffs.writing import joint_tariff
-from selective_labels.settings import Column
-from selective_labels.storable import StoredNotes, require
-from selective_labels.tables.table import Table
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
 
 PARTS = ("frequency", "severity")

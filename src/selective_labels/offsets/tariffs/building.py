@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selective_labels.notes import Notes
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage

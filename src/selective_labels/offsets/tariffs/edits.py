@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import count
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import count
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.text import spelled
 from selective_labels.offsets.tariffs.terms import Side, Term, refuse_row
-from selective_labels.tables.text import spelled
 
 AS_WRITTEN = "range_as_written"
 MOST_SHOWN = 3

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from selective_labels.core.text import folded
+from selective_labels.files.table import Table
 from selective_labels.offsets.tariffs.terms import GAP, Side
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
 from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.features import Feature, Piece
 from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from selective_labels.errors import InputError, prefixed
+from selective_labels.core.errors import InputError, prefixed
+from selective_labels.core.text import answer, folded
+from selective_labels.files.table import Table
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import SavedPremium, read_saved
 from selective_labels.offsets.tariffs import scorecards
@@ -14,8 +16,6 @@ from selective_labels.offsets.tariffs.reading import Tariff, open_tariff
 from selective_labels.offsets.tariffs.scoring import score
 from selective_labels.offsets.tariffs.sql import to_sql
 from selective_labels.offsets.tariffs.terms import Reading
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import answer, folded
 from selective_labels.terms.numbers import Rank
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".parquet", ".feather")

@@ -8,8 +8,12 @@ from typing import Any, Self, get_args
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError, count, listing, suggestion
-from selective_labels.notes import Note, Notes
+from selective_labels.core.errors import InputError, count, listing, suggestion
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.text import FailedFormula, folded, spelled
+from selective_labels.files.numbers import OTHER_MARK, evident_decimals, number_text
+from selective_labels.files.reading import read_table
+from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family, FamilyName, Link
 from selective_labels.offsets.tariffs.edits import AS_WRITTEN
 from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, points_notes
@@ -21,10 +25,6 @@ from selective_labels.offsets.tariffs.spreadsheets import (
 )
 from selective_labels.offsets.tariffs.terms import KINDS_OF_ROLE, refuse_row
 from selective_labels.offsets.tariffs.writing import CONDITION, CURVES, OTHER
-from selective_labels.tables.numbers import OTHER_MARK, evident_decimals, number_text
-from selective_labels.tables.reading import read_table
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import FailedFormula, folded, spelled
 
 NEEDED = ["role", "feature", "kind", "coefficient"]
 WRITTEN = ["role", *CONDITION, *OTHER, "part", "coefficient", "relativity", AS_WRITTEN]

@@ -6,8 +6,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.notes import Note
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.tariffs.terms import refuse_row

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from selective_labels.errors import InputError, listing
-from selective_labels.notes import Notes
+from selective_labels.core.errors import InputError, listing
+from selective_labels.core.notes import Notes
+from selective_labels.files.table import Table
 from selective_labels.offsets.tariffs.features import amounts, feature_of
 from selective_labels.offsets.tariffs.scorecards import LINES, POINT_COLUMNS
 from selective_labels.offsets.tariffs.terms import GAP, Reading, Side, Term, terms_of
-from selective_labels.tables.table import Table
 
 IMPOSED = ("fixed", "offset")
 TRIED_ON_A_CURVE = 101  # values, in search of its best

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from selective_labels.tables.table import Table
-from selective_labels.tables.text import folded
+from selective_labels.core.text import folded
+from selective_labels.files.table import Table
 
 NAMES = ["feature", "level", "other_feature", "other_level"]
 

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from selective_labels.core.text import BLANKS, MISSING, answer, folded, spelled
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.tariffs.terms import GAP, POWERS, Reading, Side, Term, terms_of
-from selective_labels.tables.text import BLANKS, MISSING, answer, folded, spelled
 from selective_labels.terms.caps import NO_CAP
 from selective_labels.terms.levels import (
     LETTER_PAIRS,

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, NoReturn, Self
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
-from selective_labels.tables.text import folded, spelled
+from selective_labels.core.errors import InputError
+from selective_labels.core.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.features import Piece
 from selective_labels.terms.levels import MISSING_LEVEL, as_number, code_level

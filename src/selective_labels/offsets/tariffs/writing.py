@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from selective_labels.errors import InputError
+from selective_labels.core.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions

@@ -1,0 +1,1 @@
+"""An audit in sentences, figures and a page. It computes no statistics."""

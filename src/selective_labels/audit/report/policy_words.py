@@ -1,0 +1,253 @@
+"""One policy in words: its rule, its gain, and what that rests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit.recommendation import Claim, Recommendation
+from selective_labels.audit.report.phrases import accepted_by, turned_down_by
+from selective_labels.audit.results import Audit
+from selective_labels.core.words import (
+    change_between,
+    fewer_or_more,
+    money,
+    per_100,
+    ratio,
+    some_of,
+)
+from selective_labels.decision_log.options import ASSUMPTIONS
+from selective_labels.methods.policy import Gain
+
+TITLES = {"replace": "The model alone", "veto": "A veto", "overlay": "An overlay"}
+A_TENTH = 0.1  # of the accepted cases: the removal that is quoted when none pays
+
+
+@dataclass(frozen=True)
+class PolicyWords:
+    audit: Audit
+    advice: Recommendation
+    claim: Claim
+
+    @property
+    def name(self) -> str:
+        return self.claim.offer.name
+
+    @property
+    def row(self) -> pd.Series:
+        return self.claim.row
+
+    @property
+    def why_not_judged(self) -> str:
+        if not self.row.get("note") or (self.name == "replace" and not self.advice.by_profit):
+            return ""
+        verb = "valued" if self.advice.by_profit else "judged"
+        return f"{TITLES[self.name]} can't be {verb}. {self.row['note']}"
+
+    @property
+    def rule(self) -> str:
+        model = self.advice.model
+        rule = self.audit._rules[model](self.row["cutoff"], self.row["share_at_cutoff"])
+        if self.name == "replace":
+            return f"Decide by {model!r} alone, accepting {accepted_by(rule)}."
+        start = "Decide as today"
+        if self.name == "veto":
+            cases = "the cases that the rule refers" if self.audit._is_ruled else "every case"
+            start = f"Decide {cases} as the veto's people do ({self._vetos_people})"
+        return f"{start}. Score those accepted by {model!r}, then turn down {turned_down_by(rule)}."
+
+    @property
+    def gain(self) -> str:
+        if self.advice.by_profit:
+            return self._profit()
+        return {"replace": self._replace, "veto": self._veto, "overlay": self._overlay}[self.name]()
+
+    @property
+    def promise(self) -> str:
+        """The policy and its gain, in a clause."""
+        model = repr(self.advice.model)
+        policy = {
+            "replace": f"letting {model} decide alone",
+            "veto": f"a veto by {model}",
+            "overlay": f"letting {model} remove the riskiest accepted",
+        }[self.name]
+        column = "more_profit" if self.advice.by_profit else "fewer_failures"
+        gain, low, _ = Gain.read(self.row, column)
+        at_least, gain = ("at least ", low) if self.claim.offer.basis == "bounds" else ("", gain)
+        if self.advice.by_profit:
+            return f"{policy} would change profit by {at_least}{money(gain)}"
+        baseline = " over tightening the incumbent" if self.claim.offer.against else ""
+        return f"{policy} would save {at_least}{per_100(gain)} failures {self._per}{baseline}"
+
+    @property
+    def yardstick(self) -> str:
+        """It stands beside a gain, whose range may reach beyond the failures that were seen."""
+        if self.advice.by_profit:
+            return ""
+        row = overall_verdict(self.audit, self.advice.model)
+        rate, low, high = map(per_100, row[["human_failure_rate", "human_low", "human_high"]])
+        doubts = "chance and unknown outcomes" if self.audit._unknown_outcomes else "chance"
+        return f" Today there are {rate} failures per 100 ({low} to {high}, allowing for {doubts})."
+
+    @property
+    def rests_on(self) -> str:
+        bases = {
+            "accepted cases": "Known outcomes alone, since it only removes accepted cases.",
+            "known outcomes": "Known outcomes, if cases were dealt to people as if at random, and "
+            "if others can decide as the veto's people do.",
+            "trial": "The outcomes of the trial, if its cases were drawn by lot as logged.",
+            "bounds": "The range holds whatever rejected cases would have done"
+            + (", if cases were dealt at random." if len(self.audit.decision_makers) else "."),
+        }
+        text = bases[self.claim.offer.basis]
+        if assumed := self.audit._options.get("assume"):
+            text += f" On your word: {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
+        if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
+            text += (
+                f" This proves the overlay, and not that {self.advice.model!r} is the better "
+                f"score: the incumbent {self._incumbent!r} has already had its pick."
+            )
+        if self.advice.by_profit:
+            text += (
+                f" A success earns {self._sum('earns')} and a failure costs {self._sum('costs')}, "
+                "which must be net of your own costs, such as funding."
+            )
+        return text
+
+    def _sum(self, option: str) -> str:
+        given, amount = self.audit._options[option], self.audit.amount
+        if isinstance(given, str):
+            return f"its {given!r}"
+        return f"{given:g}" if amount is None else f"{100 * given:g}% of its {amount!r}"
+
+    def _profit(self) -> str:
+        row, profit = self.row, "the log's profit"
+        if judged := self.audit._judged_cases:
+            profit = f"the profit of the {judged:,} cases that can show today's rule"
+        text = (
+            f"It accepts {row['acceptance_rate']:.1%}{self._of_amount}, against "
+            f"{self._todays_rate:.1%} today, and changes {profit} by {self._change_in_profit(row)}."
+        )
+        if row["chosen"] and not row["credited"]:
+            rivals = "by lot among like cases" + (
+                f", or by the incumbent {self._incumbent!r}," if self._incumbent else ""
+            )
+            return (
+                f"{text} But accepting as much {rivals} may earn the same, so the gain is not "
+                "credited to the score."
+            )
+        if self.name != "overlay" or row["chosen"] or row["removed_share"] == A_TENTH:
+            return text
+        rows = self.audit.profit
+        tenth = rows[(rows["model"] == self.advice.model) & (rows["removed_share"] == A_TENTH)]
+        return (
+            f"{text} Removing the riskiest tenth would change it by "
+            f"{self._change_in_profit(tenth.iloc[0])}."
+        )
+
+    def _change_in_profit(self, row: pd.Series) -> str:
+        value, low, high = map(money, Gain.read(row, "more_profit"))
+        if row["basis"] != "bounds":
+            return f"{value} ({low} to {high})"
+        if pd.isna(row["more_profit"]) or not self.advice.estimates_hold:
+            return f"between {low} and {high}"
+        limits = f"{money(row['estimate_low'])} to {money(row['estimate_high'])}"
+        return f"between {low} and {high} (best estimate: {value}; {limits})"
+
+    def _veto(self) -> str:
+        row = self.row
+        text = (
+            f"Before the veto, {row['lenient_rate']:.0%} are accepted. After it, today's "
+            f"{row['acceptance_rate']:.0%} are, with {self._failures}."
+        )
+        if row["verdict"] == "model_better":
+            more, low, high = map(per_100, Gain.read(row, "more_acceptances"))
+            return f"{text} Or hold failures level, and accept {more} more ({low} to {high})."
+        if row["fewer_failures_low"] > 0:
+            return f"{text} But vetoing by lot may do as well: the gain may be their own skill."
+        return text
+
+    def _overlay(self) -> str:
+        row, amount = self.row, self.audit.amount
+        them = "them" if amount is None else f"their {amount!r}"
+        text = (
+            f"That removes {row['removed_share']:.0%} of {them}, with {self._failures} than if the "
+            f"incumbent {self._incumbent!r} were tightened to remove as many."
+        )
+        by_luck = row["verdict"] != "model_better" and row["fewer_failures_low"] > 0
+        return f"{text} But removing by lot may do as well." if by_luck else text
+
+    def _replace(self) -> str:
+        row, swaps = self.row, self.advice.swaps
+        if row["basis"] == "trial":
+            return f"By the trial, it has {self._failures}. {row['note']}".rstrip()
+        if row["fewer_failures_low"] == row["fewer_failures_high"] == 0:
+            return "It makes today's own decisions, so its gain is 0."
+        change = change_between(-row["fewer_failures_high"], -row["fewer_failures_low"])
+        text = f"At today's rate of {self._todays_rate:.0%}, it has {change} failures {self._per}"
+        if self.advice.estimates_hold and pd.notna(row["estimate_low"]):
+            limits = change_between(-row["estimate_high"], -row["estimate_low"])
+            text += f" (best estimate: {fewer_or_more(-row['fewer_failures'])}; {limits})"
+        if row["fewer_failures_low"] > 0:
+            return f"{text}. {row['note']}".rstrip()
+        if swaps["note"] or row["verdict"] != "undecided":
+            return f"{text}. {swaps['note']}".rstrip()
+        return (
+            f"{text}. The log can't tell more, because it would take "
+            f"{per_100(swaps['swapped_share'])} per 100 that were rejected. {self._break_even()}"
+        )
+
+    def _break_even(self) -> str:
+        odds, low, high = Gain.read(self.advice.swaps, "break_even_odds")
+        if odds == 0:
+            return "It would not gain even if none of those failed."
+        if np.isinf(odds):
+            return "In this log it gains even if all of those failed, though that may be chance."
+        limits = f"{ratio(low)} to {ratio(high)}"
+        return (
+            f"It wins {'unless those have over' if odds > 1 else 'only if those have under'} "
+            f"{ratio(odds)} times ({limits}) the odds of failing of accepted cases with the same "
+            "score."
+        )
+
+    @property
+    def _vetos_people(self) -> str:
+        names = self.audit._lenient_people
+        if np.count_nonzero(self.audit.decision_makers["veto_share"]) == len(names) == 1:
+            return repr(names[0])
+        return f"{some_of(map(repr, names))}; decision_makers.csv has each one's part"
+
+    @property
+    def _failures(self) -> str:
+        gain, low, high = Gain.read(self.row, "fewer_failures")
+        return f"{fewer_or_more(-gain)} failures {self._per} ({change_between(-high, -low)})"
+
+    @property
+    def _todays_rate(self) -> float:
+        return self.advice.claims["replace"].row["acceptance_rate"]
+
+    @property
+    def _incumbent(self) -> str | None:
+        return self.audit._options.get("incumbent")
+
+    @property
+    def _of_amount(self) -> str:
+        return "" if self.audit.amount is None else f" of {self.audit.amount!r}"
+
+    @property
+    def _per(self) -> str:
+        return per_hundred(self.audit)
+
+
+def per_hundred(audit: Audit) -> str:
+    return "per 100 cases" if audit.amount is None else f"per 100 of {audit.amount!r}"
+
+
+def failures_saved(rows: pd.Series | pd.DataFrame) -> Gain:
+    """Per 100."""
+    return Gain(*(100 * part for part in Gain.read(rows, "fewer_failures")))
+
+
+def overall_verdict(audit: Audit, model: str) -> pd.Series:
+    """The model's row of `verdicts` at today's rate."""
+    return audit.verdicts[audit.verdicts["model"] == model].iloc[0]

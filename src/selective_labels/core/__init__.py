@@ -1,0 +1,1 @@
+"""What every product shares: errors, notes, options, folds, and the look of a page."""

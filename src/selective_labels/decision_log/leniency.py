@@ -1,0 +1,146 @@
+"""How lenient each decision-maker is.
+
+Someone who drew easy cases looks lenient. To keep that luck out of every estimate, the leniency
+attached to a case is measured on its decision-maker's *other* cases.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import chdtrc
+
+from selective_labels.decision_log.decisions import Caseloads, Decisions
+from selective_labels.decision_log.keys import compact, paired, renumber
+
+# In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
+SMALL_STRATUM = 50
+NARROW_SPREAD = 0.04
+LEAST_RELIABILITY = 0.5
+
+
+@dataclass(frozen=True)
+class Leniency:
+    """Acceptance rates relative to colleagues in the same strata, one entry per decision-maker.
+
+    The model is a normal one with random effects. A person's true leniency is λ ~ N(0, τ²), and
+    their n decisions show excess / n ~ N(λ, σ² / n). So, given that record,
+
+        E[λ] = excess / (n + n₀)   and   sd[λ] = σ / √(n + n₀),   where n₀ = σ² / τ².
+    """
+
+    cases: np.ndarray  # n
+    excess: np.ndarray  # acceptances beyond the strata's rates
+    case_variance: float  # σ², of one decision
+    spread: float  # τ: the standard deviation of true leniency, with chance taken out
+    p_value: float  # of the hypothesis that everyone is equally lenient
+
+    @classmethod
+    def of(cls, caseloads: Caseloads) -> Self:
+        """τ² by moments: E[excess²] = chance + τ²·reach·n, summed with weights of 1 / chance.
+
+        `chance` is E[excess²] when each stratum's decisions are dealt out at random, which is
+        hypergeometric. `reach` is n less the pull of a person's own cases on their strata's rates.
+        """
+        maker, rate = caseloads.decision_maker, caseloads.stratum_rate
+        size, stratum_size = caseloads.cases, caseloads.stratum_cases
+        cases = np.bincount(maker, size * caseloads.has_colleagues)
+        excess = np.bincount(maker, caseloads.accepted - size * rate)
+        undealt = (stratum_size - size) / np.maximum(stratum_size - 1, 1)
+        chance = np.bincount(maker, size * rate * (1 - rate) * undealt)
+        reach = np.bincount(maker, size * (1 - size / stratum_size))
+        tested = chance > 0
+        if not tested.any():
+            return cls(cases, excess, 0.25, 0.0, 1.0)
+        chance, reach = chance[tested], reach[tested]
+        statistic = np.sum(excess[tested] ** 2 / chance)
+        # Rescaled to Pearson's statistic, which this is when there is one stratum.
+        free = float(np.sum(reach / cases[tested]))
+        p_value = float(chdtrc(free, statistic * free / tested.sum()))
+        spread = np.sqrt(max(statistic - tested.sum(), 0) / np.sum(reach * cases[tested] / chance))
+        return cls(cases, excess, float(chance.sum() / reach.sum()), float(spread), p_value)
+
+    @property
+    def beyond_chance(self) -> bool:
+        return self.p_value < 0.01
+
+    @property
+    def narrow(self) -> bool:
+        return self.spread < NARROW_SPREAD
+
+    @property
+    def blurred(self) -> bool:
+        """People differ, but their records are too short to say who is which."""
+        return self.beyond_chance and self.reliability < LEAST_RELIABILITY
+
+    @property
+    def prior_cases(self) -> float:
+        """n₀: the caseload at which a decision-maker's own record counts for half."""
+        return self.case_variance / max(self.spread, 1e-3) ** 2
+
+    @property
+    def reliability(self) -> float:
+        """How much of a typical case's decision-maker's apparent leniency is real."""
+        own_record = self.cases / (self.cases + self.prior_cases)
+        return float(own_record @ self.cases / max(self.cases.sum(), 1))
+
+    @property
+    def shrunk(self) -> np.ndarray:
+        """E[λ]: small caseloads are pulled toward their colleagues."""
+        return self.excess / (self.cases + self.prior_cases)
+
+
+@dataclass(frozen=True)
+class HeldOutLeniency:
+    """`Leniency`'s formulas, with a case's own decision left out of its person's record.
+
+    Its whole cluster is left out, and so is a small stratum. Cases that share a caseload, a
+    decision and a cluster then share a value, and form a *part*. Arrays have an entry per part.
+    """
+
+    of_case: np.ndarray  # the exception: each case's part
+    caseload: np.ndarray
+    decision_maker: np.ndarray
+    stratum: np.ndarray
+    accepted: np.ndarray
+    cases: np.ndarray
+    leniency: np.ndarray  # E[λ]
+    standard_error: np.ndarray  # sd[λ]
+    step: np.ndarray  # how far one other decision moves `leniency`: 1 / (n + n₀)
+
+    @classmethod
+    def of(cls, decisions: Decisions, overall: Leniency) -> Self:
+        caseloads = decisions.caseloads
+        cluster = decisions.cluster if decisions.clusters_split_caseloads else None
+        unit, clusters = caseloads.of_case, 1
+        if cluster is not None:
+            clusters = int(cluster.max()) + 1
+            unit = paired(unit, cluster, clusters)
+        keys, of_case = renumber(paired(unit, decisions.accepted, 2))
+        caseload, accepted, cases = keys // 2 // clusters, keys % 2 == 1, np.bincount(of_case)
+        maker = caseloads.decision_maker[caseload]
+
+        held_cases = caseloads.has_colleagues[caseload].astype(float)
+        held_excess = (accepted - caseloads.stratum_rate[caseload]) * held_cases
+        if cluster is not None:
+            _, together = renumber(maker * clusters + keys // 2 % clusters)
+            held_cases = np.bincount(together, cases * held_cases)[together]
+            held_excess = np.bincount(together, cases * held_excess)[together]
+        small = ((caseloads.stratum_cases < SMALL_STRATUM) & caseloads.stratum.any())[caseload]
+        whole_excess = caseloads.accepted - caseloads.cases * caseloads.stratum_rate
+        whole_cases = caseloads.cases * caseloads.has_colleagues
+        held_cases = np.where(small, whole_cases[caseload], held_cases)
+        held_excess = np.where(small, whole_excess[caseload], held_excess)
+
+        evidence = overall.cases[maker] - held_cases + overall.prior_cases
+        return cls(
+            of_case=compact(of_case),
+            caseload=caseload,
+            decision_maker=maker,
+            stratum=caseloads.stratum[caseload],
+            accepted=accepted,
+            cases=cases,
+            leniency=(overall.excess[maker] - held_excess) / evidence,
+            standard_error=np.sqrt(overall.case_variance / evidence),
+            step=~small / evidence,
+        )

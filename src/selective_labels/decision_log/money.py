@@ -1,0 +1,115 @@
+"""What an accepted case earns if it succeeds, and costs if it fails."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Note
+from selective_labels.decision_log.decisions import FAILED, SUCCEEDED, UNKNOWN
+from selective_labels.decision_log.options import LogOptions
+from selective_labels.files.table import Table
+
+MOST_PER_UNIT = 1.5  # of an amount: more is probably a percentage
+RATE_SHARE = 0.02  # of the mean amount: a column whose largest is less is probably no money
+
+
+@dataclass(frozen=True)
+class Money:
+    """Either may be negative, and is NaN where the log does not say."""
+
+    earns: np.ndarray
+    costs: np.ndarray
+
+    @classmethod
+    def read(
+        cls, table: Table, options: LogOptions, state: np.ndarray, amount: np.ndarray | None
+    ) -> Self:
+        """An accepted case needs the one that applied to it, or both if its outcome is unknown."""
+        columns = []
+        for option, applies in (("earns", SUCCEEDED), ("costs", FAILED)):
+            if isinstance(given := getattr(options, option), float):
+                columns.append(given * (np.ones(len(state)) if amount is None else amount))
+                continue
+            values = table.numbers(given, allow_missing=True)
+            columns.append(values)
+            if (missing := np.isnan(values) & np.isin(state, [applies, UNKNOWN])).any():
+                case = "failed" if applies == FAILED else "succeeded"
+                need = f"`{option}` needs a value for each accepted case that {case}, or may have."
+                table.refuse(given, missing, f"is not enough: {need}")
+        money = cls(*columns)
+        for option, other in (("earns", options.costs), ("costs", options.earns)):
+            given = getattr(options, option)
+            if isinstance(given, float):
+                table.notes.extend(_doubts_of_number(option, given, other, options, table))
+            elif amount is not None:
+                table.notes.extend(
+                    _doubts_of_column(option, getattr(money, option), amount, options)
+                )
+        if np.all(money.costs[state == FAILED] < 0) and np.any(state == FAILED):
+            raise InputError(
+                "`costs` is negative for every failure, so each would count as a gain. Give what "
+                "a failure loses as a positive amount."
+            )
+        return money
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.earns[rows], self.costs[rows])
+
+    def profit(self, failed: np.ndarray) -> np.ndarray:
+        """Given each case's outcome, or its chance of failing."""
+        mixed = self.earns - failed * (self.earns + self.costs)
+        return np.select([failed == 0, failed == 1], [self.earns, -self.costs], mixed)
+
+
+def typical(sums: np.ndarray) -> float:
+    """Σ x² / Σ x of the positive ones: the size of the sum in which a typical unit of them lies."""
+    sums = sums[sums > 0]
+    return float(sums @ sums / sums.sum()) if len(sums) else 0.0
+
+
+def _doubts_of_number(
+    option: str, number: float, other: float | str | None, options: LogOptions, table: Table
+) -> Iterator[Note]:
+    text = f"{number:g}"
+    if text in table.frame.columns:
+        yield Note(
+            "number_or_column",
+            f"`{option}` was taken as the number {text}. For the column, rename it.",
+        )
+    if options.amount is not None and number > MOST_PER_UNIT:
+        yield (
+            Note(
+                "large_rate",
+                f"`{option}` was taken as {text} times each case's {options.amount!r}. If you "
+                f"meant {text}%, write that.",
+            )
+        )
+    if options.amount is None and isinstance(other, str) and 0 < number < 1:
+        yield (
+            Note(
+                "rate_without_amount",
+                f"`{option}` was taken as {text} for each case, in the units of {other!r}. If it "
+                "is a share of what was asked for, give `amount`.",
+            )
+        )
+
+
+def _doubts_of_column(
+    option: str, values: np.ndarray, amount: np.ndarray, options: LogOptions
+) -> Iterator[Note]:
+    """A rate is a sliver of the amounts. So is a fee, but that is flat, or grows with them."""
+    known = np.isfinite(values)
+    largest = np.abs(values[known]).max(initial=0)
+    if 0 < largest <= 100 and largest < RATE_SHARE * amount.mean():
+        is_fee = not np.ptp(values[known]) or pd.Series(values).corr(pd.Series(amount)) > 0.5
+        doubt = (
+            f"`{option}`: {getattr(options, option)!r} looks like a rate, but a column is taken as "
+            f"money. If it is a rate, multiply it by {options.amount!r}."
+        )
+        if largest <= MOST_PER_UNIT or not is_fee:
+            raise InputError(f"{doubt} If it is money, give every sum in a smaller unit.")
+        yield Note("column_like_a_rate", doubt, getattr(options, option))

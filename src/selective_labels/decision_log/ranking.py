@@ -1,0 +1,133 @@
+"""The curve primitive: sort by score once, then take cumulative sums."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selective_labels.decision_log.keys import rows_of_each
+
+
+class Cutoff(NamedTuple):
+    """Accept every lower score, and this fraction of the cases that have just this one."""
+
+    score: Any  # numbers, or arrays for several cut-offs
+    fraction: Any
+
+    def kept(self, score: np.ndarray) -> np.ndarray:
+        return np.where(score == self.score, self.fraction, score < self.score)
+
+
+class Ranking:
+    """Weighted cases in order of risk, from which the lowest-risk share is accepted.
+
+    Cases with equal scores are accepted in equal fractions, as is the last case when the amount
+    is not whole. Both follow from interpolating cumulative sums between distinct scores.
+    """
+
+    def __init__(self, sorted_score: np.ndarray, weight: np.ndarray | None = None) -> None:
+        self._score, self._weight = sorted_score, weight
+        # Where one score ends and the next begins, with both ends of the ranking.
+        self._is_boundary = np.ones(len(sorted_score) + 1, dtype=bool)
+        self._is_boundary[1:-1] = sorted_score[1:] != sorted_score[:-1]
+        self._has_ties = not self._is_boundary.all()
+        if weight is None and not self._has_ties:
+            self._amount = np.arange(len(sorted_score) + 1.0)
+        else:
+            self._amount = self._running_total(np.ones(len(sorted_score), dtype=bool))
+        self.size = float(self._amount[-1])
+
+    def total(self, values: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """Weighted sum of `values` over the lowest-risk cases that weigh each of `amounts`."""
+        return np.interp(amounts, self._amount, self._running_total(values))
+
+    def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """Failures among the lowest-risk share `rates`, over all cases."""
+        return self.failure_curve(failed)(rates)
+
+    def failure_curve(self, failed: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """`failure_rate` as a function of the rates, for when it is asked more than once."""
+        amount, total, size = self._amount, self._running_total(failed), self.size
+        return lambda rates: np.interp(rates * size, amount, total) / size
+
+    def cutoff(self, amount: Any) -> Cutoff:
+        """Where the lowest-risk cases weigh `amount`, or each of several."""
+        slack = 1e-13 * self.size  # so that rounding lets in no sliver of the next score
+        level = np.clip(np.searchsorted(self._amount, amount - slack), 1, len(self._amount) - 1)
+        below, above = self._amount[level - 1], self._amount[level]
+        fraction = np.where(above - amount <= slack, 1, (amount - below) / (above - below))
+        first = np.flatnonzero(self._is_boundary)[level - 1] if self._has_ties else level - 1
+        return Cutoff(self._score[first], fraction[()])
+
+    def marginal(self, values: np.ndarray, amounts: Any) -> np.ndarray:
+        """The mean of `values` near each cut-off, in a window that narrows as the cube root."""
+        window = self.size * min(0.5, len(values) ** (-1 / 3))
+        ends = np.clip(np.add.outer([-window, window], amounts), 0, self.size)
+        below, above = self.total(values, ends)
+        return (above - below) / (ends[1] - ends[0])
+
+    def percentiles(self) -> np.ndarray:
+        """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
+        middle = self._amount[:-1] + self._amount[1:]
+        middle /= 2 * self.size
+        if not self._has_ties:
+            return middle
+        return middle.repeat(np.diff(np.flatnonzero(self._is_boundary)))
+
+    def levels(self) -> np.ndarray:
+        """Each case's place among the distinct scores, from 0."""
+        return np.cumsum(self._is_boundary[:-1], dtype=np.int32) - 1
+
+    def _running_total(self, values: np.ndarray) -> np.ndarray:
+        total = np.empty(len(values) + 1)
+        total[0] = 0
+        np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
+        np.cumsum(total, out=total)
+        return total[self._is_boundary] if self._has_ties else total
+
+
+def percentiles_within(
+    sorted_score: np.ndarray, group: np.ndarray, weight: np.ndarray | None = None
+) -> np.ndarray:
+    """Each case's mid-rank in its own group, from 0 to 1."""
+    percentiles = np.empty(len(group))
+    for rows in rows_of_each(group):
+        own = None if weight is None else weight[rows]
+        percentiles[rows] = Ranking(sorted_score[rows], own).percentiles()
+    return percentiles
+
+
+def sorted_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.argsort(values)`, and the values in that order, in about a third of its time.
+
+    NumPy sorts integers far faster than it finds an order. So each value's last bits give way to
+    its position, and a merge sort then mends the few neighbours that differed only in those bits.
+    """
+    bits = values.view(np.int64)
+    last_bits = (1 << len(values).bit_length()) - 1
+    key = bits >> 63  # all ones for a negative number, whose other bits run backwards
+    key &= np.iinfo(np.int64).max
+    key ^= bits
+    key &= ~last_bits
+    key |= np.arange(len(values))
+    key.sort()
+    key &= last_bits
+    nearly = values[key]
+    mended = np.argsort(nearly, kind="stable")
+    return key[mended], nearly[mended]
+
+
+def equal_bands(sorted_score: np.ndarray, bands: int) -> np.ndarray:
+    """The edges of bands of nearly equal size that keep equal scores together."""
+    cuts = len(sorted_score) * np.arange(1, bands) // bands
+    before, after = (
+        np.searchsorted(sorted_score, sorted_score[cuts], side) for side in ("left", "right")
+    )
+    nearest = np.where(cuts - before <= after - cuts, before, after)
+    return np.unique([0, *nearest, len(sorted_score)])
+
+
+def band_numbers(edges: np.ndarray) -> np.ndarray:
+    """Each case's band, from 0, in the narrowest type that also holds the number of bands."""
+    numbers = np.arange(len(edges) - 1, dtype=np.min_scalar_type(-len(edges)))
+    return np.repeat(numbers, np.diff(edges))

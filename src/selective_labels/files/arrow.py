@@ -1,0 +1,112 @@
+"""Parquet and Feather files, and folders of Parquet files that need not agree."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset
+
+from selective_labels.core.errors import InputError, count
+from selective_labels.files.int96 import extremes
+from selective_labels.files.numbers import is_code
+
+PARQUET, FEATHER = (".parquet", ".pq"), (".feather", ".arrow")
+
+
+def is_arrow(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in PARQUET + FEATHER
+
+
+def read_columns(path: Path, dataset: pyarrow.dataset.Dataset, columns: list[str]) -> pa.Table:
+    """From the file's `dataset`. INT96 times keep their nanoseconds, unless that costs a date."""
+    table = dataset.to_table(columns)
+    fine, far = extremes(dataset, columns)
+    if exact := sorted(fine - far):
+        times = open_dataset(path, int96_unit="ns")[0].to_table(exact)
+        for field, values in zip(times.schema, times.columns, strict=True):
+            table = table.set_column(columns.index(field.name), field, values)
+    return table
+
+
+def open_dataset(
+    path: Path, int96_unit: str = "us"
+) -> tuple[pyarrow.dataset.Dataset, dict[str, str]]:
+    """Every column of every file, and a note for each column on which the files disagree."""
+    parquet = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit=int96_unit)
+    is_feather = path.suffix.lower() in FEATHER
+    how = {"format": "ipc" if is_feather else parquet, "partitioning": "hive"}
+    found = pyarrow.dataset.dataset(path, **how)
+    if not found.files:
+        raise InputError(f"The folder {str(path)!r} holds no Parquet file.")
+    if not path.is_dir():
+        return found, {}
+    versions: dict[str, list[pa.Field]] = defaultdict(list)
+    for file in found.get_fragments():
+        for field in file.physical_schema:
+            versions[field.name].append(field)
+    fields, notes = {field.name: field for field in found.schema}, {}
+    metadata = dict(found.schema.metadata or {})
+    for name, stored in versions.items():
+        absent = len(found.files) - len(stored)
+        if not absent and all(field.equals(stored[0]) for field in stored):
+            continue
+        metadata.pop(b"pandas", None)  # it describes the first file alone
+        kinds = list(dict.fromkeys(field.type for field in stored))
+        if (kind := _widest(kinds)) is None:
+            text = pyarrow.dataset.dataset(path, pa.schema({name: pa.large_string()}), **how)
+            try:
+                kind = _type_of_text(text.to_table()[name], kinds)
+            except pa.ArrowException:  # such as a list; it matters only if the column is read
+                kind = text.schema.types[0]
+            notes[name] = (
+                f"The files store {name!r} as {' and '.join(map(str, kinds))}, so it was read as "
+                f"{'text' if _is_text(kind) else kind}."
+            )
+        if absent and f"/{name}=" not in "".join(found.files):
+            notes[name] = f"{name!r} is absent from {count(absent, 'file')}, and so empty there."
+        fields[name] = pa.field(name, kind)
+    # In a folder's name, as in judge=007, a leading zero marks a code.
+    for name in fields.keys() & re.findall(r"([^/]+)=0\d", "/".join(found.files)):
+        fields[name] = fields[name].with_type(pa.string())
+    return pyarrow.dataset.dataset(path, pa.schema(fields.values(), metadata), **how), notes
+
+
+def sample_rows(
+    dataset: pyarrow.dataset.Dataset, header: list[str], columns: list[int], rows: pd.Index
+) -> pd.DataFrame:
+    """The rows count from 1. A column that pandas can't hold, as nobody asked for it, is empty."""
+    found = pd.DataFrame(index=range(len(rows)), columns=columns)
+    for i in columns:
+        with suppress(pa.ArrowException, ValueError):
+            cells = dataset.take(rows.to_numpy() - 1, columns=[header[i]]).column(0)
+            found[i] = cells.to_pandas(date_as_object=False)
+    return found
+
+
+def _widest(kinds: list[pa.DataType]) -> pa.DataType | None:
+    """The type that holds the values of all `kinds`, if there is one."""
+    if any(map(pa.types.is_decimal, kinds)):  # Arrow would leave an integer one digit too few
+        kinds = [pa.decimal128(20) if pa.types.is_integer(kind) else kind for kind in kinds]
+    plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+    numeric = [pa.int8() if pa.types.is_boolean(kind) else kind for kind in plain]
+    for choice in (kinds, plain, numeric):
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+            schemas = [pa.schema({"": kind}) for kind in choice]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    return None
+
+
+def _type_of_text(text: pa.ChunkedArray, kinds: list[pa.DataType]) -> pa.DataType:
+    """The other files' type, if it fits all that some files hold as text. Otherwise text."""
+    others = [kind for kind in kinds if not _is_text(kind)]
+    if others and (kind := _widest(others)) and not is_code(text.to_pandas()):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return text.cast(kind).type
+    return text.type
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string())

@@ -1,0 +1,271 @@
+"""Measure a saved model on any rows. Nothing is fitted."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Column
+from selective_labels.core.text import MISSING, answer, folded
+from selective_labels.files.table import Table
+from selective_labels.offsets.amounts import Claims
+from selective_labels.offsets.arguments import target_beside
+from selective_labels.offsets.assessment.backtests import Backtest, Part
+from selective_labels.offsets.assessment.experience import (
+    actual_expected,
+    by_part,
+    doubts_of,
+    left_out,
+    uncapped_totals,
+    views,
+)
+from selective_labels.offsets.diagnostics.measures import summary_of
+from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor
+from selective_labels.offsets.families import Family, suggested_family
+from selective_labels.offsets.jobs.file_models import read_amounts
+from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.learners.problem import is_whole
+from selective_labels.offsets.observations import check_target, read_weights
+from selective_labels.offsets.premium import FrequencySeverity
+from selective_labels.offsets.preparation import read_data
+from selective_labels.offsets.roles import name_in
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.terms.caps import clipped, clipped_with_note
+
+Estimator = OffsetRegressor | OffsetClassifier | FrequencySeverity
+UNCHANGED = 1e-9  # of a prediction
+
+
+@dataclass(frozen=True)
+class Check:
+    saved: SavedModel | SavedPremium
+    is_tariff: bool
+    options: FileOptions
+    family: Family  # whose variance the limits assume
+    rows_read: int
+    tables: dict[str, pd.DataFrame]
+    notes: Notes
+    uncapped: dict[str, float]  # as `uncapped_totals` gives them
+
+    @classmethod
+    def of(
+        cls,
+        model: Estimator,
+        table: Table,
+        given: FileOptions,
+        by: list[str],
+        unedited: SavedModel | SavedPremium | None = None,
+    ) -> Self:
+        """`given` names the target and weight. A tariff comes with its `unedited` self."""
+        saved = model._saved
+        is_tariff = unedited is not None
+        weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
+        if isinstance(saved, SavedPremium):
+            y = read_amounts(table, given).to_numpy()
+            family = Family.named("tweedie")
+        else:
+            y, family = _target(table, saved, given, is_tariff)
+        reasons = {
+            "zero weight": weight == 0,
+            "zero exposure": _has_no_exposure(table, saved.parts[0]),
+            "no target": np.isnan(y) & isinstance(saved, SavedModel),
+        }
+        if isinstance(saved, SavedModel):
+            counted = ~reasons["zero weight"] & ~reasons["zero exposure"]
+            expected = family if given.named_family else saved.model.family
+            _refuse_gaps_for_zeros(table, given.target, y, counted, expected)
+        rows, kept = _without(table, reasons, y, given)
+        whole, shown = _backtests(model, rows, y[kept], weight[kept], family, given)
+        asked = {name_in(rows, name): False for name in by}
+        asked |= {name_in(rows, name): True for name in given.categorical}
+        others = {}
+        if unedited is not None:
+            before = unedited.predict(rows.aside(), with_offset=True)
+            if not np.allclose(whole.mean, before, UNCHANGED, 0):
+                others["before_edit"] = before
+        experience, metrics = {}, {}
+        for name, view in shown.items():
+            experience[name] = actual_expected(rows, view, asked, doubts_of(rows, view), **others)
+            summary = summary_of(view.family, view.data, view.margin, None, None)
+            metrics[name] = pd.DataFrame([summary | (_edit(view, **others) if others else {})])
+        tables = {
+            "actual_expected": by_part(experience),
+            "metrics": by_part(metrics),
+            "left_out": left_out(table, reasons),
+        }
+        notes = saved.notes.coded("for_all_cases")
+        notes += table.notes.distinct()
+        uncapped = uncapped_totals(rows, given, shown)
+        return cls(saved, is_tariff, given, family, len(table), tables, notes, uncapped)
+
+    @property
+    def event(self) -> Any:
+        """The value of a binary target that was counted, unless it is 1, true or yes."""
+        classes, event = self.saved.parts[0].classes, self.options.event
+        if event is None and classes is not None:
+            event = classes[1]
+        return None if event is None or answer(event) == "1" else event
+
+
+def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
+    """What a tariff's edits did to its accuracy, and to single rows."""
+    data = edited.data
+    deviance = edited.family.deviance(data.y, before_edit)
+    change = edited.mean / before_edit - 1
+    change = change[np.abs(change) > UNCHANGED]
+    return {
+        "mean_deviance_before_edit": data.deviance_weight @ deviance / data.weight.sum(),
+        "rows_changed": len(change),
+        "lowest_change": change.min(),
+        "highest_change": change.max(),
+    }
+
+
+def _target(
+    table: Table, saved: SavedModel, given: FileOptions, is_tariff: bool
+) -> tuple[np.ndarray, Family]:
+    """With NaN for a gap. A tariff need record only its link, so the target suggests its family."""
+    family, name = saved.model.family, given.target
+    if given.named_family not in (None, family.name) or given.power:
+        family = Family.named(given.named_family, given.power)
+        if family.link != (link := saved.model.family.link) or family.name == "binary":
+            raise InputError(f"`family` can't be {family.name} under the model's {link} link.")
+    if family.name == "binary":
+        return _events(table, saved, given), family
+    if given.event is not None:
+        raise InputError(f"`event` is for a classifier, but this model is {family}.")
+    y = table.quantities(name, allow_missing=True)
+    if is_tariff and not given.named_family and family.name == "poisson" and not np.isnan(y).all():
+        chosen, reason = suggested_family(y[~np.isnan(y)], has_exposure=True)
+        if chosen != family.name:
+            family = Family.named(chosen)
+            remedy = "For others, give `family`."
+            table.notes.add(
+                "family_chosen", f"The limits are those of {chosen}, because {reason}. {remedy}"
+            )
+    check_target(table, name, y, family)
+    return y, family
+
+
+def _events(table: Table, saved: SavedModel, given: FileOptions) -> np.ndarray:
+    classes, event = saved.classes, given.event
+    if classes is not None and answer(classes[1]) != "1" and event is None:
+        return _own_events(table, given.target, classes)
+    if classes is not None and event is not None and _is_other_class(event, classes):
+        raise InputError(
+            f"The model gives the chance of {classes[1]!r}, so `event` can't be {event!r}. "
+            "Leave it out."
+        )
+    happened, missing = table.answers(given.target, event, "event")
+    return np.where(missing, np.nan, happened)
+
+
+def _is_other_class(event: Any, classes: list[Any]) -> bool:
+    """Yes and no may be the other way round in another column, as "repaid" is to "defaulted"."""
+    other = answer(classes[0])
+    return answer(event) == other and other not in ("0", "1")
+
+
+def _own_events(table: Table, name: Column, classes: list[Any]) -> np.ndarray:
+    """Unlike an event that the user names, the model's own need not occur in these rows."""
+    values = table.names(name, allow_missing=True)
+    places = {answer(label): place for place, label in enumerate(classes)}
+    found = [
+        places.get(answer(v), np.nan if folded(v) in MISSING else -1) for v in values.categories
+    ]
+    y = np.array([*found, np.nan])[values.codes]
+    if (y < 0).any():
+        first, second = classes
+        problem = f"is neither of the model's classes, {first!r} and {second!r}."
+        table.refuse(name, y < 0, f"{problem} Name the value that means {second!r} with `event`.")
+    return y
+
+
+def _refuse_gaps_for_zeros(
+    table: Table, name: Column, y: np.ndarray, counted: np.ndarray, family: Family
+) -> None:
+    """Accounts show zero as a dash or a blank. Leaving those rows out would keep only claims."""
+    gaps, known = counted & np.isnan(y), y[counted & ~np.isnan(y)]
+    if not gaps.any() or not len(known) or (known == 0).any() or family.name == "gamma":
+        return
+    are_large_counts = family.name == "poisson" and is_whole(known) and known.min() > 1
+    if are_large_counts or family.name == "gaussian":  # they need have no zero
+        gaps &= table.column(name).map(folded).eq("-").to_numpy(bool)
+    if gaps.any():
+        table.refuse(
+            name,
+            gaps,
+            "is missing, and no row holds 0, so it may stand for 0. Write 0 there or, if the "
+            "outcome is unknown, remove the row.",
+        )
+
+
+def _has_no_exposure(table: Table, saved: SavedModel) -> np.ndarray:
+    if (name := saved.options.exposure) is None:
+        return np.zeros(len(table), bool)
+    return clipped(table.numbers(name), saved.options.cap_of(name)) == 0
+
+
+def _without(
+    table: Table, reasons: dict[str, np.ndarray], y: np.ndarray, given: FileOptions
+) -> tuple[Table, np.ndarray]:
+    """The rows that no reason marks. They share the table's notes, which count the others."""
+    kept = np.ones(len(table), bool)
+    for reason, marked in reasons.items():
+        if (rows := marked & kept).any():
+            lost = np.nansum(y[rows])
+            holding = f", with a total {given.target!r} of {lost:,.7g}" if lost else ""
+            bias = " If those differ from the rest, as rejected cases do, so may the results."
+            table.notes.add(
+                "rows_left_out",
+                f"Left out {count(int(rows.sum()), 'row')} with {reason}{holding} (the first is "
+                f"row {table.frame.index[np.argmax(rows)]}).{bias * (reason == 'no target')}",
+            )
+        kept &= ~marked
+    if not kept.any():
+        raise InputError(f"No row is left to check. {' '.join(table.notes)}")
+    return (table if kept.all() else replace(table, frame=table.frame[kept])), kept
+
+
+def _backtests(
+    model: Estimator,
+    table: Table,
+    y: np.ndarray,
+    weight: np.ndarray,
+    family: Family,
+    given: FileOptions,
+) -> tuple[Backtest, dict[str, Backtest]]:
+    """The whole model on these rows, and those of its `views` that they can measure."""
+    model._saved.predict(table, with_offset=True)  # notes doubts and caps, and refuses an overflow
+    if not isinstance(model, FrequencySeverity):
+        saved = model._saved
+        data = read_data(table, y, weight, saved.model, saved.options)
+        layout = saved.model.model_copy(update={"family": family})
+        backtest = Backtest(layout, data, [Part.of(saved, data, data)])
+        return backtest, views(backtest)
+    amounts = pd.Series(y, table.frame.index, name=given.target)
+    counted = folded(model.claims) in map(folded, table.frame.columns)
+    rows = table if counted else _with_one_claim_each(table, model.claims, amounts)
+    claims = Claims.read(rows, model.claims, target_beside(rows, amounts))
+    table.notes += claims.notes() + claims.cap_notes(model._saved.severity.model.target_cap)
+    cap = model._saved.frequency.model.target_cap
+    clipped_with_note(claims.counted.to_numpy(), cap, table.notes, model.claims)
+    backtest = model._backtest(rows, amounts, weight)
+    return backtest, views(backtest) if counted else {"premium": backtest}
+
+
+def _with_one_claim_each(table: Table, claims: Column, amounts: pd.Series) -> Table:
+    if (unknown := amounts.isna().to_numpy()).any():
+        remedy = f'Add the column {claims!r} or, if it cost nothing, give `missing_amounts="zero"`.'
+        table.refuse(amounts.name, unknown, f"could mean no claim, or one still open. {remedy}")
+    table.notes.add(
+        "no_claims_column",
+        f"There is no column {claims!r}, so frequency and severity can't be checked apart. Any cap "
+        "on a claim was applied to each row's whole amount.",
+        claims,
+    )
+    return replace(table, frame=table.frame.assign(**{str(claims): (amounts > 0).astype(int)}))

@@ -1,0 +1,224 @@
+"""Actual against expected, with limits, along every column that a model reads and any other."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.core.errors import InputError
+from selective_labels.core.text import look_alike_notes
+from selective_labels.files.dates import read_dates
+from selective_labels.files.table import Table
+from selective_labels.offsets.amounts import Claims
+from selective_labels.offsets.arguments import target_beside
+from selective_labels.offsets.assessment.backtests import Backtest
+from selective_labels.offsets.diagnostics.total_limits import Noise
+from selective_labels.offsets.diagnostics.totals import bands, bands_and_gaps, feature_cells, totals
+from selective_labels.offsets.jobs.file_models import read_amounts
+from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.options import ModelOptions
+from selective_labels.offsets.preparation import read_features
+from selective_labels.offsets.roles import name_in
+from selective_labels.offsets.storage.saved_premium import PARTS
+from selective_labels.terms.caps import NO_CAP, clipped
+from selective_labels.terms.categories import as_ordered
+from selective_labels.terms.doubts import Doubt
+from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.levels import in_natural_order
+from selective_labels.terms.lookup import look_up
+from selective_labels.terms.numbers import Rank
+
+ALL_ROWS = "(all rows)"
+PREDICTED_RATE = "(predicted rate)"
+UNSEEN_LEVEL = "(unseen level)"
+MOST_PERIODS = 24
+
+
+class Grouping(NamedTuple):
+    role: str  # overall, unused, feature, fixed, offset, exposure or prediction
+    column: str
+    cells: pd.Categorical
+
+
+def views(backtest: Backtest) -> dict[str, Backtest]:
+    """A premium and its two parts, or else the one model, which needs no name."""
+    if len(backtest.parts) == 1:
+        return {"": backtest}
+    parts = {name: backtest.alone(place) for place, name in enumerate(PARTS)}
+    return {"premium": backtest} | {name: part for name, part in parts.items() if len(part.data)}
+
+
+def by_part(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The tables of `views`, one above the other."""
+    if "" in tables:
+        return tables[""]
+    return pd.concat(tables, names=["part"]).reset_index(0).reset_index(drop=True)
+
+
+def actual_expected(
+    table: Table,
+    backtest: Backtest,
+    asked: Mapping[str, bool],
+    doubts: Sequence[Doubt] = (),
+    **others: np.ndarray,
+) -> pd.DataFrame:
+    """`asked` says of each further column whether it is categorical, whatever it holds.
+
+    `doubts` and any `others`, which are more predictions, cover all the table's rows.
+    """
+    data, mean = backtest.data, backtest.mean
+    noise = Noise(backtest.family, data, mean)
+    found = []
+    predictions = {name: values[data.row] for name, values in others.items()}
+    for role, column, cells in _groupings(table, backtest, asked, doubts):
+        used = cells.remove_unused_categories()
+        rows = totals(data, used, expected=mean, **predictions)
+        rows = rows.join(noise.limits(used.codes.astype(np.intp)))
+        rows.insert(0, "role", role)
+        rows.insert(1, "column", column)
+        found.append(rows)
+    return _with_ratios(pd.concat(found, ignore_index=True))
+
+
+def uncapped_totals(
+    table: Table, given: FileOptions, shown: dict[str, Backtest]
+) -> dict[str, float]:
+    """The real total of the target, for each of the `views` in which a cap has changed it."""
+    name, whole = next(iter(shown.items()))
+    if all(part.saved.model.target_cap == NO_CAP for part in whole.parts):
+        return {}
+    table = table.aside()
+    if "frequency" in shown:
+        amounts = target_beside(table, read_amounts(table, given))
+        claims = Claims.read(table, str(given.claims), amounts)
+        real = {"premium": claims.completed, "frequency": claims.counted, "severity": claims.amount}
+    else:
+        real = {name: np.nan_to_num(table.quantities(given.target, allow_missing=True))}
+    weight = 1 if given.weight is None else table.numbers(given.weight)
+    found = {}
+    for name, view in shown.items():
+        total = np.asarray(weight * real[name])[view.data.row].sum()
+        if not np.isclose(total, view.data.weight @ view.data.y, rtol=1e-9, atol=0):
+            found[name] = float(total)
+    return found
+
+
+def doubts_of(table: Table, backtest: Backtest) -> list[Doubt]:
+    """On each feature, those of the first part that has it, as in the backtest's own `x`."""
+    found: list[Doubt] = []
+    known: set[str] = set()
+    for part in backtest.parts:
+        own: list[Doubt] = []
+        read_features(table.aside(), part.saved.model, own)
+        found += [doubt for doubt in own if doubt.column not in known]
+        known |= {feature.name for feature in part.saved.model.features}
+    return found
+
+
+def left_out(table: Table, reasons: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Each row that any of the `reasons` marks, with the first that does."""
+    rows = np.any(list(reasons.values()), axis=0)
+    why = np.select([marked[rows] for marked in reasons.values()], list(reasons), "")
+    return pd.DataFrame({"row": table.frame.index[rows], "reason": why})
+
+
+def _with_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+    expected = rows["expected"].where(rows["expected"] > 0)
+    del rows["actual_to_expected"]  # it comes back beside its limits
+    tests = {name: rows.pop(name) for name in ("p_value", "dispersion")}
+    ratios = {
+        f"actual_to_expected{end}": rows[f"actual{end}"] / expected for end in ("", "_low", "_high")
+    }
+    return rows.assign(**ratios, **tests)
+
+
+def _groupings(
+    table: Table, backtest: Backtest, asked: Mapping[str, bool], doubts: Sequence[Doubt]
+) -> Iterator[Grouping]:
+    """On the backtest's rows: all as one, the columns asked for, and then the model's others."""
+    data = backtest.data
+    own: dict[str, Grouping] = {}
+    yield Grouping(
+        "overall", ALL_ROWS, pd.Categorical.from_codes(np.zeros(len(data), int), [ALL_ROWS])
+    )
+    for feature, x in zip(backtest.layout.features, data.x.T, strict=True):
+        doubted: dict[str, np.ndarray] = {
+            d.problem: d.rows[data.row] for d in doubts if d.column == feature.name
+        }
+        cells = _cells(feature, x, doubted)
+        own.setdefault(feature.name, Grouping("feature", feature.name, cells))
+    for part in backtest.parts:
+        for grouping in imposed_groupings(table.aside(), part.saved.options, data.row):
+            own.setdefault(grouping.column, grouping)
+    for name, categorical in asked.items():
+        if name not in own or categorical:
+            role = own[name].role if name in own else "unused"
+            own[name] = Grouping(role, name, _any_cells(table, name, categorical)[data.row])
+        yield own.pop(name)
+    yield from own.values()
+    by_rate = bands(backtest.rate, data.exposure * data.weight, backtest.fold)
+    yield Grouping("prediction", PREDICTED_RATE, by_rate)
+
+
+def _cells(feature: Feature, x: np.ndarray, doubted: dict[str, np.ndarray]) -> pd.Categorical:
+    """Rows that are only priced as the base level, or as the median, are kept apart from it."""
+    if "gap" in doubted and not feature.levels:
+        x = np.where(doubted["gap"], np.nan, x)
+    if isinstance(feature, Rank):
+        codes = np.nan_to_num(x - 1, nan=len(feature.order)).astype(int)
+        return pd.Categorical.from_codes(codes, [*feature.order, MISSING_LEVEL])
+    cells = feature_cells(feature, x)
+    for problem, name in (("unseen level", UNSEEN_LEVEL), ("gap", MISSING_LEVEL)):
+        if problem in doubted:
+            cells = cells if name in cells.categories else cells.add_categories(name)
+            cells[doubted[problem]] = name
+    return cells
+
+
+def imposed_groupings(table: Table, options: ModelOptions, rows: np.ndarray) -> Iterator[Grouping]:
+    """These `rows` of the table, by each column whose effect the model was given."""
+    for name, factors in options.fixed.items():
+        places = {level: place for place, level in enumerate(factors)}
+        codes = look_up(table, name, places, "fixed", options.cap_of(name))[rows].astype(int)
+        yield Grouping("fixed", name_in(table, name), pd.Categorical.from_codes(codes, [*factors]))
+    for name in options.fixed_columns:
+        if name not in options.fixed:
+            values = clipped(table.numbers(name), options.cap_of(name))[rows]
+            role = "exposure" if name == options.exposure else "offset"
+            yield Grouping(role, name_in(table, name), bands(values))
+
+
+def _any_cells(table: Table, name: str, categorical: bool) -> pd.Categorical:
+    """Any column: numbers in bands, dates in periods, and otherwise its levels."""
+    if categorical:
+        return _levels(table, name)
+    if isinstance(values := table.feature(name), np.ndarray):
+        return bands_and_gaps(values)
+    levels = _levels(table, name)
+    if len(levels.categories) > MOST_PERIODS:
+        with suppress(InputError):
+            return _periods(table, name, levels != MISSING_LEVEL)
+    return levels
+
+
+def _levels(table: Table, name: str) -> pd.Categorical:
+    names = as_ordered(table.names(name, allow_missing=True), table.column(name))
+    levels = [level for level in names.categories if level != MISSING_LEVEL]
+    table.notes += look_alike_notes(name, levels)
+    order = levels if names.ordered else in_natural_order(levels)
+    return names.set_categories([*order, MISSING_LEVEL]).fillna(MISSING_LEVEL)
+
+
+def _periods(table: Table, name: str, known: np.ndarray) -> pd.Categorical:
+    """Days, months, quarters or years: the shortest of which there are not too many."""
+    days = pd.DatetimeIndex(read_dates(replace(table, frame=table.frame[known]), name))
+    for length in "DMQY":
+        places, periods = days.to_period(length).factorize(sort=True)
+        if len(periods) <= MOST_PERIODS:
+            break
+    codes = np.full(len(table), len(periods))
+    codes[known] = places
+    return pd.Categorical.from_codes(codes, [*periods.astype(str), MISSING_LEVEL])

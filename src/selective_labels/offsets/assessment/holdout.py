@@ -1,0 +1,234 @@
+"""Which rows to hold out, so that a model is measured on rows that it has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, model_validator
+
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.folds import FOLDS, Content, by_name, shuffled_places
+from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Column, Settings
+from selective_labels.core.text import spelled
+from selective_labels.files.dates import DateOrder, read_dates
+from selective_labels.files.table import Table
+from selective_labels.offsets.assessment.repeats import find_repeats
+from selective_labels.offsets.observations import Observations
+
+if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
+    from selective_labels.offsets.assessment.backtests import Backtest
+
+ONE_FOLD_SUFFICES = 20_000  # rows, or groups
+DAY = r"(?:0[1-9]|[12]\d|3[01])"
+MONTH = r"(?:0?[1-9]|1[0-2])"
+YEAR = r"(?:19|20|21)\d\d"
+
+
+class HoldoutOptions(Settings):
+    holdout: Column | None = None
+    holdout_group: Column | None = None
+    holdout_time: Column | None = None
+    date_order: DateOrder | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _check_one_way(self) -> Self:
+        if self.holdout is not None and self.holdout_time is not None:
+            raise ValueError("`holdout` and `holdout_time` both choose the rows. Give one of them.")
+        return self
+
+    @property
+    def holdout_columns(self) -> list[Column]:
+        return [c for c in (self.holdout, self.holdout_group, self.holdout_time) if c is not None]
+
+
+@dataclass(frozen=True)
+class Holdout:
+    folds: list[np.ndarray]  # each marks rows of the user's table
+    description: str
+    groups: np.ndarray | None  # a code for each row of the table
+    group_names: list[str]  # if the user named the groups
+
+    @classmethod
+    def of(cls, table: Table, models: Sequence["Backtest"], options: HoldoutOptions) -> Self:
+        """Among the rows that the first of `models` was fitted on."""
+        rows = models[0].data.row
+        groups = None
+        names = []
+        if options.holdout_group is not None:
+            found = table.names(options.holdout_group)
+            groups = found.codes
+            names = list(found.categories)
+        if options.holdout is not None:
+            folds, description = _marked(table, rows, options.holdout)
+        elif options.holdout_time is not None:
+            folds, description = _latest(table, rows, options)
+        elif groups is not None:
+            folds, description = _by_group(_outcomes(models[0].data), groups[rows], options)
+        elif repeats := find_repeats(table, models[0]):
+            groups = np.zeros(len(table), int)
+            groups[rows] = shuffled_places(
+                _content(table, models[:1]), options.seed, repeats.groups
+            )
+            folds = _folds(groups[rows])
+            held = count(int(np.sum(folds)), "row")
+            description = f"{held} held out at random, in whole groups of {repeats.what}"
+            table.notes.add(
+                "repeats_held_together",
+                f"Outcomes are alike among {repeats.what}, as among one customer's, so those were "
+                "held out together. A learner's early stopping keeps them together only if "
+                "`holdout_group` names their column.",
+            )
+        else:
+            folds, description = _at_random(_content(table, models), options.seed)
+        if groups is not None:
+            _note_shared_groups(groups[rows], folds[0], options.holdout_group, table.notes)
+        marks = np.zeros((len(folds), len(table)), bool)
+        marks[:, rows] = folds
+        return cls(list(marks), description, groups, names)
+
+
+Choice = tuple[list[np.ndarray], str]
+
+
+def _marked(table: Table, rows: np.ndarray, name: Column) -> Choice:
+    marked, missing = (values[rows] for values in table.answers(name, None))
+    if missing.any() or marked.all() or not marked.any():
+        raise InputError(f"Column {name!r} must mark every row 1 or 0, and some of each.")
+    return [marked], f"the {count(int(marked.sum()), 'held-out row')} marked in {name!r}"
+
+
+def _latest(table: Table, rows: np.ndarray, options: HoldoutOptions) -> Choice:
+    """As near to a fifth of the rows as is possible without splitting a day or a period."""
+    name = options.holdout_time
+    times = _times(table, options)[rows]
+    distinct, earlier = np.unique(np.sort(times), return_index=True)
+    if len(distinct) < 2:
+        raise InputError(f"Column {name!r} is the same in every row, so no rows are the latest.")
+    start = distinct[1:][np.abs(1 - earlier[1:] / len(times) - 1 / FOLDS).argmin()]
+    latest = times >= start
+    return [latest], f"the latest {count(int(latest.sum()), 'row')}, from {name!r} {spelled(start)}"
+
+
+def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
+    name = options.holdout_time
+    try:
+        numbers = table.numbers(name, allow_missing=True)
+    except InputError:
+        return read_dates(table, name, options.date_order)
+    if (unclear := numbers != np.round(numbers)).any():  # 03.2024 would come before 04.2023
+        table.refuse(name, unclear, "is neither a date nor a whole number, such as a year.")
+    codes, distinct = pd.factorize(numbers)
+    digits = pd.Series(distinct).map(spelled)
+    dates = _dates_with_year_last(digits)
+    if dates is None and (orders := _orders_of_six_digits(digits)):
+        if options.date_order in orders:
+            dates = digits.str.zfill(6).str.replace(r"(\d\d)\B", r"\1/", regex=True)
+        else:
+            table.notes.add(
+                "sorted_as_numbers",
+                f"{name!r} was sorted as numbers. If {digits.iloc[0]} is a date that ends in its "
+                f'year, give `date_order="{orders[0]}"`.',
+                name,
+            )
+    if dates is None:
+        return numbers
+    frame = dates.iloc[codes].set_axis(table.frame.index).to_frame(name)
+    return read_dates(replace(table, frame=frame), name, options.date_order)
+
+
+def _dates_with_year_last(digits: pd.Series) -> pd.Series | None:
+    """25102020 as 25/10/2020, and 102020 as 10/2020. None if the numbers rise with time.
+
+    A number has lost any leading zero.
+    """
+    if digits.str.fullmatch(YEAR + r"[0-3]\d\d").all():  # a year, and its day
+        return None
+    if digits.str.fullmatch(MONTH + YEAR).all() and digits.str[:-4].nunique() > 1:
+        return digits.str[:-4] + "/" + digits.str[-4:]
+    padded = digits.str.zfill(8)
+    year_last = padded.str.fullmatch(f"(?:{DAY}{MONTH}|{MONTH}{DAY}){YEAR}")
+    year_first = padded.str.fullmatch(YEAR + MONTH + DAY)
+    if not year_last.any() or (year_last | year_first).mean() < 0.5:
+        return None
+    return digits.mask(year_last, padded.str[:2] + "/" + padded.str[2:4] + "/" + padded.str[4:])
+
+
+def _orders_of_six_digits(digits: pd.Series) -> list[str]:
+    """The orders in which all are dates such as 251020. Years with their months are not."""
+    if digits.str.len().min() < 5 or digits.str.fullmatch(YEAR + MONTH).all():
+        return []
+    forms = {"dmy": DAY + MONTH, "mdy": MONTH + DAY}
+    padded = digits.str.zfill(6)
+    return [order for order, form in forms.items() if padded.str.fullmatch(form + r"\d\d").all()]
+
+
+def _by_group(content: Content, groups: np.ndarray, options: HoldoutOptions) -> Choice:
+    place = shuffled_places(content, options.seed, groups)
+    name = options.holdout_group
+    if not place.any():
+        raise InputError(f"Column {name!r} is the same in every row, so no group can be held out.")
+    if len(folds := _folds(place)) == 1:
+        return folds, f"{folds[0].sum():,} rows held out at random, in whole groups of {name!r}"
+    return folds, (
+        f"all rows, each of the {place.max() + 1:,} groups of {name!r} held out whole "
+        f"({len(folds)} folds)"
+    )
+
+
+def _at_random(content: Content, seed: int) -> Choice:
+    folds = _folds(shuffled_places(content, seed))
+    if len(folds[0]) > ONE_FOLD_SUFFICES:
+        return folds, f"{folds[0].sum():,} rows held out at random"
+    return folds, f"all rows, each held out in turn ({FOLDS} folds)"
+
+
+def _folds(place: np.ndarray) -> list[np.ndarray]:
+    fold = place % FOLDS
+    return [fold == k for k in ([0] if place.max() >= ONE_FOLD_SUFFICES else np.unique(fold))]
+
+
+def _outcomes(data: Observations) -> Content:
+    """In single precision, so that a premium's amounts are the same as another model's."""
+    return [data.y.astype(np.float32), data.weight, data.exposure]
+
+
+def _content(table: Table, models: Sequence["Backtest"]) -> Content:
+    """All that the models see, the most widely shared first.
+
+    So a rival never changes the first model's results, and nor does a learner or a term change the
+    folds. Other features change them only among rows with the same target, weight and exposure.
+    """
+    rows = models[0].data.row
+    read = set[str]()
+    yield from _outcomes(models[0].data)
+    for part in (part for model in models for part in model.parts):
+        names = part.columns - read
+        read |= names
+        yield from by_name({name: _as_written(table, name)[rows] for name in names})
+        target = np.zeros(len(table), np.float32)
+        target[part.own.row] = part.own.y
+        yield target[rows]
+
+
+def _as_written(table: Table, name: str) -> np.ndarray | pd.Categorical:
+    quiet = table.aside()
+    try:
+        return quiet.feature(name)
+    except InputError:  # it has words among its numbers
+        return quiet.names(name, allow_missing=True)
+
+
+def _note_shared_groups(
+    groups: np.ndarray, held: np.ndarray, name: Column | None, notes: Notes
+) -> None:
+    if shared := int(np.isin(groups[held], groups[~held]).sum()):
+        notes.add(
+            "groups_shared",
+            f"{shared:,} of the {count(int(held.sum()), 'held-out row')} share a group of {name!r} "
+            "with rows that were fitted on, so the results may flatter the model on new groups.",
+            name,
+        )

@@ -1,0 +1,1 @@
+"""Whole jobs, from a user's file to results. The command and the pipeline call these."""

@@ -1,0 +1,157 @@
+"""A file with a row for each claim, added up into the policies' table."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.core.errors import InputError, count, listing
+from selective_labels.core.notes import Note
+from selective_labels.core.text import folded, spelled
+from selective_labels.files.reading import read_table
+from selective_labels.files.table import Table
+from selective_labels.offsets.jobs.file_options import FileOptions
+
+EXACT_IDS = 1e15  # larger whole numbers are rounded as floats
+EXPONENT = r"\d(?:\.\d+)?e\+\d+"  # R writes 1e+05 for 100000, and its neighbours in full
+
+
+def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
+    """Give `policies` the target, and any count that it lacks. Returns the claims of no policy."""
+    path = Path(str(options.claims_file))
+    key = options.policy_id
+    name = options.target
+    if folded(name) in map(folded, policies.frame.columns):
+        raise InputError(f"Both files have a column {name!r}. Rename that of the policies.")
+    try:
+        claims = read_table(
+            path, [str(key), str(name)], encoding=options.encoding, decimal=options.decimal
+        )
+        amount = claims.numbers(name, allow_missing=True)
+        if (amount < 0).any():
+            problem = "is a negative amount. Net each recovery against its claim, to 0 at least."
+            claims.refuse(name, amount < 0, problem)
+        claims.names(key)  # refuses a gap
+    except InputError as error:
+        raise InputError(f"In {path.name}: {error}") from None
+    policies.notes += [note.led_by(f"In {path.name}:") for note in claims.notes]
+
+    owner = _owners(policies, claims, key, path)
+    found = owner >= 0
+    if not found.any():
+        raise InputError(
+            f"No {key!r} in {path.name} is among the policies. It has "
+            f"{listing(claims.column(key), 3)}, and they have {listing(policies.column(key), 3)}."
+        )
+    if options.missing_amounts == "zero":
+        amount = np.nan_to_num(amount)
+    listed = np.bincount(owner[found], minlength=len(policies))
+    total = np.bincount(owner[found], amount[found], len(policies))  # unknown if any part is
+    policies.frame = policies.frame.assign(**{str(name): total})
+    if folded(options.claims) in map(folded, policies.frame.columns):
+        policies.notes += _count_notes(policies, options, listed, path)
+    else:
+        policies.frame = policies.frame.assign(**{str(options.claims): listed})
+        policies.notes.add(
+            "claims_counted",
+            f"The policies have no column {options.claims!r}, so their claims were counted in "
+            f"{path.name}. If another column counts them, name that as `claims`, or it may be "
+            "taken for a feature.",
+        )
+    unmatched = pd.DataFrame(
+        {"row": claims.frame.index, "policy_id": claims.column(key), "amount": amount}
+    )[~found]
+    if len(unmatched):
+        cost = unmatched["amount"].sum()
+        policies.notes.add(
+            "unmatched_claims",
+            f"{count(len(unmatched), 'claim')} in {path.name}, worth {cost:,.0f} "
+            f"in all ({cost / np.nansum(amount):.1%} of its total), match "
+            f"no policy by {key!r}, and are not priced. unmatched_claims.csv lists them.",
+        )
+    return unmatched
+
+
+def _as_numbers(tables: list[Table], key: object) -> list[pd.Index] | None:
+    """The ids, if all are whole numbers."""
+    with suppress(InputError):
+        numbers = [table.numbers(key) for table in tables]
+        if all(np.abs(ids).max() < EXACT_IDS and (ids == np.round(ids)).all() for ids in numbers):
+            return [pd.Index(ids) for ids in numbers]
+    return None
+
+
+def _ids(policies: Table, claims: Table, key: object, path: Path) -> list[pd.Index]:
+    """As text, unless the two files plainly write the same numbers in different ways."""
+    texts = [pd.Index(t.names(key).map(folded), dtype=object) for t in (policies, claims)]
+    numbers = _as_numbers([policies, claims], key)
+    loose = numbers or [ids.str.lstrip("0") for ids in texts]
+    exact = texts[1].isin(texts[0])
+    ids = texts
+    if not (near := loose[1].isin(loose[0]) & ~exact).any():
+        return texts
+
+    def tell(rows: np.ndarray, found: str, remedy: str) -> None:
+        if rows.any():
+            row = rows.argmax()
+            own = spelled(claims.column(key).iloc[row])
+            other = spelled(policies.column(key).iloc[(loose[0] == loose[1][row]).argmax()])
+            policies.notes.add(
+                "unmatched_claims",
+                f"{count(int(rows.sum()), 'claim')} in {path.name} {found}: {own!r}, in row "
+                f"{claims.frame.index[row]}, is near the policy {other!r}. {remedy}",
+            )
+
+    if numbers and all(t.nunique() == n.nunique() for t, n in zip(texts, numbers, strict=True)):
+        ids = numbers
+        if exact.sum() > near.sum():
+            ids = [
+                t.where(~t.str.fullmatch(EXPONENT), n.map(spelled))
+                for t, n in zip(texts, numbers, strict=True)
+            ]
+    joined = ids[1].isin(ids[0])
+    tell(
+        near & joined,
+        f"matched a policy by {key!r} as a number, but not as text",
+        "They were taken as the same id.",
+    )
+    tell(
+        near & ~joined,
+        f"matched no policy, since {key!r} was compared as text",
+        "If they are the same id, write it alike in both files.",
+    )
+    return ids
+
+
+def _owners(policies: Table, claims: Table, key: object, path: Path) -> np.ndarray:
+    """The position of each claim's policy, or −1."""
+    ids, claim_ids = _ids(policies, claims, key, path)
+    if (twice := ids.duplicated() & ids.isin(claim_ids)).any():
+        policies.refuse(
+            key,
+            twice,
+            "is on an earlier row too, so its claims could belong to either. Give each row an id "
+            "of its own, such as the policy and the year, in both files.",
+        )
+    once = np.flatnonzero(~ids.duplicated())
+    return np.append(once, -1)[ids[once].get_indexer(claim_ids)]
+
+
+def _count_notes(
+    policies: Table, options: FileOptions, listed: np.ndarray, path: Path
+) -> list[Note]:
+    stated = policies.numbers(options.claims)
+    differ = (listed > 0) & (listed != stated)
+    if not differ.any():
+        return []
+    return [
+        Note(
+            "claim_counts_differ",
+            f"For {count(int(differ.sum()), 'row')} with claims in {path.name}, their number there "
+            f"is not that in {options.claims!r} (the first is row "
+            f"{policies.frame.index[differ][0]}). Their total was shared among as many claims as "
+            f"{options.claims!r} has.",
+            options.claims,
+        )
+    ]

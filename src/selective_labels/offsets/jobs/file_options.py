@@ -1,0 +1,140 @@
+"""What a file needs besides a model's options. `selective-labels offsets fit --help` has each."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from selective_labels.core.errors import InputError, suggestion
+from selective_labels.core.settings import Column, as_list, refuse_overlap
+from selective_labels.offsets.assessment.holdout import HoldoutOptions
+from selective_labels.offsets.jobs.variants import varied
+from selective_labels.offsets.options import ModelOptions
+
+MODEL_KEYS = set(ModelOptions.model_fields)
+NOT_FOR_SEVERITY: dict[str, Any] = {
+    **dict.fromkeys(["family", "metric", "power", "exposure", "stage_one_score"]),
+    **dict.fromkeys(["weight_by_exposure", "frequency_weights"]),
+    **{"offset": [], "fixed": {}, "drop_zero_exposure": False},
+    **{"stage_one_features": [], "stage_one_learner": "glm", "stage_one_params": {}},
+}
+
+
+def _as_rivals(given: Any) -> Any:
+    """A bare name is a learner's."""
+    named = given if isinstance(given, Mapping) else {str(name): name for name in as_list(given)}
+    return {name: {"learner": v} if isinstance(v, str) else v for name, v in named.items()}
+
+
+class FileOptions(ModelOptions, HoldoutOptions):
+    keeps_paths: ClassVar[bool] = True
+
+    target: Column
+    event: Any = None
+    weight: Column | None = None
+    versus: Annotated[dict[str, dict[str, Any]], BeforeValidator(_as_rivals)] = Field({})
+    claims: Column | None = None
+    severity: dict[str, Any] = Field({})
+    claims_file: str | None = None
+    policy_id: Column | None = None
+    missing_amounts: Literal["zero", "unknown"] | None = None
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+
+    @model_validator(mode="after")
+    def _check_target(self) -> Self:
+        refuse_overlap(self._own_inputs, "an input", [self.target], "the target")
+        if self.event is not None and self.named_family not in (None, "binary"):
+            raise ValueError("`event` applies to the family binary only.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_premium(self) -> Self:
+        if (self.claims_file is None) != (self.policy_id is None):
+            raise ValueError("`claims_file` and `policy_id`, a column of both files, go together.")
+        if self.claims is None:
+            for key in ("severity", "claims_file", "missing_amounts"):
+                if getattr(self, key):
+                    raise ValueError(f"`{key}` needs `claims`, the column for their number.")
+        elif self.named_family not in (None, "poisson") or self.event is not None:
+            raise ValueError(
+                "With `claims`, the family is the frequency's, which is poisson. For the "
+                'severity\'s, give for example `severity={"family": "tweedie"}`.'
+            )
+        self.variants()  # which checks each
+        return self
+
+    @property
+    def inputs(self) -> list[Column]:
+        """The columns that any of the models names."""
+        return [*self._own_inputs, *(c for each in self.variants() for c in each._own_inputs)]
+
+    @property
+    def files(self) -> list[str]:
+        """Those that are read beside the data."""
+        tables = [path for each in (self, *self.variants()) for path in each.fixed_files]
+        return [*dict.fromkeys(tables), *as_list(self.claims_file)]
+
+    @property
+    def _own_inputs(self) -> list[Column]:
+        roles = [self.weight, self.claims, self.policy_id, *self.holdout_columns]
+        return [*self.named_columns, *(column for column in roles if column is not None)]
+
+    def variants(self) -> list["FileOptions"]:
+        """The options of the other models that these imply."""
+        rivals = list(self.rivals().values())
+        own = [] if self.claims is None else [self.for_frequency(), self.for_severity()]
+        return [*own, *rivals, *(each for rival in rivals for each in rival.variants())]
+
+    def for_model(self) -> ModelOptions:
+        """A column with another role is no feature, unless an option names it as one."""
+        roles = [self.target, self.weight, self.policy_id, *self.holdout_columns]
+        ignore = self.ignoring(column for column in roles if column is not None)
+        options = self.with_fixed_files_read(self.encoding, self.decimal)
+        shared = options.model_dump(include=MODEL_KEYS)
+        return ModelOptions.checked(
+            shared | {"ignore": ignore} | self.stopping_by(self.holdout_group)
+        )
+
+    def for_frequency(self) -> "FileOptions":
+        options = varied(self._without_premium(), {"ignore": [self.target]}, str(self.claims))
+        return FileOptions.checked(options | {"target": self.claims})
+
+    def for_severity(self) -> "FileOptions":
+        """The frequency's learner and terms, but none of its offsets, and then `severity`."""
+        shared = self._without_premium() | NOT_FOR_SEVERITY
+        shared["ignore"] += [self.claims, *self.given_columns]
+        if self.features is not None:
+            shared["features"] = self.stage_one_features + self.features
+        return self._varied("`severity`", shared, self.severity, MODEL_KEYS)
+
+    def rivals(self) -> dict[str, "FileOptions"]:
+        return {name: self._rival(name, changes) for name, changes in self.versus.items()}
+
+    def _rival(self, name: str, changes: dict[str, Any]) -> "FileOptions":
+        options = self._without({"versus"})
+        if self.claims is not None and changes.get("claims", self.claims) is None:
+            options = self._without_premium() | {"family": "tweedie", "metric": None}
+            options["ignore"] += [self.claims]
+        allowed = MODEL_KEYS | ({"claims", "severity"} if self.claims is not None else set())
+        return self._varied(f"`versus` {name!r}", options, changes, allowed)
+
+    def _without_premium(self) -> dict[str, Any]:
+        premium = {"claims", "severity", "claims_file", "policy_id", "missing_amounts", "versus"}
+        return self._without(premium) | {"ignore": self.ignore + as_list(self.policy_id)}
+
+    def _without(self, keys: set[str]) -> dict[str, Any]:
+        """Nor with what a subclass adds, such as the config's path."""
+        return self.model_dump(include=set(FileOptions.model_fields) - keys)
+
+    def _varied(
+        self, where: str, options: dict[str, Any], changes: dict[str, Any], allowed: set[str]
+    ) -> "FileOptions":
+        changes = {key.replace("-", "_"): value for key, value in changes.items()}
+        try:
+            for key in changes:
+                if key not in allowed:
+                    raise InputError(f"{key!r} can't be set. {suggestion(key, sorted(allowed))}")
+            return FileOptions.checked(varied(options, changes, self.target))
+        except InputError as error:
+            raise InputError(f"In {where}: {error}") from None

@@ -1,0 +1,59 @@
+"""`offsets fit`: from a file to files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from selective_labels.files.origins import file_origin
+from selective_labels.files.reading import read_table
+from selective_labels.files.table import Table
+from selective_labels.files.writing import write_table
+from selective_labels.offsets.assessment.fit import Assessment
+from selective_labels.offsets.jobs.claim_files import add_claims
+from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.jobs.results import RESULTS, write_for_use
+from selective_labels.offsets.report.fit import summary_text, write_report
+
+FULL_PRECISION = ("tariff", "relativities", "coefficients")  # prices are worked out from these
+
+
+def fit_file(
+    path: str | Path,
+    options: FileOptions,
+    out: Path,
+    progress: Callable[[str], None] = lambda step: None,
+) -> str:
+    """Write the model, its tables and report.html. Returns a summary in words."""
+    inputs = [path, *options.files]
+    RESULTS.check(out, keep=inputs)
+    progress(f"Reading {Path(path).name}")
+    table, tables = _read(path, options)
+    origins = {"Data": [file_origin(Path(file)) for file in inputs]}
+    assessment = Assessment.of(table, options, progress)
+    progress("Writing the report")
+    with RESULTS.replacing(out, keep=inputs) as scratch:
+        assessment.saved.write(model := scratch / "model.json")
+        for name, result in (assessment.tables | tables).items():
+            digits = None if name in FULL_PRECISION else 10
+            write_table(result, scratch / f"{name}.csv", digits)
+        write_for_use(assessment.saved, scratch)
+        write_report(assessment, scratch, origins | {"Saved model": [file_origin(model)]})
+    return summary_text(assessment)
+
+
+def _read(path: str | Path, options: FileOptions) -> tuple[Table, dict[str, pd.DataFrame]]:
+    """The rows to fit, and any claims that belong to none of them."""
+    needed = [options.target, *options.inputs, *options.ignore]
+    joined = [] if options.claims_file is None else [options.target, options.claims]
+    table = read_table(
+        path,
+        [str(name) for name in needed if name not in joined],
+        every_column=bool(joined)
+        or any(o.features is None for o in (options, *options.variants())),
+        encoding=options.encoding,
+        decimal=options.decimal,
+    )
+    if joined and len(unmatched := add_claims(table, options)):
+        return table, {"unmatched_claims": unmatched}
+    return table, {}

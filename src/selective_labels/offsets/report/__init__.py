@@ -1,0 +1,1 @@
+"""An offset model in sentences, figures and pages. It computes no statistics."""

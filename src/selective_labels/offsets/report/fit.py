@@ -1,0 +1,162 @@
+"""An offset model's results, for the terminal and the report."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from selective_labels.core.words import bullet, number
+from selective_labels.offsets.assessment.fit import Assessment
+from selective_labels.offsets.report.experience import misses
+from selective_labels.offsets.report.factors import factors_by_part
+from selective_labels.offsets.report.specification import Origins, data_facts, part_specifications
+
+MOST_ROWS_SHOWN = 200
+TOO_FEW_CLAIMS = (
+    "Too few claims to measure D² or Gini: they need two at least and, for a yes/no target, two "
+    "rows of each class."
+)
+NOTHING_TO_EXPLAIN = "D² can't be measured: the offset and an intercept leave nothing to explain."
+
+
+def summary_text(assessment: Assessment) -> str:
+    lines = [
+        *findings(assessment),
+        *(f"WARNING. {warning}" for warning in cautions(assessment)),
+        *(f"Note. {note}" for note in assessment.saved.notes),
+    ]
+    return "\n".join([assessment.saved.summary(), *map(bullet, lines)])
+
+
+def findings(assessment: Assessment) -> list[str]:
+    found, tables = assessment.diagnostics.summary, assessment.tables
+    uncapped = assessment.uncapped
+    actual = _actual(found["actual"], uncapped.get("premium", uncapped.get("")))
+    lines = [
+        f"Measured on {assessment.held_out}. The saved model was fitted to all rows.",
+        f"Mean deviance is {number(found['mean_deviance'])}. "
+        + (TOO_FEW_CLAIMS if assessment.too_few_claims else accuracy(found)),
+        f"Predictions total {number(found['expected'])}, against {actual}.",
+    ]
+    if "part_metrics" in tables:
+        parts = tables["part_metrics"]
+        for row in parts[parts["sample"] == assessment.sample].itertuples():
+            lines.append(_part_total(row, uncapped.get(row.part)))
+    if "differences" in tables:
+        lines += difference_findings(tables["differences"])
+    return lines
+
+
+def accuracy(found: pd.Series) -> str:
+    if pd.isna(found["d2"]):
+        return NOTHING_TO_EXPLAIN
+    gini = f" Gini, ranked on the rate, is {found['gini']:.3f}{_interval(found, 'gini', '.3f')}."
+    return (
+        f"The features explain {found['d2']:.1%}{_interval(found, 'd2', '.1%')} of the deviance "
+        f"that the offset and an intercept leave (D²).{'' if pd.isna(found['gini']) else gini}"
+    )
+
+
+def _actual(total: float, uncapped: float | None) -> str:
+    if uncapped is None:
+        return f"an actual {number(total)}"
+    return f"an actual {number(uncapped)}, capped to {number(total)}"
+
+
+def _part_total(row: Any, uncapped: float | None) -> str:
+    expected = number(row.expected)
+    said = {
+        "frequency": f"The frequency predicts {expected} claims",
+        "severity": f"The severity prices the claims that were paid at {expected}",
+    }
+    miss = f" ({row.expected / row.actual - 1:+z.1%})" if row.actual else ""
+    return f"{said[row.part]}, against {_actual(row.actual, uncapped)}{miss}."
+
+
+def model_findings(metrics: pd.DataFrame, too_few_claims: bool) -> list[str]:
+    if metrics["d2"].isna().all():
+        return [TOO_FEW_CLAIMS if too_few_claims else NOTHING_TO_EXPLAIN]
+    return [
+        f"{row['model']}: D² {row['d2']:.1%}{_interval(row, 'd2', '.1%')}"
+        + f", Gini {row['gini']:.3f}{_interval(row, 'gini', '.3f')}" * pd.notna(row["gini"])
+        + "."
+        for _, row in metrics.iterrows()
+    ]
+
+
+def difference_findings(differences: pd.DataFrame) -> list[str]:
+    return [
+        f"{model} against {against}: {'; '.join(map(_difference, rows.itertuples()))}."
+        for (model, against), rows in differences.dropna(subset="difference").groupby(
+            ["model", "against"], sort=False
+        )
+    ]
+
+
+def limits(low: float, high: float, form: str = ".3g") -> str:
+    return "–" if pd.isna(low) else f"{low:{form}} to {high:{form}}"
+
+
+def _interval(found: pd.Series, name: str, form: str) -> str:
+    return _bracket(found[f"{name}_low"], found[f"{name}_high"], form)
+
+
+def _bracket(low: float, high: float, form: str) -> str:
+    return (
+        " (too few rows for an interval)" if pd.isna(low) else f" (95%: {limits(low, high, form)})"
+    )
+
+
+def _difference(row: Any) -> str:
+    name, form = ("D²", "+.2%") if row.measure == "d2" else ("Gini", "+.3f")
+    size = f"{row.difference:{form}}{_bracket(row.ci_low, row.ci_high, form)}"
+    return f"{row.verdict} on {name}, {size}"
+
+
+def cautions(assessment: Assessment) -> list[str]:
+    found = [
+        f"The data put the coefficient of {row.column!r} at {row.coefficient:.2f} (95% interval "
+        f"{row.ci_low:.2f} to {row.ci_high:.2f}), but the model holds it at 1. Predictions will be "
+        "off where that column is large or small."
+        for row in assessment.misplaced.itertuples()
+    ]
+    if assessment.diagnostics.summary["d2"] < 0:
+        found.append("The model predicts these rows worse than one with no features would.")
+    return found
+
+
+def write_report(assessment: Assessment, folder: Path, origins: Origins) -> None:
+    from selective_labels.core.page import write_page
+    from selective_labels.core.style import save_figure
+    from selective_labels.offsets.report import figures as offset_figures
+
+    figures = {"accuracy": offset_figures.accuracy_figure(assessment)}
+    if "double_lift" in assessment.tables:
+        figures["double_lift"] = offset_figures.double_lift_figure(assessment.tables["double_lift"])
+    if len(assessment.tables["feature_impact"]):
+        features = offset_figures.features_figure(assessment)
+        if all(part.model.is_one_glm for part in assessment.saved.parts):  # its charts say more
+            save_figure(features, [folder / "features.png", folder / "features.pdf"])
+        else:
+            figures["features"] = features
+    tables, saved = assessment.tables, assessment.saved
+    facts = data_facts(origins, assessment.options, assessment.rows_read, tables.get("left_out"))
+    adds = saved.parts[0].model.family.link == "identity"
+    write_page(
+        folder,
+        "offsets.html",
+        figures,
+        assessment=assessment,
+        tables=tables,
+        facts=facts | {"Measured on": [assessment.held_out]},
+        specifications=part_specifications(saved),
+        factors=factors_by_part(assessment),
+        misses=misses(tables["actual_expected"], adds),
+        adds=adds,
+        findings=findings(assessment),
+        cautions=cautions(assessment),
+        no_tariff=saved.why_no_tariff(),
+        limits=limits,
+        number=number,
+        most_rows=MOST_ROWS_SHOWN,
+    )

@@ -1,1 +1,0 @@
-"""Figures and HTML. This package draws tables and computes no statistics."""

@@ -1,0 +1,1 @@
+"""The paper's experiments and a researcher's own: their config, jobs, tables and figures."""

@@ -1,0 +1,90 @@
+"""The figures of the studies of decisions and of training."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from selective_labels.core.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    error_note,
+    house_style,
+    plain,
+)
+
+_METHODS = {
+    "accepted_only": ("Accepted cases only", GREY, "o"),
+    "reweighting": ("Reweighting", GREEN, "v"),
+    "parcelling": ("Parcelling", ORANGE, "^"),
+    "fuzzy_augmentation": ("Fuzzy augmentation", PURPLE, "D"),
+    "correction": ("The correction", BLUE, "s"),
+    "all_outcomes": ("All outcomes known", "black", "x"),
+}
+_PANELS = {
+    "log_loss_saved": ("Log loss saved", "Against accepted cases only"),
+    "gap_closed": ("Share of the gap closed", "1: as good as knowing all outcomes"),
+    "auc": ("AUC", "On all new cases"),
+}
+# A title, the share that is aimed at, and each measure's label.
+_DECISION_PANELS = [
+    (
+        "Verdicts for the model (line: 5%)",
+        0.05,
+        {"veto_wins": "The veto wins", "false_win": "A policy wins with no true gain"},
+    ),
+    (
+        "Coverage of 95% intervals",
+        0.95,
+        {
+            "veto_covers": "Veto",
+            "sensitivity_covers": "Sensitivity, at the true odds ratio",
+            "trial_covers": "Trial",
+        },
+    ),
+    ("Trials planned for 80% power", 0.8, {"trial_decides": "Decided rightly, on the next log"}),
+]
+
+
+@house_style()
+def decisions_figure(table: pd.DataFrame) -> Figure:
+    """An answer that most logs don't get, such as a veto among identical people, is left out."""
+    table = table[table["logs"] >= table["logs"].max() / 2]
+    worlds = list(table["world"].unique())
+    figure = Figure(figsize=(11.5, 2.4 + 0.4 * len(worlds)))
+    panels = figure.subplots(1, len(_DECISION_PANELS), sharey=True)
+    for axes, (title, aim, labels) in zip(panels, _DECISION_PANELS, strict=True):
+        for turn, (measure, label) in enumerate(labels.items()):
+            rows = table[table["measure"] == measure]
+            place = rows["world"].map(worlds.index) + 0.2 * (turn - (len(labels) - 1) / 2)
+            axes.errorbar(rows["mean"], place, xerr=2 * rows["se"], fmt="os^"[turn], label=label)
+        axes.axvline(aim, color="black", linewidth=1)
+        axes.set(title=title, xlabel="Share of logs")
+        axes.legend(loc="upper left", bbox_to_anchor=(0, -0.2))
+    panels[0].set_yticks(range(len(worlds)), map(plain, worlds))
+    panels[0].set_ylim(len(worlds) - 0.5, -0.5)
+    error_note(figure, table["logs"].max())
+    return figure
+
+
+@house_style()
+def training_study_figure(table: pd.DataFrame) -> Figure:
+    worlds = list(table["world"].unique())
+    figure = Figure(figsize=(11.5, 1.5 + 0.8 * len(worlds)))
+    panels = figure.subplots(1, len(_PANELS), sharey=True)
+    for axes, (measure, (title, label)) in zip(panels, _PANELS.items(), strict=True):
+        for turn, (method, (name, color, marker)) in enumerate(_METHODS.items()):
+            rows = table[table["method"] == method]
+            place = rows["world"].map(worlds.index) + 0.13 * (turn - (len(_METHODS) - 1) / 2)
+            bars = 2 * rows[f"{measure}_se"]
+            axes.errorbar(rows[measure], place, xerr=bars, fmt=marker, color=color, label=name)
+        axes.set(title=title, xlabel=label)
+        axes.grid(visible=False, axis="y")
+        for edge in range(1, len(worlds)):
+            axes.axhline(edge - 0.5, color="#cccccc", linewidth=0.8)
+    panels[0].set_yticks(range(len(worlds)), map(plain, worlds))
+    panels[0].set_ylim(len(worlds) - 0.5, -0.5)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
+    error_note(figure, table["replicates"].max())
+    return figure

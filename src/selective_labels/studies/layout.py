@@ -1,0 +1,55 @@
+"""Lay the pipeline out in a user's folder."""
+
+import json
+import warnings
+from pathlib import Path
+
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notice
+from selective_labels.files.folders import write_text
+from selective_labels.files.folders.listing import digest
+
+PARTS = ("Snakefile", "config.yaml", "workflow", "scripts", "envs", "profiles")
+MANIFEST = ".selective-labels.json"  # each file's digest as laid out, to tell edits from upgrades
+
+
+def lay_out(folder: Path) -> list[str]:
+    """Add, upgrade or remove the files that are not edited. Returns the others, which are kept."""
+    source, manifest = shipped(), folder / MANIFEST
+    laid = json.loads(manifest.read_bytes()) if manifest.is_file() else {}
+    snakefile = folder / "Snakefile"
+    if not laid and snakefile.exists() and digest(snakefile) != digest(source / "Snakefile"):
+        raise InputError(f"{str(folder)!r} holds another pipeline. Name a new folder.")
+    files = [file for part in PARTS for file in (source / part, *(source / part).rglob("*"))]
+    edited = []
+    for file in files:
+        if not file.is_file() or "__pycache__" in file.parts:
+            continue
+        name = file.relative_to(source).as_posix()
+        target, ours = folder / name, digest(file)
+        present = digest(target) if target.exists() else None
+        if present not in (None, ours, laid.get(name)):
+            edited.append(name)
+            if name != "config.yaml" and laid.get(name, ours) != ours:
+                warnings.warn(
+                    f"This release has changed {name}, and your edited copy may no longer run. "
+                    "Move it aside to get the new one, and then repeat your edits.",
+                    Notice,
+                    stacklevel=1,
+                )
+            continue
+        if present != ours:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(file.read_bytes())
+        laid[name] = ours
+    for name in [name for name in laid if not (source / name).exists()]:
+        if (target := folder / name).is_file() and digest(target) == laid.pop(name):
+            target.unlink()
+    write_text(json.dumps(laid, indent=1), manifest)
+    return edited
+
+
+def shipped() -> Path:
+    """A wheel carries a copy, made as it is built. A checkout has the originals."""
+    packaged = Path(__file__).with_name("files")
+    return packaged if packaged.is_dir() else Path(__file__).parents[3]

@@ -1,0 +1,20 @@
+"""What most jobs need, loaded once in the process from which they are all forked."""
+
+import gc
+from importlib import import_module
+
+gc.disable()
+for module in (
+    "matplotlib.backends.backend_agg",
+    "matplotlib.backends.backend_pdf",
+    "selective_labels.studies.experiments.replicate",
+    "selective_labels.studies.experiments.results",
+    "selective_labels.studies.workers",
+    "sklearn.ensemble",
+    "sklearn.linear_model",
+    "sklearn.pipeline",
+    "snakemake.cli",  # a new process loads its parent's main script
+):
+    import_module(module)
+gc.freeze()  # a collection would copy every page that the forks share
+gc.enable()

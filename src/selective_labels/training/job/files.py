@@ -1,0 +1,145 @@
+"""`train`: from a log to scored files and a report."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.audit import evaluation
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.run import Progress
+from selective_labels.core.errors import InputError
+from selective_labels.core.notes import Notes
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.features import FeatureEncoder
+from selective_labels.files.copies import Original
+from selective_labels.files.folders import Results
+from selective_labels.files.folders.listing import Listing
+from selective_labels.files.origins import file_origin
+from selective_labels.files.reading import is_arrow, read_table
+from selective_labels.files.writing import write_table
+from selective_labels.offsets.jobs.predict import beside_own
+from selective_labels.offsets.tariffs.in_use import ModelInUse
+from selective_labels.training.job.report import summary_text, write_report
+from selective_labels.training.job.run import Training
+from selective_labels.training.left_out import readable_features
+
+MODEL_FILES = {"model": "model.json", "scorecard": "scorecard.csv"}
+
+
+def train_file(
+    path: Path,
+    options: AuditOptions,
+    out: Path,
+    new_cases: Path | None = None,
+    progress: Progress = lambda step: None,
+) -> str:
+    """Write the scored files, the model, the audit's tables and report.html. Returns a summary."""
+    inputs = {"scores": path} | ({"new_scores": new_cases} if new_cases else {})
+    names = {stem: stem + (".parquet" if is_arrow(p) else ".csv") for stem, p in inputs.items()}
+    always = [*evaluation.RESULTS.always, "training.csv", *names.values()]
+    later = [*evaluation.RESULTS.later, *MODEL_FILES.values()]
+    results = replace(evaluation.RESULTS, command="train", always=always, later=later)
+    _check_folder(results, out, list(inputs.values()))
+
+    progress(f"Reading {path.name}")
+    table = read_table(path, options.columns, encoding=options.encoding, decimal=options.decimal)
+    log = DecisionLog.read(table, options, tiebreak=options.truth)
+    levels = evaluation.named_columns(options)
+    cases = table.frame.index[log.row]
+    own = _File.read(path, log.feature_encoder, options, levels, cases)
+    new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
+    training = Training.of(table, log, options, progress)
+    training = replace(training, audit=replace(training.audit, _origin=lambda: file_origin(path)))
+
+    progress("Writing the scores and the report")
+    status = np.select([log.ignored, log.too_young], ["ignored", "too_young"], "out_of_fold")
+    with results.replacing(out, keep=inputs.values()) as scratch:
+        scores = own.scores(training, training.out_of_fold)
+        scores["risk_basis"] = pd.Series(status, table.frame.index).reindex(
+            scores.index, fill_value="empty"
+        )
+        notes = own.write(scores, scratch / names["scores"])
+        on_scores = [note for note in notes if note not in training.audit.notes]
+        if new:
+            notes = new.write(new.scores(training), scratch / names["new_scores"])
+            on_scores += [note.led_by("Among the new cases:") for note in notes]
+        training.audit.notes.extend(on_scores)
+        write_table(training.comparison, scratch / "training.csv")
+        written = _write_model(training, scratch)
+        names |= {stem: _name_in(out, name) for stem, name in written.items()}
+        evaluation.write_tables(training.audit, scratch)
+        write_report(training, names, scratch)
+    return summary_text(training, names, out, on_scores)
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file to be scored. It is read before any training, so that a fault in it costs no time."""
+
+    original: Original
+    features: pd.DataFrame  # of the rows that can be scored
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        encoder: FeatureEncoder,
+        options: AuditOptions,
+        levels: list[str],
+        cases: pd.Index | None = None,
+    ) -> Self:
+        """Only the rows of `cases`, by default all, must have features that can be read."""
+        levels = [*encoder.categories, *levels]
+        original = Original.read(path, levels, encoder.numbers, options.encoding, options.decimal)
+        cases = original.table.frame.index if cases is None else cases
+        return cls(original, readable_features(original.table, encoder, cases))
+
+    def scores(self, training: Training, known: pd.DataFrame | None = None) -> pd.DataFrame:
+        """For every row: those that are `known`, and the whole log's model's for the rest."""
+        if known is None:
+            return training.scores(self.features)
+        others = self.features.drop(known.index)
+        scores = pd.concat([known, training.scores(others)]) if len(others) else known
+        return scores.reindex(self.original.table.frame.index)
+
+    def write(self, scores: pd.DataFrame, file: Path) -> Notes:
+        """Returns notes on the file."""
+        table = self.original.table
+        added = beside_own(scores, table.frame.columns, table.notes)
+        self.original.write(added, file)
+        return table.notes.distinct()
+
+
+def _write_model(training: Training, folder: Path) -> dict[str, str]:
+    """Returns those of `MODEL_FILES` that the model has."""
+    if training.why_not_saved:
+        return {}
+    model = ModelInUse(training.saved())
+    model.saved.write(folder / MODEL_FILES["model"])
+    if model.why_no_scorecard():
+        return {"model": MODEL_FILES["model"]}
+    write_table(model.scorecard(), folder / MODEL_FILES["scorecard"], digits=None)
+    return MODEL_FILES
+
+
+def _name_in(out: Path, name: str) -> str:
+    """What a file of `Results.later` will be called, once it has given way to any of the user's."""
+    is_taken = (out / name).exists() and name not in Listing.read(out).digests
+    return name.replace(".", ".built_in.") if is_taken else name
+
+
+def _read_new(path: Path, encoder: FeatureEncoder, options: AuditOptions) -> _File:
+    try:
+        return _File.read(path, encoder, options, [])
+    except InputError as error:
+        raise InputError(f"new_cases: {error}") from None
+
+
+def _check_folder(results: Results, out: Path, inputs: list[Path]) -> None:
+    for path in inputs:
+        if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"The results would become part of the data in {str(path)!r}.")
+    results.check(out, keep=inputs)

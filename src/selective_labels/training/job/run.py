@@ -1,0 +1,123 @@
+"""A corrected model and the usual one, trained on a log and audited side by side."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlog1py, xlogy
+
+from selective_labels.audit.fitting import OwnModel, estimated_cases, fit_models
+from selective_labels.audit.options import AuditOptions
+from selective_labels.audit.results import Audit
+from selective_labels.audit.run import Progress, audit_log
+from selective_labels.core.notes import Note, Notes
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.truth import read_truth
+from selective_labels.files.table import Table
+from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
+from selective_labels.training.arguments import class_names
+from selective_labels.training.fitted import Fitted
+from selective_labels.training.folds import Folds
+from selective_labels.training.rule import rule_notes
+from selective_labels.training.saving import saved_model, why_not_saved
+
+RISK, USUAL_RISK = "trained_risk", "usual_risk"
+
+
+@dataclass(frozen=True)
+class Training:
+    """Without a correction there is one model, the usual, and no column USUAL_RISK."""
+
+    audit: Audit
+    corrected: bool
+    notices: tuple[Note, ...]
+    estimated: str  # the cases that a correction labels, in words
+    rule_notes: list[Note]  # on the cases that a rule rejected, if there are any
+    only_ruled: bool  # a rule decided every case
+    models: dict[str, str]  # each column of scores, and its model's name in the audit
+    comparison: pd.DataFrame
+    out_of_fold: pd.DataFrame  # indexed by the log's rows
+    whole_log: dict[str, Fitted]
+    classes: list[str | int]  # the outcome's names for success and for failure
+
+    @classmethod
+    def of(cls, table: Table, log: DecisionLog, options: AuditOptions, progress: Progress) -> Self:
+        would_fail = (
+            None if options.truth is None else read_truth(table, log, options.truth, options)
+        )
+        folds = Folds(log, options.seed)
+        models = fit_models(folds, options, progress)
+        names = dict(zip((RISK, USUAL_RISK), models, strict=False))
+        own = {column: models[name] for column, name in names.items()}
+        progress("Fitting on the whole log")
+        whole_log = {c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()}
+        notes = [note for note in whole_log[RISK].notes if note not in log.notes]
+        log.notes.extend(note.led_by("In the fit to the whole log:") for note in notes)
+        return cls(
+            whole_log=whole_log,
+            classes=as_classes(class_names(table.column(options.outcome), log)),
+            audit=audit_log(table, log, would_fail, models, options, progress),
+            corrected=folds.correction.corrected,
+            notices=folds.correction.notices,
+            estimated=estimated_cases(log),
+            rule_notes=rule_notes(log),
+            only_ruled=log.is_ruled and not log.has_people,
+            models=names,
+            comparison=_comparison(log, would_fail, models),
+            out_of_fold=pd.DataFrame(
+                {column: model.score.risk for column, model in own.items()},
+                table.frame.index[log.row],
+            ),
+        )
+
+    @property
+    def why_not_saved(self) -> str | None:
+        return why_not_saved(self.whole_log[RISK])
+
+    def saved(self) -> SavedModel:
+        """The model behind the column RISK, as fitted to the whole log."""
+        fitted = self.whole_log[RISK]
+        notes = Notes([*self.notices, *self.rule_notes, *fitted.notes])
+        return saved_model(fitted, self.classes, notes, self.corrected)
+
+    def scores(self, features: pd.DataFrame) -> pd.DataFrame:
+        """For cases that played no part in training."""
+        risks = {column: fitted.risk(features) for column, fitted in self.whole_log.items()}
+        return pd.DataFrame(risks, features.index)
+
+
+def _comparison(
+    log: DecisionLog, would_fail: np.ndarray | None, models: Mapping[str, OwnModel]
+) -> pd.DataFrame:
+    """What each model expects of accepted and of rejected cases, beside what is known of them."""
+    decisions = log.decisions
+    known = np.where(decisions.observed, decisions.failed, np.nan)
+    failed = known if would_fail is None else would_fail
+    kinds = {
+        "accepted": decisions.observed,
+        "rejected": ~decisions.accepted,
+        "all": np.ones(len(log), dtype=bool),
+    }
+    rows = [
+        {
+            "model": name,
+            "cases": kind,
+            "count": cases.sum(),
+            "mean_risk": model.score.risk[cases].mean(),
+            "failure_rate": failed[cases].mean(),
+            "log_loss": _log_loss(failed[cases], model.score.risk[cases]),
+        }
+        for kind, cases in kinds.items()
+        if cases.any()
+        for name, model in models.items()
+    ]
+    return pd.DataFrame(rows)
+
+
+def _log_loss(failed: np.ndarray, risk: np.ndarray) -> float:
+    """NaN if any outcome is unknown."""
+    failed = failed.astype(float)
+    risk = np.clip(risk, 1e-15, 1 - 1e-15)
+    return -float(np.mean(xlogy(failed, risk) + xlog1py(1 - failed, -risk)))

@@ -1,0 +1,213 @@
+"""The tables and figures of a sweep compare its methods fairly."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from helpers import ROOT
+from scipy.stats import ttest_rel
+
+from selective_labels.core.notes import Notice
+from selective_labels.files.writing import write_table
+from selective_labels.methods.looks import looks
+from selective_labels.studies.config import Config
+from selective_labels.studies.experiments.comparison import as_reported
+from selective_labels.studies.experiments.replicate import run_batch
+from selective_labels.studies.experiments.results import summarise
+from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.figures.methods import grid_figure
+from selective_labels.studies.latex import latex_table
+from selective_labels.studies.plans import notes, plans
+from selective_labels.studies.targets import Targets
+
+BASE = yaml.safe_load((ROOT / "config.yaml").read_text())
+BASE |= dict.fromkeys(["beyond", "decisions", "coverage"]) | {"replicates": 3}
+BASE["simulation"] |= {"judges": 10, "cases_per_judge": 200, "max_rate": 0.6}
+MINE = """
+import numpy as np
+import selective_labels as sl
+
+def guess(cases, rates):
+    return cases.failure_rate(np.where(cases.observed, cases.failed, 0.5), rates)
+
+def timid(cases, rates):
+    return np.where(rates < 0.25, guess(cases, rates), np.nan)
+
+def silent(cases, rates):
+    return rates * np.nan
+
+def between(cases, rates):
+    return sl.Curve(np.array([0.15]), guess(cases, np.array([0.15])))
+
+def scaled(cases, rates, width):
+    return sl.Curve(rates, rates * width, lambda confidence: (0 * rates, rates))
+
+class Scaled:
+    def __init__(self, width):
+        self.width = width
+
+    def fit(self, cases):
+        pass
+
+    def curve(self, rates):
+        return rates * self.width
+"""
+
+
+@pytest.fixture(autouse=True)
+def study_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(MINE)
+
+
+def built(**sweep):
+    """Run the sweep's jobs as the pipeline does, and return its plan and its table."""
+    entry = sweep if "grid" in sweep else {"parameter": "beta_z", "values": [1]} | sweep
+    plan = plans(Config.checked(BASE | {"sweeps": {"s": entry}}))[0]
+    for point in plan.points:
+        for job, file in zip(point.jobs, point.files, strict=True):
+            write_table(run_batch(Study(**job.arguments["study"]), range(3)), file)
+    summarise(**plan.summary)
+    return plan, pd.read_csv("results/paper/s.csv")
+
+
+def result(ending):
+    return Path(f"results/paper/s{ending}").read_text()
+
+
+def test_abstaining_wins_nothing():
+    with pytest.warns(Notice, match="'silent' gave no answer anywhere"):
+        plan, table = built(
+            methods=["contraction", *(f"mine.py:{m}" for m in ("guess", "timid", "silent"))]
+        )
+    curves = pd.concat(map(pd.read_csv, plan.points[0].files[:3]))
+    miss = curves.eval("miss = abs(failure_rate - truth)").pivot_table(
+        "miss", ["replicate", "point"], "method"
+    )
+    shared, table = miss[miss["contraction"].notna()], table.set_index("method")
+    assert len(shared) < len(miss)
+    for name in miss:
+        assert table.loc[name, "mae"] == pytest.approx(
+            miss[name].groupby("replicate").mean().mean()
+        )
+        expected = shared[name].groupby("replicate").mean().mean(), shared[name].notna().mean()
+        assert list(table.loc[name, ["shared_mae", "answered"]]) == pytest.approx(expected)
+    assert list(table.loc["silent", ["answered", "replicates"]]) == [0, 0]
+    assert f"\\dag{{}}{int(100 * table.loc['timid', 'answered'])}\\%" in result(".tex")
+
+    pairs = shared.groupby("replicate").mean()
+    paired = ttest_rel(pairs["guess"], pairs["contraction"]).confidence_interval()
+    row = pd.read_csv("results/paper/s.differences.csv").set_index("method").loc["guess"]
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(tuple(paired))
+
+
+def test_bounds_are_paired_and_the_people_keep_their_sign():
+    _, table = built(methods=["human", "contraction", "lower_bound", "upper_bound"])
+    assert "Upper bound" in result(".differences.tex")
+    assert (lead := -table["bias"][0]) > 0
+    assert f"$-${lead:.2f}"[:-1] in result(".tex")
+
+
+def test_the_people_have_no_coverage_of_the_models_rate():
+    _, table = built(methods=["human", "contraction"], confidence=0.9)
+    assert list(table[["coverage", "width"]].count(axis="columns")) == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("sweep", "note"),
+    [
+        ({"methods": ["contraction", "mine.py:between"]}, "'between' answered at no rate that"),
+        ({"methods": ["contraction", "mine.py:guess"], "rates": [0.9]}, "none has a shared_mae"),
+    ],
+)
+def test_a_method_that_cannot_be_scored_is_explained(sweep, note):
+    with pytest.warns(Notice) as notices:
+        _, table = built(**sweep)
+    assert any(note in str(notice.message) for notice in notices)
+    assert list(table.dropna(subset="mae")["shared_mae"].isna())[-1]
+
+
+def test_a_lone_method_has_nothing_to_compare():
+    built(methods=["contraction"])
+    assert "No other method answered" in result(".differences.tex")
+
+
+def test_parameters_go_to_the_methods_that_take_them():
+    grid = {"beta_z": [1], "width": [0.25, 0.5], "degree": [1, 2]}
+    methods = ["contraction", "extrapolation", "mine.py:scaled", "mine.py:Scaled"]
+    sweep = {
+        "grid": grid,
+        "method_parameters": ["width", "degree"],
+        "methods": methods,
+        "confidence": 0.9,
+    }
+    plan, table = built(**sweep)
+    assert len({file for point in plan.points for file in point.files}) == 1 + 2 + 2 + 2
+    assert list(table.groupby("method", sort=False)["mae"].nunique()) == [1, 2, 2, 2]
+    curves = pd.read_csv("results/paper/s.curves.csv").query("method in ['scaled', 'Scaled']")
+    assert list(curves["failure_rate"]) == pytest.approx(
+        list(curves.eval("acceptance_rate * width"))
+    )
+
+    # The user's key keeps its name, and our column gives way.
+    own = table[table["method"] == "scaled"]
+    assert (set(own["width"]), set(own["coverage"])) == ({0.25, 0.5}, {1})
+    assert own["width_"].between(0.2, 0.4).all()
+    config = Config.checked(BASE | {"sweeps": {"s": sweep}})
+    assert "our column is 'width_'" in notes(config, plans(config))[0]
+
+
+def test_a_users_sweep_keeps_the_name_real_logs():
+    sweeps = {"real_logs": {"parameter": "beta_z", "values": [1], "beyond": True}}
+    config = Config.checked(BASE | {"sweeps": sweeps, "only": "real_logs"})
+    targets = Targets.of(config, planned := plans(config))
+    assert "results/beyond/real_logs.curves.csv" in targets.only
+    assert not set(targets.only) & set(targets.by_rule["real_logs"])
+    assert "real_logs.built_in.csv" in notes(config, planned)[0]
+
+
+def test_contraction_stands_in_for_the_selection_model_alone():
+    rows = [
+        [0, "contraction", 0.1, 1],
+        [0, "selection_model", 0.1, 2],
+        [0, "selection_model", 0.9, 3],
+        [1, "contraction", 0.1, 4],
+        [1, "mine", 0.1, 5],
+    ]
+    curves = pd.DataFrame(rows, columns=["replicate", "method", "point", "failure_rate"])
+    compared = as_reported(curves.assign(warned=False), list(curves["method"].unique()))
+    answers = compared.groupby("method")["failure_rate"].agg(list).to_dict()
+    assert answers == {"contraction": [1, 4], "selection_model": [2, 4], "mine": [5]}
+
+
+@pytest.mark.parametrize("count", [3, 8, 20])
+def test_each_of_a_users_methods_has_its_own_colour(count):
+    names = [f"method_{number}" for number in range(count)]
+    colours = [style["color"] for style in looks(["contraction", "labeled_only", *names]).values()]
+    assert len(set(colours)) == count + 2
+
+
+def test_latex_keeps_names_as_text():
+    table = pd.DataFrame(
+        {"a_b": ["[50%] <&>"] * 2, "method": ["my_own", "contraction"], "mae": [-0.01234, 0.5]}
+    )
+    text = latex_table(table[["a_b", "method"]], table.assign(se=0.00123), {"mae": "se"})
+    assert text.splitlines()[2:] == [
+        r"\toprule",
+        r"a\_b & my\_own & Contraction \\",
+        r"\midrule",
+        r"{}[50\%] \textless{}\&\textgreater{} & $-$0.0123 (0.0012) & 0.5000 (0.0012) \\",
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+
+
+@pytest.mark.parametrize("keys", range(5))
+def test_a_grid_has_a_panel_for_each_value_of_its_later_keys(keys):
+    levels = {f"k{key}": ["$a", "b"] for key in range(keys)} | {"method": ["contraction", "own"]}
+    table = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
+    errors = table[["method"]].assign(mae=0.1, se=0.01, replicates=2, answered=1, coverage=np.nan)
+    figure = grid_figure(table.drop(columns="method"), errors)
+    assert [len(axes.containers) for axes in figure.axes] == [2] * 2 ** max(keys - 1, 0)
