@@ -11,7 +11,6 @@ from scipy.special import expit
 from stated_rules import assert_rules_give_their_figures, trial_plan, words
 
 import selective_labels as sl
-from selective_labels.core.notes import Notice
 
 TRIAL = {"trial_chance": "chance", "trial_drawn": "drawn"}
 
@@ -241,13 +240,11 @@ def test_the_table_the_text_and_the_page_give_one_advice(
         assert row.chance == pytest.approx(result.trial.set_index("odds_ratio")["chance"][2])
 
 
-def test_a_new_table_gives_way_to_a_users_file(small_log, tmp_path):
+def test_a_table_does_not_overwrite_a_users_file(small_log, tmp_path):
     small_log.to_csv(log := tmp_path / "recommendation.csv")
-    for _ in range(2):
-        with pytest.warns(Notice, match="ours is 'recommendation.built_in.csv'"):
-            evaluate(log).save(tmp_path)
+    with pytest.raises(sl.InputError, match="would be overwritten"):
+        evaluate(log).save(tmp_path)
     assert len(pd.read_csv(log)) == len(small_log)
-    assert "action" in pd.read_csv(tmp_path / "recommendation.built_in.csv")
 
 
 @pytest.mark.parametrize(

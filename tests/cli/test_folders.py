@@ -41,7 +41,7 @@ def test_no_command_starts_work_that_would_overwrite_its_input(book, tmp_path):
 def test_saving_spares_the_log_and_writes_the_names_it_declares(small_log, tmp_path):
     evaluate(small_log).save(tmp_path)
     written, declared = set(Listing.read(tmp_path).digests), evaluation.RESULTS
-    assert {*declared.always} <= written <= {*declared.always, *declared.sometimes, *declared.later}
+    assert {*declared.always} <= written <= {*declared.always, *declared.sometimes}
 
     small_log.to_csv(log := tmp_path / "curves.csv", index=False)
     with pytest.raises(sl.InputError, match="would be overwritten"):
@@ -54,7 +54,7 @@ def test_a_glms_tables_go_only_if_a_run_wrote_them(book, tmp_path):
     assert run(*fit).exit_code == 0
     written, declared = set(Listing.read(tmp_path).digests), offset_files.RESULTS
     assert {*declared.always, "relativities.csv"} <= written
-    assert written <= {*declared.always, *declared.sometimes, *declared.later}
+    assert written <= {*declared.always, *declared.sometimes}
 
     (tmp_path / "coefficients.csv").write_text("mine")
     (tmp_path / "lift.csv").write_text("edited")

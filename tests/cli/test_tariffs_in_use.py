@@ -16,11 +16,11 @@ X, MARGIN = policies()
 ROWS = X[["age", "sex", "area"]].replace({"area": {"low": "Côte"}})
 
 
-def fit(folder, out, *more):
+def fit(folder, out, *more, exit_code=0):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("selective_labels.offsets.jobs.fit.write_report", lambda *_: None)  # slow
         flags = "--target", "bad", "--bands", "age=25,50", "--out", out
-        return run_offsets("fit", folder / "rows.csv", *flags, *more)
+        return run_offsets("fit", folder / "rows.csv", *flags, *more, exit_code=exit_code)
 
 
 @pytest.fixture(scope="module")
@@ -93,8 +93,10 @@ def test_the_tariff_in_use_is_not_overwritten(folder, tmp_path):
 def test_counts_have_no_scorecard_and_a_users_sql_stays(folder, predict, tmp_path):
     (out := tmp_path / "counts").mkdir()
     (out / "tariff.sql").write_text("mine")
-    fit(folder, out, "--family", "poisson")
+    assert "would overwrite" in fit(folder, out, "--family", "poisson", exit_code=1)
     assert (out / "tariff.sql").read_text() == "mine"
-    assert (out / "tariff.built_in.sql").read_text("utf-8").startswith("(EXP(")
+    (out / "tariff.sql").unlink()
+    fit(folder, out, "--family", "poisson")
+    assert (out / "tariff.sql").read_text("utf-8").startswith("(EXP(")
     assert not (out / "scorecard.csv").exists()
     assert "not the log link" in predict(out, "--points", exit_code=1)[0]

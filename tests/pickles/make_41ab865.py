@@ -198,11 +198,10 @@ def trained(model):
 
 
 def write_configs():
-    from yaml import safe_load
-
     from selective_labels.offsets.file_models import fit_as_asked
     from selective_labels.pipeline.sections import ModelEntry
     from selective_labels.tables.table import Table
+    from yaml import safe_load
 
     shutil.copy(Path(sl.__file__).parents[2] / "config.yaml", SAVED)
     (SAVED / "mine.yaml").write_text(OWN_CONFIG)

@@ -175,15 +175,15 @@ def test_train_writes_a_model_and_a_scorecard_that_give_its_scores(log, flags, t
 
 def test_train_spares_a_users_model_and_leaves_no_stale_one(log, tmp_path):
     log.to_csv(file := tmp_path / "log.csv", index=False)
-    (out := tmp_path / "out").mkdir()
-    (out / "model.json").write_text("{}")
+    out = tmp_path / "out"
     flags = ["--decision", "accepted", "--outcome", "failed", "--features", "x", "--out", out]
-    assert "model.built_in.json, scorecard.csv in" in train(file, *flags)
-    assert load(out / "model.built_in.json").features_ == ["x"]
-    said = train(file, *flags, "--model", "gradient_boosting")
-    assert "No model.json was written" in said
+    assert "model.json, scorecard.csv in" in train(file, *flags)
+    assert load(out / "model.json").features_ == ["x"]
+    assert "No model.json was written" in train(file, *flags, "--model", "gradient_boosting")
+    assert not (out / "scorecard.csv").exists() and not (out / "model.json").exists()
+    (out / "model.json").write_text("{}")
+    assert "would overwrite 'model.json'" in run("train", file, *flags).output
     assert json.loads((out / "model.json").read_text()) == {}
-    assert not (out / "scorecard.csv").exists() and not (out / "model.built_in.json").exists()
 
 
 def test_evaluate_takes_a_scorecard_by_name_or_with_terms(log):

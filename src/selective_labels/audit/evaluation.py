@@ -24,12 +24,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Names = str | Sequence[str] | None
-RELEASED_TABLES = (
+TABLES = (
     *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves"),
     *("checks", "metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
+    *("recommendation", "overlay", "profit", "periods"),
 )
-LATER_TABLES = ("recommendation", "overlay", "profit", "periods")
-TABLES = (*RELEASED_TABLES, *LATER_TABLES)
 
 
 def _figures(*names: str) -> list[str]:
@@ -39,15 +38,13 @@ def _figures(*names: str) -> list[str]:
 RESULTS = Results(
     "evaluate",
     always=[
-        *(f"{name}.csv" for name in RELEASED_TABLES),
+        *(f"{name}.csv" for name in TABLES),
         *_figures("curves", "gains"),
         "report.html",
     ],
-    sometimes=_figures("decision_makers", "excess_failures", "calibration"),
-    later=[
-        *(f"{name}.csv" for name in LATER_TABLES),
-        *_figures("decision", "profit", "periods"),
-    ],
+    sometimes=_figures(
+        "decision_makers", "excess_failures", "calibration", "decision", "profit", "periods"
+    ),
 )
 
 

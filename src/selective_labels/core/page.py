@@ -14,9 +14,15 @@ from selective_labels.core.errors import MENTION
 from selective_labels.core.style import house_style, save_figure
 
 
-def write_page(folder: Path, template: str, figures: Mapping[str, Figure], **context: Any) -> None:
-    """Write report.html with the figures inside it, and each figure as PNG and PDF beside it."""
-    for name, figure in figures.items():
+def write_page(
+    folder: Path,
+    template: str,
+    figures: Mapping[str, Figure],
+    as_files: bool = True,
+    **context: Any,
+) -> None:
+    """Write report.html with the figures inside it and, if `as_files`, as PNG and PDF beside it."""
+    for name, figure in figures.items() if as_files else ():
         save_figure(figure, [folder / f"{name}.png", folder / f"{name}.pdf"])
     environment = Environment(
         loader=FileSystemLoader(sorted(Path(__file__).parents[1].glob("**/templates"))),

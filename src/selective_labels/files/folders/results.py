@@ -25,7 +25,6 @@ class Results:
     command: str
     always: Collection[str]
     sometimes: Collection[str] = ()
-    later: Collection[str] = ()  # they came after a release, so they give way to a user's file
 
     def check(self, folder: str | Path, keep: Iterable[str | Path] = ()) -> None:
         """Refuse if writing would cost a file of the user's, or one in `keep`, such as an input."""
@@ -42,7 +41,6 @@ class Results:
         with ExitStack() as held, scratch_in(folder) as scratch:
             (written := scratch / "new").mkdir()
             yield written
-            self._give_way(folder, written)
             run = Listing.of(self.command, sorted(written.iterdir()))
             run.write(written)
             held.enter_context(locked(folder))
@@ -54,14 +52,6 @@ class Results:
                     _keep_edits(folder / name)
                     old.append(name)
             swap(scratch, old, [LISTING, *run.digests])
-
-    def _give_way(self, folder: Path, written: Path) -> None:
-        ours = Listing.read(folder).digests
-        for file in (written / name for name in self.later if name not in ours):
-            if file.exists() and (folder / file.name).exists():
-                moved = file.rename(file.with_stem(f"{file.stem}.built_in"))
-                message = f"{file.name!r} in {str(folder)!r} is yours, so ours is {moved.name!r}."
-                warnings.warn(message, Notice, stacklevel=5)
 
     def _earlier_run(
         self, folder: Path, names: Collection[str], keep: Iterable[str | Path]

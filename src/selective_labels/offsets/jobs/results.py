@@ -27,8 +27,6 @@ RESULTS = Results(
     sometimes=[
         *(f"{name}.csv" for name in FURTHER_TABLES),
         *("features.png", "features.pdf", "double_lift.png", "double_lift.pdf"),
-    ],
-    later=[
         *("scorecard.csv", "tariff.sql"),
         *("actual_expected.csv", "factors.csv", "drop_tests.csv", "left_out.csv"),
     ],

@@ -16,7 +16,6 @@ from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.files.copies import Original
 from selective_labels.files.folders import Results
-from selective_labels.files.folders.listing import Listing
 from selective_labels.files.origins import file_origin
 from selective_labels.files.reading import is_arrow, read_table
 from selective_labels.files.writing import write_table
@@ -40,8 +39,8 @@ def train_file(
     inputs = {"scores": path} | ({"new_scores": new_cases} if new_cases else {})
     names = {stem: stem + (".parquet" if is_arrow(p) else ".csv") for stem, p in inputs.items()}
     always = [*evaluation.RESULTS.always, "training.csv", *names.values()]
-    later = [*evaluation.RESULTS.later, *MODEL_FILES.values()]
-    results = replace(evaluation.RESULTS, command="train", always=always, later=later)
+    sometimes = [*evaluation.RESULTS.sometimes, *MODEL_FILES.values()]
+    results = replace(evaluation.RESULTS, command="train", always=always, sometimes=sometimes)
     _check_folder(results, out, list(inputs.values()))
 
     progress(f"Reading {path.name}")
@@ -68,8 +67,7 @@ def train_file(
             on_scores += [note.led_by("Among the new cases:") for note in notes]
         training.audit.notes.extend(on_scores)
         write_table(training.comparison, scratch / "training.csv")
-        written = _write_model(training, scratch)
-        names |= {stem: _name_in(out, name) for stem, name in written.items()}
+        names |= _write_model(training, scratch)
         evaluation.write_tables(training.audit, scratch)
         write_report(training, names, scratch)
     return summary_text(training, names, out, on_scores)
@@ -123,12 +121,6 @@ def _write_model(training: Training, folder: Path) -> dict[str, str]:
         return {"model": MODEL_FILES["model"]}
     write_table(model.scorecard(), folder / MODEL_FILES["scorecard"], digits=None)
     return MODEL_FILES
-
-
-def _name_in(out: Path, name: str) -> str:
-    """What a file of `Results.later` will be called, once it has given way to any of the user's."""
-    is_taken = (out / name).exists() and name not in Listing.read(out).digests
-    return name.replace(".", ".built_in.") if is_taken else name
 
 
 def _read_new(path: Path, encoder: FeatureEncoder, options: AuditOptions) -> _File:
