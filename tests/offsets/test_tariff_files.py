@@ -225,6 +225,15 @@ def test_a_percentage_near_the_old_relativity_is_the_new_one(reloaded):
     assert model.predict(QUOTES) == pytest.approx(np.multiply(PRICES, [1.2 * 0.95, 0.95, 0.95]))
 
 
+@pytest.mark.parametrize("old", [1.79, 0.7])
+def test_a_percentage_far_from_the_old_relativity_is_refused(old, reloaded):
+    with pytest.raises(sl.InputError, match="row 6: '110%' looks like a change"):
+        reloaded(BY_HAND.replace(",1.5,,", f",{old},110%,"))
+    for before, typed in [(old, "1.1"), (1.2, "110%")]:
+        model = reloaded(BY_HAND.replace(",1.5,,", f",{before},{typed},"))
+        assert model.predict(QUOTES)[0] == pytest.approx(PRICES[0] / 1.5 * 1.1)
+
+
 @pytest.mark.parametrize(("value", "shown"), [(0.1, "0%"), (0.1, "General"), (1.8, "0.0%")])
 def test_a_workbook_shows_that_a_change_was_typed(value, shown, tmp_path):
     book = openpyxl.Workbook()

@@ -39,6 +39,7 @@ FAMILIES: dict[str, list[FamilyName]] = {
 }
 IMPLIED = "it suits the tariff's link, and no column 'family' names another"
 AGREEMENT = 1e-6  # a spreadsheet may save only the digits that it shows
+NEAR = 0.25  # the most by which a percentage and the old relativity may exceed each other
 MOST_SHOWN = 10
 NO_CHANGE = (
     "looks like a change, but this column takes the new relativity itself. To raise a relativity "
@@ -272,8 +273,8 @@ def _selected(cells: _Cells, rows: pd.DataFrame) -> pd.Series:
     )
     cells.refuse("selected", cells.is_signed("selected"), NO_CHANGE)
     cells.refuse("selected", selected <= 0, "must be positive. It multiplies, so 1 is no change.")
-    # A percentage is a relativity only if that moves the row less than a rise by so much would.
-    is_far = np.abs(np.log(selected / rows["relativity"])) > np.log1p(selected)
+    # A percentage is a relativity only if it moves the row little, and less than such a rise would.
+    is_far = np.abs(np.log(selected / rows["relativity"])) > np.log1p(selected.clip(upper=NEAR))
     cells.refuse("selected", cells.is_percentage("selected") & is_far, NO_CHANGE)
     return selected
 
