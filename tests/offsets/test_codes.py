@@ -114,6 +114,39 @@ def test_a_code_with_a_band_to_itself_stays_in_it():
     assert model.tariff()["level"].tolist()[1:] == levels
 
 
+def test_a_declared_code_may_have_a_band_to_itself():
+    terms = {"features": "x", "bands": {"x": [0, 5, 900]}, "codes": {"x": [-1, CODE, CODE + 1]}}
+    model = estimator("poisson", **terms).fit(X, Y)
+    assert model.predict(SPECIAL, strict=True) == pytest.approx(OWN_MEANS)
+    assert model.flags(amounts(CODE + 1)).tolist() == ["unseen level in x"]
+    assert not model.notes_.coded("undeclared_code")
+    model.fit(X.assign(x=X["x"].mask(KIND == 2, CODE + 1)), Y)
+    assert model.predict(amounts(CODE, -1, CODE + 1)) == pytest.approx(OWN_MEANS)
+
+
+@pytest.mark.parametrize("codes", [None, {"x": [-99, CODE, 77]}])
+def test_a_cap_on_a_category_leaves_a_code_its_own_level(codes, tmp_path):
+    terms = {"features": "x", "categorical": "x", "caps": {"x": [2, 8]}, "codes": codes}
+    model = estimator("poisson", **terms).fit(rows := X.round().replace(-1, -99), Y)
+    model.save(tmp_path)
+    model.tariff().to_csv(tmp_path / "tariff.csv", index=False)
+    top, new = Y[ORDINARY & (rows["x"] >= 8)].mean(), amounts(77)
+    for each in (model, load(tmp_path), load(tmp_path / "tariff.csv")):
+        assert each.predict(amounts(CODE, -99, np.nan), strict=True) == pytest.approx(OWN_MEANS)
+        assert each.predict(amounts(8, 70)) == pytest.approx([top, top])
+        assert each.predict(new) == pytest.approx(model.predict(new))
+    assert model.flags(new).tolist() == ["unseen level in x" if codes else ""]
+    merged = model.set_params(codes={"x": []}).fit(rows, Y).predict(amounts(8, CODE))
+    assert merged[0] == merged[1]
+
+
+def test_a_code_among_capped_levels_has_its_own_points():
+    terms = {"features": "x", "categorical": "x", "caps": {"x": [2, 8]}}
+    model, new = estimator("logit", **terms).fit(X.round(), Y > 0), amounts(CODE, 9, 3)
+    exact = 600 + 20 * np.log2((1 / mean_of(model, new) - 1) / 50)
+    assert model.points(new, reasons=1)["points"].to_numpy() == pytest.approx(exact, abs=1)
+
+
 @pytest.mark.parametrize("shape", [*SHAPES.values(), {"bands": {"x": "auto"}}])
 def test_a_declared_code_may_look_like_any_amount(shape):
     rows = X.assign(x=np.where(KIND == 1, 5, np.where(AMOUNTS == 5, 5.01, AMOUNTS)))

@@ -54,6 +54,37 @@ def test_a_code_matches_only_itself(name, in_sql):
     assert mean_of(model, single) == pytest.approx(expected, rel=1e-5)
 
 
+def test_a_code_among_capped_levels(in_sql):
+    terms = {"categorical": "x", "caps": {"x": [None, 3]}, "codes": {"x": [999]}}
+    model, *_ = priced_as_listed([1, 2, 3, 999], **terms)
+    assert in_sql(model, pd.DataFrame({"x": [2, 7, 999, 1000]})) == pytest.approx([2, 3, 4, 3])
+
+
+@pytest.mark.parametrize("terms", [{}, {"bands": {"x": [1]}}, {"categorical": "x"}])
+@pytest.mark.parametrize("words", [["FALSE", "TRUE"], ["no", " Yes"], ["N", "Y"], ["0", "1"]])
+def test_a_boolean_may_come_as_text(words, terms, in_sql):
+    model, _, prices = priced_as_listed([False, True], **terms)
+    new = pd.DataFrame({"x": words})
+    assert in_sql(model, new) == pytest.approx(prices)
+    assert model.predict(new) == pytest.approx(prices)
+
+
+@pytest.mark.parametrize("level", ["city", "inner city", "36"])
+def test_a_no_break_space_around_a_level_is_dropped(level, in_sql):
+    model, *_ = priced_as_listed(["town", level], base_levels={"x": "town"})
+    new = pd.DataFrame({"x": [f"{level}\u00a0", f"\u00a0 {level}"]})
+    assert in_sql(model, new) == pytest.approx([2, 2])
+    assert model.predict(new) == pytest.approx([2, 2])
+
+
+def test_a_dotted_capital_is_matched_as_the_manual_says():
+    model, *_ = priced_as_listed(["Ankara", "İzmir"], base_levels={"x": "Ankara"})
+    new = pd.DataFrame({"x": ["İzmir", "İZMIR", "izmir"]})
+    assert model.predict(new) == pytest.approx([2, 2, 1])
+    assert run_sql("sqlite3", model, new) == pytest.approx([2, 2, 1])
+    assert run_sql("duckdb", model, new) == pytest.approx([2, 2, 2])
+
+
 def test_columns_that_were_imported_as_text(in_sql):
     model, new = fitted("poisson"), unfamiliar()
     text = new.astype(object).map(lambda value: "" if pd.isna(value) else str(value))

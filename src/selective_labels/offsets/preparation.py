@@ -181,7 +181,7 @@ def _read_columns(
         known = [*(draft.landmarks if draft else ()), *declared.get(name, ())]
         rows = as_written(table, name, known)
         drafts[name], columns[name] = _first_reading(rows, name, draft, options.cap_of(name), kept)
-    numbers = {name: columns[name] for name in names if not drafts[name].reads_names}
+    numbers = {name: columns[name] for name in names if drafts[name].reads_amounts}
     drafts = with_codes(drafts, numbers, declared, table.notes)
     return drafts, columns | {name: drafts[name].capped(numbers[name], table) for name in numbers}
 
@@ -202,7 +202,7 @@ def _first_reading(
         if cap == NO_CAP:  # text is slow to read twice
             return draft, as_ordered(values, table.column(name))
     draft = draft.model_copy(update={"cap": cap})
-    return draft, draft.values(table) if draft.reads_names else table.quantities(name, True)
+    return draft, table.quantities(name, True) if draft.reads_amounts else draft.values(table)
 
 
 def _learned(

@@ -35,8 +35,11 @@ def clipped_with_note(
 
 def capped_numbers(table: Table, name: Column, cap: Cap) -> pd.Categorical:
     """A column of numbers as categories."""
-    values = table.numbers(name, allow_missing=True)
-    codes, distinct = pd.factorize(clipped(values, cap))
+    return as_levels(clipped(table.numbers(name, allow_missing=True), cap))
+
+
+def as_levels(numbers: np.ndarray) -> pd.Categorical:
+    codes, distinct = pd.factorize(numbers)
     return pd.Categorical.from_codes(codes, [spelled(value) for value in distinct])
 
 

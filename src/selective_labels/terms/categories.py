@@ -14,7 +14,7 @@ from selective_labels.core.errors import InputError, listing, suggestion
 from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded, spelled
 from selective_labels.files.table import Table
-from selective_labels.terms.caps import NO_CAP, capped_names, clipped
+from selective_labels.terms.caps import NO_CAP, as_levels, clipped
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece, Values
 from selective_labels.terms.joining import OTHER_LEVEL, Joined, joined_levels
@@ -90,12 +90,21 @@ class Category(Levelled):
     def values(self, table: Table) -> pd.Categorical:
         if self.reading == "loose":
             return loose_names(table, self.name)
-        names = capped_names(table, self.name, self.cap)
-        return as_ordered(names, table.column(self.name)) if self.cap == NO_CAP else names
+        if self.reads_amounts:
+            return super().values(table)
+        return as_ordered(table.names(self.name, allow_missing=True), table.column(self.name))
+
+    def capped(self, numbers: np.ndarray, table: Table) -> pd.Categorical:
+        return as_levels(super().capped(numbers, table))
+
+    def with_codes(self, codes: list[float], numbers: np.ndarray, declared: bool) -> Self:
+        """A code that the cap leaves alone is a level like any other."""
+        beyond = [code for code in codes if clipped(np.array(code), self.cap) != code]
+        return super().with_codes(beyond, numbers, declared)
 
     @property
     def landmarks(self) -> Iterable[float | None]:
-        return map(as_number, self._own_levels)
+        return [*map(as_number, self._own_levels), *self.codes]
 
     @property
     def _own_levels(self) -> dict[str, int]:
@@ -160,9 +169,11 @@ class Category(Levelled):
         return places
 
     def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
-        for level, place in self._own_levels.items():
-            is_gap = level == MISSING_LEVEL
-            yield Piece("missing", level) if is_gap else self._piece("level", level), place
+        places = self._own_levels
+        codes = {spelled(code): self._code_piece(code) for code in self.codes}
+        special = codes | {MISSING_LEVEL: Piece("missing", MISSING_LEVEL)}
+        for level in {**places, **codes}:  # without a row, a code that training lacked is capped
+            yield special.get(level, self._piece("level", level)), places.get(level, self.base)
 
 
 def _volumes(
@@ -212,14 +223,19 @@ class Band(Levelled):
     def is_ordinary(self, values: np.ndarray) -> np.ndarray:
         return self._bands(values) <= len(self.edges)
 
-    def with_found_codes(self, codes: list[float], numbers: np.ndarray) -> Self:
-        """A code whose band holds nothing else has a level of its own already."""
-        if codes and self.edges:
-            amounts = numbers[~np.isin(numbers, codes) & ~np.isnan(numbers)]
-            shared = np.unique(self._bands(clipped(amounts, self.cap)))
-            bands = self._bands(clipped(np.array(codes), self.cap))
-            codes = [code for code, band in zip(codes, bands, strict=True) if band in shared]
-        return super().with_found_codes(codes, numbers)
+    def with_codes(self, codes: list[float], numbers: np.ndarray, declared: bool) -> Self:
+        """A band with no amounts keeps the codes found in it, or the first that was declared."""
+        if not (codes and self.edges):
+            return super().with_codes(codes, numbers, declared)
+        amounts = numbers[~np.isin(numbers, codes) & ~np.isnan(numbers)]
+        taken = set(np.unique(self._bands(clipped(amounts, self.cap))))
+        apart = []
+        for code, band in zip(codes, self._bands(clipped(np.array(codes), self.cap)), strict=True):
+            if band in taken or code not in numbers:
+                apart.append(code)
+            elif declared:
+                taken.add(band)
+        return super().with_codes(apart, numbers, declared)
 
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
         names = self.possible_levels()

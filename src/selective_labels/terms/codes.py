@@ -22,17 +22,14 @@ def with_codes(
         raise InputError(f"`codes` names {name!r}, which is a category: each value is a level.")
     coded = dict(drafts)
     for name, codes in codes_among(numbers, declared).items():
-        if name in declared:
-            coded[name] = drafts[name].model_copy(update={"codes": codes})
-            if codes and (others := special_codes(coded[name].without_codes(numbers[name]))):
-                notes.add(
-                    "undeclared_code",
-                    f"In {name!r}, what looks like a special code was taken as an amount, since "
-                    f"`codes` does not list it: {_listed(others)}.",
-                    name,
-                )
-        else:
-            coded[name] = drafts[name].with_found_codes(codes, numbers[name])
+        coded[name] = drafts[name].with_codes(codes, values := numbers[name], name in declared)
+        if declared.get(name) and (others := special_codes(values[~np.isin(values, codes)])):
+            notes.add(
+                "undeclared_code",
+                f"In {name!r}, what looks like a special code was taken as an amount, since "
+                f"`codes` does not list it: {_listed(others)}.",
+                name,
+            )
     if found := [f for name, f in coded.items() if f.codes and name not in declared]:
         each = "; ".join(f"{_listed(feature.codes)} in {feature.name!r}" for feature in found)
         notes.add(

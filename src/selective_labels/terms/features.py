@@ -53,17 +53,22 @@ class Feature(Storable):
 
     reads_names: ClassVar[bool] = False
 
+    @property
+    def reads_amounts(self) -> bool:
+        """Whether its column must hold numbers, among which there may be special codes."""
+        return not self.reads_names or self.cap != NO_CAP
+
     def values(self, table: Table) -> Values:
         """The column, capped."""
         return self.capped(table.quantities(self.name, allow_missing=True), table)
 
-    def capped(self, numbers: np.ndarray, table: Table) -> np.ndarray:
+    def capped(self, numbers: np.ndarray, table: Table) -> Values:
         """A special code stays as it is. `table` names the row of a number that is refused."""
         values = clipped(numbers, self.cap)
         return np.where(np.isin(numbers, self.codes), numbers, values) if self.codes else values
 
-    def with_found_codes(self, codes: list[float], numbers: np.ndarray) -> Self:
-        """This draft, with the codes that were found in its column. A cap's end is an amount."""
+    def with_codes(self, codes: list[float], numbers: np.ndarray, declared: bool) -> Self:
+        """This draft, with the codes of its column, `numbers`. A cap's end is an amount."""
         return self.model_copy(update={"codes": [code for code in codes if code not in self.cap]})
 
     def beside_codes(self, amount: float) -> float:

@@ -174,7 +174,8 @@ class TermOptions(Settings):
         for role, names in list(roles.items())[1:]:  # merging makes a category
             refuse_overlap(self.merge, "merged", names, role)
         refuse_overlap(self.caps, "capped", self.ranks, "ranked")
-        levelled = [*self.categorical, *self.merge, *self.ranks, *self.fixed]
+        uncapped = [n for n in (*self.categorical, *self.merge) if self.cap_of(n) == NO_CAP]
+        levelled = [*uncapped, *self.ranks, *self.fixed]
         refuse_overlap(self.codes, "given `codes`", levelled, "read as levels, not as amounts")
         for column, codes in self.codes.items():
             if ends := set(codes) & set(self.cap_of(column)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from selective_labels.core.text import folded
+from selective_labels.core.text import folded, spelled
 from selective_labels.files.table import Table
 from selective_labels.offsets.tariffs.terms import GAP, Side
 from selective_labels.terms.categories import Band, Category
@@ -35,11 +35,10 @@ def feature_of(sides: Sequence[Side]) -> Feature:
         draft = Band(name=name, cap=cap, edges=list(edges) or [0], codes=list(codes))
         levels = draft.possible_levels()[:-1]
     else:
-        draft = Category(
-            name=name, cap=cap, reading="loose" if sides[0].reading == "loose" else "exact"
-        )
-        named = (piece.level for side in sides for piece in side.pieces if piece != GAP)
-        levels = list({folded(level): level for level in named}.values())
+        reading: Any = "loose" if sides[0].reading == "loose" else "exact"
+        draft = Category(name=name, cap=cap, codes=list(codes), reading=reading)
+        named = (piece.level for side in sides for piece in side.pieces if piece.kind == "level")
+        levels = list({folded(level): level for level in (*named, *map(spelled, codes))}.values())
     levels = [UNLISTED_LEVEL, *levels, *[MISSING_LEVEL] * has_gaps]
     return draft.model_copy(update={"levels": levels})
 
@@ -48,7 +47,9 @@ def pieces_of_labels(feature: Feature, side: Side) -> np.ndarray:
     """For each label of a feature that is no spline, its place among the side's pieces, or −1."""
     valued = len(side.pieces) - len(side.shape.codes) - (GAP in side.pieces)
     place = {folded(piece.level): i for i, piece in enumerate(side.pieces) if piece.level}
-    if side.shape.kind != "level":
+    if side.shape.kind == "level":
+        place |= {spelled(code): i for i, code in enumerate(side.shape.codes, valued)}
+    else:
         labels = feature.labels[:1]
         if isinstance(feature, Band):
             labels = feature.possible_levels()[: len(feature.edges) + 1]

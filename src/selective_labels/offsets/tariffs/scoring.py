@@ -112,7 +112,7 @@ def _values(side: Side) -> list[Any]:
         return [*edges, *np.linspace(edges[0], edges[-1], TRIED_ON_A_CURVE)]
     if kind == "band":
         return [np.nextafter(edges[0], -np.inf), *edges] if edges else [0.0]
-    return [piece.level for piece in side.pieces if piece != GAP]
+    return [piece.level for piece in side.pieces if piece.kind == "level"]
 
 
 def _range(side: Side, terms: list[Term]) -> list[Any]:

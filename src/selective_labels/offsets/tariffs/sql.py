@@ -11,7 +11,7 @@ import pandas as pd
 from selective_labels.core.text import BLANKS, MISSING, answer, folded, spelled
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.tariffs.terms import GAP, POWERS, Reading, Side, Term, terms_of
-from selective_labels.terms.caps import NO_CAP
+from selective_labels.terms.caps import NO_CAP, clipped
 from selective_labels.terms.levels import (
     LETTER_PAIRS,
     LOOSE_MISSING,
@@ -23,6 +23,7 @@ from selective_labels.terms.precision import in_single, shortest_in_single
 
 ZERO = "0e0"
 PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"  # 007 and 1,5 are names
+SPACES = "' \u00a0'"  # and the no-break space
 # From the margin, and the exposure as a factor.
 MEANS = {
     "identity": "({margin})",
@@ -95,9 +96,14 @@ def _case(side: Side, effects: Sequence[str], role: str) -> list[str]:
 
 def _level_keys(side: Side) -> tuple[str, str, list[list[str]]]:
     """The test for a gap, what to look up, and the values of that which stand for each level."""
-    levels = [piece.level for piece in side.pieces if piece != GAP]
+    levels = [piece.level for piece in side.pieces if piece.kind == "level"]
     if side.shape.cap != NO_CAP:
-        return _is_gap(side.column), _capped(side), [[_number(float(level))] for level in levels]
+        key, codes = _capped(side), list(map(_number, side.shape.codes))
+        if codes:
+            value = _value(side)
+            key = f"CASE WHEN {value} IN ({', '.join(codes)}) THEN {value} ELSE {key} END"
+        numbers = [_number(float(level)) for level in levels]
+        return _is_gap(side.column), key, [[number] for number in numbers + codes]
     blanks = {*BLANKS, MISSING_LEVEL, *(LOOSE_MISSING if side.reading == "loose" else ())}
     key = _key(side.column, spaced=any(" " in level for level in levels))
     spellings = _spellings(levels, by_value=side.reading == "listed")
@@ -118,6 +124,8 @@ def _codes(side: Side, effects: Sequence[str]) -> list[str]:
 def _numbers(side: Side, effects: Sequence[str], role: str) -> list[str]:
     kind, _, edges, _ = side.shape
     value = _capped(side)
+    if role != "offset" and kind in ("number", "band") and all(0 < edge <= 1 for edge in edges):
+        value = _with_yes_and_no(side)
     if kind == "number":
         return [f"ELSE {effects[0]} * {value}"]
     if kind == "log":
@@ -136,6 +144,14 @@ def _numbers(side: Side, effects: Sequence[str], role: str) -> list[str]:
         *(f"WHEN {value} < {_number(e)} THEN {effect}" for e, effect in under),
         f"ELSE {effects[-1]}",
     ]
+
+
+def _with_yes_and_no(side: Side) -> str:
+    """A column of 1 and 0 may come as the text TRUE and FALSE, which neither database casts."""
+    words = [word for pair in WORD_PAIRS[:2] + LETTER_PAIRS for word in sorted(pair)]
+    no, yes = clipped(np.array([0, 1]), side.shape.cap)
+    branches = (f"WHEN '{w}' THEN {_number(yes if answer(w) == '1' else no)}" for w in words)
+    return f"CASE {_key(side.column)} {' '.join(branches)} ELSE {_capped(side)} END"
 
 
 def _cubic(effects: Sequence[str], beyond: str) -> str:
@@ -179,12 +195,12 @@ def _key(column: str, spaced: bool = False) -> str:
     text = _text(column)
     if spaced:  # a no-break space, and runs of up to four
         text = f"REPLACE(REPLACE(REPLACE({text}, '\u00a0', ' '), '  ', ' '), '  ', ' ')"
-    return f"COALESCE(LOWER(TRIM({text})), '')"
+    return f"COALESCE(LOWER(TRIM({text}, {SPACES})), '')"
 
 
 def _without_final_zeros(column: str, key: str, of_whole_text: bool) -> str:
     """A DECIMAL prints 36 as 36.00, and 0.5 as 0.50 or .50. Such text is 36 too, but not 0.5."""
-    kind, text = f"TYPEOF({_name(column)})", f"TRIM({_text(column)})"
+    kind, text = f"TYPEOF({_name(column)})", f"TRIM({_text(column)}, {SPACES})"
     tests = [f"{kind} LIKE 'DECIMAL%' AND {text} LIKE '%.%'"]
     if of_whole_text:
         rest = f"RTRIM(LTRIM({text}, '-0123456789'), '0')"

@@ -60,7 +60,7 @@ class Side:
         coded = {row: piece for row, piece in given.items() if piece.kind == "code"}
         codes = sorted(set(coded.values()), key=identity)
         shape = _kind_and_cap(column, valued)._replace(codes=tuple(identity(p)[1] for p in codes))
-        if coded and shape.kind == "level":
+        if coded and shape.kind == "level" and shape.cap == NO_CAP:
             refuse_row(min(coded), f"a code stands among amounts, and {column!r} has no such row.")
         distinct = {row: given[row] for row in first.values() if row in valued}
         if shape.kind in ("band", "spline"):
