@@ -46,10 +46,9 @@ def test_every_case_has_a_file():
 def test_it_predicts_as_it_did_and_after_saving_again(file, tmp_path):
     model, case = opened(file)
     assert_predicts(model, case)
-    if file != "tariff_premium.csv":  # which bands age in two ways
-        model.save(tmp_path)
-        assert json.loads((tmp_path / "model.json").read_text())["format_version"] == FORMAT_VERSION
-        assert_predicts(load(tmp_path), case)
+    model.save(tmp_path)
+    assert json.loads((tmp_path / "model.json").read_text())["format_version"] == FORMAT_VERSION
+    assert_predicts(load(tmp_path), case)
 
 
 @pytest.mark.parametrize("file", [f for f in FILES if "points" in CASES[f.partition(".")[0]]])

@@ -4,7 +4,6 @@ Never regenerate the files in saved_models: they stand for the models that users
 """
 
 import json
-import re
 from copy import deepcopy
 from functools import reduce
 from operator import getitem
@@ -182,106 +181,21 @@ def test_format_2_refuses_any_change_but_its_layout(learner, reopen, refused):
 
 
 @every_learner
-def test_format_1_refuses_the_loss_of_any_key_level_or_number(learner, refused):
+def test_format_1_refuses_the_loss_of_any_key(learner, refused):
     content = content_of(1, learner)
     for path in paths(content):
-        # Nothing else in the file records the items of an option's list, or the notes.
-        if len(path) == 1 or path[0] == "model" or (path[0] == "options" and len(path) == 2):
+        # Nothing else in the file records the items of an option.
+        if isinstance(path[-1], str) and (path[0] != "options" or len(path) <= 2):
             assert refused(without(content, path)), path
-
-
-@every_learner
-def test_format_1_refuses_numbers_that_are_not_finite(learner, refused):
-    content = content_of(1, learner)
-    for path in paths(content):
-        if isinstance(at(content, path), float):
-            assert refused(changed(content, path, np.inf)), path
-            if {"standard_errors", "intercept_error", "background", "landmarks"}.isdisjoint(path):
-                assert refused(changed(content, path, None)), path
-
-
-@every_learner
-@pytest.mark.parametrize("position", range(4))
-def test_format_1_refuses_a_level_lost_from_both_lists(learner, position, refused):
-    content = without(content_of(1, learner), ("model", "features", -1, "levels", position))
-    assert refused(without(content, (*LEARNER, "features", -1, "levels", position)))
 
 
 @pytest.mark.parametrize(
     ("path", "value"),
     [
         (("options", "family"), "gamma"),
-        (("options", "learner"), "xgboost"),
-        (("options", "learner_params"), {"hidden_units": 99}),
-        (("options", "stage_one_learner"), "kernel"),
-        (("options", "stage_one_score"), None),
-        (("options", "stage_one_features"), ["age"]),
-        (("options", "features"), ["age"]),
-        (("options", "categorical"), ["age"]),
-        (("options", "exposure"), "age"),
-        (("classes",), [0, 1]),
         (("model", "family", "link"), "identity"),
-        (("model", "score_column"), None),
-        (("model", "stages", 0, "scale"), 2.0),
         (("format_version",), 0),
     ],
 )
 def test_format_1_refuses_parts_that_disagree(path, value, refused):
     assert refused(changed(content_of(1, "neural"), path, value))
-
-
-@pytest.mark.parametrize("learner", ["lightgbm", "xgboost"])
-def test_trees_cut_short_are_refused(learner, refused):
-    content = content_of(1, learner)
-    text = at(content, LEARNER)["text"]
-    for end in range(0, len(text) - 50, 97):
-        assert refused(changed(content, (*LEARNER, "text"), text[:end])), end
-
-
-@pytest.mark.parametrize(
-    "edits",
-    [
-        {"left_child=-1 2": "left_child=-1 1"},
-        {"right_child=1 -3": "right_child=9 -3"},
-        {"right_child=-2": "right_child=02"},
-        {"split_feature=0 0 1": "split_feature=0 7 1"},
-        {"decision_type=8 8 1": "decision_type=9 8 1"},
-        {"num_leaves=4": "num_leaves=5"},
-        {"cat_boundaries=0 1": "cat_boundaries=0 9"},
-        {"leaf_value=0.0312": "leaf_value=0.032"},
-        {"leaf_value=0.0312": "leaf_value=nan000"},
-        {"leaf_value=": "leaf_valve="},
-        {"max_feature_idx=1": "max_feature_idx=0"},
-        {"num_class=1\n": "num_class=1\naverage_output\n"},
-        {"Tree=3.*(?=end of trees)": "", " 358\n": "\n"},
-    ],
-)
-def test_altered_lightgbm_trees_are_refused(edits, refused):
-    content = content_of(1, "lightgbm")
-    text = at(content, LEARNER)["text"]
-    for old, new in edits.items():
-        text = re.sub(old, new, text, count=1, flags=re.DOTALL)
-    assert refused(changed(content, (*LEARNER, "text"), text))
-
-
-def test_altered_xgboost_trees_are_refused(refused):
-    content = content_of(1, "xgboost")
-    booster = json.loads(at(content, LEARNER)["text"])
-    trees = ("learner", "gradient_booster", "model", "trees")
-    altered = [without(booster, (*trees, -1))]
-    altered += [without(booster, path) for path in paths(at(booster, (*trees, 3)), (*trees, 3))]
-    altered += [
-        changed(booster, (*trees, 0, name, node), value)
-        for name, node, value in [
-            ("left_children", 1, 0),
-            ("right_children", 0, 99),
-            ("split_indices", 0, 5),
-            ("split_indices", 0, 1),
-            ("categories", 0, -1),
-            ("categories_segments", 1, 50),
-            ("split_conditions", 0, np.nan),
-            ("split_conditions", -1, 0.5),
-        ]
-    ]
-    for each in altered:
-        assert refused(changed(content, (*LEARNER, "text"), json.dumps(each)))

@@ -97,9 +97,11 @@ def test_a_tariff_can_be_fitted_again_and_then_forgets_its_file(reloaded):
         pd.testing.assert_frame_equal(model.fit(X, second).tariff(), expected)
 
 
-def test_a_tariff_with_two_shapes_of_a_column_is_not_saved_as_a_damaged_model(reloaded, tmp_path):
-    with pytest.raises(sl.InputError, match="Keep the tariff's own file"):
-        reloaded(fitted("premium shaped apart").tariff()).save(tmp_path)
+def test_a_tariff_with_two_shapes_of_a_column_can_be_saved(reloaded, tmp_path):
+    model, new = fitted("premium shaped apart"), unfamiliar()
+    reloaded(model.tariff()).save(tmp_path)
+    for copy in (load(tmp_path), reloaded(load(tmp_path).tariff())):
+        assert copy.predict(new) == pytest.approx(model.predict(new), rel=1e-9)
 
 
 @pytest.mark.parametrize("name", ["poisson", "both stages", "premium", "premium shaped apart"])

@@ -31,8 +31,3 @@ class Damage(ValueError):
 def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise Damage(otherwise)
-
-
-def require_array(name: str, values: np.ndarray, *shape: int) -> None:
-    require(values.shape == shape, f"{name} has the shape {values.shape}, not {shape}")
-    require(np.isfinite(values).all(), f"{name} holds a value that is not finite")

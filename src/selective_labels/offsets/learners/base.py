@@ -7,10 +7,8 @@ import numpy as np
 
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column, Settings
-from selective_labels.core.storable import Array, Storable, require, require_array
-from selective_labels.offsets.families import Family
+from selective_labels.core.storable import Array, Storable
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.terms.design import one_hot
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.registry import SavedFeature
 
@@ -48,12 +46,6 @@ class Learner(Storable):
     def doubt(self, x: np.ndarray, doubts: list[Doubt]) -> None:
         """Add to `doubts` any rows whose margin the training rows left undetermined."""
 
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        """Raise `Damage` unless a fit with these settings could have given the saved fields.
-
-        Only the learners of format 1, which has no checksum, need it.
-        """
-
     @classmethod
     def with_defaults(cls, params: dict[str, Any]) -> dict[str, Any]:
         return cls.Params.checked(params).model_dump()
@@ -70,20 +62,6 @@ class SampledLearner(Learner):
     def draw_background(problem: Problem, seed: int) -> np.ndarray:
         rows = np.random.default_rng(seed).choice(problem.content_order(), BACKGROUND_ROWS)
         return problem.x[rows]
-
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        self._check_rows("background", self.background, BACKGROUND_ROWS)
-
-    def _check_rows(self, name: str, x: np.ndarray, rows: int) -> None:
-        may_be_missing = [feature.has_gaps for feature in self.features]
-        require_array(name, np.where(np.isnan(x) & may_be_missing, 0, x), rows, len(self.features))
-        for feature, values in zip(self.features, x.T, strict=True):
-            known = not feature.levels or np.isin(values, range(len(feature.levels))).all()
-            require(known, f"{name} uses a level that {feature.name!r} doesn't have")
-
-    @property
-    def _input_count(self) -> int:
-        return one_hot(self.features, self.background).shape[1]
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         """Walk from each background row to `x`, a feature at a time, in a random order and back."""

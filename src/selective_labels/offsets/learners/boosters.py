@@ -84,18 +84,13 @@ def tree_inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
     return np.column_stack([f.for_trees(values) for f, values in zip(features, x.T, strict=True)])
 
 
-def allowed_rounds(params: dict[str, Any]) -> range:
-    most = params["n_estimators"]
-    return range(1 if params["early_stopping_rounds"] else most, most + 1)
-
-
 def damping(problem: Problem) -> float:
     """Both libraries overstate Poisson's curvature by this factor, which shrinks every gain."""
     return float(np.exp(0.7)) if problem.family.name == "poisson" else 1.0
 
 
-def custom_loss(problem: Problem) -> Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]]:
-    """Each row's gradient and curvature under the cloglog link, which neither library has.
+def custom_loss(problem: Problem) -> Callable[..., tuple[np.ndarray, np.ndarray]] | None:
+    """Each row's gradient and curvature, for the cloglog link alone, which neither library has.
 
     At the margin m the hazard is h = e^m, and the probability is p = 1 − e^(−h). Then
 
@@ -114,7 +109,7 @@ def custom_loss(problem: Problem) -> Callable[[np.ndarray, Any], tuple[np.ndarra
         gradient, curvature = problem.family.derivatives(problem.y, margin.astype(float))
         return problem.weight * gradient, problem.weight * np.maximum(curvature, gradient)
 
-    return loss
+    return loss if problem.family.link == "cloglog" else None
 
 
 def directions_of(problem: Problem, by_name: dict[str, int]) -> list[int]:

@@ -8,8 +8,7 @@ from pydantic import Field, model_validator
 from selective_labels.core.errors import InputError, listing
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Settings
-from selective_labels.core.storable import Array, require, require_array
-from selective_labels.offsets.families import Family
+from selective_labels.core.storable import Array
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
 from selective_labels.offsets.learners.information import redundant_columns
@@ -103,15 +102,6 @@ class GLM(Learner):
             relations=[as_relation(vector) for vector in redundant.values()],
         )
         return learner, margin[row]
-
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        size = self.design.size
-        require_array("coefficients", self.coefficients, size)
-        require_array("mean_effects", self.mean_effects, len(self.features))
-        for name, length in (("standard_errors", size), ("intercept_error", 1)):
-            errors = getattr(self, name)
-            require_array(name, np.where(np.isnan(errors), 0, errors), length)
-            require(not (errors < 0).any(), f"{name} holds a negative value")
 
     def without_errors(self, features: set[str]) -> Self:
         """With none for these features, nor for their interactions."""

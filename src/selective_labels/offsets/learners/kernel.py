@@ -9,8 +9,7 @@ from scipy import sparse
 
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Settings
-from selective_labels.core.storable import Array, require, require_array
-from selective_labels.offsets.families import Family
+from selective_labels.core.storable import Array
 from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.solvers import elastic_net
@@ -62,17 +61,6 @@ class Kernel(SampledLearner):
             landmark_weights=basis.normalization_.T @ coefficients[-components:],
         )
         return learner, learner.margin(merged.x)[row]
-
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        super().check(family, params)
-        self._check_rows("landmarks", self.landmarks, len(self.landmarks))
-        require_array("landmark_weights", self.landmark_weights, len(self.landmarks))
-        require_array("linear", self.linear, self._input_count)
-        require(
-            self.gamma == (params["gamma"] or 0.5 / len(self.features))
-            and len(self.landmarks) <= params["n_components"],
-            "its kernel was fitted with other options",
-        )
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         landmarks = self._landmark_inputs

@@ -14,17 +14,14 @@ from selective_labels.offsets.learners.boosters import (
     LONGEST_STEP,
     Booster,
     BoosterParams,
-    allowed_rounds,
     custom_loss,
     damping,
     directions_of,
     tree_inputs,
 )
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.learners.saved_trees import (
-    END_OF_TREES,
-    check_lightgbm,
-)
+
+END_OF_TREES = "end of trees\n"
 
 
 class LightGBMParams(BoosterParams):
@@ -58,7 +55,7 @@ class LightGBM(Booster):
 
         settings = cls._settings(problem, params, seed)
         rows = cls._rows(problem)
-        loss = settings["objective"] if callable(settings["objective"]) else None
+        loss = custom_loss(problem)
         booster = lightgbm.Booster(settings | ({"objective": "none"} if loss else {}), rows)
         booster.add_valid(cls._rows(held, reference=rows, params=rows.params), "held")
         while True:
@@ -68,10 +65,10 @@ class LightGBM(Booster):
     @classmethod
     def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
         family = problem.family
-        custom = problem.family.link == "cloglog"
+        objective = "regression" if family.name == "gaussian" else family.name
         leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
         own = {
-            "objective": custom_loss(problem) if custom else cls._objective(family),
+            "objective": custom_loss(problem) or objective,
             "monotone_constraints": directions_of(problem, params["monotone_constraints"]),
             "min_split_gain": params["min_split_gain"] / damping(problem),
             "max_delta_step": 0 if family.link == "identity" else LONGEST_STEP,
@@ -106,15 +103,6 @@ class LightGBM(Booster):
     def trees(self) -> int:
         return self.text.count("\nTree=")
 
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        check_lightgbm(self.text, self.features, self._objective(family), allowed_rounds(params))
-
-    @staticmethod
-    def _objective(family: Family) -> str:
-        if family.link == "cloglog":
-            return "custom"
-        return "regression" if family.name == "gaussian" else family.name
-
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self._booster.predict(tree_inputs(self.features, x), raw_score=True)
 
@@ -125,7 +113,7 @@ class LightGBM(Booster):
     def _booster(self) -> Any:
         import lightgbm
 
-        # What follows the trees only records the training, and would be parsed unchecked.
+        # What follows the trees only records the training.
         return lightgbm.Booster(model_str=self.text.partition(END_OF_TREES)[0] + END_OF_TREES)
 
 

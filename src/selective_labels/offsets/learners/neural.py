@@ -7,8 +7,7 @@ from pydantic import Field
 
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Settings
-from selective_labels.core.storable import Array, require_array
-from selective_labels.offsets.families import Family
+from selective_labels.core.storable import Array
 from selective_labels.offsets.learners.base import LearnerParams, SampledLearner
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.terms.design import one_hot
@@ -55,11 +54,6 @@ class Neural(SampledLearner):
         background = cls.draw_background(problem, seed)
         learner = cls(features=problem.features, background=background, first=first, second=second)
         return learner, learner.margin(merged.x)[row]
-
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        super().check(family, params)
-        require_array("first", self.first, self._input_count + 1, params["hidden_units"] + 1)
-        require_array("second", self.second, params["hidden_units"])
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return _forward(one_hot(self.features, x), self.first, self.second)[0]

@@ -9,22 +9,17 @@ import numpy as np
 from pydantic import Field
 
 from selective_labels.core.settings import Settings
-from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.boosters import (
     LEAST_GAIN,
     LONGEST_STEP,
     Booster,
     BoosterParams,
-    allowed_rounds,
     custom_loss,
     damping,
     directions_of,
     tree_inputs,
 )
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.learners.saved_trees import (
-    check_xgboost,
-)
 from selective_labels.terms.features import Feature
 
 
@@ -51,7 +46,7 @@ class XGBoost(Booster):
         import xgboost
 
         rows = cls._rows(problem)
-        loss = cls._loss(problem)
+        loss = custom_loss(problem)
         booster = xgboost.Booster(cls._settings(problem, params, seed), [rows])
         for round_ in range(rounds):  # `train` would discard its cached predictions
             booster.update(rows, round_, loss)
@@ -65,7 +60,7 @@ class XGBoost(Booster):
         import xgboost
 
         rows = cls._rows(problem)
-        loss = cls._loss(problem)
+        loss = custom_loss(problem)
         unseen = xgboost.DMatrix(held.x, base_margin=held.offset, **_column_types(held.features))
         booster = xgboost.Booster(cls._settings(problem, params, seed), [rows, unseen])
         for round_ in count():
@@ -103,18 +98,9 @@ class XGBoost(Booster):
             **_column_types(problem.features),
         )
 
-    @staticmethod
-    def _loss(problem: Problem) -> Any:
-        return custom_loss(problem) if problem.family.link == "cloglog" else None
-
     @property
     def trees(self) -> int:
         return self._booster.num_boosted_rounds()
-
-    def check(self, family: Family, params: dict[str, Any]) -> None:
-        objective = self.objectives[family.name]
-        rounds = allowed_rounds(params)
-        check_xgboost(self.text, self.features, objective, rounds, params["learning_rate"])
 
     def margin(self, x: np.ndarray) -> np.ndarray:
         return self._predict(x, output_margin=True)

@@ -1,1 +1,1 @@
-"""Saved models: their format, its migrations, and the checks made on opening one."""
+"""Saved models: what they hold, their file, and its migrations."""

@@ -11,15 +11,15 @@ from pydantic import Field
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Note, Notes
 from selective_labels.core.settings import Column
-from selective_labels.core.storable import StoredNotes
+from selective_labels.core.storable import StoredNotes, require
 from selective_labels.core.text import spelled
 from selective_labels.files.table import Table
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.storage.files import SavedFile
-from selective_labels.offsets.storage.integrity import check_model
 from selective_labels.offsets.storage.migrations import Content, coded_notes, migrate
 from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
@@ -145,4 +145,8 @@ class SavedModel(SavedFile):
         return super()._content()
 
     def _check(self) -> None:
-        check_model(self.model, self.options, self.classes)
+        options, family = self.options, self.model.family
+        asked = Family.named(
+            options.named_family or family.name, options.power, options.binary_link
+        )
+        require(family == asked, f"its options ask for {asked}, not {family}")
