@@ -18,6 +18,8 @@ def doubt_combinations(
     features: Sequence[Feature], seen: Mapping[str, list[int]], x: np.ndarray
 ) -> Iterator[Doubt]:
     for term, cells in _cells(features, x):
+        if term.name not in seen:  # a tariff has a price for each
+            continue
         if (new := ~np.isin(cells, seen[term.name])).any():
             pairs = (divmod(cell, len(term.second.levels)) for cell in np.unique(cells[new]))
             names = (f"{term.first.levels[i]} * {term.second.levels[j]}" for i, j in pairs)

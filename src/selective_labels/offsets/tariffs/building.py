@@ -1,7 +1,6 @@
-"""From a tariff's terms to the GLM that prices as they do."""
+"""A tariff as a model. Its GLM's coefficients are read off the rows, and none is fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,9 @@ from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariffs.edits import interaction_notes, label_notes
-from selective_labels.offsets.tariffs.features import feature_of, pieces_of_labels
+from selective_labels.offsets.tariffs.features import amounts_of, feature_of, pieces_of_labels
 from selective_labels.offsets.tariffs.reading import Tariff
-from selective_labels.offsets.tariffs.terms import Shape, Side, Term, refuse_row, terms_of
+from selective_labels.offsets.tariffs.terms import Side, Term, refuse_row, terms_of
 from selective_labels.terms.caps import NO_CAP
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
@@ -31,8 +30,8 @@ def model_of(tariff: Tariff) -> SavedModel:
     features = list(scores)
     stages: list[Stage] = []
     base = next(term.rows["coefficient"].item() for term in terms if term.role == "base")
-    for group in _compatible_groups(terms):
-        glm = group.glm(0 if stages else base)
+    for group in _by_stage(terms):
+        glm = _glm(group, 0 if stages else base)
         columns = list(range(len(features), len(features) + len(glm.features)))
         stages.append(Stage(kind="glm", columns=columns, intercept=0, scale=1, learner=glm))
         features += glm.features
@@ -41,7 +40,6 @@ def model_of(tariff: Tariff) -> SavedModel:
         features=features,
         score_column=0 if scores else None,
         stage_columns=[stage.columns for stage in stages],
-        combinations=_every_combination(features),
         stages=stages,
     )
     return SavedModel(
@@ -54,48 +52,51 @@ def model_of(tariff: Tariff) -> SavedModel:
     )
 
 
-@dataclass
-class _Group:
-    """Terms that read each column in one way, and so fit in one stage."""
+def _by_stage(terms: list[Term]) -> list[list[Term]]:
+    """A stage reads each column in one way. A premium's two parts may give a column two shapes."""
+    stages: list[list[Term]] = [[]]
+    for term in (term for term in terms if term.role in ("fitted", "interaction")):
+        for stage in stages:
+            shapes = {side.column: side.shape for other in stage for side in other.sides}
+            if all(shapes.get(side.column, side.shape) == side.shape for side in term.sides):
+                stage.append(term)
+                break
+        else:
+            stages.append([term])
+    return stages
 
-    terms: list[Term] = field(default_factory=list)
-    shapes: dict[str, Shape] = field(default_factory=dict)
 
-    def admits(self, term: Term) -> bool:
-        return all(self.shapes.get(s.column, s.shape) == s.shape for s in term.sides)
+def _glm(terms: list[Term], base: float) -> GLM:
+    columns = dict.fromkeys(side.column for term in terms for side in term.sides)
+    features = {column: _feature(column, terms) for column in columns}
+    design = Design(list(features.values()))
+    coefficients = np.zeros(design.size)
+    coefficients[0] = base
+    own = dict(zip((t.name for t in design.terms), design.split(coefficients), strict=True))
+    for term in terms:
+        grid = _coefficients(term, features)
+        coefficients[0] += grid.flat[0]
+        if grid.ndim == 2:  # a constant of one side is a main effect of the other
+            own[term.sides[0].column] += grid[1:, 0]
+            own[term.sides[1].column] += grid[0, 1:]
+        if (rest := grid[1:, 1:] if grid.ndim == 2 else grid[1:]).size:
+            own[term.name] += rest.ravel()
+    return GLM(
+        features=list(features.values()),
+        coefficients=coefficients,
+        standard_errors=np.full(design.size, np.nan),
+        intercept_error=np.full(1, np.nan),
+        mean_effects=np.zeros(len(features)),
+        mean_columns=np.zeros(design.size if design.interactions else 0),
+    )
 
-    def glm(self, base: float) -> GLM:
-        features = {column: self._feature(column) for column in self.shapes}
-        design = Design(list(features.values()))
-        coefficients = np.zeros(design.size)
-        coefficients[0] = base
-        own = dict(zip((t.name for t in design.terms), design.split(coefficients), strict=True))
-        for term in self.terms:
-            solved = _solved(term, [features[side.column] for side in term.sides])
-            # Along each axis, the first entry is a constant, which belongs to a lower term.
-            if len(term.sides) == 2:
-                first, second = (side.column for side in term.sides)
-                own[first] += solved[1:, 0]
-                own[second] += solved[0, 1:]
-                solved = np.append(solved[0, 0], solved[1:, 1:])
-            coefficients[0] += solved[0]
-            if len(solved) > 1:
-                own[term.name] += solved[1:]
-        return GLM(
-            features=list(features.values()),
-            coefficients=coefficients,
-            standard_errors=np.full(design.size, np.nan),
-            intercept_error=np.full(1, np.nan),
-            mean_effects=np.zeros(len(features)),
-            mean_columns=np.zeros(design.size if design.interactions else 0),
-        )
 
-    def _feature(self, column: str) -> Feature:
-        uses = [(t, side) for t in self.terms for side in t.sides if side.column == column]
-        feature = feature_of([side for _, side in uses])
-        partners = [t.sides[1].column for t, side in uses if side is not t.sides[-1]]
-        feature = feature.model_copy(update={"partners": list(dict.fromkeys(partners))})
-        return _with_own_base(feature, uses) if feature.levels else feature
+def _feature(column: str, terms: list[Term]) -> Feature:
+    uses = [(term, side) for term in terms for side in term.sides if side.column == column]
+    feature = feature_of([side for _, side in uses])
+    partners = [term.sides[1].column for term, side in uses if side is not term.sides[-1]]
+    feature = feature.model_copy(update={"partners": list(dict.fromkeys(partners))})
+    return _with_own_base(feature, uses) if feature.levels else feature
 
 
 def _with_own_base(feature: Feature, uses: list[tuple[Term, Side]]) -> Feature:
@@ -109,58 +110,37 @@ def _with_own_base(feature: Feature, uses: list[tuple[Term, Side]]) -> Feature:
     return feature.model_copy(update={"levels": feature.levels[1:], "base": int(np.argmax(own))})
 
 
-def _compatible_groups(terms: list[Term]) -> list[_Group]:
-    """More than one only where a column has two shapes, as it may in a premium's two parts."""
-    groups = [_Group()]
-    for term in (term for term in terms if term.role in ("fitted", "interaction")):
-        if (group := next((group for group in groups if group.admits(term)), None)) is None:
-            groups.append(group := _Group())
-        group.terms.append(term)
-        group.shapes |= {side.column: side.shape for side in term.sides}
-    return groups
-
-
-def _solved(term: Term, features: list[Feature]) -> np.ndarray:
-    """The coefficients, along each feature, of a constant and then of its basis."""
-    solved = term.grid(term.rows["coefficient"])
-    for axis, (side, feature) in enumerate(zip(term.sides, features, strict=True)):
-        effects = np.moveaxis(solved, axis, 0)
-        if isinstance(feature, Spline):
-            found = _spline_coefficients(term, side, feature, effects.reshape(len(effects), -1))
-            solved = found.reshape(-1, *effects.shape[1:])
+def _coefficients(term: Term, features: dict[str, Feature]) -> np.ndarray:
+    """Along each side, a constant and then each label's. A label with no row has 0."""
+    grid = term.grid(term.rows["coefficient"])
+    for side in term.sides:  # each axis comes first in its turn
+        if isinstance(feature := features[side.column], Spline):
+            grid = _heights(term, side, feature, grid).T
         else:
-            padded = np.concatenate([effects, np.zeros_like(effects[:1])])
-            solved = padded[[-1, *pieces_of_labels(feature, side)[feature.free]]]
-        solved = np.moveaxis(solved, 0, axis)
-    return solved
+            padded = np.concatenate([grid, np.zeros_like(grid[:1])])
+            grid = padded[[-1, *pieces_of_labels(feature, side)[feature.free]]].T
+    return grid
 
 
-def _spline_coefficients(term: Term, side: Side, spline: Spline, effects: np.ndarray) -> np.ndarray:
+def _heights(term: Term, side: Side, spline: Spline, effects: np.ndarray) -> np.ndarray:
+    """The rows' height at the base knot, and above that at each other knot, code and gap."""
+    heights = amounts_of(side, np.array([*spline.knots, *spline.specials])) @ effects
+    base = heights[[spline.reference]]
+    above = heights[spline.free] - base
     pieces, weights = spline.pieces()
-    effects = np.pad(effects, [(0, len(pieces) - len(effects)), (0, 0)])  # a gap may have no row
-    basis = np.column_stack([[not piece.power for piece in pieces], weights])
-    widths = dict(zip(spline.knots, np.diff(spline.knots), strict=False))
-    reach = np.array(
-        [[widths[p.start] ** (p.power or 0) if p.start in widths else 1] for p in pieces]
-    )
-    found = np.linalg.lstsq(reach * basis, reach * effects, rcond=None)[0]
-    misses = np.abs(reach * (basis @ found - effects)).max(axis=1)
-    if misses.max() > SMOOTH_WITHIN * np.abs(reach * effects).max():
+    widths: dict[Any, Any] = dict(zip(spline.knots, np.diff(spline.knots), strict=False))
+    reach = np.array([[widths[p.start] ** p.power] for p in pieces if p.kind == "spline"])
+    rebuilt = weights @ above
+    rebuilt[[piece.power == 0 for piece in pieces]] += base
+    given, smooth = (reach * e[: len(reach)].reshape(len(reach), -1) for e in (effects, rebuilt))
+    misses = np.abs(given - smooth).max(axis=1, initial=0)
+    if misses.max() > SMOOTH_WITHIN * np.abs(given).max(initial=0):
         refuse_row(
-            term.rows.index[np.argmax(misses[side.places])],
+            term.rows.index[np.argmax(side.places == np.argmax(misses))],
             f"the rows of {side.column!r}, here or near here, no longer join into a smooth curve. "
             "Restore them at full precision, or replace the spline with bands.",
         )
-    return found
-
-
-def _every_combination(features: Sequence[Feature]) -> dict[str, list[int]]:
-    """A tariff has a price for each, and no record of those that training met."""
-    cells: dict[str, int] = {}
-    for term in Design(features).interactions:
-        size = len(term.first.levels) * len(term.second.levels)
-        cells[term.name] = max(size, cells.get(term.name, 0))
-    return {name: list(range(size)) for name, size in cells.items() if size}
+    return np.concatenate([base, above])
 
 
 def _imposed(terms: list[Term], role: str) -> list[Term]:

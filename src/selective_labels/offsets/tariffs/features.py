@@ -66,7 +66,12 @@ def amounts(side: Side, table: Table) -> Any:
     values = feature.values(as_written(table, feature.name, feature.landmarks))
     if feature.levels:
         return _indicators(pieces_of_labels(feature, side)[feature.encode(values, [])], side)
-    ordinary = feature.without_codes(values)
+    return amounts_of(side, values)
+
+
+def amounts_of(side: Side, values: np.ndarray) -> np.ndarray:
+    """Likewise, for the values of a number, a logarithm or a spline."""
+    ordinary = np.where(np.isin(values, side.shape.codes), np.nan, values)
     return np.column_stack([_amount(piece, values, ordinary) for piece in side.pieces])
 
 
