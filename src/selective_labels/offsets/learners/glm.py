@@ -42,7 +42,7 @@ class GLM(Learner):
     standard_errors: Array  # missing where aliased, penalised or chosen by a search
     intercept_error: Array  # one value: for the intercept where every number is 0
     mean_effects: Array  # of each feature, apart from its interactions
-    mean_columns: Array  # of the design; empty unless there are interactions
+    mean_columns: Array = np.empty(0)  # of the design, if there are interactions
     relations: list[Relation] = Field([])  # among the design's columns, that training never broke
 
     Params: ClassVar[type[Settings]] = GLMParams

@@ -31,8 +31,6 @@ class SavedFile(Storable):
             require(stated == _checksum(content), "it has changed since it was saved")
         cls._migrate(content)
         saved = cls.model_validate(content, context="saved")
-        # Validation fills in defaults and converts types, either of which would hide damage.
-        require(saved._content() == content, "a key is missing, or a value is of the wrong kind")
         saved._check()
         return saved
 

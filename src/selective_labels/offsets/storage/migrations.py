@@ -1,33 +1,21 @@
 """Bring a saved model's JSON up to today's format, one version at a time.
 
-To change a released format, add a step to `MIGRATIONS`, and fixtures to tests/saved_models. A new
-option of format 3 needs a line in `settings.FORMER_OPTIONS`, and a new field one in `ADDED_IN_3`.
+To change a released format, add a step to `MIGRATIONS`, and fixtures to tests/saved_models. An
+option or field that a file lacks takes its default, so a step sets only those that must differ.
 """
 
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
-from selective_labels.core.settings import former_options
 from selective_labels.core.storable import require
-from selective_labels.offsets.options import ModelOptions
 
 Content = dict[str, Any]
 
-# The fields that a file of format 2 may lack, at the values that it then stands for. They are
-# listed by their owner: the file, its options, its model, a kind of learner, or a kind of feature.
-ADDED_IN_3: dict[str, Content] = {
-    "file": {"columns": None, "header": [], "event": None},
-    "options": {"merge": {}, "min_level_share": None, "codes": {}, "frequency_weights": None},
-    "model": {"before_format_3": True},
-    "glm": {"relations": []},
-    "category": {"codes": [], "joined": {}},
-    "band": {"codes": [], "monotone": False},
-    **{
-        kind: {"codes": [], "unseen_codes": [], "monotone": False}
-        for kind in ("number", "log", "rank", "spline")
-    },
-}
+OPTIONS_OF_FORMAT_1 = (
+    "learner learner_params family metric power link offset exposure drop_zero_exposure features "
+    "ignore categorical base_levels stage_one_features stage_one_learner stage_one_params "
+    "stage_one_score seed"
+)
 # Notes had no codes. These are the ones that a program goes by, with words that mark them.
 CODES_OF_NOTES = {
     "corrected to be right about all cases": "for_all_cases",
@@ -42,49 +30,33 @@ def coded_notes(texts: list[str]) -> list[Content]:
     return [{"code": c, "text": text, "column": None} for c, text in zip(codes, texts, strict=True)]
 
 
-def _keep_loose_reading(content: Content) -> None:
+def _features(content: Content) -> list[Content]:
+    owners = content["model"], *(stage["learner"] for stage in content["model"]["stages"])
+    return [feature for owner in owners for feature in owner["features"]]
+
+
+def _from_1(content: Content) -> None:
     """Format 2 reads categories exactly. A model fitted before that must go on as it was."""
-    require("caps" not in content["options"], "it is of a later format than it states")
-    model = content["model"]
-    for owner in (model, *(stage["learner"] for stage in model["stages"])):
-        for feature in owner["features"]:
-            feature.setdefault("reading", "loose")
+    # With no checksum, a key that was lost would take its default unnoticed.
+    require(set(content["options"]) == set(OPTIONS_OF_FORMAT_1.split()), "its options are altered")
+    for feature in _features(content):
+        require({"levels", "median", "spread", "has_gaps"} <= set(feature), "a key is missing")
+        feature["reading"] = "loose"
 
 
-def _add_terms(content: Content) -> None:
-    """A model from before terms has only plain numbers, and categories with their base first."""
-    if "caps" in content["options"]:
-        return
-    content["options"] |= {"caps": {}, "bands": {}, "splines": {}, "ranks": {}, "fixed": {}}
-    content["options"] |= {"logs": [], "interactions": []}
-    model = content["model"]
-    model |= {"target_cap": [None, None], "combinations": {}}
-    for owner in (model, *(stage["learner"] for stage in model["stages"])):
-        for feature in owner["features"]:
-            feature["kind"] = "category" if feature["levels"] else "number"
-            feature |= {"base": 0, "cap": [None, None], "span": None, "partners": []}
-        if "mean_effects" in owner:
-            owner["mean_columns"] = []
-
-
-def _state_everything(content: Content) -> None:
-    """Format 2 left out what was unused. Format 3 omits nothing, so that defaults may change."""
-    _add_terms(content)  # the first models of format 2 lack them too
+def _from_2(content: Content) -> None:
+    """Format 2 left out what was unused, and its first models had no terms."""
     content["notes"] = coded_notes(content["notes"])
-    content["options"] = former_options(ModelOptions.model_fields) | content["options"]
-    model = content["model"]
-    learners = [(stage["kind"], stage["learner"]) for stage in model["stages"]]
-    owners = [("model", model), *learners]
-    features = [(feature["kind"], feature) for _, owner in owners for feature in owner["features"]]
-    for kind, owner in [("file", content), ("options", content["options"]), *owners, *features]:
-        for field, value in ADDED_IN_3.get(kind, {}).items():
-            owner.setdefault(field, deepcopy(value))
-    for _, feature in features:  # each code had a range of values, all priced as it
-        feature["codes"] = [value for value, *_ in feature["codes"]]
+    content["options"].setdefault("weight_by_exposure", False)
+    content["model"]["before_format_3"] = True
+    for feature in _features(content):
+        feature.setdefault("kind", "category" if feature["levels"] else "number")
+        # Each code had a range of values, all priced as it.
+        feature["codes"] = [value for value, *_ in feature.get("codes", [])]
 
 
 # Each step changes, in place, content of the version that it is listed under.
-MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _keep_loose_reading, 2: _state_everything}
+MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _from_1, 2: _from_2}
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 
