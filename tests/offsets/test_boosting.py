@@ -11,9 +11,9 @@ from selective_labels.offsets import load
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.learners import boosters
+from selective_labels.offsets.learners.boosters import split
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.registry import LEARNERS
-from selective_labels.offsets.learners.stopping import split
 from selective_labels.terms.numbers import Number
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")

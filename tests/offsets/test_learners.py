@@ -17,8 +17,8 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.learners.base import fit_to_noise
 from selective_labels.offsets.learners.neural import loss_and_gradient
-from selective_labels.offsets.learners.noise import fit_to_noise
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.xgboost_trees import XGBoost
 from selective_labels.terms.numbers import Number

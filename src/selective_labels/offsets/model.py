@@ -14,23 +14,25 @@ from selective_labels.core.storable import Storable
 from selective_labels.core.text import folded
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.base import Learner, fit_to_noise
 from selective_labels.offsets.learners.boosters import Booster
-from selective_labels.offsets.learners.dispersion import overdispersion
+from selective_labels.offsets.learners.covariance import overdispersion
 from selective_labels.offsets.learners.glm import GLM
-from selective_labels.offsets.learners.noise import fit_to_noise
 from selective_labels.offsets.learners.own import OwnRegressor
 from selective_labels.offsets.learners.problem import case_weights
 from selective_labels.offsets.learners.registry import LEARNERS
-from selective_labels.offsets.monotone import (
-    asked_directions,
-    constrained,
-    require_monotone,
-    with_ordered_bands,
-)
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.plans import Layout, StagePlan, plans, with_work_for_learner
+from selective_labels.offsets.plans import (
+    Layout,
+    StagePlan,
+    asked_directions,
+    constrained,
+    plans,
+    require_monotone,
+    with_ordered_bands,
+    with_work_for_learner,
+)
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import doubt_combinations
 from selective_labels.terms.doubts import Doubt

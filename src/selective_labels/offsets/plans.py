@@ -1,19 +1,30 @@
-"""What each stage is to fit, so that two stages do what was asked of the whole model."""
+"""What each stage is to fit, so that two stages do what was asked of the whole model.
 
+A monotone constraint binds the whole prediction: every stage that has its feature, or none.
+Stages' margins add, so it is enough that each is monotone in the same direction.
+"""
+
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field
 
-from selective_labels.core.errors import InputError
+from selective_labels.core.errors import InputError, require_choice
 from selective_labels.core.notes import Notes
 from selective_labels.core.storable import Storable
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
-from selective_labels.offsets.learners.own import OwnRegressor, configured, name_of
+from selective_labels.offsets.learners.boosters import Booster
+from selective_labels.offsets.learners.glm import GLM
+from selective_labels.offsets.learners.own import OwnRegressor, configured, is_constrained, name_of
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.terms.caps import NO_CAP, Cap
-from selective_labels.terms.registry import SavedFeature
+from selective_labels.terms.categories import Band, Category
+from selective_labels.terms.options import SavedFeature
+
+MONOTONE = "monotone_constraints"
 
 
 class Layout(Storable):
@@ -77,3 +88,83 @@ def with_work_for_learner(layout: Layout, options: ModelOptions, notes: Notes) -
         )
     notes.add("no_features", f"There are no features, so a constant was fitted in place of {name}.")
     return layout
+
+
+def asked_directions(layout: Layout, planned: list[StagePlan]) -> dict[str, int]:
+    """1 or −1 for each constrained feature, whichever stage's settings name it."""
+    numbers = [feature.name for feature in layout.features if not isinstance(feature, Category)]
+    directions: dict[str, int] = {}
+    for plan in planned:
+        for name, direction in plan.params.get(MONOTONE, {}).items():
+            require_choice(f"numeric feature in {MONOTONE}", name, numbers)
+            if direction and directions.setdefault(name, direction) != direction:
+                raise InputError(f"The two stages' {MONOTONE} for {name!r} are opposite.")
+    if layout.score_column is not None:
+        score = layout.features[layout.score_column].name
+        if directions.get(score, 1) < 0:
+            raise InputError(f"Predictions rise with stage one's score, {score!r}: none can fall.")
+    _refuse_own_constraints(layout, planned)
+    return directions
+
+
+def with_ordered_bands(layout: Layout, directions: Mapping[str, int]) -> Layout:
+    features = [
+        feature.model_copy(update={"monotone": True}) if feature.name in directions else feature
+        for feature in layout.features
+    ]
+    return layout.model_copy(update={"features": features})
+
+
+def constrained(plan: StagePlan, layout: Layout, directions: dict[str, int]) -> StagePlan:
+    """A booster takes the constraints on all its features."""
+    if not issubclass(plan.learner, Booster):
+        return plan
+    names = [layout.features[column].name for column in plan.columns]
+    own = {name: directions[name] for name in names if name in directions}
+    return plan._replace(params=plan.params | {MONOTONE: own})
+
+
+def require_monotone(learner: Learner, kind: str, directions: dict[str, int]) -> None:
+    """Besides a booster, only a GLM's straight line or bands can be vouched for."""
+    for column, feature in enumerate(learner.features):
+        if feature.name not in directions or isinstance(learner, Booster):
+            continue
+        steps = _steps(learner, column)
+        if steps is None or (steps * directions[feature.name] < 0).any():
+            fault = "can't be held to it" if steps is None else "goes the other way"
+            raise InputError(
+                f"{feature.name!r} has a monotone constraint, but is in a stage that {kind} "
+                f"fits, which {fault}. Take it out of that stage, use boosters throughout, or in "
+                'a GLM give it "auto" `bands` and no interaction.'
+            )
+
+
+def wrong_edge(learner: Learner, column: int, direction: int) -> int | None:
+    """The edge at which a GLM's bands go furthest against `direction`, if they do anywhere."""
+    steps = _steps(learner, column)
+    if steps is None or not (steps * direction < 0).any():
+        return None
+    return int(np.argmin(steps * direction))
+
+
+def _steps(learner: Learner, column: int) -> np.ndarray | None:
+    """A line's slope, or the step at each edge. Gaps and special codes are free."""
+    if not isinstance(learner, GLM) or learner.features[column].kind == "spline":
+        return None
+    if any(column in interaction.columns for interaction in learner.design.interactions):
+        return None
+    own = learner.design.split(learner.coefficients)[column]
+    if isinstance(band := learner.features[column], Band):
+        return np.diff(np.insert(own, band.base, 0)[: band.ordinary_levels])
+    return own[:1]
+
+
+def _refuse_own_constraints(layout: Layout, planned: list[StagePlan]) -> None:
+    columns = [layout.score_column, *(column for plan in planned for column in plan.columns)]
+    shared = len(set(columns)) < len(columns)
+    for plan in planned:
+        if shared and plan.learner is OwnRegressor and is_constrained(plan.params["regressor"]):
+            raise InputError(
+                f"{plan.kind}'s monotone constraints would bind its own stage alone, and the "
+                "stages share a feature. Give each feature to one stage, or use lightgbm."
+            )

@@ -15,11 +15,6 @@ from selective_labels.files.table import Table
 from selective_labels.offsets.arguments import CaseRows
 from selective_labels.offsets.banding import automatic_columns, band_notes, with_learned_bands
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.frequency_weights import (
-    may_be_repeats,
-    repeats_notes,
-    weights_are_repeats,
-)
 from selective_labels.offsets.learners.boosters import tree_inputs
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import (
@@ -27,26 +22,29 @@ from selective_labels.offsets.observations import (
     check_link,
     check_offsets_for_fitting,
     check_score,
+    may_be_repeats,
     read_groups,
     read_offsets,
+    repeats_notes,
+    weights_are_repeats,
 )
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.roles import cap_of_target, check_roles, feature_names, name_in
 from selective_labels.terms.caps import NO_CAP, Cap, clipped_with_note
 from selective_labels.terms.categories import Category, as_ordered
-from selective_labels.terms.codes import with_codes
 from selective_labels.terms.combinations import seen_combinations
 from selective_labels.terms.doubts import Doubt, training_notes
 from selective_labels.terms.features import Feature, Values
 from selective_labels.terms.levels import MISSING_LEVEL, as_number
 from selective_labels.terms.numbers import Number
+from selective_labels.terms.options import asked_for, partners_of
 from selective_labels.terms.precision import (
     as_written,
     merged_value_notes,
     refuse_beyond_single,
 )
-from selective_labels.terms.registry import asked_for, partners_of
+from selective_labels.terms.special_codes import with_codes
 
 FEWEST_ROWS_TO_SUSPECT = 50
 FEWEST_IDS = 20

@@ -17,13 +17,15 @@ from selective_labels.files.table import Table
 from selective_labels.terms.caps import NO_CAP, as_levels, clipped
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature, Piece, Values
-from selective_labels.terms.joining import OTHER_LEVEL, Joined, joined_levels
 from selective_labels.terms.levels import (
     MISSING_LEVEL,
+    OTHER_LEVEL,
+    Joined,
     as_number,
     code_level,
     exact_key,
     in_natural_order,
+    joined_levels,
     loose_key,
     loose_names,
 )

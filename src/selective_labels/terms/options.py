@@ -1,7 +1,7 @@
 """The options that say which term each column becomes."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import combinations, pairwise
 from math import isfinite
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     PlainSerializer,
+    SerializeAsAny,
     ValidationInfo,
     WrapValidator,
     field_validator,
@@ -22,10 +23,15 @@ from selective_labels.core.errors import InputError
 from selective_labels.core.settings import Column, Columns, Settings, as_list, refuse_overlap
 from selective_labels.core.text import folded, spelled
 from selective_labels.terms.caps import NO_CAP, Cap
+from selective_labels.terms.categories import Band, Category
+from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import MISSING_LEVEL
 from selective_labels.terms.lookup import read_factors
+from selective_labels.terms.numbers import Log, Number, Rank, Spline
 
 AUTO: Literal["auto"] = "auto"
+Edge = Annotated[float, Field(allow_inf_nan=True)]
+Codes = Annotated[list[float], BeforeValidator(as_list), AfterValidator(lambda c: sorted(set(c)))]
 
 
 def _as_cap(given: Any) -> Any:
@@ -113,7 +119,6 @@ def _as_pairs(given: Any) -> Any:
     return list({frozenset(map(folded, pair)): pair for pair in pairs}.values())
 
 
-Edge = Annotated[float, Field(allow_inf_nan=True)]
 Edges = Annotated[list[Edge], BeforeValidator(as_list), AfterValidator(_check_rising)]
 SomeEdges = Annotated[Edges, AfterValidator(_check_some)]
 # A list of edges or "auto". As a union, each fault would be reported once for either type.
@@ -125,7 +130,6 @@ Bands = Annotated[
 ]
 Groups = Annotated[dict[str, list[str]], BeforeValidator(_as_groups)]
 CheckedCap = Annotated[Cap, BeforeValidator(_as_cap), AfterValidator(_check_cap)]
-Codes = Annotated[list[float], BeforeValidator(as_list), AfterValidator(lambda c: sorted(set(c)))]
 Order = Annotated[list[str], BeforeValidator(lambda given: _level_names(as_list(given)))]
 
 
@@ -214,3 +218,32 @@ class TermOptions(Settings):
 
     def cap_of(self, column: object) -> Cap:
         return next((cap for n, cap in self.caps.items() if folded(n) == folded(column)), NO_CAP)
+
+
+KINDS: dict[str, type[Feature]] = {
+    kind.model_fields["kind"].default: kind for kind in (Number, Log, Rank, Spline, Category, Band)
+}
+
+
+def _as_its_kind(given: Any) -> Any:
+    return given if isinstance(given, Feature) else KINDS[given["kind"]].model_validate(given)
+
+
+SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]
+
+
+def asked_for(options: TermOptions, name_of: Callable[[Column], str]) -> dict[str, Feature]:
+    """The features whose kind the options settle, before they have learned anything."""
+    bands: dict[Column, Any] = options.bands | {column: [] for column in options.automatic_bands}
+    features = [
+        *(Category(name=name_of(column)) for column in (*options.categorical, *options.merge)),
+        *(Log(name=name_of(column)) for column in options.logs),
+        *(Band(name=name_of(column), edges=edges) for column, edges in bands.items()),
+        *(Spline(name=name_of(column), asked=knots) for column, knots in options.splines.items()),
+        *(Rank(name=name_of(column), order=order) for column, order in options.ranks.items()),
+    ]
+    return {feature.name: feature for feature in features}
+
+
+def partners_of(name: str, options: TermOptions, name_of: Callable[[Column], str]) -> list[str]:
+    return [name_of(second) for first, second in options.interactions if name_of(first) == name]

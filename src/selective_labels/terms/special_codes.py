@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from selective_labels.core.errors import count
-from selective_labels.core.notes import Note
+from selective_labels.core.errors import InputError, count
+from selective_labels.core.notes import Note, Notes
+from selective_labels.core.text import spelled
+from selective_labels.terms.features import Feature
 
 _NINES = [10.0**digits - less for digits in range(2, 16) for less in (1, 2, 3, 4)]
 _RUNS = [float(digit * length) for digit in "78" for length in range(3, 16)]
@@ -106,3 +108,36 @@ def _codes_at_the_top(distinct: np.ndarray, uses: np.ndarray, customary: np.ndar
             neighbours = uses[ordinary[max(after - 3, 0) : after + 3]]
             found[place] |= uses[place] > PILE * neighbours.max()
     return found
+
+
+def with_codes(
+    drafts: Mapping[str, Feature],
+    numbers: Mapping[str, np.ndarray],
+    declared: Mapping[str, list[float]],
+    notes: Notes,
+) -> dict[str, Feature]:
+    """The drafts with their codes. `numbers` has, uncapped, each column that holds amounts."""
+    for name in declared.keys() - numbers.keys():
+        raise InputError(f"`codes` names {name!r}, which is a category: each value is a level.")
+    coded = dict(drafts)
+    for name, codes in codes_among(numbers, declared).items():
+        coded[name] = drafts[name].with_codes(codes, values := numbers[name], name in declared)
+        if declared.get(name) and (others := special_codes(values[~np.isin(values, codes)])):
+            notes.add(
+                "undeclared_code",
+                f"In {name!r}, what looks like a special code was taken as an amount, since "
+                f"`codes` does not list it: {_listed(others)}.",
+                name,
+            )
+    if found := [f for name, f in coded.items() if f.codes and name not in declared]:
+        each = "; ".join(f"{_listed(feature.codes)} in {feature.name!r}" for feature in found)
+        notes.add(
+            "special_codes",
+            f"What looks like a special code has a level of its own: {each}. To say otherwise, "
+            "give the column's `codes`, or an empty list.",
+        )
+    return coded
+
+
+def _listed(codes: list[float]) -> str:
+    return ", ".join(map(spelled, codes))

@@ -1,18 +1,24 @@
-"""What every learner provides."""
+"""What every learner provides, and how its penalties are matched to the target."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from selective_labels.core.folds import shuffled_places
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column, Settings
 from selective_labels.core.storable import Array, Storable
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.terms.doubts import Doubt
-from selective_labels.terms.registry import SavedFeature
+from selective_labels.terms.options import SavedFeature
 
 BACKGROUND_ROWS = 32
+WORTH_REFITTING = 0.5  # noise, as a share of what the weights assume
+FEWEST_ROWS = 40
+MOST_TRIAL_ROWS = 20_000
+MOST_TRIALS = 3
 
 
 class LearnerParams(Settings):
@@ -79,3 +85,28 @@ class SampledLearner(Learner):
                     before = after
                 total[:, -1] += base
         return total / (2 * len(self.background))
+
+
+def fit_to_noise(
+    kind: type[Learner], problem: Problem, params: dict[str, Any], seed: int, notes: Notes
+) -> tuple[Learner, np.ndarray]:
+    """Fit a regularised learner with penalties that suit the target's dispersion.
+
+    `Problem` first measures it around a model with no features. Where features explain most of the
+    target, that overstates it many times, and the learner would stop far too soon.
+    """
+    learner, margin = kind.fit(problem, params, seed, notes)
+    adjustable = kind.regularised and problem.family.name != "binary" and len(margin) >= FEWEST_ROWS
+    if not adjustable or problem.dispersion(margin) > WORTH_REFITTING:
+        return learner, margin
+    # Training residuals shrink with overfitting too, so only held-out ones may relax the penalties.
+    rows = np.argsort(shuffled_places(problem.content(), seed))[:MOST_TRIAL_ROWS]
+    test, train = np.split(rows, [len(rows) // 4])
+    relaxed = problem
+    for _ in range(MOST_TRIALS):
+        trial = kind.fit(relaxed.take(train), params, seed, Notes())[0]
+        held_out = relaxed.take(test)
+        if (noise := held_out.dispersion(trial.margin(held_out.x))) > WORTH_REFITTING:
+            break
+        relaxed = replace(relaxed, weight=relaxed.weight / max(noise, 0.01))
+    return (learner, margin) if relaxed is problem else kind.fit(relaxed, params, seed, notes)

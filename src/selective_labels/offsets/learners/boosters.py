@@ -1,7 +1,7 @@
 """What the boosters share. Each gets the offset as its starting margin, and never keeps it."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Literal, Self
@@ -9,10 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from selective_labels.core.errors import InputError
+from selective_labels.core.folds import shuffled_places
 from selective_labels.core.notes import Notes
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.learners.stopping import best_round, split
 from selective_labels.terms.features import Feature
 
 # A split's gain is a chi-square statistic on `Problem`'s scale, so this stops trees fitting noise.
@@ -114,3 +115,27 @@ def custom_loss(problem: Problem) -> Callable[..., tuple[np.ndarray, np.ndarray]
 
 def directions_of(problem: Problem, by_name: dict[str, int]) -> list[int]:
     return [by_name.get(feature.name, 0) for feature in problem.features]
+
+
+def split(problem: Problem, fraction: float, seed: int) -> tuple[Problem, Problem]:
+    """For early stopping: rows to grow trees on, and rows to judge them by. A group stays whole."""
+    place = shuffled_places(problem.content(), seed, problem.groups)
+    held = place < max(round(fraction * (place.max() + 1)), 1)
+    if any(len(y) < 2 or np.ptp(y) == 0 for y in (problem.y[held], problem.y[~held])):
+        raise InputError(
+            "There are too few rows, groups or events to set some aside for early stopping. Leave "
+            "out early_stopping_rounds, or change validation_fraction."
+        )
+    return problem.take(~held), problem.take(held)
+
+
+def best_round(margins: Iterable[np.ndarray], held: Problem, patience: int) -> int:
+    """`margins` are `held`'s after each tree, offset included. The loss is weighted deviance."""
+    best, least = 1, np.inf
+    for trees, margin in enumerate(margins, 1):
+        loss = held.weight @ held.family.deviance(held.y, held.family.mean(margin))
+        if loss < least:
+            best, least = trees, loss
+        elif trees - best >= patience:
+            break
+    return best

@@ -16,9 +16,9 @@ from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
+from selective_labels.terms.combinations import Relation, as_relation, doubt_relations
 from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.doubts import Doubt
-from selective_labels.terms.relations import Relation, as_relation, doubt_relations
 
 MAX_TERMS = 3000
 FEWEST_FOR_ROBUST = 20  # rows for each term, and in each level
@@ -28,7 +28,7 @@ class GLMParams(LearnerParams):
     alpha: float = Field(0, ge=0)
     l1_ratio: float = Field(0, ge=0, le=1)
     standard_errors: Literal["auto", "model", "quasi", "robust"] = "auto"
-    monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})  # offsets/monotone.py holds them
+    monotone_constraints: dict[str, Literal[-1, 0, 1]] = Field({})  # offsets/plans.py holds them
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

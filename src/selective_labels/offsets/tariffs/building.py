@@ -12,9 +12,16 @@ from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.tariffs.edits import interaction_notes, label_notes
-from selective_labels.offsets.tariffs.features import amounts_of, feature_of, pieces_of_labels
 from selective_labels.offsets.tariffs.reading import Tariff
-from selective_labels.offsets.tariffs.terms import Side, Term, refuse_row, terms_of
+from selective_labels.offsets.tariffs.terms import (
+    Side,
+    Term,
+    amounts_of,
+    feature_of,
+    pieces_of_labels,
+    refuse_row,
+    terms_of,
+)
 from selective_labels.terms.caps import NO_CAP
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature

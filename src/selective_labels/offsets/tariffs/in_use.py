@@ -13,7 +13,7 @@ from selective_labels.offsets.storage.saved_premium import SavedPremium, read_sa
 from selective_labels.offsets.tariffs import scorecards
 from selective_labels.offsets.tariffs.building import model_of
 from selective_labels.offsets.tariffs.reading import Tariff, open_tariff
-from selective_labels.offsets.tariffs.scoring import score
+from selective_labels.offsets.tariffs.scorecards import score
 from selective_labels.offsets.tariffs.sql import to_sql
 from selective_labels.offsets.tariffs.terms import Reading
 from selective_labels.terms.numbers import Rank
