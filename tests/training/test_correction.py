@@ -11,10 +11,9 @@ from scipy import optimize, stats
 import selective_labels as sl
 from selective_labels.methods.selection import bivariate
 from selective_labels.simulation.training_worlds import draw_training_log
-from selective_labels.training import sample
+from selective_labels.training import predictors as sample
 from selective_labels.training.correction import corrected_labels
-from selective_labels.training.regression import Block, Regression
-from selective_labels.training.stages import Acceptance, once_accepted
+from selective_labels.training.probit import Acceptance, Block, Regression, once_accepted
 
 
 def labelled(frame, features=("x",), **options):

@@ -12,10 +12,9 @@ from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
 from selective_labels.training.fitted import refuse_many_levels
-from selective_labels.training.predictors import Predictors
+from selective_labels.training.predictors import Predictors, TrainingSample
+from selective_labels.training.probit import Acceptance, Failure
 from selective_labels.training.rule import by_rule, fair_sample, rule_doubts
-from selective_labels.training.sample import TrainingSample
-from selective_labels.training.stages import Acceptance, Failure
 
 FEWEST_CASES = 20  # of each kind: rejected, succeeded and failed
 MOST_LEVELS = 500  # the fit's time grows as their square

@@ -11,7 +11,7 @@ from selective_labels.core.notes import Note
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.training.correction import Labels, corrected_labels
 from selective_labels.training.fitted import Fitted, known_outcomes
-from selective_labels.training.sample import content_keys
+from selective_labels.training.predictors import content_keys
 
 
 @dataclass(frozen=True)
