@@ -17,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.base import fit_to_noise
+from selective_labels.offsets.learners.base import fit_to_dispersion
 from selective_labels.offsets.learners.neural import loss_and_gradient
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.xgboost_trees import XGBoost
@@ -302,7 +302,7 @@ def test_overfitting_is_not_taken_for_a_lack_of_noise():
     params = {"gamma": 0, "n_estimators": 100, "max_depth": 6}
     once = XGBoost.fit(problem, params, 0, [])[1]
     assert problem.dispersion(once) < 0.5
-    assert np.array_equal(fit_to_noise(XGBoost, problem, params, 0, [])[1], once)
+    assert np.array_equal(fit_to_dispersion(XGBoost, problem, params, 0, [])[1], once)
 
 
 def test_diagnostics_count_a_weight_as_repeated_rows():

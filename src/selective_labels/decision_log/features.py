@@ -50,7 +50,7 @@ class FeatureEncoder:
         features, doubts = {}, list[Doubt]()
         for term in self.features:
             if isinstance(term, Category):
-                names = as_written(table, term.name, term.landmarks).names(term.name, True)
+                names = as_written(table, term.name, term.thresholds).names(term.name, True)
                 features[term.name] = term.respelled(names, doubts)
             else:
                 features[term.name] = term.values(table)

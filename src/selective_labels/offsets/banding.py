@@ -16,7 +16,7 @@ import numpy as np
 
 from selective_labels.core.errors import listing
 from selective_labels.core.folds import FOLDS, shuffled_places
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.problem import is_whole
@@ -85,8 +85,7 @@ def rebanded(layout: Layout, x: np.ndarray, unbanded: Unbanded) -> np.ndarray:
     return x
 
 
-def band_notes(layout: Layout, unbanded: Unbanded) -> list[Note]:
-    notes = Notes()
+def note_single_bands(layout: Layout, unbanded: Unbanded, notes: Notes) -> None:
     bands = [_band(layout, column) for column in unbanded]
     if flat := [band.name for band in bands if not band.edges]:
         notes.add(
@@ -94,7 +93,6 @@ def band_notes(layout: Layout, unbanded: Unbanded) -> list[Note]:
             f"No split of {listing(flat, most=len(flat))} did better on held-out rows, so all "
             "ordinary values share one band.",
         )
-    return notes
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from selective_labels.core.storable import Storable
 from selective_labels.core.text import folded
 from selective_labels.offsets.diagnostics.misfit import total_note
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.learners.base import Learner, fit_to_noise
+from selective_labels.offsets.learners.base import Learner, fit_to_dispersion
 from selective_labels.offsets.learners.boosters import Booster
 from selective_labels.offsets.learners.covariance import overdispersion
 from selective_labels.offsets.learners.glm import GLM
@@ -69,7 +69,7 @@ class Stage(Storable):
         features = [layout.features[i] for i in columns]
         x = _columns(data.x, columns)
         problem = data.problem(family, features, x, offset)
-        learner, margin = fit_to_noise(plan.learner, problem, plan.params, plan.seed, notes)
+        learner, margin = fit_to_dispersion(plan.learner, problem, plan.params, plan.seed, notes)
         margin = problem.scale * margin
         intercept = problem.intercept
         if learner.regularised:
@@ -108,7 +108,7 @@ class Model(Layout):
     @classmethod
     def fit(cls, layout: Layout, options: ModelOptions, data: Observations, notes: Notes) -> Self:
         if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
-            cause = ", so it has one class" * (layout.family.name == "binary")
+            cause = ", so it has one class" if layout.family.name == "binary" else ""
             raise InputError(
                 f"The target is {data.y[0]:g} in every row{cause}: there is nothing to fit."
             )
@@ -118,8 +118,12 @@ class Model(Layout):
         stages, margin = fit_stages(layout, options, data, notes)
         for stage in stages:
             require_monotone(stage.learner, stage.kind, directions)
+        # Judged after the last stage: what an earlier one leaves is not yet noise.
+        mean = layout.family.mean(margin)
+        own = OWN_TOTAL if isinstance(stages[-1].learner, OwnRegressor) else None
         with _blas_threads(1):
-            notes += _misfit_notes(layout, options, stages, data, layout.family.mean(margin))
+            missed = total_note(layout.family, layout.features, data, mean, cause=own)
+            notes += filter(None, [missed, _dispersion_note(layout, options, stages, data, mean)])
         searched = searched_bands(layout, options)
         stages = [stage.without_errors(searched) for stage in stages]
         return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
@@ -131,8 +135,9 @@ class Model(Layout):
     def describe_stages(self, options: ModelOptions) -> list[str]:
         described = []
         for stage, plan in zip(self.stages, plans(self, options), strict=True):
-            chosen = f" (stopped early at {count(stage.trees or 0, 'tree')})" * bool(plan.patience)
-            described.append(f"{stage.kind} on {count(len(stage.columns), 'feature')}{chosen}")
+            described.append(f"{stage.kind} on {count(len(stage.columns), 'feature')}")
+            if plan.patience:
+                described[-1] += f" (stopped early at {count(stage.trees or 0, 'tree')})"
         return described
 
     def margin(self, x: np.ndarray) -> np.ndarray:
@@ -169,7 +174,7 @@ def fit_stages(
     for plan in (constrained(each, layout, directions) for each in planned):
         with _blas_threads(plan.learner.blas_threads):
             stage, margin = Stage.fit(layout, plan, data, offset, notes)
-        notes += _stopping_notes(stage, plan)
+        _note_stopping(stage, plan, notes)
         offset += margin
         stages.append(stage)
     return stages, offset
@@ -193,42 +198,33 @@ def dispersion_of(
     return overdispersion(*totals, case_weight, data.copies, parameters)
 
 
-def _stopping_notes(stage: Stage, plan: StagePlan) -> list[Note]:
+def _note_stopping(stage: Stage, plan: StagePlan, notes: Notes) -> None:
     if stage.trees is None or not plan.patience:
-        return []
+        return
     most = plan.learner.with_defaults(plan.params)["n_estimators"]
-    if stage.trees + plan.patience <= most:
-        return []
-    return [
-        Note(
+    if stage.trees + plan.patience > most:
+        notes.add(
             "too_few_trees",
             f"Early stopping chose {count(stage.trees, 'tree')}, but ran into n_estimators, "
             f"{most:,}, before {stage.kind} had stopped improving. Raise n_estimators or "
             "learning_rate.",
         )
-    ]
 
 
-def _misfit_notes(
+def _dispersion_note(
     layout: Layout, options: ModelOptions, stages: list[Stage], data: Observations, mean: np.ndarray
-) -> list[Note]:
-    """Judged after the last stage: what an earlier one leaves is not yet noise."""
-    cause = OWN_TOTAL if isinstance(stages[-1].learner, OwnRegressor) else None
-    found = [total_note(layout.family, layout.features, data, mean, cause=cause)]
+) -> Note | None:
     terms = [_estimated_terms(stage) for stage in stages]
     planned = zip(plans(layout, options), terms, strict=True)
     asked = {plan.params.get("standard_errors", "auto") for plan, estimated in planned if estimated}
-    if asked & {"auto", "model"} and (
-        times := dispersion_of(layout.family, data, mean, sum(terms))
-    ):
-        found.append(
-            Note(
-                "overdispersed",
-                f"The counts are overdispersed: they vary about {times:.1f} times as much as the "
-                f"family poisson allows, so {TOO_NARROW if 'model' in asked else WIDENED}",
-            )
-        )
-    return [note for note in found if note]
+    times = asked & {"auto", "model"} and dispersion_of(layout.family, data, mean, sum(terms))
+    if not times:
+        return None
+    return Note(
+        "overdispersed",
+        f"The counts are overdispersed: they vary about {times:.1f} times as much as the family "
+        f"poisson allows, so {TOO_NARROW if 'model' in asked else WIDENED}",
+    )
 
 
 def _estimated_terms(stage: Stage) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, count
-from selective_labels.core.notes import Note
+from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column
 from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family, suggested_family
@@ -245,26 +245,19 @@ def may_be_repeats(family: Family, y: np.ndarray, weight: np.ndarray) -> bool:
     return bool(family.fixed_dispersion and weight.max() > 1 and is_whole(weight) and is_whole(y))
 
 
-def repeats_notes(
-    family: Family, y: np.ndarray, weight: np.ndarray, asked: bool | None
-) -> list[Note]:
+def note_weights(family: Family, data: Observations, asked: bool | None, notes: Notes) -> None:
     """For weights that were not taken as repeats."""
-    if asked and not is_whole(weight):
-        return [
-            Note(
-                "weights_not_repeats",
-                "The weights are not all whole, so none was taken as a number of repeats.",
-            )
-        ]
-    if asked is None and may_be_repeats(family, y, weight):
-        return [
-            Note(
-                "weights_not_repeats",
-                "Each row was taken as one case, whatever its weight, since the rows are no table "
-                "of counts. If a weight is a number of like cases, give `frequency_weights=True`.",
-            )
-        ]
-    return []
+    if asked and not is_whole(data.weight):
+        notes.add(
+            "weights_not_repeats",
+            "The weights are not all whole, so none was taken as a number of repeats.",
+        )
+    if asked is None and may_be_repeats(family, data.y, data.weight):
+        notes.add(
+            "weights_not_repeats",
+            "Each row was taken as one case, whatever its weight, since the rows are no table of "
+            "counts. If a weight is a number of like cases, give `frequency_weights=True`.",
+        )
 
 
 def _is_table_of_counts(columns: Iterable[pd.Series], y: np.ndarray, weight: np.ndarray) -> bool:

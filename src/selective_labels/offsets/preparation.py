@@ -13,7 +13,11 @@ from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded
 from selective_labels.files.table import Table
 from selective_labels.offsets.arguments import CaseRows
-from selective_labels.offsets.banding import automatic_columns, band_notes, with_learned_bands
+from selective_labels.offsets.banding import (
+    automatic_columns,
+    note_single_bands,
+    with_learned_bands,
+)
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.boosters import tree_inputs
 from selective_labels.offsets.model import Model
@@ -23,9 +27,9 @@ from selective_labels.offsets.observations import (
     check_offsets_for_fitting,
     check_score,
     may_be_repeats,
+    note_weights,
     read_groups,
     read_offsets,
-    repeats_notes,
     weights_are_repeats,
 )
 from selective_labels.offsets.options import ModelOptions
@@ -38,7 +42,6 @@ from selective_labels.terms.doubts import Doubt, training_notes
 from selective_labels.terms.features import Feature, Values
 from selective_labels.terms.levels import MISSING_LEVEL, as_number
 from selective_labels.terms.numbers import Number
-from selective_labels.terms.options import asked_for, partners_of
 from selective_labels.terms.precision import (
     as_written,
     merged_value_notes,
@@ -69,7 +72,7 @@ def prepare(
     offsets, exposure = read_offsets(table, options, y)
     used = _rows_that_count(exposure, weight)
 
-    drafts = asked_for(options, name_of)
+    drafts = options.drafts(name_of)
     bases = {name_of(column): level for column, level in options.base_levels.items()}
     merges = {name_of(column): groups for column, groups in options.merge.items()}
     automatic = [name_of(column) for column in options.automatic_bands]
@@ -92,9 +95,8 @@ def prepare(
             unbanded[column] = values[kept]
             _check_automatic_base(name, bases.get(name))
         feature = _learned(draft, values, kept, volume, bases.get(name), table.notes)
-        features.append(
-            feature.model_copy(update={"partners": partners_of(name, options, name_of)})
-        )
+        partners = [name_of(b) for a, b in options.interactions if name_of(a) == name]
+        features.append(feature.model_copy(update={"partners": partners}))
         x[:, column] = feature.encode(values, doubts=[])
         if not isinstance(table, CaseRows):
             _check_feature(name, values[kept], y[kept], table.notes)
@@ -116,10 +118,10 @@ def prepare(
     )
     repeats = weights_are_repeats(table, uncapped, weight, layout, options)
     if not repeats:
-        table.notes += repeats_notes(family, data.y, data.weight, options.frequency_weights)
+        note_weights(family, data, options.frequency_weights, table.notes)
     data = replace(data, repeats=repeats).weighted_as(options, family)
     layout, data = with_learned_bands(layout, options, data, unbanded)
-    table.notes += band_notes(layout, unbanded)
+    note_single_bands(layout, unbanded, table.notes)
     return layout, data
 
 
@@ -159,7 +161,7 @@ def read_data(
 
 
 def _values(table: Table, feature: Feature) -> Values:
-    return feature.values(as_written(table, feature.name, feature.landmarks))
+    return feature.values(as_written(table, feature.name, feature.thresholds))
 
 
 def _read_columns(
@@ -176,7 +178,7 @@ def _read_columns(
     drafts, columns = {}, {}
     for name in names:
         draft = asked.get(name)
-        known = [*(draft.landmarks if draft else ()), *declared.get(name, ())]
+        known = [*(draft.thresholds if draft else ()), *declared.get(name, ())]
         rows = as_written(table, name, known)
         drafts[name], columns[name] = _first_reading(rows, name, draft, options.cap_of(name), kept)
     numbers = {name: columns[name] for name in names if drafts[name].reads_amounts}

@@ -105,7 +105,7 @@ class Category(Levelled):
         return super().with_codes(beyond, numbers, declared)
 
     @property
-    def landmarks(self) -> Iterable[float | None]:
+    def thresholds(self) -> Iterable[float | None]:
         return [*map(as_number, self._own_levels), *self.codes]
 
     @property
@@ -139,7 +139,8 @@ class Category(Levelled):
         levels = [level for level in totals if level != MISSING_LEVEL]
         levels = levels if values.ordered else in_natural_order(levels)
         levels.sort(key=lambda level: level == OTHER_LEVEL and level in self.joined)
-        levels += [MISSING_LEVEL] * (MISSING_LEVEL in totals)
+        if MISSING_LEVEL in totals:
+            levels.append(MISSING_LEVEL)
         place = self._base_among({level: totals[level] for level in levels}, base)
         return self.model_copy(update={"levels": levels, "base": place})
 
@@ -206,8 +207,8 @@ class Band(Levelled):
     monotone: bool = False  # if so, trees keep the bands in order
 
     @property
-    def landmarks(self) -> Iterable[float | None]:
-        return [*super().landmarks, *self.edges]
+    def thresholds(self) -> Iterable[float | None]:
+        return [*super().thresholds, *self.edges]
 
     @property
     def ordinary_levels(self) -> int:

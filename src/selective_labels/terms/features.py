@@ -86,7 +86,7 @@ class Feature(Storable):
         """Refuse edges or knots that no row reaches, counting those that it didn't learn from."""
 
     @property
-    def landmarks(self) -> Iterable[float | None]:
+    def thresholds(self) -> Iterable[float | None]:
         """The numbers that it compares values with."""
         return [*self.cap, *(self.span or ()), *self.codes]
 

@@ -213,7 +213,7 @@ class Spline(Number):
             )
 
     @property
-    def landmarks(self) -> Iterable[float | None]:
+    def thresholds(self) -> Iterable[float | None]:
         return [*self.cap, *self.knots, *self.codes]
 
     @property

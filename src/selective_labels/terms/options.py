@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from itertools import combinations, pairwise
 from math import isfinite
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -32,6 +32,21 @@ from selective_labels.terms.numbers import Log, Number, Rank, Spline
 AUTO: Literal["auto"] = "auto"
 Edge = Annotated[float, Field(allow_inf_nan=True)]
 Codes = Annotated[list[float], BeforeValidator(as_list), AfterValidator(lambda c: sorted(set(c)))]
+
+
+class TermOption(NamedTuple):
+    term: type[Feature]
+    role: str  # for a message: the column is ...
+    setting: str | None = None  # the term's field that takes what the option maps a column to
+
+
+TERMS = {
+    "categorical": TermOption(Category, "a category"),
+    "bands": TermOption(Band, "banded", "edges"),
+    "logs": TermOption(Log, "a logarithm"),
+    "splines": TermOption(Spline, "a spline", "asked"),
+    "ranks": TermOption(Rank, "ranked", "order"),
+}
 
 
 def _as_cap(given: Any) -> Any:
@@ -165,14 +180,8 @@ class TermOptions(Settings):
 
     @model_validator(mode="after")
     def _check_roles(self) -> Self:
-        roles: dict[str, Iterable[Column]] = {
-            "a category": self.categorical,
-            "banded": self.bands,
-            "a logarithm": self.logs,
-            "a spline": self.splines,
-            "ranked": self.ranks,
-            "given fixed factors": self.fixed,
-        }
+        roles = {term.role: getattr(self, option) for option, term in TERMS.items()}
+        roles["given fixed factors"] = self.fixed
         for (role, names), (other_role, others) in combinations(roles.items(), 2):
             refuse_overlap(others, other_role, names, role)
         for role, names in list(roles.items())[1:]:  # merging makes a category
@@ -198,7 +207,16 @@ class TermOptions(Settings):
     @property
     def given_kinds(self) -> list[Column]:
         """The features whose kind these options settle."""
-        return [*self.categorical, *self.merge, *self.bands, *self.logs, *self.splines, *self.ranks]
+        return [*self.merge, *(column for option in TERMS for column in getattr(self, option))]
+
+    def drafts(self, name_of: Callable[[Column], str]) -> dict[str, Feature]:
+        """Those features, before they have learned anything."""
+        drafts: list[Feature] = [Category(name=name_of(column)) for column in self.merge]
+        for option, (term, _, setting) in TERMS.items():
+            for column in (given := getattr(self, option)):
+                own = {setting: [] if given[column] == AUTO else given[column]} if setting else {}
+                drafts.append(term.model_validate({"name": name_of(column), **own}))
+        return {draft.name: draft for draft in drafts}
 
     @property
     def automatic_bands(self) -> list[Column]:
@@ -220,30 +238,10 @@ class TermOptions(Settings):
         return next((cap for n, cap in self.caps.items() if folded(n) == folded(column)), NO_CAP)
 
 
-KINDS: dict[str, type[Feature]] = {
-    kind.model_fields["kind"].default: kind for kind in (Number, Log, Rank, Spline, Category, Band)
-}
-
-
 def _as_its_kind(given: Any) -> Any:
-    return given if isinstance(given, Feature) else KINDS[given["kind"]].model_validate(given)
+    terms: list[type[Feature]] = [Number, *(option.term for option in TERMS.values())]
+    by_kind = {term.model_fields["kind"].default: term for term in terms}
+    return given if isinstance(given, Feature) else by_kind[given["kind"]].model_validate(given)
 
 
 SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]
-
-
-def asked_for(options: TermOptions, name_of: Callable[[Column], str]) -> dict[str, Feature]:
-    """The features whose kind the options settle, before they have learned anything."""
-    bands: dict[Column, Any] = options.bands | {column: [] for column in options.automatic_bands}
-    features = [
-        *(Category(name=name_of(column)) for column in (*options.categorical, *options.merge)),
-        *(Log(name=name_of(column)) for column in options.logs),
-        *(Band(name=name_of(column), edges=edges) for column, edges in bands.items()),
-        *(Spline(name=name_of(column), asked=knots) for column, knots in options.splines.items()),
-        *(Rank(name=name_of(column), order=order) for column, order in options.ranks.items()),
-    ]
-    return {feature.name: feature for feature in features}
-
-
-def partners_of(name: str, options: TermOptions, name_of: Callable[[Column], str]) -> list[str]:
-    return [name_of(second) for first, second in options.interactions if name_of(first) == name]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from selective_labels.core.notes import Note
+from selective_labels.core.notes import Note, Notes
 from selective_labels.decision_log.assignment import REMEDY, Assignment, _of_columns, imbalance
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, UNKNOWN
@@ -53,11 +53,8 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     unseen = train & ~by_rule(log) & ~decisions.observed
     doubts = rule_doubts(log)
     if not np.any(train & ~decisions.accepted):
-        return Labels(
-            chance,
-            False,
-            (Note("not_corrected", "No case was rejected, so there is nothing to correct."),),
-        )
+        notice = Note("not_corrected", "No case was rejected, so there is nothing to correct.")
+        return Labels(chance, False, (notice,))
     try:
         chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen))
     except _CannotCorrect as cause:
@@ -69,14 +66,12 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     if log.trial is not None:
         tried = train & (log.trial.outcome > UNKNOWN)
         chance[tried] = log.trial.outcome[tried] == FAILED
-    notices = [_NARROW] if log.leniency.narrow else []
+    notices = Notes([_NARROW] if log.leniency.narrow else [])
     if uneven := log.once(_uneven_assignment):
-        notices.append(
-            Note(
-                "slight_imbalance",
-                f"{uneven.finding}. That is slight, so the correction was made, but it assumes "
-                f"random assignment. {REMEDY}",
-            )
+        notices.add(
+            "slight_imbalance",
+            f"{uneven.finding}. That is slight, so the correction was made, but it assumes random "
+            f"assignment. {REMEDY}",
         )
     return Labels(chance, True, (*notices, *doubts))
 

@@ -55,23 +55,17 @@ def rule_notes(log: DecisionLog) -> list[Note]:
 
 def rule_doubts(log: DecisionLog) -> list[Note]:
     """Why the rule's rejects may differ from the other cases in ways that the log doesn't show."""
-    if not log.is_ruled:
+    if not log.is_ruled or (log.incumbent is not None and log.incumbent.explains):
         return []
     if log.incumbent is None:
-        return [
-            Note(
-                "rule_unexplained",
-                "With no `incumbent`, nothing shows what the rule knew, so a correction can learn "
-                "only from the people's cases. Name the rule's score.",
-            )
-        ]
-    if log.incumbent.explains:
-        return []
-    return [
-        Note(
-            "rule_unexplained",
+        text = (
+            "With no `incumbent`, nothing shows what the rule knew, so a correction can learn "
+            "only from the people's cases. Name the rule's score."
+        )
+    else:
+        text = (
             f"No cut-off on {log.incumbent.name!r} explains {log.incumbent.unexplained:.1%} of the "
             "automatic decisions, so the rule knew something else, and a correction can learn only "
-            f"from the people's cases. {rule_remedies(log)}",
+            f"from the people's cases. {rule_remedies(log)}"
         )
-    ]
+    return [Note("rule_unexplained", text)]

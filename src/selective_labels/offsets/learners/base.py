@@ -15,7 +15,7 @@ from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.options import SavedFeature
 
 BACKGROUND_ROWS = 32
-WORTH_REFITTING = 0.5  # noise, as a share of what the weights assume
+WORTH_REFITTING = 0.5  # dispersion, as a share of what the weights assume
 FEWEST_ROWS = 40
 MOST_TRIAL_ROWS = 20_000
 MOST_TRIALS = 3
@@ -87,7 +87,7 @@ class SampledLearner(Learner):
         return total / (2 * len(self.background))
 
 
-def fit_to_noise(
+def fit_to_dispersion(
     kind: type[Learner], problem: Problem, params: dict[str, Any], seed: int, notes: Notes
 ) -> tuple[Learner, np.ndarray]:
     """Fit a regularised learner with penalties that suit the target's dispersion.
@@ -97,7 +97,7 @@ def fit_to_noise(
     """
     learner, margin = kind.fit(problem, params, seed, notes)
     adjustable = kind.regularised and problem.family.name != "binary" and len(margin) >= FEWEST_ROWS
-    if not adjustable or problem.dispersion(margin) > WORTH_REFITTING:
+    if not adjustable or problem.pearson(margin).mean() > WORTH_REFITTING:
         return learner, margin
     # Training residuals shrink with overfitting too, so only held-out ones may relax the penalties.
     rows = np.argsort(shuffled_places(problem.content(), seed))[:MOST_TRIAL_ROWS]
@@ -106,7 +106,7 @@ def fit_to_noise(
     for _ in range(MOST_TRIALS):
         trial = kind.fit(relaxed.take(train), params, seed, Notes())[0]
         held_out = relaxed.take(test)
-        if (noise := held_out.dispersion(trial.margin(held_out.x))) > WORTH_REFITTING:
+        if (left := held_out.pearson(trial.margin(held_out.x)).mean()) > WORTH_REFITTING:
             break
-        relaxed = replace(relaxed, weight=relaxed.weight / max(noise, 0.01))
+        relaxed = replace(relaxed, weight=relaxed.weight / max(left, 0.01))
     return (learner, margin) if relaxed is problem else kind.fit(relaxed, params, seed, notes)

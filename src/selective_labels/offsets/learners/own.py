@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from selective_labels.core.errors import InputError, count
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import SampledLearner
 from selective_labels.offsets.learners.problem import Problem
@@ -57,8 +57,14 @@ class OwnRegressor(SampledLearner):
             scale=problem.scale,
         )
         margin = learner.margin(problem.x)
-        found = _loss_note(_last_step(regressor)[1], family), learner._zeros_note(margin)
-        notes += [note for note in found if note]
+        _note_loss(_last_step(regressor)[1], family, notes)
+        if family.link == "log" and (zeros := int(np.isclose(margin, np.log(LEAST_RATE)).sum())):
+            notes.add(
+                "zero_rates",
+                f"{name_of(regressor)} predicts a rate of 0 for {count(zeros, 'training row')}, "
+                "as it will for rows like them, whatever their offset. Make it smoother, as with "
+                "larger leaves.",
+            )
         return learner, margin
 
     def margin(self, x: np.ndarray) -> np.ndarray:
@@ -72,17 +78,6 @@ class OwnRegressor(SampledLearner):
                 'such as HistGradientBoostingRegressor(loss="poisson"), or one that averages.'
             )
         return np.log(np.maximum(mean / np.exp(self.intercept), LEAST_RATE))
-
-    def _zeros_note(self, margin: np.ndarray) -> Note | None:
-        zeros = int(np.isclose(margin, np.log(LEAST_RATE)).sum())
-        if self.family.link == "identity" or not zeros:
-            return None
-        return Note(
-            "zero_rates",
-            f"{name_of(self.regressor)} predicts a rate of 0 for {count(zeros, 'training row')}, "
-            "as it will for rows like them, whatever their offset. Make it smoother, as with "
-            "larger leaves.",
-        )
 
 
 def name_of(regressor: Any) -> str:
@@ -142,22 +137,21 @@ def _inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
     return np.hstack(blocks)
 
 
-def _loss_note(regressor: Any, family: Family) -> Note | None:
+def _note_loss(regressor: Any, family: Family, notes: Notes) -> None:
     """Judged by its name and settings, since scikit-learn has no tag for a loss."""
     name = type(regressor).__name__
     settings = regressor.get_params()
     words = [name, *(settings.get(key) for key in ("loss", "criterion", "objective", "family"))]
     loss = " ".join(word for word in words if isinstance(word, str)).lower()
+    power = settings.get("power", settings.get("tweedie_variance_power"))
     if any(word in loss for word in NOT_FOR_A_MEAN):
-        return Note(
+        notes.add(
             "loss_not_for_a_mean",
             f"{name}'s loss does not aim at a mean, so its predictions may not add up to totals.",
         )
-    power = settings.get("power", settings.get("tweedie_variance_power"))
-    if family.link == "identity" or (power == family.power if power else family.name in loss):
-        return None
-    return Note(
-        "other_loss",
-        f"{name}'s loss does not look like the deviance of {family.name}. It is fitted to the rate "
-        "with that family's weights, and so aims at the same mean, but less precisely.",
-    )
+    elif family.link == "log" and not (power == family.power if power else family.name in loss):
+        notes.add(
+            "other_loss",
+            f"{name}'s loss does not look like the deviance of {family.name}. It is fitted to the "
+            "rate with that family's weights, and so aims at the same mean, but less precisely.",
+        )

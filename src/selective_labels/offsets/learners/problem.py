@@ -6,7 +6,7 @@ Weights are scaled to measure information, so one set of defaults suits targets 
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -102,11 +102,6 @@ class Problem:
         mean = self.family.mean(margin + self.offset)
         return self.weight * (self.y - mean) ** 2 / self.family.variance(mean)
 
-    def dispersion(self, margin: np.ndarray, parameters: int = 0) -> float:
-        """Pearson's estimate."""
-        freedom = len(margin) - parameters
-        return self.pearson(margin).sum() / freedom if freedom > 0 else np.nan
-
     def merged(self) -> tuple[Self, np.ndarray]:
         """Rows with equal features and offsets as one row each, and where each row went.
 
@@ -138,12 +133,8 @@ class Problem:
         x = self.x.T.take(example, axis=1).T  # column by column, as `x` is stored
         offset = self.offset[example]
         copies = np.bincount(row, self.copies)
-        weights: dict[str, Any] = {
-            "weight": weight,
-            "copies": copies,
-            "case_weight": self.case_weight[example],
-        }
-        return replace(self, x=x, y=y, offset=offset, **weights), row
+        merged = replace(self, x=x, y=y, offset=offset, weight=weight, copies=copies)
+        return replace(merged, case_weight=self.case_weight[example]), row
 
 
 def case_weights(

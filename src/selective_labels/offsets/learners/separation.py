@@ -25,15 +25,16 @@ def separation_notes(
         names, codes = _groups(feature, values)
         one_sided = _one_sided(problem, codes, len(names)) & (names != "")
         at_fault += [f"{feature.name}: {name}" for name in names[one_sided]]
-        bases += [feature.name] * bool(one_sided[feature.base])
+        if one_sided[feature.base]:
+            bases.append(feature.name)
         explained |= one_sided[codes]
     binary = problem.family.name == "binary"
     if at_fault:
         notes.add(
             "no_finite_estimate",
             f"These levels have no finite estimate: {listing(at_fault, most=30)}. Each has no "
-            f"events{', or only events' * binary}, so its predictions are extreme. Merge it with "
-            "another level, or add a penalty (alpha).",
+            f"events{', or only events' if binary else ''}, so its predictions are extreme. Merge "
+            "it with another level, or add a penalty (alpha).",
         )
     if bases:
         notes.add(

@@ -11,11 +11,11 @@ from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.tariffs.edits import interaction_notes, label_notes
+from selective_labels.offsets.tariffs.edits import check_interactions, check_labels
 from selective_labels.offsets.tariffs.reading import Tariff
 from selective_labels.offsets.tariffs.terms import (
     Side,
-    Term,
+    TariffTerm,
     amounts_of,
     feature_of,
     pieces_of_labels,
@@ -32,7 +32,9 @@ SMOOTH_WITHIN = 1e-5  # of a spline's largest effect
 
 def model_of(tariff: Tariff) -> SavedModel:
     terms = terms_of(tariff.rows)
-    notes = Notes([*tariff.notes, *interaction_notes(terms), *label_notes(tariff.rows)])
+    notes = Notes(tariff.notes)
+    check_interactions(terms, notes)
+    check_labels(tariff.rows, notes)
     scores = _scores(terms, tariff.family)
     features = list(scores)
     stages: list[Stage] = []
@@ -59,9 +61,9 @@ def model_of(tariff: Tariff) -> SavedModel:
     )
 
 
-def _by_stage(terms: list[Term]) -> list[list[Term]]:
+def _by_stage(terms: list[TariffTerm]) -> list[list[TariffTerm]]:
     """A stage reads each column in one way. A premium's two parts may give a column two shapes."""
-    stages: list[list[Term]] = [[]]
+    stages: list[list[TariffTerm]] = [[]]
     for term in (term for term in terms if term.role in ("fitted", "interaction")):
         for stage in stages:
             shapes = {side.column: side.shape for other in stage for side in other.sides}
@@ -73,7 +75,7 @@ def _by_stage(terms: list[Term]) -> list[list[Term]]:
     return stages
 
 
-def _glm(terms: list[Term], base: float) -> GLM:
+def _glm(terms: list[TariffTerm], base: float) -> GLM:
     columns = dict.fromkeys(side.column for term in terms for side in term.sides)
     features = {column: _feature(column, terms) for column in columns}
     design = Design(list(features.values()))
@@ -98,7 +100,7 @@ def _glm(terms: list[Term], base: float) -> GLM:
     )
 
 
-def _feature(column: str, terms: list[Term]) -> Feature:
+def _feature(column: str, terms: list[TariffTerm]) -> Feature:
     uses = [(term, side) for term in terms for side in term.sides if side.column == column]
     feature = feature_of([side for _, side in uses])
     partners = [term.sides[1].column for term, side in uses if side is not term.sides[-1]]
@@ -106,7 +108,7 @@ def _feature(column: str, terms: list[Term]) -> Feature:
     return _with_own_base(feature, uses) if feature.levels else feature
 
 
-def _with_own_base(feature: Feature, uses: list[tuple[Term, Side]]) -> Feature:
+def _with_own_base(feature: Feature, uses: list[tuple[TariffTerm, Side]]) -> Feature:
     """A value that meets no row has no effect. So any level with none can serve as the base."""
     neutral = np.ones(len(feature.levels), dtype=bool)
     for term, side in uses:
@@ -117,7 +119,7 @@ def _with_own_base(feature: Feature, uses: list[tuple[Term, Side]]) -> Feature:
     return feature.model_copy(update={"levels": feature.levels[1:], "base": int(np.argmax(own))})
 
 
-def _coefficients(term: Term, features: dict[str, Feature]) -> np.ndarray:
+def _coefficients(term: TariffTerm, features: dict[str, Feature]) -> np.ndarray:
     """Along each side, a constant and then each label's. A label with no row has 0."""
     grid = term.grid(term.rows["coefficient"])
     for side in term.sides:  # each axis comes first in its turn
@@ -129,7 +131,7 @@ def _coefficients(term: Term, features: dict[str, Feature]) -> np.ndarray:
     return grid
 
 
-def _heights(term: Term, side: Side, spline: Spline, effects: np.ndarray) -> np.ndarray:
+def _heights(term: TariffTerm, side: Side, spline: Spline, effects: np.ndarray) -> np.ndarray:
     """The rows' height at the base knot, and above that at each other knot, code and gap."""
     heights = amounts_of(side, np.array([*spline.knots, *spline.specials])) @ effects
     base = heights[[spline.reference]]
@@ -150,7 +152,7 @@ def _heights(term: Term, side: Side, spline: Spline, effects: np.ndarray) -> np.
     return np.concatenate([base, above])
 
 
-def _imposed(terms: list[Term], role: str) -> list[Term]:
+def _imposed(terms: list[TariffTerm], role: str) -> list[TariffTerm]:
     """The terms of a role whose effect was never fitted."""
     found = [term for term in terms if term.role == role]
     for place, term in enumerate(found):
@@ -164,7 +166,7 @@ def _imposed(terms: list[Term], role: str) -> list[Term]:
     return found
 
 
-def _scores(terms: list[Term], family: Family) -> list[Feature]:
+def _scores(terms: list[TariffTerm], family: Family) -> list[Feature]:
     scores = _imposed(terms, "score")
     for term in scores:
         if term.sides[0].shape.kind != {"log": "log", "identity": "number"}.get(family.link):
@@ -173,7 +175,7 @@ def _scores(terms: list[Term], family: Family) -> list[Feature]:
     return [Number(name=term.name, median=1, cap=term.sides[0].shape.cap) for term in scores]
 
 
-def _options(terms: list[Term], model: Model) -> ModelOptions:
+def _options(terms: list[TariffTerm], model: Model) -> ModelOptions:
     """Enough to predict and, with one stage, to fit the same terms again."""
     fixed, offsets, exposures = (_imposed(terms, role) for role in ("fixed", "offset", "exposure"))
     if fixed and model.family.link == "identity":
@@ -198,7 +200,7 @@ def _options(terms: list[Term], model: Model) -> ModelOptions:
     return ModelOptions.checked(given | {"caps": {n: c for n, c in caps.items() if c != NO_CAP}})
 
 
-def _factors(term: Term) -> dict[str, float]:
+def _factors(term: TariffTerm) -> dict[str, float]:
     return dict(zip(term.sides[0].levels, term.grid(term.rows["relativity"]), strict=True))
 
 

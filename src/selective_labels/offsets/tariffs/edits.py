@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import count
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Notes
 from selective_labels.core.text import spelled
-from selective_labels.offsets.tariffs.terms import Side, Term, refuse_row
+from selective_labels.offsets.tariffs.terms import Side, TariffTerm, refuse_row
 
 AS_WRITTEN = "range_as_written"
 MOST_SHOWN = 3
@@ -23,7 +23,7 @@ def with_ranges(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{AS_WRITTEN: ranges}) if ranges.any() else rows
 
 
-def label_notes(rows: pd.DataFrame) -> list[Note]:
+def check_labels(rows: pd.DataFrame, notes: Notes) -> None:
     """Refuse a label that was changed without its band. Name those that a band has left behind."""
     unmoved = rows[AS_WRITTEN] == _ranges(rows)
     stale = {}
@@ -38,20 +38,16 @@ def label_notes(rows: pd.DataFrame) -> list[Note]:
                 "Change 'start' and 'end' too, or restore the label.",
             )
         stale[row] = f"row {row}, {label!r}, covers {covers}"
-    if not stale:
-        return []
-    return [
-        Note(
+    if stale:
+        notes.add(
             "stale_labels",
             f"In {count(len(stale), 'row')} of the tariff, a band's label differs from its 'start' "
             f"and 'end', which set the price: {'; '.join(list(stale.values())[:MOST_SHOWN])}.",
         )
-    ]
 
 
-def interaction_notes(terms: list[Term]) -> list[Note]:
+def check_interactions(terms: list[TariffTerm], notes: Notes) -> None:
     """Refuse an edge that was moved in one term alone. Bands may be split or joined in one."""
-    notes = Notes()
     mains, crossed = ([t for t in terms if t.role == role] for role in ("fitted", "interaction"))
     for main, term in product(mains, crossed):
         own = main.sides[0]
@@ -80,7 +76,6 @@ def interaction_notes(terms: list[Term]) -> list[Note]:
                 f"{term.rows.index[0]}, than in row {main.rows.index[0]}. Each term obeys its own.",
                 own.column,
             )
-    return notes
 
 
 def _bands(rows: pd.DataFrame) -> Iterator[tuple[int, str, float, float]]:

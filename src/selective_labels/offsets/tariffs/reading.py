@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, count, listing, suggestion
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Notes
 from selective_labels.core.text import FailedFormula, folded, spelled
 from selective_labels.files.numbers import OTHER_MARK, evident_decimals, number_text
 from selective_labels.files.reading import read_table
 from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family, FamilyName, Link
 from selective_labels.offsets.tariffs.edits import AS_WRITTEN
-from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, points_notes
+from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, check_points
 from selective_labels.offsets.tariffs.spreadsheets import (
     NAMES,
     spare_of,
@@ -67,12 +67,14 @@ class Tariff:
         changes = _changes(rows, chosen if selected else chosen * np.nan)
         rows.loc[changes.index, "relativity"] = changes["selected"]
         rows.loc[changes.index, "coefficient"] = np.log(changes["selected"])
-        notes = Notes([*table.notes, *_change_notes(changes)])
+        notes = Notes(table.notes)
+        if len(changes):
+            notes.add("tariff_edited", _described(changes))
         if cells.has("points"):
             problem = "is no number of points. Write the row's new points."
             cells.refuse("points", cells.is_percentage("points"), problem)
             rows = rows.assign(**{name: cells.numbers(name) for name in POINT_COLUMNS})
-            notes += points_notes(rows, family, changed=len(changes) > 0)
+            check_points(rows, family, len(changes) > 0, notes)
         if unread := [name for name in table.frame if folded(name) not in KNOWN]:
             notes.add(
                 "unused_columns", f"These columns of the tariff were not used: {listing(unread)}."
@@ -82,12 +84,13 @@ class Tariff:
 
     def table(self) -> pd.DataFrame:
         """As `tariff` would write it."""
-        unused = OTHER * (not self.rows["other_kind"].any())
-        unused += ["part"] * (not self.rows["part"].any())
-        unused += ["relativity"] * (self.family.link == "identity")
         rows = self.rows.reindex(columns=WRITTEN).reset_index(drop=True)
-        rows = rows.drop(columns=unused + [AS_WRITTEN] * (not rows[AS_WRITTEN].any()))
-        return with_spares(rows).assign(link=self.family.link)
+        unused = [name for name in ("part", AS_WRITTEN) if not rows[name].any()]
+        if not rows["other_kind"].any():
+            unused += OTHER
+        if self.family.link == "identity":
+            unused.append("relativity")
+        return with_spares(rows.drop(columns=unused)).assign(link=self.family.link)
 
     def scorecard(self) -> pd.DataFrame | None:
         """The table with its own points, if it has any."""
@@ -285,9 +288,7 @@ def _changes(rows: pd.DataFrame, selected: pd.Series) -> pd.DataFrame:
     return changes.assign(change=changes["selected"] / changes["relativity"] - 1)
 
 
-def _change_notes(changes: pd.DataFrame) -> list[Note]:
-    if changes.empty:
-        return []
+def _described(changes: pd.DataFrame) -> str:
     each = [
         f"row {row}, {listing(filter(None, change.filter(NAMES)))}: "
         f"{change['relativity']:.6g} to {change['selected']:.6g} ({change['change']:+.2%})"
@@ -295,9 +296,4 @@ def _change_notes(changes: pd.DataFrame) -> list[Note]:
     ]
     if len(changes) > MOST_SHOWN:
         each.append(f"and {len(changes) - MOST_SHOWN:,} more")
-    return [
-        Note(
-            "tariff_edited",
-            f"'selected' changes {count(len(changes), 'row')} of the tariff: {'; '.join(each)}",
-        )
-    ]
+    return f"'selected' changes {count(len(changes), 'row')} of the tariff: {'; '.join(each)}"

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from selective_labels.core.errors import InputError, listing
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Notes
 from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
@@ -19,7 +19,7 @@ from selective_labels.offsets.tariffs.terms import (
     GAP,
     Reading,
     Side,
-    Term,
+    TariffTerm,
     amounts,
     feature_of,
     refuse_row,
@@ -76,7 +76,7 @@ def is_sloped(rows: pd.DataFrame) -> pd.Series:
     return rows.filter(["kind", "other_kind"]).isin(SLOPES).any(axis="columns")
 
 
-def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[Note]:
+def check_points(card: pd.DataFrame, family: Family, changed: bool, notes: Notes) -> None:
     """Check the points of a scorecard that was read, and say if they have left its relativities."""
     if family.link != "logit":
         raise InputError(f"It has points, which need the logit link, not {family.link}.")
@@ -88,16 +88,13 @@ def points_notes(card: pd.DataFrame, family: Family, changed: bool) -> list[Note
         refuse_row(row, "only a slope or a curve has 'points_per_unit'. Clear that cell.")
     for row in card.index[sloped & (points.notna() | card["points_per_unit"].isna())]:
         refuse_row(row, "a slope or a curve needs 'points_per_unit', and no 'points'.")
-    if not changed and _on_one_scale(card[card["role"] != "base"]):
-        return []
-    return [
-        Note(
+    if changed or not _on_one_scale(card[card["role"] != "base"]):
+        notes.add(
             "points_differ",
             "The scorecard's points and relativities were not changed alike. Points come from its "
             "points, and predictions from its relativities. To work the points out again, delete "
             "the column 'points', or call scorecard() on it with a scale.",
         )
-    ]
 
 
 def _on_one_scale(rows: pd.DataFrame) -> bool:
@@ -147,7 +144,7 @@ def score(
 class _Scored:
     """A term's points for each case."""
 
-    def __init__(self, term: Term, table: Table) -> None:
+    def __init__(self, term: TariffTerm, table: Table) -> None:
         self.term = term
         self.grid = term.grid(term.rows["points"].fillna(term.rows["points_per_unit"]))
         self.amounts = {side.column: amounts(side, table) for side in term.sides}
@@ -192,7 +189,7 @@ def _costs(scored: list[_Scored], notes: Notes) -> Iterator[tuple[str, np.ndarra
         )
 
 
-def _tried(column: str, terms: list[Term]) -> list[Any]:
+def _tried(column: str, terms: list[TariffTerm]) -> list[Any]:
     """The values among which the column's best must lie. Empty if a slope has no end."""
     tried: list[Any] = []
     for term in terms:
@@ -201,7 +198,7 @@ def _tried(column: str, terms: list[Term]) -> list[Any]:
             if None in values:
                 return []
             tried += map(feature_of([side]).beside_codes, values)
-            tried += [*side.shape.codes, *[None] * (GAP in side.pieces)]
+            tried += [*side.shape.codes, None] if GAP in side.pieces else side.shape.codes
     return list(dict.fromkeys(tried))
 
 
@@ -214,7 +211,7 @@ def _values(side: Side) -> list[Any]:
     return [piece.level for piece in side.pieces if piece.kind == "level"]
 
 
-def _range(side: Side, terms: list[Term]) -> list[Any]:
+def _range(side: Side, terms: list[TariffTerm]) -> list[Any]:
     rows = pd.concat([term.rows for term in terms])
     rows = rows[rows["feature"] == side.column]
     given = rows["lowest"].min(), rows["highest"].max()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from selective_labels.core.text import BLANKS, MISSING, answer, folded, spelled
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.tariffs.terms import GAP, POWERS, Reading, Side, Term, terms_of
+from selective_labels.offsets.tariffs.terms import GAP, POWERS, Reading, Side, TariffTerm, terms_of
 from selective_labels.terms.caps import NO_CAP, clipped
 from selective_labels.terms.levels import (
     LETTER_PAIRS,
@@ -55,7 +55,7 @@ def _is_absent(column: str) -> str:
     return " AND ".join([f"TYPEOF({_name(column)}) = 'text'", *echoes])
 
 
-def _term(term: Term) -> str:
+def _term(term: TariffTerm) -> str:
     grid = term.grid(term.rows["coefficient"])
     if not term.sides:
         return _number(grid)
@@ -159,7 +159,7 @@ def _cubic(effects: Sequence[str], beyond: str) -> str:
 
 
 def _exposure(side: Side, allows_zero: bool) -> str:
-    usable = f"{_value(side)} >= 0" + f" AND {_capped(side)} > 0" * (not allows_zero)
+    usable = f"{_value(side)} >= 0" + ("" if allows_zero else f" AND {_capped(side)} > 0")
     return f"CASE WHEN {_is_gap(side.column)} THEN NULL WHEN {usable} THEN {_capped(side)} END"
 
 
@@ -237,8 +237,7 @@ def _as_printed(level: str, by_value: bool = False) -> list[str]:
     is_plain = re.fullmatch(PLAIN_NUMBER, level) and abs(number) < 2**53
     if not (by_value or is_plain or spelled(number) in (level, answer(level))):
         return []
-    digits, _, power = f"{number:.15g}".partition("e")
-    in_sqlite = digits + ".0" * ("." not in digits) + f"e{power}" * bool(power)
+    in_sqlite = re.sub(r"^(-?\d+)(?=e|$)", r"\1.0", f"{number:.15g}")
     prints = [spelled(number), repr(number), in_sqlite]
     if not number.is_integer():
         decimal = np.format_float_positional(number)

@@ -75,7 +75,7 @@ class Side:
         if shape.kind in ("band", "spline"):
             distinct = dict(sorted(distinct.items(), key=lambda item: identity(item[1])))
             shape = shape._replace(edges=_edges(column, shape, distinct))
-        pieces = [*distinct.values(), *codes, *[GAP] * (GAP in given.values())]
+        pieces = [*distinct.values(), *codes, *({GAP} & {*given.values()})]
         place = {identity(piece): i for i, piece in enumerate(pieces)}
         places = np.array([place[identity(piece)] for piece in given.values()])
         return cls(column, shape, pieces, places, reading)
@@ -86,7 +86,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Term:
+class TariffTerm:
     role: str
     sides: list[Side]  # none for the base
     rows: pd.DataFrame
@@ -103,7 +103,7 @@ class Term:
         return grid
 
 
-def terms_of(rows: pd.DataFrame, readings: Mapping[str, Reading] | None = None) -> list[Term]:
+def terms_of(rows: pd.DataFrame, readings: Mapping[str, Reading] | None = None) -> list[TariffTerm]:
     """The index of `rows` names them in messages."""
     keys = (
         rows.reindex(columns=["role", "feature", "other_feature", "part"]).astype(object).fillna("")
@@ -117,7 +117,7 @@ def terms_of(rows: pd.DataFrame, readings: Mapping[str, Reading] | None = None) 
             if column:
                 reading = "listed" if role == "fixed" else (readings or {}).get(column, "exact")
                 sides.append(Side.of(column, own[[prefix + f for f in Piece._fields]], reading))
-        terms.append(Term(role, sides, own))
+        terms.append(TariffTerm(role, sides, own))
         _require_each_once(terms[-1])
     return terms
 
@@ -220,7 +220,7 @@ def _edges(column: str, shape: Shape, pieces: dict[int, Piece]) -> tuple[float, 
     return (*starts, cap)
 
 
-def _require_each_once(term: Term) -> None:
+def _require_each_once(term: TariffTerm) -> None:
     found: dict[tuple[int, ...], Hashable] = {}
     for i, row in enumerate(term.rows.index):
         cell = tuple(side.places[i] for side in term.sides)
@@ -234,7 +234,7 @@ def _require_each_once(term: Term) -> None:
             )
 
 
-def _described(term: Term, cell: tuple[int, ...]) -> str:
+def _described(term: TariffTerm, cell: tuple[int, ...]) -> str:
     def words(side: Side, piece: Piece) -> str:
         if piece.level:
             return f"the level {piece.level!r} of {side.column!r}"
@@ -268,7 +268,7 @@ def feature_of(sides: Sequence[Side]) -> Feature:
         draft = Category(name=name, cap=cap, codes=list(codes), reading=reading)
         named = (piece.level for side in sides for piece in side.pieces if piece.kind == "level")
         levels = list({folded(level): level for level in (*named, *map(spelled, codes))}.values())
-    levels = [UNLISTED_LEVEL, *levels, *[MISSING_LEVEL] * has_gaps]
+    levels = [UNLISTED_LEVEL, *levels, MISSING_LEVEL] if has_gaps else [UNLISTED_LEVEL, *levels]
     return draft.model_copy(update={"levels": levels})
 
 
@@ -292,7 +292,7 @@ def amounts(side: Side, table: Table) -> Any:
         places = {level: place for place, level in enumerate(side.levels)}
         return _indicators(look_up(table, side.column, places, "fixed", side.shape.cap), side)
     feature = feature_of([side])
-    values = feature.values(as_written(table, feature.name, feature.landmarks))
+    values = feature.values(as_written(table, feature.name, feature.thresholds))
     if feature.levels:
         return _indicators(pieces_of_labels(feature, side)[feature.encode(values, [])], side)
     return amounts_of(side, values)
