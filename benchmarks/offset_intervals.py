@@ -11,7 +11,7 @@ import pandas as pd
 from timing import keep
 
 from selective_labels.offsets import Notice, OffsetRegressor
-from selective_labels.offsets.diagnostics.intervals import Jackknife, Units
+from selective_labels.offsets.assessment.intervals import Jackknife, Units
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 

@@ -11,6 +11,7 @@ import selective_labels
 from selective_labels import offsets
 
 PAGE = Path(__file__).parent / "reference/api.md"
+INTERNAL = ("ignoring",)  # for the commands and `compare`
 ONLY = {"Cases": ["failure_rate"], "Curve": ["at"]}  # the rest of these may change
 
 
@@ -36,7 +37,12 @@ def entry(name: str, thing: Any) -> Iterator[str]:
 def own_methods(name: str, thing: Any) -> Iterator[str]:
     for method, function in inspect.getmembers(thing, inspect.isfunction):
         ours = function.__module__.startswith("selective_labels") and not method.startswith("_")
-        if ours and method in ONLY.get(name, [method]):
+        if (
+            ours
+            and inspect.getdoc(function)
+            and method not in INTERNAL
+            and method in ONLY.get(name, [method])
+        ):
             summary = " ".join((inspect.getdoc(function) or "").split())
             yield f"| `{call(method, function)}` | {summary} |"
 

@@ -2,7 +2,7 @@
 
 import json
 
-from selective_labels.files.folders import write_text
+from selective_labels.files.staging import write_text
 from selective_labels.studies.provenance import environment
 
 write_text(json.dumps(environment(), indent=2), snakemake.output[0])

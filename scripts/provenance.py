@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from selective_labels.files.folders import write_text
+from selective_labels.files.staging import write_text
 from selective_labels.studies.provenance import record
 
 given = snakemake.input

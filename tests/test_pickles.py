@@ -4,20 +4,23 @@ import gzip
 import json
 import pickle
 import pickletools
+import subprocess
+import sys
+from dataclasses import make_dataclass
 from importlib import import_module
 
 import numpy as np
+import pandas as pd
 import pytest
+from helpers import ROOT
 from pickles.inputs import cases_of, expected_of, folder_of, inputs_of, outputs_of
-from pydantic import Field, create_model
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import selective_labels as sl
+from selective_labels import old_pickles
 from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor, load
-from selective_labels.offsets.families import Family
-from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.migrations import FORMAT_VERSION
+from selective_labels.offsets.storage.files import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -28,30 +31,7 @@ CASES = {
 }
 FITTED_HERE = [name for name in CASES if "/offsets" in name or "/selection" in name]
 WITH_OWN_LEARNER = {"offsets_own_learner", "offsets_own_stage_one", "offsets_premium_boosted"}
-NAMED = {
-    "log.features": "FeatureEncoder _Category _Number",
-    "offsets.estimators": "OffsetClassifier OffsetRegressor",
-    "offsets.families": "Family",
-    "offsets.learners.glm": "GLM",
-    "offsets.learners.kernel": "Kernel",
-    "offsets.learners.lightgbm_trees": "LightGBM",
-    "offsets.learners.neural": "Neural",
-    "offsets.learners.own": "OwnRegressor",
-    "offsets.learners.xgboost_trees": "XGBoost",
-    "offsets.model": "Model Stage",
-    "offsets.options": "ModelOptions",
-    "offsets.premium": "FrequencySeverity",
-    "offsets.storage.saved_model": "SavedModel",
-    "offsets.storage.saved_premium": "SavedPremium",
-    "offsets.tariffs.reading": "Tariff",
-    "offsets.terms.categories": "Band Category",
-    "offsets.terms.numbers": "Log Number Rank Spline",
-    "terms.categories": "Band Category Code",
-    "terms.numbers": "Log Number Rank Spline",
-    "training.classifier": "SelectionClassifier",
-    "training.fitted": "Fitted",
-    "training.inputs": "as_array as_named_numbers as_read as_table",
-}
+ESTIMATORS = [sl.SelectionClassifier, OffsetRegressor, OffsetClassifier, FrequencySeverity]
 
 
 def content_of(name):
@@ -59,10 +39,10 @@ def content_of(name):
     return gzip.decompress((folder_of(case) / f"{case['name']}.pickle.gz").read_bytes())
 
 
-def paths_in(name):
+def paths_in(content):
     """Each (module, name) that the pickle looks up, read from its opcodes without running them."""
     memo, pushed, paths = [], [], set()
-    for opcode, argument, _ in pickletools.genops(content_of(name)):
+    for opcode, argument, _ in pickletools.genops(content):
         if opcode.name == "MEMOIZE":
             memo.append(pushed[-1])
         elif opcode.name.endswith("GET"):
@@ -74,6 +54,10 @@ def paths_in(name):
     return paths
 
 
+def our_paths_in(content):
+    return {path for path in paths_in(content) if "selective_labels" in path[0]}
+
+
 def opened(name):
     """Other libraries promise nothing of pickles across versions, so only they excuse a failure."""
     try:
@@ -82,7 +66,8 @@ def opened(name):
         repr(models)
     except Exception as error:
         versions = json.loads((folder_of(CASES[name]) / "versions.json").read_text())
-        for library in sorted({module.split(".")[0] for module, _ in paths_in(name)} & {*versions}):
+        libraries = {module.split(".")[0] for module, _ in paths_in(content_of(name))}
+        for library in sorted(libraries & {*versions}):
             made, here = versions[library], import_module(library).__version__
             if made != here:
                 pytest.skip(f"It holds objects of {library} {made}, and this is {here}: {error!r}")
@@ -99,8 +84,9 @@ def assert_same(outputs, expected, tolerance=1e-9):
 
 
 def test_every_path_that_a_pickle_names_is_importable():
-    ours = {path for name in CASES for path in paths_in(name) if "selective_labels" in path[0]}
-    listed = {(f"selective_labels.{m}", n) for m, names in NAMED.items() for n in names.split()}
+    ours = set().union(*(our_paths_in(content_of(name)) for name in CASES))
+    named = old_pickles.NAMED.items()
+    listed = {(f"selective_labels.{m}", n) for m, names in named for n in names.split()}
     assert ours == listed
     assert [path for path in ours if not hasattr(import_module(path[0]), path[1])] == []
 
@@ -109,7 +95,9 @@ def test_every_path_that_a_pickle_names_is_importable():
 def test_it_predicts_as_it_did(name):
     model, case = opened(name)["fitted"], CASES[name]
     assert_same(outputs_of(model, case), expected_of(case))
-    assert_same(outputs_of(pickle.loads(pickle.dumps(model)), case), expected_of(case))
+    content = pickle.dumps(model, protocol=4)
+    assert our_paths_in(content) <= {(kind.__module__, kind.__name__) for kind in ESTIMATORS}
+    assert_same(outputs_of(pickle.loads(content), case), expected_of(case))
     assert getattr(model, "corrected_", None) == case["corrected"]
 
 
@@ -143,22 +131,18 @@ def test_it_can_be_saved_or_says_why_not(name, tmp_path):
 @pytest.mark.parametrize("release", ["7f16cc4", "41ab865"])
 def test_it_keeps_the_old_value_of_an_option_whose_default_changed(release):
     models = opened(f"{release}/offsets_tweedie")
-    for holder in (*models.values(), models["fitted"]._saved.options):
+    for holder in (*models.values(), models["fitted"].saved_.options):
         assert holder.weight_by_exposure is False
 
 
-@pytest.mark.parametrize(
-    "kind", [sl.SelectionClassifier, OffsetRegressor, OffsetClassifier, FrequencySeverity]
-)
+@pytest.mark.parametrize("kind", ESTIMATORS)
 def test_an_estimator_gains_an_option_that_was_added_later(kind, monkeypatch):
     parts = [OffsetRegressor(), OffsetRegressor(), "claims"] if kind is FrequencySeverity else []
     content = pickle.dumps(kind(*parts))
-
-    def later_constructor(self, *, novelty="usual"):
-        self.novelty = novelty
-
-    monkeypatch.setattr(kind, "__init__", later_constructor)
-    assert clone(pickle.loads(content)).get_params() == {"novelty": "usual"}
+    how = {"bases": (kind,), "kw_only": True, "eq": False, "repr": False}
+    later = make_dataclass(kind.__name__, [("novelty", str, "usual")], **how)
+    monkeypatch.setattr(import_module(kind.__module__), kind.__name__, later)
+    assert clone(pickle.loads(content)).get_params()["novelty"] == "usual"
 
 
 def test_a_subclass_gains_its_parents_later_options_and_keeps_its_own():
@@ -168,11 +152,65 @@ def test_a_subclass_gains_its_parents_later_options_and_keeps_its_own():
     assert (again.drop_zero_exposure, again.exposure) == (False, "years")
 
 
-@pytest.mark.parametrize("record", [ModelOptions(seed=4), Family.named("tweedie")])
-def test_a_record_gains_a_field_that_was_added_later(record, monkeypatch):
-    kind, content = type(record), pickle.dumps(record)
-    later = create_model(kind.__name__, __base__=kind, novelties=(list[str], Field([])))
-    monkeypatch.setattr(import_module(kind.__module__), kind.__name__, later)
-    first, second = pickle.loads(content), pickle.loads(content)
-    assert first.model_dump() == record.model_dump() | {"novelties": []}
-    assert first.novelties is not second.novelties
+def test_a_record_gains_a_field_that_was_added_later():
+    state = opened("41ab865/offsets_merged")["fitted"].__getstate__()
+    del state["saved_"]["header"], state["saved_"]["options"]["codes"]
+    (model := OffsetRegressor()).__setstate__(state)
+    assert (model.saved_.header, model.saved_.options.codes) == ([], {})
+
+
+def test_a_pickle_of_a_later_format_is_refused():
+    state = OffsetRegressor().__getstate__() | {"_format_version": FORMAT_VERSION + 1}
+    with pytest.raises(sl.InputError, match="Upgrade"):
+        OffsetRegressor().__setstate__(state)
+
+
+@pytest.mark.parametrize("name", ["41ab865/selection_scorecard", "7f16cc4/offsets_premium"])
+def test_a_pickle_keeps_a_users_attributes_and_the_codes_of_notes(name):
+    model = opened(name)["fitted"].fit(*inputs_of(CASES[name]))
+    model.owner = {"team": "motor", "rates": pd.DataFrame({"rate": [0.1]})}
+    again = pickle.loads(pickle.dumps(model))
+    assert again.owner["team"] == "motor" and again.owner["rates"].equals(model.owner["rates"])
+    assert vars(again).keys() == vars(model).keys()
+    assert model.notes_ and again.notes_ == model.notes_
+    assert list(map(vars, again.notes_)) == list(map(vars, model.notes_))
+
+
+@pytest.mark.parametrize("name", ["tariff_edited", "tariff_card", "tariff_premium"])
+def test_a_tariff_keeps_its_rows_edits_and_points(name):
+    loaded = load(ROOT / f"tests/saved_models/41ab865/{name}.csv")
+    old = opened(f"41ab865/{name}")["fitted"]
+    for model in (old, *pickle.loads(pickle.dumps([old, loaded]))):
+        pd.testing.assert_frame_equal(model.changes(), loaded.changes())
+        pd.testing.assert_frame_equal(model.tariff(), loaded.tariff())
+        assert model.to_sql() == loaded.to_sql()
+        if name == "tariff_card":
+            pd.testing.assert_frame_equal(model.scorecard(), loaded.scorecard())
+
+
+@pytest.mark.parametrize("name", ["7f16cc4/selection_logistic", "41ab865/selection_incumbent"])
+def test_a_logistic_model_can_still_be_saved(name, tmp_path):
+    opened(name)["fitted"].save(tmp_path)
+    model, case = load(tmp_path), CASES[name]
+    assert_same(outputs_of(model, case), {"predict_proba": case["outputs"]["predict_proba"]})
+    assert len(model.scorecard())
+
+
+@pytest.mark.parametrize("library", ["pickle", "joblib"])
+def test_it_opens_as_the_first_call_of_a_process(library, tmp_path):
+    names = ["7f16cc4/selection_logistic", "7f16cc4/offsets_terms_glm", "41ab865/tariff_card"]
+    for place, name in enumerate(names):
+        opened(name)  # skips if another library's version is at fault
+        (tmp_path / str(place)).write_bytes(content_of(name))
+    program = (
+        f"import {library}\n"
+        f"print(*(type({library}.load(open(n, 'rb'))['fitted']).__name__ for n in '012'))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert said.split() == ["SelectionClassifier", "OffsetRegressor", "OffsetClassifier"]
+
+
+def test_an_estimator_is_found_after_its_module_has_moved():
+    module = old_pickles._OldModule("selective_labels.offsets.estimators")
+    assert module.OffsetRegressor is OffsetRegressor
+    assert not hasattr(module, "Novelty")

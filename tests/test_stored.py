@@ -17,7 +17,7 @@ from selective_labels.files.table import Table
 from selective_labels.offsets import load
 from selective_labels.offsets.jobs.file_models import fit_as_asked
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.migrations import FORMAT_VERSION
+from selective_labels.offsets.storage.files import FORMAT_VERSION
 from selective_labels.studies.config import Config
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")

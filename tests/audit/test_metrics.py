@@ -108,7 +108,7 @@ def test_calibration_recovers_the_failure_rate_of_all_cases(log):
 def test_only_a_probability_gets_a_calibration_plot(log, tmp_path):
     log = log.iloc[::5]
     assert evaluate(log).calibration.empty
-    evaluate(log.assign(x=log["x"].rank(pct=True)), group="side").save(tmp_path)
+    evaluate(log.assign(x=log["x"].rank(pct=True)), group="side").save(tmp_path, figures=True)
     assert (tmp_path / "calibration.png").exists()
     assert (tmp_path / "excess_failures.png").exists()
 

@@ -35,7 +35,15 @@ def crowded(tmp_path_factory):
     log.to_csv(folder / "loans.csv", index=False)
     more = ["--score", ODD, "--score", "utilisation", "--group", "shop", "--rejected", "declined"]
     more += ["--ignore-decisions", "withdrawn", "--missing-score", "riskiest"]
-    done = run("evaluate", folder / "loans.csv", *FLAGS.split(), *more, "--out", folder / "out")
+    done = run(
+        "evaluate",
+        folder / "loans.csv",
+        *FLAGS.split(),
+        *more,
+        "--figures",
+        "--out",
+        folder / "out",
+    )
     return folder, done.stdout, (folder / "out/report.html").read_text()
 
 

@@ -1,6 +1,7 @@
 import io
 import re
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def test_simulate_then_evaluate(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(out / "curves.csv"), expected)
 
     before = {file: file.read_bytes() for file in out.iterdir()}
-    assert {"curves.png", "curves.pdf", "report.html", "verdicts.csv"} <= {f.name for f in before}
+    assert sorted(file.suffix for file in before) == [".csv"] * 18 + [".html", ".json"]
     failed = run("evaluate", log, *FLAGS, "--score", "xx", "--out", out)
     assert failed.exit_code == 1
     assert failed.stderr == "Error: There is no column 'xx'. Did you mean 'x'?\n"
@@ -90,3 +91,31 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch):
     with progress_display() as progress:
         progress("Fitting [a model]")
     assert ("Fitting [a model]" in stream.getvalue()) == bool(stream.getvalue()) == terminal
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        "--set judges=10 --set courts=2 --set days=30 --set amount_spread=1",
+        "--set judges=10 --set judges_per_case=2",
+        "--extract lender",
+        "--extract scorecard",
+    ],
+)
+def test_simulate_replaces_only_a_simulation(tmp_path, world):
+    simulate = ["simulate", "--out", file := tmp_path / "log.csv", *world.split()]
+    assert [run(*simulate).exit_code, run(*simulate, "--seed", 1).exit_code] == [0, 0]
+    for mine in (pd.read_csv(file, nrows=2).assign(own_score=1).to_csv(index=False), "a,b\n1,2\n"):
+        file.write_text(mine)
+        assert "is not a simulated log" in run(*simulate).stderr
+        assert file.read_text() == mine
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [(OSError(27, "Too large"), "log.csv': File too large."), (MemoryError(), "not enough memory")],
+)
+def test_a_failed_write_names_the_file_or_the_cause(tmp_path, monkeypatch, error, message):
+    monkeypatch.setattr(pd.DataFrame, "to_csv", Mock(side_effect=error))
+    assert message in run("simulate", "--out", tmp_path / "log.csv", "--set", "judges=10").stderr
+    assert not list(tmp_path.iterdir())

@@ -4,7 +4,7 @@ import shutil
 
 from helpers import claims, run_offsets
 
-from selective_labels.files.folders.listing import LISTING
+from selective_labels.files.folders import LISTING
 
 
 def test_predictions_never_overwrite_a_model_s_files(tmp_path, monkeypatch):

@@ -177,3 +177,17 @@ def test_times_that_no_type_can_hold_are_read_but_not_copied(model, tmp_path):
     assert read_table(tmp_path / "in", ["end"]).column("end").iloc[0].year == 9999
     with pytest.raises(InputError, match="'end' has both nanoseconds and dates outside"):
         predict(model, tmp_path / "in", tmp_path / "out.parquet")
+
+
+def test_our_own_output_is_priced_the_same_again(tmp_path):
+    rows = pd.DataFrame({"=age": ["-25 ans", "25+", "25+"] * 10, "y": [3.0, 1, 1.5] * 10})
+    OffsetRegressor(family="gaussian").fit(rows[["=age"]], rows["y"]).save(tmp_path / "m.json")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    predict(tmp_path / "m.json", tmp_path / "rows.csv", tmp_path / "a.csv")
+    guarded = pd.read_csv(tmp_path / "a.csv").drop(columns="prediction")
+    assert guarded["'=age"][0] == "'-25 ans"
+    guarded.to_csv(tmp_path / "a.csv", index=False)
+    predict(tmp_path / "m.json", tmp_path / "a.csv", tmp_path / "b.csv")
+    again = pd.read_csv(tmp_path / "b.csv")
+    assert list(again["prediction"]) == pytest.approx([3, 1.25, 1.25] * 10)
+    assert again[list(guarded)].equals(guarded)

@@ -28,7 +28,7 @@ def read(cells, order=None):
     ],
 )
 def test_text_gives_the_day_that_was_written(form):
-    days = read([time.strftime(form) for time in TIMES])
+    days = read([time.strftime(form) for time in TIMES], "dmy" if form == "%d-%b-%y" else None)
     assert days.dtype == "datetime64[D]"
     assert (days == DAYS).all()
 
@@ -105,13 +105,19 @@ def test_digits_that_end_in_the_year(form, kind):
 
 
 @pytest.mark.parametrize(
-    ("other", "order", "noted"),
-    [("24-Feb-02", None, True), ("24-Feb-02", "dmy", False), ("24-Feb-99", None, False)],
+    ("other", "order", "first"),
+    [
+        ("24-Feb-02", "dmy", "2001-01-23"),
+        ("24-Feb-02", "ymd", "2023-01-01"),
+        ("24-Feb-99", None, "2001-01-23"),
+    ],
 )
-def test_a_year_that_could_be_first_is_noted(other, order, noted):
+def test_a_year_that_could_be_first_must_be_settled(other, order, first):
     table = Table(pd.DataFrame({"day": ["23-Jan-01", other]}))
-    assert read_dates(table, "day", order)[0] == np.datetime64("2001-01-23")
-    assert ("'23-Jan-01' was read with its day first" in "".join(table.notes)) == noted
+    assert read_dates(table, "day", order)[0] == np.datetime64(first)
+    if order:
+        with pytest.raises(InputError, match=r"day or its year first\. Give `date_order"):
+            read_dates(table, "day")
 
 
 def test_a_year_that_must_be_first_names_the_option():

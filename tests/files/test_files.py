@@ -110,9 +110,9 @@ def test_codes_in_folder_names_keep_their_zeros(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["log.pkl", "log.csv.zip", "log.csv.xz"])
-def test_other_binary_formats_are_named_as_unsupported(log, tmp_path, name):
+def test_other_binary_formats_get_a_remedy(log, tmp_path, name):
     log.to_pickle(tmp_path / name)
-    with pytest.raises(sl.InputError, match=f"{name} is in an unsupported binary format"):
+    with pytest.raises(sl.InputError, match=f"{name} is not utf-8 text.* save it as .csv"):
         evaluate(tmp_path / name)
 
 
@@ -313,3 +313,15 @@ def test_what_a_workbook_would_round_or_reject_is_text(tmp_path):
     write_table(pd.DataFrame({"a": cells}), tmp_path / "t.xlsx")
     written = [cell.value for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]]
     assert written == ["a", *text, str(UUID(int=1)), 1.1, 7]
+
+
+@pytest.mark.parametrize("mark", ["_delta_log/0.json", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("part", ["", "year=2020"])
+def test_a_table_that_keeps_superseded_files_is_refused(tmp_path, mark, part):
+    (tmp_path / "year=2020").mkdir()
+    pd.DataFrame({"x": [1]}).to_parquet(tmp_path / "year=2020/a.parquet")
+    assert len(read_table(tmp_path / part, ["x"])) == 1
+    (tmp_path / mark).parent.mkdir()
+    (tmp_path / mark).write_text("{}")
+    with pytest.raises(sl.InputError, match="superseded"):
+        read_table(tmp_path / part, ["x"])

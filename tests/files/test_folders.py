@@ -11,7 +11,8 @@ import pytest
 
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notice
-from selective_labels.files.folders import Results, staged, write_text
+from selective_labels.files.folders import Results
+from selective_labels.files.staging import staged, write_text
 
 RESULTS = Results("count", always=["a.csv", "b.csv"], sometimes=["rare.csv"])
 OLD = dict.fromkeys(["a.csv", "b.csv", "rare.csv"], "old")
@@ -22,9 +23,8 @@ MINE = {"notes.txt": "mine"}
 INTERRUPTED = f"""
 import itertools, os, sys
 from selective_labels.files.folders import Results
-from selective_labels.files.folders import staging
 
-folder, how, step, links = sys.argv[1:]
+folder, how, step = sys.argv[1:]
 steps = itertools.count()
 
 def interrupt(event, _):
@@ -34,8 +34,6 @@ def interrupt(event, _):
             os._exit(9)
         raise OSError("No space left")
 
-if links == "False":
-    staging._has_links = lambda scratch: False
 sys.addaudithook(interrupt)
 with Results("count", []).replacing(folder) as scratch:
     for name in {list(NEW)}:
@@ -58,25 +56,26 @@ def shown(folder):
     return {file.name: file.read_text() for file in folder.glob("[!.]*") if file.is_file()}
 
 
-@pytest.mark.parametrize("links", [True, False])
 @pytest.mark.parametrize("how", ["kill", "error"])
 @pytest.mark.slow
-def test_an_interruption_at_any_step_leaves_one_run(tmp_path, how, links):
+def test_an_interruption_at_any_step_leaves_one_run(tmp_path, how):
     seen = []
     for step in itertools.count():
         save(folder := tmp_path / str(step), OLD)
         fill(folder, MINE)
-        command = [sys.executable, "-c", INTERRUPTED, folder, how, str(step), str(links)]
+        command = [sys.executable, "-c", INTERRUPTED, folder, how, str(step)]
         status = subprocess.run(command, capture_output=True).returncode
         seen.append(left := shown(folder))
-        if links or how == "error":
+        if how == "error":
             assert left in (OLD | MINE, NEW | MINE)
         else:
             assert any(MINE.items() <= left.items() <= (run | MINE).items() for run in (OLD, NEW))
+            still_there = left | shown(folder / ".replaced-results")
+            assert still_there.items() >= OLD.items() or left == NEW | MINE
 
         save(folder, third := {"a.csv": "third", "b.csv": "third"})
         assert shown(folder) == third | MINE
-        assert not [path for path in folder.iterdir() if path.is_symlink() or path.is_dir()]
+        assert not [path for path in folder.iterdir() if path.is_dir()]
         if status == 0:
             break
     assert OLD | MINE in seen
@@ -129,23 +128,15 @@ def test_an_input_is_known_under_any_name(tmp_path):
         RESULTS.check(out / "a.csv")
 
 
-def test_clearing_leftovers_spares_running_jobs_and_the_users_folders(tmp_path):
-    spared = [".unfinished-novel", ".unfinished-0123abcd-1@another-node"]
-    cleared = [".unfinished-k3_x9q2z", ".unfinished-0123abcd-2@another-node"]
-    for name in spared + cleared:
-        (tmp_path / name).mkdir()
-    os.utime(tmp_path / cleared[1], (0, 0))
-    job = "from selective_labels.files.folders import write_text; write_text('job', 'job.txt')"
-    with staged(tmp_path) as scratch:
-        fill(scratch, {"slow.txt": "slow"})
-        subprocess.run([sys.executable, "-c", job], cwd=tmp_path, check=True)
-        write_text("thread", tmp_path / "thread.txt")
-    assert {path.name for path in tmp_path.iterdir()} == {
-        *spared,
-        "slow.txt",
-        "job.txt",
-        "thread.txt",
-    }
+def test_what_a_killed_write_left_is_cleared_and_running_jobs_are_spared(tmp_path):
+    job = "import os\nfrom selective_labels.files.staging import staged\n"
+    job += "with staged('job.txt') as draft: draft.write_text('half'); os._exit(9)"
+    with staged(tmp_path / "slow.txt") as draft:
+        draft.write_text("slow")
+        assert subprocess.run([sys.executable, "-c", job], cwd=tmp_path).returncode == 9
+        assert not shown(tmp_path)
+        write_text("whole", tmp_path / "job.txt")
+    assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["slow", "whole"]
 
 
 def test_runs_at_once_leave_one_whole_run_and_no_lock(tmp_path):

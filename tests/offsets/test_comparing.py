@@ -14,11 +14,10 @@ from typer.testing import CliRunner
 import selective_labels as sl
 from selective_labels.cli import app
 from selective_labels.files.table import Table
-from selective_labels.offsets import FrequencySeverity, Notice, OffsetRegressor
-from selective_labels.offsets.assessment.fit import Assessment
+from selective_labels.offsets import FrequencySeverity, Notice, OffsetClassifier, OffsetRegressor
+from selective_labels.offsets.assessment.fit import fit_and_assess
 from selective_labels.offsets.assessment.holdout import Holdout, HoldoutOptions
-from selective_labels.offsets.diagnostics.intervals import Units
-from selective_labels.offsets.diagnostics.measures import null_deviance
+from selective_labels.offsets.assessment.intervals import Units, null_margin
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.observations import Observations
@@ -63,7 +62,8 @@ def test_the_jackknife_equals_leaving_each_unit_out(grouped):
         rest, left = data.take(keep := groups != unit), rate[keep]
         gini = literal_gini(left, rest.exposure * rest.weight, rest.y * rest.weight)
         fitted = rest.weight @ TWEEDIE.deviance(rest.y, left * rest.exposure)
-        d2 = 1 - fitted / null_deviance(TWEEDIE, rest)
+        flat = TWEEDIE.mean(null_margin(TWEEDIE, rest))
+        d2 = 1 - fitted / (rest.weight @ TWEEDIE.deviance(rest.y, flat))
         assert found["gini"].without[unit] == pytest.approx(gini, abs=1e-12)
         assert found["d2"].without[unit] == pytest.approx(d2, abs=2e-3)  # by one Newton step
 
@@ -91,9 +91,13 @@ def test_gini_over_folds_and_its_jackknife_equal_a_count_of_pairs(kind):
     assert [found["gini"].estimate, *found["gini"].without] == pytest.approx(gini, abs=1e-12)
 
 
+def held_out(found):
+    return found.tables["metrics"].set_index("sample").loc["holdout"]
+
+
 def assessed(rows, **options):
     given = FileOptions.checked({"target": "n", "exposure": "years"} | options)
-    return Assessment.of(Table(rows), given, lambda step: None)
+    return fit_and_assess(Table(rows), given, lambda step: None)
 
 
 @pytest.mark.parametrize("how", [{}, {"holdout_group": "fleet"}, {"claims": "n", "target": "paid"}])
@@ -135,7 +139,7 @@ def test_gini_over_folds_is_unbiased_and_covers_where_the_fit_is_all_luck():
 def test_a_hold_out_with_one_claim_or_none_is_not_measured(family, held):
     y = np.minimum(Y, 1) * ~X["test"] + held * (X.index == 0)
     found = assessed(X.assign(n=y), family=family, holdout="test", versus={"b": {"features": []}})
-    assert found.diagnostics.summary.filter(regex="d2|gini").isna().all()
+    assert held_out(found).filter(regex="d2|gini").isna().all()
     assert "Too few claims to measure" in (said := summary_text(found)) and "nan" not in said
     model = estimator(family.replace("binary", "cloglog"), exposure="years")
     assert "Too few claims to measure" in str(sl.compare({"m": model}, X, y, holdout="test"))
@@ -204,7 +208,7 @@ def test_neither_a_rival_nor_a_term_nor_a_learner_changes_the_folds():
     options = HoldoutOptions()
 
     def folds(*models):
-        fitted = [model.fit(rows, Y)._backtest(Table(rows), Y, None) for model in models]
+        fitted = [model.fit(rows, Y).backtest(Table(rows), Y, None) for model in models]
         return np.argmax(Holdout.of(Table(rows), fitted, options).folds, axis=0)
 
     for other in (poisson(bands={"age": [4]}), poisson(categorical="age", learner="kernel")):
@@ -224,7 +228,7 @@ def test_groups_are_held_out_whole_whatever_the_order_of_rows():
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%m%Y", "%Y%j", None]
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m", "%Y%m%d", "%d%m%Y", "%m%d%Y", "%Y%j", None]
 )
 def test_the_latest_rows_are_held_out_and_no_day_is_split(form):
     days = pd.Series(pd.date_range("2020-01-31", periods=20, freq="ME").repeat(3)[::-1])
@@ -239,18 +243,15 @@ def test_eight_digits_that_have_lost_a_zero_follow_the_date_order(order, latest)
     assert list(np.flatnonzero(found.folds[0])) == [latest]
 
 
-@pytest.mark.parametrize(
-    "times", [[9, 10], [2021150, 2022001], [21915, 22100], [10005020, 10012920]]
-)
+@pytest.mark.parametrize("times", [[9, 10], [2021150, 2022001], [21915, 22100], [5, 500_000]])
 def test_period_numbers_are_sorted_as_numbers(times):
     assert list(holdout(times, holdout_time="c")[0].folds[0]) == [False, True]
 
 
-@pytest.mark.parametrize(("order", "times"), [("dmy", [251020, 10121]), ("mdy", [102520, 10121])])
-def test_six_digits_follow_the_date_order_or_get_a_note(order, times):
-    found, notes = holdout(times, holdout_time="c", date_order=order)
-    assert (list(found.folds[0]), notes) == ([False, True], [])
-    assert f'give `date_order="{order}"`' in holdout(times, holdout_time="c")[1][0]
+@pytest.mark.parametrize("times", [[251020, 10121], [102020, 12021], [92020, 12021]])
+def test_digits_that_may_end_in_their_year_are_not_sorted_as_numbers(times):
+    with pytest.raises(sl.InputError, match="Write it as year-month-day"):
+        holdout(times, holdout_time="c")
 
 
 def test_a_date_order_leaves_years_with_their_months_alone():
@@ -422,7 +423,7 @@ def test_fit_and_compare_give_a_lenders_gini():
     gini = pytest.approx(2 * roc_auc_score(y[X["test"]], risk) - 1)
     assert sl.compare({"m": model}, X, y, holdout="test").metrics["gini"][0] == gini
     fit = assessed(rows, exposure=None, features="age", holdout="test")
-    assert fit.diagnostics.summary["gini"] == gini
+    assert held_out(fit)["gini"] == gini
 
 
 @pytest.mark.parametrize(("cap", "advised"), [(50_000, True), (20_000, False)])
@@ -446,7 +447,7 @@ def test_a_cap_is_not_advised_for_yes_or_no():
 def test_an_exposures_coefficient_is_doubted_only_if_it_moves_prices(power, warned):
     counts = np.random.default_rng(0).poisson(10_000 * X["years"] ** power)
     found = assessed(X.assign(n=counts), features=[])
-    assert found.diagnostics.offset_test["p_value"][0] < 1e-4
+    assert found.tables["offset_test"]["p_value"][0] < 1e-4
     assert ("coefficient of 'years'" in summary_text(found)) == warned
 
 
@@ -475,7 +476,7 @@ def test_a_customers_rows_are_held_out_together_unasked(jitter, has_id):
 
     def folds(order):
         table = Table(rows.iloc[order])
-        found = Holdout.of(table, [model._backtest(table, y[order], None)], HoldoutOptions())
+        found = Holdout.of(table, [model.backtest(table, y[order], None)], HoldoutOptions())
         return pd.Series(np.argmax(found.folds, axis=0), order).sort_index()
 
     fold = folds(np.arange(len(y)))
@@ -486,7 +487,7 @@ def test_a_customers_rows_are_held_out_together_unasked(jitter, has_id):
 def test_a_learner_gets_no_credit_for_recalling_customers():
     rows, y = panel(True, 0.01)
     found = assessed(rows.drop(columns="customer").assign(n=y), exposure=None, learner="lightgbm")
-    assert found.diagnostics.summary["gini_low"] < 0 < found.diagnostics.summary["gini_high"]
+    assert held_out(found)["gini_low"] < 0 < held_out(found)["gini_high"]
 
 
 def test_rows_that_share_no_outcomes_or_only_a_price_are_held_out_singly():
@@ -496,3 +497,39 @@ def test_rows_that_share_no_outcomes_or_only_a_price_are_held_out_singly():
     priced = rows.assign(n=y, customer=rows["customer"] + 0.5)
     found = assessed(priced, exposure=None, features=list("abcd"))
     assert "each held out in turn" in found.held_out
+
+
+@pytest.mark.parametrize("no_id", [None, "UNKNOWN"])
+def test_rows_with_no_id_do_not_hide_the_other_customers(no_id):
+    rows, y = panel(True, 1)
+    ids = rows["customer"].map("C{}".format).mask(rows["customer"] < 60, no_id)
+    found = assessed(rows.assign(n=y, customer=ids), exposure=None, features=list("abcd"))
+    assert "in whole groups of rows with the same 'customer'" in found.held_out
+
+
+def test_a_table_of_counts_is_held_out_as_its_cases_would_be():
+    rng = np.random.default_rng(0)
+    zone = rng.integers(0, 8, 20_000)
+    cases = pd.DataFrame({"zone": zone.astype(str), "n": 1 * failed})
+    counts = cases.value_counts().reset_index()
+    how = {"exposure": None, "family": "binary"}
+    each, counted = (
+        held_out(found)
+        for found in (assessed(cases, **how), assessed(counts, weight="count", **how))
+    )
+    for measure in ("d2", "gini", "gini_low"):
+        assert counted[measure] == pytest.approx(each[measure], abs=0.01)
+
+
+def test_classifiers_of_different_events_are_not_compared():
+    models = {event: OffsetClassifier(features="age", event=event) for event in ("bad", "good")}
+    with pytest.raises(sl.InputError, match="different classes"):
+        sl.compare(models, X, np.where(Y > 0, "bad", "good"))
+
+
+def test_a_cap_on_exposure_gets_the_total_of_the_real_prices():
+    rows = X.assign(n=Y)
+    found = assessed(rows, features=[], caps={"years": [None, 0.5]})
+    total = Y.sum() / X["years"].clip(upper=0.5).sum() * X["years"].sum()
+    said = float(found.notes.coded("whole_exposure")[0].split()[-1].rstrip("."))
+    assert said == pytest.approx(total, rel=0.01)  # each fold has a rate of its own

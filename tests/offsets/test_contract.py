@@ -106,15 +106,15 @@ def test_a_search_reaches_a_learners_settings_and_leaves_the_users_alone():
     assert OffsetRegressor(**model.get_params()).learner_params == {"l1_ratio": 1, "alpha": 3}
 
 
-def test_options_that_a_subclass_hands_on_can_be_set():
+def test_options_that_a_subclass_hands_on_are_not_lost_in_silence():
     class PerYear(OffsetRegressor):
         def __init__(self, **options):
             super().__init__(exposure="years", **options)
 
-    twin = clone(PerYear().set_params(family="tweedie", learner_params__alpha=2))
-    assert (twin.family, twin.learner_params) == ("tweedie", {"alpha": 2})
-    with pytest.raises(ValueError, match="Invalid parameter 'famly'"):
-        twin.set_params(famly="gamma")
+    model = PerYear(family="tweedie").fit(X, Y)
+    assert model.family_ == "tweedie"
+    with pytest.raises(InputError, match="List each one in its __init__"):
+        clone(model)
 
 
 def test_tags_say_when_the_target_cannot_be_negative():

@@ -8,7 +8,7 @@ import statsmodels.formula.api as smf
 from helpers import FAMILIES, claims, estimator, target_of
 
 from selective_labels.files.table import Table
-from selective_labels.offsets.diagnostics.factors import factor_tables
+from selective_labels.offsets.assessment.factors import factor_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -31,8 +31,8 @@ def rows(family="poisson"):
 
 def tables(X, y, family="poisson", weight=None, **options):
     model = estimator(family, offset="rule", **options).fit(X, y, weight)
-    data = model._backtest(Table(X), y, weight).data
-    found = factor_tables(model._model, model._saved.options, data)
+    data = model.backtest(Table(X), y, weight).data
+    found = factor_tables(model._model, model.saved_.options, data)
     return found["drop_tests"].set_index("feature"), found["factors"], model
 
 

@@ -216,8 +216,8 @@ class Frequency(OffsetRegressor):
 
 
 class PerYear(OffsetRegressor):
-    def __init__(self, **options):
-        super().__init__(exposure="years", **options)
+    def __init__(self, family=None, ignore=None):
+        super().__init__(exposure="years", family=family, ignore=ignore)
 
 
 class AnyClaim(OffsetClassifier):

@@ -18,9 +18,9 @@ import selective_labels as sl
 from selective_labels.offsets import Notice, OffsetClassifier, OffsetRegressor, load
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import fit_to_dispersion
-from selective_labels.offsets.learners.neural import loss_and_gradient
+from selective_labels.offsets.learners.boosters import XGBoost
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.learners.xgboost_trees import XGBoost
+from selective_labels.offsets.learners.smooth import loss_and_gradient
 from selective_labels.terms.numbers import Number
 
 LINKS = {"gaussian": np.asarray, "logit": logit, "cloglog": lambda p: np.log(-np.log1p(-p))}
@@ -142,7 +142,7 @@ def test_explanations_ignore_the_offset(learner):
 
 @pytest.mark.parametrize("learner", ["kernel", "neural"])
 def test_sampled_shap_is_exact_for_two_features(learner):
-    inner = fitted(learner)._saved.model.stages[0].learner
+    inner = fitted(learner).saved_.model.stages[0].learner
     start, case = inner.background, np.tile([30.0, 1.0], (len(inner.background), 1))
     age_first, area_first = (
         np.column_stack([case[:, 0], start[:, 1]]),
@@ -301,7 +301,7 @@ def test_overfitting_is_not_taken_for_a_lack_of_noise():
     problem = Problem.of(Family.named("gaussian"), features, x, y, np.zeros(400), np.ones(400))
     params = {"gamma": 0, "n_estimators": 100, "max_depth": 6}
     once = XGBoost.fit(problem, params, 0, [])[1]
-    assert problem.dispersion(once) < 0.5
+    assert problem.pearson(once).mean() < 0.5
     assert np.array_equal(fit_to_dispersion(XGBoost, problem, params, 0, [])[1], once)
 
 

@@ -264,12 +264,14 @@ def test_a_single_rival_is_fitted_to_the_amounts_that_it_is_measured_on(tmp_path
     assert found["expected"]["flat"] == pytest.approx(seen.mean() * rows["test"].sum())
 
 
-@pytest.mark.parametrize("ids", [["007", "100000", "x1"], ["7.0", "1e+05", "3"]])
-def test_claims_are_counted_by_ids_that_match_as_numbers_or_else_as_text(ids, tmp_path):
+@pytest.mark.parametrize(
+    ("own", "ids"), [("007", ["007", "100000", "x1"]), ("7", ["7.0", "1e+05", "3"])]
+)
+def test_claims_are_counted_by_ids_that_match_as_numbers_or_else_as_text(own, ids, tmp_path):
     (file := tmp_path / "claims.csv").write_text("id,paid\n{},5\n{},6\n{},9\n".format(*ids))
     entry = {"path": str(file), "target": "paid", "claims": "n", "policy_id": "id"}
     entry = ModelEntry.checked(entry | {"claims_file": str(file), "versus": "lightgbm"})
-    policies = Table(pd.DataFrame({"id": ["100000", "007", "8"]}), typed=False)
+    policies = Table(pd.DataFrame({"id": ["100000", own, "8"]}), typed=False)
     unmatched = add_claims(policies, FileOptions.checked(entry.model_dump(exclude={"path"})))
     assert (list(policies.frame["paid"]), list(unmatched["amount"])) == ([6, 5, 0], [9])
     assert list(policies.frame["n"]) == [1, 1, 0]

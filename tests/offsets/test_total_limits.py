@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from selective_labels.offsets.diagnostics.total_limits import Noise
+from selective_labels.offsets.assessment.total_limits import Variation
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 
@@ -18,7 +18,7 @@ def limits(family, y, mean, cell, weight=None, exposure=None, repeats=False):
     exposure, weight = (ones if v is None else v * ones for v in (exposure, weight))
     data = Observations(ones[:, None], ones[:, None], exposure, y, weight, np.arange(len(y)))
     family = Family.named("binary", link=family) if "log" in family else Family.named(family)
-    return Noise(family, replace(data, repeats=repeats), mean * ones).limits(np.asarray(cell))
+    return Variation(family, replace(data, repeats=repeats), mean * ones).limits(np.asarray(cell))
 
 
 def compound(rng, claims, size):

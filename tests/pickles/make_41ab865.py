@@ -198,10 +198,11 @@ def trained(model):
 
 
 def write_configs():
-    from selective_labels.offsets.file_models import fit_as_asked
-    from selective_labels.pipeline.sections import ModelEntry
-    from selective_labels.tables.table import Table
     from yaml import safe_load
+
+    from selective_labels.files.table import Table
+    from selective_labels.offsets.jobs.file_models import fit_as_asked
+    from selective_labels.studies.sections import ModelEntry
 
     shutil.copy(Path(sl.__file__).parents[2] / "config.yaml", SAVED)
     (SAVED / "mine.yaml").write_text(OWN_CONFIG)

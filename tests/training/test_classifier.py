@@ -68,6 +68,39 @@ def test_it_closes_most_of_the_gap_to_knowing_every_outcome(fitted, X, log):
     assert ours - ideal < 0.2 * (usual - ideal)
 
 
+def test_logistic_is_ridge_regression_with_a_column_for_every_level(X, log):
+    model = classifier(decision_maker=None, features=["x", "region"]).fit(X, log["failed"])
+    levels = pd.get_dummies(X["region"], dummy_na=True)
+    design, seen = np.column_stack([X["x"] / X["x"].std(ddof=0), levels]), log["accepted"] == 1
+    ridge = LogisticRegression(solver="newton-cholesky", tol=1e-12)
+    ridge.fit(design[seen], log["failed"][seen])
+    assert model.predict_proba(X) == pytest.approx(ridge.predict_proba(design), abs=1e-7)
+    assert model.decision_function(X) == pytest.approx(ridge.decision_function(design), abs=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_logistic_is_the_same_in_any_unit(X, log, unit):
+    model = classifier(decision_maker=None, features="x")
+    expected = model.fit(X, log["failed"]).predict_proba(X)
+    scaled = X.assign(x=X["x"] * unit)
+    assert model.fit(scaled, log["failed"]).predict_proba(scaled) == pytest.approx(expected)
+
+
+class ByPosition(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X[:, :1], y, sample_weight)
+
+    def decision_function(self, X):
+        return super().decision_function(X[:, :1])
+
+
+def test_an_estimator_that_needs_an_array_gets_one(X, log):
+    by_position = classifier(ByPosition(), decision_maker=None, features=["x", "region"])
+    plain = classifier(LogisticRegression(), decision_maker=None, features="x")
+    risks = [model.fit(X, log["failed"]).predict_proba(X) for model in (by_position, plain)]
+    assert risks[0] == pytest.approx(risks[1])
+
+
 def test_prediction_finds_features_by_name_and_survives_pickling(fitted, X, log):
     assert list(fitted.feature_names_in_) == ["x", "region", "gappy"]
     assert fitted.n_features_in_ == 3

@@ -29,22 +29,14 @@ TABLES = (
     *("checks", "metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
     *("recommendation", "overlay", "profit", "periods"),
 )
-
-
-def _figures(*names: str) -> list[str]:
-    return [f"{name}.{kind}" for name in names for kind in ("png", "pdf")]
-
-
+FIGURES = (
+    *("curves", "gains", "decision_makers", "excess_failures", "calibration"),
+    *("decision", "profit", "periods"),
+)
 RESULTS = Results(
     "evaluate",
-    always=[
-        *(f"{name}.csv" for name in TABLES),
-        *_figures("curves", "gains"),
-        "report.html",
-    ],
-    sometimes=_figures(
-        "decision_makers", "excess_failures", "calibration", "decision", "profit", "periods"
-    ),
+    always=[*(f"{name}.csv" for name in TABLES), "report.html"],
+    sometimes=[f"{name}.{kind}" for name in FIGURES for kind in ("png", "pdf")],
 )
 
 
@@ -104,14 +96,17 @@ class Evaluation(Audit):
 
         return curves_figure(self, list(self.verdicts["model"].unique()))
 
-    def save(self, folder: str | Path) -> None:
-        """Write the tables, the figures and report.html, in place of any earlier run's."""
+    def save(self, folder: str | Path, figures: bool = False) -> None:
+        """Write the tables and report.html, in place of any earlier run's.
+
+        The report holds the figures. With `figures`, each is also written as PNG and PDF.
+        """
         from selective_labels.audit.report.page import write_report
 
         inputs = [self._source.path] if isinstance(self._source, _LogFile) else []
         with RESULTS.replacing(folder, keep=inputs) as scratch:
             write_tables(self, scratch)
-            write_report(self, scratch)
+            write_report(self, scratch, figures)
 
     def __repr__(self) -> str:
         return summary_text(self)

@@ -12,7 +12,8 @@ from selective_labels.cli.common import (
     progress_display,
 )
 from selective_labels.cli.flags import with_flags
-from selective_labels.cli.offsets import FAMILY, PREMIUM, DataFile, Names
+from selective_labels.cli.offsets import FAMILY, PREMIUM, DataFile
+from selective_labels.cli.terms import Names
 
 
 def check(

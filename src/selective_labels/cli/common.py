@@ -73,6 +73,7 @@ def pairs(form: str, help: str, group: str | None = None) -> Any:
     return option(f"{help} Repeat.", group=group, metavar=form)
 
 
+Figures = Annotated[bool, option("Also write each figure as PNG and PDF.", "--figures")]
 Encoding = Annotated[str, option("The file's text encoding, such as cp1252.", group=READING)]
 Decimal = Annotated[
     str | None,
@@ -115,9 +116,17 @@ def plain_errors() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.showwarning = show
             yield
-    except (InputError, OSError) as error:
-        typer.echo(f"Error: {with_flags(error)}", err=True)
+    except (InputError, OSError, MemoryError) as error:
+        typer.echo(f"Error: {_in_words(error)}", err=True)
         raise typer.Exit(1) from None
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns, or a larger machine."
+    if isinstance(error, OSError) and error.filename:
+        return f"Can't use {error.filename!r}: {error.strerror}."
+    return with_flags(error)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import selective_labels as sl
-from selective_labels.cli.common import option, plain_errors, progress_display
+from selective_labels.cli.common import Figures, option, plain_errors, progress_display
 from selective_labels.cli.flags import with_flags
 from selective_labels.cli.log_flags import Log
 
@@ -12,7 +12,7 @@ from selective_labels.cli.log_flags import Log
 def evaluate(
     context: typer.Context,
     log: Log,
-    out: Annotated[Path, option("For the tables, figures and report.html.", metavar="FOLDER")],
+    out: Annotated[Path, option("For the tables and report.html.", metavar="FOLDER")],
     cases: Annotated[
         Path | None,
         option(
@@ -21,6 +21,7 @@ def evaluate(
             metavar="FILE",
         ),
     ] = None,
+    figures: Figures = False,
 ) -> None:
     """Audit a decision log. Would a risk model beat its people, and can the log tell?"""
     from selective_labels.audit import evaluation
@@ -34,7 +35,7 @@ def evaluate(
             evaluation.check_cases_file(cases, log, out)
         result = sl.evaluate(log, **options, progress=progress)
         progress("Writing the report")
-        result.save(out)
+        result.save(out, figures)
         if cases:
             evaluation.write_cases(result, cases)
     typer.echo(f"{with_flags(result)}\n\nFull report: {out / 'report.html'}")

@@ -9,6 +9,7 @@ from selective_labels.cli.common import (
     Commands,
     Decimal,
     Encoding,
+    Figures,
     assignments,
     column,
     option,
@@ -152,6 +153,7 @@ def fit(
     stage_one_score: Annotated[
         str | None, column("Existing predictions to start from.", STAGES)
     ] = None,
+    figures: Figures = False,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
@@ -159,7 +161,7 @@ def fit(
     given: dict[str, Any] = {
         name: value
         for name, value in locals().items()
-        if name not in ("data", "out") and value is not None
+        if name not in ("data", "out", "figures") and value is not None
     }
     from selective_labels.offsets.jobs.file_options import FileOptions
     from selective_labels.offsets.jobs.fit import fit_file
@@ -172,7 +174,7 @@ def fit(
         given["severity"] = assignments(severity, typed=True)
         rivals = [text if "=" in text else f"{text}={text}" for text in versus or []]
         given["versus"] = assignments(rivals, typed=True)
-        summary = fit_file(data, FileOptions.checked(given), out, progress)
+        summary = fit_file(data, FileOptions.checked(given), out, progress, figures)
     typer.echo(f"{with_flags(summary)}\n\nFull report: {out / 'report.html'}")
 
 

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -31,9 +32,28 @@ def simulate(
         for name in ("seed", "extract"):
             if name in parameters:
                 raise sl.InputError(f"Give the {name} with --{name}, not with --set.")
+        _check_replaceable(out)
         progress("Simulating")
         log = sl.simulate(seed, extract=extract, **parameters)
         progress(f"Writing {out.name}")
         # An extract's numbers are rounded, and 17 digits would write 0.1 as 0.10000000000000001.
         write_table(log, out, digits=15 if extract else 17)
     typer.echo(f"Wrote {len(log):,} cases to {out}")
+
+
+def _check_replaceable(path: Path) -> None:
+    """Only an earlier simulation may be overwritten, and only if it has gained no column."""
+    from selective_labels.files.reading import read_table
+    from selective_labels.files.staging import check_writable
+    from selective_labels.simulation.cases import COLUMNS, TRUTHS
+
+    if not path.exists():
+        return
+    check_writable(path)
+    for truth in TRUTHS:
+        with suppress(sl.InputError):
+            if COLUMNS.issuperset(read_table(path, [truth], every_column=True).header):
+                return
+    raise sl.InputError(
+        f"{str(path)!r} exists, and is not a simulated log as it was written. Name another file."
+    )

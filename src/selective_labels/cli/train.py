@@ -5,6 +5,7 @@ import typer
 
 from selective_labels.cli import terms
 from selective_labels.cli.common import (
+    Figures,
     assignments,
     column,
     option,
@@ -43,6 +44,7 @@ def train(
     ranks: terms.Ranks = None,
     interactions: terms.Interactions = None,
     fixed: terms.Fixed = None,
+    figures: Figures = False,
 ) -> None:
     """Train a risk model for rejected cases too. Score every row, and audit the result."""
     flags = {name: value for name, value in locals().items() if value is not None}
@@ -58,5 +60,5 @@ def train(
         models = [with_terms(model, given, "model")]
         own = {"features": features, "model": models, "train_on": "both"}
         options = AuditOptions.checked(context.obj | own)
-        summary = train_file(log, options, out, new_cases, progress)
+        summary = train_file(log, options, out, new_cases, progress, figures)
     typer.echo(f"{with_flags(summary)}\n\nFull report: {out / 'report.html'}")

@@ -30,6 +30,12 @@ def shuffled_places(content: Content, seed: Seed, clusters: np.ndarray | None = 
     return np.random.default_rng(seed).permutation(unit.max() + 1)[unit]
 
 
+def deal_cases(copies: np.ndarray, place: np.ndarray, seed: Seed) -> np.ndarray:
+    """For rows that count cases, how many of each row's fall into each fold."""
+    in_turn = np.rint(copies).astype(np.int64)[np.argsort(place)]
+    return np.random.default_rng(seed).multinomial(in_turn, [1 / FOLDS] * FOLDS)[place]
+
+
 def by_name(columns: Mapping[str, Any] | pd.DataFrame) -> list[Any]:
     """Columns as content, however they were listed. Numbers lead, since they tell levels apart."""
     names = sorted(columns, key=lambda name: (columns[name].dtype == "category", name))

@@ -1,8 +1,11 @@
 """Notes on a user's data, and the warning that carries one."""
 
+import inspect
 import warnings
 from collections.abc import Hashable
 from typing import Self
+
+_NOT_THE_USERS = ("selective_labels", "contextlib")
 
 
 class Notice(UserWarning):
@@ -42,7 +45,14 @@ class Notes(list[Note]):
     def distinct(self) -> "Notes":
         return Notes(dict.fromkeys(self))
 
-    def warn(self, stacklevel: int) -> None:
-        """`stacklevel` is as the caller would give it to `warnings.warn`."""
+    def warn(self) -> None:
         for note in self.distinct():
-            warnings.warn(note, Notice, stacklevel=stacklevel + 1)
+            warn(note)
+
+
+def warn(message: str) -> None:
+    """Raise a `Notice` at the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_THE_USERS:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, Notice, stacklevel=level)

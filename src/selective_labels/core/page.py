@@ -18,7 +18,7 @@ def write_page(
     folder: Path,
     template: str,
     figures: Mapping[str, Figure],
-    as_files: bool = True,
+    as_files: bool,
     **context: Any,
 ) -> None:
     """Write report.html with the figures inside it and, if `as_files`, as PNG and PDF beside it."""

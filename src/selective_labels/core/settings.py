@@ -1,8 +1,6 @@
-"""The base of every validated group of settings, and the defaults that old pickles lack."""
+"""The base of every validated group of settings."""
 
-import inspect
 from collections.abc import Iterable, Mapping
-from copy import deepcopy
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -16,16 +14,6 @@ from pydantic import (
 
 from selective_labels.core.errors import InputError, suggestion
 from selective_labels.core.text import folded
-
-# The value under which each option does what was done before there was such an option. A pickle or
-# a saved model that lacks the option gets this value, whatever today's default is.
-FORMER_OPTIONS: dict[str, Any] = {
-    "weight_by_exposure": False,
-}
-
-
-def former_options(names: Iterable[str]) -> dict[str, Any]:
-    return {name: deepcopy(FORMER_OPTIONS[name]) for name in names if name in FORMER_OPTIONS}
 
 
 def as_list(given: Any) -> list[Any]:
@@ -63,34 +51,10 @@ def refuse_overlap(names: Iterable[Any], role: str, others: Iterable[Any], other
             raise ValueError(f"Column {name!r} can't be {role}: it is {other_role}.")
 
 
-class GainsOptions:
-    """An estimator whose pickles get the options that were added since, at their former values."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        for base in reversed(type(self).__mro__):  # a subclass may not list its parents' options
-            if constructor := vars(base).get("__init__"):
-                for name, option in inspect.signature(constructor).parameters.items():
-                    if option.default is not option.empty and not hasattr(type(self), name):
-                        vars(self)[name] = deepcopy(FORMER_OPTIONS.get(name, option.default))
-        vars(self).update(state)
-
-
-class GainsFields(BaseModel):
-    """A record whose pickles get the defaults of fields that were added since."""
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        whole = self.model_construct(**state["__dict__"])
-        super().__setstate__(state | {"__dict__": vars(whole) | state["__dict__"]})
-
-
-class Settings(GainsFields):
+class Settings(BaseModel):
     """Immutable settings that refuse unknown keys."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        former = former_options(type(self).model_fields)
-        super().__setstate__(state | {"__dict__": former | state["__dict__"]})
 
     @model_validator(mode="before")
     @classmethod

@@ -14,6 +14,7 @@ BLANKS = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "-", "–"
 MISSING = BLANKS | {"na"}
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_GUARD = re.compile(r"^' ?(?=[=+\-@])")
 _DATE = r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}\b"
 _YES = ("true", "yes", "y", "t", "1")
 _NO = ("false", "no", "n", "f", "0")
@@ -31,8 +32,12 @@ def spelled(value: Any) -> str:
 
 
 def folded(value: Any) -> str:
-    """The same for spellings that differ only in spaces, letter case or the shape of quotes."""
-    return spelled(value).casefold().translate(_PLAIN_PUNCTUATION)
+    """The same for spellings that differ only in spaces, letter case or the shape of quotes.
+
+    Nor does the apostrophe count that keeps a spreadsheet from running a cell as a formula.
+    """
+    text = spelled(value).casefold().translate(_PLAIN_PUNCTUATION)
+    return _GUARD.sub("", text) if text.startswith("'") else text
 
 
 def are_dates(levels: Collection[str]) -> bool:

@@ -40,7 +40,7 @@ def apart_from_rule(stratum: np.ndarray, by_person: np.ndarray) -> np.ndarray:
 def _rule_since(book: Book, options: LogOptions) -> int | None:
     if options.rule_since is None or book.day is None:
         return None
-    since = int(given_day(book.table, options, "rule_since").astype(int))
+    since = int(given_day(options, "rule_since").astype(int))
     if since > book.day.max():
         raise InputError(
             f"`rule_since` is {day_name(since)}, but the last case was decided on "

@@ -1,7 +1,7 @@
 """A log's features as terms, and as numbers for models that take nothing else."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -75,8 +75,7 @@ class FeatureEncoder:
 
 def _term(name: str, column: pd.Series) -> Number | Category:
     if column.dtype != "category":
-        with np.errstate(over="ignore"):  # of the spread, which is not used here
-            return Number(name=name).learn(column.to_numpy(float), np.ones(len(column)))
+        return Number(name=name).learn(column.to_numpy(float), np.ones(len(column)))
     levels = list(column.cat.categories)
     if len(levels) > max(FEW_LEVELS, len(column) / 2):
         raise InputError(
@@ -84,17 +83,3 @@ def _term(name: str, column: pd.Series) -> Number | Category:
             "so it looks like an id. Leave it out."
         )
     return Category(name=name, levels=levels, has_gaps=column.hasnans)
-
-
-class _Number(Number):
-    """As old pickles name it, with its fields in a plain dict."""
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        super().__setstate__(state if "__dict__" in state else Number(**state).__getstate__())
-
-
-class _Category(Category):
-    """Likewise."""
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        super().__setstate__(state if "__dict__" in state else Category(**state).__getstate__())

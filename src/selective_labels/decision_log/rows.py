@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, count, listing, prefixed
-from selective_labels.core.notes import Notes
 from selective_labels.core.text import MISSING, answer, folded, spelled
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.files.dates import is_placeholder, read_date, read_dates
@@ -62,13 +61,10 @@ class Rows:
         return ~(self.ignored | self.too_young | self.in_training)
 
 
-def given_day(table: Table, options: LogOptions, option: str, last: bool = False) -> np.datetime64:
+def given_day(options: LogOptions, option: str, last: bool = False) -> np.datetime64:
     """The day that this option names. A month stands for its first day, or its `last`."""
-    doubts = Notes()
     with prefixed(f"{option}:"):
-        day = read_date(getattr(options, option), options.date_order, doubts, last)
-    table.notes.extend(doubt.led_by(f"`{option}`") for doubt in doubts)
-    return day
+        return read_date(getattr(options, option), options.date_order, last)
 
 
 def _only(table: Table, rows: np.ndarray) -> Table:
@@ -180,7 +176,7 @@ def _too_young(
     if date is None or options.matures_after is None or ignored.all():
         return np.zeros(len(table), dtype=bool)
     is_given = options.as_of is not None
-    as_of = given_day(table, options, "as_of") if is_given else _latest(table, options, date)
+    as_of = given_day(options, "as_of") if is_given else _latest(table, options, date)
     last_day = as_of - np.timedelta64(options.matures_after, "D")
     young = (date > last_day) & ~ignored
     if (young | ignored).all():
@@ -210,7 +206,7 @@ def _in_training(
     """The rows that the score may have been fitted on."""
     if date is None or options.trained_until is None:
         return np.zeros(len(table), dtype=bool)
-    last_day = given_day(table, options, "trained_until", last=True)
+    last_day = given_day(options, "trained_until", last=True)
     early = (date <= last_day) & ~left_out
     if (early | left_out).all():
         aged = "" if options.matures_after is None else " and is old enough for `matures_after`"

@@ -14,6 +14,8 @@ from selective_labels.files.int96 import extremes
 from selective_labels.files.numbers import is_code
 
 PARQUET, FEATHER = (".parquet", ".pq"), (".feather", ".arrow")
+# What marks the folder of a table that only its own library can read.
+TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 
 
 def is_arrow(path: Path) -> bool:
@@ -35,6 +37,8 @@ def open_dataset(
     path: Path, int96_unit: str = "us"
 ) -> tuple[pyarrow.dataset.Dataset, dict[str, str]]:
     """Every column of every file, and a note for each column on which the files disagree."""
+    if path.is_dir():
+        _refuse_versioned_table(path)
     parquet = pyarrow.dataset.ParquetFileFormat(coerce_int96_timestamp_unit=int96_unit)
     is_feather = path.suffix.lower() in FEATHER
     how = {"format": "ipc" if is_feather else parquet, "partitioning": "hive"}
@@ -84,6 +88,16 @@ def sample_rows(
             cells = dataset.take(rows.to_numpy() - 1, columns=[header[i]]).column(0)
             found[i] = cells.to_pandas(date_as_object=False)
     return found
+
+
+def _refuse_versioned_table(folder: Path) -> None:
+    whole = folder.resolve()
+    for mark, kind in TABLE_LOGS.items():
+        if any(any(above.glob(mark)) for above in (whole, *whole.parents)):
+            raise InputError(
+                f"{str(folder)!r} is part of a table in the {kind} format, which keeps superseded "
+                "files too, so rows would be read twice. Export the table as plain Parquet."
+            )
 
 
 def _widest(kinds: list[pa.DataType]) -> pa.DataType | None:

@@ -12,16 +12,16 @@ import pyarrow as pa
 from selective_labels.core.errors import InputError, count, listing
 from selective_labels.files.arrow import is_arrow, open_dataset, read_columns
 from selective_labels.files.delimited import open_text
-from selective_labels.files.folders import check_writable
 from selective_labels.files.int96 import all_times_are_int96, extremes
 from selective_labels.files.numbers import evident_decimals, is_code, number_text
-from selective_labels.files.reading import read_verbatim
+from selective_labels.files.reading import Wanted, read_verbatim
+from selective_labels.files.staging import check_writable
 from selective_labels.files.table import Table, position_of
 from selective_labels.files.writing import (
     ARROW_KINDS,
     TEXT_KINDS,
     kind_of,
-    like_formula,
+    without_formulas,
     write_arrow,
     write_table,
 )
@@ -41,7 +41,7 @@ class Original:
     def read(
         cls, path: Path, levels: list[str], numbers: list[str], encoding: str, decimal: str | None
     ) -> Self:
-        table = read_verbatim(path, levels + numbers, True, encoding, decimal)
+        table = read_verbatim(path, Wanted(levels + numbers, every_column=True), encoding, decimal)
         if is_arrow(path):
             _refuse_rounded_times(path)
         return cls(path, table, levels, numbers, encoding)
@@ -98,16 +98,11 @@ def _refuse_loss(table: Table, path: Path, out: Path) -> None:
         loss = "the workbook's formulas, formats and other sheets would be lost"
     elif table.frame.index[0] > 2:
         loss = "the rows above the data would be lost"
-    elif _formulas(table.frame):
+    elif without_formulas(table.frame)[1]:
         loss = "text that looks like a formula would be changed"
     else:
         return
     raise InputError(f"Can't write {str(out)!r}: {loss}. Name another file with `out`.")
-
-
-def _formulas(frame: pd.DataFrame) -> int:
-    columns = [frame.columns.to_series(), *(column for _, column in frame.items())]
-    return sum(int(like_formula(column).sum()) for column in columns)
 
 
 def _dialect(original: Original, out: Path) -> dict[str, str]:
@@ -131,17 +126,17 @@ def _dialect(original: Original, out: Path) -> dict[str, str]:
 
 def _write_text(table: Table, added: pd.DataFrame, out: Path, dialect: dict[str, str]) -> None:
     frame = pd.concat([table.frame, added], axis="columns")
-    if formulas := _formulas(frame):
+    try:
+        formulas = write_table(frame, out, digits=None, **dialect)
+    except UnicodeEncodeError as error:
+        text = error.object[error.start : error.end]
+        raise InputError(f"{text!r} can't be written in the file's encoding.") from None
+    if formulas:
         table.notes.add(
             "formulas_guarded",
             f"Put an apostrophe before {count(formulas, 'cell')} that a spreadsheet would run as "
             "a formula. Parquet and xlsx keep such text exactly.",
         )
-    try:
-        write_table(frame, out, digits=None, **dialect)
-    except UnicodeEncodeError as error:
-        text = error.object[error.start : error.end]
-        raise InputError(f"{text!r} can't be written in the file's encoding.") from None
 
 
 def _with_types(table: Table, levels: list[str], numbers: list[str]) -> pd.DataFrame:

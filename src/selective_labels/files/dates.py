@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from selective_labels.core.errors import InputError
-from selective_labels.core.notes import Note, Notes
 from selective_labels.core.text import spelled
 from selective_labels.files.table import Table
 
@@ -35,22 +34,16 @@ _STATE_ORDER = '`date_order="dmy"` or `date_order="mdy"`'
 
 def read_dates(table: Table, name: Hashable, order: DateOrder | None = None) -> np.ndarray:
     """Each row's local day. `order` says how to read 01/03/2024, where the column doesn't show."""
-    days, notes = _days(table.column(name), order, lambda rows, why: table.refuse(name, rows, why))
-    table.notes.extend(Note(note.code, f"In {name!r}, {note}", name) for note in notes)
-    return days
+    return _days(table.column(name), order, lambda rows, why: table.refuse(name, rows, why))
 
 
-def read_date(
-    value: Any, order: DateOrder | None = None, notes: Notes | None = None, last: bool = False
-) -> np.datetime64:
-    """The day that an option names: a month's first, or its `last`. Doubts are added to `notes`."""
+def read_date(value: Any, order: DateOrder | None = None, last: bool = False) -> np.datetime64:
+    """The day that an option names: a month's first, or its `last`."""
 
     def refuse(_: np.ndarray, problem: str) -> NoReturn:
         raise InputError(f"{spelled(value)!r} {problem}")
 
-    days, doubts = _days(pd.Series([value]), order, refuse)
-    if notes is not None:
-        notes.extend(doubts)
+    days = _days(pd.Series([value]), order, refuse)
     is_month = not np.isnat(_parse(_parts(_spellings(pd.Index([value]))[1]), *_MONTHS)[0])
     next_month = days[0].astype("datetime64[M]") + np.timedelta64(1, "M")
     return next_month - np.timedelta64(1, "D") if last and is_month else days[0]
@@ -69,16 +62,14 @@ def is_placeholder(value: Any) -> bool:
     return re.search(r"(?<![\d.])9999|\.\d\d?\.9999", str(value)) is not None
 
 
-def _days(
-    column: pd.Series, order: DateOrder | None, refuse: Refusal
-) -> tuple[np.ndarray, list[Note]]:
+def _days(column: pd.Series, order: DateOrder | None, refuse: Refusal) -> np.ndarray:
     codes, cells = pd.factorize(column)
     if (codes < 0).any():
         refuse(codes < 0, "is missing, and a date is needed here.")
     if isinstance(cells, pd.DatetimeIndex):
         if (unreal := cells.year == 9999).any():
             refuse(unreal[codes], _NO_DATE)
-        return cells.tz_localize(None).to_numpy("datetime64[D]")[codes], []
+        return cells.tz_localize(None).to_numpy("datetime64[D]")[codes]
     day_codes, spellings = _spellings(cells)
     parts, of_row = _parts(spellings), day_codes[codes]
     days = _read_parts(parts, order, lambda bad, why: refuse(bad[of_row], why))
@@ -89,29 +80,13 @@ def _days(
             "12. A spreadsheet has probably swapped their days and months. Use the file from "
             "which it was made, or import that again with this column as text.",
         )
-    return days[of_row], [] if order else _year_in_doubt(column, parts, of_row)
+    return days[of_row]
 
 
 def _spellings(cells: pd.Index) -> tuple[np.ndarray, pd.Index]:
     """Millions of distinct times fall on a few thousand days. Arrow finds them fastest."""
     text = pa.array(cells.astype(object).astype("string").str.lower(), pa.large_string())
     return pd.factorize(pc.replace_substring_regex(text, _TIME, r"\1").to_pandas())
-
-
-def _year_in_doubt(column: pd.Series, parts: pd.Index, of_row: np.ndarray) -> list[Note]:
-    """A note, if all dates such as 23-Jan-01 could as well have their year first."""
-    taken, other = _parse(parts, "%d %b %y"), _parse(parts, "%y %b %d")
-    differ = ~np.isnat(taken) & (taken != other)
-    if not differ.any() or np.isnat(other[differ]).any():
-        return []
-    row = int(np.argmax(differ[of_row]))
-    return [
-        Note(
-            "day_first",
-            f"{spelled(column.iloc[row])!r} was read with its day first, as {taken[of_row[row]]}. "
-            'If the year is first, give `date_order="ymd"`.',
-        )
-    ]
 
 
 def _swapped(cells: pd.Index, parts: pd.Index, part_of_cell: np.ndarray) -> np.ndarray:
@@ -157,6 +132,11 @@ def _read_parts(parts: pd.Index, order: DateOrder | None, refuse: Refusal) -> np
 
     if (unread := not_dmy & not_mdy).any():
         refuse(unread, 'fits only with its year first. Correct it, or give `date_order="ymd"`.')
+    day_first, year_first = _parse(parts, "%d %b %y"), _parse(parts, "%y %b %d")
+    differ = ~np.isnat(day_first) & (day_first != year_first)
+    if differ.any() and not np.isnat(year_first[differ]).any():
+        remedy = 'Give `date_order="dmy"` or `date_order="ymd"`.'
+        refuse(differ, f"could have its day or its year first. {remedy}")
     if not_dmy.any() and not_mdy.any():
         mixed = "has its month first, but other rows have their day first."
         refuse(not_dmy, f"{mixed} Correct the rows that don't follow {_STATE_ORDER}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from selective_labels.files.folders.listing import digest
+from selective_labels.files.folders import digest
 from selective_labels.files.table import Table
 
 

@@ -1,12 +1,12 @@
 """Find a file's header and columns, whatever its format."""
 
 import csv
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from struct import error as StructError
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -18,7 +18,7 @@ from selective_labels.core.errors import InputError, count
 from selective_labels.core.notes import Note, Notes
 from selective_labels.core.text import FailedFormula, folded, spelled
 from selective_labels.files.arrow import is_arrow, open_dataset, read_columns, sample_rows
-from selective_labels.files.delimited import full_header, open_bytes, open_text, read_rows
+from selective_labels.files.delimited import full_header, open_text, read_rows
 from selective_labels.files.numbers import evident_decimals, number_text
 from selective_labels.files.stata import read_stata
 from selective_labels.files.table import Sampler, Table, position_of
@@ -29,16 +29,29 @@ MAX_ROWS = 100_000_000
 _DAMAGE = (OSError, ValueError, KeyError, BadZipFile, StructError, csv.Error, pa.ArrowException)
 
 
+class Wanted(NamedTuple):
+    """The names of a file's columns also show which row is its header."""
+
+    needed: Sequence[str]
+    every_column: bool
+    likely: Sequence[str] = ()
+
+    def positions(self, header: Sequence[str]) -> list[int]:
+        found = sorted({position_of(name, header) for name in self.needed})
+        return list(range(len(header))) if self.every_column else found
+
+
 def read_table(
     path: str | Path,
     needed: Sequence[str],
     *,
     every_column: bool = False,
+    likely: Sequence[str] = (),
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> Table:
-    """Read the `needed` columns, which also show where the header is, or every named column."""
-    table = read_verbatim(Path(path), needed, every_column, encoding, decimal)
+    """Read the `needed` columns, or every named column. The header may hold `likely` names too."""
+    table = read_verbatim(Path(path), Wanted(needed, every_column, likely), encoding, decimal)
     table.header = list(map(str, table.frame.columns))
     frame = table.frame.rename(columns=spelled)
     unnamed = (frame.columns == "") & ("" not in needed)
@@ -50,26 +63,28 @@ def read_table(
     return table
 
 
-def read_verbatim(
-    path: Path, needed: Sequence[str], every_column: bool, encoding: str, decimal: str | None
-) -> Table:
+def read_verbatim(path: Path, wanted: Wanted, encoding: str, decimal: str | None) -> Table:
     """Like `read_table`, but with the header just as the file has it."""
     if not path.exists():
         raise InputError(f"There is no file {str(path)!r}.")
     try:
         if is_arrow(path):
-            table = _read_arrow(path, needed, every_column)
+            table = _read_arrow(path, wanted)
         elif path.suffix.lower() == ".dta":
-            table = _read_stata(path, needed, every_column)
+            table = _read_stata(path, wanted)
         elif path.suffix.lower() in (".xlsx", ".xlsm"):
-            table = _read_workbook(path, needed, every_column)
+            table = _read_workbook(path, wanted)
         else:
-            table = _read_delimited(path, needed, every_column, encoding)
-    except InputError:
+            table = _read_delimited(path, wanted, encoding)
+    except (InputError, MemoryError):
         raise
     except _DAMAGE as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise InputError(_why_not_text(path, encoding)) from None
+            raise InputError(
+                f"{path.name} is not {encoding} text. If it is text, name its encoding with "
+                "`encoding`, for example cp1252 (Western Windows), cp932 (Japanese Windows) or "
+                "utf-16. If not, save it as .csv, .xlsx, .parquet, .feather or .dta."
+            ) from None
         raise InputError(f"{path.name} can't be read: {error}") from None
     if len(table) == 0:
         raise InputError(f"{path.name} is empty: it has a header but no rows.")
@@ -80,26 +95,11 @@ def read_verbatim(
     return table
 
 
-def _why_not_text(path: Path, encoding: str) -> str:
-    with open_bytes(path) as stream:
-        start = stream.read(4096)
-    is_utf16 = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    if re.search(rb"[\x01-\x08\x0e-\x19]|\0{4}|^%PDF", start) and not is_utf16:
-        return (
-            f"{path.name} is in an unsupported binary format, or has the wrong extension. "
-            "Save it as .csv, .xlsx, .parquet, .feather or .dta."
-        )
-    return (
-        f"{path.name} is not {encoding} text. Name its encoding with `encoding`, for example "
-        "cp1252 (Western Windows), cp932 (Japanese Windows) or utf-16."
-    )
-
-
-def _read_arrow(path: Path, needed: Sequence[str], every_column: bool) -> Table:
+def _read_arrow(path: Path, wanted: Wanted) -> Table:
     dataset, notes = open_dataset(path)
     _check_size(dataset.count_rows())
     header = [name for name in dataset.schema.names if not name.startswith("__index_level_")]
-    positions = _positions(header, needed, every_column)
+    positions = wanted.positions(header)
     columns = [header[i] for i in positions]
     table = read_columns(path, dataset, columns)
     # A null would otherwise turn integers into floats, which round the large ones.
@@ -118,25 +118,25 @@ def _on(columns: Iterable[str], found: dict[str, str]) -> Notes:
     return Notes(Note("column_type", found[name], name) for name in columns if name in found)
 
 
-def _read_stata(path: Path, needed: Sequence[str], every_column: bool) -> Table:
+def _read_stata(path: Path, wanted: Wanted) -> Table:
     cells, notes = read_stata(path)
-    positions = _positions(list(cells), needed, every_column)
+    positions = wanted.positions(list(cells))
     frame, unread = cells.iloc[:, positions], _unread(list(cells), positions, _sampler(cells))
     return Table(frame, notes=_on(frame, notes), unread=unread)
 
 
-def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Table:
+def _read_workbook(path: Path, wanted: Wanted) -> Table:
     from selective_labels.files.workbooks import read_sheets  # slow to load
 
     sheets = read_sheets(path, HEAD_ROWS)
     heads = {name: sheet.rows for name, sheet in sheets.items()}
     hidden = [name for name, sheet in sheets.items() if sheet.hidden]
-    name, above = _find_header(heads, needed, path, last_resorts=hidden)
+    name, above = _find_header(heads, wanted, path, last_resorts=hidden)
     rows = read_sheets(path, None, only=name)[name].rows
     cells = pd.DataFrame(dict(enumerate(zip_longest(*rows))), dtype=object)
     cells.index += 1
     header = list(cells.iloc[above].where(cells.iloc[above].notna(), ""))
-    positions = _positions(header, needed, every_column)
+    positions = wanted.positions(header)
     frame = cells.iloc[above + 1 :, positions].apply(
         lambda column: column if FailedFormula in map(type, column) else column.convert_dtypes()
     )
@@ -153,19 +153,19 @@ def _read_workbook(path: Path, needed: Sequence[str], every_column: bool) -> Tab
     return table
 
 
-def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encoding: str) -> Table:
+def _read_delimited(path: Path, wanted: Wanted, encoding: str) -> Table:
     with open_text(path, encoding) as text:
         lines = [line.removeprefix("\ufeff") for line in islice(text, HEAD_ROWS)]
     if any("\0" in line for line in lines):
         raise UnicodeError
     heads = {mark: list(csv.reader(lines, delimiter=mark)) for mark in DELIMITERS}
-    delimiter, above = _find_header(heads, needed, path, last_resorts=" ")  # it also parts words
+    delimiter, above = _find_header(heads, wanted, path, last_resorts=" ")  # it also parts words
     reader = csv.reader(lines, delimiter=delimiter)
     header, skip = next(islice(reader, above, None)), reader.line_num
     if not any(line.strip() for line in lines[skip:]) and len(lines) < HEAD_ROWS:
         raise InputError(f"{path.name} is empty: it has a header but no rows.")
     named, header = header, full_header(header, lines[skip:], delimiter)
-    positions = _positions(header, needed, every_column)
+    positions = wanted.positions(header)
     frame, notes, sample = read_rows(path, encoding, delimiter, skip, len(header), positions)
     if header[0] != named[0]:
         notes.add(
@@ -181,13 +181,13 @@ def _read_delimited(path: Path, needed: Sequence[str], every_column: bool, encod
 
 
 def _find_header(
-    heads: dict[str, list[list]], needed: Sequence[str], path: Path, last_resorts: Collection[str]
+    heads: dict[str, list[list]], wanted: Wanted, path: Path, last_resorts: Collection[str]
 ) -> tuple[str, int]:
-    """Of several readings of a file, the reading and row that name the most needed columns."""
-    wanted = set(map(folded, needed))
+    """Of several readings of a file, the reading and row that name the most wanted columns."""
+    names = set(map(folded, [*wanted.needed, *wanted.likely]))
     fit = {
         (reading, number): (
-            len(wanted.intersection(cells)),
+            len(names.intersection(cells)),
             reading not in last_resorts,
             len(cells),
         )
@@ -198,11 +198,6 @@ def _find_header(
     if not fit:
         raise InputError(f"{path.name} is empty.")
     return max(fit, key=fit.__getitem__)
-
-
-def _positions(header: Sequence[str], needed: Sequence[str], every_column: bool) -> list[int]:
-    positions = sorted({position_of(name, header) for name in needed})
-    return list(range(len(header))) if every_column else positions
 
 
 def _unread(

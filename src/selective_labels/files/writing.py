@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from selective_labels.core.errors import InputError
-from selective_labels.files.folders import staged
+from selective_labels.files.staging import staged
 
 TEXT_KINDS = (".csv", ".tsv", ".txt")
 ARROW_KINDS = (".parquet", ".feather")
@@ -32,59 +32,57 @@ def kind_of(path: str | Path) -> str:
 
 def write_table(
     table: pd.DataFrame, path: str | Path, digits: int | None = 10, **dialect: Any
-) -> None:
-    """`digits`, and the `dialect` options of `DataFrame.to_csv`, apply to text files."""
-    path, kind = Path(path), kind_of(path)
+) -> int:
+    """`digits`, and the `dialect` options of `DataFrame.to_csv`, apply to text files.
+
+    Returns the number of cells that were kept from running as formulas.
+    """
+    kind, guarded = kind_of(path), 0
     if kind in ARROW_KINDS:
         write_arrow(pa.Table.from_pandas(table, preserve_index=False), path)
-        return
-    with staged(path.parent) as scratch:
-        if kind == ".xlsx":
-            from selective_labels.files.workbooks import write_sheet  # slow to load
+    elif kind == ".xlsx":
+        from selective_labels.files.workbooks import write_sheet  # slow to load
 
-            write_sheet(table, scratch / path.name)
-        else:
-            _without_formulas(table).to_csv(
-                scratch / path.name,
-                index=False,
-                float_format=f"%.{digits}g" if digits else None,
-                **{"sep": "\t" if kind == ".tsv" else ","} | dialect,
-            )
+        with staged(path) as draft:
+            write_sheet(table, draft)
+    else:
+        table, guarded = without_formulas(table)
+        dialect = {"sep": "\t" if kind == ".tsv" else ","} | dialect
+        with staged(path) as draft:
+            table.to_csv(draft, index=False, float_format=digits and f"%.{digits}g", **dialect)
+    return guarded
 
 
-def write_arrow(table: pa.Table, path: Path, int96: bool = False) -> None:
+def write_arrow(table: pa.Table, path: str | Path, int96: bool = False) -> None:
     """`int96` stores Parquet's times in that older type."""
-    with staged(path.parent) as scratch:
+    with staged(path) as draft:
         if kind_of(path) == ".parquet":
-            pyarrow.parquet.write_table(
-                table, scratch / path.name, use_deprecated_int96_timestamps=int96
-            )
+            pyarrow.parquet.write_table(table, draft, use_deprecated_int96_timestamps=int96)
         else:
-            with pa.ipc.new_file(scratch / path.name, table.schema) as file:
+            with pa.ipc.new_file(draft, table.schema) as file:
                 file.write_table(table.unify_dictionaries())
 
 
-def like_formula(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return pd.Series(False, column.index)
-    text = _text(column)
-    return text.str.contains(_FORMULA, na=False) & ~text.str.fullmatch(_HARMLESS, na=False)
-
-
-def _without_formulas(table: pd.DataFrame) -> pd.DataFrame:
-    safe = table.copy(deep=False)
+def without_formulas(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """With an apostrophe before each cell that a spreadsheet would run, and their number."""
+    header, guarded = _as_text(table.columns.to_series())
+    safe = table.set_axis(header, axis="columns")
     for position, (_, column) in enumerate(table.items()):
-        safe.isetitem(position, _as_text(column))
-    return safe.set_axis(_as_text(table.columns.to_series()), axis="columns")
+        cells, changed = _as_text(column)
+        if changed:
+            safe.isetitem(position, cells)
+            guarded += changed
+    return safe, guarded
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    risky = like_formula(column)
-    return column.astype(object).mask(risky, "'" + _text(column)) if risky.any() else column
-
-
-def _text(column: pd.Series) -> pd.Series:
-    """Cells as they will be written. `astype` alone would try to decode bytes."""
-    if column.dtype == object:
-        column = column.map(str, na_action="ignore")
-    return column.astype("string")
+def _as_text(column: pd.Series) -> tuple[pd.Series, int]:
+    if pd.api.types.is_numeric_dtype(column):
+        return column, 0
+    # `astype` alone would try to decode bytes.
+    text = column.map(str, na_action="ignore") if column.dtype == object else column
+    text = text.astype("string[pyarrow]")
+    risky = text.str.contains(_FORMULA, na=False).to_numpy(bool, copy=True)
+    risky[risky] = ~text[risky].str.fullmatch(_HARMLESS)
+    if not risky.any():
+        return column, 0
+    return column.astype(object).mask(risky, "'" + text), int(risky.sum())

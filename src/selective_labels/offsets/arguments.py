@@ -27,13 +27,13 @@ class CaseRows(Table):
 
 
 @contextmanager
-def as_table(X: Rows, stacklevel: int = 4) -> Iterator[Table]:
+def as_table(X: Rows) -> Iterator[Table]:
     """Whatever is noted about the data meanwhile becomes a warning."""
     if isinstance(X, Table):  # from a file or a larger model, which reports the notes itself
         yield X
         return
     yield (table := Table(as_frame(X)))
-    table.notes.warn(stacklevel)
+    table.notes.warn()
 
 
 def as_frame(X: Rows) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 
 from selective_labels.core.errors import listing
-from selective_labels.core.folds import FOLDS, shuffled_places
+from selective_labels.core.folds import FOLDS, deal_cases, shuffled_places
 from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded
 from selective_labels.offsets.learners.glm import GLM
@@ -217,9 +217,7 @@ def _fold_shares(banded: _Banded) -> np.ndarray:
     place = shuffled_places(problem.content(), seed, data.groups)
     if data.groups is not None or not data.repeats:
         return np.eye(FOLDS)[place % FOLDS]
-    copies = np.rint(problem.copies).astype(np.int64)
-    dealt = np.random.default_rng(seed).multinomial(copies[np.argsort(place)], [1 / FOLDS] * FOLDS)
-    return dealt[place] / copies[:, None]
+    return deal_cases(problem.copies, place, seed) / problem.copies[:, None]
 
 
 def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edges:

@@ -1,12 +1,11 @@
 """scikit-learn estimators whose offsets and exposure are named columns of X."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from selective_labels.core.errors import InputError, listing
@@ -18,11 +17,9 @@ from selective_labels.offsets.base import OffsetEstimator
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family
 from selective_labels.offsets.observations import check_target, numeric_target
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.tariffs.in_use import FROM_CLASSES
-
-Names = str | Sequence[str] | None
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OffsetRegressor(RegressorMixin, OffsetEstimator):
     """link(E[y]) = offsets + log(exposure) + f(features), with the learner as f.
 
@@ -69,40 +66,10 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         notes_: What was done to the data. Each note is also issued as a `Notice` warning.
     """
 
-    def __init__(
-        self,
-        learner: str | BaseEstimator = "glm",
-        *,
-        family: str | None = None,
-        metric: str | None = None,
-        power: float | None = None,
-        offset: Names = None,
-        exposure: str | None = None,
-        drop_zero_exposure: bool = False,
-        weight_by_exposure: bool | None = None,
-        frequency_weights: bool | None = None,
-        features: Names = None,
-        ignore: Names = None,
-        categorical: Names = None,
-        base_levels: Mapping[str, Any] | None = None,
-        caps: Mapping[str, Sequence[float | None]] | None = None,
-        bands: Mapping[str, Sequence[float] | str] | None = None,
-        logs: Names = None,
-        splines: Names | Mapping[str, Sequence[float]] = None,
-        ranks: Mapping[str, Sequence[Any]] | None = None,
-        interactions: Sequence[Sequence[str]] | None = None,
-        fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
-        learner_params: Mapping[str, Any] | None = None,
-        stage_one_features: Names = None,
-        stage_one_learner: str | BaseEstimator = "glm",
-        stage_one_params: Mapping[str, Any] | None = None,
-        stage_one_score: str | None = None,
-        merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
-        min_level_share: float | None = None,
-        codes: Mapping[str, Sequence[float]] | None = None,
-        seed: int = 0,
-    ) -> None:
-        self._keep_params(locals())
+    family: str | None = None
+    metric: str | None = None
+    power: float | None = None
+    weight_by_exposure: bool | None = None
 
     def predict(
         self,
@@ -125,14 +92,10 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        options = self._options()
-        family = options["family"] or FAMILY_OF_METRIC.get(options["metric"])
-        amounts = options["power"] is not None or options["exposure"] is not None
+        family = self.family or FAMILY_OF_METRIC.get(self.metric or "")
+        amounts = self.power is not None or self.exposure is not None
         tags.target_tags.positive_only = amounts or family in ("poisson", "gamma", "tweedie")
         return tags
-
-    def _option_names(self) -> list[str]:
-        return OffsetRegressor._get_param_names()
 
     def _learn_target(
         self, target: Table, options: ModelOptions, notes: Notes
@@ -153,6 +116,7 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         return y
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     """link(P(y is `event`)) = offsets + log(exposure) + f(features).
 
@@ -164,38 +128,8 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     arguments are `OffsetRegressor`'s.
     """
 
-    def __init__(
-        self,
-        learner: str = "glm",
-        *,
-        link: str = "logit",
-        event: Any = None,
-        offset: Names = None,
-        exposure: str | None = None,
-        drop_zero_exposure: bool = False,
-        frequency_weights: bool | None = None,
-        features: Names = None,
-        ignore: Names = None,
-        categorical: Names = None,
-        base_levels: Mapping[str, Any] | None = None,
-        caps: Mapping[str, Sequence[float | None]] | None = None,
-        bands: Mapping[str, Sequence[float] | str] | None = None,
-        logs: Names = None,
-        splines: Names | Mapping[str, Sequence[float]] = None,
-        ranks: Mapping[str, Sequence[Any]] | None = None,
-        interactions: Sequence[Sequence[str]] | None = None,
-        fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
-        learner_params: Mapping[str, Any] | None = None,
-        stage_one_features: Names = None,
-        stage_one_learner: str = "glm",
-        stage_one_params: Mapping[str, Any] | None = None,
-        stage_one_score: str | None = None,
-        merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
-        min_level_share: float | None = None,
-        codes: Mapping[str, Sequence[float]] | None = None,
-        seed: int = 0,
-    ) -> None:
-        self._keep_params(locals())
+    link: str = "logit"
+    event: Any = None
 
     def predict_proba(
         self,
@@ -207,7 +141,7 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
     ) -> np.ndarray:
         """Each class's probability, with the keywords of `OffsetRegressor.predict`."""
         chance = self._mean(X, with_offset, per_exposure=per_exposure, strict=strict)
-        event_is_second = self.classes_[1] == np.array(self._saved.classes)[1]
+        event_is_second = self.classes_[1] == np.array(self.saved_.classes)[1]
         return np.column_stack([1 - chance, chance] if event_is_second else [chance, 1 - chance])
 
     def predict(self, X: Rows, with_offset: bool = True, **how: bool) -> np.ndarray:
@@ -219,9 +153,6 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-    def _option_names(self) -> list[str]:
-        return OffsetClassifier._get_param_names()
 
     def _implied_options(self) -> dict[str, Any]:
         return {"family": "binary"}
@@ -235,10 +166,10 @@ class OffsetClassifier(ClassifierMixin, OffsetEstimator):
         if self.event is not None:
             classes = _with_event_second(classes, self.event)
         family = Family.named("binary", link=options.link or "logit")
-        return _is_second(target, classes), family, FROM_CLASSES, classes
+        return _is_second(target, classes), family, "the target has two classes", classes
 
     def _read_target(self, target: Table) -> np.ndarray:
-        return _is_second(target, self._saved.classes or [])
+        return _is_second(target, self.saved_.classes or [])
 
 
 def estimator_of(

@@ -8,8 +8,8 @@ from sklearn.base import clone
 from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, estimator_of
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.tariffs.in_use import ModelInUse, open_model
-from selective_labels.offsets.tariffs.reading import Tariff
+from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.tariffs.building import read_model
 
 
 def load(
@@ -19,22 +19,19 @@ def load(
 
     The keywords are for a tariff. With `selected=False`, it prices as it did before its edits.
     """
-    opened = open_model(path, selected, encoding, decimal)
-    if opened.source:
-        opened.source.notes.warn(stacklevel=2)
-    return as_estimator(opened)
+    saved = read_model(path, selected, encoding, decimal)
+    if saved.source:
+        saved.notes.warn()
+    return restored(saved)
 
 
-def as_estimator(opened: ModelInUse) -> OffsetRegressor | OffsetClassifier | FrequencySeverity:
-    if isinstance(saved := opened.saved, SavedModel):
-        return _restored(saved, opened.source)
-    frequency, severity = map(_restored, saved.parts)
-    premium = FrequencySeverity(clone(frequency), clone(severity), saved.claims)
-    return premium._adopt(saved, frequency, severity)
-
-
-def _restored(saved: SavedModel, source: Tariff | None = None) -> Any:
+def restored(saved: SavedModel | SavedPremium) -> Any:
+    if isinstance(saved, SavedPremium):
+        frequency, severity = map(restored, saved.parts)
+        premium = FrequencySeverity(clone(frequency), clone(severity), saved.claims)
+        premium.frequency_, premium.severity_ = frequency, severity
+        return premium.adopt(saved)
     estimator = estimator_of(saved.options, saved.model.family)
     if saved.event is not None:
         estimator.set_params(event=saved.event)
-    return estimator._adopt(saved, source)
+    return estimator.adopt(saved)

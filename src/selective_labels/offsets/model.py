@@ -12,7 +12,7 @@ from selective_labels.core.errors import InputError, count
 from selective_labels.core.notes import Note, Notes
 from selective_labels.core.storable import Storable
 from selective_labels.core.text import folded
-from selective_labels.offsets.diagnostics.misfit import total_note
+from selective_labels.offsets.assessment.misfit import total_note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner, fit_to_dispersion
 from selective_labels.offsets.learners.boosters import Booster
@@ -45,7 +45,7 @@ TOO_NARROW = "the GLM's limits are too narrow. To widen them, leave out standard
 def _as_learner(given: Any, info: ValidationInfo) -> Any:
     if isinstance(given, Learner):
         return given
-    return LEARNERS[info.data["kind"]].model_validate(given)
+    return LEARNERS.get(info.data["kind"], OwnRegressor).model_validate(given)
 
 
 class Stage(Storable):
@@ -101,9 +101,6 @@ class Model(Layout):
     # Such a model is still measured as it was then: any whole weights on counts are repeats, and
     # its deviance is not weighted by exposure.
     before_format_3: bool = False
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        super().__setstate__(state | {"__dict__": {"before_format_3": True} | state["__dict__"]})
 
     @classmethod
     def fit(cls, layout: Layout, options: ModelOptions, data: Observations, notes: Notes) -> Self:

@@ -56,6 +56,11 @@ class Observations:
         return self.loss_weight if self.measured_as_fitted else self.weight
 
     @property
+    def starts_row(self) -> np.ndarray:
+        """False where a row of counts goes on, since its cases were dealt into several folds."""
+        return np.diff(self.row, prepend=-1) != 0
+
+    @property
     def copies(self) -> np.ndarray:
         """How many independent cases each row stands for."""
         return self.weight if self.repeats else np.ones(len(self))

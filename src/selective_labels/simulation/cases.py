@@ -20,6 +20,13 @@ from selective_labels.simulation.world import World
 
 FIRST_DAY = np.datetime64("2021-01-01")
 MEDIAN_AMOUNT = 10_000
+TRUTHS = ("would_fail", "would_default")
+COLUMNS = {
+    *("judge", "x", "z", "w", "accepted", "failed", "case", "court", "date", "amount"),
+    *("incumbent", "challenger", "application_id", "officer", "region", "debt_to_income"),
+    *("utilisation", "years_employed", "bureau_score", "days_overdrawn", "scorecard", "pd"),
+    *("decision", "defaulted", *TRUTHS),
+}
 
 
 def simulate(seed: int = 0, *, extract: str | None = None, **parameters: Any) -> pd.DataFrame:

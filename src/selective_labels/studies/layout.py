@@ -1,13 +1,12 @@
 """Lay the pipeline out in a user's folder."""
 
 import json
-import warnings
 from pathlib import Path
 
 from selective_labels.core.errors import InputError
-from selective_labels.core.notes import Notice
-from selective_labels.files.folders import write_text
-from selective_labels.files.folders.listing import digest
+from selective_labels.core.notes import warn
+from selective_labels.files.folders import digest
+from selective_labels.files.staging import write_text
 
 PARTS = ("Snakefile", "config.yaml", "workflow", "scripts", "envs", "profiles")
 MANIFEST = ".selective-labels.json"  # each file's digest as laid out, to tell edits from upgrades
@@ -31,11 +30,9 @@ def lay_out(folder: Path) -> list[str]:
         if present not in (None, ours, laid.get(name)):
             edited.append(name)
             if name != "config.yaml" and laid.get(name, ours) != ours:
-                warnings.warn(
+                warn(
                     f"This release has changed {name}, and your edited copy may no longer run. "
-                    "Move it aside to get the new one, and then repeat your edits.",
-                    Notice,
-                    stacklevel=1,
+                    "Move it aside to get the new one, and then repeat your edits."
                 )
             continue
         if present != ours:

@@ -9,7 +9,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from selective_labels.files.folders.listing import digest
+from selective_labels.files.folders import digest
 
 
 def versions() -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from selective_labels.core.errors import InputError
-from selective_labels.files.folders import write_text
+from selective_labels.files.staging import write_text
 from selective_labels.studies.layout import shipped
 
 QUICK = "workflow/configs/quick.yaml"

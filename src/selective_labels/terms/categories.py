@@ -192,13 +192,6 @@ def _volumes(
     return totals
 
 
-class Code(float):
-    """As old pickles hold a special code: with a range of values that was priced as it."""
-
-    def __new__(cls, value: float, *ends: float | None) -> Any:
-        return value
-
-
 class Band(Levelled):
     """Its levels are the bands that it learned from. In a severity, some may have had no claim."""
 

@@ -129,11 +129,6 @@ class Design:
         """One value for each column, as an array for each term."""
         return np.split(values, self._starts)[1:-1]
 
-    def groups(self, x: np.ndarray) -> list[np.ndarray]:
-        """For each term, the label that each row counts towards."""
-        own = [feature.groups(values) for feature, values in zip(self.features, x.T, strict=True)]
-        return own + [interaction.groups(x) for interaction in self.interactions]
-
     @property
     def uncentring(self) -> Any:
         """N, such that the bases side by side are `matrix` · (I + N). Its square is 0."""

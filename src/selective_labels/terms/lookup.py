@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -72,9 +71,17 @@ def read_factors(
     path: str | Path, column: object, encoding: str = "utf-8", decimal: str | None = None
 ) -> list[tuple[str, float]]:
     """Each level in a file, with its factor."""
+    from selective_labels.files.reading import read_table
+
+    names = [str(column), "level", "factor", "relativity"]
     try:
-        table = _read(path, str(column), encoding, decimal)
-        level, factor = _columns(list(table.frame.columns), column)
+        table = read_table(
+            path, [], every_column=True, likely=names, encoding=encoding, decimal=decimal
+        )
+        header = list(table.frame.columns)
+        if table.frame.index[0] > 2 and {*map(folded, names)}.isdisjoint(map(folded, header)):
+            raise InputError(f"Its header must name the levels' column {column!r} or 'level'.")
+        level, factor = _columns(header, column)
         # A last factor that happens to be the sum of the others is no row of totals.
         table.typed = True
         return list(zip(table.names(level), table.numbers(factor).tolist(), strict=True))
@@ -94,16 +101,3 @@ def _columns(header: list[str], column: object) -> list[str]:
             f"{listing(header)}."
         )
     return header[::-1] if header[1] in levels or header[0] in factors else header
-
-
-def _read(path: str | Path, column: str, encoding: str, decimal: str | None) -> Table:
-    """A known name shows which row is the header, and what parts its cells."""
-    from selective_labels.files.reading import read_table
-
-    read = partial(read_table, path, every_column=True, encoding=encoding, decimal=decimal)
-    for name in (column, "level", "factor", "relativity"):
-        with suppress(InputError):
-            return read([name])
-    if (table := read([])).frame.index[0] > 2:
-        raise InputError(f"Its header must name the levels' column {column!r} or 'level'.")
-    return table

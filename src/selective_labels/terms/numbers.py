@@ -44,7 +44,8 @@ class Number(Feature):
         return self.model_copy(update=learned | self._shape(known, volume[present]))
 
     def _shape(self, known: np.ndarray, volume: np.ndarray) -> dict[str, Any]:
-        spread = float(self._scaled(known).std()) if np.ptp(known) else 1.0
+        width = np.ptp(scaled := self._scaled(known))  # in its units, no square can overflow
+        spread = float(width * (scaled / width).std()) if width else 1.0
         return {"median": float(np.median(known)), "spread": spread}
 
     def _scaled(self, x: Any) -> Any:

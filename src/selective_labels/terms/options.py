@@ -238,10 +238,10 @@ class TermOptions(Settings):
         return next((cap for n, cap in self.caps.items() if folded(n) == folded(column)), NO_CAP)
 
 
-def _as_its_kind(given: Any) -> Any:
+def as_feature(given: Any) -> Any:
     terms: list[type[Feature]] = [Number, *(option.term for option in TERMS.values())]
     by_kind = {term.model_fields["kind"].default: term for term in terms}
     return given if isinstance(given, Feature) else by_kind[given["kind"]].model_validate(given)
 
 
-SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(_as_its_kind)]
+SavedFeature = Annotated[SerializeAsAny[Feature], BeforeValidator(as_feature)]

@@ -1,26 +1,27 @@
 """`SelectionClassifier`: the correction, as a scikit-learn classifier."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from selective_labels.core.errors import InputError, count
-from selective_labels.core.notes import Note, Notes, Notice
-from selective_labels.core.settings import GainsOptions
-from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.core.notes import Notes, warn
+from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.files.table import Table
 from selective_labels.methods.risk_models import check_model, is_scorecard
 from selective_labels.methods.scorecard import ScorecardTerms, with_terms
 from selective_labels.offsets.arguments import as_frame
+from selective_labels.offsets.parameters import Names, TermParameters
+from selective_labels.terms.options import as_feature
 from selective_labels.terms.special_codes import special_code_note
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
@@ -29,27 +30,20 @@ from selective_labels.training.fractional import require_weights
 from selective_labels.training.rule import rule_notes
 from selective_labels.training.saving import saved_model
 
-Names = str | Sequence[str] | None
-
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     def check(classifier: Any) -> bool:
+        if classifier.estimator is None or classifier.estimator == "logistic":
+            return True
         # Some, such as a stack with no final estimator named, gain their methods when fitted.
         model = getattr(classifier, "estimator_", classifier.estimator)
-        is_named = model is None or isinstance(model, str)
-        return method == "predict_proba" if is_named else hasattr(model, method)
+        return method == "predict_proba" if isinstance(model, str) else hasattr(model, method)
 
     return check
 
 
-def _code_notes(log: DecisionLog, fitted: Fitted) -> Iterator[Note]:
-    for name in log.feature_encoder.numbers:
-        note = special_code_note(name, log.features[name].to_numpy())
-        if note and not fitted.knows_codes(name):
-            yield note
-
-
-class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
+@dataclass(kw_only=True, eq=False, repr=False)
+class SelectionClassifier(ClassifierMixin, TermParameters):
     """A classifier that is trained on a decision log for all cases, the rejected ones too.
 
     Differences in people's leniency give each rejected case a chance of failing, and `estimator`
@@ -83,95 +77,41 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         feature_names_in_, n_features_in_: The features, which are all that prediction needs.
     """
 
-    _failure_is_presumed = False  # for pickles that lack it
+    estimator: Any = field(default=None, kw_only=False)
+    decision_maker: str | None = None
+    decision: str | None = None
+    strata: Names = None
+    cluster: str | None = None
+    automatic: Any = None
+    incumbent: str | None = None
+    missing_score: str | None = None
+    accepted: Any = None
+    rejected: Any = None
+    ignore_decisions: Any = None
+    failure: Any = None
+    missing_outcome: str | None = None
+    date: str | None = None
+    date_order: str | None = None
+    period: str | None = None
+    matures_after: int | None = None
+    as_of: Any = None
+    assume: Names = None
+    trial_chance: str | None = None
+    trial_drawn: str | None = None
+    monotone_constraints: Mapping[str, int] | None = None
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        decision_maker: str | None = None,
-        decision: str | None = None,
-        features: Names = None,
-        strata: Names = None,
-        cluster: str | None = None,
-        automatic: Any = None,
-        incumbent: str | None = None,
-        missing_score: str | None = None,
-        accepted: Any = None,
-        rejected: Any = None,
-        ignore_decisions: Any = None,
-        failure: Any = None,
-        missing_outcome: str | None = None,
-        date: str | None = None,
-        date_order: str | None = None,
-        period: str | None = None,
-        matures_after: int | None = None,
-        as_of: Any = None,
-        assume: Names = None,
-        trial_chance: str | None = None,
-        trial_drawn: str | None = None,
-        categorical: Names = None,
-        base_levels: Mapping[str, Any] | None = None,
-        caps: Mapping[str, Sequence[float | None]] | None = None,
-        bands: Mapping[str, Sequence[float] | str] | None = None,
-        logs: Names = None,
-        splines: Names | Mapping[str, Sequence[float]] = None,
-        ranks: Mapping[str, Sequence[Any]] | None = None,
-        interactions: Sequence[Sequence[str]] | None = None,
-        fixed: Mapping[str, Mapping[Any, float] | str | Path] | None = None,
-        merge: Mapping[str, Mapping[str, Sequence[Any]]] | None = None,
-        min_level_share: float | None = None,
-        codes: Mapping[str, Sequence[float]] | None = None,
-        monotone_constraints: Mapping[str, int] | None = None,
-        seed: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.decision_maker = decision_maker
-        self.decision = decision
-        self.features = features
-        self.strata = strata
-        self.cluster = cluster
-        self.automatic = automatic
-        self.incumbent = incumbent
-        self.missing_score = missing_score
-        self.accepted = accepted
-        self.rejected = rejected
-        self.ignore_decisions = ignore_decisions
-        self.failure = failure
-        self.missing_outcome = missing_outcome
-        self.date = date
-        self.date_order = date_order
-        self.period = period
-        self.matures_after = matures_after
-        self.as_of = as_of
-        self.assume = assume
-        self.trial_chance = trial_chance
-        self.trial_drawn = trial_drawn
-        self.categorical = categorical
-        self.base_levels = base_levels
-        self.caps = caps
-        self.bands = bands
-        self.logs = logs
-        self.splines = splines
-        self.ranks = ranks
-        self.interactions = interactions
-        self.fixed = fixed
-        self.merge = merge
-        self.min_level_share = min_level_share
-        self.codes = codes
-        self.monotone_constraints = monotone_constraints
-        self.seed = seed
+    _failure_is_presumed = False
 
     @property
     def _model(self) -> Any:
         model = "logistic" if self.estimator is None else self.estimator
-        terms = {name: vars(self).get(name) for name in ScorecardTerms.model_fields}
+        terms = {name: getattr(self, name) for name in ScorecardTerms.model_fields}
         return with_terms(model, terms, "estimator")
 
     def _log_options(self) -> dict[str, Any]:
         """The options that say how to read a log, where they were given."""
-        given = {name: vars(self).get(name) for name in LogOptions.model_fields}
-        return {name: value for name, value in given.items() if value is not None}
+        given = {name: value for name, value in self._options().items() if value is not None}
+        return {name: given[name] for name in LogOptions.model_fields if name in given}
 
     def fit(self, X: Any, y: Any) -> Self:
         """`X` holds the log's columns beside the features. `y` is missing for rejected cases."""
@@ -202,10 +142,13 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self.classes_ = pd.Series([names[i] for i in self._order]).to_numpy()
         self.feature_names_in_ = np.array(features.columns, dtype=object)
         self.n_features_in_ = features.shape[1]
-        notes = [*labels.notices, *rule_notes(log), *_code_notes(log, self._fitted)]
+        notes = [*labels.notices, *rule_notes(log)]
+        if self._fitted.form != "terms":  # which give each special code a level
+            found = (special_code_note(n, log.features[n].to_numpy()) for n in encoder.numbers)
+            notes += filter(None, found)
         notes += [*log.notes, *self._fitted.notes]
         self.notes_ = Notes(notes).distinct()
-        self.notes_.warn(stacklevel=2)
+        self.notes_.warn()
         return self
 
     @available_if(_estimator_has("predict_proba"))
@@ -218,7 +161,11 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """The estimator's margin, which is positive for `classes_[1]`."""
         inputs = self._inputs(X)
-        return self.estimator_.decision_function(inputs) * (1 if self._order[1] else -1)
+        if self._fitted.is_offset_model:
+            margin = self.estimator_.contributions(inputs).to_numpy().sum(axis=1)
+        else:
+            margin = self.estimator_.decision_function(inputs)
+        return margin if self._order[1] else -margin
 
     def predict(self, X: Any) -> np.ndarray:
         """The likelier class."""
@@ -234,7 +181,7 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
                 f"The score leaves out {count(int((~known).sum()), 'case')} with no outcome, so it "
                 "favours a model of accepted cases. Compare models with `evaluate`."
             )
-            warnings.warn(message, Notice, stacklevel=2)
+            warn(message)
         right = self.predict(X)[known] == outcome[known].to_numpy()
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(right, weights=weights))
@@ -249,6 +196,11 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         self._require_failure(classes, "a saved model")
         saved_model(self._fitted, classes, self.notes_, self.corrected_).write(path)
 
+    def _rebuild(self) -> None:
+        stored: Any = self._fitted
+        encoder = FeatureEncoder(list(map(as_feature, stored["encoder"]["features"])))
+        self._fitted = Fitted(self.estimator_, encoder, stored["form"])
+
     def _require_failure(self, classes: list[Any], user: str) -> None:
         """A plain fit gives the same chances whichever class fails, and so may presume one."""
         if self._failure_is_presumed:
@@ -262,11 +214,11 @@ class SelectionClassifier(ClassifierMixin, GainsOptions, BaseEstimator):
         frame = as_frame(X)
         if not hasattr(X, "columns"):
             frame = frame.set_axis(self._names_of_array(frame.shape[1]), axis="columns")
-        if self._fitted.reads_raw_columns:
+        if self._fitted.form == "terms":
             return frame
         table = Table(frame)
         features = self._fitted.encoder.read(table).astype(self._text_types)
-        table.notes.warn(stacklevel=3)
+        table.notes.warn()
         return self._fitted.inputs(features)
 
     def _names_of_array(self, width: int) -> list[Any]:

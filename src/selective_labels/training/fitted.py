@@ -1,7 +1,8 @@
-"""One fitted model, with all that it needs to score other cases."""
+"""One fitted model, the form in which it is given features, and all that it needs to score them."""
 
+import re
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,22 @@ from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Note
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.features import FeatureEncoder
-from selective_labels.methods.risk_models import make_classifier, risk_from
+from selective_labels.files.table import Table
+from selective_labels.methods.risk_models import (
+    is_scorecard,
+    make_classifier,
+    risk_from,
+    settings_of,
+)
 from selective_labels.terms.categories import Category
-from selective_labels.training.fractional import fit_to_chances
-from selective_labels.training.inputs import Form, as_table, forms_for
+from selective_labels.training.fractional import fit_to_chances, is_offset_classifier
 
 MOST_LEVELS = 1_000  # each is a dense column
+REFUSED_BY_BOOSTERS = re.compile(r'[\[\]{}<":,]\s*')  # in names, by LightGBM or XGBoost
+
+# An offset model reads a table, by the encoder's terms if it is "logistic", or else by its own.
+# Any other gets "numbers" in a DataFrame, the same in an "array", or the "text" and gaps as well.
+Form = Literal["logistic", "terms", "numbers", "array", "text"]
 
 
 @dataclass(frozen=True)
@@ -38,39 +49,66 @@ class Fitted:
         used = ~np.isnan(chance)
         features, chance = features[used], chance[used]
         clusters = None if clusters is None else clusters[used]
-        forms = forms_for(model)
+        if model == "logistic":
+            from selective_labels.training.logistic import logistic  # loads scikit-learn
+
+            return cls(logistic(encoder, features, chance), encoder, "logistic")
         refusals = []
-        for form in forms:
+        for form in (forms := _forms_for(model)):
             fitted = cls(make_classifier(model, seed, features), encoder, form)
             try:
                 fit_to_chances(fitted.estimator, fitted.inputs(features), chance, seed, clusters)
                 if len(forms) > 1:
                     fitted.risk(features.head(2))
-            except Exception as refusal:  # each library has errors of its own
-                refusals.append(refusal)
-            else:
                 return fitted
+            except Exception as refusal:  # a user's estimator may raise anything
+                refusals.append(refusal)
         raise refusals[0]
 
     @property
-    def reads_raw_columns(self) -> bool:
-        """An offset model does, with terms of its own."""
-        return self.form is as_table
+    def is_offset_model(self) -> bool:
+        return self.form in ("logistic", "terms")
 
     @property
     def notes(self) -> list[Note]:
         """An offset model's, on its fit."""
-        return getattr(self.estimator, "notes_", []) if self.reads_raw_columns else []
-
-    def knows_codes(self, name: str) -> bool:
-        """Whether this feature's special codes have levels of their own."""
-        return self.reads_raw_columns
+        return self.estimator.notes_ if self.is_offset_model else []
 
     def inputs(self, features: pd.DataFrame) -> Any:
-        return self.form(self.encoder, features)
+        if self.is_offset_model:
+            return Table(features)  # which keeps its notes: reading the rows has given them
+        if self.form == "text":
+            return features.copy()
+        numbers = self.encoder.encode(features)
+        return np.array(numbers, order="C") if self.form == "array" else _renamed(numbers)
 
     def risk(self, features: pd.DataFrame) -> np.ndarray:
         return risk_from(self.estimator, self.inputs(features))
+
+
+def _forms_for(model: Any) -> list[Form]:
+    """It gets the first of these that it does not refuse. An estimator can't be asked."""
+    from sklearn.compose import ColumnTransformer
+
+    if is_scorecard(model):
+        return ["terms"]
+    if isinstance(model, str):
+        return ["array"]
+    if any(isinstance(part, ColumnTransformer) for part in settings_of(model).values()):
+        return ["text", "numbers"]
+    # Numbers come first: handed a category's codes, such as 007, many would take them as amounts.
+    forms: list[Form] = ["numbers", "array", "text"]
+    return ["terms", *forms] if is_offset_classifier(model) else forms
+
+
+def _renamed(numbers: pd.DataFrame) -> pd.DataFrame:
+    names: dict[str, None] = {}
+    for column in numbers.columns:
+        name = REFUSED_BY_BOOSTERS.sub("_", column)
+        while name in names:
+            name += "+"
+        names[name] = None
+    return numbers.set_axis(list(names), axis="columns")
 
 
 def known_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndarray:

@@ -28,8 +28,10 @@ WORDS_OF_WARNING = 220  # for the warnings and notes in view; closed sections ha
 WORDS_IN_VIEW, WORDS_OF_FRAME = 800, 170  # the frame: headings, provenance and the checks' names
 
 
-def write_report(audit: Audit, folder: Path, template: str = "audit.html", **more: Any) -> None:
-    """Another `template` extends audit.html, and is given `more`."""
+def write_report(
+    audit: Audit, folder: Path, figures: bool, template: str = "audit.html", **more: Any
+) -> None:
+    """With `figures`, they are files too. Another `template` extends audit.html, with `more`."""
     first, *others = recommendations = Advice.strongest_first(audit)
     drawn = [advice.model for advice in recommendations[:MOST_MODELS_DRAWN]]
     failed = answer.failed_checks(audit, first.model)
@@ -39,6 +41,7 @@ def write_report(audit: Audit, folder: Path, template: str = "audit.html", **mor
         folder,
         template,
         _figures(first, drawn),
+        as_files=figures,
         audit=audit,
         first=first,
         others=others,

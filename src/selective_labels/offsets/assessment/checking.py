@@ -1,7 +1,7 @@
 """Measure a saved model on any rows. Nothing is fitted."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,102 +13,53 @@ from selective_labels.core.text import MISSING, answer, folded
 from selective_labels.files.table import Table
 from selective_labels.offsets.amounts import Claims
 from selective_labels.offsets.arguments import target_beside
-from selective_labels.offsets.assessment.backtests import Backtest, Part
-from selective_labels.offsets.assessment.experience import (
-    actual_expected,
-    by_part,
-    doubts_of,
-    left_out,
-    uncapped_totals,
-    views,
-)
-from selective_labels.offsets.diagnostics.measures import summary_of
-from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor
+from selective_labels.offsets.assessment.assessment import Assessment, left_out
+from selective_labels.offsets.assessment.backtests import Backtest
 from selective_labels.offsets.families import Family, suggested_family
 from selective_labels.offsets.jobs.file_models import read_amounts
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.observations import check_target, read_weights
-from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.preparation import read_data
 from selective_labels.offsets.roles import name_in
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import SavedPremium
 from selective_labels.terms.caps import clipped, clipped_with_note
 
-Estimator = OffsetRegressor | OffsetClassifier | FrequencySeverity
 UNCHANGED = 1e-9  # of a prediction
 
 
-@dataclass(frozen=True)
-class Check:
-    saved: SavedModel | SavedPremium
-    is_tariff: bool
-    options: FileOptions
-    family: Family  # whose variance the limits assume
-    rows_read: int
-    tables: dict[str, pd.DataFrame]
-    notes: Notes
-    uncapped: dict[str, float]  # as `uncapped_totals` gives them
-
-    @classmethod
-    def of(
-        cls,
-        model: Estimator,
-        table: Table,
-        given: FileOptions,
-        by: list[str],
-        unedited: SavedModel | SavedPremium | None = None,
-    ) -> Self:
-        """`given` names the target and weight. A tariff comes with its `unedited` self."""
-        saved = model._saved
-        is_tariff = unedited is not None
-        weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
-        if isinstance(saved, SavedPremium):
-            y = read_amounts(table, given).to_numpy()
-            family = Family.named("tweedie")
-        else:
-            y, family = _target(table, saved, given, is_tariff)
-        reasons = {
-            "zero weight": weight == 0,
-            "zero exposure": _has_no_exposure(table, saved.parts[0]),
-            "no target": np.isnan(y) & isinstance(saved, SavedModel),
-        }
-        if isinstance(saved, SavedModel):
-            counted = ~reasons["zero weight"] & ~reasons["zero exposure"]
-            expected = family if given.named_family else saved.model.family
-            _refuse_gaps_for_zeros(table, given.target, y, counted, expected)
-        rows, kept = _without(table, reasons, y, given)
-        whole, shown = _backtests(model, rows, y[kept], weight[kept], family, given)
-        asked = {name_in(rows, name): False for name in by}
-        asked |= {name_in(rows, name): True for name in given.categorical}
-        others = {}
-        if unedited is not None:
-            before = unedited.predict(rows.aside(), with_offset=True)
-            if not np.allclose(whole.mean, before, UNCHANGED, 0):
-                others["before_edit"] = before
-        experience, metrics = {}, {}
-        for name, view in shown.items():
-            experience[name] = actual_expected(rows, view, asked, doubts_of(rows, view), **others)
-            summary = summary_of(view.family, view.data, view.margin, None, None)
-            metrics[name] = pd.DataFrame([summary | (_edit(view, **others) if others else {})])
-        tables = {
-            "actual_expected": by_part(experience),
-            "metrics": by_part(metrics),
-            "left_out": left_out(table, reasons),
-        }
-        notes = saved.notes.coded("for_all_cases")
-        notes += table.notes.distinct()
-        uncapped = uncapped_totals(rows, given, shown)
-        return cls(saved, is_tariff, given, family, len(table), tables, notes, uncapped)
-
-    @property
-    def event(self) -> Any:
-        """The value of a binary target that was counted, unless it is 1, true or yes."""
-        classes, event = self.saved.parts[0].classes, self.options.event
-        if event is None and classes is not None:
-            event = classes[1]
-        return None if event is None or answer(event) == "1" else event
+def check(
+    table: Table,
+    given: FileOptions,
+    saved: SavedModel | SavedPremium,
+    by: list[str],
+    unedited: SavedModel | SavedPremium | None = None,
+) -> Assessment:
+    """`given` names the target and weight. A tariff comes with its `unedited` self."""
+    weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
+    reasons = {"zero weight": weight == 0, "zero exposure": _has_no_exposure(table, saved.parts[0])}
+    if isinstance(saved, SavedPremium):
+        y, family = read_amounts(table, given).to_numpy(), Family.named("tweedie")
+    else:
+        y, family = _target(table, saved, given, is_tariff=unedited is not None)
+        counted = ~reasons["zero weight"] & ~reasons["zero exposure"]
+        expected = family if given.named_family else saved.model.family
+        _refuse_gaps_for_zeros(table, given.target, y, counted, expected)
+        reasons["no target"] = np.isnan(y)
+    rows, kept = _without(table, reasons, y, given)
+    views = _views(saved, rows, y[kept], weight[kept], family, given)
+    asked = {name_in(rows, name): False for name in by}
+    asked |= {name_in(rows, name): True for name in given.categorical}
+    before = None if unedited is None else unedited.predict(rows.aside(), with_offset=True)
+    if before is None or np.allclose(views[""].mean, before, UNCHANGED, 0):
+        found = Assessment.of(rows, given, saved, views, asked)
+    else:
+        found = Assessment.of(rows, given, saved, views, asked, before_edit=before)
+        found.tables["metrics"] = found.tables["metrics"].assign(**_edit(views[""], before))
+    found.tables["left_out"] = left_out(table, reasons)
+    notes = Notes([*saved.notes.coded("for_all_cases"), *table.notes.distinct()])
+    return replace(found, rows_read=len(table), notes=notes)
 
 
 def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
@@ -220,10 +171,11 @@ def _without(
             lost = np.nansum(y[rows])
             holding = f", with a total {given.target!r} of {lost:,.7g}" if lost else ""
             bias = " If those differ from the rest, as rejected cases do, so may the results."
+            first = table.frame.index[np.argmax(rows)]
             table.notes.add(
                 "rows_left_out",
                 f"Left out {count(int(rows.sum()), 'row')} with {reason}{holding} (the first is "
-                f"row {table.frame.index[np.argmax(rows)]}).{bias * (reason == 'no target')}",
+                f"row {first}).{bias if reason == 'no target' else ''}",
             )
         kept &= ~marked
     if not kept.any():
@@ -231,31 +183,28 @@ def _without(
     return (table if kept.all() else replace(table, frame=table.frame[kept])), kept
 
 
-def _backtests(
-    model: Estimator,
+def _views(
+    saved: SavedModel | SavedPremium,
     table: Table,
     y: np.ndarray,
     weight: np.ndarray,
     family: Family,
     given: FileOptions,
-) -> tuple[Backtest, dict[str, Backtest]]:
-    """The whole model on these rows, and those of its `views` that they can measure."""
-    model._saved.predict(table, with_offset=True)  # notes doubts and caps, and refuses an overflow
-    if not isinstance(model, FrequencySeverity):
-        saved = model._saved
-        data = read_data(table, y, weight, saved.model, saved.options)
-        layout = saved.model.model_copy(update={"family": family})
-        backtest = Backtest(layout, data, [Part.of(saved, data, data)])
-        return backtest, views(backtest)
+) -> dict[str, Backtest]:
+    """Those that these rows can measure."""
+    saved.predict(table, with_offset=True)  # notes doubts and caps, and refuses an overflow
+    if isinstance(saved, SavedModel):
+        backtest = Backtest.of(saved, read_data(table, y, weight, saved.model, saved.options))
+        return replace(backtest, layout=saved.model.model_copy(update={"family": family})).views()
     amounts = pd.Series(y, table.frame.index, name=given.target)
-    counted = folded(model.claims) in map(folded, table.frame.columns)
-    rows = table if counted else _with_one_claim_each(table, model.claims, amounts)
-    claims = Claims.read(rows, model.claims, target_beside(rows, amounts))
-    table.notes += claims.notes() + claims.cap_notes(model._saved.severity.model.target_cap)
-    cap = model._saved.frequency.model.target_cap
-    clipped_with_note(claims.counted.to_numpy(), cap, table.notes, model.claims)
-    backtest = model._backtest(rows, amounts, weight)
-    return backtest, views(backtest) if counted else {"premium": backtest}
+    counted = folded(saved.claims) in map(folded, table.frame.columns)
+    rows = table if counted else _with_one_claim_each(table, saved.claims, amounts)
+    claims = Claims.read(rows, saved.claims, target_beside(rows, amounts))
+    table.notes += claims.notes() + claims.cap_notes(saved.severity.model.target_cap)
+    cap = saved.frequency.model.target_cap
+    clipped_with_note(claims.counted.to_numpy(), cap, table.notes, saved.claims)
+    backtest = Backtest.of_premium(saved, rows, claims, weight)
+    return backtest.views() if counted else {"premium": backtest}
 
 
 def _with_one_claim_each(table: Table, claims: Column, amounts: pd.Series) -> Table:

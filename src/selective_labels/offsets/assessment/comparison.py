@@ -14,14 +14,13 @@ from selective_labels.core.text import folded
 from selective_labels.files.table import Table
 from selective_labels.offsets.assessment.backtests import Backtest
 from selective_labels.offsets.assessment.holdout import Holdout
-from selective_labels.offsets.diagnostics.intervals import (
+from selective_labels.offsets.assessment.intervals import (
     Jackknife,
-    Prices,
     Units,
     has_too_few_claims,
     with_limits,
 )
-from selective_labels.offsets.diagnostics.measures import band_totals
+from selective_labels.offsets.assessment.measures import lift, measures_of, rate_per
 
 Measures = dict[str, Jackknife]
 FEWEST_TO_SINGLE_OUT = 20  # rows or groups
@@ -44,7 +43,7 @@ class Standings:
         for name, backtest in rivals:
             _check_comparable(name, backtest, against, first)
         units = Units.of(first.family, first.data, holdout.groups, first.fold)
-        found = {name: _measures(units, backtest, first) for name, backtest in unseen.items()}
+        found = {name: measures_of(backtest, units) for name, backtest in unseen.items()}
         table.notes += _dominant_notes(first, units, found[against], holdout, table)
         metrics = [
             _metrics(name, backtest, first, found[name]) for name, backtest in unseen.items()
@@ -76,10 +75,10 @@ def refuse_outcomes(used: list[Column], outcomes: list[Column]) -> None:
 
 def _check_comparable(name: str, backtest: Backtest, against: str, first: Backtest) -> None:
     cannot = f"{name!r} can't be compared with {against!r}"
-    if not np.array_equal(backtest.data.row, first.data.row):
-        raise InputError(f"{cannot}: only one of them leaves out the rows with zero exposure.")
     if (backtest.family.name == "binary") != (first.family.name == "binary"):
         raise InputError(f"{cannot}: only one of them predicts a chance.")
+    if first.family.name == "binary" and not np.array_equal(backtest.data.y, first.data.y):
+        raise InputError(f"{cannot}: they predict different classes. Give both the same `event`.")
     if first.family.link == "log" and (backtest.mean <= 0).any():
         raise InputError(
             f"{cannot}: it predicts zero or less for some rows, and {first.family} has no deviance "
@@ -87,24 +86,12 @@ def _check_comparable(name: str, backtest: Backtest, against: str, first: Backte
         )
 
 
-def _rate(backtest: Backtest, first: Backtest) -> np.ndarray:
-    """Per unit of the first model's exposure, even for a model that does without it."""
-    if np.array_equal(backtest.data.exposure, first.data.exposure):
-        return backtest.rate
-    return backtest.mean / first.data.exposure
-
-
-def _measures(units: Units, backtest: Backtest, first: Backtest) -> Measures:
-    fits = [Prices(fit.mean, _rate(fit, first)) for fit in backtest.by_each_fit()]
-    return units.measures(backtest.mean, _rate(backtest, first), fits)
-
-
 def _metrics(name: str, backtest: Backtest, first: Backtest, found: Measures) -> dict[str, object]:
     y, weight = first.data.y, first.data.weight
     deviance = first.data.deviance_weight @ first.family.deviance(y, backtest.mean)
     return {
         "model": name,
-        "rows": len(y),
+        "rows": int(first.data.starts_row.sum()),
         "mean_deviance": deviance / weight.sum(),
         **with_limits(found),
         "actual": weight @ y,
@@ -120,12 +107,11 @@ def _difference(gain: Jackknife) -> tuple[float, float, float, str]:
 
 def _double_lift(name: str, backtest: Backtest, against: str, first: Backtest) -> pd.DataFrame:
     """Bands of equal exposure, from where the rival asks least beside the first, to most."""
-    rate = _rate(backtest, first)
+    rate = rate_per(backtest, first.data)
     other = first.rate
     by = "ratio" if (rate > 0).all() and (other > 0).all() else "difference"
     apart = np.round(rate / other, 9) if by == "ratio" else rate - other
-    predictions = {"expected": backtest.mean, "expected_against": first.mean}
-    totals = band_totals(first.data, apart, first.fold, **predictions)
+    totals = lift(first, apart, expected=backtest.mean, expected_against=first.mean)
     return totals.assign(model=name, against=against, by=by)[["model", "against", "by", *totals]]
 
 

@@ -12,22 +12,17 @@ from selective_labels.core.errors import InputError
 from selective_labels.core.text import look_alike_notes
 from selective_labels.files.dates import read_dates
 from selective_labels.files.table import Table
-from selective_labels.offsets.amounts import Claims
-from selective_labels.offsets.arguments import target_beside
 from selective_labels.offsets.assessment.backtests import Backtest
-from selective_labels.offsets.diagnostics.total_limits import Noise
-from selective_labels.offsets.diagnostics.totals import bands, bands_and_gaps, feature_cells, totals
-from selective_labels.offsets.jobs.file_models import read_amounts
-from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.assessment.total_limits import Variation
+from selective_labels.offsets.assessment.totals import bands, bands_and_gaps, feature_cells, totals
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.roles import name_in
-from selective_labels.offsets.storage.saved_premium import PARTS
-from selective_labels.terms.caps import NO_CAP, clipped
+from selective_labels.terms.caps import clipped
 from selective_labels.terms.categories import as_ordered
 from selective_labels.terms.doubts import Doubt
-from selective_labels.terms.features import MISSING_LEVEL, Feature
-from selective_labels.terms.levels import in_natural_order
+from selective_labels.terms.features import Feature
+from selective_labels.terms.levels import MISSING_LEVEL, in_natural_order
 from selective_labels.terms.lookup import look_up
 from selective_labels.terms.numbers import Rank
 
@@ -43,70 +38,31 @@ class Grouping(NamedTuple):
     cells: pd.Categorical
 
 
-def views(backtest: Backtest) -> dict[str, Backtest]:
-    """A premium and its two parts, or else the one model, which needs no name."""
-    if len(backtest.parts) == 1:
-        return {"": backtest}
-    parts = {name: backtest.alone(place) for place, name in enumerate(PARTS)}
-    return {"premium": backtest} | {name: part for name, part in parts.items() if len(part.data)}
-
-
-def by_part(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """The tables of `views`, one above the other."""
-    if "" in tables:
-        return tables[""]
-    return pd.concat(tables, names=["part"]).reset_index(0).reset_index(drop=True)
-
-
 def actual_expected(
     table: Table,
     backtest: Backtest,
     asked: Mapping[str, bool],
-    doubts: Sequence[Doubt] = (),
     **others: np.ndarray,
 ) -> pd.DataFrame:
     """`asked` says of each further column whether it is categorical, whatever it holds.
 
-    `doubts` and any `others`, which are more predictions, cover all the table's rows.
+    Any `others`, which are more predictions, cover all the table's rows.
     """
     data, mean = backtest.data, backtest.mean
-    noise = Noise(backtest.family, data, mean)
+    variation = Variation(backtest.family, data, mean)
     found = []
     predictions = {name: values[data.row] for name, values in others.items()}
-    for role, column, cells in _groupings(table, backtest, asked, doubts):
+    for role, column, cells in _groupings(table, backtest, asked, _doubts(table, backtest)):
         used = cells.remove_unused_categories()
         rows = totals(data, used, expected=mean, **predictions)
-        rows = rows.join(noise.limits(used.codes.astype(np.intp)))
+        rows = rows.join(variation.limits(used.codes.astype(np.intp)))
         rows.insert(0, "role", role)
         rows.insert(1, "column", column)
         found.append(rows)
     return _with_ratios(pd.concat(found, ignore_index=True))
 
 
-def uncapped_totals(
-    table: Table, given: FileOptions, shown: dict[str, Backtest]
-) -> dict[str, float]:
-    """The real total of the target, for each of the `views` in which a cap has changed it."""
-    name, whole = next(iter(shown.items()))
-    if all(part.saved.model.target_cap == NO_CAP for part in whole.parts):
-        return {}
-    table = table.aside()
-    if "frequency" in shown:
-        amounts = target_beside(table, read_amounts(table, given))
-        claims = Claims.read(table, str(given.claims), amounts)
-        real = {"premium": claims.completed, "frequency": claims.counted, "severity": claims.amount}
-    else:
-        real = {name: np.nan_to_num(table.quantities(given.target, allow_missing=True))}
-    weight = 1 if given.weight is None else table.numbers(given.weight)
-    found = {}
-    for name, view in shown.items():
-        total = np.asarray(weight * real[name])[view.data.row].sum()
-        if not np.isclose(total, view.data.weight @ view.data.y, rtol=1e-9, atol=0):
-            found[name] = float(total)
-    return found
-
-
-def doubts_of(table: Table, backtest: Backtest) -> list[Doubt]:
+def _doubts(table: Table, backtest: Backtest) -> list[Doubt]:
     """On each feature, those of the first part that has it, as in the backtest's own `x`."""
     found: list[Doubt] = []
     known: set[str] = set()
@@ -116,13 +72,6 @@ def doubts_of(table: Table, backtest: Backtest) -> list[Doubt]:
         found += [doubt for doubt in own if doubt.column not in known]
         known |= {feature.name for feature in part.saved.model.features}
     return found
-
-
-def left_out(table: Table, reasons: dict[str, np.ndarray]) -> pd.DataFrame:
-    """Each row that any of the `reasons` marks, with the first that does."""
-    rows = np.any(list(reasons.values()), axis=0)
-    why = np.select([marked[rows] for marked in reasons.values()], list(reasons), "")
-    return pd.DataFrame({"row": table.frame.index[rows], "reason": why})
 
 
 def _with_ratios(rows: pd.DataFrame) -> pd.DataFrame:

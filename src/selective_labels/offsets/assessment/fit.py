@@ -1,157 +1,133 @@
 """Fit a model to a whole table, and measure it on rows that it has not seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, listing
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Note
 from selective_labels.core.settings import Column, as_list
 from selective_labels.files.table import Table
-from selective_labels.offsets.assessment.backtests import Backtest
-from selective_labels.offsets.assessment.comparison import Standings, refuse_outcomes
-from selective_labels.offsets.assessment.experience import (
-    actual_expected,
+from selective_labels.offsets.assessment import effects, explanations
+from selective_labels.offsets.assessment.assessment import (
+    Assessment,
+    Tables,
     by_part,
-    doubts_of,
-    imposed_groupings,
     left_out,
-    uncapped_totals,
-    views,
+    metrics_of,
 )
+from selective_labels.offsets.assessment.backtests import Backtest
+from selective_labels.offsets.assessment.combined import combined_relativities
+from selective_labels.offsets.assessment.comparison import Standings, refuse_outcomes
+from selective_labels.offsets.assessment.experience import imposed_groupings
+from selective_labels.offsets.assessment.factors import factor_tables
 from selective_labels.offsets.assessment.holdout import Holdout
-from selective_labels.offsets.diagnostics import explanations
-from selective_labels.offsets.diagnostics.combined import combined_relativities
-from selective_labels.offsets.diagnostics.factors import factor_tables
-from selective_labels.offsets.diagnostics.intervals import has_too_few_claims
-from selective_labels.offsets.diagnostics.measures import Diagnostics, summary_of
-from selective_labels.offsets.diagnostics.misfit import leak_notes, total_note
-from selective_labels.offsets.diagnostics.offset_coefficients import (
+from selective_labels.offsets.assessment.measures import lift, lorenz
+from selective_labels.offsets.assessment.misfit import leak_notes, total_note
+from selective_labels.offsets.assessment.offset_test import (
     misplaced_offsets,
     offset_coefficients,
 )
 from selective_labels.offsets.jobs.file_models import fit_as_asked, fit_rival
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.jobs.variants import shared_terms
-from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium, speaking_for
 
 Progress = Callable[[str], None]
-Tables = dict[str, pd.DataFrame]
 
 
-@dataclass(frozen=True)
-class Assessment:
-    saved: SavedModel | SavedPremium
-    target: str
-    held_out: str  # which rows `diagnostics` describes
-    sample: str  # their name in the tables of metrics
-    too_few_claims: bool  # among them, for D² or Gini
-    diagnostics: Diagnostics
-    tables: Tables
-    options: FileOptions
-    rows_read: int
-    misplaced: pd.DataFrame  # the rows of the offsets' test that call for a warning
-    uncapped: dict[str, float]  # of the measured rows, as `uncapped_totals` gives them
+def fit_and_assess(table: Table, given: FileOptions, progress: Progress) -> Assessment:
+    progress(f"Fitting {given.learner}")
+    saved, whole = fit_as_asked(table, given)
+    table.notes[:0] = leak_notes(whole.layout.features, whole.data)
+    rivals = _fit_rivals(table, given, progress)
+    holdout = Holdout.of(table, [whole, *rivals.values()], given)
+    samples, held_out = {"training": whole}, holdout.description
+    progress("Fitting again without the held-out rows")
+    try:
+        samples["holdout"], seen = holdout.split(whole)
+        if given.holdout is not None:  # the in-sample figure that goes with the hold-out's
+            samples["not held out"] = seen
+    except InputError as error:
+        if given.versus:
+            raise InputError(f"`versus` needs held-out rows. Without them: {error}") from None
+        held_out = "the training rows, which flatter the model"
+        table.notes.add("no_holdout", f"No rows could be held out. Without them: {error}")
+    tables: Tables = {}
+    if unseen := samples.get("holdout"):
+        table.notes += _held_out_notes(unseen, whole)
+        tables |= _comparison(table, given, unseen, rivals, holdout)
 
-    @classmethod
-    def of(cls, table: Table, given: FileOptions, progress: Progress) -> Self:
-        progress(f"Fitting {given.learner}")
-        saved, backtest = fit_as_asked(table, given)
-        table.notes[:0] = leak_notes(backtest.layout.features, backtest.data)
-        rivals = _fit_rivals(table, given, progress)
-        holdout = Holdout.of(table, [backtest, *rivals.values()], given)
-        samples = {"training": backtest}
-        held_out = holdout.description
-        progress("Fitting again without the held-out rows")
-        try:
-            samples["holdout"], seen = backtest.split(holdout.folds)
-            if given.holdout is not None:  # the in-sample figure that goes with the hold-out's
-                samples["not held out"] = seen
-        except InputError as error:
-            if given.versus:
-                raise InputError(f"`versus` needs held-out rows. Without them: {error}") from None
-            held_out = "the training rows, which flatter the model"
-            table.notes.add("no_holdout", f"No rows could be held out. Without them: {error}")
-        tables: Tables = {}
-        if unseen := samples.get("holdout"):
-            table.notes += _held_out_notes(unseen, backtest)
-            tables |= _comparison(table, given, unseen, rivals, holdout)
-
-        progress("Explaining the model")
-        first = saved.parts[0]
-        counts = backtest.alone(0)
-        test = offset_coefficients(first.model, first.options, counts.data, counts.margin)
-        shown = samples[sample := "holdout" if "holdout" in samples else "training"]
-        diagnostics = Diagnostics.of(
-            shown.layout,
-            first.options,
-            shown.data,
-            shown.margin,
-            test,
-            holdout.groups,
-            shown.folds(),
-        )
-        too_few = has_too_few_claims(shown.family, shown.data)
-        summaries = {
-            name: diagnostics.summary if name == sample else pd.Series(_summary(each, holdout))
-            for name, each in samples.items()
-        }
-        tables["metrics"] = pd.DataFrame([{"sample": k, **v} for k, v in summaries.items()])
-        tables |= {name: value for name, value in vars(diagnostics).items() if name != "summary"}
-        if isinstance(saved, SavedPremium):
-            tables |= _premium_tables(saved, samples, holdout, table)
-        else:
-            tables |= _explanations(saved, backtest.data, table.notes)
-        tables |= _sign_off_tables(table, given, backtest, shown)
-        if not saved.why_no_tariff():
-            tables["tariff"] = saved.tariff()
-        saved = saved.model_copy(update={"notes": table.notes.distinct()})
-        return cls(
-            saved=saved,
-            target=str(given.target),
-            held_out=held_out,
-            sample=sample,
-            too_few_claims=too_few,
-            diagnostics=diagnostics,
-            tables=tables,
-            options=given,
-            rows_read=len(table),
-            misplaced=misplaced_offsets(test, counts.family, counts.data),
-            uncapped=uncapped_totals(table, given, views(shown)),
-        )
-
-    @property
-    def has_exposure(self) -> bool:
-        return self.saved.parts[0].options.exposure is not None
-
-
-def _summary(sample: Backtest, holdout: Holdout) -> dict[str, float]:
-    return summary_of(sample.family, sample.data, sample.margin, holdout.groups, sample.folds())
-
-
-def _sign_off_tables(table: Table, given: FileOptions, whole: Backtest, shown: Backtest) -> Tables:
-    """Actual against expected on the `shown` rows, each part's factors, and the rows left out."""
-    # Only a severity can meet values, among all the policies, that it has not been fitted on.
-    experience = {
-        name: actual_expected(table, view, {}, doubts_of(table, view) if view.parts[1:] else ())
-        for name, view in views(shown).items()
+    progress("Explaining the model")
+    shown, counts = unseen or whole, whole.alone(0)
+    found = Assessment.of(table, given, saved, shown.views(), {}, holdout.groups)
+    metrics = {
+        name: found.tables["metrics"] if each is shown else metrics_of(each.views(), holdout.groups)
+        for name, each in samples.items()
     }
-    tables = {"actual_expected": by_part(experience)}
-    factors = {name: _factors(table, v) for name, v in views(whole).items() if not v.parts[1:]}
-    for kind in ("factors", "drop_tests"):
-        if found := {name: each[kind] for name, each in factors.items() if kind in each}:
-            tables[kind] = by_part(found)
-    unused = np.ones(len(table), bool)
-    unused[whole.data.row] = False
+    tables |= _metrics_tables(metrics) | _explanations(table, saved, whole)
+    tables |= {"lift": lift(shown), "lorenz": lorenz(shown)}
+    tables["offset_test"] = offset_coefficients(counts)
+    unused = np.bincount(whole.data.row, minlength=len(table)) == 0
     if unused.any():
         weight = np.ones(len(table)) if given.weight is None else table.numbers(given.weight)
         tables["left_out"] = left_out(table, {"zero weight": weight == 0, "zero exposure": unused})
-    return tables
+    return replace(
+        found,
+        saved=saved.model_copy(update={"notes": (notes := table.notes.distinct())}),
+        tables=found.tables | tables,
+        notes=notes,
+        held_out=held_out,
+        misplaced=misplaced_offsets(tables["offset_test"], counts),
+    )
+
+
+def _metrics_tables(by_sample: Tables) -> Tables:
+    """The whole model's, and a premium's parts'."""
+    rows = pd.concat(by_sample, names=["sample"]).reset_index(0).reset_index(drop=True)
+    if "part" not in rows:
+        return {"metrics": rows}
+    part = rows.pop("part")
+    parts = by_part({name: rows[part == name] for name in PARTS})
+    return {"metrics": rows[part == "premium"], "part_metrics": parts}
+
+
+def _explanations(table: Table, saved: SavedModel | SavedPremium, whole: Backtest) -> Tables:
+    """What was learned from all the rows. A premium's parts stand one above the other."""
+    is_premium = isinstance(saved, SavedPremium)
+    parts = {
+        name: _explained(view, table.aside() if is_premium else table)
+        for name, view in whole.views().items()
+        if name != "premium"
+    }
+    tables = {
+        kind: by_part({name: own[kind] for name, own in parts.items() if kind in own})
+        for kind in dict.fromkeys(chain(*parts.values()))
+    }
+    if is_premium and "relativities" in tables:
+        tables["part_relativities"] = tables.pop("relativities")
+    if isinstance(saved, SavedPremium) and all(part.model.is_one_glm for part in saved.parts):
+        xs, volume = [part.x for part in whole.parts], whole.data.exposure * whole.data.weight
+        tables["relativities"] = combined_relativities(saved, xs, volume)
+    return tables if saved.why_no_tariff() else tables | {"tariff": saved.tariff()}
+
+
+def _explained(fitted: Backtest, table: Table) -> Tables:
+    saved, data = fitted.parts[0].saved, fitted.data
+    tables = {
+        "feature_impact": explanations.feature_impact(saved.model, data.x),
+        "feature_effects": explanations.feature_effects(saved.model, data.x),
+    }
+    if any(stage.kind == "glm" for stage in saved.model.stages):
+        tables["coefficients"] = effects.coefficients(saved.model)
+        if fitted.family.link != "identity":
+            volume = data.exposure * data.weight
+            tables["relativities"] = effects.relativities(saved, data.x, volume, table.notes)
+    return tables | _factors(table, fitted)
 
 
 def _factors(table: Table, fitted: Backtest) -> Tables:
@@ -196,10 +172,12 @@ def _comparison(
     rivals: dict[str, Backtest],
     holdout: Holdout,
 ) -> Tables:
-    backtests = {given.learner + " (saved)" * (given.learner in given.versus): unseen}
+    backtests = {
+        f"{given.learner} (saved)" if given.learner in given.versus else given.learner: unseen
+    }
     for name, rival in rivals.items():
         with speaking_for(f"In the rival {name!r}", table):
-            backtests[name] = rival.split(holdout.folds)[0]
+            backtests[name] = holdout.split(rival)[0]
     found = Standings.of(backtests, holdout, table)
     tables = {"differences": found.differences, "double_lift": found.double_lift}
     return {"comparison": found.metrics, **tables} if given.versus else {}
@@ -241,45 +219,3 @@ def _held_out_notes(unseen: Backtest, whole: Backtest) -> list[Note]:
         for part, t in backtests.items()
         if (note := total_note(t.family, t.layout.features, t.data, t.mean, "held-out", errors))
     ]
-
-
-def _explanations(saved: SavedModel, data: Observations, notes: Notes) -> Tables:
-    model = saved.model
-    tables = {
-        "feature_impact": explanations.feature_impact(model, data.x),
-        "feature_effects": explanations.feature_effects(model, data.x),
-    }
-    if any(stage.kind == "glm" for stage in model.stages):
-        tables["coefficients"] = explanations.coefficients(model)
-        if model.family.link != "identity":
-            exposure = data.exposure * data.weight
-            fitted = explanations.relativities(model, data.x, exposure, notes)
-            tables["relativities"] = explanations.with_fixed(fitted, saved.options)
-    return tables
-
-
-def _premium_tables(
-    saved: SavedPremium, samples: dict[str, Backtest], holdout: Holdout, table: Table
-) -> Tables:
-    """Each part's tables, one above the other, and the combined relativities."""
-    whole = samples["training"]
-    by_part = {}
-    for place, name in enumerate(PARTS):
-        alone = {sample: backtest.alone(place) for sample, backtest in samples.items()}
-        metrics = [
-            {"sample": sample, **_summary(t, holdout)} for sample, t in alone.items() if len(t.data)
-        ]
-        found = _explanations(saved.parts[place], alone["training"].data, notes=Notes())
-        by_part[name] = {f"part_{k}" if k == "relativities" else k: v for k, v in found.items()}
-        by_part[name]["part_metrics"] = pd.DataFrame(metrics)
-    tables = {
-        kind: pd.concat(
-            {name: found[kind] for name, found in by_part.items() if kind in found}, names=["part"]
-        ).reset_index(0)
-        for kind in by_part["frequency"] | by_part["severity"]
-    }
-    if all(part.model.is_one_glm for part in saved.parts):
-        xs = [part.x for part in whole.parts]
-        exposure = whole.data.exposure * whole.data.weight
-        tables["relativities"] = combined_relativities(saved, xs, exposure)
-    return tables

@@ -1,7 +1,7 @@
 """Which rows to hold out, so that a model is measured on rows that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from selective_labels.core.errors import InputError, count
-from selective_labels.core.folds import FOLDS, Content, by_name, shuffled_places
+from selective_labels.core.folds import FOLDS, Content, by_name, deal_cases, shuffled_places
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column, Settings
 from selective_labels.core.text import spelled
@@ -22,9 +22,6 @@ if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
     from selective_labels.offsets.assessment.backtests import Backtest
 
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
-DAY = r"(?:0[1-9]|[12]\d|3[01])"
-MONTH = r"(?:0?[1-9]|1[0-2])"
-YEAR = r"(?:19|20|21)\d\d"
 
 
 class HoldoutOptions(Settings):
@@ -47,10 +44,12 @@ class HoldoutOptions(Settings):
 
 @dataclass(frozen=True)
 class Holdout:
-    folds: list[np.ndarray]  # each marks rows of the user's table
+    rows: np.ndarray  # those of the user's table that the first model was fitted on
+    folds: list[np.ndarray]  # each marks some of those
     description: str
     groups: np.ndarray | None  # a code for each row of the table
     group_names: list[str]  # if the user named the groups
+    cases: np.ndarray | None = None  # in a table of counts, how many of each row's are in each fold
 
     @classmethod
     def of(cls, table: Table, models: Sequence["Backtest"], options: HoldoutOptions) -> Self:
@@ -68,6 +67,13 @@ class Holdout:
             folds, description = _latest(table, rows, options)
         elif groups is not None:
             folds, description = _by_group(_outcomes(models[0].data), groups[rows], options)
+        elif all(model.data.repeats for model in models):
+            # A cell's outcomes have a row each. Holding out one would leave the fit their opposite.
+            place = shuffled_places(_content(table, models), options.seed)
+            cases = deal_cases(models[0].data.copies, place, options.seed)
+            folds = [np.nonzero(cases)[1] == k for k in np.flatnonzero(cases.any(axis=0))]
+            description = f"all the counted cases, each held out in turn ({len(folds)} folds)"
+            return cls(rows, folds, description, None, [], cases)
         elif repeats := find_repeats(table, models[0]):
             groups = np.zeros(len(table), int)
             groups[rows] = shuffled_places(
@@ -86,9 +92,15 @@ class Holdout:
             folds, description = _at_random(_content(table, models), options.seed)
         if groups is not None:
             _note_shared_groups(groups[rows], folds[0], options.holdout_group, table.notes)
-        marks = np.zeros((len(folds), len(table)), bool)
-        marks[:, rows] = folds
-        return cls(list(marks), description, groups, names)
+        return cls(rows, folds, description, groups, names)
+
+    def split(self, model: "Backtest") -> tuple["Backtest", "Backtest"]:
+        """The held-out rows, as fits that have not seen them predict them, and the rest."""
+        if not np.array_equal(model.data.row, self.rows):
+            raise InputError(
+                "The models can't be compared: only some leave out the rows with zero exposure."
+            )
+        return (model if self.cases is None else model.dealt(self.cases)).split(self.folds)
 
 
 Choice = tuple[list[np.ndarray], str]
@@ -114,6 +126,7 @@ def _latest(table: Table, rows: np.ndarray, options: HoldoutOptions) -> Choice:
 
 
 def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
+    """Dates, or else whole numbers that rise with time, such as years."""
     name = options.holdout_time
     try:
         numbers = table.numbers(name, allow_missing=True)
@@ -121,49 +134,13 @@ def _times(table: Table, options: HoldoutOptions) -> np.ndarray:
         return read_dates(table, name, options.date_order)
     if (unclear := numbers != np.round(numbers)).any():  # 03.2024 would come before 04.2023
         table.refuse(name, unclear, "is neither a date nor a whole number, such as a year.")
-    codes, distinct = pd.factorize(numbers)
-    digits = pd.Series(distinct).map(spelled)
-    dates = _dates_with_year_last(digits)
-    if dates is None and (orders := _orders_of_six_digits(digits)):
-        if options.date_order in orders:
-            dates = digits.str.zfill(6).str.replace(r"(\d\d)\B", r"\1/", regex=True)
-        else:
-            table.notes.add(
-                "sorted_as_numbers",
-                f"{name!r} was sorted as numbers. If {digits.iloc[0]} is a date that ends in its "
-                f'year, give `date_order="{orders[0]}"`.',
-                name,
-            )
-    if dates is None:
+    if numbers.min() < 10_000 or numbers.max() >= 10**8:  # no date has so few digits, or so many
         return numbers
-    frame = dates.iloc[codes].set_axis(table.frame.index).to_frame(name)
-    return read_dates(replace(table, frame=frame), name, options.date_order)
-
-
-def _dates_with_year_last(digits: pd.Series) -> pd.Series | None:
-    """25102020 as 25/10/2020, and 102020 as 10/2020. None if the numbers rise with time.
-
-    A number has lost any leading zero.
-    """
-    if digits.str.fullmatch(YEAR + r"[0-3]\d\d").all():  # a year, and its day
-        return None
-    if digits.str.fullmatch(MONTH + YEAR).all() and digits.str[:-4].nunique() > 1:
-        return digits.str[:-4] + "/" + digits.str[-4:]
-    padded = digits.str.zfill(8)
-    year_last = padded.str.fullmatch(f"(?:{DAY}{MONTH}|{MONTH}{DAY}){YEAR}")
-    year_first = padded.str.fullmatch(YEAR + MONTH + DAY)
-    if not year_last.any() or (year_last | year_first).mean() < 0.5:
-        return None
-    return digits.mask(year_last, padded.str[:2] + "/" + padded.str[2:4] + "/" + padded.str[4:])
-
-
-def _orders_of_six_digits(digits: pd.Series) -> list[str]:
-    """The orders in which all are dates such as 251020. Years with their months are not."""
-    if digits.str.len().min() < 5 or digits.str.fullmatch(YEAR + MONTH).all():
-        return []
-    forms = {"dmy": DAY + MONTH, "mdy": MONTH + DAY}
-    padded = digits.str.zfill(6)
-    return [order for order, form in forms.items() if padded.str.fullmatch(form + r"\d\d").all()]
+    digits = pd.Series(np.unique(numbers).astype(int).astype(str))
+    year_first = digits.str.fullmatch(r"(19|20)\d\d([0-5]\d|[0-3]\d\d)").all()
+    days = numbers.max() < 10**5 and not digits.str.fullmatch(r"\d(19|20)\d\d").all()
+    # Others, such as 102020, may end in their year, and so not rise with time.
+    return numbers if year_first or days else read_dates(table, name, options.date_order)
 
 
 def _by_group(content: Content, groups: np.ndarray, options: HoldoutOptions) -> Choice:

@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 
 from selective_labels.core.errors import InputError
 from selective_labels.files.table import Table
-from selective_labels.offsets.diagnostics.intervals import null_margin
+from selective_labels.offsets.assessment.intervals import null_margin
 
 if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
     from selective_labels.offsets.assessment.backtests import Backtest
@@ -53,7 +53,7 @@ def _groupings(table: Table, model: "Backtest") -> Iterator[Repeats]:
             with suppress(InputError, TypeError, NotImplementedError):  # its cells are lists, say
                 codes = pd.factorize(table.column(name), use_na_sentinel=False)[0][rows]
                 if _are_small(codes) and not _is_amount(table, name, codes, y):
-                    yield Repeats(codes, f"rows with the same {name!r}")
+                    yield Repeats(_apart_if_vast(codes), f"rows with the same {name!r}")
     numbers = pd.DataFrame(dict(islice(_fine_numbers(table, model), MOST_NUMBERS)))
     if numbers.shape[1] >= FEWEST_NUMBERS:
         twins = _twins(numbers.iloc[rows].rank(pct=True).fillna(2).to_numpy())
@@ -70,8 +70,16 @@ def _fine_numbers(table: Table, model: "Backtest") -> Iterator[tuple[str, np.nda
 
 
 def _are_small(groups: np.ndarray) -> bool:
+    """A few may be large: a fleet, or the rows with no id."""
     sizes = np.bincount(groups)
-    return bool(np.sum(sizes > 1) >= FEWEST_GROUPS and sizes.max() <= LARGEST_GROUP)
+    large = sizes > LARGEST_GROUP
+    return bool(np.sum(sizes[~large] > 1) >= FEWEST_GROUPS * max(large.sum() / 3, 1))
+
+
+def _apart_if_vast(groups: np.ndarray) -> np.ndarray:
+    """An id that so many rows share, such as a blank or UNKNOWN, names no customer."""
+    vast = np.bincount(groups)[groups] > max(LARGEST_GROUP, len(groups) / 100)
+    return pd.factorize(np.where(vast, -1 - np.arange(len(groups)), groups))[0]
 
 
 def _is_amount(table: Table, name: object, codes: np.ndarray, y: np.ndarray) -> bool:
@@ -104,4 +112,5 @@ def _twins(points: np.ndarray) -> np.ndarray | None:
 def _share_outcomes(groups: np.ndarray, residual: np.ndarray) -> bool:
     """Each group's sum of products over its pairs has mean 0, if rows are independent."""
     products = np.bincount(groups, residual) ** 2 - np.bincount(groups, residual**2)
+    products = products[np.bincount(groups) <= LARGEST_GROUP]  # one large would be all the variance
     return bool(products.sum() > CLEAR_SHARING * np.sqrt(products @ products))

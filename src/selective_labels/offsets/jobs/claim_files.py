@@ -8,13 +8,13 @@ import pandas as pd
 
 from selective_labels.core.errors import InputError, count, listing
 from selective_labels.core.notes import Note
-from selective_labels.core.text import folded, spelled
+from selective_labels.core.text import folded
+from selective_labels.files.numbers import is_code
 from selective_labels.files.reading import read_table
 from selective_labels.files.table import Table
 from selective_labels.offsets.jobs.file_options import FileOptions
 
 EXACT_IDS = 1e15  # larger whole numbers are rounded as floats
-EXPONENT = r"\d(?:\.\d+)?e\+\d+"  # R writes 1e+05 for 100000, and its neighbours in full
 
 
 def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
@@ -37,7 +37,7 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
         raise InputError(f"In {path.name}: {error}") from None
     policies.notes += [note.led_by(f"In {path.name}:") for note in claims.notes]
 
-    owner = _owners(policies, claims, key, path)
+    owner = _owners(policies, claims, key)
     found = owner >= 0
     if not found.any():
         raise InputError(
@@ -73,60 +73,24 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
     return unmatched
 
 
-def _as_numbers(tables: list[Table], key: object) -> list[pd.Index] | None:
-    """The ids, if all are whole numbers."""
+def _ids(policies: Table, claims: Table, key: object) -> list[pd.Index]:
+    """As text, unless all are plainly whole numbers: R writes 1e+05 for 100000."""
+    tables = policies, claims
     with suppress(InputError):
-        numbers = [table.numbers(key) for table in tables]
-        if all(np.abs(ids).max() < EXACT_IDS and (ids == np.round(ids)).all() for ids in numbers):
-            return [pd.Index(ids) for ids in numbers]
-    return None
+        numbers = [pd.Index(table.numbers(key)) for table in tables]
+        whole = all(np.abs(ids).max() < EXACT_IDS and not (ids % 1).any() for ids in numbers)
+        if whole and not any(is_code(table.column(key)) for table in tables):
+            return numbers
+    ids, claim_ids = (pd.Index(table.names(key).map(folded), dtype=object) for table in tables)
+    if (near := claim_ids.str.lstrip("0").isin(ids.str.lstrip("0")) & ~claim_ids.isin(ids)).any():
+        problem = "is a claim's id that differs from a policy's only in its leading zeros."
+        claims.refuse(key, near, f"{problem} Write it alike in both files, or remove the claim.")
+    return [ids, claim_ids]
 
 
-def _ids(policies: Table, claims: Table, key: object, path: Path) -> list[pd.Index]:
-    """As text, unless the two files plainly write the same numbers in different ways."""
-    texts = [pd.Index(t.names(key).map(folded), dtype=object) for t in (policies, claims)]
-    numbers = _as_numbers([policies, claims], key)
-    loose = numbers or [ids.str.lstrip("0") for ids in texts]
-    exact = texts[1].isin(texts[0])
-    ids = texts
-    if not (near := loose[1].isin(loose[0]) & ~exact).any():
-        return texts
-
-    def tell(rows: np.ndarray, found: str, remedy: str) -> None:
-        if rows.any():
-            row = rows.argmax()
-            own = spelled(claims.column(key).iloc[row])
-            other = spelled(policies.column(key).iloc[(loose[0] == loose[1][row]).argmax()])
-            policies.notes.add(
-                "unmatched_claims",
-                f"{count(int(rows.sum()), 'claim')} in {path.name} {found}: {own!r}, in row "
-                f"{claims.frame.index[row]}, is near the policy {other!r}. {remedy}",
-            )
-
-    if numbers and all(t.nunique() == n.nunique() for t, n in zip(texts, numbers, strict=True)):
-        ids = numbers
-        if exact.sum() > near.sum():
-            ids = [
-                t.where(~t.str.fullmatch(EXPONENT), n.map(spelled))
-                for t, n in zip(texts, numbers, strict=True)
-            ]
-    joined = ids[1].isin(ids[0])
-    tell(
-        near & joined,
-        f"matched a policy by {key!r} as a number, but not as text",
-        "They were taken as the same id.",
-    )
-    tell(
-        near & ~joined,
-        f"matched no policy, since {key!r} was compared as text",
-        "If they are the same id, write it alike in both files.",
-    )
-    return ids
-
-
-def _owners(policies: Table, claims: Table, key: object, path: Path) -> np.ndarray:
+def _owners(policies: Table, claims: Table, key: object) -> np.ndarray:
     """The position of each claim's policy, or −1."""
-    ids, claim_ids = _ids(policies, claims, key, path)
+    ids, claim_ids = _ids(policies, claims, key)
     if (twice := ids.duplicated() & ids.isin(claim_ids)).any():
         policies.refuse(
             key,

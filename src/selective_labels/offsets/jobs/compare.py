@@ -78,15 +78,15 @@ def compare(
         for name, model in models.items():
             with speaking_for(f"In {name!r}", table) as rows:
                 for part in _parts(model):
-                    refuse_outcomes(part._checked_options().named_columns, outcomes)
+                    refuse_outcomes(part.checked_options().named_columns, outcomes)
                 unused = [*options.holdout_columns, *outcomes]
-                unfitted = model._ignoring(unused, options.holdout_group)
+                unfitted = model.ignoring(unused, options.holdout_group)
                 fitted = unfitted.fit(rows, y, sample_weight)
-                backtests[str(name)] = fitted._backtest(rows.aside(), y, sample_weight)
+                backtests[str(name)] = fitted.backtest(rows.aside(), y, sample_weight)
         chosen = Holdout.of(table, list(backtests.values()), options)
-        unseen = {name: backtest.split(chosen.folds)[0] for name, backtest in backtests.items()}
+        unseen = {name: chosen.split(backtest)[0] for name, backtest in backtests.items()}
         return Comparison.of(unseen, chosen, table)
 
 
 def _parts(model: OffsetEstimator | FrequencySeverity) -> list[OffsetEstimator]:
-    return [*model._given_parts().values()] if isinstance(model, FrequencySeverity) else [model]
+    return [*model.parts.values()] if isinstance(model, FrequencySeverity) else [model]

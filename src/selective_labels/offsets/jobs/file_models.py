@@ -55,7 +55,9 @@ def _fit_one(table: Table, given: FileOptions, weight: np.ndarray | None) -> Fil
         classes = as_classes(table.column(given.target).iloc[[values.argmin(), values.argmax()]])
     as_in_file = {"options": options, "family_reason": reason, "classes": classes}
     as_in_file |= _columns_of(table)
-    return FileModel(model._saved.model_copy(update=as_in_file), model._backtest(table, y, weight))
+    return FileModel(
+        model.saved_.model_copy(update=as_in_file), model.backtest(table.aside(), y, weight)
+    )
 
 
 def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) -> FileModel:
@@ -64,10 +66,8 @@ def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) ->
     dear = given.for_severity().for_model()
     parts: list[Any] = [estimator_of(options, family=None) for options in (often, dear)]
     premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
-    unlisted = {n: getattr(premium._saved, n).model_copy(update=_columns_of(table)) for n in PARTS}
-    return FileModel(
-        premium._saved.model_copy(update=unlisted), premium._backtest(table, y, weight)
-    )
+    unlisted = {n: getattr(premium.saved_, n).model_copy(update=_columns_of(table)) for n in PARTS}
+    return FileModel(premium.saved_.model_copy(update=unlisted), premium.backtest(table, y, weight))
 
 
 def _columns_of(table: Table) -> dict[str, Any]:

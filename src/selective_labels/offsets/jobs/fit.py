@@ -9,7 +9,7 @@ from selective_labels.files.origins import file_origin
 from selective_labels.files.reading import read_table
 from selective_labels.files.table import Table
 from selective_labels.files.writing import write_table
-from selective_labels.offsets.assessment.fit import Assessment
+from selective_labels.offsets.assessment.fit import fit_and_assess
 from selective_labels.offsets.jobs.claim_files import add_claims
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.jobs.results import RESULTS, write_for_use
@@ -23,6 +23,7 @@ def fit_file(
     options: FileOptions,
     out: Path,
     progress: Callable[[str], None] = lambda step: None,
+    figures: bool = False,
 ) -> str:
     """Write the model, its tables and report.html. Returns a summary in words."""
     inputs = [path, *options.files]
@@ -30,7 +31,7 @@ def fit_file(
     progress(f"Reading {Path(path).name}")
     table, tables = _read(path, options)
     origins = {"Data": [file_origin(Path(file)) for file in inputs]}
-    assessment = Assessment.of(table, options, progress)
+    assessment = fit_and_assess(table, options, progress)
     progress("Writing the report")
     with RESULTS.replacing(out, keep=inputs) as scratch:
         assessment.saved.write(model := scratch / "model.json")
@@ -38,7 +39,7 @@ def fit_file(
             digits = None if name in FULL_PRECISION else 10
             write_table(result, scratch / f"{name}.csv", digits)
         write_for_use(assessment.saved, scratch)
-        write_report(assessment, scratch, origins | {"Saved model": [file_origin(model)]})
+        write_report(assessment, scratch, origins | {"Saved model": [file_origin(model)]}, figures)
     return summary_text(assessment)
 
 

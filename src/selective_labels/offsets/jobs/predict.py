@@ -11,7 +11,7 @@ from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded
 from selective_labels.files.copies import Original, named_apart
 from selective_labels.offsets.jobs.results import refuse_overwriting
-from selective_labels.offsets.tariffs.in_use import open_model
+from selective_labels.offsets.tariffs.building import read_model
 
 
 def predict_file(
@@ -31,18 +31,23 @@ def predict_file(
     changes: bool = False,
 ) -> list[str]:
     """Write the file's rows with their predictions, and what else is asked. Returns notes."""
-    opened = open_model(model, encoding=encoding, decimal=decimal)
-    saved, source = opened.saved, opened.source
+    saved = read_model(model, decimal=decimal)
+    source = saved.source
     if changes and source is None:
         raise InputError("`changes` needs a tariff's file as the model, with a column 'selected'.")
-    if (points or reasons) and (cause := opened.why_no_scorecard()):
+    if (points or reasons) and (cause := saved.why_no_scorecard()):
         raise InputError(cause)
     refuse_overwriting(model, out)
     levels, numbers = saved.columns_read(with_offset, per_exposure)
     original = Original.read(path, levels, numbers, encoding, decimal)
     table = original.table
-    for ending in ["", *["_flags"] * flags, *["_before", "_change"] * changes]:
-        if folded(column + ending) in map(folded, table.frame.columns):
+    for ending, asked in {
+        "": True,
+        "_flags": flags,
+        "_before": changes,
+        "_change": changes,
+    }.items():
+        if asked and folded(column + ending) in map(folded, table.frame.columns):
             raise InputError(
                 f"{path.name} already has a column {column + ending!r}. Name another with `column`."
             )
@@ -50,14 +55,14 @@ def predict_file(
     prediction = saved.predict(table, with_offset, per_exposure, strict)
     added = pd.DataFrame({column: prediction}, table.frame.index)
     if changes:
-        unedited = open_model(model, False, encoding, decimal).saved
+        unedited = read_model(model, selected=False, decimal=decimal)
         before = unedited.predict(table.aside(), with_offset, per_exposure)
         added[f"{column}_before"], added[f"{column}_change"] = before, _change(before, prediction)
         table.notes.add("prices_changed", _change_note(before, prediction))
     if flags:
         added[f"{column}_flags"] = saved.flags(table)
     if points or reasons:
-        scores = opened.points(table, reasons, with_offset)
+        scores = saved.points(table, reasons, with_offset)
         added = added.join(beside_own(scores, [*table.frame.columns, *added.columns], table.notes))
     original.write(added, out)
     return list(dict.fromkeys([*(source.notes if source else []), *table.notes]))

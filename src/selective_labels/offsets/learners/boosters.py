@@ -1,10 +1,11 @@
-"""What the boosters share. Each gets the offset as its starting margin, and never keeps it."""
+"""Boosted trees, by LightGBM or XGBoost. Each starts from the offset, and never keeps it."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import Any, Literal, Self
+from functools import cached_property
+from itertools import count, islice
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -12,6 +13,8 @@ from pydantic import Field, model_validator
 from selective_labels.core.errors import InputError
 from selective_labels.core.folds import shuffled_places
 from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Settings
+from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.terms.features import Feature
@@ -20,6 +23,7 @@ from selective_labels.terms.features import Feature
 LEAST_GAIN = 3.0
 LONGEST_STEP = 2.0  # Newton steps run away where the loss is nearly flat
 VALIDATION_FRACTION = 0.2
+END_OF_TREES = "end of trees\n"
 
 
 class BoosterParams(LearnerParams):
@@ -85,12 +89,12 @@ def tree_inputs(features: list[Feature], x: np.ndarray) -> np.ndarray:
     return np.column_stack([f.for_trees(values) for f, values in zip(features, x.T, strict=True)])
 
 
-def damping(problem: Problem) -> float:
+def _damping(problem: Problem) -> float:
     """Both libraries overstate Poisson's curvature by this factor, which shrinks every gain."""
     return float(np.exp(0.7)) if problem.family.name == "poisson" else 1.0
 
 
-def custom_loss(problem: Problem) -> Callable[..., tuple[np.ndarray, np.ndarray]] | None:
+def _custom_loss(problem: Problem) -> Callable[..., tuple[np.ndarray, np.ndarray]] | None:
     """Each row's gradient and curvature, for the cloglog link alone, which neither library has.
 
     At the margin m the hazard is h = e^m, and the probability is p = 1 − e^(−h). Then
@@ -113,7 +117,7 @@ def custom_loss(problem: Problem) -> Callable[..., tuple[np.ndarray, np.ndarray]
     return loss if problem.family.link == "cloglog" else None
 
 
-def directions_of(problem: Problem, by_name: dict[str, int]) -> list[int]:
+def _directions_of(problem: Problem, by_name: dict[str, int]) -> list[int]:
     return [by_name.get(feature.name, 0) for feature in problem.features]
 
 
@@ -139,3 +143,225 @@ def best_round(margins: Iterable[np.ndarray], held: Problem, patience: int) -> i
         elif trees - best >= patience:
             break
     return best
+
+
+class LightGBMParams(BoosterParams):
+    num_leaves: int = Field(16, ge=2, le=100_000)
+    max_depth: int = -1
+    min_child_samples: int | None = Field(None, ge=1)  # by default 20, or fewer in a small table
+    min_split_gain: float = Field(LEAST_GAIN, ge=0)
+
+
+class LightGBM(Booster):
+    Params: ClassVar[type[Settings]] = LightGBMParams
+
+    @classmethod
+    def _grow(
+        cls, problem: Problem, params: dict[str, Any], seed: int, rounds: int
+    ) -> tuple[Self, np.ndarray]:
+        import lightgbm
+
+        settings = cls._settings(problem, params, seed)
+        rows = cls._rows(problem)
+        booster = lightgbm.train(settings, rows, rounds, keep_training_booster=True)
+        margin = _shown_margin(booster.eval_train, problem.family)
+        learner = cls(features=problem.features, text=booster.model_to_string())
+        return learner, margin - problem.offset
+
+    @classmethod
+    def _held_out_margins(
+        cls, problem: Problem, held: Problem, params: dict[str, Any], seed: int
+    ) -> Iterator[np.ndarray]:
+        import lightgbm
+
+        settings = cls._settings(problem, params, seed)
+        rows = cls._rows(problem)
+        loss = _custom_loss(problem)
+        booster = lightgbm.Booster(settings | ({"objective": "none"} if loss else {}), rows)
+        booster.add_valid(cls._rows(held, reference=rows, params=rows.params), "held")
+        while True:
+            booster.update(fobj=loss)
+            yield _shown_margin(booster.eval_valid, problem.family)
+
+    @classmethod
+    def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
+        family = problem.family
+        objective = "regression" if family.name == "gaussian" else family.name
+        leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
+        own = {
+            "objective": _custom_loss(problem) or objective,
+            "monotone_constraints": _directions_of(problem, params["monotone_constraints"]),
+            "min_split_gain": params["min_split_gain"] / _damping(problem),
+            "max_delta_step": 0 if family.link == "identity" else LONGEST_STEP,
+            "min_child_samples": leaf,
+            "min_data_per_group": 5 * leaf,
+            "min_data_in_bin": min(leaf, 3),
+            "cat_smooth": leaf / 2,
+            "subsample_freq": int(params["subsample"] < 1),
+            "feature_pre_filter": False,
+            "metric": "none",
+            "deterministic": True,
+            "force_row_wise": True,
+            "seed": seed,
+            "verbosity": -1,
+        } | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        return params | own
+
+    @staticmethod
+    def _rows(problem: Problem, **more: Any) -> Any:
+        import lightgbm
+
+        return lightgbm.Dataset(
+            problem.x,
+            problem.y,
+            weight=problem.weight,
+            init_score=problem.offset,
+            categorical_feature=[i for i, f in enumerate(problem.features) if f.is_nominal],
+            **more,
+        )
+
+    @property
+    def trees(self) -> int:
+        return self.text.count("\nTree=")
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        return self._booster.predict(tree_inputs(self.features, x), raw_score=True)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return self._booster.predict(tree_inputs(self.features, x), pred_contrib=True)
+
+    @cached_property
+    def _booster(self) -> Any:
+        import lightgbm
+
+        # What follows the trees only records the training.
+        return lightgbm.Booster(model_str=self.text.partition(END_OF_TREES)[0] + END_OF_TREES)
+
+
+def _shown_margin(evaluate: Callable[[Any], object], family: Family) -> np.ndarray:
+    """LightGBM's margin m = offset + sum of trees, for each row of a set that it holds.
+
+    Predicting would walk every tree again. The booster already holds the answer, but shows it
+    only to a metric, so a metric that measures nothing copies it out. Under a custom loss the
+    metric is given m itself. Under a built-in one it is given the mean g⁻¹(m), to which we apply
+    the link g.
+    """
+    shown = []
+
+    def keep(predictions: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        shown.append(predictions.copy())
+        return "", 0, False
+
+    evaluate(keep)
+    if family.link == "cloglog":
+        return shown[0]
+    # Above m ≈ 37 a probability rounds to 1, whose logit is infinite.
+    highest = np.nextafter(1, 0) if family.link == "logit" else np.inf
+    return family.link_function(np.minimum(shown[0], highest))
+
+
+class XGBoostParams(BoosterParams):
+    max_depth: int = Field(4, ge=1)
+    min_child_weight: float = Field(1, ge=0)
+    gamma: float = Field(LEAST_GAIN, ge=0)
+
+
+class XGBoost(Booster):
+    Params: ClassVar[type[Settings]] = XGBoostParams
+    objectives: ClassVar[dict[str, str]] = {
+        "gaussian": "reg:squarederror",
+        "poisson": "count:poisson",
+        "gamma": "reg:gamma",
+        "tweedie": "reg:tweedie",
+        "binary": "binary:logistic",
+    }
+
+    @classmethod
+    def _grow(
+        cls, problem: Problem, params: dict[str, Any], seed: int, rounds: int
+    ) -> tuple[Self, np.ndarray]:
+        import xgboost
+
+        rows = cls._rows(problem)
+        loss = _custom_loss(problem)
+        booster = xgboost.Booster(cls._settings(problem, params, seed), [rows])
+        for round_ in range(rounds):  # `train` would discard its cached predictions
+            booster.update(rows, round_, loss)
+        margin = booster.predict(rows, output_margin=True) - problem.offset
+        return cls(features=problem.features, text=booster.save_raw("json").decode()), margin
+
+    @classmethod
+    def _held_out_margins(
+        cls, problem: Problem, held: Problem, params: dict[str, Any], seed: int
+    ) -> Iterator[np.ndarray]:
+        import xgboost
+
+        rows = cls._rows(problem)
+        loss = _custom_loss(problem)
+        unseen = xgboost.DMatrix(held.x, base_margin=held.offset, **_column_types(held.features))
+        booster = xgboost.Booster(cls._settings(problem, params, seed), [rows, unseen])
+        for round_ in count():
+            booster.update(rows, round_, loss)
+            yield booster.predict(unseen, output_margin=True).astype(float)
+
+    @classmethod
+    def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
+        family = problem.family
+        params = (
+            params
+            | {
+                "objective": cls.objectives[family.name],
+                "gamma": params["gamma"] / _damping(problem),
+                "base_score": 0.5,  # never used, but estimating it would take time
+                "seed": seed,
+            }
+            | ({"tweedie_variance_power": family.power} if family.name == "tweedie" else {})
+        )
+        if family.name not in ("gaussian", "poisson"):  # Poisson has a limit of its own
+            params["max_delta_step"] = LONGEST_STEP
+        if directions := params.pop("monotone_constraints"):
+            params["monotone_constraints"] = tuple(_directions_of(problem, directions))
+        return params
+
+    @staticmethod
+    def _rows(problem: Problem) -> Any:
+        import xgboost
+
+        return xgboost.QuantileDMatrix(
+            problem.x,
+            problem.y,
+            weight=problem.weight,
+            base_margin=problem.offset,
+            **_column_types(problem.features),
+        )
+
+    @property
+    def trees(self) -> int:
+        return self._booster.num_boosted_rounds()
+
+    def margin(self, x: np.ndarray) -> np.ndarray:
+        return self._predict(x, output_margin=True)
+
+    def contributions(self, x: np.ndarray) -> np.ndarray:
+        return self._predict(x, pred_contribs=True)
+
+    def _predict(self, x: np.ndarray, **kind: bool) -> np.ndarray:
+        import xgboost
+
+        x = tree_inputs(self.features, x)
+        # With no margin given, XGBoost would add its `base_score`.
+        rows = xgboost.DMatrix(x, base_margin=np.zeros(len(x)), **_column_types(self.features))
+        return self._booster.predict(rows, **kind).astype(float)
+
+    @cached_property
+    def _booster(self) -> Any:
+        import xgboost
+
+        return xgboost.Booster(model_file=bytearray(self.text.encode()))
+
+
+def _column_types(features: list[Feature]) -> dict[str, Any]:
+    return {
+        "feature_types": ["c" if f.is_nominal else "q" for f in features],
+        "enable_categorical": True,
+    }

@@ -4,12 +4,10 @@ from typing import Any
 
 from selective_labels.core.errors import require_choice
 from selective_labels.offsets.learners.base import Learner
+from selective_labels.offsets.learners.boosters import LightGBM, XGBoost
 from selective_labels.offsets.learners.glm import GLM
-from selective_labels.offsets.learners.kernel import Kernel
-from selective_labels.offsets.learners.lightgbm_trees import LightGBM
-from selective_labels.offsets.learners.neural import Neural
 from selective_labels.offsets.learners.own import configured
-from selective_labels.offsets.learners.xgboost_trees import XGBoost
+from selective_labels.offsets.learners.smooth import Kernel, Neural
 
 LEARNERS: dict[str, type[Learner]] = {
     "glm": GLM,

@@ -3,7 +3,7 @@
 A page may have dozens. The browser draws them, so they cost no time and fit any width.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -48,7 +48,7 @@ class Chart:
             beyond=(shown["value"] > top) | (shown["value"] < bottom),
             **{f"{name}_y": down(shown[name]) for name in ("value", "low", "high", "before")},
         )
-        ticks = _ticks(max(bottom, 0) if reference else bottom, top)
+        ticks = _ticks(max(bottom, 0) if reference == 1 else bottom, top)
         return cls(
             points.to_dict("records"),
             [(down(tick), label) for tick, label in ticks],
@@ -103,6 +103,14 @@ def factor_chart(rows: pd.DataFrame) -> Chart:
     names = {"level": "label", "ci_low": "low", "ci_high": "high"}
     names["relativity" if multiplies else "effect"] = "value"
     return Chart.of(rows.rename(columns=names), reference=int(multiplies))
+
+
+def dependence_chart(rows: pd.DataFrame) -> Chart:
+    """From one feature's rows of `feature_effects`, which have no limits and no exposure."""
+    labels = [v if isinstance(v, str) else number(v) for v in rows["value"]]
+    blank = {"exposure": 0.0, "low": np.nan, "high": np.nan}
+    points = pd.DataFrame({"label": labels, "value": rows["prediction"].to_numpy(), **blank})
+    return replace(Chart.of(points, points["value"].mean()), remark="The offset is removed.")
 
 
 def experience_chart(rows: pd.DataFrame, adds: bool) -> Chart:

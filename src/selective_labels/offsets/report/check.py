@@ -7,7 +7,7 @@ import pandas as pd
 
 from selective_labels.core.errors import count
 from selective_labels.core.words import block, number
-from selective_labels.offsets.assessment.checking import Check
+from selective_labels.offsets.assessment.assessment import Assessment
 from selective_labels.offsets.report.experience import (
     along_each_column,
     comparison,
@@ -20,31 +20,31 @@ from selective_labels.offsets.report.specification import Origins, data_facts, p
 NOTABLE_DISPERSION = 1.2
 
 
-def summary_text(check: Check) -> str:
+def summary_text(check: Assessment) -> str:
     notes = [f"Note. {note}" for note in check.notes]
     return block(headline(check), [*findings(check), *notes])
 
 
-def headline(check: Check) -> str:
+def headline(check: Assessment) -> str:
     overall = next(_overall(check).itertuples())
     counted = "" if check.event is None else f"{check.event!r} in "
     capped = ", capped," if getattr(overall, "part", "") in check.uncapped else ""
     return f"Actual {counted}{check.options.target!r}{capped} totals {_totals(check, overall)}"
 
 
-def _totals(check: Check, row: Any) -> str:
+def _totals(check: Assessment, row: Any) -> str:
     """Of an overall row of `actual_expected`, and then of the same rows with no cap."""
-    said = f"{comparison(row, _adds(check))}."
+    said = f"{comparison(row, check.adds)}."
     if (real := check.uncapped.get(getattr(row, "part", ""))) is None:
         return said
-    if _adds(check):
+    if check.adds:
         miss = f"a difference of {number(real - row.expected)}"
     else:
         miss = f"a ratio of {real / row.expected:.3f}"
     return f"{said} Without the model's cap it totals {number(real)}, {miss}."
 
 
-def findings(check: Check) -> list[str]:
+def findings(check: Assessment) -> list[str]:
     whole, *parts = _overall(check).itertuples()
     lines = [f"{str(row.part).capitalize()}: {_totals(check, row)}" for row in parts]
     metrics = check.tables["metrics"].iloc[0]
@@ -55,7 +55,7 @@ def findings(check: Check) -> list[str]:
             "WARNING. The model ranks these rows backwards. If it gives the chance of the target's "
             "other value, name that value with `event`."
         )
-    lines += misses(check.tables["actual_expected"], _adds(check))
+    lines += misses(check.tables["actual_expected"], check.adds)
     if pd.notna(metrics["d2"]):
         lines.append(accuracy(metrics))
     if check.family.name == "poisson" and whole.dispersion > NOTABLE_DISPERSION:
@@ -78,31 +78,28 @@ def _edits(before: float, metrics: pd.Series) -> str:
     )
 
 
-def _overall(check: Check) -> pd.DataFrame:
+def _overall(check: Assessment) -> pd.DataFrame:
     return check.tables["actual_expected"].query("role == 'overall'")
 
 
-def _adds(check: Check) -> bool:
-    return check.family.link == "identity"
-
-
-def write_report(check: Check, folder: Path, origins: Origins) -> None:
+def write_report(check: Assessment, folder: Path, origins: Origins) -> None:
     from selective_labels.core.page import write_page
 
     tables = check.tables
-    adds = _adds(check)
+    adds = check.adds
     parts = parts_of(tables["actual_expected"])
     write_page(
         folder,
         "offsets/check.html",
         {},
+        as_files=False,
         check=check,
         tables=tables,
         headline=headline(check),
         findings=findings(check),
         facts=data_facts(origins, check.options, check.rows_read, tables["left_out"]),
         # A tariff is its own specification.
-        specifications=[] if check.is_tariff else part_specifications(check.saved),
+        specifications=[] if check.saved.source else part_specifications(check.saved),
         experience={name: along_each_column(rows, adds) for name, rows in parts.items()},
         adds=adds,
         limits=limits,

@@ -6,8 +6,8 @@ import pandas as pd
 
 from selective_labels.core.errors import count
 from selective_labels.core.words import number
-from selective_labels.offsets.assessment.fit import Assessment
-from selective_labels.offsets.report.charts import Chart, factor_chart
+from selective_labels.offsets.assessment.assessment import Assessment
+from selective_labels.offsets.report.charts import Chart, dependence_chart, factor_chart
 from selective_labels.offsets.report.experience import Along, along_each_column, parts_of
 from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.offsets.storage.saved_premium import PARTS
@@ -29,6 +29,7 @@ class Factor(NamedTuple):
     effects: list[Effect]
     along: Along | None
     partners: list[str]  # the features that it interacts with
+    dependence: Chart | None = None
 
 
 def factors_by_part(assessment: Assessment) -> dict[str, list[Factor]]:
@@ -43,9 +44,10 @@ def factors_by_part(assessment: Assessment) -> dict[str, list[Factor]]:
             parts_of(assessment.tables[name]).get(part) if name in assessment.tables else None
             for name in ("factors", "drop_tests", "actual_expected")
         )
-        adds = saved[0].model.family.link == "identity"
-        along = [] if experience is None else along_each_column(experience, adds)
+        along = [] if experience is None else along_each_column(experience, assessment.adds)
         found[part] = _factors(model, factors, tests, {each.column: each for each in along})
+        if model is not None and not model.model.is_one_glm:
+            found[part] = _with_dependence(found[part], assessment.tables["feature_effects"], part)
     return found
 
 
@@ -74,11 +76,22 @@ def _factors(
     ]
 
 
+def _with_dependence(factors: list[Factor], effects: pd.DataFrame, part: str) -> list[Factor]:
+    """Where no table of relativities says what a feature does, its mean prediction shows it."""
+    if not len(effects):
+        return factors
+    by_feature = dict(list(parts_of(effects)[part].groupby("feature")))
+    return [
+        f._replace(dependence=dependence_chart(by_feature[f.name])) if f.name in by_feature else f
+        for f in factors
+    ]
+
+
 def _test(row: Any, crossed: bool) -> str:
     if pd.isna(row.p_value):
         return ""
     p_value = "< 0.0001" if row.p_value < 1e-4 else f"= {row.p_value:.2g}"
     return (
-        f"Dropping it{', with its interactions' * crossed}: {row.test} {number(row.statistic)} "
-        f"on {count(row.df, 'degree')} of freedom, p {p_value}."
+        f"Dropping it{', with its interactions' if crossed else ''}: {row.test} "
+        f"{number(row.statistic)} on {count(row.df, 'degree')} of freedom, p {p_value}."
     )

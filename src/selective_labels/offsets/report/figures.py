@@ -1,65 +1,37 @@
 """Figures of one offset model, and of its rivals."""
 
 from math import ceil
-from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from selective_labels.core.style import BLUE, GREEN, GREY, VERMILION, house_style, plain
-from selective_labels.offsets.assessment.fit import Assessment
-
-MOST_FEATURES = 8
-MOST_LEVELS = 25
+from selective_labels.offsets.assessment.assessment import Assessment
 
 
 @house_style()
-def accuracy_figure(assessment: Assessment) -> Figure:
-    found, has_exposure = assessment.diagnostics, assessment.has_exposure
+def accuracy_figure(assessment: Assessment, gini: float) -> Figure:
+    bands, curve = assessment.tables["lift"], assessment.tables["lorenz"]
+    has_exposure = assessment.saved.parts[0].options.exposure is not None
     figure = Figure(figsize=(10, 3.9))
-    lift, by_exposure, lorenz = figure.subplots(1, 3)
-    _actual_and_expected(lift, found.lift)
-    lift.set(title="Lift: by predicted rate", ylabel=_unit(assessment))
+    lift, lorenz = figure.subplots(1, 2)
+    lift.plot(bands["expected"] / bands["exposure"], "o-", color=BLUE, label="Predicted")
+    lift.plot(bands["actual"] / bands["exposure"], "x", color=VERMILION, label="Actual")
+    _name_ticks(lift, bands["band"])
+    unit = "Per unit of exposure" if has_exposure else "Mean"
+    lift.set(title="Lift: by predicted rate", ylabel=unit)
     lift.legend()
-    _actual_and_expected(by_exposure, found.by_exposure)
-    by_exposure.set_title("By exposure" if has_exposure else "By offset")
-    if len(found.lorenz):
+    if len(curve):
         lorenz.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
-        lorenz.plot(found.lorenz["exposure_share"], found.lorenz["actual_share"], color=BLUE)
+        lorenz.plot(curve["exposure_share"], curve["actual_share"], color=BLUE)
         lorenz.set(
-            title=f"Lorenz curve: Gini {found.summary['gini']:.3f}",
+            title=f"Lorenz curve: Gini {gini:.3f}",
             xlabel=f"Share of {'exposure' if has_exposure else 'rows'}, lowest rate first",
             ylabel="Share of the actual total",
         )
     else:
         lorenz.remove()
-    return figure
-
-
-@house_style()
-def features_figure(assessment: Assessment) -> Figure:
-    """A row for each of the features with most impact."""
-    tables = assessment.tables
-    names = tables["feature_impact"].groupby("feature", sort=False)["impact"].sum()
-    names = names.nlargest(MOST_FEATURES).index
-    features = [feature for part in assessment.saved.parts for feature in part.model.features]
-    categories = {feature.name for feature in features if feature.levels}
-    figure = Figure(figsize=(10, 2.5 * len(names)))
-    for (effect, fit), name in zip(
-        figure.subplots(len(names), 2, squeeze=False), names, strict=True
-    ):
-        effects, totals = (
-            table[table["feature"] == name]
-            for table in (tables["feature_effects"], tables["by_feature"])
-        )
-        if name in categories:
-            totals = totals.nlargest(MOST_LEVELS, "exposure").sort_index()
-        _effects(effect, effects, totals["band"] if name in categories else None)
-        effect.set_title(f"{plain(name, 30)}: effect, with the offset removed")
-        _actual_and_expected(fit, totals, joined=name not in categories)
-        fit.set(title=f"{plain(name, 30)}: actual and predicted", ylabel=_unit(assessment))
-    figure.axes[1].legend()
     return figure
 
 
@@ -88,35 +60,6 @@ def double_lift_figure(table: pd.DataFrame) -> Figure:
             ylabel="Rate",
         )
     return figure
-
-
-def _effects(axes: Axes, effects: pd.DataFrame, levels: pd.Series | None) -> None:
-    """A premium's parts are in different units, so each is drawn against its own mean."""
-    parts = list(effects.groupby("part", sort=False)) if "part" in effects else [(None, effects)]
-    for part, rows in parts:
-        y = rows["prediction"] / (rows["prediction"].mean() if part else 1)
-        style: dict[str, Any] = {"color": GREEN if part == "severity" else BLUE, "label": part}
-        if levels is None:
-            axes.plot(rows["value"].astype(float), y, **style)
-        elif (shown := rows["value"].isin(levels)).any():
-            axes.plot(pd.Index(levels).get_indexer(rows["value"][shown]), y[shown], "o", **style)
-    if levels is not None:
-        _name_ticks(axes, levels)
-    axes.set_ylabel("Against the part's mean" if "part" in effects else "Mean prediction")
-    if "part" in effects:
-        axes.legend(frameon=True)
-
-
-def _unit(assessment: Assessment) -> str:
-    return "Per unit of exposure" if assessment.has_exposure else "Mean"
-
-
-def _actual_and_expected(axes: Axes, totals: pd.DataFrame, joined: bool = True) -> None:
-    place = range(len(totals))
-    rates = totals[["actual", "expected"]].div(totals["exposure"], axis=0)
-    axes.plot(place, rates["expected"], "o-" if joined else "o", color=BLUE, label="Predicted")
-    axes.plot(place, rates["actual"], "x", color=VERMILION, markersize=6, label="Actual")
-    _name_ticks(axes, totals["band"])
 
 
 def _name_ticks(axes: Axes, names: pd.Series) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.core.words import bullet, number
-from selective_labels.offsets.assessment.fit import Assessment
+from selective_labels.offsets.assessment.assessment import Assessment
 from selective_labels.offsets.report.experience import misses
 from selective_labels.offsets.report.factors import factors_by_part
 from selective_labels.offsets.report.specification import Origins, data_facts, part_specifications
@@ -29,7 +29,7 @@ def summary_text(assessment: Assessment) -> str:
 
 
 def findings(assessment: Assessment) -> list[str]:
-    found, tables = assessment.diagnostics.summary, assessment.tables
+    found, tables = _measured(assessment), assessment.tables
     uncapped = assessment.uncapped
     actual = _actual(found["actual"], uncapped.get("premium", uncapped.get("")))
     lines = [
@@ -40,11 +40,16 @@ def findings(assessment: Assessment) -> list[str]:
     ]
     if "part_metrics" in tables:
         parts = tables["part_metrics"]
-        for row in parts[parts["sample"] == assessment.sample].itertuples():
+        for row in parts[parts["sample"] == found["sample"]].itertuples():
             lines.append(_part_total(row, uncapped.get(row.part)))
     if "differences" in tables:
         lines += difference_findings(tables["differences"])
     return lines
+
+
+def _measured(assessment: Assessment) -> pd.Series:
+    """The held-out rows' metrics, or else the training rows'."""
+    return assessment.tables["metrics"].head(2).iloc[-1]
 
 
 def accuracy(found: pd.Series) -> str:
@@ -78,8 +83,11 @@ def model_findings(metrics: pd.DataFrame, too_few_claims: bool) -> list[str]:
         return [TOO_FEW_CLAIMS if too_few_claims else NOTHING_TO_EXPLAIN]
     return [
         f"{row['model']}: D² {row['d2']:.1%}{_interval(row, 'd2', '.1%')}"
-        + f", Gini {row['gini']:.3f}{_interval(row, 'gini', '.3f')}" * pd.notna(row["gini"])
-        + "."
+        + (
+            "."
+            if pd.isna(row["gini"])
+            else f", Gini {row['gini']:.3f}{_interval(row, 'gini', '.3f')}."
+        )
         for _, row in metrics.iterrows()
     ]
 
@@ -118,41 +126,34 @@ def cautions(assessment: Assessment) -> list[str]:
         f"The data put the coefficient of {row.column!r} at {row.coefficient:.2f} (95% interval "
         f"{row.ci_low:.2f} to {row.ci_high:.2f}), but the model holds it at 1. Predictions will be "
         "off where that column is large or small."
-        for row in assessment.misplaced.itertuples()
+        for row in ([] if assessment.misplaced is None else assessment.misplaced.itertuples())
     ]
-    if assessment.diagnostics.summary["d2"] < 0:
+    if _measured(assessment)["d2"] < 0:
         found.append("The model predicts these rows worse than one with no features would.")
     return found
 
 
-def write_report(assessment: Assessment, folder: Path, origins: Origins) -> None:
+def write_report(assessment: Assessment, folder: Path, origins: Origins, as_files: bool) -> None:
     from selective_labels.core.page import write_page
-    from selective_labels.core.style import save_figure
-    from selective_labels.offsets.report import figures as offset_figures
+    from selective_labels.offsets.report.figures import accuracy_figure, double_lift_figure
 
-    figures = {"accuracy": offset_figures.accuracy_figure(assessment)}
-    if "double_lift" in assessment.tables:
-        figures["double_lift"] = offset_figures.double_lift_figure(assessment.tables["double_lift"])
-    if len(assessment.tables["feature_impact"]):
-        features = offset_figures.features_figure(assessment)
-        if all(part.model.is_one_glm for part in assessment.saved.parts):  # its charts say more
-            save_figure(features, [folder / "features.png", folder / "features.pdf"])
-        else:
-            figures["features"] = features
     tables, saved = assessment.tables, assessment.saved
+    figures = {"accuracy": accuracy_figure(assessment, _measured(assessment)["gini"])}
+    if "double_lift" in tables:
+        figures["double_lift"] = double_lift_figure(tables["double_lift"])
     facts = data_facts(origins, assessment.options, assessment.rows_read, tables.get("left_out"))
-    adds = saved.parts[0].model.family.link == "identity"
     write_page(
         folder,
         "offsets.html",
         figures,
+        as_files,
         assessment=assessment,
         tables=tables,
         facts=facts | {"Measured on": [assessment.held_out]},
         specifications=part_specifications(saved),
         factors=factors_by_part(assessment),
-        misses=misses(tables["actual_expected"], adds),
-        adds=adds,
+        misses=misses(tables["actual_expected"], assessment.adds),
+        adds=assessment.adds,
         findings=findings(assessment),
         cautions=cautions(assessment),
         no_tariff=saved.why_no_tariff(),

@@ -16,14 +16,15 @@ from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
 from selective_labels.terms.caps import Cap
 from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.design import Design
-from selective_labels.terms.features import MISSING_LEVEL, Feature
+from selective_labels.terms.features import Feature
+from selective_labels.terms.levels import MISSING_LEVEL
 from selective_labels.terms.numbers import Log, Rank, Spline
 
 Origins = Mapping[str, list[str]]  # for each heading, files with their hashes
 MOST_NAMED = 30
 
 
-class Term(NamedTuple):
+class TermRow(NamedTuple):
     column: str
     enters_as: str
     cap: str = ""
@@ -33,7 +34,7 @@ class Term(NamedTuple):
 class PartSpecification(NamedTuple):
     name: str  # empty, unless it is a premium's
     facts: dict[str, list[str]]
-    terms: list[Term]
+    terms: list[TermRow]
 
 
 def data_facts(
@@ -43,12 +44,13 @@ def data_facts(
     lost = " and ".join(f"{rows:,} with {reason}" for reason, rows in reasons.items())
     rows = f"{rows_read:,} read and {rows_read - sum(reasons.values()):,} used."
     rows += f" Left out: {lost}, as left_out.csv lists." if lost else " None was left out."
-    target = f"{given.target!r}"
-    target += f", where the event is {given.event!r}" * (given.event is not None)
-    target += f", with the claims counted in {given.claims!r}" * (given.claims is not None)
-    target += f". Claims with no amount count as {given.missing_amounts}" * bool(
-        given.missing_amounts
-    )
+    target = repr(given.target)
+    if given.event is not None:
+        target += f", where the event is {given.event!r}"
+    if given.claims is not None:
+        target += f", with the claims counted in {given.claims!r}"
+    if given.missing_amounts:
+        target += f". Claims with no amount count as {given.missing_amounts}"
     return {
         **origins,
         "Software": [f"selective-labels {version('selective-labels')}"],
@@ -81,7 +83,9 @@ def _model_facts(saved: SavedModel) -> dict[str, list[str]]:
         learners.append(f"{stage}, with {settings}" if settings else stage)
     return {
         "Family": [family],
-        "Learner": ["; then ".join(learners) + f"; seed {options.seed}" * (not model.is_one_glm)],
+        "Learner": [
+            "; then ".join(learners) + ("" if model.is_one_glm else f"; seed {options.seed}")
+        ],
         **(
             {}
             if (share := options.min_level_share) is None
@@ -92,7 +96,7 @@ def _model_facts(saved: SavedModel) -> dict[str, list[str]]:
     }
 
 
-def terms(saved: SavedModel) -> list[Term]:
+def terms(saved: SavedModel) -> list[TermRow]:
     """The features, their interactions, and then the columns whose effect is imposed."""
     model = saved.model
     found = []
@@ -104,12 +108,12 @@ def terms(saved: SavedModel) -> list[Term]:
             stages = [str(n) for n, stage in enumerate(model.stages, 1) if place in stage.columns]
             shape += f". In stage {' and '.join(stages)}"
         base = feature.levels[feature.base] if feature.levels else ""
-        found.append(Term(feature.name, shape, _cap(feature.cap), base))
-    found += [Term(term.name, "An interaction") for term in Design(model.features).interactions]
+        found.append(TermRow(feature.name, shape, _cap(feature.cap), base))
+    found += [TermRow(term.name, "An interaction") for term in Design(model.features).interactions]
     return [*found, *_imposed(saved)]
 
 
-def _imposed(saved: SavedModel) -> Iterator[Term]:
+def _imposed(saved: SavedModel) -> Iterator[TermRow]:
     options = saved.options
     shapes: dict[Any, str] = dict.fromkeys(
         options.offset, "An offset, with its coefficient held at 1"
@@ -120,11 +124,15 @@ def _imposed(saved: SavedModel) -> Iterator[Term]:
     if options.exposure is not None:
         shapes[options.exposure] = "The exposure, whose logarithm is an offset"
     for name, shape in shapes.items():
-        yield Term(str(name), shape, _cap(options.cap_of(name)))
+        yield TermRow(str(name), shape, _cap(options.cap_of(name)))
 
 
 def _shape(feature: Feature, saved: SavedModel) -> str:
-    gaps = ". Gaps have their own effect" * (feature.has_gaps or MISSING_LEVEL in feature.levels)
+    gaps = (
+        ". Gaps have their own effect"
+        if feature.has_gaps or MISSING_LEVEL in feature.levels
+        else ""
+    )
     if feature.codes:
         gaps = f". Special codes have their own effect: {_numbers(feature.codes)}{gaps}"
     if isinstance(feature, Band):
@@ -141,7 +149,7 @@ def _shape(feature: Feature, saved: SavedModel) -> str:
 def _bands(band: Band, saved: SavedModel) -> str:
     learned = folded(band.name) in map(folded, saved.options.automatic_bands)
     cuts = f"cut at {_numbers(band.edges)}" if band.edges else "with no cut"
-    return f"Bands{' learned from the target' * learned}, {cuts}"
+    return f"Bands{' learned from the target' if learned else ''}, {cuts}"
 
 
 def _category(category: Category) -> str:

@@ -1,54 +1,36 @@
-"""A saved model's file: JSON with a version and a checksum, and with no code or pickle."""
+"""A saved model's file, which is JSON with a version and a checksum, and its earlier formats.
+
+To change a released format, add a step to `MIGRATIONS`, and fixtures to tests/saved_models. An
+option or field that a file lacks takes its default, so a step sets only those that must differ.
+"""
 
 import hashlib
 import json
-from abc import abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, TypeVar
 
 from selective_labels.core.errors import InputError
-from selective_labels.core.storable import Damage, Storable, require
-from selective_labels.files.folders import write_text
-from selective_labels.offsets.storage.migrations import FORMAT_VERSION, Content
+from selective_labels.core.storable import Damage, require
+from selective_labels.files.staging import write_text
 
-Saved = TypeVar("Saved")
+Content = dict[str, Any]
+T = TypeVar("T")
 
-
-class SavedFile(Storable):
-    format_version: int = FORMAT_VERSION
-
-    def write(self, path: str | Path) -> None:
-        content = self._content()
-        content["checksum"] = _checksum(content)
-        text = json.dumps(content, ensure_ascii=False, separators=(",", ":"))
-        write_text(text + "\n", _file(path))
-
-    @classmethod
-    def whole(cls, content: Content) -> Self:
-        if content["format_version"] > 1:
-            stated = content.pop("checksum", None)
-            require(stated == _checksum(content), "it has changed since it was saved")
-        cls._migrate(content)
-        saved = cls.model_validate(content, context="saved")
-        saved._check()
-        return saved
-
-    def _content(self) -> Content:
-        # One that was unpickled has today's fields, beside the number of its own day's format.
-        return json.loads(self.model_dump_json()) | {"format_version": FORMAT_VERSION}
-
-    @classmethod
-    @abstractmethod
-    def _migrate(cls, content: Content) -> None:
-        """Bring `content` up to today's format, in place."""
-
-    @abstractmethod
-    def _check(self) -> None:
-        """Raise `Damage` unless the parts agree with each other."""
+FORMAT_VERSION = 3
+OPTIONS_OF_FORMAT_1 = (
+    "learner learner_params family metric power link offset exposure drop_zero_exposure features "
+    "ignore categorical base_levels stage_one_features stage_one_learner stage_one_params "
+    "stage_one_score seed"
+)
 
 
-def read_file(path: str | Path, build: Callable[[Content], Saved]) -> Saved:
+def write_file(content: Content, path: str | Path) -> None:
+    signed = content | {"checksum": _checksum(content)}
+    write_text(json.dumps(signed, ensure_ascii=False, separators=(",", ":")) + "\n", _file(path))
+
+
+def read_file(path: str | Path, build: Callable[[Content], T]) -> T:
     if not (file := _file(path)).is_file():
         raise InputError(f"There is no saved model at {str(file)!r}.")
     text = file.read_bytes()
@@ -56,20 +38,27 @@ def read_file(path: str | Path, build: Callable[[Content], Saved]) -> Saved:
         content = json.loads(text)
         version = content["format_version"]
         require(type(version) is int and version >= 1, "it has no valid format version")
-        if version <= FORMAT_VERSION:
-            return build(content)
-    except (ImportError, MemoryError):
+        require_readable(version, repr(str(file)))
+        if version > 1:
+            stated = content.pop("checksum", None)
+            require(stated == _checksum(content), "it has changed since it was saved")
+        return build(content)
+    except (ImportError, InputError, MemoryError):
         raise
-    except Exception as error:  # each library has errors of its own for what it can't read
+    except Exception as error:  # JSON of any other shape may fail in any way
         cause = f": {error}" if isinstance(error, Damage) else ""
         raise InputError(
             f"{str(file)!r} is damaged, or is not a saved model{cause}. Restore it from a "
             "copy, or fit the model again."
         ) from error
-    raise InputError(
-        f"{str(file)!r} has format version {version}, and this release reads up to "
-        f"{FORMAT_VERSION}. Upgrade selective-labels."
-    )
+
+
+def require_readable(version: int, holder: str) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{holder} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade selective-labels."
+        )
 
 
 def _checksum(content: Content) -> str:
@@ -80,3 +69,52 @@ def _checksum(content: Content) -> str:
 
 def _file(path: str | Path) -> Path:
     return Path(path) if Path(path).suffix == ".json" else Path(path, "model.json")
+
+
+def migrate(content: Content) -> None:
+    """Bring a model, or a premium and its parts, up to today's format, in place."""
+    parts = [content["frequency"], content["severity"]] if "frequency" in content else []
+    for version in range(content["format_version"], FORMAT_VERSION):
+        for each in (content, *parts):
+            MIGRATIONS[version](each)
+            each["format_version"] = version + 1
+
+
+def _from_1(content: Content) -> None:
+    """Format 2 reads categories exactly. A model fitted before that must go on as it was."""
+    # With no checksum, a key that was lost would take its default unnoticed.
+    require(set(content["options"]) == set(OPTIONS_OF_FORMAT_1.split()), "its options are altered")
+    for feature in _features(content):
+        require({"levels", "median", "spread", "has_gaps"} <= set(feature), "a key is missing")
+        feature["reading"] = "loose"
+
+
+def _from_2(content: Content) -> None:
+    """Format 2 left out what was unused, and said only in words some of what is now data."""
+    texts, corrected = content["notes"], "corrected to be right about all cases"
+    content["notes"] = [
+        {"code": "for_all_cases" if corrected in text else "old", "text": text} for text in texts
+    ]
+    if "model" not in content:  # a premium
+        return
+    said, reason = " ".join(texts), content["family_reason"]
+    trained = any(w in said for w in (corrected, "accepted cases alone", "nothing to correct"))
+    content["failure_is_named"] = (
+        "to mean failed." not in said if trained else reason != "the target has two classes"
+    )
+    content["from_tariff"] = "the tariff" in reason
+    content["options"].setdefault("weight_by_exposure", False)
+    content["model"]["before_format_3"] = True
+    for feature in _features(content):
+        feature.setdefault("kind", "category" if feature["levels"] else "number")
+        # Each code had a range of values, all priced as it.
+        feature["codes"] = [value for value, *_ in feature.get("codes", [])]
+
+
+def _features(content: Content) -> list[Content]:
+    owners = content["model"], *(stage["learner"] for stage in content["model"]["stages"])
+    return [feature for owner in owners for feature in owner["features"]]
+
+
+# Each step changes, in place, content of the version that it is listed under.
+MIGRATIONS: dict[int, Callable[[Content], None]] = {1: _from_1, 2: _from_2}

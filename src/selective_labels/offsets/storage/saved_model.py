@@ -1,28 +1,34 @@
-"""A fitted model with all that it needs to predict."""
+"""A fitted model with all that it needs to predict, to be written as a table, and to be saved."""
 
+import json
 import re
+from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from selective_labels.core.errors import InputError
-from selective_labels.core.notes import Note, Notes
-from selective_labels.core.settings import Column
-from selective_labels.core.storable import StoredNotes, require
-from selective_labels.core.text import spelled
+from selective_labels.core.settings import Column, as_list
+from selective_labels.core.storable import Storable, StoredNotes, require
+from selective_labels.core.text import answer, folded, spelled
 from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
-from selective_labels.offsets.storage.files import SavedFile
-from selective_labels.offsets.storage.migrations import Content, coded_notes, migrate
+from selective_labels.offsets.storage.files import FORMAT_VERSION, Content, migrate, write_file
+from selective_labels.offsets.tariffs.reading import Tariff
+from selective_labels.offsets.tariffs.scorecards import score, scorecard
+from selective_labels.offsets.tariffs.sql import to_sql
+from selective_labels.offsets.tariffs.terms import Reading
 from selective_labels.offsets.tariffs.writing import tariff, why_no_tariff
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
+from selective_labels.terms.numbers import Rank
 
 
 def as_classes(values: Iterable[Any]) -> list[str | int]:
@@ -31,20 +37,113 @@ def as_classes(values: Iterable[Any]) -> list[str | int]:
     return [int(label[0]) if re.fullmatch(r"[01]([.,]0+)?", label) else label for label in labels]
 
 
-class SavedModel(SavedFile):
+class Saved(Storable):
+    """One model, or the two whose product is a premium."""
+
+    format_version: int = FORMAT_VERSION
+    notes: StoredNotes
+    source: Tariff | None = Field(None, exclude=True)  # what it was read from. A file keeps none
+
+    @property
+    @abstractmethod
+    def parts(self) -> list["SavedModel"]: ...
+
+    @abstractmethod
+    def doubts(self, table: Table) -> list[Doubt]: ...
+
+    @abstractmethod
+    def tariff(self) -> pd.DataFrame: ...
+
+    @classmethod
+    def rebuilt(cls, content: Content) -> Self:
+        """From the plain data of a file or a pickle, in any format."""
+        migrate(content)
+        saved = cls.model_validate(content, context="saved")
+        for options, family in ((part.options, part.model.family) for part in saved.parts):
+            name = options.named_family or family.name
+            asked = Family.named(name, options.power, options.binary_link)
+            require(family == asked, f"its options ask for {asked}, not {family}")
+        return saved
+
+    def write(self, path: str | Path) -> None:
+        if any(part.options.has_own_learner for part in self.parts):
+            raise InputError(
+                "A model with a learner of your own can't be saved: a saved model is JSON, and "
+                "holds no code. Use pickle or joblib, and load only pickles that you trust."
+            )
+        write_file(json.loads(self.model_dump_json()), path)
+
+    def flags(self, table: Table) -> pd.Series:
+        """What is unfamiliar about each row, or else an empty text."""
+        return flags_of(self.doubts(table), table.frame.index)
+
+    def why_no_tariff(self) -> str | None:
+        return next(filter(None, (why_no_tariff(part.model) for part in self.parts)), None)
+
+    def why_no_scorecard(self) -> str | None:
+        if (link := self.parts[0].model.family.link) != "logit":
+            return (
+                "This model has no scorecard: points measure log-odds, so they need a binary "
+                f"target and the logit link, not the {link} link."
+            )
+        if (cause := self.why_no_tariff()) or self.parts[0].failure_is_named:
+            return cause
+        return (
+            "Points fall as the chance of failure rises, and nothing says which class is the "
+            'failure. Fit the model again and name it, as in `event="bad"`, or with `failure` for '
+            "a decision log."
+        )
+
+    def scorecard(self, **scale: float) -> pd.DataFrame:
+        """A scorecard that was read keeps its own points, unless a scale is asked for."""
+        if cause := self.why_no_scorecard():
+            raise InputError(cause)
+        if self.source is not None and not scale and (own := self.source.scorecard()) is not None:
+            return own
+        return scorecard(self.tariff(), self.parts[0].model, **scale)
+
+    def points(self, table: Table, reasons: int = 0, with_offset: bool = True) -> pd.DataFrame:
+        return score(self.scorecard(), self._readings(), table, reasons, with_offset)
+
+    def sql(self) -> str:
+        """It names each column as the model's own data did, stray spaces and all."""
+        first, rows = self.parts[0], self.tariff()
+        header = [*first.header, *map(str, first.columns or [])]
+        spellings = {folded(name): name for name in header}
+
+        def spelling(name: str) -> str:
+            return name if name in header else spellings.get(folded(name), name)
+
+        for side in rows.columns.intersection(["feature", "other_feature"]):
+            rows[side] = rows[side].map(spelling, na_action="ignore")
+        readings = {spelling(name): reading for name, reading in self._readings().items()}
+        return to_sql(rows, readings, first.pricing_options)
+
+    def _readings(self) -> dict[str, Reading]:
+        """What the model knows of its columns, and its table does not say."""
+        features = [feature for part in self.parts for feature in part.model.features]
+        readings: dict[str, Reading] = {f.name: f.reading for f in features}
+        return readings | {f.name: "listed" for f in features if isinstance(f, Rank)}
+
+
+class SavedModel(Saved):
     options: ModelOptions
     family_reason: str
     classes: list[Any] | None
-    notes: StoredNotes
     model: Model
     columns: list[Column] | None = None  # of the X that it was fitted on, if fitted from Python
     header: list[str] = Field([])  # of the file that it came from, as spelled there
     event: Any = None  # as `OffsetClassifier` was given it
+    failure_is_named: bool = False  # if not, the second class is only the later in the alphabet
+    from_tariff: bool = False
 
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        if not isinstance(notes := state["__dict__"]["notes"], Notes):
-            state["__dict__"]["notes"] = Notes(Note(**note) for note in coded_notes(notes))
-        super().__setstate__(state)
+    @model_validator(mode="before")
+    @classmethod
+    def _name_failure(cls, given: Content) -> Content:
+        """An event names it, and so does a second class that is true, 1 or yes."""
+        classes = given.get("classes")
+        is_named = given.get("event") is not None or (classes and answer(classes[1]) == "1")
+        return given | {"failure_is_named": True} if is_named else given
 
     @property
     def parts(self) -> list["SavedModel"]:
@@ -54,10 +153,9 @@ class SavedModel(SavedFile):
     def pricing_options(self) -> ModelOptions:
         """A cap on the exposure cleans the data to fit and check on. A quote is for its whole term.
 
-        A model that was read from a tariff, as its `family_reason` says, obeys every cap in it.
+        A model that was read from a tariff obeys every cap in it.
         """
-        is_tariff = "the tariff" in self.family_reason
-        return self.options if is_tariff else self.options.without_exposure_cap()
+        return self.options if self.from_tariff else self.options.without_exposure_cap()
 
     def columns_read(self, with_offset: bool, per_exposure: bool) -> tuple[list[str], list[str]]:
         """The columns that a prediction reads as names, and those that it reads as numbers."""
@@ -67,7 +165,7 @@ class SavedModel(SavedFile):
         if with_offset:
             names += map(str, options.fixed)
             numbers += map(str, options.offset)
-            numbers += [str(options.exposure)] * (options.exposure is not None and not per_exposure)
+            numbers += [] if per_exposure else map(str, as_list(options.exposure))
         return names, numbers
 
     def inputs(
@@ -90,11 +188,10 @@ class SavedModel(SavedFile):
             )
         return read_features(table, self.model, doubts), offset
 
-    def flags(self, table: Table) -> pd.Series:
-        """What is unfamiliar about each row, or else an empty text."""
+    def doubts(self, table: Table) -> list[Doubt]:
         doubts: list[Doubt] = []
         read_features(table.aside(), self.model, doubts)
-        return flags_of(doubts, table.frame.index)
+        return doubts
 
     def predict(
         self, table: Table, with_offset: bool, per_exposure: bool = False, strict: bool = False
@@ -114,11 +211,11 @@ class SavedModel(SavedFile):
 
     def summary(self) -> str:
         options, family = self.options, self.model.family
-        stages = [f"the score {options.stage_one_score!r}"] * (options.stage_one_score is not None)
+        stages = [f"the score {name!r}" for name in as_list(options.stage_one_score)]
         stages += self.model.describe_stages(options)
         fixed = [f"the offset {name!r}" for name in options.offset]
         fixed += [f"fixed factors for {name!r}" for name in options.fixed]
-        fixed += [f"the exposure {options.exposure!r}"] * (options.exposure is not None)
+        fixed += [f"the exposure {name!r}" for name in as_list(options.exposure)]
         event = f" It predicts the chance of {self.classes[1]!r}." if self.classes else ""
         return (
             f"Model: {', then '.join(stages)}, with {' and '.join(fixed) or 'no offset'}.{event}\n"
@@ -126,27 +223,5 @@ class SavedModel(SavedFile):
             f"{'link' if family.name == 'binary' else 'family or a metric'}."
         )
 
-    def why_no_tariff(self) -> str | None:
-        return why_no_tariff(self.model)
-
     def tariff(self) -> pd.DataFrame:
-        return tariff(self.model, self.pricing_options)
-
-    @classmethod
-    def _migrate(cls, content: Content) -> None:
-        migrate(content)
-
-    def _content(self) -> Content:
-        if self.options.has_own_learner:
-            raise InputError(
-                "A model with a learner of your own can't be saved: a saved model is JSON, and "
-                "holds no code. Use pickle or joblib, and load only pickles that you trust."
-            )
-        return super()._content()
-
-    def _check(self) -> None:
-        options, family = self.options, self.model.family
-        asked = Family.named(
-            options.named_family or family.name, options.power, options.binary_link
-        )
-        require(family == asked, f"its options ask for {asked}, not {family}")
+        return self.source.table() if self.source else tariff(self.model, self.pricing_options)

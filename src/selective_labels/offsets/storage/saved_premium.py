@@ -3,41 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError
-from selective_labels.core.notes import Note, Notes
 from selective_labels.core.settings import Column
-from selective_labels.core.storable import StoredNotes, require
 from selective_labels.files.table import Table
-from selective_labels.offsets.preparation import read_features
-from selective_labels.offsets.storage.files import SavedFile, read_file
-from selective_labels.offsets.storage.migrations import (
-    FORMAT_VERSION,
-    Content,
-    coded_notes,
-    migrate,
-)
-from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.files import read_file
+from selective_labels.offsets.storage.saved_model import Saved, SavedModel
 from selective_labels.offsets.tariffs.writing import joint_tariff
-from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
+from selective_labels.terms.doubts import Doubt, refuse_any
 
 PARTS = ("frequency", "severity")
 
 
-class SavedPremium(SavedFile):
+class SavedPremium(Saved):
     claims: Column
-    notes: StoredNotes
     frequency: SavedModel
     severity: SavedModel
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        if not isinstance(notes := state["__dict__"]["notes"], Notes):
-            state["__dict__"]["notes"] = Notes(Note(**note) for note in coded_notes(notes))
-        super().__setstate__(state)
 
     @property
     def parts(self) -> list[SavedModel]:
@@ -52,15 +36,12 @@ class SavedPremium(SavedFile):
         self, table: Table, with_offset: bool, per_exposure: bool = False, strict: bool = False
     ) -> np.ndarray:
         if strict:
-            refuse_any(self._doubts(table), table.frame.index)
+            refuse_any(self.doubts(table), table.frame.index)
         premium = np.ones(len(table))
         for name, part in zip(PARTS, self.parts, strict=True):
             with speaking_for(name.capitalize(), table) as rows:
                 premium *= part.predict(rows, with_offset, per_exposure)
         return premium
-
-    def flags(self, table: Table) -> pd.Series:
-        return flags_of(self._doubts(table), table.frame.index)
 
     def summary(self) -> str:
         often, dear = (
@@ -72,19 +53,13 @@ class SavedPremium(SavedFile):
             f"Severity, {self.severity.model.family}: {dear}"
         )
 
-    def why_no_tariff(self) -> str | None:
-        return self.frequency.why_no_tariff() or self.severity.why_no_tariff()
-
     def tariff(self) -> pd.DataFrame:
         parts = zip(PARTS, self.parts, strict=True)
         return joint_tariff({name: (part.model, part.pricing_options) for name, part in parts})
 
-    def _doubts(self, table: Table) -> list[Doubt]:
+    def doubts(self, table: Table) -> list[Doubt]:
         """Each row's problem once, though both parts may have it."""
-        often: list[Doubt] = []
-        dear: list[Doubt] = []
-        read_features(table.aside(), self.frequency.model, often)
-        read_features(table.aside(), self.severity.model, dear)
+        often, dear = (part.doubts(table) for part in self.parts)
         known = {(doubt.column, doubt.problem): doubt.rows for doubt in often}
         for doubt in dear:
             rows = doubt.rows & ~known.get((doubt.column, doubt.problem), np.False_)
@@ -92,31 +67,12 @@ class SavedPremium(SavedFile):
                 often.append(doubt._replace(rows=rows, found=f"Severity: {doubt.found}"))
         return often
 
-    def _content(self) -> Content:
-        parts = {name: part._content() for name, part in zip(PARTS, self.parts, strict=True)}
-        return super()._content() | parts
-
-    @classmethod
-    def _migrate(cls, content: Content) -> None:
-        require(content["format_version"] > 1, "format 1 has no premiums")
-        for name in PARTS:
-            agree = content[name]["format_version"] == content["format_version"]
-            require(agree, "its parts are of another format")
-            migrate(content[name])
-        if content["format_version"] < 3:
-            content["notes"] = coded_notes(content["notes"])
-        content["format_version"] = FORMAT_VERSION
-
-    def _check(self) -> None:
-        for part in self.parts:
-            part._check()
-
 
 def read_saved(path: str | Path) -> SavedModel | SavedPremium:
     """Whichever kind of model the file holds."""
     return read_file(
         path,
-        lambda content: (SavedPremium if "frequency" in content else SavedModel).whole(content),
+        lambda content: (SavedPremium if "frequency" in content else SavedModel).rebuilt(content),
     )
 
 

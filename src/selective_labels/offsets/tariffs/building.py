@@ -1,18 +1,22 @@
 """A tariff as a model. Its GLM's coefficients are read off the rows, and none is fitted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from selective_labels.core.errors import prefixed
 from selective_labels.core.notes import Notes
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.storage.saved_premium import SavedPremium, read_saved
 from selective_labels.offsets.tariffs.edits import check_interactions, check_labels
-from selective_labels.offsets.tariffs.reading import Tariff
+from selective_labels.offsets.tariffs.reading import Tariff, open_tariff
 from selective_labels.offsets.tariffs.terms import (
     Side,
     TariffTerm,
@@ -27,6 +31,7 @@ from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number, Spline
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".parquet", ".feather")
 SMOOTH_WITHIN = 1e-5  # of a spline's largest effect
 
 
@@ -58,6 +63,8 @@ def model_of(tariff: Tariff) -> SavedModel:
         notes=notes,
         model=model,
         header=list(tariff.header),
+        from_tariff=True,
+        source=replace(tariff, notes=notes),
     )
 
 
@@ -214,3 +221,14 @@ def _term_options(features: Sequence[Any]) -> dict[str, Any]:
         "splines": {f.name: f.asked for f in features if f.kind == "spline"},
         "interactions": [(f.name, partner) for f in features for partner in f.partners],
     }
+
+
+def read_model(
+    path: str | Path, selected: bool = True, encoding: str = "utf-8", decimal: str | None = None
+) -> SavedModel | SavedPremium:
+    """What a path holds: a saved model, or a tariff."""
+    path = Path(path)
+    if path.is_dir() or path.suffix.lower() not in TABLE_SUFFIXES:
+        return read_saved(path)
+    with prefixed(f"The tariff {str(path)!r} can't be used."):
+        return model_of(Tariff.read(open_tariff(path, encoding, decimal), selected))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from selective_labels.core.errors import InputError, count, listing, suggestion
 from selective_labels.core.notes import Notes
+from selective_labels.core.storable import StoredFrame, StoredNotes
 from selective_labels.core.text import FailedFormula, folded, spelled
 from selective_labels.files.numbers import OTHER_MARK, evident_decimals, number_text
 from selective_labels.files.reading import read_table
@@ -49,11 +50,11 @@ NO_CHANGE = (
 
 @dataclass(frozen=True)
 class Tariff:
-    rows: pd.DataFrame  # indexed as in the file, with `selected` applied, and any points
+    rows: StoredFrame  # indexed as in the file, with `selected` applied, and any points
     family: Family
     family_reason: str
-    changes: pd.DataFrame  # the rows that `selected` changed
-    notes: Notes
+    changes: StoredFrame  # the rows that `selected` changed
+    notes: StoredNotes
     header: tuple[str, ...] = ()  # the features' names, with any stray spaces
 
     @classmethod
@@ -101,11 +102,8 @@ class Tariff:
 
 
 def open_tariff(path: Path, encoding: str = "utf-8", decimal: str | None = None) -> Table:
-    """`encoding` and `decimal` may be meant for the data, so what the file shows comes first."""
-    try:
-        table = read_table(path, NEEDED, every_column=True, decimal=decimal)
-    except InputError:
-        table = read_table(path, NEEDED, every_column=True, decimal=decimal, encoding=encoding)
+    """`decimal` may be meant for the data, so what the file shows comes first."""
+    table = read_table(path, NEEDED, every_column=True, decimal=decimal, encoding=encoding)
     if table.delimiter is None:
         return table if table.typed else with_percentages(table, path, "selected")
     shown = evident_decimals(number_text(table.column("coefficient")))

@@ -25,7 +25,6 @@ from selective_labels.offsets.tariffs.terms import (
     refuse_row,
     terms_of,
 )
-from selective_labels.offsets.tariffs.writing import why_no_tariff
 
 POINTS = 600
 ODDS = 50
@@ -36,15 +35,6 @@ POINT_COLUMNS = ["points", "points_per_unit", "lowest", "highest"]
 MOST_POINTS = 1e9
 IMPOSED = ("fixed", "offset")
 TRIED_ON_A_CURVE = 101  # values, in search of its best
-
-
-def why_no_scorecard(model: Model) -> str | None:
-    if model.family.link != "logit":
-        return (
-            "This model has no scorecard: points measure log-odds, so they need a binary target "
-            f"and the logit link, not the {model.family.link} link."
-        )
-    return why_no_tariff(model)
 
 
 def scorecard(

@@ -1,13 +1,12 @@
 """The tables of a study that compares methods at each point of a grid."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from selective_labels.core.notes import Notice
+from selective_labels.core.notes import warn
 from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.studies.experiments import comparison
 from selective_labels.studies.experiments.summaries import errors_by_replicate, mean_curves
@@ -120,4 +119,4 @@ class Grid:
 
 
 def _note(sentence: str) -> None:
-    warnings.warn(sentence, Notice, stacklevel=1)
+    warn(sentence)

@@ -64,7 +64,7 @@ class OwnLog(KnownLog):
         yield 0, table
         # The truth is meant to cover the rejected cases, and it is not ignored for them.
         expected = ["outcomes_of_rejects"] if self.outcome == self.truth else []
-        table.notes.without(*expected).warn(stacklevel=1)  # the log has been read by now
+        table.notes.without(*expected).warn()  # the log has been read by now
 
 
 _ROLES: dict[str, dict[str, Any]] = {

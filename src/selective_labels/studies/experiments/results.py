@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from selective_labels.core.style import save_figure
-from selective_labels.files.folders import write_text
+from selective_labels.files.staging import write_text
 from selective_labels.files.writing import write_table
 from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.methods.registry import role_of

@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from selective_labels.core.errors import InputError
-from selective_labels.files.folders.listing import digest
+from selective_labels.files.folders import digest
 
 FOLDER = "data"
 GITHUB = "https://raw.githubusercontent.com"

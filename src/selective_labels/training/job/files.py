@@ -14,13 +14,13 @@ from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notes
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.features import FeatureEncoder
+from selective_labels.files.arrow import is_arrow
 from selective_labels.files.copies import Original
 from selective_labels.files.folders import Results
 from selective_labels.files.origins import file_origin
-from selective_labels.files.reading import is_arrow, read_table
+from selective_labels.files.reading import read_table
 from selective_labels.files.writing import write_table
 from selective_labels.offsets.jobs.predict import beside_own
-from selective_labels.offsets.tariffs.in_use import ModelInUse
 from selective_labels.training.job.report import summary_text, write_report
 from selective_labels.training.job.run import Training
 from selective_labels.training.left_out import readable_features
@@ -34,6 +34,7 @@ def train_file(
     out: Path,
     new_cases: Path | None = None,
     progress: Progress = lambda step: None,
+    figures: bool = False,
 ) -> str:
     """Write the scored files, the model, the audit's tables and report.html. Returns a summary."""
     inputs = {"scores": path} | ({"new_scores": new_cases} if new_cases else {})
@@ -69,7 +70,7 @@ def train_file(
         write_table(training.comparison, scratch / "training.csv")
         names |= _write_model(training, scratch)
         evaluation.write_tables(training.audit, scratch)
-        write_report(training, names, scratch)
+        write_report(training, names, scratch, figures)
     return summary_text(training, names, out, on_scores)
 
 
@@ -115,8 +116,8 @@ def _write_model(training: Training, folder: Path) -> dict[str, str]:
     """Returns those of `MODEL_FILES` that the model has."""
     if training.why_not_saved:
         return {}
-    model = ModelInUse(training.saved())
-    model.saved.write(folder / MODEL_FILES["model"])
+    model = training.saved()
+    model.write(folder / MODEL_FILES["model"])
     if model.why_no_scorecard():
         return {"model": MODEL_FILES["model"]}
     write_table(model.scorecard(), folder / MODEL_FILES["scorecard"], digits=None)

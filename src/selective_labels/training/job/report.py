@@ -20,10 +20,11 @@ SHORT_ASSUMPTION = (
 )
 
 
-def write_report(training: Training, files: Mapping[str, str], folder: Path) -> None:
+def write_report(training: Training, files: Mapping[str, str], folder: Path, figures: bool) -> None:
     audit_report.write_report(
         training.audit,
         folder,
+        figures,
         "training.html",
         training=training,
         headline=_headline(training),

@@ -25,7 +25,7 @@ class Spread(NamedTuple):
     freedom: float
 
 
-class Noise:
+class Variation:
     """How much each row's weighted outcome varies, for any grouping of the rows."""
 
     def __init__(self, family: Family, data: Observations, mean: np.ndarray) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.offsets.observations import Observations
-from selective_labels.terms.features import MISSING_LEVEL, Feature
-from selective_labels.terms.levels import code_level
+from selective_labels.terms.features import Feature
+from selective_labels.terms.levels import MISSING_LEVEL, code_level
 
 BANDS = 10
 
@@ -16,7 +16,7 @@ def totals(data: Observations, cells: pd.Categorical, **predictions: np.ndarray)
     """A row for each of the `cells` that has any. One of the predictions is named `expected`."""
     amounts = {"exposure": data.exposure, "actual": data.y, **predictions}
     rows = pd.DataFrame(amounts).mul(data.weight, axis="index")
-    rows.insert(0, "rows", 1)
+    rows.insert(0, "rows", data.starts_row.astype(int))
     table = rows.groupby(cells, observed=True).sum().rename_axis("band").reset_index()
     return table.astype({"band": str}).assign(
         actual_to_expected=table["actual"] / table["expected"]

@@ -21,13 +21,6 @@ class Prices(NamedTuple):
     rate: np.ndarray  # on which rows are ranked
 
 
-class FoldPrices(NamedTuple):
-    """Where several fits made the predictions."""
-
-    of_row: np.ndarray
-    fits: list[Prices]  # each for every row
-
-
 @dataclass(frozen=True)
 class Jackknife:
     """A measure, and its value without each independent unit."""

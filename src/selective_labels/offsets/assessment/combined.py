@@ -1,36 +1,27 @@
 """The relativities of frequency and of severity, side by side and multiplied."""
 
-from functools import reduce
+from functools import partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notes
-from selective_labels.offsets.diagnostics.explanations import (
-    coefficients,
+from selective_labels.offsets.assessment.effects import (
+    Points,
+    at_labels,
     relativities,
-    with_fixed,
 )
-from selective_labels.offsets.model import Model
+from selective_labels.offsets.learners.glm import sides_of
 from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
-from selective_labels.terms.design import Design, Interaction
+from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number, Spline
 
 KEYS = ["feature", "level"]
 LEARNED = {"levels", "base", "median", "spread", "has_gaps", "span", "partners"}
 LEARNED |= {"unseen_codes", "monotone"}
-
-
-class View(NamedTuple):
-    """A feature's rows in the table."""
-
-    labels: list[str]
-    effects: np.ndarray  # turns its coefficients into an effect for each label
-    groups: np.ndarray  # the label that each policy counts towards, or −1
 
 
 def combined_relativities(
@@ -40,9 +31,9 @@ def combined_relativities(
     if not all(part.model.is_one_glm for part in saved.parts):
         raise InputError("Only two plain GLMs have combined relativities. Take rates from predict.")
     apart = _shaped_apart(saved)
-    shared = _shared_numbers(saved, apart)
+    points = partial(_at_shared_labels, shared=_shared_numbers(saved, apart))
     often, dear = (
-        with_fixed(_part_relativities(part.model, x, exposure, shared), part.options)
+        relativities(part, x, exposure, Notes(), points)
         .rename(columns={"relativity": name})
         .filter([*KEYS, "base", "exposure", name])
         for name, part, x in zip(PARTS, saved.parts, xs, strict=True)
@@ -58,52 +49,39 @@ def combined_relativities(
     return both.assign(relativity=both["frequency"] * both["severity"]).reset_index(drop=True)
 
 
-def _part_relativities(
-    model: Model, x: np.ndarray, exposure: np.ndarray, shared: dict[str, Number]
-) -> pd.DataFrame:
-    """The part's own, but a term with a `shared` number has the same rows in both parts."""
-    own = relativities(model, x, exposure, notes=Notes())
-    tables = dict(list(own.groupby("feature", sort=False)))
-    design = Design(model.features)
-    bases = own.loc[own["base"], KEYS].to_numpy().tolist()
-    estimates = design.split(coefficients(model)["estimate"].to_numpy())
-    for place, (term, estimate) in enumerate(zip(design.terms, estimates, strict=True)):
-        columns = term.columns if isinstance(term, Interaction) else [place]
-        sides = [(model.features[column], x[:, column]) for column in columns]
-        if any(feature.name in shared for feature, _ in sides):
-            view = reduce(_crossed, (_view(f, values, shared.get(f.name)) for f, values in sides))
-            rows = {
-                "feature": term.name,
-                "level": view.labels,
-                "base": [[term.name, label] in bases for label in view.labels],
-                "exposure": np.bincount(view.groups + 1, exposure, len(view.labels) + 1)[1:],
-                "relativity": np.exp(view.effects @ estimate),
-            }
-            tables[term.name] = pd.DataFrame(rows)
-    return pd.concat(tables.values(), ignore_index=True)
-
-
-def _view(feature: Feature, x: np.ndarray, shown: Number | None) -> View:
-    if shown is None:
-        labels = [feature.labels[place] for place in feature.free]
-        return View(
-            labels, feature.gaps_in_full, pd.Index(feature.free).get_indexer(feature.groups(x))
+def _at_shared_labels(term: Term, x: np.ndarray, place: int, shared: dict[str, Number]) -> Points:
+    """A term with a `shared` number has the same points in both parts."""
+    if sides_of(term).isdisjoint(shared):
+        return at_labels(term, x, place)
+    if isinstance(term, Interaction):
+        first, second = (
+            _side(feature, x[:, column], shared.get(feature.name))
+            for feature, column in zip((term.first, term.second), term.columns, strict=True)
         )
+        labels = [" * ".join(pair) for pair in product(first.labels, second.labels)]
+        groups = first.groups * len(second.labels) + second.groups
+        groups[(first.groups < 0) | (second.groups < 0)] = -1
+        return Points(labels, np.kron(first.contrasts, second.contrasts), groups, None)
+    points = _side(term, x[:, place], shared[term.name])
+    own_base = None if term.reference is None else term.labels[term.reference]
+    # The severity's may not be shown. It is not needed: the table is against the frequency's.
+    return points._replace(
+        base=points.labels.index(own_base) if own_base in points.labels else None
+    )
+
+
+def _side(feature: Feature, x: np.ndarray, shown: Number | None) -> Points:
+    if shown is None:
+        groups = pd.Index(feature.free).get_indexer(feature.groups(x))
+        labels = [feature.labels[place] for place in feature.free]
+        return Points(labels, feature.gaps_in_full / feature.units, groups, None)
     if isinstance(shown, Spline):
-        effects = feature.basis(np.array(shown.knots))
+        curve = feature.basis(np.array(shown.knots))
     else:
-        effects = np.eye(len(feature.free))[:1]
+        curve = np.eye(len(feature.free))[:1] / feature.units
     # A part that met no gap, or not every code, prices it as its median.
-    specials = feature.basis(feature.encode(np.array(shown.specials), doubts=[]))
-    effects = np.vstack([effects, (specials + feature.centre) * feature.units])
-    return View(shown.labels, effects, shown.groups(x))
-
-
-def _crossed(first: View, second: View) -> View:
-    labels = [" * ".join(pair) for pair in product(first.labels, second.labels)]
-    groups = first.groups * len(second.labels) + second.groups
-    neither = (first.groups < 0) | (second.groups < 0)
-    return View(labels, np.kron(first.effects, second.effects), np.where(neither, -1, groups))
+    specials = feature.basis(feature.encode(np.array(shown.specials), doubts=[])) + feature.centre
+    return Points(shown.labels, np.vstack([curve, specials]), shown.groups(x), None)
 
 
 def _shared_numbers(saved: SavedPremium, apart: set[str]) -> dict[str, Number]:

@@ -1,0 +1,111 @@
+"""How well predictions match outcomes, judged in ways that the offset can't flatter."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from selective_labels.offsets.assessment.backtests import Backtest
+from selective_labels.offsets.assessment.intervals import (
+    Jackknife,
+    Prices,
+    Units,
+    has_too_few_claims,
+    with_limits,
+)
+from selective_labels.offsets.assessment.offset_test import offset_coefficients
+from selective_labels.offsets.assessment.totals import (
+    bands,
+    feature_cells,
+    rows_by_fold,
+    totals,
+)
+from selective_labels.offsets.observations import Observations
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """`summary` has deviance, null_deviance, totals, and d2 and gini with their 95% limits."""
+
+    summary: pd.Series
+    by_exposure: pd.DataFrame
+    by_feature: pd.DataFrame
+    lift: pd.DataFrame
+    lorenz: pd.DataFrame
+    offset_test: pd.DataFrame
+
+    @classmethod
+    def of(cls, backtest: Backtest) -> Self:
+        data, mean = backtest.data, backtest.mean
+        fixed = data.offset if backtest.parts[0].saved.options.exposure is None else data.exposure
+        by_feature = {
+            feature.name: totals(data, feature_cells(feature, values), expected=mean)
+            for feature, values in zip(backtest.layout.features, data.x.T, strict=True)
+        }
+        return cls(
+            pd.Series(summary_of(backtest)),
+            totals(data, bands(fixed), expected=mean),
+            pd.concat(by_feature, names=["feature"]).reset_index(0)
+            if by_feature
+            else pd.DataFrame(),
+            lift(backtest),
+            lorenz(backtest),
+            offset_coefficients(backtest),
+        )
+
+
+def summary_of(backtest: Backtest, groups: np.ndarray | None = None) -> dict[str, float]:
+    """`groups` has a code for each row of the user's table."""
+    data = backtest.data
+    units = Units.of(backtest.family, data, groups, backtest.fold)
+    measures = with_limits(measures_of(backtest, units))
+    return {
+        "rows": int(data.starts_row.sum()),
+        "deviance": (deviance := backtest.deviance),
+        "mean_deviance": deviance / data.weight.sum(),
+        "null_deviance": backtest.null_deviance,
+        "d2": measures.pop("d2"),
+        "gini": measures.pop("gini"),
+        "actual": data.weight @ data.y,
+        "expected": data.weight @ backtest.mean,
+        **measures,
+    }
+
+
+def measures_of(backtest: Backtest, units: Units) -> dict[str, Jackknife]:
+    """By the target, family and null model of the `units`, which may be another model's."""
+    fits = [Prices(fit.mean, rate_per(fit, units.data)) for fit in backtest.by_each_fit()]
+    return units.measures(backtest.mean, rate_per(backtest, units.data), fits)
+
+
+def rate_per(backtest: Backtest, data: Observations) -> np.ndarray:
+    """Per unit of that exposure, even for a model that does without it."""
+    if np.array_equal(backtest.data.exposure, data.exposure):
+        return backtest.rate
+    return backtest.mean / data.exposure
+
+
+def lift(backtest: Backtest, by: np.ndarray | None = None, **others: np.ndarray) -> pd.DataFrame:
+    """In bands of the rate, or of `by`, with equal exposure. Each fold is banded by itself."""
+    data = backtest.data
+    cells = bands(backtest.rate if by is None else by, data.exposure * data.weight, backtest.fold)
+    return totals(data, cells, **{"expected": backtest.mean} | others)
+
+
+def lorenz(backtest: Backtest) -> pd.DataFrame:
+    """Rows ranked on the rate, within their fold. The prediction would reward knowing exposure."""
+    data = backtest.data
+    columns = ["exposure_share", "actual_share"]
+    if data.y.min() < 0 or data.y.max() == 0 or has_too_few_claims(backtest.family, data):
+        return pd.DataFrame(columns=columns)
+    grid = np.arange(101) / 100
+    total = np.zeros(101)
+    for rows in rows_by_fold(backtest.fold):
+        _, rank = np.unique(backtest.rate[rows], return_inverse=True)
+        exposure, actual = (
+            np.append(0, np.cumsum(np.bincount(rank, (data.weight * v)[rows])))
+            for v in (data.exposure, data.y)
+        )
+        total += np.interp(grid, exposure / exposure[-1], actual)
+    return pd.DataFrame(np.column_stack([grid, total / total[-1]]), columns=columns)
