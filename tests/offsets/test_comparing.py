@@ -510,6 +510,7 @@ def test_rows_with_no_id_do_not_hide_the_other_customers(no_id):
 def test_a_table_of_counts_is_held_out_as_its_cases_would_be():
     rng = np.random.default_rng(0)
     zone = rng.integers(0, 8, 20_000)
+    failed = rng.random(20_000) < (1 + zone) / 12
     cases = pd.DataFrame({"zone": zone.astype(str), "n": 1 * failed})
     counts = cases.value_counts().reset_index()
     how = {"exposure": None, "family": "binary"}

@@ -258,7 +258,7 @@ def test_a_letter_is_not_taken_for_another_levels_yes_or_no(levels, stranger):
 
 
 def experiment(name):
-    table = offsets_table(offsets_batch(name, OffsetStudy(sample_sizes=[100]), 0, range(2)))
+    table = offsets_table({"": offsets_batch(name, OffsetStudy(sample_sizes=[100]), 0, range(2))})
     return table.set_index(["panel", "series", "setting"])["value"].sort_index()
 
 

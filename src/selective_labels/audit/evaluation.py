@@ -1,10 +1,10 @@
 """`evaluate`, and the result that it returns."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -71,23 +71,18 @@ class Evaluation(Audit):
     `checks`, `rows` and `notes` say what can be trusted, and what was done to the data.
     """
 
-    _source: pd.DataFrame | _LogFile = field(default_factory=pd.DataFrame, kw_only=True)
-
-    @classmethod
-    def _of(cls, audit: Audit, source: pd.DataFrame | _LogFile, origin: Callable[[], str]) -> Self:
-        fields: dict[str, Any] = vars(audit) | {"_origin": origin, "_source": source}
-        return cls(**fields)
+    source: pd.DataFrame | _LogFile
 
     def cases(self) -> pd.DataFrame:
         """The log's rows, with each model's score, swap set and estimated failure probability."""
-        if isinstance(log := self._source, _LogFile):
+        if isinstance(log := self.source, _LogFile):
             log = log.read().typed()
-        return pd.concat([log, self._added_to(log)], axis="columns")
+        return pd.concat([log, self.added_to(log)], axis="columns")
 
-    def _added_to(self, log: pd.DataFrame) -> pd.DataFrame:
-        added = named_apart(self._case_columns(), log.columns)
-        if isinstance(self._source, _LogFile):
-            return added.set_axis(self._source.rows).reindex(log.index)
+    def added_to(self, log: pd.DataFrame) -> pd.DataFrame:
+        added = named_apart(self.context.case_columns(), log.columns)
+        if isinstance(self.source, _LogFile):
+            return added.set_axis(self.source.rows).reindex(log.index)
         return added.set_axis(log.index)
 
     def plot(self) -> "Figure":
@@ -103,7 +98,7 @@ class Evaluation(Audit):
         """
         from selective_labels.audit.report.page import write_report
 
-        inputs = [self._source.path] if isinstance(self._source, _LogFile) else []
+        inputs = [self.source.path] if isinstance(self.source, _LogFile) else []
         with RESULTS.replacing(folder, keep=inputs) as scratch:
             write_tables(self, scratch)
             write_report(self, scratch, figures)
@@ -179,9 +174,10 @@ def evaluate(
     )
     progress = progress or (lambda step: None)
     if isinstance(log, pd.DataFrame):
-        audit = run_audit(Table(log, decimal), options, progress)
         copy = log.copy(deep=False)
-        return Evaluation._of(audit, copy, partial(frame_origin, copy, options.columns))
+        origin = partial(frame_origin, copy, options.columns)
+        audit = run_audit(Table(log, decimal), options, progress, origin)
+        return Evaluation(**vars(audit), source=copy)
     if not isinstance(log, str | Path):
         raise InputError(f"log must be a pandas DataFrame or a path, not {type(log).__name__}.")
     progress(f"Reading {Path(log).name}")
@@ -189,7 +185,7 @@ def evaluate(
     path = Path(log).resolve()
     source = _LogFile(path, path.stat().st_mtime_ns, options, table.frame.index)
     origin = partial(str, file_origin(path))  # hashed now, since the file may change
-    return Evaluation._of(run_audit(table, options, progress), source, origin)
+    return Evaluation(**vars(run_audit(table, options, progress, origin)), source=source)
 
 
 evaluate.__doc__ = (evaluate.__doc__ or "").replace(
@@ -221,6 +217,6 @@ def check_cases_file(file: Path, log: Path, folder: Path) -> None:
 
 def write_cases(result: Evaluation, file: Path) -> None:
     """`result.cases()` of an audited file, in that file's own separator and decimal mark."""
-    assert isinstance(result._source, _LogFile)
-    original = result._source.read()
-    original.write(result._added_to(original.table.frame), file)
+    assert isinstance(result.source, _LogFile)
+    original = result.source.read()
+    original.write(result.added_to(original.table.frame), file)

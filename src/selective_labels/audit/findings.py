@@ -18,16 +18,14 @@ from selective_labels.audit.policies.overlay import overlays
 from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.policies.valuation import Valuation
 from selective_labels.audit.recommendation import Claim, Recommendation
+from selective_labels.audit.scored import Scored
 from selective_labels.audit.subgroups import subgroups
 from selective_labels.audit.verdicts import BestEstimate, verdicts
 from selective_labels.core.errors import InputError
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.columns import Score
-from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.decision_log.ranking import Cutoff
 from selective_labels.methods.curve import Curve
-from selective_labels.methods.method import Method, estimators, fit_all
+from selective_labels.methods.method import Method
 
 
 @dataclass(frozen=True)
@@ -48,28 +46,12 @@ class Findings:
 
     @classmethod
     def of(
-        cls,
-        log: DecisionLog,
-        score: Score,
-        methods: list[Method],
-        options: AuditOptions,
-        cutoffs: list[float],
-        young: np.ndarray | None = None,
+        cls, scored: Scored, options: AuditOptions, cutoffs: list[float], young: np.ndarray | None
     ) -> Self:
-        """The `methods` are fitted to the cases under the latest rule, on which verdicts rest.
-
-        `young` are the score's risks for the rows that are too young to be cases.
-        """
-        today, kept = log.once(under_latest_rule)
-        cases = whole = Cases.ranked(today, score.risk[kept])
-        if not (fits := fit_all(methods, cases)):
+        """`young` are the score's risks for the rows that are too young to be cases."""
+        cases, whole, score, best = scored.cases, scored.whole, scored.score, scored.best
+        if not (fits := dict(scored.fits)):
             raise InputError("Each of `methods` needs `decision_maker`. Give it, or choose others.")
-        best = overall = BestEstimate.among(fits, cases)
-        if today is not log:
-            whole = Cases.ranked(log, score.risk)
-            overall = BestEstimate.among(fit_all(estimators(methods), whole), whole)
-            place = np.argsort(whole.row)[kept][cases.row]
-            best = best.pooled(overall, cases, place, options.level)
         if best.method in fits and best.fit:
             fits[best.method] = best.fit
         rates = np.array(options.rates)
@@ -93,12 +75,12 @@ class Findings:
             "sensitivity": policies.sensitivity(),
             "trial": policies.trial(),
             "gains": policies.gains(),
-            **metric_tables(whole, score, overall, options.level),
+            **metric_tables(whole, score, scored.overall, options.level),
         }
         checks = of_model(cases, fits, whole)
         if record := Record.of(whole, score, young):
             matured = options.matures_after is not None
-            most_failing = _most_failing(whole, overall, options.level)
+            most_failing = _most_failing(whole, scored.overall, options.level)
             checks.append(calibration(record, most_failing, matured))
         return cls(
             tables=tables,

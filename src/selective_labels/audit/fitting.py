@@ -57,7 +57,7 @@ def fit_models(
             checks.append(_correction_check(folds))
             kinds = kinds if folds.correction.corrected else [False]
         for corrected in kinds:
-            name = _name(given, estimator) + "_corrected" * corrected
+            name = _name(given, estimator) + ("_corrected" if corrected else "")
             while name in models or name in folds.log.scores:
                 name += "+"
             progress(f"Fitting {name}")
@@ -99,8 +99,8 @@ def _correction_check(folds: Folds) -> Check:
 
 
 def _note(log: DecisionLog, name: str, corrected: bool) -> str:
-    cases = "accepted cases" + f" and estimates for {estimated_cases(log)}" * corrected
+    more = f" and estimates for {estimated_cases(log)}" if corrected else ""
     return (
-        f"The model {name!r} was fitted here on {cases}, in {FOLDS} folds: "
+        f"The model {name!r} was fitted here on accepted cases{more}, in {FOLDS} folds: "
         "no case was scored by a fit that had seen it."
     )

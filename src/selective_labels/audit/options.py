@@ -126,7 +126,7 @@ class AuditOptions(LogOptions):
         models = []
         for given in self.model or ["logistic"]:
             model = own_classifier(given, self.seed)
-            if hasattr(model, "_log_options"):
+            if hasattr(model, "log_options"):
                 models.append((given, self._unwrapped(model), kinds if True in kinds else [True]))
             else:
                 models.append((given, model, kinds))
@@ -134,14 +134,14 @@ class AuditOptions(LogOptions):
 
     def _unwrapped(self, classifier: Any) -> Any:
         """A SelectionClassifier's estimator. The log is read once, so the options must agree."""
-        for name, value in classifier._log_options().items():
+        for name, value in classifier.log_options().items():
             theirs, ours = (set(map(folded, as_list(v))) for v in (value, getattr(self, name)))
             if theirs != ours:
                 raise ValueError(
                     f"The SelectionClassifier has {name}={value!r}, but the audit does not. "
                     "Give both the same, or give it to the audit alone."
                 )
-        return classifier._model
+        return classifier.base_model
 
     @property
     def level(self) -> float:

@@ -1,7 +1,7 @@
 """The tables of an audit. docs/tasks/evaluate.md describes their columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -28,6 +28,22 @@ class _OnRequest:
         return table
 
 
+@dataclass(frozen=True)
+class Context:
+    """What the report and `cases` need to know, beside the tables."""
+
+    advice: list[Recommendation]  # the rows of `recommendation`
+    options: dict[str, Any]  # those that were given
+    own_methods: list[str]
+    lenient_people: list[str]
+    judged_cases: int | None  # if an earlier rule keeps some out of the verdicts
+    is_ruled: bool
+    unknown_outcomes: bool
+    rules: dict[str, Callable[..., Rule]]  # each model's, from a cut-off and a share
+    case_columns: Callable[[], pd.DataFrame]
+    origin: Callable[[], str]  # names the input
+
+
 @dataclass(frozen=True, repr=False)
 class Audit:
     curves: pd.DataFrame
@@ -38,31 +54,22 @@ class Audit:
     decision_makers: pd.DataFrame
     notes: Notes
     confidence: float
-    columns: dict[str, str] = field(default_factory=dict)  # the column given for each role
-    amount: str | None = None  # the column of which rates are shares, if not of cases
-    safety_scores: list[str] = field(default_factory=list)  # the models whose higher is safer
-    rows: pd.DataFrame = field(default_factory=pd.DataFrame)
-    policies: pd.DataFrame = field(default_factory=pd.DataFrame)
-    swaps: pd.DataFrame = field(default_factory=pd.DataFrame)
-    sensitivity: pd.DataFrame = field(default_factory=pd.DataFrame)
-    trial: pd.DataFrame = field(default_factory=pd.DataFrame)
-    gains: pd.DataFrame = field(default_factory=pd.DataFrame)
-    metrics: pd.DataFrame = field(default_factory=pd.DataFrame)
-    calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
-    recommendation: pd.DataFrame = field(default_factory=pd.DataFrame)
-    overlay: pd.DataFrame = field(default_factory=pd.DataFrame)
-    profit: pd.DataFrame = field(default_factory=pd.DataFrame)
-    periods: pd.DataFrame = field(default_factory=pd.DataFrame)
-    _case_columns: Callable[[], pd.DataFrame] = pd.DataFrame
-    _rules: dict[str, Callable[..., Rule]] = field(default_factory=dict)  # from a cut-off and share
-    _advice: list[Recommendation] = field(default_factory=list)  # the rows of `recommendation`
-    _own_methods: list[str] = field(default_factory=list)
-    _lenient_people: list[str] = field(default_factory=list)
-    _unknown_outcomes: bool = False
-    _is_ruled: bool = False
-    _judged_cases: int | None = None  # if an earlier rule keeps some out of the verdicts
-    _options: dict[str, Any] = field(default_factory=dict)  # those that were given
-    _origin: Callable[[], str] = str  # names the input
+    columns: dict[str, str]  # the column given for each role
+    amount: str | None  # the column of which rates are shares, if not of cases
+    safety_scores: list[str]  # the models whose higher is safer
+    rows: pd.DataFrame
+    policies: pd.DataFrame
+    swaps: pd.DataFrame
+    sensitivity: pd.DataFrame
+    trial: pd.DataFrame
+    gains: pd.DataFrame
+    metrics: pd.DataFrame
+    calibration: pd.DataFrame
+    recommendation: pd.DataFrame
+    overlay: pd.DataFrame
+    profit: pd.DataFrame
+    periods: pd.DataFrame
+    context: Context
 
 
 # Its cost grows with the square of the number of models.

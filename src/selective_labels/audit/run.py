@@ -1,6 +1,7 @@
 """Run an audit from a table to its results."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,26 +19,29 @@ from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.policies.rule import Rule
 from selective_labels.audit.recommendation import as_table, strongest_first
-from selective_labels.audit.results import Audit
+from selective_labels.audit.results import Audit, Context
+from selective_labels.audit.scored import Scored
 from selective_labels.core.notes import Note
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import UNKNOWN
 from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.decision_log.truth import read_truth
 from selective_labels.files.table import Table
-from selective_labels.methods.method import Method, estimators
+from selective_labels.methods.method import Method
 from selective_labels.methods.registry import displaced, own_names, resolve, true_method
 from selective_labels.training.folds import Folds
 
 Progress = Callable[[str], None]
 
 
-def run_audit(table: Table, options: AuditOptions, progress: Progress) -> Audit:
+def run_audit(
+    table: Table, options: AuditOptions, progress: Progress, origin: Callable[[], str] = str
+) -> Audit:
     progress("Checking the log")
     log = DecisionLog.read(table, options, tiebreak=options.truth)
     would_fail = None if options.truth is None else read_truth(table, log, options.truth, options)
     own = fit_models(Folds(log, options.seed), options, progress)
-    return audit_log(table, log, would_fail, own, options, progress)
+    return audit_log(table, log, would_fail, own, options, progress, origin)
 
 
 def audit_log(
@@ -47,6 +51,7 @@ def audit_log(
     own: Mapping[str, OwnModel],
     options: AuditOptions,
     progress: Progress,
+    origin: Callable[[], str],
 ) -> Audit:
     today, kept = log.once(under_latest_rule)
     methods = _methods(None if would_fail is None else would_fail[kept], options)
@@ -54,11 +59,14 @@ def audit_log(
     log.notes.extend([*_notes_on_named_group(today), *displaced(options.methods)])
 
     given = cutoffs.by_model(options.cutoffs, list(scores))
+    scored = {model: Scored(log, score, methods, options.level) for model, score in scores.items()}
     found: dict[str, Findings] = {}
     for model, score in scores.items():
         progress(f"Evaluating {model}")
         young = log.young.risks.get(model) if log.young else None
-        found[model] = Findings.of(log, score, methods, options, given[model], young)
+        found[model] = Findings.of(scored[model], options, given[model], young)
+        if len(scored) > 1:  # many models' fits would not fit in memory together
+            scored[model] = replace(scored[model])
         log.notes.extend(cutoffs.range_notes(given[model], model, score))
 
     progress("Running the checks")
@@ -86,7 +94,8 @@ def audit_log(
     by_model = {}
     for model, findings in found.items():
         followed, chosen = advised[model].followed, advised[model].chosen
-        after = FollowUp(log, scores[model], followed, findings.record, options.level)
+        after = FollowUp(scored[model], followed, findings.record)
+        scored[model] = replace(scored[model])
         every_check += [check._replace(model=model) for check in after.checks()]
         by_model[model] = {
             "periods": after.periods(),
@@ -98,10 +107,21 @@ def audit_log(
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
     at_todays_rate = {model: findings.cutoff for model, findings in found.items()}
+    context = Context(
+        advice=advice,
+        options=options.given,
+        own_methods=own_names(options.methods),
+        lenient_people=today.lenient_people,
+        judged_cases=len(today) if len(today) < len(log) else None,
+        is_ruled=log.is_ruled,
+        unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
+        rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
+        case_columns=partial(case_table, log, scored, at_todays_rate),
+        origin=origin,
+    )
     return Audit(
         **tables,
         recommendation=as_table(advice),
-        _advice=advice,
         checks=pd.DataFrame(every_check),
         differences=partial(paired_differences, lenient, compared_at, options.level),
         decision_makers=decision_makers(log, options.level, every_check),
@@ -111,14 +131,7 @@ def audit_log(
         amount=None if options.amount is None else str(options.amount),
         safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
         rows=_row_counts(log),
-        _case_columns=partial(case_table, log, scores, at_todays_rate, estimators(methods)),
-        _rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
-        _own_methods=own_names(options.methods),
-        _lenient_people=today.lenient_people,
-        _judged_cases=len(today) if len(today) < len(log) else None,
-        _options=options.given,
-        _is_ruled=log.is_ruled,
-        _unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
+        context=context,
     )
 
 

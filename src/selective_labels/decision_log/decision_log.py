@@ -89,7 +89,7 @@ class DecisionLog(Memo):
         if not weighted and not options.features:
             return log
         last = None if tiebreak is None else rows.table.names(tiebreak, allow_missing=True).codes
-        return log.take(log._canonical_order(last))
+        return log.take(log.canonical_order(last))
 
     @classmethod
     def _of_rows(cls, rows: Rows, options: LogOptions) -> Self:
@@ -211,7 +211,7 @@ class DecisionLog(Memo):
         """The features as numbers with no gaps."""
         return pd.DataFrame() if self.features.empty else self.feature_encoder.encode(self.features)
 
-    def _canonical_order(self, tiebreak: np.ndarray | None) -> np.ndarray:
+    def canonical_order(self, tiebreak: np.ndarray | None) -> np.ndarray:
         """By content, so that folds, fits and rounding can't depend on the file's order."""
         content = [
             *(c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()),

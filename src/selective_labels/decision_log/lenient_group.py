@@ -44,7 +44,7 @@ class LenientGroup:
         smaller = [s for s in usual / 2.0 ** np.arange(1, 20) if s * cases >= SMALLEST_CORE]
         best, *others = (cls._down_to(parts, c) for c in _leniency_at(parts, [usual, *smaller]))
         for group in others:
-            if group._rough_width(parts) < 0.8 * best._rough_width(parts):
+            if group.rough_width(parts) < 0.8 * best.rough_width(parts):
                 best = group
         return best
 
@@ -61,7 +61,7 @@ class LenientGroup:
         noise = np.sum(np.bincount(parts.decision_maker, parts.cases * slope) ** 2)
         return cls(weight * scale, float(noise))
 
-    def _rough_width(self, parts: HeldOutLeniency) -> float:
+    def rough_width(self, parts: HeldOutLeniency) -> float:
         """Twice the bounds' width, whatever the score and outcomes.
 
         About half of the rejected share is unseen at a middling rate, and sampling adds about 1/√n.

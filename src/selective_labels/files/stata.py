@@ -10,7 +10,8 @@ def read_stata(path: Path) -> tuple[pd.DataFrame, dict[str, str]]:
     """The table, and a note for each column in which codes share a label, as pandas forbids."""
     with pd.read_stata(path, iterator=True, convert_categoricals=False) as reader:
         frame, label_sets = reader.read(), reader.value_labels()
-        set_names = reader._lbllist  # pandas has no public way to tell which set a column uses
+        # pandas has no public way to tell which set a column uses.
+        set_names = reader._lbllist  # noqa: SLF001
     notes = {}
     for name, set_name in zip(list(frame), set_names, strict=True):
         if set_name not in label_sets:

@@ -199,16 +199,20 @@ class Tally:
             -Mean(policy.marginal * self.accepts(policy), policy.among),
         ]
 
-    def saved(self, policy: Policy, baseline: Policy, side: int) -> list[Mean]:
-        """The baseline's failures less the policy's, with unseen outcomes at this side's extreme.
+    def added(self, policy: Policy, baseline: Policy) -> list[Mean]:
+        """The share that the policy accepts beyond the baseline. Cases that both accept cancel.
 
-        Those that both accept cancel.
+        Every gain, in failures or in money, is this times some value of a case.
         """
-        more = {baseline.among: self.accepts(baseline)}
-        more[policy.among] = more.get(policy.among, 0) - self.accepts(policy)
+        more = {policy.among: self.accepts(policy)}
+        more[baseline.among] = more.get(baseline.among, 0) - self.accepts(baseline)
+        return [Mean(share, among) for among, share in more.items()]
+
+    def saved(self, policy: Policy, baseline: Policy, side: int) -> list[Mean]:
+        """The baseline's failures less the policy's, with unseen ones at this side's extreme."""
         means = [
-            Mean(share * (IS_FAILED + (1 - IS_OBSERVED) * (side * share > 0)), among)
-            for among, share in more.items()
+            -Mean(share * (IS_FAILED + (1 - IS_OBSERVED) * (side * share < 0)), among)
+            for share, among, _ in self.added(policy, baseline)
         ]
         return [*means, *self.cutoff_error(baseline), *(-m for m in self.cutoff_error(policy))]
 

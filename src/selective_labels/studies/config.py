@@ -49,10 +49,8 @@ class Config(Settings):
     @model_validator(mode="after")
     def _check_worlds(self) -> Self:
         for name, sweep in self.sweeps.items():
-            if name in ("ar_fr_curves", "claims", "worlds", "umpires") or (
-                name in ("decisions", "training", "mammograms")
-                and sweep.beyond
-                and getattr(self, name)
+            if name in ("ar_fr_curves", "claims", "worlds") or (
+                name in ("decisions", "training") and sweep.beyond and getattr(self, name)
             ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             self._check_sweep(name)

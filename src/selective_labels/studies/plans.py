@@ -1,7 +1,7 @@
 """Every replicated study as one thing: jobs at each point of a grid, and one job that sums up."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,12 +64,11 @@ class Point:
 @dataclass(frozen=True)
 class Plan:
     stem: str  # of its results' paths
-    kind: str  # which of experiments/results.py's `WRITERS` sums it up, given the `settings`
+    kind: str  # how experiments/results.py sums it up, given the `settings`
     points: list[Point]
     endings: list[str]
     settings: dict[str, Any] = field(default_factory=dict)
-    targets: tuple[str, ...] = ()  # other names by which Snakemake builds it
-    on_request: bool = False
+    on_request: str | None = None  # the target that builds it, if the default one does not
 
     @property
     def name(self) -> str:
@@ -90,22 +89,17 @@ class Plan:
 
 
 def plans(config: Config) -> list[Plan]:
-    makers = (_sweeps, _worlds, _promises, _training, _offsets, _umpires, _mammograms, _real_logs)
+    makers = (_sweeps, _worlds, _promises, _training, _offsets, _real_logs)
     return [plan for make in makers for plan in make(config)]
 
 
 def notes(config: Config, planned: list[Plan]) -> list[str]:
-    """Where one of our later names has given way to the user's."""
+    """Where one of our names has given way to the user's."""
     methods = [m for plan in planned for point in plan.points for m in point.methods]
     found: list[str] = [*displaced(dict.fromkeys([*config.methods, *methods]))]
-    for name, sweep in config.sweeps.items():
-        for key in sweep.displaced_columns:
-            found.append(f"sweeps.{name} has a grid key {key!r}, so our column is '{key}_'.")
-    if "real_logs" in config.sweeps:
-        where = _real_logs_stem(config)
-        found.append(
-            f"`only` takes real_logs as your sweep. Our table of real logs is {where}.csv."
-        )
+    for plan in planned:
+        if plan.on_request and plan.name == f"{plan.on_request}_":
+            found.append(f"A sweep is named {plan.on_request}, so our table is {plan.stem}.csv.")
     return list(dict.fromkeys(found))
 
 
@@ -177,8 +171,8 @@ def _worlds(config: Config) -> Iterator[Plan]:
             ]
             small = name in beyond.small_worlds
             points.append(Point({"world": name}, jobs, batches, study.methods, small))
-        settings, targets = {"own": own_names(study.methods)}, ("worlds_table", "worlds_figure")
-        yield Plan("results/beyond/worlds", "worlds", points, PAIRED, settings, targets)
+        settings = {"own": own_names(study.methods)}
+        yield Plan("results/beyond/worlds", "worlds", points, PAIRED, settings)
 
 
 def _promises(config: Config) -> Iterator[Plan]:
@@ -193,15 +187,12 @@ def _promises(config: Config) -> Iterator[Plan]:
         return found
 
     if config.decisions:
-        targets = ("decisions_table", "decisions_figure")
-        yield Plan(
-            "results/beyond/decisions", "decisions", points("decisions"), FIGURE, {}, targets
-        )
+        yield Plan("results/beyond/decisions", "decisions", points("decisions"), FIGURE)
     for name in ("coverage", "money"):
         if getattr(config, name):
-            yield Plan(f"results/{name}", name, points(name), TABLE, {}, (name,), on_request=True)
+            yield Plan(f"results/{name}", name, points(name), TABLE, on_request=name)
     if config.coverage and (advice := points("coverage", "advice")):
-        yield Plan("results/coverage_advice", "advice", advice, TABLE, {}, ("coverage",), True)
+        yield Plan("results/coverage_advice", "advice", advice, TABLE, on_request="coverage")
 
 
 def _training(config: Config) -> Iterator[Plan]:
@@ -211,8 +202,7 @@ def _training(config: Config) -> Iterator[Plan]:
             given = {"world": name, "model": model, "cases": training.cases, "seed": config.seed}
             job = Job(f"training/{name}", "training:training_batch", given, f"training.{name}")
             points.append(Point({"world": name}, [job], config.batches(training.replicates)))
-        targets = ("training_table", "training_figure")
-        yield Plan("results/beyond/training", "training", points, FIGURE, {}, targets)
+        yield Plan("results/beyond/training", "training", points, FIGURE)
 
 
 def _offsets(config: Config) -> Iterator[Plan]:
@@ -225,14 +215,14 @@ def _offsets(config: Config) -> Iterator[Plan]:
 
 
 def _real_point(
-    folder: str, log: PublicLog | OwnLog, study: Study, batches: list[str], **point: Any
+    name: str, log: PublicLog | OwnLog, study: Study, batches: list[str], /, **cells: Any
 ) -> Point:
     jobs = []
     for part, own in _parts(study).items():
         arguments = {"study": own.model_dump(), "log": log.model_dump()}
-        files, where = (*log.files, *study_files(own)), folder.replace("/", ".")
-        jobs.append(Job(f"beyond/{folder}", "real_logs:real_batch", arguments, where, part, files))
-    return Point(jobs=jobs, batches=batches, methods=study.methods, **point)
+        files, where = (*log.files, *study_files(own)), name.replace("/", ".")
+        jobs.append(Job(f"beyond/{name}", "real_logs:real_batch", arguments, where, part, files))
+    return Point(cells, jobs, batches, study.methods)
 
 
 def _public(source: str, path: str, **settings: Any) -> PublicLog:
@@ -240,56 +230,43 @@ def _public(source: str, path: str, **settings: Any) -> PublicLog:
     return PublicLog.checked({"source": source, "path": None if published else path} | settings)
 
 
-def _umpires(config: Config) -> Iterator[Plan]:
-    if given := config.umpires:
-        study = Study(seed=config.seed, rates=given.rates, methods=given.methods)
-        points, batches = [], config.batches(given.replicates)
-        for handicap in given.handicaps:
-            log, cell = _public("umpires", given.path, handicap=handicap), {"handicap": handicap}
-            points.append(_real_point(f"umpires/{handicap}", log, study, batches, cells=cell))
-        settings = {
-            "against": CONTRACTION.name,
-            "own": own_names(study.methods),
-            "parameter": "handicap",
-            "label": "The model's handicap: noise in the pitch's location (feet)",
-        }
-        targets = ("umpires", "umpire_table")
-        yield Plan("results/beyond/umpires", "sweep", points, SWEEP, settings, targets, True)
+def _real_logs(config: Config) -> Iterator[Plan]:
+    """One study of real logs, varied in three ways."""
 
+    def plan(name: str, kind: str, points: list[Point], endings: list[str], **more: Any) -> Plan:
+        is_taken = name in config.sweeps and config.sweeps[name].beyond
+        stem = f"results/beyond/{name}_" if is_taken else f"results/beyond/{name}"
+        return Plan(stem, kind, points, endings, {"own": own_names(points[0].methods)} | more, name)
 
-def _mammograms(config: Config) -> Iterator[Plan]:
+    if umpires := config.umpires:
+        study = Study(seed=config.seed, rates=umpires.rates, methods=umpires.methods)
+        points, batches = [], config.batches(umpires.replicates)
+        for noise in umpires.handicaps:
+            log = _public("umpires", umpires.path, handicap=noise)
+            points.append(_real_point(f"umpires/{noise}", log, study, batches, handicap=noise))
+        label = "The model's handicap: noise in the pitch's location (feet)"
+        axis = {"against": CONTRACTION.name, "parameter": "handicap", "label": label}
+        yield plan("umpires", "sweep", points, SWEEP, **axis)
+
     if given := config.mammograms:
         study = Study(seed=config.seed, rates=given.rates, methods=given.methods, confidence=0.95)
-        parts = {"whole": None, "each_study": "each_study"}
-        points = []
+        parts, points = {"whole": None, "each_study": "each_study"}, []
         for modality in ("FFDM", "SFM"):
             for kind, readers in (parts | {f"{n}_readers": n for n in given.readers}).items():
                 log = _public("mammograms", given.path, modality=modality, readers=readers)
                 name = f"{modality}_{kind}"
                 batches = config.batches(1 if kind in parts else given.replicates)
-                point = {"cells": {"world": name}, "as_reported": True}
-                points.append(_real_point(f"mammograms/{name}", log, study, batches, **point))
-        settings = {"own": own_names(study.methods), "paired": False}
-        targets = ("mammograms", "mammogram_table")
-        yield Plan("results/beyond/mammograms", "worlds", points, FIGURE, settings, targets, True)
+                point = _real_point(f"mammograms/{name}", log, study, batches, world=name)
+                points.append(replace(point, as_reported=True))
+        yield plan("mammograms", "worlds", points, FIGURE, paired=False)
 
-
-def _real_logs(config: Config) -> Iterator[Plan]:
-    if (given := config.real_logs) and given.logs:
-        methods = [*given.methods, *(given.more_methods or [])]
-        study = Study(seed=config.seed, rates=given.rates, methods=methods, confidence=0.95)
-        points = [
-            _real_point(f"real_logs/{name}", log, study, config.batches(1), cells={"log": name})
-            for name, log in given.logs.items()
-        ]
-        for point, log in zip(points, given.logs.values(), strict=True):
-            arguments = {"study": {"seed": config.seed}, "log": log.model_dump()}
+    if (real := config.real_logs) and real.logs:
+        methods, points = [*real.methods, *(real.more_methods or [])], []
+        study = Study(seed=config.seed, rates=real.rates, methods=methods, confidence=0.95)
+        for name, known in real.logs.items():
+            point = _real_point(f"real_logs/{name}", known, study, config.batches(1), log=name)
+            arguments = {"study": {"seed": config.seed}, "log": known.model_dump()}
             folder, where = f"{point.jobs[0].folder}/audit", point.jobs[0].where
-            point.jobs.append(Job(folder, "held:held_batch", arguments, where, files=(*log.files,)))
-        settings, stem = {"own": own_names(study.methods)}, _real_logs_stem(config)
-        yield Plan(stem, "real_logs", points, FIGURE, settings, ("real_logs",), on_request=True)
-
-
-def _real_logs_stem(config: Config) -> str:
-    taken = "real_logs" in config.sweeps and config.sweeps["real_logs"].beyond
-    return "results/beyond/real_logs.built_in" if taken else "results/beyond/real_logs"
+            point.jobs.append(Job(folder, "held:held_batch", arguments, where, "", (*known.files,)))
+            points.append(point)
+        yield plan("real_logs", "real_logs", points, FIGURE)

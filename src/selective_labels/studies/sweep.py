@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from selective_labels.core.settings import Columns, Settings
 from selective_labels.methods.settings import Methods, Model, Rates, Share
-from selective_labels.studies.experiments.grids import COLUMNS, INTERVALS, LATER_COLUMNS
 from selective_labels.studies.fields import Changes, Names, Replicates, switched_on
 
 Values = Annotated[list[Any], Field(min_length=1)]
@@ -48,7 +47,7 @@ class Sweep(Settings):
             raise ValueError("Give parameter and values, or a grid.")
         if self.measure and not self.parameter:
             raise ValueError("measure needs parameter and values, not a grid.")
-        if taken := self.grid.keys() & {*COLUMNS, "world", "features"}:
+        if taken := self.grid.keys() & {"method", "world", "features"}:
             raise ValueError(f"A grid key can't be {min(taken)!r}, which has a meaning of its own.")
         if strays := [key for key in self.method_parameters if key not in self.axes]:
             raise ValueError(f"method_parameters lists {strays[0]!r}, which is not in the grid.")
@@ -67,11 +66,6 @@ class Sweep(Settings):
     @property
     def points(self) -> list[dict[str, Any]]:
         return [dict(zip(self.axes, v, strict=True)) for v in product(*self.axes.values())]
-
-    @property
-    def displaced_columns(self) -> list[str]:
-        ours = LATER_COLUMNS - set(() if self.confidence else INTERVALS)
-        return [key for key in self.grid if key in ours]
 
     def changes(self, point: dict[str, Any]) -> Changes:
         own = self.model_dump(include={"world", "features"}, exclude_none=True)

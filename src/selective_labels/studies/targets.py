@@ -34,7 +34,8 @@ class Targets:
             for folder in FOLDERS
         }
         for plan in plans:
-            by_rule |= {name: by_rule.get(name, []) + plan.results for name in plan.targets}
+            if plan.on_request:
+                by_rule[plan.on_request] = by_rule.get(plan.on_request, []) + plan.results
         known = {plan.name: plan.results for plan in plans} | by_rule | by_name
         with prefixed("only:"):
             for name in config.only:

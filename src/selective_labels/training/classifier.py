@@ -103,22 +103,22 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
     _failure_is_presumed = False
 
     @property
-    def _model(self) -> Any:
+    def base_model(self) -> Any:
         model = "logistic" if self.estimator is None else self.estimator
         terms = {name: getattr(self, name) for name in ScorecardTerms.model_fields}
         return with_terms(model, terms, "estimator")
 
-    def _log_options(self) -> dict[str, Any]:
+    def log_options(self) -> dict[str, Any]:
         """The options that say how to read a log, where they were given."""
         given = {name: value for name, value in self._options().items() if value is not None}
         return {name: given[name] for name in LogOptions.model_fields if name in given}
 
     def fit(self, X: Any, y: Any) -> Self:
         """`X` holds the log's columns beside the features. `y` is missing for rejected cases."""
-        check_model(model := self._model, "estimator")
+        check_model(model := self.base_model, "estimator")
         require_weights(model)
         X = as_frame(X)
-        table, options = as_log(X, y, self._log_options())
+        table, options = as_log(X, y, self.log_options())
         log = read_log(table, options)
         known_outcomes(log)  # refuses a log with too few
         encoder = log.feature_encoder

@@ -143,7 +143,8 @@ def test_parameters_go_to_the_methods_that_take_them():
         "methods": methods,
         "confidence": 0.9,
     }
-    plan, table = built(**sweep)
+    with pytest.warns(Notice, match="our column is 'width_'"):
+        plan, table = built(**sweep)
     assert len({file for point in plan.points for file in point.files}) == 1 + 2 + 2 + 2
     assert list(table.groupby("method", sort=False)["mae"].nunique()) == [1, 2, 2, 2]
     curves = pd.read_csv("results/paper/s.curves.csv").query("method in ['scaled', 'Scaled']")
@@ -155,8 +156,6 @@ def test_parameters_go_to_the_methods_that_take_them():
     own = table[table["method"] == "scaled"]
     assert (set(own["width"]), set(own["coverage"])) == ({0.25, 0.5}, {1})
     assert own["width_"].between(0.2, 0.4).all()
-    config = Config.checked(BASE | {"sweeps": {"s": sweep}})
-    assert "our column is 'width_'" in notes(config, plans(config))[0]
 
 
 def test_a_users_sweep_keeps_the_name_real_logs():
@@ -165,7 +164,7 @@ def test_a_users_sweep_keeps_the_name_real_logs():
     targets = Targets.of(config, planned := plans(config))
     assert "results/beyond/real_logs.curves.csv" in targets.only
     assert not set(targets.only) & set(targets.by_rule["real_logs"])
-    assert "real_logs.built_in.csv" in notes(config, planned)[0]
+    assert "real_logs_.csv" in notes(config, planned)[0]
 
 
 def test_contraction_stands_in_for_the_selection_model_alone():

@@ -1,18 +1,19 @@
 """A row for each case, so that a user can look at who is swapped."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from selective_labels.audit.policies.swaps import Similar
+from selective_labels.audit.scored import Scored
 from selective_labels.audit.verdicts import BestEstimate
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.columns import Score
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.decision_log.ranking import Cutoff
-from selective_labels.methods.method import Method, fit_all
+from selective_labels.methods.method import estimators
 from selective_labels.methods.policy import Tally
 
 # By whether today's decisions accept, and then by whether the model does: never, by lot, or always.
@@ -22,16 +23,14 @@ SWAP_SETS = np.array(
 
 
 def case_table(
-    log: DecisionLog,
-    scores: Mapping[str, Score],
-    cutoffs: Mapping[str, Cutoff],
-    methods: list[Method],
+    log: DecisionLog, scores: Mapping[str, Scored], cutoffs: Mapping[str, Cutoff]
 ) -> pd.DataFrame:
     """New columns for every row of the user's table, in its order."""
     position, columns = np.arange(len(log.ignored))[log.row], {}
     today, kept = log.once(under_latest_rule)
-    for model, score in scores.items():
-        cases = Cases.ranked(log, score.risk)
+    for model, given in scores.items():
+        scored = replace(given, methods=estimators(given.methods))
+        cases, score = scored.whole, scored.score
         swap_set = np.full(len(log), "earlier_rule", SWAP_SETS.dtype)
         share = cutoffs[model].kept(score.risk[kept])
         by_model = (share > 0).astype(int) + (share == 1)
@@ -39,7 +38,7 @@ def case_table(
         found = {
             "score": np.where(np.isinf(cases.score), np.nan, score.converted(cases.score)),
             "swap_set": swap_set[cases.row],
-            "failure_probability": _failure_probability(cases, methods),
+            "failure_probability": _failure_probability(cases, scored.overall),
         }
         for name, values in found.items():
             columns[f"{model}_{name}"] = pd.Series(values, position[cases.row])
@@ -51,8 +50,8 @@ def case_table(
     return table
 
 
-def _failure_probability(cases: Cases, methods: list[Method]) -> np.ndarray:
+def _failure_probability(cases: Cases, best: BestEstimate) -> np.ndarray:
     similar = Similar.of(Tally(cases, [], Similar.edges(cases)))
-    fit = BestEstimate.among(fit_all(methods, cases), cases).selection
+    fit = best.selection
     if_accepted = np.repeat(similar.failure_rate, np.diff(similar.tally.edges))
     return np.where(cases.accepted, if_accepted, fit.risk() if fit else np.nan)

@@ -18,8 +18,7 @@ from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.policies.valuation import LOOKS, Valuation
 from selective_labels.audit.verdicts import winner
 from selective_labels.core.errors import count
-from selective_labels.decision_log.decisions import IS_ACCEPTED
-from selective_labels.methods.policy import Gain, Mean, Policy, Tally
+from selective_labels.methods.policy import PEOPLE, Gain, Policy, Tally
 from selective_labels.methods.selection.draws import Completed
 from selective_labels.methods.selection.method import SelectionFit
 from selective_labels.methods.uncertainty import critical_value
@@ -117,7 +116,7 @@ class Profit:
         valuation, fit = self.valuation, self.policies.best.selection
         if fit is None and not valuation.cases.accepted.all():
             return Gain()
-        added = [Mean(tally.accepts(policy) - IS_ACCEPTED, of="expected")]
+        added = [mean._replace(of="expected") for mean in tally.added(policy, PEOPLE)]
         z = critical_value(valuation.confidence, tally.size()[1])
         sampling = valuation.total * z * np.sqrt(tally.variance(added))
         below, above = np.hypot(sampling, self._doubt(fit, policy) if fit else np.zeros((2, 1)))

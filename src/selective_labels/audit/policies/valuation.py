@@ -49,22 +49,21 @@ class Valuation:
         }
 
     def more(self, tally: Tally, policy: Policy, baseline: Policy = PEOPLE) -> Gain:
-        """With unseen outcomes set against each limit. Cases that both accept cancel."""
-        added = {policy.among: tally.accepts(policy)}
-        added[baseline.among] = added.get(baseline.among, 0) - tally.accepts(baseline)
+        """With unseen outcomes set against each limit."""
+        added = tally.added(policy, baseline)
 
         def extreme(side: int) -> list[Mean]:
             return [
                 Mean(share * (sign * share > 0), among, name if tally.holds(name) else "expected")
-                for among, share in added.items()
+                for share, among, _ in added
                 for sign, name in ((side, "most"), (-side, "least"))
             ]
 
         # A policy that only removes cases can disappoint only by the gains that it forgoes.
-        only_removes = baseline is PEOPLE and len(added) == 1 and np.all(added[None] <= 0)
+        only_removes = baseline is PEOPLE and len(added) == 1 and np.all(added[0].table <= 0)
         scale = 1.0 if policy.among is None else typical(policy.among.weight[self.cases.part])
         largest = scale * max(self.typical_gain, self.typical_loss)
-        expected = [Mean(share, among, "expected") for among, share in added.items()]
+        expected = [Mean(share, among, "expected") for share, among, _ in added]
         return Gain(
             self.total * tally.value(expected),
             self.limit(tally, extreme(-1), -1, self.typical_gain if only_removes else largest),

@@ -47,7 +47,7 @@ class Advice:
 
     @classmethod
     def strongest_first(cls, audit: Audit) -> list[Self]:
-        return [cls(audit, recommendation) for recommendation in audit._advice]
+        return [cls(audit, recommendation) for recommendation in audit.context.advice]
 
     @property
     def model(self) -> str:
@@ -76,7 +76,7 @@ class Advice:
         asked = [Paragraph("To confirm", question.text) for question in advice.awaiting]
         if not asked:
             return []
-        names = {*self.audit._options.get("assume", []), *(q.name for q in advice.awaiting)}
+        names = {*self.audit.context.options.get("assume", []), *(q.name for q in advice.awaiting)}
         option = ",".join(name for name in ASSUMPTIONS if name in names)
         label = "If so" if len(asked) == 1 else "If every answer is yes"
         return [*asked, Paragraph(label, f'Audit again with `assume="{option}"`.')]
@@ -107,7 +107,7 @@ class Advice:
     def alternatives(self) -> list[Paragraph]:
         """The other policies, the proven first."""
         claims = [c for c in self.recommendation.deciding.values() if c is not self.lead.claim]
-        if self.audit._is_ruled and not len(self.audit.decision_makers):
+        if self.audit.context.is_ruled and not len(self.audit.decision_makers):
             claims = [claim for claim in claims if claim.offer.name != "veto"]
         claims.sort(key=lambda claim: claim.verdict != "model_better")
         return [self._verdict_on(self._words(claim)) for claim in claims]
@@ -153,7 +153,7 @@ class Advice:
         return " The score is proven to save failures, but that is not profit." if proven else ""
 
     def _luck(self) -> str:
-        strongest, *others = self.audit._advice
+        strongest, *others = self.audit.context.advice
         if not others or strongest is not self.recommendation:
             return ""
         return f"It is the best of {len(others) + 1} models tried, so luck may flatter its gain."
@@ -180,15 +180,15 @@ class Advice:
         plan, advice = self.recommendation.plan, self.recommendation
         if advice.swaps["note"]:
             return "There is nothing for a trial to settle. Audit again when more has been logged."
-        odds, size = f"{plan['odds_ratio']:g}", log_size(self.audit._judged_cases)
+        odds, size = f"{plan['odds_ratio']:g}", log_size(self.audit.context.judged_cases)
         if plan["at_best_estimate"]:
             best, low, high = map(ratio, Gain.read(advice.swaps, "implied_odds"))
             odds = f"{best}, the best estimate ({low} to {high})"
         if plan["note"]:
             if_so = f", if rejects' odds ratio is {odds}" if plan["at_best_estimate"] else ""
             return f"No trial within {size} would decide{if_so}. Collect more cases."
-        further = "further " * (advice.claims["replace"].row["basis"] == "trial")
-        eligible = accepted_by(self.audit._rules[self.model](plan["cutoff"]))
+        further = "further " if advice.claims["replace"].row["basis"] == "trial" else ""
+        eligible = accepted_by(self.audit.context.rules[self.model](plan["cutoff"]))
         return (
             f"A {further}trial would show whether the model alone has fewer failures, if a wrong "
             f"approval is acceptable. Among rejects, take {eligible}, and approve "

@@ -1,7 +1,7 @@
 """An audit's other findings in plain words, and its summary for the terminal."""
 
-import re
-from typing import Any
+from collections import Counter
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
@@ -18,34 +18,54 @@ ROUTINE = ("drift", "agreement")  # most logs trip these, and the verdict allows
 SCREEN = 22  # lines; a command adds two
 
 
+class Remark(NamedTuple):
+    """A line of a summary. If it does not fit, it is counted or, if it has a `title`, named."""
+
+    text: str
+    kind: str = ""
+    title: str = ""
+
+    @classmethod
+    def note(cls, note: str) -> Self:
+        return cls(f"Note. {note}", "note")
+
+
 def summary_text(audit: Audit) -> str:
     """The decision, and then as much as fits on one screen, the most pressing first."""
     first, *others = Advice.strongest_first(audit)
     rule, gain, *more = map(str, first.decision)
     needed = [rule, gain, *map(str, first.questions)]
-    more += audit.notes.coded("ignored_decisions", "too_young", "in_training", "unnamed_columns")
+    on_rows = audit.notes.coded("ignored_decisions", "too_young", "in_training", "unnamed_columns")
+    wanted = [*map(Remark, more), *(Remark(note, "note") for note in on_rows)]
     if others:
         actions = (f"{advice.model!r} ({advice.recommendation.action})" for advice in others)
-        more.append(f"The others: {some_of(actions)}.")
-    warned = [f"WARNING. {warning}" for warning in warnings(audit, first.model)]
-    pressing = int((~failed_checks(audit, first.model)["check"].isin(ROUTINE)).sum())
-    wanted = [
-        *more,
-        *warned[:pressing],
-        *(f"Note. {note}" for note in audit.notes if note not in more),
-        *warned[pressing:],
-        *(first.rests_on, *first.alternatives, *first.next_step, usual_test(first)),
-    ]
-    return one_screen(f"Recommendation. {first.headline}", needed, [str(w) for w in wanted if w])
+        wanted.append(Remark(f"The others: {some_of(actions)}."))
+    pressing, routine = warning_remarks(audit, first.model)
+    wanted += [*pressing, *(Remark.note(n) for n in audit.notes if n not in on_rows), *routine]
+    rest = first.rests_on, *first.alternatives, *first.next_step, usual_test(first)
+    wanted += [Remark(str(line)) for line in rest if line]
+    return one_screen(f"Recommendation. {first.headline}", needed, wanted)
 
 
-def one_screen(headline: str, needed: list[str], wanted: list[str]) -> str:
+def one_screen(headline: str, needed: list[str], wanted: list[Remark]) -> str:
     """The `wanted` lines are shown as far as they fit. A warning that does not is still named."""
     for shown in range(len(wanted), -1, -1):
-        text = block(headline, [*needed, *wanted[:shown], *_the_rest(wanted[shown:])])
+        lines = [remark.text for remark in wanted[:shown]]
+        text = block(headline, [*needed, *lines, *_the_rest(wanted[shown:])])
         if text.count("\n") < SCREEN:
             break
     return text
+
+
+def warning_remarks(audit: Audit, model: str, *but: str) -> tuple[list[Remark], list[Remark]]:
+    """The pressing ones, and the routine ones."""
+    found: tuple[list[Remark], list[Remark]] = [], []
+    for check, text in zip(
+        failed_checks(audit, model)["check"], warnings(audit, model), strict=True
+    ):
+        if check not in but:
+            found[check in ROUTINE].append(Remark(f"WARNING. {text}", title=check_title(check)))
+    return found
 
 
 def warnings(audit: Audit, model: str) -> list[str]:
@@ -112,20 +132,17 @@ def _comparison(audit: Audit, pair: Any) -> str:
         "undecided": "neither {0!r} nor {1!r} is proven better",
     }[pair.verdict].format(pair.model, pair.other_model)
     by_chance = pair.verdict == "undecided" and pair.bound_low * pair.bound_high > 0
-    aside = f", but among {len(audit.differences):,} comparisons that may be chance" * by_chance
+    many = f", but among {len(audit.differences):,} comparisons that may be chance"
+    aside = many if by_chance else ""
     return (
         f"Accepting {pair.acceptance_rate:.0%}, {finding}: {pair.model!r} has "
         f"{change_between(pair.bound_low, pair.bound_high)} failures {per_hundred(audit)}{aside}."
     )
 
 
-def _the_rest(lines: list[str]) -> list[str]:
-    warned = re.findall(r"^WARNING\. ([^:]*)", "\n".join(lines), re.MULTILINE)
-    parts = [f"WARNINGS on {', '.join(warned).lower()}"] if warned else []
-    for openings, kind in (
-        (("Take care. ",), "more caution"),
-        (("Note. ", "Left out"), "more note"),
-    ):
-        if left := sum(line.startswith(openings) for line in lines):
-            parts.append(count(left, kind))
+def _the_rest(remarks: list[Remark]) -> list[str]:
+    titles = [remark.title.lower() for remark in remarks if remark.title]
+    parts = [f"WARNINGS on {', '.join(titles)}"] if titles else []
+    kinds = Counter(remark.kind for remark in remarks if remark.kind)
+    parts += [count(number, f"more {kind}") for kind, number in kinds.items()]
     return [f"The report has {', and '.join(parts)}."] if parts else []

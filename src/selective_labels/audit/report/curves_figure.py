@@ -60,7 +60,7 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, best: str | None, audit: Audi
             label = f"... with {audit.confidence:.0%} sampling error"
             span = lower["ci_low"], upper["ci_high"]
             axes.fill_between(rates, *span, alpha=0.18, label=label, **shade)
-    styles = looks(audit.curves["method"], audit._own_methods)
+    styles = looks(audit.curves["method"], audit.context.own_methods)
     for method, rows in curves.groupby("method", sort=False):
         x, y, style = rows["acceptance_rate"], rows["failure_rate"], styles[method]
         axes.plot(x, y, markersize=3.5 if len(rows) <= 25 else 0, **style)

@@ -29,7 +29,9 @@ def decision_figure(advice: Advice) -> Figure:
         axes.plot([low, high], [place, place], "|-", color=COLOURS[claim.verdict], linewidth=2.5)
         if claim.offer.basis != "bounds":
             axes.plot(gain, place, "o", color=COLOURS[claim.verdict], markersize=7)
-    labels = [TITLES[c.offer.name] + ",\nover tightening" * bool(c.offer.against) for c in claims]
+    labels = [
+        TITLES[c.offer.name] + (",\nover tightening" if c.offer.against else "") for c in claims
+    ]
     axes.set_yticks(range(len(claims)), labels)
     axes.set(ylim=(max(len(claims), 1) - 0.5, -0.5), title="Right of the line is a gain")
     axes.set_xlabel(f"Failures saved {plain(per_hundred(advice.audit), 30)}")

@@ -64,7 +64,7 @@ def write_report(
 def _room_for_remarks(first: Advice) -> int:
     said = [first.headline, *first.decision, *first.questions, first.rests_on]
     said += [*first.alternatives, *first.next_step]
-    said += [answer.usual_test(first), words.options(first.audit._options)]
+    said += [answer.usual_test(first), words.options(first.audit.context.options)]
     taken = WORDS_OF_FRAME + len(" ".join(map(str, said)).split())
     return min(WORDS_OF_WARNING, WORDS_IN_VIEW - taken)
 

@@ -47,12 +47,14 @@ class PolicyWords:
     @property
     def rule(self) -> str:
         model = self.advice.model
-        rule = self.audit._rules[model](self.row["cutoff"], self.row["share_at_cutoff"])
+        rule = self.audit.context.rules[model](self.row["cutoff"], self.row["share_at_cutoff"])
         if self.name == "replace":
             return f"Decide by {model!r} alone, accepting {accepted_by(rule)}."
         start = "Decide as today"
         if self.name == "veto":
-            cases = "the cases that the rule refers" if self.audit._is_ruled else "every case"
+            cases = (
+                "the cases that the rule refers" if self.audit.context.is_ruled else "every case"
+            )
             start = f"Decide {cases} as the veto's people do ({self._vetos_people})"
         return f"{start}. Score those accepted by {model!r}, then turn down {turned_down_by(rule)}."
 
@@ -86,7 +88,7 @@ class PolicyWords:
             return ""
         row = overall_verdict(self.audit, self.advice.model)
         rate, low, high = map(per_100, row[["human_failure_rate", "human_low", "human_high"]])
-        doubts = "chance and unknown outcomes" if self.audit._unknown_outcomes else "chance"
+        doubts = "chance and unknown outcomes" if self.audit.context.unknown_outcomes else "chance"
         return f" Today there are {rate} failures per 100 ({low} to {high}, allowing for {doubts})."
 
     @property
@@ -100,7 +102,7 @@ class PolicyWords:
             + (", if cases were dealt at random." if len(self.audit.decision_makers) else "."),
         }
         text = bases[self.claim.offer.basis]
-        if assumed := self.audit._options.get("assume"):
+        if assumed := self.audit.context.options.get("assume"):
             text += f" On your word: {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
             text += (
@@ -115,14 +117,14 @@ class PolicyWords:
         return text
 
     def _sum(self, option: str) -> str:
-        given, amount = self.audit._options[option], self.audit.amount
+        given, amount = self.audit.context.options[option], self.audit.amount
         if isinstance(given, str):
             return f"its {given!r}"
         return f"{given:g}" if amount is None else f"{100 * given:g}% of its {amount!r}"
 
     def _profit(self) -> str:
         row, profit = self.row, "the log's profit"
-        if judged := self.audit._judged_cases:
+        if judged := self.audit.context.judged_cases:
             profit = f"the profit of the {judged:,} cases that can show today's rule"
         text = (
             f"It accepts {row['acceptance_rate']:.1%}{self._of_amount}, against "
@@ -212,7 +214,7 @@ class PolicyWords:
 
     @property
     def _vetos_people(self) -> str:
-        names = self.audit._lenient_people
+        names = self.audit.context.lenient_people
         if np.count_nonzero(self.audit.decision_makers["veto_share"]) == len(names) == 1:
             return repr(names[0])
         return f"{some_of(map(repr, names))}; decision_makers.csv has each one's part"
@@ -228,7 +230,7 @@ class PolicyWords:
 
     @property
     def _incumbent(self) -> str | None:
-        return self.audit._options.get("incumbent")
+        return self.audit.context.options.get("incumbent")
 
     @property
     def _of_amount(self) -> str:

@@ -43,7 +43,7 @@ class FileOptions(ModelOptions, HoldoutOptions):
 
     @model_validator(mode="after")
     def _check_target(self) -> Self:
-        refuse_overlap(self._own_inputs, "an input", [self.target], "the target")
+        refuse_overlap(self.own_inputs, "an input", [self.target], "the target")
         if self.event is not None and self.named_family not in (None, "binary"):
             raise ValueError("`event` applies to the family binary only.")
         return self
@@ -67,7 +67,7 @@ class FileOptions(ModelOptions, HoldoutOptions):
     @property
     def inputs(self) -> list[Column]:
         """The columns that any of the models names."""
-        return [*self._own_inputs, *(c for each in self.variants() for c in each._own_inputs)]
+        return [*self.own_inputs, *(c for each in self.variants() for c in each.own_inputs)]
 
     @property
     def files(self) -> list[str]:
@@ -76,7 +76,7 @@ class FileOptions(ModelOptions, HoldoutOptions):
         return [*dict.fromkeys(tables), *as_list(self.claims_file)]
 
     @property
-    def _own_inputs(self) -> list[Column]:
+    def own_inputs(self) -> list[Column]:
         roles = [self.weight, self.claims, self.policy_id, *self.holdout_columns]
         return [*self.named_columns, *(column for column in roles if column is not None)]
 

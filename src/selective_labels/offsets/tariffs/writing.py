@@ -80,7 +80,9 @@ def _table(model: Model, options: ModelOptions) -> pd.DataFrame:
 def _finished(rows: pd.DataFrame, apart: set[str], model: Model) -> pd.DataFrame:
     """Features that are `apart` have two sets of rows, which only `part` tells from an overlap."""
     rows = rows.assign(part=rows["part"].where(_involves(rows, apart)))
-    unused = OTHER * bool(rows["other_feature"].isna().all()) + ["part"] * (not apart)
+    unused = [] if apart else ["part"]
+    if rows["other_feature"].isna().all():
+        unused += OTHER
     return with_spares(with_ranges(rows.drop(columns=unused))).assign(link=model.family.link)
 
 

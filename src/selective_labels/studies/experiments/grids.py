@@ -11,12 +11,9 @@ from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.studies.experiments import comparison
 from selective_labels.studies.experiments.summaries import errors_by_replicate, mean_curves
 
-# No grid key may have one of these names. It may have a later column's, which then gives way.
-COLUMNS = {*comparison.DIFFERENCES, "mae", "bias", "bias_se", "replicate", "rates"}
 OWN_RATES = ["mae", "se", "bias", "bias_se", "replicates"]
 SHARED = {"mae": "shared_mae", "se": "shared_se", "answered": "answered"}
 INTERVALS = ["coverage", "width"]
-LATER_COLUMNS = {*SHARED.values(), *INTERVALS, "acceptance_rate", "failure_rate", "truth"}
 
 
 class GridPoint(NamedTuple):
@@ -49,6 +46,8 @@ class Grid:
 
     def with_cells(self, table: pd.DataFrame) -> pd.DataFrame:
         cells = self.cells(table)
+        for key in cells.columns.intersection(table.columns):
+            warn(f"The grid has a key {key!r}, so our column is '{key}_'.")
         ours = table.rename(columns={key: f"{key}_" for key in cells})
         return cells.join(ours.reset_index(drop=True))
 

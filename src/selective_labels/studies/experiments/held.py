@@ -8,9 +8,8 @@ import pandas as pd
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.metrics import separation
 from selective_labels.audit.options import AuditOptions
-from selective_labels.decision_log.cases import Cases
+from selective_labels.audit.scored import Scored
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.methods.registry import resolve
 from selective_labels.studies.experiments.estimates import holds
@@ -30,10 +29,9 @@ def held_batch(study: Study, log: PublicLog | OwnLog, replicates: Iterable[int])
 def held(log: DecisionLog, would_fail: np.ndarray, options: AuditOptions) -> dict[str, float]:
     """1 or 0, or missing where the audit gives no estimate."""
     (score,) = log.scores.values()
-    tables = Findings.of(log, score, [resolve(m) for m in options.methods], options, []).tables
-    today, kept = log.once(under_latest_rule)
-    cases = Cases.ranked(today, score.risk[kept])
-    failed = would_fail[kept][cases.row]
+    scored = Scored(log, score, [resolve(m) for m in options.methods], options.level)
+    tables = Findings.of(scored, options, [], None).tables
+    cases, failed = scored.cases, would_fail[scored.rows]
     rate = np.array(cases.acceptance_rate)
     gain = cases.mean(failed & cases.accepted) - cases.failure_rate(failed, rate)
     level = np.unique(score.risk, return_inverse=True)[1]

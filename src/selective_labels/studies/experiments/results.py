@@ -1,7 +1,7 @@
 """Write each kind of study's tables and figure. `stem` is their path, without an ending."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -29,7 +29,8 @@ def summarise(kind: str, stem: str, points: list[dict[str, Any]], settings: dict
         GridPoint(p["cells"], read_batches(p["files"]), p["methods"], p["as_reported"])
         for p in points
     ]
-    WRITERS[kind]([point for point in read if len(point.rows.columns) > 1], stem, **settings)
+    write = CURVE_WRITERS[kind] if kind in CURVE_WRITERS else MEASURES[kind].write
+    write([point for point in read if len(point.rows.columns) > 1], stem, **settings)
 
 
 def write_sweep(
@@ -121,43 +122,52 @@ def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
     _save(worlds_figure(grid.cells(shared)["log"], shared, own), stem)
 
 
-def write_coverage(points: list[GridPoint], stem: str) -> None:
-    table = study_tables.coverage_table(_by_world(points))
-    figures = dict.fromkeys(["coverage", "width", "wrong_verdicts"])
-    write_study(table, stem, ["world"], figures, digits=3)
-
-
-def write_decisions(points: list[GridPoint], stem: str) -> None:
-    table = study_tables.decisions_table(_by_world(points))
-    write_study(table, stem, ["measure", "world"], {"mean": "se"}, decisions_figure, digits=6)
-
-
-def write_measures(points: list[GridPoint], stem: str) -> None:
-    table = study_tables.decisions_table(_by_world(points))
-    write_study(table, stem, ["measure", "world"], {"mean": "se"}, digits=4)
-
-
-def write_training(points: list[GridPoint], stem: str) -> None:
-    table = study_tables.training_table(_by_world(points))
-    figures: dict[str, str | None] = {m: f"{m}_se" for m in ("log_loss", "auc", "gap_closed")}
-    write_study(table, stem, ["world", "method"], figures, training_study_figure, digits=6)
-
-
-def write_offsets(points: list[GridPoint], stem: str) -> None:
-    table, keys = study_tables.offsets_table(points[0].rows), ["panel", "measure", "series"]
-    write_study(table, stem, [*keys, "setting"], {"value": "se"}, experiment_figure)
-
-
-WRITERS: dict[str, Callable[..., None]] = {
+CURVE_WRITERS: dict[str, Callable[..., None]] = {
     "sweep": write_sweep,
     "worlds": write_worlds,
     "real_logs": write_real_logs,
-    "coverage": write_coverage,
-    "money": write_measures,
-    "advice": write_measures,
-    "decisions": write_decisions,
-    "training": write_training,
-    "offsets": write_offsets,
+}
+
+
+class Measures(NamedTuple):
+    """How a study that compares no curves is written."""
+
+    table_of: Callable[[dict[str, pd.DataFrame]], pd.DataFrame]  # from each world's replicates
+    keys: list[str]
+    figures: dict[str, str | None]  # those shown in LaTeX, each with its standard error
+    digits: int
+    draw: Callable[[pd.DataFrame], Figure] | None = None
+
+    def write(self, points: list[GridPoint], stem: str) -> None:
+        table = self.table_of({point.cells.get("world", ""): point.rows for point in points})
+        write_study(table, stem, self.keys, self.figures, self.draw, self.digits)
+
+
+MEANS = Measures(study_tables.decisions_table, ["measure", "world"], {"mean": "se"}, 4)
+MEASURES = {
+    "money": MEANS,
+    "advice": MEANS,
+    "decisions": MEANS._replace(digits=6, draw=decisions_figure),
+    "coverage": Measures(
+        study_tables.coverage_table,
+        ["world"],
+        dict.fromkeys(["coverage", "width", "wrong_verdicts"]),
+        3,
+    ),
+    "training": Measures(
+        study_tables.training_table,
+        ["world", "method"],
+        {name: f"{name}_se" for name in ("log_loss", "auc", "gap_closed")},
+        6,
+        training_study_figure,
+    ),
+    "offsets": Measures(
+        study_tables.offsets_table,
+        ["panel", "measure", "series", "setting"],
+        {"value": "se"},
+        10,
+        experiment_figure,
+    ),
 }
 
 
@@ -181,10 +191,6 @@ def _value(point: GridPoint, parameter: str, measure: str | None) -> object:
     if measure is None:
         return point.cells[parameter]
     return point.rows.groupby("replicate")[measure].first().mean()
-
-
-def _by_world(points: list[GridPoint]) -> dict[str, pd.DataFrame]:
-    return {point.cells["world"]: point.rows for point in points}
 
 
 def _write_errors_tex(

@@ -74,6 +74,7 @@ def _training(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def offsets_table(points: pd.DataFrame) -> pd.DataFrame:
+def offsets_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    (points,) = worlds.values()
     by_point = points.groupby(list(PlotPoint._fields[:-1]), sort=False)["value"]
     return by_point.agg(value="mean", se="sem", replicates="count").reset_index()

@@ -51,8 +51,7 @@ def train_file(
     cases = table.frame.index[log.row]
     own = _File.read(path, log.feature_encoder, options, levels, cases)
     new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
-    training = Training.of(table, log, options, progress)
-    training = replace(training, audit=replace(training.audit, _origin=lambda: file_origin(path)))
+    training = Training.of(table, log, options, progress, lambda: file_origin(path))
 
     progress("Writing the scores and the report")
     status = np.select([log.ignored, log.too_young], ["ignored", "too_young"], "out_of_fold")

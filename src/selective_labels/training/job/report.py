@@ -47,20 +47,17 @@ def summary_text(
     advice = next(each for each in Advice.strongest_first(audit) if each.model == model)
     needed = [*_findings(training), _written(training, files, folder)]
 
-    failed = answer.failed_checks(audit, model)["check"]
-    warnings = dict(zip(answer.warnings(audit, model), failed, strict=True))
     # The findings and cautions have said all that the check of the correction does.
-    pressing = [w for w, check in warnings.items() if check not in ("correction", *answer.ROUTINE)]
-    routine = [w for w, check in warnings.items() if check in answer.ROUTINE]
+    pressing, routine = answer.warning_remarks(audit, model, "correction")
     said = [SHARED_ASSUMPTION, *training.rule_notes]
     notes = [note for note in dict.fromkeys([*on_scores, *audit.notes]) if note not in said]
     notes.sort(key=lambda note: note.code == "fitted_here")  # those on the user's data go first
     remarks = [
-        *(f"Take care. {caution}" for caution in cautions),
-        *(f"WARNING. {warning}" for warning in pressing),
-        f"The audit. {advice.headline}",
-        *(f"Note. {note}" for note in notes),
-        *(f"WARNING. {warning}" for warning in routine),
+        *(answer.Remark(f"Take care. {caution}", "caution") for caution in cautions),
+        *pressing,
+        answer.Remark(f"The audit. {advice.headline}"),
+        *map(answer.Remark.note, notes),
+        *routine,
     ]
     return answer.one_screen(_headline(training), needed, remarks)
 

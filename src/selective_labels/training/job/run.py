@@ -1,6 +1,6 @@
 """A corrected model and the usual one, trained on a log and audited side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,7 +43,14 @@ class Training:
     classes: list[str | int]  # the outcome's names for success and for failure
 
     @classmethod
-    def of(cls, table: Table, log: DecisionLog, options: AuditOptions, progress: Progress) -> Self:
+    def of(
+        cls,
+        table: Table,
+        log: DecisionLog,
+        options: AuditOptions,
+        progress: Progress,
+        origin: Callable[[], str],
+    ) -> Self:
         would_fail = (
             None if options.truth is None else read_truth(table, log, options.truth, options)
         )
@@ -58,7 +65,7 @@ class Training:
         return cls(
             whole_log=whole_log,
             classes=as_classes(class_names(table.column(options.outcome), log)),
-            audit=audit_log(table, log, would_fail, models, options, progress),
+            audit=audit_log(table, log, would_fail, models, options, progress, origin),
             corrected=folds.correction.corrected,
             notices=folds.correction.notices,
             estimated=estimated_cases(log),

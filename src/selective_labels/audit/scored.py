@@ -1,0 +1,63 @@
+"""One score on one log, with the fits that every table of it shares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from selective_labels.audit.verdicts import BestEstimate
+from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.latest_rule import under_latest_rule
+from selective_labels.methods.method import Fit, Method, estimators, fit_all
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What it has worked out is as large as the log. `replace(scored)` holds none of that."""
+
+    log: DecisionLog
+    score: Score
+    methods: list[Method]
+    confidence: float
+
+    @cached_property
+    def cases(self) -> Cases:
+        """Those under the latest rule, on which verdicts rest."""
+        today, kept = self.log.once(under_latest_rule)
+        return Cases.ranked(today, self.score.risk[kept])
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Where those are in the whole log."""
+        return np.arange(len(self.log))[self.log.once(under_latest_rule)[1]][self.cases.row]
+
+    @cached_property
+    def whole(self) -> Cases:
+        is_all = self.cases.log is self.log
+        return self.cases if is_all else Cases.ranked(self.log, self.score.risk)
+
+    @cached_property
+    def fits(self) -> dict[Method, Fit]:
+        """To `cases`."""
+        return fit_all(self.methods, self.cases)
+
+    @cached_property
+    def latest(self) -> BestEstimate:
+        """From `cases` alone."""
+        return BestEstimate.among(self.fits, self.cases)
+
+    @cached_property
+    def overall(self) -> BestEstimate:
+        if self.whole is self.cases:
+            return self.latest
+        return BestEstimate.among(fit_all(estimators(self.methods), self.whole), self.whole)
+
+    @cached_property
+    def best(self) -> BestEstimate:
+        """For `cases`, with the help of any earlier ones."""
+        if self.whole is self.cases:
+            return self.latest
+        place = np.argsort(self.whole.row)[self.rows]
+        return self.latest.pooled(self.overall, self.cases, place, self.confidence)
