@@ -3,7 +3,7 @@ from snakemake.utils import min_version
 from selective_labels.core.errors import InputError
 from selective_labels.studies.config import Config
 from selective_labels.studies.plans import notes, plans
-from selective_labels.studies.targets import Targets
+from selective_labels.studies.plans import Targets
 from selective_labels.studies.workers import NOTE
 
 min_version("9.12")

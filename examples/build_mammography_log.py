@@ -5,7 +5,7 @@ import argparse
 import pandas as pd
 
 from selective_labels.files.writing import write_table
-from selective_labels.studies.experiments.mammograms import mammography_log
+from selective_labels.studies.experiments.real_logs import mammography_log
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("source", help="inst/data-raw/viperObs.csv from the R package viperData")

@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from selective_labels.files.writing import write_table
-from selective_labels.studies.experiments.umpires import read_pitches, umpire_log
+from selective_labels.studies.experiments.real_logs import read_pitches, umpire_log
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("source", help="data/umpires.rda from the R package abdwr3edata")

@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import selective_labels as sl
-from selective_labels.studies.experiments.umpires import read_pitches, umpire_log
+from selective_labels.studies.experiments.real_logs import read_pitches, umpire_log
 
 
 def middle_verdicts(result):

@@ -9,7 +9,7 @@ from helpers import evaluate, random_log
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import selective_labels as sl
-from selective_labels.audit.metrics import separation
+from selective_labels.audit.metrics import auc_bounds, ks_bounds
 
 
 def literal(metric, outcomes, scores):
@@ -44,8 +44,8 @@ def test_bounds_are_the_extremes_over_every_completion(seed):
     level = np.unique(score, return_inverse=True)[1]
     kinds = np.append(known, np.full(hidden, 2))
     counts = [np.bincount(level, kinds == kind) for kind in (1, 0, 2)]
-    assert separation.auc_bounds(*counts) == pytest.approx((areas.min(), areas.max()))
-    assert separation.ks_bounds(*counts) == pytest.approx((gaps.min(), gaps.max()), abs=1e-12)
+    assert auc_bounds(*counts) == pytest.approx((areas.min(), areas.max()))
+    assert ks_bounds(*counts) == pytest.approx((gaps.min(), gaps.max()), abs=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(3))

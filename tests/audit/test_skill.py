@@ -6,7 +6,7 @@ import pytest
 from helpers import evaluate, prepared
 from scipy.stats import spearmanr
 
-from selective_labels.audit.skill import excess_failures
+from selective_labels.audit.people import excess_failures
 from selective_labels.simulation.bench import draw_bench
 from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.world import World

@@ -16,8 +16,8 @@ import selective_labels as sl
 from selective_labels.files.table import Table
 from selective_labels.files.writing import write_table
 from selective_labels.offsets import Notice, OffsetRegressor, load
-from selective_labels.offsets.learners import packing
-from selective_labels.offsets.learners.packing import Packed
+from selective_labels.offsets.learners import glm
+from selective_labels.offsets.learners.glm import Packed
 from selective_labels.terms.categories import Category
 from selective_labels.terms.design import Interaction
 from selective_labels.terms.numbers import Spline
@@ -290,8 +290,8 @@ def test_packing_categories_changes_no_fit(family, separated, monkeypatch):
     y = target_of(family, margin - 1) * ~(separated & (X["power"] == 4))
     options = TERMS | {"interactions": PAIRS, "exposure": None, "fixed": None}
     slow, packs = estimator(family, **options).fit(X, y), []
-    monkeypatch.setattr(packing, "FEWEST_ROWS", 0)
-    monkeypatch.setattr(packing, "Packed", lambda design: packs.append(True) or Packed(design))
+    monkeypatch.setattr(glm, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(glm, "Packed", lambda design: packs.append(True) or Packed(design))
     quick = estimator(family, **options).fit(X, y)
     assert packs
     assert quick.notes_ == slow.notes_

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from selective_labels.offsets.assessment.total_limits import Variation
+from selective_labels.offsets.assessment.experience import Variation
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.observations import Observations
 

@@ -12,8 +12,7 @@ import yaml
 
 from selective_labels.core.errors import InputError
 from selective_labels.studies.launch import LOG, Launch
-from selective_labels.studies.layout import lay_out
-from selective_labels.studies.quick import quick_overlay
+from selective_labels.studies.layout import lay_out, quick_overlay
 
 COMMAND = [sys.executable, "-c", "from selective_labels.cli import app; app()", "reproduce"]
 

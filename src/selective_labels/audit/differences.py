@@ -11,8 +11,8 @@ from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import FAILED, IS_FAILED, STATES, SUCCEEDED
 from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.methods.contraction import contracted, redecided
+from selective_labels.methods.curve import critical_value, lower_tail
 from selective_labels.methods.policy import Policy, Tally
-from selective_labels.methods.uncertainty import critical_value, lower_tail
 
 COLUMNS = [
     *("model", "other_model", "acceptance_rate", "verdict", "difference", "ci_low", "ci_high"),

@@ -87,7 +87,7 @@ class Evaluation(Audit):
 
     def plot(self) -> "Figure":
         """Each model's curves and bounds, beside the people's results."""
-        from selective_labels.audit.report.curves_figure import curves_figure
+        from selective_labels.audit.report.figures import curves_figure
 
         return curves_figure(self, list(self.verdicts["model"].unique()))
 

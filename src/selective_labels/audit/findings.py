@@ -8,15 +8,14 @@ import pandas as pd
 
 from selective_labels.audit.assumptions import Question
 from selective_labels.audit.checks import Check, Direction, Evidence, failed, of_model
-from selective_labels.audit.metrics.tables import metric_tables
-from selective_labels.audit.monitoring.checks import calibration
-from selective_labels.audit.monitoring.record import Record
+from selective_labels.audit.metrics import metric_tables
+from selective_labels.audit.monitoring import Record, calibration
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies import profit
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.policies.overlay import overlays
+from selective_labels.audit.policies.profit import Valuation
 from selective_labels.audit.policies.tables import Policies
-from selective_labels.audit.policies.valuation import Valuation
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.scored import Scored
 from selective_labels.audit.subgroups import subgroups

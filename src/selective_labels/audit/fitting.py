@@ -12,8 +12,7 @@ from selective_labels.core.notes import Note
 from selective_labels.core.own_code import Reference, blamed, short_name
 from selective_labels.decision_log.columns import Score
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.methods.risk_models import is_scorecard
-from selective_labels.methods.scorecard import ScorecardTerms
+from selective_labels.methods.risk_models import ScorecardTerms, is_scorecard
 from selective_labels.training.fitted import refuse_many_levels
 from selective_labels.training.folds import Folds
 from selective_labels.training.fractional import final_step

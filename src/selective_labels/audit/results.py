@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from selective_labels.audit.policies.rule import Rule
+from selective_labels.audit.policies.cutoffs import Rule
 from selective_labels.audit.recommendation import Recommendation
 from selective_labels.core.notes import Notes
 

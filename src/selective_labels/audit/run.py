@@ -12,12 +12,12 @@ from selective_labels.audit import assumptions, checks
 from selective_labels.audit.differences import paired_differences
 from selective_labels.audit.findings import Findings
 from selective_labels.audit.fitting import OwnModel, fit_models
-from selective_labels.audit.monitoring.follow_up import FollowUp
+from selective_labels.audit.monitoring import FollowUp
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.people import decision_makers
 from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
-from selective_labels.audit.policies.rule import Rule
+from selective_labels.audit.policies.cutoffs import Rule
 from selective_labels.audit.recommendation import as_table, strongest_first
 from selective_labels.audit.results import Audit, Context
 from selective_labels.audit.scored import Scored

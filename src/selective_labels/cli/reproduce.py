@@ -8,8 +8,7 @@ import typer
 from selective_labels.cli.common import plain_errors
 from selective_labels.cli.flags import with_flags
 from selective_labels.studies.launch import LOG, Launch
-from selective_labels.studies.layout import lay_out
-from selective_labels.studies.quick import quick_overlay
+from selective_labels.studies.layout import lay_out, quick_overlay
 from selective_labels.studies.workers import NOTE
 
 

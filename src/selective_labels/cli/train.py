@@ -49,7 +49,7 @@ def train(
     """Train a risk model for rejected cases too. Score every row, and audit the result."""
     flags = {name: value for name, value in locals().items() if value is not None}
     from selective_labels.audit.options import AuditOptions
-    from selective_labels.methods.scorecard import ScorecardTerms, with_terms
+    from selective_labels.methods.risk_models import ScorecardTerms, with_terms
     from selective_labels.training.job.files import train_file
 
     with plain_errors(), progress_display() as progress:

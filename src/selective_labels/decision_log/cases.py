@@ -10,7 +10,7 @@ import numpy as np
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, STATES, UNKNOWN, WithStates
 from selective_labels.decision_log.keys import paired
-from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.memo import Memo
 from selective_labels.decision_log.ranking import Cutoff, Ranking, sorted_with_order
 

@@ -17,8 +17,7 @@ from selective_labels.decision_log.decisions import Caseloads, Decisions
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.decision_log.incumbent import Histories, Incumbent
 from selective_labels.decision_log.keys import paired, renumber
-from selective_labels.decision_log.leniency import HeldOutLeniency, Leniency
-from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.leniency import HeldOutLeniency, Leniency, LenientGroup
 from selective_labels.decision_log.memo import Memo
 from selective_labels.decision_log.money import Money
 from selective_labels.decision_log.options import LogOptions

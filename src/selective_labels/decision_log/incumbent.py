@@ -1,26 +1,47 @@
-"""The score that was in use: its direction, its scale, and the cut-offs that were set on it."""
+"""The score that was in use: its direction, its scale, and the cut-offs that were set on it.
 
+It may come as grades, such as A1 to G5. With no dates, a cut-off that has moved must be told from
+knock-out rules and overrides. Those leave a share of exceptions that changes smoothly with the
+score. An earlier cut-off leaves a second step in the share rejected.
+"""
+
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import ndtri
+import pandas as pd
+from scipy.special import expit, ndtri, xlogy
 
+from selective_labels.core.errors import InputError, listing
+from selective_labels.core.settings import Column
+from selective_labels.core.text import MISSING, folded
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.columns import Score, as_score
 from selective_labels.decision_log.cutoff_history import ACCEPTS, REFERS, REJECTS, CutoffHistory
-from selective_labels.decision_log.grades import read_grades
 from selective_labels.decision_log.keys import paired, rows_of_each
 from selective_labels.decision_log.options import LogOptions
-from selective_labels.decision_log.ranking import percentiles_within, sorted_with_order
-from selective_labels.decision_log.second_cutoff import has_second_cutoff
+from selective_labels.decision_log.ranking import (
+    Ranking,
+    equal_bands,
+    percentiles_within,
+    sorted_with_order,
+)
+from selective_labels.files.table import Table
 from selective_labels.terms.special_codes import special_code_note
 
 MOST_UNEXPLAINED = 0.01  # of the automatic decisions
 STRATUM_COSTS = 2  # decisions that a stratum's own cut-off must explain, beyond luck
 # Each with its cases' positions in the book, in order of risk.
 Histories = list[tuple[np.ndarray, CutoffHistory]]
+# As in B, B2, BBB+ and Baa1. More letters come first, and a plus before a minus.
+_LETTERED = re.compile(r"(?P<letters>([a-z])(?:\2{0,2}|a{1,2})) ?(?P<number>\d*)(?P<sign>[-+]?)")
+_NUMBERED = re.compile(r"(?P<word>[a-z][a-z _-]*)(?P<number>\d+)")
+BANDS = 64
+STEEPEST = 5  # log-odds for each standard deviation of the score, in a trend that is still smooth
+CLEARLY_BETTER = 10  # in log-likelihood
+LEAST_MOVED = 0.01  # of the decisions
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,3 +152,85 @@ def _facing(score: Score, book: Book) -> Score:
     if votes >= 0:
         return score
     return replace(score, risk=np.where(scored, -values, values), higher_is_safer=True)
+
+
+def read_grades(table: Table, name: Column) -> tuple[np.ndarray, list[Any] | None]:
+    """Each row's number or, with the grades in their order, its grade's place among them."""
+    column = table.column(name)
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+        codes = column.array.codes
+        return np.where(codes < 0, np.nan, codes), list(column.cat.categories)
+    try:
+        return table.numbers(name, allow_missing=True), None
+    except InputError:
+        names = table.names(name, allow_missing=True)
+        known = [grade for grade in names.categories if folded(grade) not in MISSING]
+        if np.isfinite(pd.to_numeric(known, errors="coerce")).mean() > 0.5:
+            raise
+        if (grades := _in_natural_order(known)) is None:
+            raise InputError(
+                f"{name!r} holds neither numbers nor grades in a natural order, such as A1 to G5: "
+                f"{listing(sorted(known, reverse=True))}. Number them, leave the cell empty for no "
+                "grade, or give an ordered categorical."
+            ) from None
+    codes = names.set_categories(grades).codes
+    return np.where(codes < 0, np.nan, codes), grades
+
+
+def _in_natural_order(grades: list[str]) -> list[str] | None:
+    keys: dict[str, tuple[Any, ...]] = {}
+    for grade in grades:
+        if found := _LETTERED.fullmatch(folded(grade)):
+            letters, sign = found["letters"], ["+", "", "-"].index(found["sign"])
+            keys[grade] = "", letters[0], -len(letters), int(found["number"] or 0), sign
+        elif found := _NUMBERED.fullmatch(folded(grade)):
+            keys[grade] = found["word"].strip(), int(found["number"])
+    one_kind = len(keys) == len(grades) and len({key[0] for key in keys.values()}) == 1
+    # A scale may skip a letter, but L, M and H are initials.
+    letters = sorted(ord(key[1]) for key in keys.values() if not key[0])
+    is_scale = one_kind and np.diff(letters).max(initial=0) <= 2
+    return sorted(grades, key=keys.__getitem__) if is_scale else None
+
+
+def has_second_cutoff(risk: np.ndarray, made: np.ndarray, beyond: np.ndarray) -> bool:
+    """The cases come in order of `risk`, and `beyond` marks those past the main cut-off."""
+    normal, by_rule = ndtri(Ranking(risk).percentiles()), made != REFERS
+    for sign, side in ((1, by_rule & ~beyond), (-1, by_rule & beyond)):
+        if not side.any():
+            continue
+        edges = equal_bands(risk[side], BANDS)
+        exception = (made[side] == REJECTS) != beyond[side]
+        # From the far end of the side toward the cut-off.
+        sums = (np.add.reduceat(v, edges[:-1], dtype=float) for v in (exception, normal[side]))
+        exceptions, position, cases = (v[::sign] for v in (*sums, np.diff(edges)))
+        if len(cases) > 1 and exceptions.any():
+            fit, moved = _step(exceptions, cases)
+            is_large = moved > LEAST_MOVED * by_rule.sum()
+            if is_large and fit > _trend(exceptions, cases, position / cases) + CLEARLY_BETTER:
+                return True
+    return False
+
+
+def _step(events: np.ndarray, cases: np.ndarray) -> tuple[float, float]:
+    """The log-likelihood of the best single step, and the events that it adds."""
+    before = np.cumsum([events, cases], axis=1)[:, :-1]
+    after = np.sum([events, cases], axis=1, keepdims=True) - before
+    fits = np.sum([_log_likelihood(k, n, k / n) for k, n in (before, after)], axis=0)
+    best = np.argmax(fits)
+    return fits[best], after[0, best] - after[1, best] * before[0, best] / before[1, best]
+
+
+def _trend(events: np.ndarray, cases: np.ndarray, position: np.ndarray) -> float:
+    """The log-likelihood of the best logistic trend."""
+    from scipy.optimize import minimize  # slow to load
+
+    def loss(line: np.ndarray) -> float:
+        chance = expit(line[0] + line[1] * position).clip(1e-12, 1 - 1e-12)
+        return -_log_likelihood(events, cases, chance).sum() / cases.sum()
+
+    bounds = [(None, None), (-STEEPEST, STEEPEST)]
+    return -minimize(loss, [0, 0], bounds=bounds, tol=1e-12).fun * cases.sum()
+
+
+def _log_likelihood(events: np.ndarray, cases: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    return xlogy(events, chance) + xlogy(cases - events, 1 - chance)

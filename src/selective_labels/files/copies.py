@@ -10,9 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from selective_labels.core.errors import InputError, count, listing
-from selective_labels.files.arrow import is_arrow, open_dataset, read_columns
+from selective_labels.files.arrow import (
+    all_times_are_int96,
+    extremes,
+    is_arrow,
+    open_dataset,
+    read_columns,
+)
 from selective_labels.files.delimited import open_text
-from selective_labels.files.int96 import all_times_are_int96, extremes
 from selective_labels.files.numbers import evident_decimals, is_code, number_text
 from selective_labels.files.reading import Wanted, read_verbatim
 from selective_labels.files.staging import check_writable

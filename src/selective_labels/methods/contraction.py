@@ -5,10 +5,15 @@ import numpy as np
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decisions import IS_ACCEPTED, IS_FAILED, IS_SUCCEEDED
 from selective_labels.decision_log.ranking import Ranking
-from selective_labels.methods.curve import FINE_RATES, Curve, Interval
+from selective_labels.methods.curve import (
+    FINE_RATES,
+    Curve,
+    Interval,
+    critical_value,
+    share_interval,
+)
 from selective_labels.methods.method import Method
 from selective_labels.methods.policy import Policy, Tally, by_figure
-from selective_labels.methods.uncertainty import critical_value, share_interval
 
 
 def contraction(cases: Cases, rates: np.ndarray) -> Curve:

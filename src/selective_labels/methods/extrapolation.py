@@ -19,9 +19,8 @@ from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import IS_ACCEPTED, IS_FAILED, IS_OBSERVED, STATES
 from selective_labels.decision_log.keys import paired
-from selective_labels.methods.curve import Curve, Interval
+from selective_labels.methods.curve import Curve, Interval, critical_value, share_interval
 from selective_labels.methods.human import short_records
-from selective_labels.methods.uncertainty import critical_value, share_interval
 
 
 class _Reading(NamedTuple):

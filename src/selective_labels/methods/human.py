@@ -9,9 +9,8 @@ from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, IS_FAILED, IS_UNKNOWN, STATES, UNKNOWN
 from selective_labels.decision_log.memo import Memo
-from selective_labels.methods.curve import Curve, Interval
+from selective_labels.methods.curve import Curve, Interval, critical_value, share_interval
 from selective_labels.methods.policy import PEOPLE, Tally
-from selective_labels.methods.uncertainty import critical_value, share_interval
 
 
 def human(cases: Cases, rates: np.ndarray) -> Curve:

@@ -31,9 +31,8 @@ from selective_labels.decision_log.decisions import (
 )
 from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.ranking import band_numbers, equal_bands
-from selective_labels.methods.curve import Curve, Interval
+from selective_labels.methods.curve import Curve, Interval, critical_value
 from selective_labels.methods.human import short_records
-from selective_labels.methods.uncertainty import critical_value
 
 SCORE_BANDS = 30
 NODES = np.linspace(-4, 4, 25)  # of z

@@ -22,11 +22,12 @@ from selective_labels.decision_log.decisions import (
     UNKNOWN,
 )
 from selective_labels.decision_log.keys import paired
-from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.ranking import Cutoff, Ranking, band_numbers
-from selective_labels.methods.uncertainty import critical_value
+from selective_labels.methods.curve import critical_value
 
 Table = np.ndarray | float
+Values = dict[str, np.ndarray]  # of each case, such as its profit
 MARGINAL_ODDS = 5  # of failing, for the last cases that people accept against the rest
 
 

@@ -7,8 +7,7 @@ from sklearn.base import clone
 
 from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, estimator_of
 from selective_labels.offsets.premium import FrequencySeverity
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
 from selective_labels.offsets.tariffs.building import read_model
 
 

@@ -20,12 +20,12 @@ from selective_labels.offsets.arguments import (
     weights_beside,
 )
 from selective_labels.offsets.assessment.backtests import Backtest
-from selective_labels.offsets.assessment.combined import combined_relativities
+from selective_labels.offsets.assessment.effects import combined_relativities
 from selective_labels.offsets.base import SavedEstimator
 from selective_labels.offsets.estimators import OffsetRegressor
 from selective_labels.offsets.observations import read_offsets
 from selective_labels.offsets.preparation import read_features
-from selective_labels.offsets.storage.saved_premium import SavedPremium, speaking_for
+from selective_labels.offsets.storage.saved_model import SavedPremium, speaking_for
 
 HARMLESS_MISS = 0.02
 

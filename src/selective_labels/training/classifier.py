@@ -17,18 +17,21 @@ from selective_labels.core.notes import Notes, warn
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.files.table import Table
-from selective_labels.methods.risk_models import check_model, is_scorecard
-from selective_labels.methods.scorecard import ScorecardTerms, with_terms
+from selective_labels.methods.risk_models import (
+    ScorecardTerms,
+    check_model,
+    is_scorecard,
+    with_terms,
+)
 from selective_labels.offsets.arguments import as_frame
 from selective_labels.offsets.parameters import Names, TermParameters
 from selective_labels.terms.options import as_feature
 from selective_labels.terms.special_codes import special_code_note
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
-from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels
+from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels, saved_model
 from selective_labels.training.fractional import require_weights
 from selective_labels.training.rule import rule_notes
-from selective_labels.training.saving import saved_model
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:

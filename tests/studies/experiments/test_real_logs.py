@@ -18,8 +18,12 @@ import selective_labels as sl
 from selective_labels.core.notes import Notice
 from selective_labels.studies.experiments.grids import GridPoint
 from selective_labels.studies.experiments.held import held_batch
-from selective_labels.studies.experiments.mammograms import mammography_log
-from selective_labels.studies.experiments.real_logs import OwnLog, PublicLog, real_batch
+from selective_labels.studies.experiments.real_logs import (
+    OwnLog,
+    PublicLog,
+    mammography_log,
+    real_batch,
+)
 from selective_labels.studies.experiments.results import HELD, write_real_logs
 from selective_labels.studies.experiments.sources import BY_PATH, SOURCES
 from selective_labels.studies.experiments.study import Study

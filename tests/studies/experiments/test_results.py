@@ -13,14 +13,13 @@ from selective_labels.core.notes import Notice
 from selective_labels.files.writing import write_table
 from selective_labels.methods.looks import looks
 from selective_labels.studies.config import Config
-from selective_labels.studies.experiments.comparison import as_reported
 from selective_labels.studies.experiments.replicate import run_batch
 from selective_labels.studies.experiments.results import summarise
 from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.experiments.summaries import as_reported
 from selective_labels.studies.figures.methods import grid_figure
 from selective_labels.studies.latex import latex_table
-from selective_labels.studies.plans import notes, plans
-from selective_labels.studies.targets import Targets
+from selective_labels.studies.plans import Targets, notes, plans
 
 BASE = yaml.safe_load((ROOT / "config.yaml").read_text())
 BASE |= dict.fromkeys(["beyond", "decisions", "coverage"]) | {"replicates": 3}

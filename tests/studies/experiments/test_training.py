@@ -6,7 +6,7 @@ import pytest
 
 from selective_labels.studies.experiments import study_tables, training
 from selective_labels.studies.experiments.training_rules import RULE_WORLDS, rule_batch
-from selective_labels.studies.figures.promises import training_study_figure
+from selective_labels.studies.figures.measures import training_study_figure
 
 
 def test_the_correction_helps_where_something_is_hidden_and_is_harmless_elsewhere():

@@ -19,11 +19,11 @@ from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import FAILED, REJECTED, UNKNOWN
 from selective_labels.decision_log.keys import paired, renumber
-from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.money import typical
 from selective_labels.decision_log.ranking import Cutoff, band_numbers
+from selective_labels.methods.curve import critical_value
 from selective_labels.methods.policy import Gain
-from selective_labels.methods.uncertainty import critical_value
 
 # A band of the incumbent is this many standard deviations over the cube root of the cases. What is
 # left of the incumbent inside one then stays under half a standard error, at any size.

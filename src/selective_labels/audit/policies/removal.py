@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selective_labels.audit.policies.valuation import Values
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import IS_ACCEPTED, STATES
 from selective_labels.decision_log.keys import paired
-from selective_labels.decision_log.lenient_group import LenientGroup
+from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.ranking import (
     Cutoff,
     Ranking,
@@ -19,7 +18,7 @@ from selective_labels.decision_log.ranking import (
     percentiles_within,
     sorted_with_order,
 )
-from selective_labels.methods.policy import Policy, Tally, by_figure
+from selective_labels.methods.policy import Policy, Tally, Values, by_figure
 
 
 class Tightening(NamedTuple):

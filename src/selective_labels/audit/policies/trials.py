@@ -18,8 +18,8 @@ from selective_labels.decision_log.decisions import (
     STATES,
 )
 from selective_labels.decision_log.trial import Trial
+from selective_labels.methods.curve import critical_value, share_interval
 from selective_labels.methods.policy import Gain, Mean, Tally
-from selective_labels.methods.uncertainty import critical_value, share_interval
 
 POWER = 0.8
 FEWEST_APPROVALS = 10  # the normal approximation means nothing below this

@@ -10,12 +10,16 @@ from matplotlib.figure import Figure
 
 from selective_labels.audit.report import answer, phrases
 from selective_labels.audit.report.advice import LABELS, Advice
-from selective_labels.audit.report.calibration_figure import calibration_figure
-from selective_labels.audit.report.curves_figure import curves_figure
-from selective_labels.audit.report.decision_figures import decision_figure, profit_figure
-from selective_labels.audit.report.gain_figure import gains_figure
-from selective_labels.audit.report.people_figures import funnel_figure, leniency_figure
-from selective_labels.audit.report.periods_figure import periods_figure
+from selective_labels.audit.report.figures import (
+    calibration_figure,
+    curves_figure,
+    decision_figure,
+    funnel_figure,
+    gains_figure,
+    leniency_figure,
+    periods_figure,
+    profit_figure,
+)
 from selective_labels.audit.report.policy_words import per_hundred
 from selective_labels.audit.results import Audit
 from selective_labels.core import words

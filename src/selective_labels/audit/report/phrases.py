@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from selective_labels.audit.policies.rule import Rule
+from selective_labels.audit.policies.cutoffs import Rule
 from selective_labels.core.words import percent
 
 

@@ -19,8 +19,7 @@ from selective_labels.offsets.assessment.measures import summary_of
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.jobs.file_models import read_amounts
 from selective_labels.offsets.jobs.file_options import FileOptions
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
 from selective_labels.terms.caps import NO_CAP
 
 Tables = dict[str, pd.DataFrame]

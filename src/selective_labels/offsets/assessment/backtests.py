@@ -19,8 +19,12 @@ from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import Observations, capped
 from selective_labels.offsets.plans import Layout
 from selective_labels.offsets.preparation import read_data
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium, speaking_for
+from selective_labels.offsets.storage.saved_model import (
+    PARTS,
+    SavedModel,
+    SavedPremium,
+    speaking_for,
+)
 
 
 class Part(NamedTuple):

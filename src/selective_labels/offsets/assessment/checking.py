@@ -22,8 +22,7 @@ from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.observations import check_target, read_weights
 from selective_labels.offsets.preparation import read_data
 from selective_labels.offsets.roles import name_in
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
 from selective_labels.terms.caps import clipped, clipped_with_note
 
 UNCHANGED = 1e-9  # of a prediction

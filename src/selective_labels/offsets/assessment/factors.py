@@ -11,9 +11,8 @@ from scipy.special import chdtrc, fdtrc
 from selective_labels.core.text import folded
 from selective_labels.offsets.assessment.effects import along_curves, effects_of, with_effect_limits
 from selective_labels.offsets.learners.covariance import Covariance
-from selective_labels.offsets.learners.glm import GLM, sides_of
+from selective_labels.offsets.learners.glm import GLM, packed, sides_of
 from selective_labels.offsets.learners.information import redundant_columns
-from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import UNKNOWABLE
 from selective_labels.offsets.learners.solvers import threads_for

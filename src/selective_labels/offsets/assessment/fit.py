@@ -20,22 +20,26 @@ from selective_labels.offsets.assessment.assessment import (
     metrics_of,
 )
 from selective_labels.offsets.assessment.backtests import Backtest
-from selective_labels.offsets.assessment.combined import combined_relativities
 from selective_labels.offsets.assessment.comparison import Standings, refuse_outcomes
+from selective_labels.offsets.assessment.effects import combined_relativities
 from selective_labels.offsets.assessment.experience import imposed_groupings
 from selective_labels.offsets.assessment.factors import factor_tables
 from selective_labels.offsets.assessment.holdout import Holdout
-from selective_labels.offsets.assessment.measures import lift, lorenz
-from selective_labels.offsets.assessment.misfit import leak_notes, total_note
-from selective_labels.offsets.assessment.offset_test import (
+from selective_labels.offsets.assessment.measures import (
+    lift,
+    lorenz,
     misplaced_offsets,
     offset_coefficients,
 )
+from selective_labels.offsets.assessment.misfit import leak_notes, total_note
 from selective_labels.offsets.jobs.file_models import fit_as_asked, fit_rival
-from selective_labels.offsets.jobs.file_options import FileOptions
-from selective_labels.offsets.jobs.variants import shared_terms
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium, speaking_for
+from selective_labels.offsets.jobs.file_options import FileOptions, shared_terms
+from selective_labels.offsets.storage.saved_model import (
+    PARTS,
+    SavedModel,
+    SavedPremium,
+    speaking_for,
+)
 
 Progress = Callable[[str], None]
 

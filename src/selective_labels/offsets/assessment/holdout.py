@@ -1,12 +1,21 @@
-"""Which rows to hold out, so that a model is measured on rows that it has not seen."""
+"""Which rows to hold out, so that a model is measured on rows that it has not seen.
 
-from collections.abc import Sequence
+A learner that has seen some of a customer's rows can recall the others, so holding out single rows
+would credit it with skill that it lacks on new customers. Where the user has not said which rows
+repeat a customer, they are looked for.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
+from scipy import sparse
+from scipy.spatial import KDTree
 
 from selective_labels.core.errors import InputError, count
 from selective_labels.core.folds import FOLDS, Content, by_name, deal_cases, shuffled_places
@@ -15,13 +24,20 @@ from selective_labels.core.settings import Column, Settings
 from selective_labels.core.text import spelled
 from selective_labels.files.dates import DateOrder, read_dates
 from selective_labels.files.table import Table
-from selective_labels.offsets.assessment.repeats import find_repeats
+from selective_labels.offsets.assessment.intervals import null_margin
 from selective_labels.offsets.observations import Observations
 
 if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
     from selective_labels.offsets.assessment.backtests import Backtest
 
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
+if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
+    from selective_labels.offsets.assessment.backtests import Backtest
+
+FEWEST_GROUPS, LARGEST_GROUP = 100, 100
+CLEAR_SHARING = 3  # standard errors
+FEWEST_NUMBERS, MOST_NUMBERS = 3, 6  # features by which rows are matched
+PROBES = 200  # rows that show whether a search of them all is worth its time
 
 
 class HoldoutOptions(Settings):
@@ -209,3 +225,92 @@ def _note_shared_groups(
             "with rows that were fitted on, so the results may flatter the model on new groups.",
             name,
         )
+
+
+class Repeats(NamedTuple):
+    groups: np.ndarray  # a code for each of the model's rows
+    what: str  # the rows of one group, in words
+
+
+def find_repeats(table: Table, model: "Backtest") -> Repeats | None:
+    """The first grouping whose rows share outcomes: by an unused column, or by the features."""
+    data, family = model.data, model.family
+    if len(data) < 2 * FEWEST_GROUPS or (margin := null_margin(family, data)) is None:
+        return None
+    residual = data.y - family.mean(margin)
+    residual = residual.clip(*np.quantile(residual, [0.001, 0.999]))
+    for found in _groupings(table.aside(), model):
+        if _share_outcomes(found.groups, residual - residual.mean()):
+            return found
+    return None
+
+
+def _groupings(table: Table, model: "Backtest") -> Iterator[Repeats]:
+    rows, y = model.data.row, model.data.y
+    used = set().union(*(part.columns for part in model.parts))
+    for name in sorted(table.frame.columns, key=str):
+        if str(name) not in used:
+            with suppress(InputError, TypeError, NotImplementedError):  # its cells are lists, say
+                codes = pd.factorize(table.column(name), use_na_sentinel=False)[0][rows]
+                if _are_small(codes) and not _is_amount(table, name, codes, y):
+                    yield Repeats(_apart_if_vast(codes), f"rows with the same {name!r}")
+    numbers = pd.DataFrame(dict(islice(_fine_numbers(table, model), MOST_NUMBERS)))
+    if numbers.shape[1] >= FEWEST_NUMBERS:
+        twins = _twins(numbers.iloc[rows].rank(pct=True).fillna(2).to_numpy())
+        if twins is not None and _are_small(twins):
+            yield Repeats(twins, "rows with nearly the same features")
+
+
+def _fine_numbers(table: Table, model: "Backtest") -> Iterator[tuple[str, np.ndarray]]:
+    """Features with so many values that strangers seldom match, whatever their terms."""
+    for name in sorted({feature.name for feature in model.layout.features}):
+        if table.column(name).nunique() > max(FEWEST_GROUPS, len(table) / 20):
+            with suppress(InputError):
+                yield name, table.numbers(name, allow_missing=True)
+
+
+def _are_small(groups: np.ndarray) -> bool:
+    """A few may be large: a fleet, or the rows with no id."""
+    sizes = np.bincount(groups)
+    large = sizes > LARGEST_GROUP
+    return bool(np.sum(sizes[~large] > 1) >= FEWEST_GROUPS * max(large.sum() / 3, 1))
+
+
+def _apart_if_vast(groups: np.ndarray) -> np.ndarray:
+    """An id that so many rows share, such as a blank or UNKNOWN, names no customer."""
+    vast = np.bincount(groups)[groups] > max(LARGEST_GROUP, len(groups) / 100)
+    return pd.factorize(np.where(vast, -1 - np.arange(len(groups)), groups))[0]
+
+
+def _is_amount(table: Table, name: object, codes: np.ndarray, y: np.ndarray) -> bool:
+    """Such as today's price, or the target itself, as against an id."""
+    with suppress(InputError):
+        if np.nansum(table.numbers(name, allow_missing=True) % 1):
+            return True
+    fixes_target = pd.Series(y).groupby(codes).nunique().max() == 1
+    return fixes_target and len(np.unique(y)) > FEWEST_GROUPS
+
+
+def _twins(points: np.ndarray) -> np.ndarray | None:
+    """Groups of points in the unit cube that lie far closer to each other than to the rest.
+
+    Chance neighbours at least halve when a distance does. A customer's own rows stay.
+    """
+    size, dimensions = points.shape
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    probes = points[np.argsort(points @ np.sqrt(np.arange(2, dimensions + 2)))[:: size // PROBES]]
+    distances = tree.query(probes, LARGEST_GROUP, p=np.inf)[0][:, 1:]
+    for reach in size ** (-1 / dimensions) / 2 ** np.arange(1, 9, 0.5):
+        near, nearer = np.sum(distances < reach), np.sum(distances < reach / 2)
+        if nearer > PROBES / 4 and near < 1.5 * nearer and distances[:, -1].min() > reach:
+            pairs = tree.query_pairs(reach / 2, p=np.inf, output_type="ndarray").T
+            links = sparse.coo_array((np.ones(pairs.shape[1]), pairs), (size, size))
+            return sparse.csgraph.connected_components(links, directed=False)[1]
+    return None
+
+
+def _share_outcomes(groups: np.ndarray, residual: np.ndarray) -> bool:
+    """Each group's sum of products over its pairs has mean 0, if rows are independent."""
+    products = np.bincount(groups, residual) ** 2 - np.bincount(groups, residual**2)
+    products = products[np.bincount(groups) <= LARGEST_GROUP]  # one large would be all the variance
+    return bool(products.sum() > CLEAR_SHARING * np.sqrt(products @ products))

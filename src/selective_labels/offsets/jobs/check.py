@@ -17,8 +17,7 @@ from selective_labels.offsets.assessment.checking import check
 from selective_labels.offsets.jobs.claim_files import add_claims
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.report.check import summary_text, write_report
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
 from selective_labels.offsets.tariffs.building import read_model
 
 RESULTS = Results(

@@ -13,7 +13,7 @@ from selective_labels.offsets.assessment.holdout import Holdout, HoldoutOptions
 from selective_labels.offsets.base import OffsetEstimator
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.report.fit import difference_findings, model_findings
-from selective_labels.offsets.storage.saved_premium import speaking_for
+from selective_labels.offsets.storage.saved_model import speaking_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

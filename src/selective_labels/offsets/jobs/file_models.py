@@ -17,8 +17,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.observations import check_link, numeric_target, read_weights
 from selective_labels.offsets.premium import FrequencySeverity
-from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
-from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
+from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium, as_classes
 
 
 class FileModel(NamedTuple):

@@ -6,8 +6,7 @@ from selective_labels.core.errors import InputError
 from selective_labels.files.folders import Listing, Results, same_file
 from selective_labels.files.staging import write_text
 from selective_labels.files.writing import write_table
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium
+from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
 
 TABLES = (
     *("metrics", "actual_expected", "lift", "lorenz", "offset_test"),

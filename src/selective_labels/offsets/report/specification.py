@@ -11,8 +11,7 @@ from selective_labels.core.text import folded, spelled
 from selective_labels.core.words import percent, some_of
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.plans import plans
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import PARTS, SavedPremium
+from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium
 from selective_labels.terms.caps import Cap
 from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.design import Design

@@ -13,8 +13,7 @@ from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.storage.saved_model import SavedModel
-from selective_labels.offsets.storage.saved_premium import SavedPremium, read_saved
+from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium, read_saved
 from selective_labels.offsets.tariffs.edits import check_interactions, check_labels
 from selective_labels.offsets.tariffs.reading import Tariff, open_tariff
 from selective_labels.offsets.tariffs.terms import (

@@ -16,14 +16,14 @@ from selective_labels.files.numbers import OTHER_MARK, evident_decimals, number_
 from selective_labels.files.reading import read_table
 from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family, FamilyName, Link
-from selective_labels.offsets.tariffs.edits import AS_WRITTEN
-from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, check_points
-from selective_labels.offsets.tariffs.spreadsheets import (
+from selective_labels.offsets.tariffs.edits import (
+    AS_WRITTEN,
     NAMES,
     spare_of,
     with_percentages,
     with_spares,
 )
+from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, check_points
 from selective_labels.offsets.tariffs.terms import KINDS_OF_ROLE, refuse_row
 from selective_labels.offsets.tariffs.writing import CONDITION, CURVES, OTHER
 

@@ -11,8 +11,7 @@ from selective_labels.core.errors import InputError
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.offsets.tariffs.edits import with_ranges
-from selective_labels.offsets.tariffs.spreadsheets import with_spares
+from selective_labels.offsets.tariffs.edits import with_ranges, with_spares
 from selective_labels.terms.categories import Band
 from selective_labels.terms.features import Feature, Piece
 from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from selective_labels.audit.metrics import separation
+from selective_labels.audit import metrics
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.policies.overlay import overlays
 from selective_labels.audit.results import Audit
@@ -26,21 +26,21 @@ def estimate_measures(audit: Audit, population: Population, bench: Bench) -> Mea
     everyone, today = population.everyone(bench), population.accepted_by(bench, bench.caseload)
     outcomes = everyone.failures, everyone.share - everyone.failures
     gain = everyone.gain_over(today)
-    replace, swaps, metrics = audit.policies.iloc[0], audit.swaps.iloc[0], audit.metrics
-    auc, ks = (metrics[metrics["metric"] == name].iloc[0] for name in ("auc", "ks"))
+    replace, swaps, table = audit.policies.iloc[0], audit.swaps.iloc[0], audit.metrics
+    auc, ks = (table[table["metric"] == name].iloc[0] for name in ("auc", "ks"))
     warned = audit.checks.loc[audit.checks["status"] == "warning", "check"]
     measures = {"true_gain": gain, "rule_explains_alarms": float("rule_explains" in set(warned))}
     if np.isnan(auc["estimate"]):
         return measures
 
-    true_auc, drawn = separation.auc(*outcomes), ["ci_low", "ci_high"]
+    true_auc, drawn = metrics.auc(*outcomes), ["ci_low", "ci_high"]
     tenths = np.append(0, audit.calibration["cases"].cumsum()) / audit.calibration["cases"].sum()
     failures = [everyone.kept(rate) @ everyone.failures for rate in tenths]
     true_rates = np.diff(failures) / np.diff(tenths)
     return measures | {
         "gain_coverage": holds(gain, *replace[["estimate_low", "estimate_high"]]),
         "auc_coverage": holds(true_auc, *auc[drawn]),
-        "ks_coverage": holds(separation.ks(*outcomes), *ks[drawn]),
+        "ks_coverage": holds(metrics.ks(*outcomes), *ks[drawn]),
         "calibration_coverage": holds(true_rates, *audit.calibration[drawn].to_numpy().T),
         "odds_coverage": holds(
             everyone.odds_ratio(today), *swaps[["implied_odds_low", "implied_odds_high"]]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from selective_labels.core.notes import warn
 from selective_labels.methods.contraction import CONTRACTION
-from selective_labels.studies.experiments import comparison
+from selective_labels.studies.experiments import summaries
 from selective_labels.studies.experiments.summaries import errors_by_replicate, mean_curves
 
 OWN_RATES = ["mae", "se", "bias", "bias_se", "replicates"]
@@ -24,7 +24,7 @@ class GridPoint(NamedTuple):
 
     @property
     def scored(self) -> pd.DataFrame:
-        return comparison.as_reported(self.rows, self.methods) if self.as_reported else self.rows
+        return summaries.as_reported(self.rows, self.methods) if self.as_reported else self.rows
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class Grid:
         return cells.join(ours.reset_index(drop=True))
 
     def errors(self) -> pd.DataFrame:
-        return self._each(lambda p: comparison.errors(p.scored, p.methods).reset_index())
+        return self._each(lambda p: summaries.errors(p.scored, p.methods).reset_index())
 
     def shared_errors(self) -> pd.DataFrame:
         """Its rows are those of `errors`."""
 
         def shared(point: GridPoint) -> pd.DataFrame:
-            order = comparison.errors(point.scored, point.methods).index
-            table = comparison.shared_errors(point.rows, point.methods, self.against)
+            order = summaries.errors(point.scored, point.methods).index
+            table = summaries.shared_errors(point.rows, point.methods, self.against)
             return table.reindex(order).reset_index()
 
         return self._each(shared)
@@ -69,7 +69,7 @@ class Grid:
         return self._each(lambda point: errors_by_replicate(point.scored)[columns])
 
     def differences(self) -> pd.DataFrame:
-        return self._each(lambda point: comparison.paired_differences(point.scored, self.against))
+        return self._each(lambda point: summaries.paired_differences(point.scored, self.against))
 
     def curves(self) -> pd.DataFrame:
         return self._each(lambda point: mean_curves(point.rows))
@@ -87,9 +87,9 @@ class Grid:
         def unscored(point: GridPoint) -> set[str]:
             if self.against not in (answering := set(point.rows["method"])):
                 return {self.against}
-            answered = comparison.shared_errors(point.rows, point.methods, self.against)["answered"]
+            answered = summaries.shared_errors(point.rows, point.methods, self.against)["answered"]
             missed = answering & set(answered.index[answered == 0])
-            return set(filter(comparison.is_about_the_model, missed))
+            return set(filter(summaries.is_about_the_model, missed))
 
         for method, where in self._places(unscored).items():
             if method == self.against:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from selective_labels.audit import metrics
 from selective_labels.audit.findings import Findings
-from selective_labels.audit.metrics import separation
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.scored import Scored
 from selective_labels.decision_log.decision_log import DecisionLog
@@ -35,7 +35,7 @@ def held(log: DecisionLog, would_fail: np.ndarray, options: AuditOptions) -> dic
     rate = np.array(cases.acceptance_rate)
     gain = cases.mean(failed & cases.accepted) - cases.failure_rate(failed, rate)
     level = np.unique(score.risk, return_inverse=True)[1]
-    auc = separation.auc(np.bincount(level, would_fail), np.bincount(level, ~would_fail))
+    auc = metrics.auc(np.bincount(level, would_fail), np.bincount(level, ~would_fail))
     return {
         "gain_held": holds(gain, *tables["policies"].loc[0, ["estimate_low", "estimate_high"]]),
         "auc_held": holds(auc, *tables["metrics"].loc[0, ["ci_low", "ci_high"]]),

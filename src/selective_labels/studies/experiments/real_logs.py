@@ -1,5 +1,10 @@
-"""Methods against the truth, on real decisions whose every outcome is known."""
+"""Methods against the truth, on real decisions whose every outcome is known.
 
+The baseball umpires' calls are from Baumer and Albert's data, and the radiologists' reads from the
+FDA's VIPER study.
+"""
+
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,13 +20,14 @@ from selective_labels.decision_log.options import LogOptions, column
 from selective_labels.decision_log.truth import read_truth
 from selective_labels.files.reading import read_table
 from selective_labels.files.table import Table
-from selective_labels.studies.experiments.mammograms import mammography_log
 from selective_labels.studies.experiments.replicate import curves_beside_truth, stack
 from selective_labels.studies.experiments.sources import SOURCES
 from selective_labels.studies.experiments.study import BENCH, ESTIMATE, SIMULATE, Study
-from selective_labels.studies.experiments.umpires import read_pitches, umpire_log
 
 Replicates = Iterator[tuple[int, Table]]
+ZONE_HALF_WIDTH, ZONE_MIDDLE, ZONE_HALF_HEIGHT = 0.83, 2.5, 1.0  # feet
+NOT_RECALLED = 2  # in the source's column `recall`
+OTHER_MODALITY = {"FFDM": "SFM", "SFM": "FFDM"}
 
 
 class KnownLog(LogOptions):
@@ -174,3 +180,65 @@ def _ecg_log(network: str, gold_standard: str, *readers: str) -> pd.DataFrame:
     ecgs = pd.DataFrame({"risk": np.load(network).max(axis=1), "truth": has_finding(gold_standard)})
     reads = (ecgs.assign(judge=Path(path).stem, accepted=~has_finding(path)) for path in readers)
     return pd.concat(reads).reset_index(names="case")
+
+
+def read_pitches(path: str | Path) -> pd.DataFrame:
+    """Read data/umpires.rda of the R package abdwr3edata. It needs the extra `umpires`."""
+    try:
+        import rdata
+    except ImportError:
+        raise InputError(
+            "Reading the umpires' calls needs the package rdata. Install it."
+        ) from None
+
+    with warnings.catch_warnings(action="ignore"):  # of R classes that a DataFrame can do without
+        return rdata.read_rda(path)["umpires"].reset_index(drop=True)
+
+
+def umpire_log(pitches: pd.DataFrame, handicap: float, rng: np.random.Generator) -> pd.DataFrame:
+    """Treat a call of 'ball' as accepting a pitch, which fails if it was in the strike zone.
+
+    The model sees the pitch's location with normal noise of `handicap` feet.
+    """
+    across, up = pitches["px"].to_numpy(), pitches["pz"].to_numpy()
+    seen_x, seen_z = np.array([across, up]) + handicap * rng.standard_normal((2, len(pitches)))
+    in_zone = (_distance_outside(across, up) <= 0).astype(int)
+    ball = pitches["called_strike"].to_numpy() == 0
+    columns = {
+        "umpire": [f"U{code + 1:02}" for code in pd.factorize(pitches["umpire"], sort=True)[0]],
+        "batter_hand": pitches["batter_hand"],
+        "seen_x": seen_x.round(2),
+        "seen_z": seen_z.round(2),
+        "risk": -_distance_outside(seen_x, seen_z).round(2),
+        "call": np.where(ball, "ball", "strike"),
+        "missed_strike": np.where(ball, in_zone, np.nan),
+        "in_zone": in_zone,
+    }
+    return pd.DataFrame(columns)
+
+
+def _distance_outside(across: np.ndarray, up: np.ndarray) -> np.ndarray:
+    return np.maximum(np.abs(across) - ZONE_HALF_WIDTH, np.abs(up - ZONE_MIDDLE) - ZONE_HALF_HEIGHT)
+
+
+def mammography_log(source: pd.DataFrame) -> pd.DataFrame:
+    """Treat not recalling a woman as accepting her case, which fails if she had cancer.
+
+    The model is the readers' mean rating of the case in the other modality. A read with no such
+    rating is left out.
+    """
+    ratings = source.groupby(["caseID", "modalityID"])["score"].mean()
+    other = pd.MultiIndex.from_arrays([source["caseID"], source["modalityID"].map(OTHER_MODALITY)])
+    clear, cancer = source["recall"] == NOT_RECALLED, source["caseType455"] == "cancer"
+    columns = {
+        "reader": source["readerID"],
+        "case": source["caseID"],
+        "modality": source["modalityID"],
+        "study": source["subStudyLabel"],
+        "case_group": source["caseGroup"],
+        "call": np.where(clear, "clear", "recall"),
+        "missed_cancer": np.where(clear, cancer, np.nan),
+        "cancer": cancer.astype(int),
+        "panel_score": ratings.reindex(other).to_numpy().round(2),
+    }
+    return pd.DataFrame(columns).dropna(subset="panel_score")

@@ -15,9 +15,12 @@ from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.studies.experiments import study_tables
 from selective_labels.studies.experiments.grids import INTERVALS, OWN_RATES, SHARED, Grid, GridPoint
 from selective_labels.studies.experiments.summaries import read_batches
+from selective_labels.studies.figures.measures import (
+    decisions_figure,
+    experiment_figure,
+    training_study_figure,
+)
 from selective_labels.studies.figures.methods import grid_figure, worlds_figure
-from selective_labels.studies.figures.offsets import experiment_figure
-from selective_labels.studies.figures.promises import decisions_figure, training_study_figure
 from selective_labels.studies.latex import latex_note, latex_table
 
 HELD = ["gain_held", "auc_held"]

@@ -15,8 +15,12 @@ from selective_labels.core.settings import Columns, Settings, refuse_overlap
 from selective_labels.methods.settings import Methods, Model, Rates, Share
 from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.world import World
-from selective_labels.studies.experiments.own_world import check_parameters, draw_own
-from selective_labels.studies.experiments.table_world import TableSettings, TableWorld
+from selective_labels.studies.experiments.own_world import (
+    TableSettings,
+    TableWorld,
+    check_parameters,
+    draw_own,
+)
 
 SIMULATE, SPLIT, FIT, BENCH, REFERENCE, NEXT_LOG, LOTS, ESTIMATE = range(8)
 NOT_FEATURES = ("judge", "accepted", "failed", "would_fail", "lenient")

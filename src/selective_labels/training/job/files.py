@@ -1,8 +1,9 @@
 """`train`: from a log to scored files and a report."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from selective_labels.audit import evaluation
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.run import Progress
-from selective_labels.core.errors import InputError
+from selective_labels.core.errors import InputError, count
 from selective_labels.core.notes import Notes
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.features import FeatureEncoder
@@ -19,11 +20,11 @@ from selective_labels.files.copies import Original
 from selective_labels.files.folders import Results
 from selective_labels.files.origins import file_origin
 from selective_labels.files.reading import read_table
+from selective_labels.files.table import Table
 from selective_labels.files.writing import write_table
 from selective_labels.offsets.jobs.predict import beside_own
 from selective_labels.training.job.report import summary_text, write_report
 from selective_labels.training.job.run import Training
-from selective_labels.training.left_out import readable_features
 
 MODEL_FILES = {"model": "model.json", "scorecard": "scorecard.csv"}
 
@@ -135,3 +136,46 @@ def _check_folder(results: Results, out: Path, inputs: list[Path]) -> None:
         if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
             raise InputError(f"The results would become part of the data in {str(path)!r}.")
     results.check(out, keep=inputs)
+
+
+def readable_features(table: Table, encoder: FeatureEncoder, cases: pd.Index) -> pd.DataFrame:
+    """A row outside `cases` is omitted, with a note, if one of its features can't be read.
+
+    The rows are read together, since the cases may be all that shows a column's decimal mark.
+    """
+    frame = table.frame
+    while True:
+        attempt = replace(_Telling(**vars(table)), frame=frame, notes=Notes())
+        try:
+            features = encoder.read(attempt).set_axis(frame.index)
+        except _Refused as refusal:
+            others = ~frame.index.isin(cases)
+            if not others.any():
+                raise
+            # The cases alone have been read before, so if they are refused, the others caused it.
+            omitted = refusal.rows if others[refusal.rows].all() else others
+            table.notes.add(
+                "unscored_rows",
+                f"Gave no score to {count(int(omitted.sum()), 'row')} that training left out. "
+                f"{refusal}",
+            )
+            frame = frame[~omitted]
+        else:
+            table.notes += attempt.notes
+            return features
+
+
+class _Refused(InputError):
+    rows: np.ndarray
+
+
+class _Telling(Table):
+    """Its errors hold the rows that it refuses."""
+
+    def refuse(self, name: Hashable, rows: np.ndarray, problem: str) -> NoReturn:
+        try:
+            super().refuse(name, rows, problem)
+        except InputError as error:
+            refusal = _Refused(str(error))
+        refusal.rows = np.asarray(rows)
+        raise refusal

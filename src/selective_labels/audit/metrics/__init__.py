@@ -1,1 +1,0 @@
-"""How well a score ranks all cases, and whether it is right as a probability."""
