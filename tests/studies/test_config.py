@@ -57,4 +57,4 @@ def test_a_script_depends_on_just_the_code_that_it_uses():
     assert {"split.py", "ranking.py", "bench.py"} <= names("split.py")
     assert "style.py" not in names("split.py")
     assert "veto.py" not in names("summarise.py")
-    assert {"audit.html", "curves_figure.py"} <= names("audit_log.py")
+    assert {"audit.html", "figures.py"} <= names("audit_log.py")

@@ -6,6 +6,7 @@ import typer
 from selective_labels.cli.common import (
     Decimal,
     Encoding,
+    Names,
     column,
     option,
     plain_errors,
@@ -13,7 +14,6 @@ from selective_labels.cli.common import (
 )
 from selective_labels.cli.flags import with_flags
 from selective_labels.cli.offsets import FAMILY, PREMIUM, DataFile
-from selective_labels.cli.terms import Names
 
 
 def check(

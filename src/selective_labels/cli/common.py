@@ -2,9 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from functools import cached_property
+from inspect import Parameter, Signature
+from typing import Annotated, Any, NamedTuple
 
 import typer
 from typer.core import TyperCommand, TyperOption
@@ -17,8 +19,52 @@ FILE_FORMATS = "CSV, TSV, gzip, Parquet, Feather, Stata or xlsx"
 READING = "Reading the file"
 
 
+class Flag(NamedTuple):
+    name: str
+    kind: Any
+    option: Any
+    is_required: bool = False
+
+
 class Command(TyperCommand):
+    """Its function finds in `context.obj` those of the `declared` flags that were given."""
+
+    place = 1  # of those, among its own parameters
+
+    def declared(self) -> Iterable[Flag]:
+        """Flags that follow from the library's declarations, and not from the signature."""
+        return ()
+
+    @cached_property
+    def _declared(self) -> list[Any]:
+        """Typer reads flags from a signature, so it is handed one."""
+
+        def holder() -> None: ...
+
+        parameters = [
+            Parameter(
+                flag.name,
+                Parameter.KEYWORD_ONLY,
+                default=Parameter.empty if flag.is_required else None,
+                annotation=Annotated[flag.kind, flag.option],
+            )
+            for flag in self.declared()
+        ]
+        holder.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        holder.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app = typer.Typer(add_completion=False)
+        app.command()(holder)
+        return typer.main.get_command(app).params
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        self.params[self.place : self.place] = [
+            flag for flag in self._declared if flag not in self.params
+        ]
+        return super().get_params(ctx)
+
     def invoke(self, ctx: Any) -> Any:
+        given = {flag.name: ctx.params.pop(flag.name) for flag in self._declared}
+        ctx.obj = {name: value for name, value in given.items() if value not in (None, (), [])}
         options = {p.name: p for p in self.params if p.name and isinstance(p, TyperOption)}
         token = running_options.set(options)
         try:
@@ -73,6 +119,7 @@ def pairs(form: str, help: str, group: str | None = None) -> Any:
     return option(f"{help} Repeat.", group=group, metavar=form)
 
 
+Names = list[str] | None
 Figures = Annotated[bool, option("Also write each figure as PNG and PDF.", "--figures")]
 Encoding = Annotated[str, option("The file's text encoding, such as cp1252.", group=READING)]
 Decimal = Annotated[

@@ -1,47 +1,26 @@
 """The flags of `evaluate` and `train`, made from the options' own declarations."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
 import typer
 
-from selective_labels.cli.common import FILE_FORMATS, Command, option
+from selective_labels.cli.common import FILE_FORMATS, Command, Flag, option
+from selective_labels.cli.terms import term_flags
 from selective_labels.core.errors import MENTION
 
 Log = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}; a row per case.")]
 
 
 class LogCommand(Command):
-    """Its function finds the options that were given in `context.obj`."""
-
-    def get_params(self, ctx: Any) -> list[Any]:
-        if self._declared[0] not in self.params:
-            self.params[1:1] = self._declared
-        return super().get_params(ctx)
-
-    def invoke(self, ctx: Any) -> Any:
-        given = {flag.name: ctx.params.pop(flag.name) for flag in self._declared}
-        ctx.obj = {name: value for name, value in given.items() if value not in (None, (), [])}
-        return super().invoke(ctx)
-
-    @cached_property
-    def _declared(self) -> list[Any]:
-        """Typer reads flags from a signature, so it is handed one."""
-
-        def holder() -> None: ...
-
-        parameters = list(_parameters({p.name for p in self.params}, self.name == "train"))
-        holder.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-        holder.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app = typer.Typer(add_completion=False)
-        app.command()(holder)
-        return typer.main.get_command(app).params
+    def declared(self) -> Iterator[Flag]:
+        yield from _log_flags({p.name for p in self.params}, self.name == "train")
+        if self.name == "train":
+            yield from term_flags()
 
 
-def _parameters(own: set[str | None], for_train: bool) -> Iterator[Parameter]:
+def _log_flags(own: set[str | None], for_train: bool) -> Iterator[Flag]:
     """Values are passed on as text, and the options check them."""
     from selective_labels.audit.options import AuditOptions  # too slow for the top-level help
 
@@ -54,10 +33,7 @@ def _parameters(own: set[str | None], for_train: bool) -> Iterator[Parameter]:
         if get_origin(field.annotation) is list:
             kind, meaning = list[str] | None, f"{meaning} Repeat for several."
         flag = option(meaning, _flag(name), group=about.heading, metavar=about.value)
-        default = Parameter.empty if field.is_required() else None
-        yield Parameter(
-            name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag]
-        )
+        yield Flag(name, kind, flag, field.is_required())
 
 
 def _flag(name: str) -> str:

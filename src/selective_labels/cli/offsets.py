@@ -1,15 +1,18 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from selective_labels.cli import terms
 from selective_labels.cli.common import (
     FILE_FORMATS,
+    Command,
     Commands,
     Decimal,
     Encoding,
     Figures,
+    Flag,
+    Names,
     assignments,
     column,
     option,
@@ -18,7 +21,7 @@ from selective_labels.cli.common import (
     progress_display,
 )
 from selective_labels.cli.flags import with_flags
-from selective_labels.cli.terms import Names, term_options
+from selective_labels.cli.terms import term_flags, term_options
 
 app = Commands(help="Fit and use models with offsets and exposure.")
 DataFile = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}.")]
@@ -32,8 +35,16 @@ PREMIUM = "Pure premium: frequency times severity"
 STAGES = "Two stages"
 
 
-@app.command()
+class FitCommand(Command):
+    place = -2  # before the flags for reading
+
+    def declared(self) -> Iterator[Flag]:
+        return term_flags()
+
+
+@app.command(cls=FitCommand)
 def fit(
+    context: typer.Context,
     data: DataFile,
     target: Annotated[str, column("What to predict.")],
     out: Annotated[Path, option("For model.json, the tables and report.html.", metavar="FOLDER")],
@@ -81,20 +92,6 @@ def fit(
     ignore: Annotated[
         Names, column("Don't learn from this, such as an id. Repeat.", FEATURES)
     ] = None,
-    categorical: Annotated[Names, column("Numbers that are categories. Repeat.", FEATURES)] = None,
-    base_levels: Annotated[
-        Names, pairs("COLUMN=LEVEL", "Default: the most exposure.", FEATURES)
-    ] = None,
-    caps: terms.Caps = None,
-    bands: terms.Bands = None,
-    codes: terms.Codes = None,
-    logs: terms.Logs = None,
-    splines: terms.Splines = None,
-    ranks: terms.Ranks = None,
-    merge: terms.Merge = None,
-    min_level_share: terms.MinLevelShare = None,
-    interactions: terms.Interactions = None,
-    fixed: terms.Fixed = None,
     learner: Annotated[
         str, option("glm, lightgbm, xgboost, kernel or neural.", group=FITTING)
     ] = "glm",
@@ -161,14 +158,13 @@ def fit(
     given: dict[str, Any] = {
         name: value
         for name, value in locals().items()
-        if name not in ("data", "out", "figures") and value is not None
+        if name not in ("context", "data", "out", "figures") and value is not None
     }
     from selective_labels.offsets.jobs.file_options import FileOptions
     from selective_labels.offsets.jobs.fit import fit_file
 
     with plain_errors(), progress_display() as progress:
-        given |= term_options(given)
-        given["base_levels"] = assignments(base_levels)
+        given |= term_options(context.obj)
         given["learner_params"] = assignments(learner_params, typed=True)
         given["stage_one_params"] = assignments(stage_one_params, typed=True)
         given["severity"] = assignments(severity, typed=True)

@@ -1,52 +1,52 @@
 """The flags for terms, as the options that the library takes."""
 
 import csv
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from selective_labels.cli.common import assignments, column, option, pairs
+from selective_labels.cli.common import Flag, assignments, option, pairs
 from selective_labels.core.errors import InputError
 
-TERMS = "Terms of a tariff or scorecard"
-Names = list[str] | None
-Caps = Annotated[
-    Names, pairs("COLUMN=LOW,HIGH", "Clip first, as in age=,90. Any numeric column.", TERMS)
-]
-Bands = Annotated[
-    Names,
-    pairs("COLUMN=EDGE,...", "A band includes its lower edge. COLUMN=auto learns them.", TERMS),
-]
-Codes = Annotated[
-    Names, pairs("COLUMN=CODE,...", "Special codes. Default: found. COLUMN= means none.", TERMS)
-]
-Logs = Annotated[Names, column("Take its logarithm. Repeat.", TERMS)]
-Splines = Annotated[
-    Names, pairs("COLUMN[=KNOT,...]", "A smooth curve, flat beyond the data.", TERMS)
-]
-Ranks = Annotated[
-    Names, pairs("COLUMN=LEVEL,...", "Take these levels as 1, 2, 3 and so on.", TERMS)
-]
-Interactions = Annotated[Names, pairs("COLUMN,COLUMN", "Beside their main effects.", TERMS)]
-Fixed = Annotated[
-    Names, pairs("COLUMN=FILE", "Imposed factors: a file, or LEVEL:FACTOR,... in full.", TERMS)
-]
-Merge = Annotated[Names, pairs("COLUMN=NAME:LEVEL,...", "Join these levels as one.", TERMS)]
-MinLevelShare = Annotated[
-    float | None, option("Pool the levels with a smaller share, such as 0.01.", group=TERMS)
-]
+GROUP = "Terms of a tariff or scorecard"
+# Those that apply to any kind of term: each one's form, and its help.
+OTHERS = {
+    "base_levels": ("COLUMN=LEVEL", "Default: the most exposure, or the most cases."),
+    "caps": ("COLUMN=LOW,HIGH", "Clip first, as in age=,90. Any numeric column."),
+    "codes": ("COLUMN=CODE,...", "Special codes. Default: found. COLUMN= means none."),
+    "merge": ("COLUMN=NAME:LEVEL,...", "Join these levels as one."),
+    "interactions": ("COLUMN,COLUMN", "Beside their main effects."),
+    "fixed": ("COLUMN=FILE", "Imposed factors: a file, or LEVEL:FACTOR,... in full."),
+}
+
+
+def term_flags() -> Iterator[Flag]:
+    from selective_labels.terms.options import TERMS  # too slow for the top-level help
+
+    kinds = {name: (term.form, term.help) for name, term in TERMS.items()}
+    for name, (form, help) in (kinds | OTHERS).items():
+        yield Flag(name, list[str] | None, pairs(form, help, GROUP))
+    pool = option("Pool the levels with a smaller share, such as 0.01.", group=GROUP)
+    yield Flag("min_level_share", float | None, pool)
 
 
 def term_options(flags: dict[str, Any]) -> dict[str, Any]:
-    splines = [text if "=" in text else f"{text}=" for text in flags.get("splines", [])]
-    return {
-        "caps": {name: _cap(name, ends) for name, ends in _lists(flags.get("caps")).items()},
-        "bands": _lists(flags.get("bands")),
-        "codes": _lists(flags.get("codes")),
-        "merge": _merges(flags.get("merge") or []),
-        "splines": _lists(splines),
-        "ranks": _lists(flags.get("ranks")),
-        "interactions": [_items(text) for text in flags.get("interactions", [])],
-        "fixed": {name: _fixed(text) for name, text in assignments(flags.get("fixed")).items()},
+    """Takes the flags for terms out of `flags`."""
+    from selective_labels.terms.options import TERMS
+
+    readers: dict[str, Callable[[Any], Any]] = {
+        name: _lists if term.setting else list for name, term in TERMS.items()
     }
+    readers |= {
+        "splines": lambda given: _lists([text if "=" in text else f"{text}=" for text in given]),
+        "base_levels": assignments,
+        "caps": lambda given: {name: _cap(name, ends) for name, ends in _lists(given).items()},
+        "codes": _lists,
+        "merge": _merges,
+        "interactions": lambda given: list(map(_items, given)),
+        "fixed": lambda given: {name: _fixed(text) for name, text in assignments(given).items()},
+        "min_level_share": float,
+    }
+    return {name: read(flags.pop(name)) for name, read in readers.items() if name in flags}
 
 
 def _items(text: str) -> list[str]:

@@ -3,9 +3,9 @@ from typing import Annotated
 
 import typer
 
-from selective_labels.cli import terms
 from selective_labels.cli.common import (
     Figures,
+    Names,
     assignments,
     column,
     option,
@@ -15,7 +15,7 @@ from selective_labels.cli.common import (
 )
 from selective_labels.cli.flags import with_flags
 from selective_labels.cli.log_flags import Log
-from selective_labels.cli.terms import TERMS, Names, term_options
+from selective_labels.cli.terms import GROUP, term_options
 
 
 def train(
@@ -29,33 +29,18 @@ def train(
     model: Annotated[
         str, option("logistic, scorecard, gradient_boosting, random_forest or file.py:name.")
     ] = "logistic",
-    bands: terms.Bands = None,
     monotone_constraints: Annotated[
-        Names, pairs("COLUMN=1|-1", "Risk must rise with it, or fall.", TERMS)
+        Names, pairs("COLUMN=1|-1", "Risk must rise with it, or fall.", GROUP)
     ] = None,
-    merge: terms.Merge = None,
-    min_level_share: terms.MinLevelShare = None,
-    categorical: Annotated[Names, column("Numbers that are categories. Repeat.", TERMS)] = None,
-    base_levels: Annotated[Names, pairs("COLUMN=LEVEL", "Default: the commonest.", TERMS)] = None,
-    caps: terms.Caps = None,
-    codes: terms.Codes = None,
-    logs: terms.Logs = None,
-    splines: terms.Splines = None,
-    ranks: terms.Ranks = None,
-    interactions: terms.Interactions = None,
-    fixed: terms.Fixed = None,
     figures: Figures = False,
 ) -> None:
     """Train a risk model for rejected cases too. Score every row, and audit the result."""
-    flags = {name: value for name, value in locals().items() if value is not None}
     from selective_labels.audit.options import AuditOptions
-    from selective_labels.methods.risk_models import ScorecardTerms, with_terms
+    from selective_labels.methods.risk_models import with_terms
     from selective_labels.training.job.files import train_file
 
     with plain_errors(), progress_display() as progress:
-        given = {name: flags.get(name) for name in ScorecardTerms.model_fields}
-        given |= term_options(flags)
-        given["base_levels"] = assignments(base_levels)
+        given = term_options(context.obj)
         given["monotone_constraints"] = assignments(monotone_constraints, typed=True)
         models = [with_terms(model, given, "model")]
         own = {"features": features, "model": models, "train_on": "both"}

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
@@ -56,9 +56,9 @@ class Results:
             raise InputError(
                 f"{str(folder)!r} can't be a folder: a file is in the way. Name another."
             )
-        if folder.is_dir():
-            with writing(folder), scratch_for(folder / LISTING):  # not while a run is moving in
-                self._earlier_run(folder, self.always, keep)
+        # Not while another run is moving in.
+        with writing(folder), scratch_for(folder / LISTING) if folder.is_dir() else nullcontext():
+            self._earlier_run(folder, self.always, keep)
 
     @contextmanager
     def replacing(self, folder: str | Path, keep: Iterable[str | Path] = ()) -> Iterator[Path]:

@@ -23,6 +23,8 @@ TABLE = [".csv", ".tex"]
 FIGURE = [*TABLE, ".png", ".pdf"]
 PAIRED = [*FIGURE, ".differences.csv", ".differences.tex", ".replicates.csv"]
 SWEEP = [*PAIRED, ".curves.csv"]
+# Sections that list worlds and are built only when named, each with the kind of its table.
+ON_REQUEST = {"coverage": "coverage", "money": "means"}
 DEFAULT_PATHS = {"umpires": "data/umpires.rda", "mammograms": "data/mammography_log.csv.gz"}
 FOLDERS = ("paper", "beyond", "logs", "offsets")
 
@@ -191,11 +193,11 @@ def _promises(config: Config) -> Iterator[Plan]:
 
     if config.decisions:
         yield Plan("results/beyond/decisions", "decisions", points("decisions"), FIGURE)
-    for name in ("coverage", "money"):
+    for name, kind in ON_REQUEST.items():
         if getattr(config, name):
-            yield Plan(f"results/{name}", name, points(name), TABLE, on_request=name)
+            yield Plan(f"results/{name}", kind, points(name), TABLE, on_request=name)
     if config.coverage and (advice := points("coverage", "advice")):
-        yield Plan("results/coverage_advice", "advice", advice, TABLE, on_request="coverage")
+        yield Plan("results/coverage_advice", "means", advice, TABLE, on_request="coverage")
 
 
 def _training(config: Config) -> Iterator[Plan]:

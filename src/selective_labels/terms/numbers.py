@@ -26,6 +26,7 @@ class Number(Feature):
     unseen_codes: list[float] = Field([])  # those of `codes` that training lacked
     monotone: bool = False  # if so, trees keep its amounts in order
 
+    described: ClassVar[str] = "A number"  # in a report
     beyond_range: ClassVar[str] = "The model extrapolates there; `caps` would hold it flat."
 
     def learn(self, values: np.ndarray, volume: np.ndarray, base: Any = None) -> Self:
@@ -140,6 +141,8 @@ class Number(Feature):
 
 class Log(Number):
     kind: str = "log"
+
+    described: ClassVar[str] = "Its logarithm"
 
     def capped(self, numbers: np.ndarray, table: Table) -> np.ndarray:
         values = super().capped(numbers, table)

@@ -37,15 +37,27 @@ Codes = Annotated[list[float], BeforeValidator(as_list), AfterValidator(lambda c
 class TermOption(NamedTuple):
     term: type[Feature]
     role: str  # for a message: the column is ...
+    help: str  # of its flag
     setting: str | None = None  # the term's field that takes what the option maps a column to
+    form: str = "COLUMN"  # of the flag's value
 
 
 TERMS = {
-    "categorical": TermOption(Category, "a category"),
-    "bands": TermOption(Band, "banded", "edges"),
-    "logs": TermOption(Log, "a logarithm"),
-    "splines": TermOption(Spline, "a spline", "asked"),
-    "ranks": TermOption(Rank, "ranked", "order"),
+    "categorical": TermOption(Category, "a category", "Numbers that are categories."),
+    "bands": TermOption(
+        Band,
+        "banded",
+        "A band includes its lower edge. COLUMN=auto learns them.",
+        "edges",
+        "COLUMN=EDGE,...",
+    ),
+    "logs": TermOption(Log, "a logarithm", "Take its logarithm."),
+    "splines": TermOption(
+        Spline, "a spline", "A smooth curve, flat beyond the data.", "asked", "COLUMN[=KNOT,...]"
+    ),
+    "ranks": TermOption(
+        Rank, "ranked", "Take these levels as 1, 2, 3 and so on.", "order", "COLUMN=LEVEL,..."
+    ),
 }
 
 
@@ -212,7 +224,7 @@ class TermOptions(Settings):
     def drafts(self, name_of: Callable[[Column], str]) -> dict[str, Feature]:
         """Those features, before they have learned anything."""
         drafts: list[Feature] = [Category(name=name_of(column)) for column in self.merge]
-        for option, (term, _, setting) in TERMS.items():
+        for option, (term, _, _, setting, _) in TERMS.items():
             for column in (given := getattr(self, option)):
                 own = {setting: [] if given[column] == AUTO else given[column]} if setting else {}
                 drafts.append(term.model_validate({"name": name_of(column), **own}))

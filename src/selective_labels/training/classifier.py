@@ -29,9 +29,10 @@ from selective_labels.terms.options import as_feature
 from selective_labels.terms.special_codes import special_code_note
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
-from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels, saved_model
+from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels
 from selective_labels.training.fractional import require_weights
 from selective_labels.training.rule import rule_notes
+from selective_labels.training.saving import saved_model
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:

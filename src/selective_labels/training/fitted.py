@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError
-from selective_labels.core.notes import Note, Notes
+from selective_labels.core.notes import Note
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.files.table import Table
@@ -18,9 +18,8 @@ from selective_labels.methods.risk_models import (
     risk_from,
     settings_of,
 )
-from selective_labels.offsets.storage.saved_model import SavedModel
 from selective_labels.terms.categories import Category
-from selective_labels.training.fractional import final_step, fit_to_chances, is_offset_classifier
+from selective_labels.training.fractional import fit_to_chances, is_offset_classifier
 
 MOST_LEVELS = 1_000  # each is a dense column
 REFUSED_BY_BOOSTERS = re.compile(r'[\[\]{}<":,]\s*')  # in names, by LightGBM or XGBoost
@@ -28,11 +27,6 @@ REFUSED_BY_BOOSTERS = re.compile(r'[\[\]{}<":,]\s*')  # in names, by LightGBM or
 # An offset model reads a table, by the encoder's terms if it is "logistic", or else by its own.
 # Any other gets "numbers" in a DataFrame, the same in an "array", or the "text" and gaps as well.
 Form = Literal["logistic", "terms", "numbers", "array", "text"]
-FOR_ALL_CASES = Note(
-    "for_all_cases",
-    "The model was corrected to be right about all cases, the rejected ones too. Among accepted "
-    "cases alone it should expect too many failures, if the people knew more than its features.",
-)
 
 
 @dataclass(frozen=True)
@@ -139,26 +133,3 @@ def refuse_many_levels(log: DecisionLog, most: int = MOST_LEVELS, work: str = "a
             f"The features have {total:,} levels in all, and the limit for {work} is {most:,}. "
             f"{widest!r} has {levels[widest]:,}: group its rare levels, or leave it out."
         )
-
-
-def why_not_saved(fitted: Fitted) -> str | None:
-    if fitted.is_offset_model:
-        return None
-    final = final_step(fitted.estimator)
-    name = type(final).__name__
-    if hasattr(final, "tariff"):
-        return f"This {name} can't be saved: it was not fitted on the features as they came."
-    return (
-        f"A model of the kind {name} can't be saved: a saved model is JSON, and holds no code. "
-        "Only logistic, scorecard and an OffsetClassifier can."
-    )
-
-
-def saved_model(fitted: Fitted, classes: list[Any], notes: Notes, corrected: bool) -> SavedModel:
-    """`classes` are the names of success and of failure, whose chance the model gives."""
-    if cause := why_not_saved(fitted):
-        raise InputError(f"{cause} Use pickle or joblib, and load only pickles that you trust.")
-    if not all(isinstance(name, str | int | float) for name in classes):
-        classes = [str(name) for name in classes]
-    notes = Notes([*notes, FOR_ALL_CASES]) if corrected else notes
-    return fitted.estimator.saved_.model_copy(update={"classes": classes, "notes": notes})

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.report.phrases import accepted_by, log_size
-from selective_labels.audit.report.policy_words import TITLES, PolicyWords
+from selective_labels.audit.report.policy_words import TITLES, WORDING, PolicyWords
 from selective_labels.audit.results import Audit
 from selective_labels.core.errors import count
 from selective_labels.core.words import per_100, percent, ratio
@@ -16,9 +16,6 @@ from selective_labels.methods.policy import Gain
 MOST_SUBGROUPS, MOST_LETTERS = 10, 120  # of those that lose most; and in their names
 LABELS = {"model_better": "Proven", "undecided": "Not proven", "humans_better": "Shown to be worse"}
 HEADLINES = {
-    "replace": "Let the model {} decide alone: it is proven to do better than today's decisions.",
-    "veto": "Keep the people, and give the model {} a veto.",
-    "overlay": "Keep today's decisions, and let the model {} remove the riskiest accepted.",
     "backwards": "The score {} is backwards: the cases that it rates riskier fail less.",
     "failed_check": "Don't act on the model {} yet: a check has failed.",
     "worse": "Keep today's decisions: the model {} does worse.",
@@ -62,7 +59,8 @@ class Advice:
                 f"Not yet confirmed: {self.lead.promise}. That rests on {questions} that the log "
                 "can't answer."
             )
-        text = HEADLINES[advice.action if advice.chosen else advice.ground].format(repr(self.model))
+        form = WORDING[advice.action].headline if advice.chosen else HEADLINES[advice.ground]
+        text = form.format(repr(self.model))
         if advice.ground != "backwards":
             return text
         if self.model in self.audit.safety_scores:

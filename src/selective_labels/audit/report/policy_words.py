@@ -1,6 +1,7 @@
 """One policy in words: its rule, its gain, and what that rests on."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,31 @@ from selective_labels.core.words import (
 from selective_labels.decision_log.options import ASSUMPTIONS
 from selective_labels.methods.policy import Gain
 
-TITLES = {"replace": "The model alone", "veto": "A veto", "overlay": "An overlay"}
 A_TENTH = 0.1  # of the accepted cases: the removal that is quoted when none pays
+
+
+class Wording(NamedTuple):
+    """The model's name goes in the braces."""
+
+    title: str
+    clause: str
+    headline: str
+
+
+WORDING = {
+    "replace": Wording(
+        "The model alone",
+        "letting {} decide alone",
+        "Let the model {} decide alone: it is proven to do better than today's decisions.",
+    ),
+    "veto": Wording("A veto", "a veto by {}", "Keep the people, and give the model {} a veto."),
+    "overlay": Wording(
+        "An overlay",
+        "letting {} remove the riskiest accepted",
+        "Keep today's decisions, and let the model {} remove the riskiest accepted.",
+    ),
+}
+TITLES = {name: wording.title for name, wording in WORDING.items()}
 
 
 @dataclass(frozen=True)
@@ -62,17 +86,13 @@ class PolicyWords:
     def gain(self) -> str:
         if self.advice.by_profit:
             return self._profit()
-        return {"replace": self._replace, "veto": self._veto, "overlay": self._overlay}[self.name]()
+        own = {"replace": self._replace, "veto": self._veto, "overlay": self._overlay}
+        return own[self.name]() if self.name in own else f"It has {self._failures}."
 
     @property
     def promise(self) -> str:
         """The policy and its gain, in a clause."""
-        model = repr(self.advice.model)
-        policy = {
-            "replace": f"letting {model} decide alone",
-            "veto": f"a veto by {model}",
-            "overlay": f"letting {model} remove the riskiest accepted",
-        }[self.name]
+        policy = WORDING[self.name].clause.format(repr(self.advice.model))
         column = "more_profit" if self.advice.by_profit else "fewer_failures"
         gain, low, _ = Gain.read(self.row, column)
         at_least, gain = ("at least ", low) if self.claim.offer.basis == "bounds" else ("", gain)

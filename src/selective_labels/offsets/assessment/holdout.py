@@ -31,9 +31,6 @@ if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
     from selective_labels.offsets.assessment.backtests import Backtest
 
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
-if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
-    from selective_labels.offsets.assessment.backtests import Backtest
-
 FEWEST_GROUPS, LARGEST_GROUP = 100, 100
 CLEAR_SHARING = 3  # standard errors
 FEWEST_NUMBERS, MOST_NUMBERS = 3, 6  # features by which rows are matched

@@ -10,6 +10,7 @@ from selective_labels.core.settings import Column, as_list, refuse_overlap
 from selective_labels.core.text import folded
 from selective_labels.offsets.assessment.holdout import HoldoutOptions
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.terms.options import TERMS
 
 MODEL_KEYS = set(ModelOptions.model_fields)
 NOT_FOR_SEVERITY: dict[str, Any] = {
@@ -18,7 +19,7 @@ NOT_FOR_SEVERITY: dict[str, Any] = {
     **{"offset": [], "fixed": {}, "drop_zero_exposure": False},
     **{"stage_one_features": [], "stage_one_learner": "glm", "stage_one_params": {}},
 }
-SHAPES = ("categorical", "bands", "logs", "splines", "ranks", "fixed")  # a column has one at most
+SHAPES = (*TERMS, "fixed")  # a column has one at most
 BY_COLUMN = (*SHAPES, "merge", "caps", "codes", "base_levels")
 
 
@@ -204,7 +205,7 @@ def shared_terms(rival: ModelOptions, first: ModelOptions) -> dict[str, list[Col
             for c in getattr(rival, key)
             if c in getattr(first, key) and folded(c) not in no_features
         ]
-        for key in ("bands", "splines", "logs", "ranks", "categorical", "merge", "caps")
+        for key in (*TERMS, "merge", "caps")
     }
     return {key: columns for key, columns in shared.items() if columns}
 

@@ -17,7 +17,7 @@ from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import MISSING_LEVEL
-from selective_labels.terms.numbers import Log, Rank, Spline
+from selective_labels.terms.numbers import Number, Rank, Spline
 
 Origins = Mapping[str, list[str]]  # for each heading, files with their hashes
 MOST_NAMED = 30
@@ -142,7 +142,8 @@ def _shape(feature: Feature, saved: SavedModel) -> str:
         return f"Ranks from 1: {_names(feature.order)}{gaps}"
     if isinstance(feature, Category):
         return _category(feature)
-    return f"{'Its logarithm' if isinstance(feature, Log) else 'A number'}{gaps}"
+    assert isinstance(feature, Number)
+    return feature.described + gaps
 
 
 def _bands(band: Band, saved: SavedModel) -> str:

@@ -148,8 +148,7 @@ class Measures(NamedTuple):
 
 MEANS = Measures(study_tables.decisions_table, ["measure", "world"], {"mean": "se"}, 4)
 MEASURES = {
-    "money": MEANS,
-    "advice": MEANS,
+    "means": MEANS,
     "decisions": MEANS._replace(digits=6, draw=decisions_figure),
     "coverage": Measures(
         study_tables.coverage_table,

@@ -18,9 +18,10 @@ from selective_labels.decision_log.truth import read_truth
 from selective_labels.files.table import Table
 from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
 from selective_labels.training.arguments import class_names
-from selective_labels.training.fitted import Fitted, saved_model, why_not_saved
+from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
 from selective_labels.training.rule import rule_notes
+from selective_labels.training.saving import saved_model, why_not_saved
 
 RISK, USUAL_RISK = "trained_risk", "usual_risk"
 
