@@ -268,3 +268,11 @@ def test_cases_show_who_is_swapped(tmp_path):
         == cases[["id", "x_swap_set"]].to_numpy().tolist()
     )
     assert list(evaluate(path, ignore_decisions=9).cases()["x"]) == pytest.approx(log["x"])
+
+
+def test_a_subgroup_that_nobody_accepted_has_no_gain_from_a_veto():
+    log = sl.simulate(0, judges=20)
+    side = np.where((log["accepted"] == 0) & (log.index % 5 == 0), "out", "in")
+    row = evaluate(log.assign(side=side), group="side").groups.set_index("group").loc["out"]
+    assert row["veto_fewer_failures"] == 0
+    assert row["veto_fewer_failures_low"] <= 0 <= row["veto_fewer_failures_high"]

@@ -54,5 +54,6 @@ def test_a_glms_tables_go_only_if_a_run_wrote_them(book, tmp_path):
     done = run(*fit, "--learner", "lightgbm")
     assert "Note. 'lift.csv' had been edited" in done.stderr
     assert not (tmp_path / "relativities.csv").exists()
-    assert "overwrite 'coefficients.csv'" in run(*fit).stderr
     assert (tmp_path / "coefficients.csv").read_text() == "mine"
+    assert run(*fit).exit_code == 0
+    assert (tmp_path / "coefficients.edited-1.csv").read_text() == "mine"

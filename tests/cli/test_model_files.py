@@ -2,9 +2,12 @@
 
 import shutil
 
+import pandas as pd
 from helpers import claims, run_offsets
+from sklearn.base import clone
 
 from selective_labels.files.folders import LISTING
+from selective_labels.offsets import load
 
 
 def test_predictions_never_overwrite_a_model_s_files(tmp_path, monkeypatch):
@@ -24,3 +27,10 @@ def test_predictions_never_overwrite_a_model_s_files(tmp_path, monkeypatch):
     assert {file: file.read_bytes() for file in before} == before
     for _ in range(2):
         run_offsets("predict", "model", "rows.csv", "--out", "model/priced.csv")
+
+
+def test_a_loaded_classifier_knows_its_event(tmp_path):
+    rows = pd.DataFrame({"x": range(60), "status": ["bad", "good", "good"] * 20})
+    rows.to_csv(file := tmp_path / "rows.csv", index=False)
+    run_offsets("fit", file, "--target", "status", "--event", "bad", "--out", tmp_path / "model")
+    assert clone(load(tmp_path / "model")).event == "bad"

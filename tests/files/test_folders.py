@@ -105,6 +105,9 @@ def test_edited_results_are_kept(tmp_path):
         save(tmp_path, NEW)
     kept = {"a.edited-1.csv": "earlier", "a.edited-2.csv": "edited", "rare.csv": "edited"}
     assert shown(tmp_path) == NEW | kept
+    with pytest.warns(Notice, match="rare.edited-1.csv"):
+        save(tmp_path, OLD)
+    assert shown(tmp_path) == kept | OLD | {"rare.edited-1.csv": "edited"}
 
 
 def test_another_commands_results_are_refused_until_deleted(tmp_path):

@@ -10,7 +10,10 @@ from helpers import estimator, mean_of, run_offsets, target_of
 from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar, with_more_codes
 
 import selective_labels as sl
-from selective_labels.offsets import load
+from selective_labels import InputError
+from selective_labels.offsets import OffsetRegressor, load
+from selective_labels.terms.features import Piece
+from selective_labels.terms.numbers import Number
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -236,3 +239,11 @@ def test_no_exposure_costs_nothing_where_it_is_allowed(in_sql):
 def test_a_booster_says_why_it_has_none():
     with pytest.raises(sl.InputError, match="lightgbm has no table of factors"):
         estimator("poisson", "lightgbm").fit(X, target_of("poisson", MARGIN)).to_sql()
+
+
+def test_a_kind_of_term_that_no_row_holds_gives_no_sql(monkeypatch):
+    rows = pd.DataFrame({"x": np.arange(1.0, 41)})
+    model = OffsetRegressor(family="gaussian").fit(rows, rows["x"] % 7)
+    monkeypatch.setattr(Number, "_curve_pieces", lambda self: ([Piece("square")], np.ones((1, 1))))
+    with pytest.raises(InputError, match="no row holds a term of the kind square"):
+        model.to_sql()

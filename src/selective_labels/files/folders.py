@@ -67,20 +67,23 @@ class Results:
         self.check(folder, keep)
         with writing(folder), scratch_for(folder / LISTING) as scratch:
             yield scratch
-            run = Listing(self.command, {file.name: digest(file) for file in scratch.iterdir()})
-            listed = json.dumps(asdict(run), indent=1, sort_keys=True)
-            (scratch / LISTING).write_text(listed, encoding="utf-8")
-            earlier = self._earlier_run(folder, run.digests, keep).digests
+            new = {file.name: digest(file) for file in scratch.iterdir()}
+            earlier = self._earlier_run(folder, new, keep).digests
             intact = [name for name in earlier if digest(folder / name) == earlier[name]]
-            edited = (earlier.keys() & run.digests.keys()).difference(intact)
-            kept = {folder / name: _free_name(folder / name) for name in sorted(edited)}
+            edited = {name: earlier[name] for name in earlier if name not in intact}
+            kept = {folder / name: _free_name(folder / name) for name in edited if name in new}
+            # An edited result stays listed, since a later run may need its name.
+            listed = json.dumps(
+                asdict(Listing(self.command, edited | new)), indent=1, sort_keys=True
+            )
+            (scratch / LISTING).write_text(listed, encoding="utf-8")
             # A listing is the last out and the first in, so it covers whatever a kill leaves.
             old = [name for name in (*intact, LISTING) if (folder / name).exists()]
             (folder / REPLACED).mkdir(exist_ok=True)
             _move_all(
                 kept
                 | {folder / name: folder / REPLACED / name for name in old}
-                | {scratch / name: folder / name for name in (LISTING, *run.digests)}
+                | {scratch / name: folder / name for name in (LISTING, *new)}
             )
             shutil.rmtree(folder / REPLACED, ignore_errors=True)
         for file, copy in kept.items():
@@ -92,6 +95,11 @@ class Results:
         """The run in `folder`, if files with these `names` may replace it."""
         where = repr(str(folder))
         earlier = Listing.read(folder)
+        if earlier.digests and earlier.command != self.command:
+            raise InputError(
+                f"{where} holds the results of `{earlier.command}`, which would be lost. "
+                "Name another folder."
+            )
         for path in keep:
             for name in (*names, *self.sometimes, *earlier.digests):
                 if same_file(path, folder / name):
@@ -99,11 +107,6 @@ class Results:
                         f"{str(path)!r} would be overwritten by the results, as {name!r} in "
                         f"{where}. Name another folder for them, or move the file."
                     )
-        if earlier.digests and earlier.command != self.command:
-            raise InputError(
-                f"{where} holds the results of `{earlier.command}`, which would be lost. "
-                "Name another folder."
-            )
         if own := [n for n in names if n not in earlier.digests and (folder / n).exists()]:
             raise InputError(
                 f"The results would overwrite {listing(own)} in {where}, which no earlier run "

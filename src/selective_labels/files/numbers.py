@@ -70,7 +70,9 @@ def evident_decimals(text: pd.Series) -> list[str]:
 
 def is_code(cells: pd.Series) -> bool:
     """Whether leading zeros show that digits, as in 007, are names."""
-    return bool(cells.astype("string[pyarrow]").str.fullmatch(r"\s*0\d+\s*", na=False).any())
+    text = pc.utf8_trim_whitespace(pa.array(cells.astype("string[pyarrow]").array))
+    padded = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
+    return bool(pc.any(pc.and_(padded, pc.ascii_is_decimal(text))).as_py())
 
 
 def is_single(values: pd.Series | pd.Index) -> bool:

@@ -14,7 +14,7 @@ from selective_labels.methods.risk_models import fit_and_predict
 
 SMALLEST_PROPENSITY = 0.01  # keeps one unlikely acceptance from outweighing the log
 # From every case's features and state to a number for each case.
-Model = Callable[[np.ndarray, WithStates], np.ndarray]
+Imputer = Callable[[np.ndarray, WithStates], np.ndarray]
 
 
 def labeled_only(cases: Cases, rates: np.ndarray) -> Curve:
@@ -73,18 +73,18 @@ def _filled(cases: Cases, rates: np.ndarray, imputed: np.ndarray) -> Curve:
     return Curve(rates, cases.failure_rate(np.where(cases.observed, cases.failed, imputed), rates))
 
 
-def _fitted(cases: Cases, model: Model) -> np.ndarray:
+def _fitted(cases: Cases, model: Imputer) -> np.ndarray:
     """Baselines share their fits. One on the log's features is shared by every score too."""
     if len(cases.log.features):
         return cases.log.once(_on_features, model)[cases.row]
     return cases.once(_on_score, model)
 
 
-def _on_features(log: DecisionLog, model: Model) -> np.ndarray:
+def _on_features(log: DecisionLog, model: Imputer) -> np.ndarray:
     return model(log.encoded_features.to_numpy(), log.decisions)
 
 
-def _on_score(cases: Cases, model: Model) -> np.ndarray:
+def _on_score(cases: Cases, model: Imputer) -> np.ndarray:
     return model(cases.features, cases)
 
 

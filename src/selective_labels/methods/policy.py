@@ -238,7 +238,7 @@ class Tally:
         adds d·(m − b) failures, where their last cases fail at the rate m. b is the rate of all
         that they accept or, if higher, that of the cases by which a policy would `offset` d.
         """
-        b = self.failure_rate(PEOPLE) / self.acceptance_rate(PEOPLE)
+        b = self.failure_rate(PEOPLE) / max(self.acceptance_rate(PEOPLE), 1e-300)
         m = MARGINAL_ODDS * b / (1 + (MARGINAL_ODDS - 1) * b)
         moved = IS_ACCEPTED * np.maximum(m - np.maximum(b, offset), 0)
         return self.variance([Mean(moved), *([-Mean(moved, group)] if group else [])])

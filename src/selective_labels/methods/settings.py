@@ -37,7 +37,7 @@ def _usable_rates(rates: list[float]) -> list[float]:
 Methods = Annotated[
     list[Any], Field(min_length=1), BeforeValidator(as_list), AfterValidator(_known_methods)
 ]
-Model = Annotated[str, AfterValidator(_known_model)]
+ModelName = Annotated[str, AfterValidator(_known_model)]
 Rates = Annotated[
     list[Annotated[float, Field(ge=0, le=1)]],
     Field(min_length=1),

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from selective_labels.core.text import answer
 from selective_labels.offsets.estimators import OffsetClassifier, OffsetRegressor, estimator_of
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
@@ -31,6 +32,8 @@ def restored(saved: SavedModel | SavedPremium) -> Any:
         premium.frequency_, premium.severity_ = frequency, severity
         return premium.adopt(saved)
     estimator = estimator_of(saved.options, saved.model.family)
-    if saved.event is not None:
+    if saved.classes and saved.failure_is_named and answer(saved.classes[1]) != "1":
+        estimator.set_params(event=saved.classes[1])  # so that a copy predicts the same class
+    elif saved.event is not None:
         estimator.set_params(event=saved.event)
     return estimator.adopt(saved)

@@ -11,7 +11,7 @@ from selective_labels.core.settings import Columns, Settings
 from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.methods.registry import resolve
 from selective_labels.methods.selection.method import SELECTION_MODEL
-from selective_labels.methods.settings import Methods, Model, Rates, Share
+from selective_labels.methods.settings import Methods, ModelName, Rates, Share
 from selective_labels.simulation.population import UNSUPPORTED
 from selective_labels.simulation.world import World
 from selective_labels.studies import sections
@@ -29,7 +29,7 @@ class Config(Settings):
     simulation: World
     train_share: Share
     features: Columns = Field(["x"])
-    model: Model
+    model: ModelName
     rates: Rates
     methods: Methods
     sweeps: Named[Sweep] = Field({})

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from selective_labels.core.settings import Columns, Settings
-from selective_labels.methods.settings import Methods, Model, Rates, Share
+from selective_labels.methods.settings import Methods, ModelName, Rates, Share
 from selective_labels.studies.fields import Changes, Names, Replicates, switched_on
 
 Values = Annotated[list[Any], Field(min_length=1)]
@@ -32,7 +32,7 @@ class Sweep(Settings):
     simulation: Changes = Field({})
     features: Columns | None = None
     train_share: Share | None = None
-    model: Model | None = None
+    model: ModelName | None = None
     rates: Rates | None = None
     methods: Methods | None = None
     replicates: Replicates | None = None

@@ -8,6 +8,7 @@ import os
 import runpy
 import sys
 import threading
+import traceback
 import warnings
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -64,4 +65,7 @@ def _run(script: Path, job: SimpleNamespace) -> None:
         runpy.run_path(str(script), {"snakemake": job})
     except InputError as error:
         say(f"Error in {where}. {error}")
+        sys.exit(1)
+    except Exception:
+        say(traceback.format_exc())
         sys.exit(1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ Row = dict[str, Any]
 
 CONDITION = ["feature", *Piece._fields]
 OTHER = [f"other_{name}" for name in CONDITION]
+PIECE_KINDS = set(get_args(Piece.__annotations__["kind"]))
 CURVES = ["log", "spline"]  # their coefficients are no relativities
 
 
@@ -28,6 +29,8 @@ def why_no_tariff(model: Model) -> str | None:
         cause = f"the learner {learners[0]} has no table of factors, as glm has"
     elif model.score_column is not None and model.family.link not in ("log", "identity"):
         cause = "it starts from a probability, `stage_one_score`, that no table holds"
+    elif unknown := {p.kind for f in model.features for p in f.pieces()[0]} - PIECE_KINDS:
+        cause = f"no row holds a term of the kind {min(unknown)}"
     else:
         return None
     return f"This model can't be written as a tariff: {cause}. Take its prices from predict."

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from selective_labels.core.errors import InputError, require_choice
 from selective_labels.core.own_code import Reference
 from selective_labels.core.settings import Columns, Settings, refuse_overlap
-from selective_labels.methods.settings import Methods, Model, Rates, Share
+from selective_labels.methods.settings import Methods, ModelName, Rates, Share
 from selective_labels.simulation.cases import draw_log
 from selective_labels.simulation.world import World
 from selective_labels.studies.experiments.own_world import (
@@ -33,7 +33,7 @@ class Study(Settings):
     parameters: dict[str, Any] = Field({})  # of that world
     features: Columns = Field(["x"], min_length=1)
     train_share: Share = 0.5
-    model: Model = "logistic"
+    model: ModelName = "logistic"
     rates: Rates = Field([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8])
     methods: Methods = Field(["contraction"])
     method_parameters: dict[str, Any] = Field({})  # each goes to the methods that take it
