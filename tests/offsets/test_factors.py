@@ -9,6 +9,7 @@ from helpers import FAMILIES, claims, estimator, target_of
 
 from selective_labels.files.table import Table
 from selective_labels.offsets.assessment.factors import factor_tables
+from selective_labels.offsets.report.charts import dependence_chart
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -121,6 +122,12 @@ def test_levels_are_charted_as_the_relativities_have_them():
     X, y = rows()
     _, factors, model = tables(X, y, bands={"age": [30, 50]}, interactions=[["age", "area"]])
     pd.testing.assert_frame_equal(factors, model.relativities(X)[1:].reset_index(drop=True))
+
+
+def test_a_chart_of_dependence_reaches_the_last_value():
+    ages = np.arange(18.0, 68)
+    chart = dependence_chart(pd.DataFrame({"value": ages, "prediction": 1 / ages}))
+    assert [point["label"] for point in chart.points] == [f"{age:g}" for age in ages]
 
 
 def test_a_curve_has_the_limits_of_its_contrast_with_the_base_value():

@@ -31,9 +31,9 @@ class Chart:
     height = HEIGHT
 
     @classmethod
-    def of(cls, rows: pd.DataFrame, reference: float) -> Self:
+    def of(cls, rows: pd.DataFrame, reference: float, most: int = MOST_LEVELS) -> Self:
         """`rows` has a label, exposure, value, low and high, and may have `marked` and `before`."""
-        shown = rows.loc[rows["exposure"].nlargest(MOST_LEVELS).index].sort_index()
+        shown = rows.loc[rows["exposure"].nlargest(most).index].sort_index()
         bottom, top = _range(shown, reference)
 
         def down(values: Any) -> Any:
@@ -110,7 +110,8 @@ def dependence_chart(rows: pd.DataFrame) -> Chart:
     labels = [v if isinstance(v, str) else number(v) for v in rows["value"]]
     blank = {"exposure": 0.0, "low": np.nan, "high": np.nan}
     points = pd.DataFrame({"label": labels, "value": rows["prediction"].to_numpy(), **blank})
-    return replace(Chart.of(points, points["value"].mean()), remark="The offset is removed.")
+    chart = Chart.of(points, points["value"].mean(), most=len(points))
+    return replace(chart, remark="The offset is removed.")
 
 
 def experience_chart(rows: pd.DataFrame, adds: bool) -> Chart:
