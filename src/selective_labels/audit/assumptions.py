@@ -11,6 +11,7 @@ from selective_labels.audit.checks.repeats import (
     MOST_REPEATS_PER_ROW,
     shared_outcomes,
 )
+from selective_labels.audit.options import AuditOptions
 from selective_labels.core.errors import listing
 from selective_labels.core.text import BLANKS, spelled
 from selective_labels.decision_log.decision_log import DecisionLog
@@ -31,15 +32,23 @@ class Question(NamedTuple):
     is_prompted: bool = True  # by something in the log, and not asked of every score
 
 
-def of_log(table: Table, log: DecisionLog, options: LogOptions) -> list[Question]:
+def of_log(table: Table, log: DecisionLog, options: AuditOptions) -> list[Question]:
     """Those still open that bear on every model."""
     found = list(_of_unnamed_columns(table, log, options))
-    if log.money and "unsampled" not in options.assume:
+    if log.money and options.weight is None and "unsampled" not in options.assume:
         text = (
             "Is this the whole book, or a sample that took no notice of outcomes? One that kept "
-            "more failures than successes shows a profit that is not there."
+            "more failures than successes shows a profit that is not there. For such a file, give "
+            "`weight`."
         )
         found.insert(0, Question("unsampled", text, is_prompted=False))
+    priced = options.rank_by == "profit" and str in map(type, (options.earns, options.costs))
+    if priced and "priced_at_decision" not in options.assume:
+        text = (
+            "Were `earns` and `costs` known when each case was decided? Sums that reflect what "
+            "happened later would give away the outcome."
+        )
+        found.append(Question("priced_at_decision", text))
     if log.shortfall:
         text = (
             f"Is every outcome final? {log.shortfall} If they are still open, give `matures_after`."

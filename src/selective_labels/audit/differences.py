@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.cell_sums import CellSums, filled_cells
 from selective_labels.decision_log.decisions import FAILED, IS_FAILED, STATES, SUCCEEDED
-from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.keys import paired
 from selective_labels.methods.contraction import contracted, redecided
 from selective_labels.methods.curve import critical_value, lower_tail
 from selective_labels.methods.policy import Policy, Tally
@@ -87,9 +87,12 @@ class _Pair:
         self.sides = [(a, policies[0]), (b, policies[1])]
         in_second = np.empty(len(first), int)
         in_second[np.argsort(first.row)] = b.sums.cell[np.argsort(second.row)]
-        keys, cell = renumber(paired(a.sums.cell, in_second, b.sums.cells))
-        self.cells = np.divmod(keys, b.sums.cells)  # each one's cell under either model
-        self.sums = CellSums(cell, len(keys), first.cluster, first.weight)
+        keys, cell = filled_cells(
+            paired(a.sums.cell // STATES, in_second, b.sums.cells), first.open
+        )
+        run, second_cell = np.divmod(keys, b.sums.cells)
+        self.cells = paired(run, second_cell % STATES, STATES), second_cell  # under either model
+        self.sums = CellSums(cell, len(keys), first.cluster, first.weight, pending=first.open)
         self._cases, self.units = a.size()
 
     def less(self, table_of: Callable[[Tally, Policy], np.ndarray]) -> np.ndarray:

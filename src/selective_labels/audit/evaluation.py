@@ -27,11 +27,11 @@ Names = str | Sequence[str] | None
 TABLES = (
     *("policies", "swaps", "sensitivity", "trial", "gains", "verdicts", "curves"),
     *("checks", "metrics", "calibration", "differences", "groups", "decision_makers", "rows"),
-    *("recommendation", "overlay", "profit", "periods"),
+    *("recommendation", "overlay", "profit", "periods", "vintages"),
 )
 FIGURES = (
     *("curves", "gains", "decision_makers", "excess_failures", "calibration"),
-    *("decision", "profit", "periods"),
+    *("decision", "profit", "periods", "vintages"),
 )
 RESULTS = Results(
     "evaluate",
@@ -68,6 +68,7 @@ class Evaluation(Audit):
     `sensitivity`, `trial` and `gains`. `verdicts`, `curves`, `differences`, `groups` and
     `decision_makers` say how the model and the people compare.
     `metrics` and `calibration` say how good the score is on all cases, and `periods` over time.
+    `vintages` says how the cases of a live log have failed so far, and are projected to.
     `checks`, `rows` and `notes` say what can be trusted, and what was done to the data.
     """
 
@@ -133,10 +134,12 @@ def evaluate(
     cluster: str | None = None,
     group: Names = None,
     amount: str | None = None,
+    weight: str | None = None,
     date: str | None = None,
     date_order: str | None = None,
     period: str | None = None,
     matures_after: int | None = None,
+    failed_on: str | None = None,
     as_of: Any = None,
     cutoffs: Sequence[float | str] | Mapping[str, Any] | None = None,
     odds_ratios: Sequence[float] | None = None,
@@ -149,6 +152,7 @@ def evaluate(
     trained_until: Any = None,
     earns: str | float | None = None,
     costs: str | float | None = None,
+    rank_by: str = "risk",
     confidence: float | None = 0.95,
     seed: int = 0,
     encoding: str = "utf-8",

@@ -24,7 +24,7 @@ from selective_labels.core.errors import InputError
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.ranking import Cutoff
 from selective_labels.methods.curve import Curve
-from selective_labels.methods.method import Method
+from selective_labels.methods.method import Fit, Method
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,9 @@ class Findings:
         cls, scored: Scored, options: AuditOptions, cutoffs: list[float], young: np.ndarray | None
     ) -> Self:
         """`young` are the score's risks for the rows that are too young to be cases."""
-        cases, whole, score, best = scored.cases, scored.whole, scored.score, scored.best
-        if not (fits := dict(scored.fits)):
+        cases, score, best, risk = scored.cases, scored.score, scored.best, scored.by_risk
+        if not (fits := _fits(scored)):
             raise InputError("Each of `methods` needs `decision_maker`. Give it, or choose others.")
-        if best.method in fits and best.fit:
-            fits[best.method] = best.fit
         rates = np.array(options.rates)
         curves = [
             _curve_table(m, best.at(rates) if m is best.method else f.curve(rates), options)
@@ -62,7 +60,7 @@ class Findings:
         policies = Policies.of(cases, score, best, options, cutoffs)
         main = policies.policies(judged.iloc[0])
         overlay, offers = overlays(cases, score, options.level, options.scores_tried)
-        profits, paying = _profit(policies)
+        profits, paying = _profit(policies, scored)
         tables = {
             "curves": pd.concat(curves, ignore_index=True),
             "verdicts": judged,
@@ -74,24 +72,24 @@ class Findings:
             "sensitivity": policies.sensitivity(),
             "trial": policies.trial(),
             "gains": policies.gains(),
-            **metric_tables(whole, score, scored.overall, options.level),
+            **metric_tables(risk.whole, risk.score, risk.overall, options.level),
         }
-        checks = of_model(cases, fits, whole)
-        if record := Record.of(whole, score, young):
+        checks = of_model(risk.cases, _fits(risk), risk.whole)
+        if record := Record.of(risk.whole, risk.score, young):
             matured = options.matures_after is not None
-            most_failing = _most_failing(whole, scored.overall, options.level)
+            most_failing = _most_failing(risk.whole, risk.overall, options.level)
             checks.append(calibration(record, most_failing, matured))
         return cls(
             tables=tables,
             checks=checks,
-            evidence=Evidence.of(cases),
+            evidence=Evidence.of(risk.cases),
             lenient=cases.lenient,
             cutoff=cases.peoples_cutoff,
             likeliest_trials=policies.likeliest_trials(),
             offers=[*policies.offers(main), *offers],
             paying=paying,
             record=record,
-            is_backwards=cases.once(Direction.of).is_backwards,
+            is_backwards=risk.cases.once(Direction.of).is_backwards,
             beats_lot=main["verdict"].iloc[0] != "humans_better" and policies.beats_lot,
         )
 
@@ -117,13 +115,19 @@ class Findings:
         )
 
 
-def _profit(policies: Policies) -> tuple[pd.DataFrame, list[Offer]]:
-    cases, best = policies.cases, policies.best
+def _fits(scored: Scored) -> dict[Method, Fit]:
+    fits, best = scored.fits, scored.best
+    return fits | {best.method: best.fit} if best.method in fits and best.fit else fits
+
+
+def _profit(policies: Policies, scored: Scored) -> tuple[pd.DataFrame, list[Offer]]:
+    cases = policies.cases
     if cases.log.money is None:
         return pd.DataFrame(columns=profit.COLUMNS), []
-    risk = best.selection.risk() if best.selection else cases.expected_failed
-    risk = risk if best.place is None else risk[best.place]
-    valuation = Valuation(cases, cases.log.money.take(cases.row), risk, policies.options.level)
+    (risk, score), fit = scored.risks, scored.by_risk.best.selection
+    valuation = Valuation(
+        cases, cases.log.money.take(cases.row), risk, fit, score, scored.confidence
+    )
     return profit.Profit(policies, valuation).table()
 
 
@@ -131,9 +135,9 @@ def _most_failing(cases: Cases, best: BestEstimate, confidence: float) -> float:
     """An upper limit of the share of all cases that would fail. People's hunches leave it loose."""
     everyone, log = np.ones(1), cases.log
     by_rule_alone = not log.has_people and log.incumbent and log.incumbent.explains
-    if best.selection and by_rule_alone and cases.weight is None:
+    if best.selection and by_rule_alone and log.decisions.amount is None:
         return best.selection.curve(everyone).limits(confidence)[1][0]
-    unseen = 1 - np.mean(cases.observed & ~cases.failed)
+    unseen = 1 - np.average(cases.observed & ~cases.failed, weights=cases.count)
     return unseen + 3 * np.sqrt(unseen / len(cases)) + 3 / len(cases)
 
 

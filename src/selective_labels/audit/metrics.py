@@ -100,29 +100,35 @@ class Outcomes:
     size: np.ndarray
     failures: np.ndarray
     successes: np.ndarray
+    unseen: np.ndarray
     expected: np.ndarray  # all failures, seen or not, if there are `draws`
     draws: Draws | None
 
     @classmethod
     def of(cls, cases: Cases, fit: Fit | None, confidence: float) -> Self:
         starts = _starts(cases.score)
-        size = np.diff(starts, append=len(cases)).astype(float)
 
         def total(values: np.ndarray) -> np.ndarray:
-            return np.add.reduceat(values, starts, dtype=float)
+            counted = values if cases.count is None else values * cases.count
+            return np.add.reduceat(counted, starts, dtype=float)
 
-        failures = total(cases.failed)
-        successes = total(cases.observed) - failures
+        failures, seen, unseen = total(cases.outcome), total(cases.observed), total(~cases.observed)
         expected, draws = failures, None
         if cases.accepted.all():
-            expected, draws = total(cases.expected_failed), Draws.of(Cells.of(cases), None)
+            expected, draws = total(cases.expected_failed), Draws(Cells.of(cases), None)
         elif isinstance(fit, SelectionFit):
             expected, draws = total(fit.risk()), fit.draws
-        return cls(cases, confidence, starts, size, failures, successes, expected, draws)
-
-    @property
-    def unseen(self) -> np.ndarray:
-        return self.size - self.failures - self.successes
+        return cls(
+            cases,
+            confidence,
+            starts,
+            seen + unseen,
+            failures,
+            seen - failures,
+            unseen,
+            expected,
+            draws,
+        )
 
     def with_interval(
         self, estimate: float, figure: Callable[[Completed], np.ndarray], cases: float
@@ -164,8 +170,8 @@ def _populations(
 ) -> Iterator[tuple[Row, Outcomes]]:
     """A subgroup is fitted afresh, since a score may mean something else there."""
     fit, method = best.fit, best.method if best.selection else None
-    if cases.weight is not None:  # large amounts may fail more often than small ones
-        cases = replace(cases, weight=None)
+    if cases.log.decisions.amount is not None:  # large ones may fail more often than small ones
+        cases = replace(cases, weight=cases.count)
         fit = method.fit(cases) if method else None
     yield {"column": None, "group": None}, Outcomes.of(cases, fit, confidence)
     for column, name, members in cases.subgroups():
@@ -187,7 +193,8 @@ def _metrics(outcomes: Outcomes) -> list[Row]:
 def _measure(outcomes: Outcomes, metric: str) -> dict[str, float]:
     measure, bounds = MEASURES[metric]
     seen = outcomes.failures, outcomes.successes
-    lower, upper = bounds(*seen, outcomes.unseen)
+    unit = outcomes.cases.counts.min()  # the bounds count whole unseen failures
+    lower, upper = bounds(*(counts / unit for counts in (*seen, outcomes.unseen)))
     row = {"accepted_only": measure(*seen), "lower_bound": lower, "upper_bound": upper}
     if outcomes.draws is None:
         return row
@@ -204,32 +211,36 @@ def _calibration(outcomes: Outcomes, score: Score) -> Iterator[Row]:
     risk, scored = outcomes.cases.score, _scored(outcomes.cases.score)
     if scored.start == scored.stop:
         return
-    edges = scored.start + equal_bands(risk[scored], CALIBRATION_BANDS)
+    count = None if outcomes.cases.count is None else outcomes.cases.count[scored]
+    edges = scored.start + equal_bands(risk[scored], CALIBRATION_BANDS, count)
     positions = np.append(outcomes.starts, len(risk))
     for first, end in pairwise(np.unique(np.searchsorted(positions, edges))):
-        predicted = risk[positions[first] : positions[end]].mean() + score.higher_is_safer
-        yield {"predicted": predicted, **_failure_rates(outcomes, slice(first, end))}
+        rows = slice(positions[first], positions[end])
+        predicted = np.average(risk[rows], weights=outcomes.cases.counts[rows])
+        rates = _failure_rates(outcomes, slice(first, end), rows)
+        yield {"predicted": predicted + score.higher_is_safer, **rates}
 
 
-def _failure_rates(outcomes: Outcomes, band: slice) -> Row:
+def _failure_rates(outcomes: Outcomes, band: slice, rows: slice) -> Row:
     size, failures, successes = (
         counts[band].sum() for counts in (outcomes.size, outcomes.failures, outcomes.successes)
     )
     row = {
-        "cases": size,
+        "cases": round(size),
         "accepted_only": failures / (failures + successes) if failures + successes else np.nan,
         "lower_bound": failures / size,
         "upper_bound": 1 - successes / size,
     }
     if outcomes.draws is None:
         return row
-    edges, first = outcomes.draws.cells.edges, outcomes.starts[band.start]
-    inside = np.diff(np.clip(edges, first, first + size)) / np.diff(edges)  # of each drawn band
+    edges = outcomes.draws.cells.edges
+    inside = np.diff(np.clip(edges, rows.start, rows.stop)) / np.diff(edges)  # of each drawn band
 
     def failure_rate(logs: Completed) -> np.ndarray:
         return logs.failures @ inside / np.maximum(logs.cases @ inside, 1e-300)
 
-    return row | outcomes.with_interval(outcomes.expected[band].sum() / size, failure_rate, size)
+    estimate = outcomes.expected[band].sum() / size
+    return row | outcomes.with_interval(estimate, failure_rate, rows.stop - rows.start)
 
 
 def _scored(sorted_score: np.ndarray) -> slice:

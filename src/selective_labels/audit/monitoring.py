@@ -1,8 +1,9 @@
 """A score's record from period to period, its checks, and the advised policy's gain in each.
 
-The record counts cases, whatever their amounts. Each check warns only beyond chance and by enough
-to matter. Whoever decided took the safer cases at each score, so a probability that is right for
-all applicants looks too high among those accepted. That alone is no warning.
+The record counts cases, whatever their amounts. Its checks set the failures so far against those
+that were due so far, so no projected outcome plays a part. Each warns only beyond chance and by
+enough to matter. Whoever decided took the safer cases at each score, so a probability that is right
+for all applicants looks too high among those accepted. That alone is no warning.
 """
 
 from collections.abc import Iterator
@@ -18,8 +19,9 @@ from selective_labels.audit.checks.check import Check, judged
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.scored import Scored
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.cell_sums import design_effect
+from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.columns import Score
+from selective_labels.decision_log.decisions import FAILED
 from selective_labels.decision_log.keys import paired
 from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.policy import Gain
@@ -46,9 +48,11 @@ class Record:
     by_band: np.ndarray  # periods × bands, of young rows too. The last band is the unscored
     cases: np.ndarray
     accepted: np.ndarray
-    seen: np.ndarray  # these three are of accepted cases with a score and an outcome
+    seen: np.ndarray  # these five are of accepted cases with a score and an outcome
     failures: np.ndarray
     expected: np.ndarray  # by the score if it is a probability, and else by each band's own rate
+    actual: np.ndarray  # the same two, once the open cases have ended
+    predicted: np.ndarray
     is_probability: bool
     mean_score: float  # of all scored cases, as a probability
     clustering: float  # the design effect on failures
@@ -60,9 +64,13 @@ class Record:
         is_probability = score.is_probability
         if not is_probability and cases.log.periods is None:
             return None
-        scored = np.isfinite(cases.score)
+
+        def count_of(marked: np.ndarray) -> np.ndarray | None:
+            return None if cases.count is None else cases.count[marked]
+
+        scored, count = np.isfinite(cases.score), cases.count
         risk = cases.score[scored] + score.higher_is_safer
-        cuts = cases.score[scored][equal_bands(cases.score[scored], BANDS)[1:-1]]
+        cuts = cases.score[scored][equal_bands(cases.score[scored], BANDS, count_of(scored))[1:-1]]
         band, bands = _band(cuts, cases.score), len(cuts) + 2
         names, period = [""], np.zeros(len(cases), np.int8)
         cell = band
@@ -73,29 +81,44 @@ class Record:
                 periods = replace(periods, month=np.append(periods.month, cases.log.young.month))
                 late = periods.number[len(cases) :]
                 cell = np.append(cell, paired(late, _band(cuts, young), bands))
+                count = None if count is None else np.append(count, cases.log.young.count)
             names = periods.names
         seen = cases.observed & scored
-        failed = cases.failed[seen]
+        failed, outcome, weight = (
+            cases.state[seen] == FAILED,
+            cases.outcome[seen],
+            cases.counts[seen],
+        )
         if is_probability:
             chance = risk[seen[scored]]
         else:
             own = band[seen]
-            chance = np.bincount(own, failed)[own] / np.bincount(own)[own]
+            chance = np.bincount(own, weight * outcome)[own] / np.bincount(own, weight)[own]
+        due = chance if cases.pending is None else chance * cases.pending.arrived[seen]
         clustering = repeats = 1.0
         if cases.cluster is not None and seen.any():
-            clustering = design_effect(failed - chance, cases.cluster[seen])
+            clustering = design_effect(weight * (failed - due), cases.cluster[seen])
             repeats = design_effect(band - band.mean(), cases.cluster)
+        if count is not None and failed.any():
+            clustering *= weight[0] / as_evidence(weight, failed)[0]
+            repeats *= count @ count / count.sum()
         when = period[seen]
+
+        def by_period(values: np.ndarray | float) -> np.ndarray:
+            return np.bincount(when, weight * values, len(names))
+
         return cls(
             names=names,
-            by_band=np.bincount(cell, None, len(names) * bands).reshape(len(names), -1),
-            cases=np.bincount(period, None, len(names)),
-            accepted=np.bincount(period, cases.accepted, len(names)),
-            seen=np.bincount(when, None, len(names)),
-            failures=np.bincount(when, failed, len(names)),
-            expected=np.bincount(when, chance, len(names)),
+            by_band=np.bincount(cell, count, len(names) * bands).reshape(len(names), -1),
+            cases=np.bincount(period, cases.count, len(names)),
+            accepted=np.bincount(period, cases.accepted * cases.counts, len(names)),
+            seen=by_period(1.0),
+            failures=by_period(failed),
+            expected=by_period(due),
+            actual=by_period(outcome),
+            predicted=by_period(chance),
             is_probability=is_probability,
-            mean_score=float(risk.mean()),
+            mean_score=float(np.average(risk, weights=count_of(scored))),
             clustering=clustering,
             repeats=repeats,
         )
@@ -132,13 +155,13 @@ class Record:
         seen = np.where(self.seen > 0, self.seen, np.nan)
         columns = {
             "period": self.names,
-            "cases": self.cases,
+            "cases": self.cases.round().astype(int),
             "acceptance_rate": self.accepted / np.where(self.cases > 0, self.cases, np.nan),
-            "predicted": self.expected / seen if self.is_probability else np.nan,
-            "actual": self.failures / seen,
+            "predicted": self.predicted / seen if self.is_probability else np.nan,
+            "actual": self.actual / seen,
             "stability_index": self.stability_index(self.by_band),
-            "failures": self.failures.astype(int),
-            "too_young": self.rows - self.cases,
+            "failures": self.failures.round().astype(int),
+            "too_young": (self.rows - self.cases).round().astype(int),
         }
         return pd.DataFrame(columns)[COLUMNS]
 
@@ -216,7 +239,10 @@ def _changes(record: Record, matured: bool) -> Iterator[str]:
 def _rates(record: Record, periods: np.ndarray, when: str) -> str:
     cases = record.seen[periods].sum()
     predicted, actual = (c[periods].sum() / cases for c in (record.expected, record.failures))
-    return f"Of accepted cases {when}, it predicted {predicted:.1%} to fail, and {actual:.1%} did."
+    fail = "fail by now" if np.any(record.expected != record.predicted) else "fail"
+    return (
+        f"Of accepted cases {when}, it predicted {predicted:.1%} to {fail}, and {actual:.1%} did."
+    )
 
 
 def stability(record: Record, gains: GainsByTime | None, confidence: float) -> Check:
@@ -266,13 +292,6 @@ class FollowUp:
     offer: Offer
     record: Record | None
 
-    def acceptance_changes(self) -> list[float]:
-        """In the order of the table `groups`."""
-        subgroups = self.scored.cases.subgroups() if self.scored.log.groups else []
-        return [
-            self.offer.effect_on(members, self.scored.confidence)[0] for *_, members in subgroups
-        ]
-
     def periods(self) -> pd.DataFrame:
         if (periods := self.scored.log.periods) is None or self.record is None:
             return pd.DataFrame(columns=[*COLUMNS, *GAIN, "policy", "possibly_immature"])
@@ -282,6 +301,7 @@ class FollowUp:
         table = self.record.table().join(gains)
         policy = self.offer.name if self.offer.policy else None
         immature = pd.Series(periods.possibly_immature).reindex(table.index, fill_value=False)
+        immature |= self.record.actual > self.record.failures
         return table.assign(policy=policy, possibly_immature=immature)
 
     def checks(self) -> list[Check]:

@@ -8,6 +8,7 @@ from selective_labels.audit.policies.cutoffs import Cutoffs
 from selective_labels.core.settings import Column, as_list
 from selective_labels.core.text import folded
 from selective_labels.decision_log.options import (
+    MONEY,
     RESULTS,
     SCORES,
     TRIALS,
@@ -64,6 +65,15 @@ class AuditOptions(LogOptions):
             in_train=False,
         ),
     ] = Field([])
+    rank_by: Annotated[
+        Literal["risk", "profit"],
+        About(
+            'Turn down by "risk" or, where price follows risk, by expected "profit". Cut-offs are '
+            "then in expected loss for each unit of `amount`.",
+            MONEY,
+            in_train=False,
+        ),
+    ] = "risk"
     odds_ratios: Annotated[
         OddsRatios,
         About(
@@ -111,8 +121,10 @@ class AuditOptions(LogOptions):
             raise ValueError("`train_on` needs `features` to fit a model on.")
         for _, estimator, kinds in self.models:
             check_model(estimator)
-            if True in kinds:
+            if True in kinds or (self.failed_on, self.weight) != (None, None):
                 require_weights(estimator)
+        if self.rank_by == "profit" and self.earns is None:
+            raise ValueError('`rank_by="profit"` needs `earns` and `costs`.')
         if needs_truth(self.methods) and self.truth is None:
             raise ValueError("The method 'truth' needs `truth`, a column of every case's outcome.")
         return self
@@ -183,7 +195,9 @@ class AuditOptions(LogOptions):
             "Automatic": self.automatic,
             "Incumbent": as_list(self.incumbent),
             "Amount": as_list(self.amount),
+            "Sampling weight": as_list(self.weight),
             "Date": as_list(self.date),
+            "Day of failure": as_list(self.failed_on),
             "Features": self.features,
             "Strata": self.strata,
             "Cluster": as_list(self.cluster),

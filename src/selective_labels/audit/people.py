@@ -15,7 +15,7 @@ from scipy.optimize import lsq_linear
 from scipy.special import ndtri
 
 from selective_labels.audit.checks import Check
-from selective_labels.decision_log.cell_sums import design_effect
+from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, IS_OBSERVED, REJECTED
 from selective_labels.decision_log.keys import paired, renumber
@@ -36,11 +36,11 @@ COLUMNS = [
 
 
 def decision_makers(log: DecisionLog, confidence: float, checks: list[Check]) -> pd.DataFrame:
-    caseloads, amounts = log.caseloads, log.caseloads.amounts
+    decisions, caseloads, amounts = log.decisions, log.caseloads, log.caseloads.amounts
     by_person = partial(np.bincount, caseloads.decision_maker)
     amount = by_person(amounts.sum(axis=1))
     columns = {
-        "cases": by_person(caseloads.cases).astype(int),
+        "cases": by_person(np.bincount(caseloads.of_case, decisions.count)).round().astype(int),
         "acceptance_rate": (amount - by_person(amounts[:, REJECTED])) / amount,
         "failure_rate": by_person(amounts[:, FAILED]) / amount,
     }
@@ -76,7 +76,17 @@ def excess_failures(log: DecisionLog, confidence: float) -> pd.DataFrame:
     margin = -ndtri((1 - confidence) / 2 / len(people)) * np.sqrt(variance)
     low, high = np.minimum(excess - margin, shrunk), np.maximum(excess + margin, shrunk)
     table.loc[people] = np.column_stack([shrunk, low, high, excess, margin])
-    return table
+    return table.div(_arrived(log)[: len(table)], axis="index")
+
+
+def _arrived(log: DecisionLog) -> np.ndarray:
+    """People are compared on their failures so far, which are this share of each one's all."""
+    decisions = log.decisions
+    if decisions.pending is None:
+        return np.ones(len(log.decision_makers))
+    by_person = partial(np.bincount, decisions.decision_maker, minlength=len(log.decision_makers))
+    due = by_person(decisions.pending.arrived * decisions.observed)
+    return np.where(due > 0, due, np.nan) / np.maximum(by_person(decisions.observed), 1)
 
 
 @dataclass(frozen=True)
@@ -186,16 +196,19 @@ def _local_fit(terms: np.ndarray, precision: np.ndarray) -> np.ndarray:
 
 
 def _design_effect(log: DecisionLog) -> float:
-    """How much a person's failures vary, for their cases' sharing clusters."""
-    decisions, caseloads = log.decisions, log.caseloads
+    """How much a person's failures vary, for their cases' sharing clusters or being sampled."""
+    decisions, caseloads, sampling = log.decisions, log.caseloads, 1.0
+    if (worth := decisions.evidence) is not None:
+        sampling = max(worth[0] / as_evidence(worth, decisions.failed)[0], 1)
     if decisions.cluster is None or not decisions.clusters_split_caseloads:
-        return 1.0
+        return sampling
     stratum_rate = np.bincount(caseloads.stratum, caseloads.counts[:, FAILED])[caseloads.stratum]
-    surprise = decisions.failed - (stratum_rate / caseloads.stratum_cases)[caseloads.of_case]
+    usual = (stratum_rate / caseloads.stratum_cases)[caseloads.of_case]
+    surprise = (decisions.state == FAILED) - usual
     _, unit = renumber(
         paired(decisions.cluster, decisions.decision_maker, len(log.decision_makers) + 1)
     )
-    return design_effect(surprise, unit)
+    return sampling * design_effect(surprise, unit)
 
 
 def _true_variance(excess: np.ndarray, variance: np.ndarray) -> float:

@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 
 from selective_labels.audit.policies.cutoffs import Rule
+from selective_labels.audit.policies.totals import SideBySide
 from selective_labels.audit.recommendation import Recommendation
+from selective_labels.audit.vintages import OpenBook
 from selective_labels.core.notes import Notes
 
 
@@ -39,6 +41,9 @@ class Context:
     judged_cases: int | None  # if an earlier rule keeps some out of the verdicts
     is_ruled: bool
     unknown_outcomes: bool
+    open_book: OpenBook | None
+    months: tuple[str, str] | None  # the first and last of the cases in the verdicts
+    totals: dict[str, SideBySide]  # by model
     rules: dict[str, Callable[..., Rule]]  # each model's, from a cut-off and a share
     case_columns: Callable[[], pd.DataFrame]
     origin: Callable[[], str]  # names the input
@@ -69,6 +74,7 @@ class Audit:
     overlay: pd.DataFrame
     profit: pd.DataFrame
     periods: pd.DataFrame
+    vintages: pd.DataFrame
     context: Context
 
 

@@ -18,9 +18,12 @@ from selective_labels.audit.people import decision_makers
 from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.policies.cutoffs import Rule
+from selective_labels.audit.policies.prices import Prices, probability_of, require_prices
+from selective_labels.audit.policies.totals import Effects
 from selective_labels.audit.recommendation import as_table, strongest_first
 from selective_labels.audit.results import Audit, Context
 from selective_labels.audit.scored import Scored
+from selective_labels.audit.vintages import OpenBook, vintages, whole_term
 from selective_labels.core.notes import Note
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import UNKNOWN
@@ -28,6 +31,7 @@ from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.decision_log.truth import read_truth
 from selective_labels.files.table import Table
 from selective_labels.methods.method import Method
+from selective_labels.methods.open_cases.projection import Projection
 from selective_labels.methods.registry import displaced, own_names, resolve, true_method
 from selective_labels.training.folds import Folds
 
@@ -53,13 +57,29 @@ def audit_log(
     progress: Progress,
     origin: Callable[[], str],
 ) -> Audit:
+    scores = risks = log.scores | {name: model.score for name, model in own.items()}
+    known = [risks[name].risk for name in sorted(risks)]
+    if by_profit := options.rank_by == "profit":
+        require_prices(table, log, options)
+        prices = Prices.of(log)
+        scores = {name: prices.expected_loss(probability_of(name, risks[name])) for name in risks}
+        known += prices
+    projection = None
+    if log.live:
+        progress("Projecting the open cases")
+        projection = Projection.of(log, known)
+        log = projection.completed()
     today, kept = log.once(under_latest_rule)
     methods = _methods(None if would_fail is None else would_fail[kept], options)
-    scores = log.scores | {name: model.score for name, model in own.items()}
+    book = OpenBook.of(log, today)
+    log.notes.extend(book.notes() if book else [])
     log.notes.extend([*_notes_on_named_group(today), *displaced(options.methods)])
 
     given = cutoffs.by_model(options.cutoffs, list(scores))
-    scored = {model: Scored(log, score, methods, options.level) for model, score in scores.items()}
+    scored = {
+        model: Scored(log, score, methods, options.level, risks[model] if by_profit else None)
+        for model, score in scores.items()
+    }
     found: dict[str, Findings] = {}
     for model, score in scores.items():
         progress(f"Evaluating {model}")
@@ -78,6 +98,8 @@ def audit_log(
     every_check += [c._replace(model=name) for name, model in own.items() for c in model.checks]
     tables = _stacked({model: findings.tables for model, findings in found.items()})
     questions, advised = assumptions.of_log(table, log, options), {}
+    if projection and log.money and "whole_term" not in options.assume:
+        questions += whole_term(projection)
     for model, findings in found.items():
         is_given = model in log.scores
         asked = [*(assumptions.of_score(model, options) if is_given else []), *questions]
@@ -91,18 +113,19 @@ def audit_log(
     verdicts["warnings"] = list(map(warnings, verdicts["model"]))
     policies["warnings"] = list(map(warnings, policies["model"], policies["basis"]))
     advice = strongest_first(advised.values())
-    by_model = {}
+    by_model, totals, by_age = {}, {}, vintages(projection, log, options.level)
     for model, findings in found.items():
-        followed, chosen = advised[model].followed, advised[model].chosen
-        after = FollowUp(scored[model], followed, findings.record)
+        chosen = advised[model].chosen
+        after = FollowUp(scored[model], advised[model].followed, findings.record)
+        effects = Effects(scored[model], chosen.offer if chosen else None)
         scored[model] = replace(scored[model])
         every_check += [check._replace(model=model) for check in after.checks()]
         by_model[model] = {
             "periods": after.periods(),
-            "groups": findings.tables["groups"].assign(
-                acceptance_change=after.acceptance_changes() if chosen else np.nan
-            ),
+            "groups": effects.on_groups(findings.tables["groups"]),
+            "vintages": by_age,
         }
+        totals[model] = effects.side_by_side(advised[model].estimates_hold)
     tables |= _stacked(by_model)
     compared_at = np.union1d(options.rates, verdicts["acceptance_rate"].iloc[:1])
     lenient = {model: findings.lenient for model, findings in found.items()}
@@ -115,6 +138,9 @@ def audit_log(
         judged_cases=len(today) if len(today) < len(log) else None,
         is_ruled=log.is_ruled,
         unknown_outcomes=bool(log.caseloads.counts[:, UNKNOWN].any()),
+        open_book=book,
+        months=today.periods.span if today.periods else None,
+        totals=totals,
         rules={m: partial(Rule.of, score, log.decisions.weights) for m, score in scores.items()},
         case_columns=partial(case_table, log, scored, at_todays_rate),
         origin=origin,
@@ -129,7 +155,7 @@ def audit_log(
         confidence=options.level,
         columns=options.roles,
         amount=None if options.amount is None else str(options.amount),
-        safety_scores=[model for model, score in scores.items() if score.higher_is_safer],
+        safety_scores=[model for model, score in risks.items() if score.higher_is_safer],
         rows=_row_counts(log),
         context=context,
     )
@@ -168,15 +194,18 @@ def _notes_on_named_group(log: DecisionLog) -> Iterator[Note]:
 
 def _row_counts(log: DecisionLog) -> pd.DataFrame:
     """Every row of the user's table is counted once."""
-    unscored = int(np.any([np.isinf(score.risk) for score in log.scores.values()], axis=0).sum())
+    is_open = log.live.lives.is_open if log.live else np.False_
+    unscored = np.sum(np.any([np.isinf(s.risk) for s in log.scores.values()], axis=0) & ~is_open)
     counts = {
-        "used": len(log) - unscored,
+        "used": len(log) - unscored - is_open.sum(),
         "unscored": unscored,
         "ignored": log.ignored.sum(),
         "too_young": log.too_young.sum(),
     }
     if log.in_training.any():
         counts["in_training"] = log.in_training.sum()
+    if log.live:
+        counts["open"] = is_open.sum()
     return pd.DataFrame({"status": list(counts), "rows": list(counts.values())})
 
 

@@ -1,6 +1,6 @@
 """One score on one log, with the fits that every table of it shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,12 +21,24 @@ class Scored:
     score: Score
     methods: list[Method]
     confidence: float
+    of_risk: Score | None = None  # the probability, if `score` is the expected loss
+
+    @property
+    def by_risk(self) -> "Scored":
+        """Metrics, checks and rejected cases' risks are those of the probability."""
+        return self._by_risk or self
+
+    @cached_property
+    def _by_risk(self) -> "Scored | None":
+        return replace(self, score=self.of_risk, of_risk=None) if self.of_risk else None
 
     @cached_property
     def cases(self) -> Cases:
         """Those under the latest rule, on which verdicts rest."""
         today, kept = self.log.once(under_latest_rule)
-        return Cases.ranked(today, self.score.risk[kept])
+        risk = self.of_risk
+        probability = None if risk is None else risk.risk[kept] + risk.higher_is_safer
+        return Cases.ranked(today, self.score.risk[kept], probability)
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -53,6 +65,16 @@ class Scored:
         if self.whole is self.cases:
             return self.latest
         return BestEstimate.among(fit_all(estimators(self.methods), self.whole), self.whole)
+
+    @cached_property
+    def risks(self) -> tuple[np.ndarray, np.ndarray]:
+        """For `cases`: their chances of failing, if there is a best estimate, and their scores."""
+        own = self.by_risk
+        best, cases = own.best, own.cases
+        risk = best.selection.risk() if best.selection else cases.expected_failed
+        risk = risk if best.place is None else risk[best.place]
+        order = slice(None) if own is self else np.argsort(cases.row)[self.cases.row]
+        return risk[order], cases.score[order]
 
     @cached_property
     def best(self) -> BestEstimate:

@@ -18,7 +18,7 @@ VETO_COLUMNS = ["veto_acceptance_rate", "veto_failure_rate", *Gain().columns("ve
 def subgroups(cases: Cases, veto: Veto | None, confidence: float) -> pd.DataFrame:
     """Each policy uses one cut-off for everyone, set to accept as much in all as the people did."""
     rows = [
-        {"column": column, "group": name, "cases": len(members)}
+        {"column": column, "group": name, "cases": round(members.counts.sum())}
         | (_figures(members, veto, confidence) if len(members) else {})
         for column, name, members in cases.subgroups()
     ]

@@ -13,7 +13,9 @@ def simulate(
     extract: Annotated[
         str | None,
         typer.Option(
-            metavar="KIND", help="Write loan applications: lender, or scorecard for a rule first."
+            metavar="KIND",
+            help="Write loan applications: lender; scorecard, for a rule first; or live, for that "
+            "book with its loans still running.",
         ),
     ] = None,
     seed: Annotated[int, option("The same seed gives the same log.")] = 0,

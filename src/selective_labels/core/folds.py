@@ -36,6 +36,16 @@ def deal_cases(copies: np.ndarray, place: np.ndarray, seed: Seed) -> np.ndarray:
     return np.random.default_rng(seed).multinomial(in_turn, [1 / FOLDS] * FOLDS)[place]
 
 
+def drawn_labels(chance: np.ndarray, seed: int) -> np.ndarray:
+    """By systematic sampling: cases of like chance get their share of failures, to within one."""
+    unsure = np.flatnonzero((chance > 0) & (chance < 1))
+    order = unsure[np.argsort(chance[unsure], kind="stable")]
+    running = np.random.default_rng(seed).random() + np.cumsum(chance[order])
+    label = chance.astype(int)
+    label[order] = np.diff(np.floor(running), prepend=0) > 0
+    return label
+
+
 def by_name(columns: Mapping[str, Any] | pd.DataFrame) -> list[Any]:
     """Columns as content, however they were listed. Numbers lead, since they tell levels apart."""
     names = sorted(columns, key=lambda name: (columns[name].dtype == "category", name))

@@ -45,6 +45,14 @@ def money(amount: float) -> str:
     return size if amount == 0 else f"{'+' if amount > 0 else '−'}{size}"
 
 
+def total(amount: float) -> str:
+    """To four digits, or to the unit below that."""
+    if pd.isna(amount):
+        return "–"
+    rounded = float(f"{amount:.4g}") if abs(amount) >= 1e5 else amount
+    return (f"{rounded:,.0f}" if abs(amount) >= 10 else f"{rounded:.2g}").replace("-", "−")
+
+
 def some_of(items: Iterable[str], most: int = MOST_LISTED) -> str:
     every = list(items)
     more = f" and {count(len(every) - most, 'other')}" if len(every) > most else ""

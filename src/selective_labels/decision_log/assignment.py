@@ -69,6 +69,7 @@ def imbalance(
 
 def _of_columns(log: DecisionLog) -> Iterator[tuple[str, Imbalance | None]]:
     """Of the features, the amount and the groups, each under its name in a sentence."""
+    log, _ = log.thinned
     decisions = log.decisions
     # A report by decision-maker says nothing of how cases were dealt.
     categories = {

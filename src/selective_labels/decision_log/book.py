@@ -12,7 +12,7 @@ import numpy as np
 from selective_labels.decision_log import columns
 from selective_labels.decision_log.decisions import Decisions
 from selective_labels.decision_log.options import LogOptions
-from selective_labels.decision_log.rows import Rows
+from selective_labels.decision_log.rows import Rows, read_counts
 from selective_labels.files.table import Table
 
 
@@ -38,6 +38,7 @@ class Book:
             stratum=columns.read_strata(table, options),
             state=columns.states(every.accepted, ended & ~missing, failed),
             cluster=None if young.any() else columns.read_clusters(table, options),
+            count=read_counts(table, options),
         )
         own = np.flatnonzero(rows.used[~rows.ignored])
         return cls(every.table, decisions, maker >= len(names), every.day, own)

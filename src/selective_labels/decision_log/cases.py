@@ -12,6 +12,7 @@ from selective_labels.decision_log.decisions import FAILED, STATES, UNKNOWN, Wit
 from selective_labels.decision_log.keys import paired
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.memo import Memo
+from selective_labels.decision_log.pending import Pending
 from selective_labels.decision_log.ranking import Cutoff, Ranking, sorted_with_order
 
 
@@ -19,7 +20,7 @@ class Seen(NamedTuple):
     """The observed cases alone."""
 
     score: np.ndarray
-    failed: np.ndarray
+    outcome: np.ndarray
     weight: np.ndarray | None
 
 
@@ -32,10 +33,10 @@ class Cases(WithStates, Memo):
     Attributes:
         score: The model's risk.
         accepted, observed, failed: True or false. A case that was not observed has not failed,
-            whatever it would have done.
+            whatever it would have done. An open case fails by lot, with its projected chance.
         decision_maker, stratum: Whole numbers from 0.
         features: A row of numbers for each case.
-        weights: Amounts, or ones.
+        weights: Amounts times sampling weights, or ones.
         lenient: The lenient group's `Cases`, weighted to stand for all.
     """
 
@@ -44,18 +45,27 @@ class Cases(WithStates, Memo):
     score: np.ndarray
     state: np.ndarray
     part: np.ndarray  # of `log.held_out`
-    expected_failed: np.ndarray  # `failed`, with accepted cases' unknown outcomes filled in
+    expected_failed: np.ndarray  # `outcome`, with accepted cases' unknown ones filled in
     weight: np.ndarray | None = None  # by amount, or in a group; None: all count alike
     subgroup_of: "Cases | None" = None
     group: LenientGroup | None = None  # if these are its cases
+    pending: Pending | None = None
+    probability: np.ndarray | None = None  # of failure, if `score` ranks by expected loss instead
 
     @classmethod
-    def ranked(cls, log: DecisionLog, score: np.ndarray) -> Self:
+    def ranked(
+        cls, log: DecisionLog, score: np.ndarray, probability: np.ndarray | None = None
+    ) -> Self:
         row, ordered = _canonical_order(log, score)
-        state = log.decisions.state[row]
-        part, amount = log.held_out.of_case[row], log.decisions.amount
-        weight = None if amount is None else amount[row]
-        return cls(log, row, ordered, state, part, _filled(ordered, state, weight), weight)
+        decisions = log.decisions
+        state, part = decisions.state[row], log.held_out.of_case[row]
+        weight = None if decisions.weight is None else decisions.weight[row]
+        outcome = state == FAILED if decisions.pending is None else decisions.outcome[row]
+        return cls(
+            *(log, row, ordered, state, part, _filled(ordered, state, outcome, weight), weight),
+            pending=decisions.pending and decisions.pending[row],
+            probability=None if probability is None else probability[row],
+        )
 
     def take(self, positions: np.ndarray) -> Self:
         """The cases at these increasing positions."""
@@ -87,7 +97,8 @@ class Cases(WithStates, Memo):
         """The share of cases that the model accepts, at these shares of the total weight."""
         if self.weight is None:
             return rates
-        return self.ranking.total(1 / self.weight, rates * self.ranking.size) / len(self)
+        cases = self.ranking.total(self.counts / self.weight, rates * self.ranking.size)
+        return cases / self.counts.sum()
 
     def total(self, values: np.ndarray) -> float:
         return float(np.sum(values if self.weight is None else values * self.weight))
@@ -98,6 +109,24 @@ class Cases(WithStates, Memo):
     @property
     def weights(self) -> np.ndarray:
         return np.broadcast_to(1.0, len(self)) if self.weight is None else self.weight
+
+    @cached_property
+    def count(self) -> np.ndarray | None:
+        """How many cases each stands for, if the log was sampled."""
+        count = self.log.decisions.count
+        return None if count is None else count[self.row]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.broadcast_to(1.0, len(self)) if self.count is None else self.count
+
+    @cached_property
+    def thinned(self) -> "Cases":
+        """As `DecisionLog.thinned`. These must be all of the log's cases."""
+        log, rows = self.log.thinned
+        return (
+            self if log is self.log else Cases.ranked(log, self.score[np.argsort(self.row)][rows])
+        )
 
     @property
     def features(self) -> np.ndarray:
@@ -158,14 +187,14 @@ class Cases(WithStates, Memo):
     def seen(self) -> Seen:
         positions = np.flatnonzero(self.observed)
         weight = None if self.weight is None else self.weight[positions]
-        return Seen(self.score[positions], self.failed[positions], weight)
+        return Seen(self.score[positions], self.outcome[positions], weight)
 
     @cached_property
     def lenient(self) -> Self:
         return self.within(self.log.lenient_group)
 
 
-_PER_CASE = ("row", "score", "state", "part", "expected_failed", "weight")
+_PER_CASE = ("row", "score", "state", "part", "expected_failed", "weight", "pending", "probability")
 
 
 def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -180,10 +209,11 @@ def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray, n
     return order[within_ties], ordered
 
 
-def _filled(score: np.ndarray, state: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def _filled(
+    score: np.ndarray, state: np.ndarray, failed: np.ndarray, weight: np.ndarray | None
+) -> np.ndarray:
     """An unknown outcome counts as the failure rate in its twentieth of the observed scores."""
-    failed, unknown = state == FAILED, state == UNKNOWN
-    if not unknown.any():
+    if not (unknown := state == UNKNOWN).any():
         return failed
     observed = state > UNKNOWN
     edges = np.quantile(score[observed], np.arange(1, 20) / 20, method="inverted_cdf")

@@ -6,46 +6,114 @@ its error is then Σ weight·influence over the cases, whose variance is
     Σ over independent units of (the unit's Σ weight·influence)².
 
 Cases in one cell have one influence, so that needs only small tables, however large the log.
+
+An open case is shared between its own cell, of successes, and the next, of failures. The variance
+is then Rubin's: that of the settled log, plus that of the settled figure given what is known now.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from selective_labels.decision_log.keys import compact
+from selective_labels.decision_log.keys import compact, renumber
+from selective_labels.decision_log.pending import Pending
 
 Weight = np.ndarray | None  # of each case; None: all count alike
+
+
+class ForecastError(NamedTuple):
+    """Of the totals, from open cases. Rows are layers and cells."""
+
+    of_fit: np.ndarray  # times a standard normal vector
+    of_luck: sparse.csr_array  # a covariance
 
 
 class CellSums:
     """Each of the `weights` is a layer: the cases, their amounts or their money, or a group's.
 
     An influence has a row for each figure, and then an entry for each layer and cell.
+    A layer such as money holds each open case's expected value, and so is not shared between cells.
+    Its entry in `stakes` says what a failure would add to that value, against a success.
     """
 
     def __init__(
-        self, cell: np.ndarray, cells: int, cluster: np.ndarray | None, *weights: Weight
+        self,
+        cell: np.ndarray,
+        cells: int,
+        cluster: np.ndarray | None,
+        *weights: Weight,
+        pending: Pending | None = None,
+        stakes: Sequence[Weight] = (),
     ) -> None:
-        self.cluster, self.weights = cluster, weights
-        self.totals = np.array([np.bincount(cell, weight, cells) for weight in weights], float)
-        self.cell, self.cells = compact(cell), cells
+        self.cluster, self.weights, self.pending = cluster, weights, pending
+        self._stakes = stakes or [None] * len(weights)
+        self.cell, self.cells = cell, cells
+        self.totals = np.array([self._sum(w, layer) for layer, w in enumerate(weights)], float)
+        self.cell = compact(cell)
         self._products: dict[tuple[int, int], np.ndarray] = {}
 
     def sum(self, values: Weight) -> np.ndarray:
+        """With open cases as they stand."""
         return np.bincount(self.cell, values, self.cells)
+
+    def _sum(self, values: Weight, *layers: int) -> np.ndarray:
+        if self.pending is None or any(self._stakes[layer] is not None for layer in layers):
+            return self.sum(values)
+        own = self.pending.positions
+        failing = self.pending.chance[own] * (1 if values is None else values[own])
+        moved = np.bincount(self.cell[own], failing, self.cells)
+        return self.sum(values) - moved + np.roll(moved, 1)
 
     def variance(self, influence: np.ndarray) -> np.ndarray:
         """With clusters as the units, but never less than with cases.
 
         A fit to few clusters absorbs their residuals, so their variance alone can be too small.
         """
-        by_case = self.independent_variance(influence)
-        if self.cluster is None:
-            return by_case
+        variance = self.independent_variance(influence)
         rows = np.reshape(influence, (-1, self.totals.size))
-        return np.maximum(by_case, np.einsum("fc,cf->f", rows, self._cluster_products @ rows.T))
+        luck = 0 if self.pending is None else _quadratic(rows, self.forecast_error.of_luck)
+        if self.cluster is not None:
+            variance = np.maximum(variance, _quadratic(rows, self._cluster_products) + luck)
+        return variance + luck + self.hazard_variance(rows)
+
+    def hazard_variance(self, influence: np.ndarray) -> np.ndarray | float:
+        """The part that comes from errors in the open cases' chances."""
+        if self.pending is None:
+            return 0.0
+        rows = np.reshape(influence, (-1, self.totals.size))
+        return np.sum((rows @ self.forecast_error.of_fit) ** 2, axis=1)
+
+    @cached_property
+    def forecast_error(self) -> ForecastError:
+        pending = self.pending
+        assert pending is not None
+        own, blocks = pending.sample, []
+        case, cell = np.arange(len(own)), self.cell[own].astype(int)
+        for weight, stake in zip(self.weights, self._stakes, strict=True):
+            if stake is None:
+                blocks.append(self._moves(case, cell, _at(weight, own), len(own)))
+            else:
+                blocks.append(sparse.csr_array((stake[own], (case, cell)), (len(own), self.cells)))
+        change, chance = sparse.hstack(blocks, format="csr"), pending.chance[own]
+        of_fit = pending.stands_for * (change.T @ pending.errors[pending.error_row[own]])
+        # An expected value lacks the settled log's own luck as well, so there it counts twice.
+        twice = np.repeat(
+            [1.0 if stake is None else np.sqrt(2) for stake in self._stakes], self.cells
+        )
+        spread = np.sqrt(pending.stands_for * pending.clustering * chance * (1 - chance))
+        change = sparse.diags_array(spread) @ change @ sparse.diags_array(twice)
+        return ForecastError(of_fit, change.T @ change)
+
+    def _moves(
+        self, unit: np.ndarray, cell: np.ndarray, weight: np.ndarray, units: int
+    ) -> sparse.csr_array:
+        """Each weight leaves its cell for the next."""
+        places = np.tile(unit, 2), np.append(cell, cell + 1)
+        return sparse.csr_array((np.append(-weight, weight), places), (units, self.cells))
 
     def independent_variance(self, influence: np.ndarray) -> np.ndarray:
         rows = np.reshape(influence, (-1, *self.totals.shape))
@@ -61,7 +129,7 @@ class CellSums:
         if first is None or second is None:
             return self.totals[j if first is None else i]
         if (pair := (min(i, j), max(i, j))) not in self._products:
-            self._products[pair] = self.sum(first * second)
+            self._products[pair] = self._sum(first * second, i, j)
         return self._products[pair]
 
     def effective_cases(self, weight: np.ndarray) -> np.ndarray:
@@ -90,7 +158,34 @@ class CellSums:
         shape, ones = (int(unit.max()) + 1, self.cells), np.ones(len(unit))
         layers = [np.array(ones if weight is None else weight, float) for weight in self.weights]
         blocks = [sparse.csr_array((weight, (unit, self.cell)), shape) for weight in layers]
+        for layer, stake in enumerate(self._stakes):
+            if self.pending is not None and stake is None:
+                own = self.pending.positions
+                failing = self.pending.chance[own] * layers[layer][own]
+                blocks[layer] += self._moves(
+                    unit[own], self.cell[own].astype(int), failing, shape[0]
+                )
         return sparse.hstack(blocks, format="csr")
+
+
+def _at(weight: Weight, positions: np.ndarray) -> np.ndarray:
+    return np.ones(len(positions)) if weight is None else weight[positions]
+
+
+def _quadratic(rows: np.ndarray, matrix: sparse.csr_array) -> np.ndarray:
+    return np.einsum("fc,cf->f", rows, matrix @ rows.T)
+
+
+def filled_cells(key: np.ndarray, pending: Pending | None) -> tuple[np.ndarray, np.ndarray]:
+    """`renumber`, for keys that end in a state. An open case fills that of failure too."""
+    keys, cell = renumber(key if pending is None else np.append(key, key[pending.positions] + 1))
+    return keys, cell[: len(key)]
+
+
+def as_evidence(count: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Sampling weights, scaled so that the share `marked` is as sure as if they counted cases."""
+    squares = (marked - np.average(marked, weights=count)) ** 2 + 1e-12
+    return count * (count @ squares) / (count**2 @ squares)
 
 
 def design_effect(influence: np.ndarray, cluster: np.ndarray | None) -> float:

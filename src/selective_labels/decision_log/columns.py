@@ -11,8 +11,10 @@ from selective_labels.core.settings import Column
 from selective_labels.core.text import BLANKS, folded, look_alike_notes
 from selective_labels.decision_log.decisions import UNKNOWN
 from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.periods import months_of
+from selective_labels.decision_log.rows import Rows, read_counts
 from selective_labels.decision_log.trial import Trial, read_draws
 from selective_labels.files.table import Table
 
@@ -59,6 +61,7 @@ class Young:
 
     month: np.ndarray
     risks: dict[str, np.ndarray]  # NaN where there is none
+    count: np.ndarray
 
     @classmethod
     def read(cls, table: Table, day: np.ndarray, options: LogOptions) -> Self:
@@ -66,7 +69,8 @@ class Young:
             str(name): table.numbers(name, allow_missing=True) * (-1 if safer else 1)
             for name, safer in _higher_is_safer(options).items()
         }
-        return cls(months_of(day), risks)
+        count = read_counts(table, options)
+        return cls(months_of(day), risks, np.ones(len(day)) if count is None else count)
 
 
 def _higher_is_safer(options: LogOptions) -> dict[Column, bool]:
@@ -156,17 +160,19 @@ def find_people(names: list[object], known: list[str]) -> np.ndarray:
     return np.array([code[folded(name)] for name in names], dtype=int)
 
 
-def read_outcomes(
-    table: Table, options: LogOptions, accepted: np.ndarray
-) -> tuple[np.ndarray, Trial | None]:
-    """Each case's state under the people's own decisions, and any trial."""
-    if options.trial_chance is None:
-        return _states(table, options, accepted), None
-    chance, drawn = read_draws(table, options, accepted)
-    state = _states(table, options, accepted | drawn)
+def read_outcomes(rows: Rows, options: LogOptions) -> tuple[np.ndarray, Trial | None, Lives | None]:
+    """Each case's state under the people's own decisions, any trial, and any days of failure."""
+    table, accepted = rows.table, rows.accepted
+    draws = None if options.trial_chance is None else read_draws(table, options, accepted)
+    tried, lives = accepted if draws is None else accepted | draws[1], None
+    if options.failed_on is not None and rows.day is not None:
+        lives = Lives.read(table, options, rows.day, tried)
+    state = _states(table, options, tried, lives)
+    if draws is None:
+        return state, None, lives
     if not np.any(accepted & (state > UNKNOWN)):
         raise InputError(f"Column {options.outcome!r} has outcomes only for the trial's cases.")
-    return state * accepted, Trial(chance, state * drawn)
+    return state * accepted, Trial(draws[0], state * draws[1]), lives
 
 
 def read_amounts(table: Table, options: LogOptions) -> np.ndarray | None:
@@ -210,8 +216,19 @@ def read_clusters(table: Table, options: LogOptions) -> np.ndarray | None:
     return cluster
 
 
-def _states(table: Table, options: LogOptions, accepted: np.ndarray) -> np.ndarray:
+def _states(
+    table: Table, options: LogOptions, accepted: np.ndarray, lives: Lives | None
+) -> np.ndarray:
     failed, missing = table.answers(options.outcome, options.failure, "failure", rows=accepted)
+    if lives:
+        failed, missing = lives.failed, missing & ~lives.at_risk
+        if late := int(lives.failed_late.sum()):
+            table.notes.add(
+                "late_failures",
+                f"Counted as successes {count(late, 'case')} that failed after more than "
+                f"{lives.horizon:,} days.",
+                options.failed_on,
+            )
     observed, unknown = accepted & ~missing, accepted & missing
     if not observed.any():
         raise InputError(f"Column {options.outcome!r} has no outcome for any accepted case.")

@@ -18,11 +18,12 @@ from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.decision_log.incumbent import Histories, Incumbent
 from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.leniency import HeldOutLeniency, Leniency, LenientGroup
+from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.memo import Memo
 from selective_labels.decision_log.money import Money
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.periods import Periods, day_name
-from selective_labels.decision_log.rows import Rows, given_day
+from selective_labels.decision_log.rows import Rows, given_day, read_counts
 from selective_labels.decision_log.settling import Shortfall, late_shortfall
 from selective_labels.decision_log.todays_rule import TodaysRule
 from selective_labels.decision_log.trial import Trial
@@ -46,6 +47,18 @@ def _rule_since(book: Book, options: LogOptions) -> int | None:
             f"{day_name(book.day.max())}, so the log can't show that rule."
         )
     return since
+
+
+@dataclass(frozen=True)
+class Live:
+    """What only a hazard needs."""
+
+    lives: Lives
+    stratum: np.ndarray  # the user's own, with no periods
+    earlier: Lives | None  # of the rows that a score was fitted on
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, lives=self.lives.take(rows), stratum=self.stratum[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +86,7 @@ class DecisionLog(Memo):
     incumbent: Incumbent | None = None
     todays_rule: TodaysRule | None = None  # if some cases would fare otherwise today
     money: Money | None = None
+    live: Live | None = None  # if failures have their days
     is_ruled: bool = False  # some cases were decided by a rule
 
     @classmethod
@@ -84,8 +98,8 @@ class DecisionLog(Memo):
             raise InputError("The log is empty.")
         rows = Rows.of(table, options)
         log = cls._of_rows(rows, options)
-        weighted = {options.cluster, options.amount, options.trial_chance, options.earns} != {None}
-        if not weighted and not options.features:
+        weights = options.cluster, options.amount, options.weight, options.trial_chance
+        if {*weights, options.earns, options.failed_on} == {None} and not options.features:
             return log
         last = None if tiebreak is None else rows.table.names(tiebreak, allow_missing=True).codes
         return log.take(log.canonical_order(last))
@@ -95,9 +109,12 @@ class DecisionLog(Memo):
         table = rows.table
         maker, names = columns.read_decision_makers(table, options)
         stratum = columns.read_strata(table, options)
-        state, trial = columns.read_outcomes(table, options, rows.accepted)
-        by_person = maker < len(names)
-        decisions = Decisions(maker, stratum, state, columns.read_clusters(table, options))
+        state, trial, lives = columns.read_outcomes(rows, options)
+        live = Live(lives, stratum, Lives.earlier(rows, options)) if lives else None
+        if live and live.lives.is_open.any():
+            (live.lives + live.earlier if live.earlier else live.lives).require_mature()
+        by_person, cluster = maker < len(names), columns.read_clusters(table, options)
+        decisions = Decisions(maker, stratum, state, cluster, count=read_counts(table, options))
         book = Book.of(rows, options, decisions, len(names))
         since = _rule_since(book, options)
         incumbent, histories = None, Histories()
@@ -107,7 +124,7 @@ class DecisionLog(Memo):
         periods = shortfall = None
         if rows.day is not None:
             matured = options.matures_after is not None
-            if "settled" not in options.assume:
+            if "settled" not in options.assume and not live:
                 shortfall = late_shortfall(book, incumbent, options.matures_after)
             compared = by_person if options.automatic and names else slice(None)
             periods = Periods.of(rows.day, options.period, stratum, matured, compared)
@@ -135,11 +152,12 @@ class DecisionLog(Memo):
             shortfall=shortfall,
             incumbent=incumbent and incumbent.take(book.cases),
             todays_rule=todays_rule and todays_rule.take(book.cases),
+            live=live,
             is_ruled=bool(options.automatic or (not names and incumbent and incumbent.explains)),
         )
         if options.earns is None:
             return log
-        return replace(log, money=Money.read(table, options, state, decisions.amount))
+        return replace(log, money=Money.read(table, options, decisions, lives))
 
     def __len__(self) -> int:
         return len(self.decisions)
@@ -202,6 +220,20 @@ class DecisionLog(Memo):
         return list(dict.fromkeys(self.decision_makers[person] for person in order))
 
     @cached_property
+    def thinned(self) -> tuple[Self, np.ndarray | slice]:
+        """The log, with its rows kept in proportion to their sampling weights, and those rows.
+
+        That leaves an even sample of all cases, which tests that know no weights can take.
+        """
+        if (count := self.decisions.count) is None:
+            return self, slice(None)
+        largest = np.sort(count)[np.cumsum(np.sort(count)).searchsorted(0.95 * count.sum())]
+        rows = np.flatnonzero(np.random.default_rng(0).random(len(self)) * largest < count)
+        log = self.take(rows)
+        decisions = replace(log.decisions, count=None, stratum=renumber(log.decisions.stratum)[1])
+        return replace(log, decisions=decisions), rows
+
+    @cached_property
     def feature_encoder(self) -> FeatureEncoder:
         return FeatureEncoder.learn(self.features, self.notes)
 
@@ -220,6 +252,8 @@ class DecisionLog(Memo):
             self.decisions.cluster,
             *(group.codes for group in self.groups.values()),
             self.decisions.amount,
+            self.decisions.count,
+            *((self.live.lives.age, self.live.lives.failed_at) if self.live else ()),
             self.incumbent and self.incumbent.score.risk,
             *((self.todays_rule.treatment, self.todays_rule.shown) if self.todays_rule else ()),
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
@@ -241,6 +275,7 @@ class DecisionLog(Memo):
             periods=self.periods and self.periods.take(rows),
             trial=self.trial and self.trial.take(rows),
             money=self.money and self.money.take(rows),
+            live=self.live and self.live.take(rows),
             incumbent=self.incumbent and self.incumbent.take(rows),
             todays_rule=self.todays_rule and self.todays_rule.take(rows),
             row=rows if isinstance(self.row, slice) else self.row[rows],

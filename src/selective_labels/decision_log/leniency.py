@@ -96,7 +96,8 @@ class HeldOutLeniency:
     """`Leniency`'s formulas, with a case's own decision left out of its person's record.
 
     Its whole cluster is left out, and so is a small stratum. Cases that share a caseload, a
-    decision and a cluster then share a value, and form a *part*. Arrays have an entry per part.
+    decision, a cluster and a sampling weight then share a value, and form a *part*. Arrays have an
+    entry per part.
     """
 
     of_case: np.ndarray  # the exception: each case's part
@@ -118,15 +119,20 @@ class HeldOutLeniency:
             clusters = int(cluster.max()) + 1
             unit = paired(unit, cluster, clusters)
         keys, of_case = renumber(paired(unit, decisions.accepted, 2))
-        caseload, accepted, cases = keys // 2 // clusters, keys % 2 == 1, np.bincount(of_case)
+        worth = np.ones(len(keys))  # of one of its cases
+        if decisions.evidence is not None:
+            worths, level = np.unique(decisions.evidence, return_inverse=True)
+            split, of_case = renumber(paired(of_case, level, len(worths)))
+            keys, worth = keys[split // len(worths)], worths[split % len(worths)]
+        caseload, accepted, rows = keys // 2 // clusters, keys % 2 == 1, np.bincount(of_case)
         maker = caseloads.decision_maker[caseload]
 
-        held_cases = caseloads.has_colleagues[caseload].astype(float)
+        held_cases = caseloads.has_colleagues[caseload] * worth
         held_excess = (accepted - caseloads.stratum_rate[caseload]) * held_cases
         if cluster is not None:
             _, together = renumber(maker * clusters + keys // 2 % clusters)
-            held_cases = np.bincount(together, cases * held_cases)[together]
-            held_excess = np.bincount(together, cases * held_excess)[together]
+            held_cases = np.bincount(together, rows * held_cases)[together]
+            held_excess = np.bincount(together, rows * held_excess)[together]
         small = ((caseloads.stratum_cases < SMALL_STRATUM) & caseloads.stratum.any())[caseload]
         whole_excess = caseloads.accepted - caseloads.cases * caseloads.stratum_rate
         whole_cases = caseloads.cases * caseloads.has_colleagues
@@ -140,7 +146,7 @@ class HeldOutLeniency:
             decision_maker=maker,
             stratum=caseloads.stratum[caseload],
             accepted=accepted,
-            cases=cases,
+            cases=rows * worth,
             leniency=(overall.excess[maker] - held_excess) / evidence,
             standard_error=np.sqrt(overall.case_variance / evidence),
             step=~small / evidence,

@@ -9,27 +9,32 @@ import pandas as pd
 
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Note
-from selective_labels.decision_log.decisions import FAILED, SUCCEEDED, UNKNOWN
+from selective_labels.decision_log.decisions import FAILED, SUCCEEDED, UNKNOWN, Decisions
+from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.files.table import Table
 
 MOST_PER_UNIT = 1.5  # of an amount: more is probably a percentage
 RATE_SHARE = 0.02  # of the mean amount: a column whose largest is less is probably no money
+FEW_FILLED = 0.05  # of the cases to which a sum did not apply
 
 
 @dataclass(frozen=True)
 class Money:
-    """Either may be negative, and is NaN where the log does not say."""
+    """Of all the cases that a row stands for. It may be negative, and is NaN if not given."""
 
     earns: np.ndarray
     costs: np.ndarray
 
     @classmethod
     def read(
-        cls, table: Table, options: LogOptions, state: np.ndarray, amount: np.ndarray | None
+        cls, table: Table, options: LogOptions, decisions: Decisions, lives: Lives | None
     ) -> Self:
-        """An accepted case needs the one that applied to it, or both if its outcome is unknown."""
-        columns = []
+        """An accepted case needs the one that applied to it, or both if its outcome is to come."""
+        columns, state, amount = [], decisions.state, decisions.amount
+        if lives and lives.is_open.any():
+            refuse_realised(table, options, decisions, lives, "value an open case")
+            state = np.where(lives.is_open & decisions.accepted, UNKNOWN, state)
         for option, applies in (("earns", SUCCEEDED), ("costs", FAILED)):
             if isinstance(given := getattr(options, option), float):
                 columns.append(given * (np.ones(len(state)) if amount is None else amount))
@@ -54,7 +59,9 @@ class Money:
                 "`costs` is negative for every failure, so each would count as a gain. Give what "
                 "a failure loses as a positive amount."
             )
-        return money
+        if decisions.count is None:
+            return money
+        return cls(money.earns * decisions.count, money.costs * decisions.count)
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.earns[rows], self.costs[rows])
@@ -63,6 +70,26 @@ class Money:
         """Given each case's outcome, or its chance of failing."""
         mixed = self.earns - failed * (self.earns + self.costs)
         return np.select([failed == 0, failed == 1], [self.earns, -self.costs], mixed)
+
+
+def refuse_realised(
+    table: Table, options: LogOptions, decisions: Decisions, lives: Lives | None, use: str
+) -> None:
+    """A column that is filled, or not zero, only where it applied records the outcome."""
+    failed = decisions.state == FAILED
+    succeeded = (decisions.state == SUCCEEDED) & (~lives.failed_late if lives else True)
+    for option, applied, other, outcome in (
+        ("costs", failed, succeeded, "failed"),
+        ("earns", succeeded, failed, "have not failed"),
+    ):
+        if isinstance(given := getattr(options, option), str) and applied.any() and other.any():
+            filled = np.abs(table.numbers(given, allow_missing=True)) > 0
+            if filled[other].mean() < FEW_FILLED * filled[applied].mean():
+                raise InputError(
+                    f"`{option}`: {given!r} has a sum only for cases that {outcome}, so it is "
+                    f"what happened, and can't {use}. Give, for every case, what a success would "
+                    "earn and a failure would cost, as was known at the decision."
+                )
 
 
 def typical(sums: np.ndarray) -> float:

@@ -45,6 +45,8 @@ ASSUMPTIONS = {
     "timeless": "neither the cases nor those who decided changed over time",
     "independent": "each row is a separate case",
     "settled": "every outcome is final",
+    "whole_term": "the sums of money cover the same days as the failures that are counted",
+    "priced_at_decision": "both sums of money were known when the case was decided",
 }
 
 
@@ -140,6 +142,9 @@ class LogOptions(Settings):
         Column | None,
         column("What each case asked for. Rates are then shares of its total.", CASES),
     ] = None
+    weight: Annotated[
+        Column | None, column("How many cases a row stands for, if the log was sampled.", CASES)
+    ] = None
 
     automatic: Annotated[
         Values,
@@ -194,8 +199,23 @@ class LogOptions(Settings):
         ),
     ] = None
     matures_after: Annotated[
-        int | None, About("Leave out cases under this many days old.", DATES, "DAYS", needs="date")
+        int | None,
+        About(
+            "The days that an outcome takes. Younger cases are left out, unless `failed_on` is "
+            "given.",
+            DATES,
+            "DAYS",
+            needs="date",
+        ),
     ] = Field(None, ge=0, le=100_000)
+    failed_on: Annotated[
+        Column | None,
+        column(
+            "The day on which a failure became known. Open cases are then kept, and projected to "
+            "`matures_after`. It needs `as_of` too.",
+            DATES,
+        ),
+    ] = None
     as_of: Annotated[
         Any, About("The day of the extract; by default the latest date.", DATES, "DATE", "date")
     ] = None
@@ -242,7 +262,10 @@ class LogOptions(Settings):
         refuse_overlap([self.decision], "the decision", [self.outcome], "the outcome")
         results = self._results()
         refuse_overlap(self.features, "a feature", results, "a record of the decision or outcome")
-        refuse_overlap(self.scores, "a score", results[:2], "the decision or outcome")
+        outcomes = [self.decision, self.outcome, self.failed_on, self.weight]
+        refuse_overlap(self.scores, "a score", outcomes, "the decision, outcome or weight")
+        refuse_overlap(as_list(self.weight), "the weight", outcomes[:3], "the decision or outcome")
+        refuse_overlap(as_list(self.date), "the date", [self.failed_on], "the day of failure")
         refuse_overlap(as_list(self.incumbent), "the incumbent", results, "a record of the result")
         refuse_overlap(self._sums, "money", results, "the decision, its maker or the outcome")
         refuse_overlap(self.safety_score, "a safety score", self.score, "a score already")
@@ -258,6 +281,11 @@ class LogOptions(Settings):
             needed = about.needs
             if needed and as_list(getattr(self, option)) and getattr(self, needed) is None:
                 raise ValueError(f"`{option}` needs `{needed}`.")
+        if self.failed_on is not None and (not self.matures_after or self.as_of is None):
+            raise ValueError(
+                "`failed_on` needs `date`; `as_of`, the day of the extract; and `matures_after`, "
+                "the days within which a failure counts."
+            )
         if self.trained_until is not None and not self.scores:
             raise ValueError("`trained_until` needs `score`. A model fitted here is out of sample.")
         rules = set(map(folded, self.automatic))
@@ -273,12 +301,16 @@ class LogOptions(Settings):
         return [*self.score, *self.safety_score]
 
     @property
+    def keeps_young(self) -> bool:
+        return self.matures_after is None or self.failed_on is not None
+
+    @property
     def _sums(self) -> list[str]:
         return [given for given in (self.earns, self.costs) if isinstance(given, str)]
 
     def _results(self) -> list[Any]:
         """The columns that are not known before the decision."""
-        return [self.decision, self.outcome, self.decision_maker]
+        return [self.decision, self.outcome, self.decision_maker, self.failed_on, self.weight]
 
     @property
     def columns(self) -> list[Any]:

@@ -59,6 +59,10 @@ class Periods:
         ]
 
     @property
+    def span(self) -> tuple[str, str]:
+        return month_name(self.month.min()), month_name(self.month.max())
+
+    @property
     def possibly_immature(self) -> np.ndarray:
         """No log shows how long failures take. So mark its last year, or its last half if less."""
         last = self._first_months + MONTHS[self.length] - 1

@@ -59,6 +59,14 @@ class Ranking:
         first = np.flatnonzero(self._is_boundary)[level - 1] if self._has_ties else level - 1
         return Cutoff(self._score[first], fraction[()])
 
+    def whole_ties(self, amounts: np.ndarray) -> np.ndarray:
+        """The nearest amounts that split no tie. Short of the whole, they leave something out."""
+        ends = self._amount[1:]
+        last = np.where(amounts < self.size, max(len(ends) - 2, 0), len(ends) - 1)
+        above = np.minimum(np.searchsorted(ends, amounts), last)
+        below = np.maximum(above - 1, 0)
+        return np.where(amounts - ends[below] < ends[above] - amounts, ends[below], ends[above])
+
     def marginal(self, values: np.ndarray, amounts: Any) -> np.ndarray:
         """The mean of `values` near each cut-off, in a window that narrows as the cube root."""
         window = self.size * min(0.5, len(values) ** (-1 / 3))
@@ -117,9 +125,13 @@ def sorted_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return key[mended], nearly[mended]
 
 
-def equal_bands(sorted_score: np.ndarray, bands: int) -> np.ndarray:
+def equal_bands(
+    sorted_score: np.ndarray, bands: int, weight: np.ndarray | None = None
+) -> np.ndarray:
     """The edges of bands of nearly equal size that keep equal scores together."""
     cuts = len(sorted_score) * np.arange(1, bands) // bands
+    if weight is not None:
+        cuts = np.cumsum(weight).searchsorted(weight.sum() * np.arange(1, bands) / bands)
     before, after = (
         np.searchsorted(sorted_score, sorted_score[cuts], side) for side in ("left", "right")
     )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, count, listing, prefixed
+from selective_labels.core.settings import Column
 from selective_labels.core.text import MISSING, answer, folded, spelled
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.files.dates import is_placeholder, read_date, read_dates
@@ -53,7 +54,7 @@ class Rows:
         if date is not None and too_young.any():
             rows = replace(rows, young=(_only(table, too_young), date[too_young].astype(np.int32)))
         show_rule = options.incumbent is not None and (too_young | in_training).any()
-        show_arrivals = options.matures_after is None and in_training.any()
+        show_arrivals = options.keeps_young and in_training.any()
         return replace(rows, every=only(~ignored)) if show_rule or show_arrivals else rows
 
     @property
@@ -155,14 +156,38 @@ def _dates(table: Table, options: LogOptions, ignored: np.ndarray) -> np.ndarray
     """An ignored row needs no date. If it has one, that still shows how recent the extract is."""
     if options.date is None:
         return None
-    codes, values = pd.factorize(table.column(options.date)[ignored])
-    dated = np.ones(len(table), dtype=bool)
     sets_as_of = options.matures_after is not None and options.as_of is None
-    real = [folded(v) not in MISSING and (sets_as_of or not is_placeholder(v)) for v in values]
-    dated[ignored] = np.array([*real, False])[codes]
+    return dates_or_gaps(table, options.date, options, ignored, ~ignored, not sets_as_of)
+
+
+def dates_or_gaps(
+    table: Table,
+    column: Column | None,
+    options: LogOptions,
+    optional: np.ndarray,
+    needed: np.ndarray | None = None,
+    placeholders: bool = True,
+) -> np.ndarray:
+    """NaT in other rows, and in `optional` ones that are blank or hold allowed `placeholders`."""
+    codes, values = pd.factorize(table.column(column)[optional])
+    dated = np.zeros(len(table), dtype=bool) if needed is None else needed.copy()
+    real = [folded(v) not in MISSING and not (placeholders and is_placeholder(v)) for v in values]
+    dated[optional] = np.array([*real, False])[codes]
     date = np.full(len(table), np.datetime64("NaT", "D"))
-    date[dated] = read_dates(_only(table, dated), options.date, options.date_order)
+    if dated.any():
+        date[dated] = read_dates(_only(table, dated), column, options.date_order)
     return date
+
+
+def read_counts(table: Table, options: LogOptions) -> np.ndarray | None:
+    """How many cases each row stands for. None if each stands for itself."""
+    if options.weight is None:
+        return None
+    counts = table.numbers(options.weight, allow_missing=True)
+    if (wrong := ~(counts > 0)).any():
+        remedy = "Every row needs one, a rejected one too: 1 if all such cases were kept."
+        table.refuse(options.weight, wrong, f"is not a positive weight. {remedy}")
+    return None if np.all(counts == 1) else counts
 
 
 def _too_young(
@@ -178,7 +203,7 @@ def _too_young(
     is_given = options.as_of is not None
     as_of = given_day(options, "as_of") if is_given else _latest(table, options, date)
     last_day = as_of - np.timedelta64(options.matures_after, "D")
-    young = (date > last_day) & ~ignored
+    young = (date > last_day) & ~ignored & (options.failed_on is None)
     if (young | ignored).all():
         raise InputError(
             f"No case was decided by {last_day}, which is {options.matures_after:,} days before "
@@ -209,7 +234,7 @@ def _in_training(
     last_day = given_day(options, "trained_until", last=True)
     early = (date <= last_day) & ~left_out
     if (early | left_out).all():
-        aged = "" if options.matures_after is None else " and is old enough for `matures_after`"
+        aged = "" if options.keeps_young else " and is old enough for `matures_after`"
         raise InputError(
             f"No case was decided after {last_day}{aged}, so none can judge the score. Check "
             "`trained_until`, or give `features` to have a model fitted here, out of sample."

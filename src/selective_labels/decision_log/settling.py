@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from selective_labels.core.errors import InputError
 from selective_labels.decision_log.book import Book
-from selective_labels.decision_log.cell_sums import design_effect
+from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.incumbent import Incumbent
 from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.periods import day_name
@@ -32,7 +32,9 @@ class Shortfall(NamedTuple):
         counts = counts[counts.sum(axis=2).all(axis=1)].astype(float)
         (earlier, latest), failures = counts.sum(axis=2).T, counts[..., 1].T
         cases, failed = earlier + latest, failures.sum(axis=0)
-        variance = np.sum(earlier * latest * failed * (cases - failed) / (cases**2 * (cases - 1)))
+        variance = np.sum(
+            earlier * latest * failed * (cases - failed) / (cases**2 * np.maximum(cases - 1, 1))
+        )
         if variance == 0:
             return cls(1, 1, since)
         now, before = np.sum(failures[1] * earlier / cases), np.sum(failures[0] * latest / cases)
@@ -66,13 +68,15 @@ def late_shortfall(
     if incumbent:
         band = np.floor(incumbent.normal_score[seen] / BAND_WIDTH).astype(int)
         cell = paired(kind, band - band.min(), int(np.ptp(band)) + 1)
-    clustering = 1.0
+    clustering, worth = 1.0, None
+    if decisions.count is not None:
+        worth = as_evidence(decisions.count[seen], failed)
     if decisions.cluster is not None:
         clustering = design_effect(failed - failed.mean(), decisions.cluster[seen])
 
     def summed(cell: np.ndarray) -> np.ndarray:
         keys, cell = renumber(cell)
-        counts = np.bincount(paired(cell, outcome, 2 * SPANS), minlength=len(keys) * 2 * SPANS)
+        counts = np.bincount(paired(cell, outcome, 2 * SPANS), worth, len(keys) * 2 * SPANS)
         return counts.reshape(-1, SPANS, 2)
 
     def shortfall(counts: np.ndarray, first: int, latest: int) -> Shortfall:
@@ -87,6 +91,7 @@ def late_shortfall(
         raise InputError(
             f"{last} They seem too young to have failed, and to count them as successes would "
             f"make every figure wrong. {remedy} `matures_after`, the days that an outcome takes. "
+            "With `failed_on` too, the open cases are kept. "
             'If every outcome is final, give `assume="settled"`.'
         )
     if matures_after is not None:

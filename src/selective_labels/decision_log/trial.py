@@ -7,6 +7,7 @@ import numpy as np
 
 from selective_labels.core.errors import count
 from selective_labels.decision_log.options import LogOptions
+from selective_labels.decision_log.rows import read_counts
 from selective_labels.files.table import Table
 
 
@@ -42,13 +43,15 @@ def read_draws(
     chance = np.where(accepted, 0, chance)
     if (wrong := ~drawn & (chance == 1)).any():
         table.refuse(chances, wrong, f"is a certainty, but {draws!r} does not mark it as drawn.")
-    expected, error = chance.sum(), np.sqrt(chance @ (1 - chance))
+    counts = read_counts(table, options)
+    counts = np.ones(len(chance)) if counts is None else counts
+    expected, error = counts @ chance, np.sqrt(counts.max() * counts @ (chance * (1 - chance)))
     table.notes.add(
         "trial_drawn",
         f"The trial drew {count(int(drawn.sum()), 'case')} of {np.count_nonzero(chance):,} that "
         "had a chance.",
     )
-    if abs(drawn.sum() - expected) > 4 * error + 1:
+    if abs(counts @ drawn - expected) > 4 * error + 1:
         table.notes.add(
             "trial_doubted",
             f"The chances would draw about {expected:,.0f}, so the trial may not have been run as "

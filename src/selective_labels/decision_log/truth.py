@@ -16,7 +16,8 @@ def read_truth(table: Table, log: DecisionLog, truth: Column, options: LogOption
     if (missing & used).any():
         table.refuse(truth, missing & used, "is missing, and the truth must cover every case.")
     would_fail, decisions = would_fail[log.row], log.decisions
-    if conflicts := int((decisions.observed & (would_fail != decisions.failed)).sum()):
+    settled = decisions.observed & (~log.live.lives.is_open if log.live else True)
+    if conflicts := int((settled & (would_fail != decisions.failed)).sum()):
         log.notes.add(
             "truth_contradicts",
             f"{truth!r} contradicts {options.outcome!r} on "

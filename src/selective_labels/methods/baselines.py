@@ -20,7 +20,7 @@ Imputer = Callable[[np.ndarray, WithStates], np.ndarray]
 def labeled_only(cases: Cases, rates: np.ndarray) -> Curve:
     """Treat the accepted cases as the whole population."""
     seen = cases.seen
-    return Curve(rates, Ranking(seen.score, seen.weight).failure_rate(seen.failed, rates))
+    return Curve(rates, Ranking(seen.score, seen.weight).failure_rate(seen.outcome, rates))
 
 
 def labeled_only_by_rate(cases: Cases, rates: np.ndarray) -> Curve:
@@ -59,18 +59,18 @@ def imputation_nearest(cases: Cases, rates: np.ndarray) -> Curve:
 def doubly_robust(cases: Cases, rates: np.ndarray) -> Curve:
     """Logistic imputation, corrected by the accepted cases' propensity-weighted residuals."""
     predicted = _fitted(cases, _logistic_risk)
-    correction = cases.observed * (cases.failed - predicted) / _fitted(cases, _propensity)
+    correction = cases.observed * (cases.outcome - predicted) / _fitted(cases, _propensity)
     return Curve(rates, np.clip(cases.failure_rate(predicted + correction, rates), 0, rates))
 
 
 def _among_observed(cases: Cases, weight: np.ndarray, rates: np.ndarray) -> np.ndarray:
     seen = cases.observed & (weight > 0)
     ranking = Ranking(cases.score[seen], weight[seen])
-    return ranking.failure_rate(cases.failed[seen], rates)
+    return ranking.failure_rate(cases.outcome[seen], rates)
 
 
 def _filled(cases: Cases, rates: np.ndarray, imputed: np.ndarray) -> Curve:
-    return Curve(rates, cases.failure_rate(np.where(cases.observed, cases.failed, imputed), rates))
+    return Curve(rates, cases.failure_rate(np.where(cases.observed, cases.outcome, imputed), rates))
 
 
 def _fitted(cases: Cases, model: Imputer) -> np.ndarray:

@@ -36,9 +36,9 @@ def extrapolation(cases: Cases, rates: np.ndarray, degree: int = 1) -> Curve:
     if degree not in (1, 2):
         raise InputError(f"The degree of extrapolation must be 1 or 2, not {degree!r}.")
     cell, stratum = paired(cases.caseload, cases.state, STATES), cases.log.caseloads.stratum
-    readings = {}
+    readings, size = {}, len(stratum) * STATES
     for rate in rates:
-        totals = np.bincount(cell, _share_under(cases, rate), len(stratum) * STATES)
+        totals = CellSums(cell, size, None, _share_under(cases, rate), pending=cases.open).totals
         if reading := _regress(totals.reshape(-1, STATES), stratum, int(degree)):
             readings[rate] = reading
     if not readings:
@@ -95,9 +95,9 @@ def _interval(
     """The wider of the errors by case and by person. It takes the fitted form as right."""
     limits = []
     for rate, reading in readings.items():
-        weight = _share_under(cases, rate)
+        weight, size = _share_under(cases, rate), reading.influence.size
         variance = max(
-            CellSums(cell, reading.influence.size, unit, weight).variance(reading.influence)[0]
+            CellSums(cell, size, unit, weight, pending=cases.open).variance(reading.influence)[0]
             for unit in (cases.cluster, cases.decision_maker)
         )
         critical = critical_value(confidence, reading.freedom - degree + 1)

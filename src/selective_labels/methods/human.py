@@ -39,7 +39,7 @@ class Pools(Memo):
     @property
     def case_share(self) -> np.ndarray:
         """The acceptance rate by count, where the other is by amount."""
-        return self.log.caseloads.accepted @ self.weight / len(self.log)
+        return self.log.caseloads.accepted @ self.weight / self.log.caseloads.cases.sum()
 
     def curve(self, cases: Cases) -> Curve:
         """The score plays a part only in filling in unknown outcomes."""
@@ -63,7 +63,9 @@ class Pools(Memo):
         guess = self.log.leniency.shrunk[caseloads.decision_maker] * caseloads.has_colleagues
         stratum_guess = np.bincount(caseloads.stratum, caseloads.cases * guess)[caseloads.stratum]
         expected = caseloads.stratum_rate + guess - stratum_guess / caseloads.stratum_cases
-        return (caseloads.accepted - caseloads.cases * expected) @ self.weight / len(self.log)
+        return (
+            (caseloads.accepted - caseloads.cases * expected) @ self.weight / caseloads.cases.sum()
+        )
 
     def _sampling_interval(self, confidence: float, failing_states: list[int]) -> Interval:
         caseloads = self.log.caseloads

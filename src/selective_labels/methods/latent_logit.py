@@ -21,15 +21,16 @@ from scipy import sparse
 from scipy.special import logit, softmax
 
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.cell_sums import CellSums
+from selective_labels.decision_log.cell_sums import CellSums, filled_cells
 from selective_labels.decision_log.decisions import (
     IS_ACCEPTED,
     IS_FAILED,
+    IS_OBSERVED,
     IS_SUCCEEDED,
     REJECTED,
     STATES,
 )
-from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.keys import paired
 from selective_labels.decision_log.ranking import band_numbers, equal_bands
 from selective_labels.methods.curve import Curve, Interval, critical_value
 from selective_labels.methods.human import short_records
@@ -70,7 +71,7 @@ class _Cells:
         edges = equal_bands(cases.score, SCORE_BANDS)
         case_band = band_numbers(edges)
         place = paired(case_band, cases.caseload, len(loads.cases))
-        keys, cell = renumber(paired(place, cases.state, STATES))
+        keys, cell = filled_cells(paired(place, cases.state, STATES), cases.open)
         band, caseload = np.divmod(keys // STATES, len(loads.cases))
         score = (np.bincount(case_band, _standardised(cases.score)) / np.diff(edges))[band]
 
@@ -83,7 +84,7 @@ class _Cells:
         designs = [sparse.hstack(blocks, "csr") for blocks in ([*shared, people], shared)]
         # Amounts are scaled to total Kish's effective number of cases.
         weight = cases.weights * cases.weights.sum() / np.sum(cases.weights**2)
-        sums = CellSums(cell, len(keys), cases.cluster, weight)
+        sums = CellSums(cell, len(keys), cases.cluster, weight, pending=cases.open)
         return cls(cases, sums, band, keys % STATES, [*designs, loading])
 
     @property
@@ -140,7 +141,8 @@ class _Fit:
         """The delta method: a case counts through its own outcome, and through the fit."""
         cells, sums = self.cells, self.cells.sums
         counts, total = cells.counts, cells.counts.sum()
-        outcome = sums.sum(sums.weights[0] * self.risk) / counts
+        outcome = sums.sum(sums.weights[0] * self.risk) / np.maximum(counts, 1e-300)
+        outcome = np.where(IS_OBSERVED[cells.state], IS_FAILED[cells.state], outcome)
         share = np.bincount(cells.band, counts) / total
         tops = np.cumsum(share)
         kept = np.clip(1 + (rates - tops[:, None]) / share[:, None], 0, 1)[cells.band]

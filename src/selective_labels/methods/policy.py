@@ -18,7 +18,9 @@ from selective_labels.decision_log.decisions import (
     IS_ACCEPTED,
     IS_FAILED,
     IS_OBSERVED,
+    IS_UNKNOWN,
     STATES,
+    SUCCEEDED,
     UNKNOWN,
 )
 from selective_labels.decision_log.keys import paired
@@ -27,7 +29,6 @@ from selective_labels.decision_log.ranking import Cutoff, Ranking, band_numbers
 from selective_labels.methods.curve import critical_value
 
 Table = np.ndarray | float
-Values = dict[str, np.ndarray]  # of each case, such as its profit
 MARGINAL_ODDS = 5  # of failing, for the last cases that people accept against the rest
 
 
@@ -52,6 +53,13 @@ class Gain(NamedTuple):
 
     def only(self) -> "Gain":
         return Gain(*(float(np.squeeze(part)) for part in self))
+
+
+class Values(NamedTuple):
+    """Of each case, such as its profit."""
+
+    by_name: dict[str, np.ndarray]
+    stake: np.ndarray  # what an open case's failure would add to them
 
 
 class Mean(NamedTuple):
@@ -120,7 +128,7 @@ class Tally:
         kind: np.ndarray | None = None,
         classes: int = 1,
         samples: Mapping[str, np.ndarray] | None = None,
-        values: Mapping[str, np.ndarray] | None = None,
+        values: Values | None = None,
     ) -> None:
         self.cases, policies = cases, list(policies)
         scores = np.hstack([[], *(p.cutoff.score for p in policies if p.cutoff)])
@@ -128,16 +136,25 @@ class Tally:
         self.edges = np.unique(np.concatenate([[0, len(cases), *edges], *ends]))
         runs = len(self.edges) - 1
         self._shape = runs, classes, STATES
-        groups = {p.among: p.among.weight[cases.part] for p in policies if p.among}
+        groups: dict[Hashable, np.ndarray] = {
+            p.among: p.among.weight[cases.part] for p in policies if p.among
+        }
         layers: dict[tuple[Hashable, str | None], np.ndarray | None] = {}
-        for of, value in [(None, cases.weight), *(values or {}).items()]:
+        for of, value in [(None, cases.weight), *(values.by_name.items() if values else ())]:
             layers[None, of] = value
             layers |= {(g, of): w if value is None else w * value for g, w in groups.items()}
         layers |= {(among, None): weight for among, weight in (samples or {}).items()}
         self._layer = {key: place for place, key in enumerate(layers)}
         run = band_numbers(self.edges)
         cell = paired(run, cases.state if kind is None else kind, classes * STATES)
-        self.sums = CellSums(cell, runs * classes * STATES, cases.cluster, *layers.values())
+        pending, stakes = cases.open, []
+        if kind is not None and cases.pending is not None:
+            pending = cases.pending.only(kind % STATES == SUCCEEDED)
+        if values and cases.pending is not None:
+            pending = cases.pending
+            stakes = [values.stake * (0 if of is None else groups.get(g, 1)) for g, of in layers]
+        cells, weights = runs * classes * STATES, layers.values()
+        self.sums = CellSums(cell, cells, cases.cluster, *weights, pending=pending, stakes=stakes)
 
     def totals(self, among: Hashable = None, of: str | None = None) -> np.ndarray:
         return self.sums.totals[self._layer[among, of]].reshape(self._shape)
@@ -182,7 +199,7 @@ class Tally:
             return IS_FAILED
         weight = self.sums.weights[self._layer[among, None]]
         failures = self.sum(self.cases.expected_failed * (1 if weight is None else weight))
-        return failures / np.maximum(totals, 1e-300)
+        return IS_FAILED + IS_UNKNOWN * failures / np.maximum(totals, 1e-300)
 
     def failures(self, policy: Policy, outcome: Table) -> list[Mean]:
         """Its failure rate if each cell had this outcome, as means that also carry its error."""
@@ -261,7 +278,8 @@ class Tally:
         """It allows for a lenient group's having been chosen from these same decisions."""
         influence = self.influence(means)
         variance = self.sums.variance(influence)
-        accepted = self.sums.totals.reshape(-1, *self._shape) * IS_ACCEPTED / len(self.cases.log)
+        size = self.cases.log.caseloads.cases.sum()
+        accepted = self.sums.totals.reshape(-1, *self._shape) * IS_ACCEPTED / size
         for among in dict.fromkeys(mean.among for mean in means):
             group = self.cases.group if among is None else among
             if isinstance(group, LenientGroup):

@@ -6,6 +6,8 @@ import numpy as np
 
 from selective_labels.simulation.world import World
 
+HALF_YEAR = 183
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -18,6 +20,7 @@ class Bench:
     lenient: np.ndarray  # in the top rate group of their court
     arrives: np.ndarray  # as a share of the world's days
     leaves: np.ndarray
+    vintage: np.ndarray  # the exception: each half-year's shift in the log-odds of failure
 
 
 def court_position(world: World, court: np.ndarray) -> np.ndarray:
@@ -48,7 +51,10 @@ def draw_bench(world: World, rng: np.random.Generator) -> Bench:
         rate = np.where(lenient, world.lenient_rate, scaled)
 
     noise_sd = np.maximum(world.noise_sd + carelessness + world.noise_sd_slope * rate, 0)
-    return Bench(rate, caseload, noise_sd, court, lenient, arrives, leaves)
+    vintage = np.zeros((world.days or 0) // HALF_YEAR + 1)
+    if world.vintage_spread:
+        vintage = world.vintage_spread * rng.standard_normal(len(vintage))
+    return Bench(rate, caseload, noise_sd, court, lenient, arrives, leaves, vintage)
 
 
 def _service(world: World, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

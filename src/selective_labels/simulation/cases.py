@@ -9,8 +9,10 @@ from scipy.special import expit, ndtri
 
 from selective_labels.core.errors import InputError, require_choice
 from selective_labels.simulation import rule
-from selective_labels.simulation.bench import Bench, court_position, draw_bench
+from selective_labels.simulation.bench import HALF_YEAR, Bench, court_position, draw_bench
+from selective_labels.simulation.lags import failures
 from selective_labels.simulation.lender import (
+    LIVE,
     as_extract,
     as_scorecard_extract,
     lender_world,
@@ -25,7 +27,7 @@ COLUMNS = {
     *("judge", "x", "z", "w", "accepted", "failed", "case", "court", "date", "amount"),
     *("incumbent", "challenger", "application_id", "officer", "region", "debt_to_income"),
     *("utilisation", "years_employed", "bureau_score", "days_overdrawn", "scorecard", "pd"),
-    *("decision", "defaulted", *TRUTHS),
+    *("decision", "defaulted", "failed_on", "defaulted_on", *TRUTHS),
 }
 
 
@@ -34,19 +36,19 @@ def simulate(seed: int = 0, *, extract: str | None = None, **parameters: Any) ->
 
     Columns: `judge`; `x`, which a model may use; `z`, seen only by the judge; `w`, seen by nobody;
     `accepted`; `failed`, missing when rejected; `would_fail`, the outcome of every case; and
-    `case`, `court`, `date`, `amount`, `incumbent` and `challenger` when the world has them. A
-    rule's `judge` is −1. `extract="lender"` gives a lender's world and columns instead, and
-    `"scorecard"` one where a rule decides first. Any key of `simulation` in config.yaml is a
-    keyword here.
+    `case`, `court`, `date`, `failed_on`, `amount`, `incumbent` and `challenger` when the world has
+    them. A rule's `judge` is −1. `extract="lender"` gives a lender's world and columns instead, and
+    `"scorecard"` one where a rule decides first. `"live"` is that one as it stands on 2024-12-31,
+    where a default takes up to 730 days. Any key of `simulation` in config.yaml is a keyword here.
     """
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
     rng = np.random.default_rng(seed)
     if extract is None:
         return draw_log(World.checked(parameters), rng).drop(columns="lenient")
-    require_choice("extract", extract, ["lender", "scorecard"])
-    if extract == "scorecard":
-        world = scorecard_world(parameters)
+    require_choice("extract", extract, ["lender", "scorecard", "live"])
+    if extract != "lender":
+        world = scorecard_world((LIVE if extract == "live" else {}) | parameters)
         return as_scorecard_extract(draw_log(world, rng), world, rng)
     world = lender_world(parameters)
     return as_extract(draw_log(world, rng), world, rng)
@@ -65,7 +67,9 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     court = bench.court[judge]
     shift = world.court_risk_shift * court_position(world, court)
     time = for_time.uniform(bench.arrives[judge], bench.leaves[judge])
-    trend = 2 * time - 1
+    if world.growth:
+        time = np.log1p(time * np.expm1(world.growth)) / world.growth
+    day, trend = (time * (world.days or 0)).astype(int), 2 * time - 1
     case = _first_hearings(world, bench, judge)
 
     x = for_x.standard_normal(len(judge))[case] + shift + world.drift_x * trend
@@ -73,7 +77,8 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     w = for_w.standard_normal(len(judge))[case] + world.drift_w * trend
     seen = seen_log_odds(world, x, z)
     bar = for_outcome.random(len(judge))[case] if world.outcome_rule == "random" else 0.5
-    would_fail = expit(seen + world.beta_w * w + world.intercept) >= bar
+    chance = expit(seen + world.beta_w * w + world.intercept + bench.vintage[day // HALF_YEAR])
+    would_fail, lag = failures(world, chance, chance >= bar, x, day, for_lag)
 
     judged_risk = expit(seen) + bench.noise_sd[judge] * for_noise.standard_normal(len(judge))
     if world.lenient_angle is not None:
@@ -109,10 +114,10 @@ def draw_log(world: World, rng: np.random.Generator, bench: Bench | None = None)
     if world.courts > 1:
         log["court"] = court
     if world.days is not None:
-        day = (time * world.days).astype(int)
-        lag = np.ceil(world.failure_lag * for_lag.random(len(day)))
         log["date"] = FIRST_DAY + day.astype("timedelta64[D]")
         log["failed"] *= day + lag < world.days
+    if world.live:
+        log["failed_on"] = (log["date"] + lag.astype("timedelta64[D]")).where(log["failed"] == 1)
     if world.amount_spread is not None:
         unrelated = np.sqrt(1 - world.amount_risk**2) * for_amount.standard_normal(len(x))[case]
         size = world.amount_spread * (world.amount_risk * x + unrelated)

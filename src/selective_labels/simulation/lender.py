@@ -51,6 +51,7 @@ SCORECARD = {
     "days": 1461,
     "amount_spread": 0.6,
 }
+LIVE = {"live": True, "failure_lag": 730, "failure_peak": 0.3, "failure_haste": 0.2}
 UNDECIDED_PER_DECIDED = 0.08
 MAX_DEBT_TO_INCOME = 0.6
 UNSCORED_SHARE = 0.005
@@ -109,6 +110,7 @@ def as_scorecard_extract(log: pd.DataFrame, world: World, rng: np.random.Generat
             "pd": _mean_chance(world.intercept + share * log["challenger"], hidden).round(5),
             "decision": np.where(log["accepted"], "approved", "declined"),
             "defaulted": log["failed"],
+            **({"defaulted_on": log["failed_on"]} if world.live else {}),
             "would_default": log["would_fail"],
         }
     )

@@ -7,10 +7,19 @@ from pydantic import Field, model_validator
 from selective_labels.core.settings import Settings
 
 MAX_CASES = 100_000_000
-DRIFTS = ("drift_x", "drift_z", "drift_w", "desks", "failure_lag")  # what may change with time
+DRIFTS = (
+    "drift_x",
+    "drift_z",
+    "drift_w",
+    "desks",
+    "failure_lag",
+    "growth",
+    "vintage_spread",
+)  # what may change with time
 _NEEDED_BY = {
     "days": DRIFTS,
     "desks": ("drift_rate",),
+    "failure_lag": ("live", "failure_peak", "failure_haste", "recession"),
     "rule_cutoffs": (
         *("rule_band", "incumbent_noise", "challenger_noise"),
         *("flattening", "knock_out", "referred_only"),
@@ -81,6 +90,21 @@ class World(Settings):
         0, description="Rates shift from −this to +this with the middle of a judge's service"
     )
     failure_lag: int = Field(0, ge=0, le=36_500, description="Most days until a failure shows")
+    failure_peak: float | None = Field(
+        None, gt=0, lt=1, description="Failures peak at this share of that lag; by default none"
+    )
+    failure_haste: float = Field(0, ge=-3, le=3, description="Cases with a higher X fail sooner")
+    live: bool = Field(False, description="Log the day on which each failure showed")
+    growth: float = Field(
+        0, ge=-20, le=20, description="Log of the last day's cases over the first's"
+    )
+    vintage_spread: float = Field(
+        0, ge=0, description="Standard deviation of each half-year's log-odds of failure"
+    )
+    recession: float = Field(
+        0, ge=0, description="From `recession_day`, hazards rise by this share"
+    )
+    recession_day: int = Field(0, ge=0, description="Counted from the first")
 
     amount_spread: float | None = Field(
         None, ge=0, le=3, description="Give cases amounts, whose logs have this standard deviation"
@@ -132,7 +156,10 @@ class World(Settings):
             )
         for switch, keys in _NEEDED_BY.items():
             for key in keys:
-                if getattr(self, key) and getattr(self, switch) is None:
+                if (
+                    getattr(self, key)
+                    and getattr(self, switch) == type(self).model_fields[switch].default
+                ):
                     raise ValueError(f"{key} has no effect without {switch}. Set that too.")
         if self.cases > MAX_CASES:
             raise ValueError(

@@ -55,7 +55,10 @@ def class_names(outcome: pd.Series, log: DecisionLog) -> list[Any]:
     """The commonest value of y among successes, and that among failures."""
     values = outcome.iloc[log.row]
     decisions = log.decisions
-    kinds = decisions.observed & ~decisions.failed, decisions.failed
+    succeeded = decisions.observed & ~decisions.failed
+    if live := log.live:
+        succeeded &= ~live.lives.is_open & ~live.lives.failed_late
+    kinds = succeeded, decisions.failed
     counts = (values[kind].value_counts(sort=False) for kind in kinds)
     return [
         min(uses.index[uses == uses.max()].tolist(), key=str, default=failed)

@@ -29,7 +29,7 @@ from selective_labels.terms.options import as_feature
 from selective_labels.terms.special_codes import special_code_note
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
-from selective_labels.training.fitted import Fitted, known_outcomes, refuse_many_levels
+from selective_labels.training.fitted import Fitted, refuse_many_levels, require_outcomes
 from selective_labels.training.fractional import require_weights
 from selective_labels.training.rule import rule_notes
 from selective_labels.training.saving import saved_model
@@ -86,6 +86,7 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
     decision: str | None = None
     strata: Names = None
     cluster: str | None = None
+    weight: str | None = None
     automatic: Any = None
     incumbent: str | None = None
     missing_score: str | None = None
@@ -98,6 +99,7 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
     date_order: str | None = None
     period: str | None = None
     matures_after: int | None = None
+    failed_on: str | None = None
     as_of: Any = None
     assume: Names = None
     trial_chance: str | None = None
@@ -124,7 +126,7 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
         X = as_frame(X)
         table, options = as_log(X, y, self.log_options())
         log = read_log(table, options)
-        known_outcomes(log)  # refuses a log with too few
+        require_outcomes(log)
         encoder = log.feature_encoder
         refuse_many_levels(log)
         labels = corrected_labels(log)
@@ -137,8 +139,8 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
         types = {name: table.column(name).dtype for name in encoder.categories}
         self._text_types = {n: t for n, t in types.items() if pd.api.types.is_string_dtype(t)}
         features = log.features.astype(self._text_types)
-        clusters = log.decisions.cluster
-        self._fitted = Fitted.of(model, encoder, features, labels.chance, self.seed, clusters)
+        units = log.decisions.cluster, log.decisions.count
+        self._fitted = Fitted.of(model, encoder, features, labels.chance, self.seed, *units)
         self._columns = list(X.columns)
         self.estimator_ = self._fitted.estimator
         self.corrected_ = labels.corrected

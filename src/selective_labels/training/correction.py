@@ -11,7 +11,7 @@ from selective_labels.decision_log.assignment import REMEDY, Assignment, _of_col
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, UNKNOWN
 from selective_labels.methods.selection.bivariate import NotConverged
-from selective_labels.training.fitted import refuse_many_levels
+from selective_labels.training.fitted import outcomes_from, refuse_many_levels
 from selective_labels.training.predictors import Predictors, TrainingSample
 from selective_labels.training.probit import Acceptance, Failure
 from selective_labels.training.rule import by_rule, fair_sample, rule_doubts
@@ -49,14 +49,15 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     """`train` marks the cases to learn from. No other case's outcome is used."""
     decisions = log.decisions
     train = np.ones(len(log), dtype=bool) if train is None else train
-    chance = np.where(train & decisions.observed, decisions.failed, np.nan)
+    outcome = outcomes_from(log, train)
+    chance = np.where(train & decisions.observed, outcome, np.nan)
     unseen = train & ~by_rule(log) & ~decisions.observed
     doubts = rule_doubts(log)
     if not np.any(train & ~decisions.accepted):
         notice = Note("not_corrected", "No case was rejected, so there is nothing to correct.")
         return Labels(chance, False, (notice,))
     try:
-        chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen))
+        chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen), outcome)
     except _CannotCorrect as cause:
         notice = Note(
             "not_corrected",
@@ -65,7 +66,7 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
         return Labels(chance, False, (notice, *doubts))
     if log.trial is not None:
         tried = train & (log.trial.outcome > UNKNOWN)
-        chance[tried] = log.trial.outcome[tried] == FAILED
+        chance[tried] = outcome[tried]
     notices = Notes([_NARROW] if log.leniency.narrow else [])
     if uneven := log.once(_uneven_assignment):
         notices.add(
@@ -76,12 +77,14 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
     return Labels(chance, True, (*notices, *doubts))
 
 
-def _failure_chances(log: DecisionLog, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _failure_chances(
+    log: DecisionLog, train: np.ndarray, rows: np.ndarray, outcome: np.ndarray
+) -> np.ndarray:
     peoples, fair = train & ~by_rule(log), train & fair_sample(log)
     _check_log(log, peoples)
     refuse_many_levels(log, MOST_LEVELS, "a correction")
-    sample = TrainingSample.of(log, peoples)
-    pooled = TrainingSample.of(log, peoples | fair) if fair.any() else sample
+    sample = TrainingSample.of(log, peoples, outcome)
+    pooled = TrainingSample.of(log, peoples | fair, outcome) if fair.any() else sample
     predictors = Predictors.of(log, sample, pooled)
     fitted = predictors.at(sample.rows)
     try:
@@ -145,6 +148,7 @@ def _check_assignment(log: DecisionLog) -> None:
 
 def _uneven_assignment(log: DecisionLog) -> _Uneven | None:
     """The audit's test, of all that came with the log. None if it passes."""
+    log, _ = log.thinned
     decisions, scores = log.decisions, {}
     for name, score in log.scores.items():
         percentiles = pd.Series(score.risk).rank(pct=True).to_numpy()

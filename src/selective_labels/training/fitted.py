@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError
+from selective_labels.core.folds import by_name
 from selective_labels.core.notes import Note
+from selective_labels.decision_log.cell_sums import as_evidence
 from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.decisions import FAILED
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.files.table import Table
+from selective_labels.methods.open_cases.projection import Projection
 from selective_labels.methods.risk_models import (
     is_scorecard,
     make_classifier,
@@ -44,20 +48,23 @@ class Fitted:
         chance: np.ndarray,
         seed: int,
         clusters: np.ndarray | None = None,
+        count: np.ndarray | None = None,
     ) -> Self:
         """`model` is a name or a classifier, which is copied. Cases of chance NaN are not used."""
         used = ~np.isnan(chance)
         features, chance = features[used], chance[used]
         clusters = None if clusters is None else clusters[used]
+        weight = None if count is None else as_evidence(count[used], chance)
         if model == "logistic":
             from selective_labels.training.logistic import logistic  # loads scikit-learn
 
-            return cls(logistic(encoder, features, chance), encoder, "logistic")
+            return cls(logistic(encoder, features, chance, weight), encoder, "logistic")
         refusals = []
         for form in (forms := _forms_for(model)):
             fitted = cls(make_classifier(model, seed, features), encoder, form)
             try:
-                fit_to_chances(fitted.estimator, fitted.inputs(features), chance, seed, clusters)
+                inputs = fitted.inputs(features)
+                fit_to_chances(fitted.estimator, inputs, chance, seed, clusters, weight)
                 if len(forms) > 1:
                     fitted.risk(features.head(2))
                 return fitted
@@ -112,7 +119,29 @@ def _renamed(numbers: pd.DataFrame) -> pd.DataFrame:
 
 
 def known_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndarray:
-    """The usual labels: 0 or 1 for the accepted cases in `train`, and NaN for all others."""
+    """The usual labels: those of the accepted cases in `train`, and NaN for all others."""
+    return np.where(require_outcomes(log, train), outcomes_from(log, train), np.nan)
+
+
+def outcomes_from(log: DecisionLog, train: np.ndarray | None) -> np.ndarray:
+    """With any trial's. An open case has its chance, by a hazard of the features in `train`."""
+    state = log.decisions.state if log.trial is None else log.decisions.state + log.trial.outcome
+    if log.live is None or not log.live.lives.is_open.any():
+        return state == FAILED
+    rows = None if train is None or train.all() else np.packbits(train).tobytes()
+    return (state == FAILED) + log.once(_open_chances, rows)
+
+
+def _open_chances(log: DecisionLog, rows: bytes | None) -> np.ndarray:
+    """Every model of a fold shares them, so its rows come in a form that can be hashed."""
+    train = None if rows is None else np.unpackbits(np.frombuffer(rows, np.uint8))[: len(log)] == 1
+    columns = by_name(log.features)
+    risks = [c.array if c.dtype == "category" else c.to_numpy(float) for c in columns]
+    return Projection.of(log, risks, train).chances[0]
+
+
+def require_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndarray:
+    """Marks the cases in `train` that have one, and refuses too few."""
     decisions = log.decisions
     known = decisions.observed if train is None else decisions.observed & train
     if decisions.failed[known].all() or not decisions.failed[known].any():
@@ -121,7 +150,7 @@ def known_outcomes(log: DecisionLog, train: np.ndarray | None = None) -> np.ndar
             f"{decisions.failed.sum():,} failures among "
             f"{decisions.observed.sum():,} accepted cases. It can't learn from one class."
         )
-    return np.where(known, decisions.failed, np.nan)
+    return known
 
 
 def refuse_many_levels(log: DecisionLog, most: int = MOST_LEVELS, work: str = "a model") -> None:

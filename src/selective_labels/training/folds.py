@@ -10,7 +10,7 @@ from selective_labels.core.folds import draw_folds
 from selective_labels.core.notes import Note
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.training.correction import Labels, corrected_labels
-from selective_labels.training.fitted import Fitted, known_outcomes
+from selective_labels.training.fitted import Fitted, known_outcomes, require_outcomes
 from selective_labels.training.predictors import content_keys
 
 
@@ -44,8 +44,8 @@ class Folds:
         return replace(self._whole, corrected=False, notices=(notice, *reasons))
 
     def _fit(self, model: Any, chance: np.ndarray) -> Fitted:
-        log, clusters = self.log, self.log.decisions.cluster
-        return Fitted.of(model, log.feature_encoder, log.features, chance, self.seed, clusters)
+        log, units = self.log, (self.log.decisions.cluster, self.log.decisions.count)
+        return Fitted.of(model, log.feature_encoder, log.features, chance, self.seed, *units)
 
     @cached_property
     def _training_cases(self) -> list[np.ndarray]:
@@ -55,7 +55,7 @@ class Folds:
     @cached_property
     def _whole(self) -> Labels:
         for train in self._training_cases:
-            known_outcomes(self.log, train)  # refuses a log with too few
+            require_outcomes(self.log, train)
         return corrected_labels(self.log)
 
     @cached_property

@@ -19,7 +19,12 @@ from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL
 
 
-def logistic(encoder: FeatureEncoder, features: pd.DataFrame, chance: np.ndarray) -> Any:
+def logistic(
+    encoder: FeatureEncoder,
+    features: pd.DataFrame,
+    chance: np.ndarray,
+    weight: np.ndarray | None = None,
+) -> Any:
     """A fitted `OffsetClassifier`.
 
     A level's log-odds, and a number's for one standard deviation, have a standard normal prior.
@@ -29,7 +34,8 @@ def logistic(encoder: FeatureEncoder, features: pd.DataFrame, chance: np.ndarray
     table, cases, notes = Table(features), len(chance), Notes()
     x = np.array([term.encode(term.values(table), []) for term in terms], dtype=float).T
     ones = np.ones(cases)
-    data = Observations(x, np.empty((cases, 0)), ones, chance, ones, np.arange(cases))
+    weight = ones if weight is None else weight
+    data = Observations(x, np.empty((cases, 0)), ones, chance, weight, np.arange(cases))
     options = ModelOptions(family="binary", features=names, learner_params={"alpha": 1 / cases})
     stages = [list(range(len(terms)))]
     layout = Layout(

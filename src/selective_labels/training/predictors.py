@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from selective_labels.core.folds import by_name, draw_folds, sort_keys
+from selective_labels.decision_log.cell_sums import as_evidence
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import STATES, WithStates
 from selective_labels.training.rule import by_rule
@@ -33,11 +34,12 @@ class TrainingSample(WithStates):
 
     rows: np.ndarray  # positions in the log
     state: np.ndarray
-    weight: np.ndarray  # undoes the thinning; 1 in the state that lost least
+    chance: np.ndarray  # of failing: the outcome, unless the case is open
+    weight: np.ndarray  # undoes the thinning, and any sampling; 1 in the state that lost least
     fold: np.ndarray  # the exception: an entry for every case of the log
 
     @classmethod
-    def of(cls, log: DecisionLog, train: np.ndarray) -> Self:
+    def of(cls, log: DecisionLog, train: np.ndarray, outcome: np.ndarray) -> Self:
         decisions = log.decisions
         rng = np.random.default_rng(0)
         size = np.bincount(decisions.state[train], minlength=STATES)
@@ -46,8 +48,11 @@ class TrainingSample(WithStates):
         order = np.argsort(keys, kind="stable")
         rows = order[train[order] & (rng.random(len(log)) * thinning[order] < 1)]
         weight = thinning[rows] / thinning[rows[decisions.observed[rows]]].min()
+        if decisions.count is not None:
+            weight *= as_evidence(decisions.count, decisions.failed)[rows]
         clusters = decisions.cluster if decisions.clusters_split_caseloads else None
-        return cls(rows, decisions.state[rows], weight, draw_folds([keys], rng, clusters, FOLDS))
+        folds = draw_folds([keys], rng, clusters, FOLDS)
+        return cls(rows, decisions.state[rows], outcome[rows], weight, folds)
 
 
 def content_keys(log: DecisionLog) -> np.ndarray:
@@ -218,5 +223,5 @@ def _stratum_rates(stratum: np.ndarray, sample: TrainingSample) -> np.ndarray:
 
     everyone = np.ones(len(cell))
     return np.column_stack(
-        [shift(sample.accepted, everyone), shift(sample.failed, sample.observed)]
+        [shift(sample.accepted, everyone), shift(sample.chance * sample.observed, sample.observed)]
     )

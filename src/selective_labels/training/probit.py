@@ -152,7 +152,7 @@ class Acceptance:
         seen = sample.observed
         weight = sample.weight[sample.observed]
         terms = [[Block(3, np.ones(seen.sum())), Block(1, columns.boosted_failure[seen])]]
-        counts = _counts(sample.failed[seen], weight)
+        counts = _counts(sample.chance[seen], weight)
         (risk,) = Regression.fit(counts, terms, bivariate.one_probit).indices(terms)
         weight = weight * density(risk) ** 2 / (ndtr(risk) * ndtr(-risk) + TINY)
         moved = (density(own) / ndtr(own) - density(usual) / ndtr(usual))[seen]
@@ -170,7 +170,7 @@ class Failure:
         usual, own = acceptance.indices(columns)
         seen = sample.observed
         terms = [[block.take(seen) for block in index] for index in _failure_terms(columns, usual)]
-        counts = _counts(sample.failed[seen], sample.weight[seen])
+        counts = _counts(sample.chance[seen], sample.weight[seen])
         return cls(acceptance, Regression.fit(counts, terms, partial(once_accepted, own[seen])))
 
     def chance(self, columns: Columns, accepted: np.ndarray, error: float) -> np.ndarray:
@@ -239,4 +239,4 @@ def _radial_basis(x: np.ndarray) -> np.ndarray:
 
 
 def _counts(yes: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    return np.column_stack([~yes, yes]) * weight[:, None]
+    return np.column_stack([1 - yes, yes]) * weight[:, None]

@@ -6,6 +6,8 @@ import numpy as np
 
 from selective_labels.decision_log.decision_log import DecisionLog
 
+NO_PEOPLE = "This needs `decision_maker`, the column of who decided."
+
 
 class Check(NamedTuple):
     check: str
@@ -23,7 +25,7 @@ def judged(name: str, passed: bool, found: str, ok: str, warning: str, statistic
 def without_people(name: str, log: DecisionLog) -> Check:
     if log.has_people:
         return Check(name, "not_run", "Today's rule leaves no case to people.")
-    return Check(name, "not_run", "This needs `decision_maker`, the column of who decided.")
+    return Check(name, "not_run", NO_PEOPLE)
 
 
 def p_text(p_value: float) -> str:

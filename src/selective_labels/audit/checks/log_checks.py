@@ -37,8 +37,9 @@ class Evidence:
 
     @classmethod
     def of(cls, cases: Cases) -> Self:
+        even = cases.thinned
         return cls(
-            imbalance(cases.percentile, cases.log.decisions, cases.caseload, cases.cluster),
+            imbalance(even.percentile, even.log.decisions, even.caseload, even.cluster),
             repeats_per_row(cases) if cases.cluster is None else 0.0,
         )
 
@@ -203,7 +204,7 @@ def repeated_cases(log: DecisionLog, evidence: Mapping[str, Evidence]) -> Check:
     return judged(
         "repeated_cases",
         passed,
-        "Rows that look alike share a decision-maker or an outcome "
+        f"Rows that look alike share {'a decision-maker or ' if log.has_people else ''}an outcome "
         + ("no more than chance explains." if passed else "far more often than chance explains."),
         "Intervals take each row as a separate case.",
         "The same cases seem to repeat, as when an applicant applies twice. Intervals take each "
@@ -234,8 +235,10 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
     if months == 1:
         return Check("drift", "not_run", "Every case was decided in the same month.")
     _, span = renumber((periods.month - first) * SPANS // months)
-    key = paired(span, log.decisions.state, STATES)
-    counts = np.bincount(key, minlength=(span.max() + 1) * STATES).reshape(-1, STATES)
+    decisions, size = log.decisions, (span.max() + 1) * STATES
+    key = paired(span, decisions.state, STATES)
+    sums = CellSums(key, size, None, decisions.evidence, pending=decisions.open)
+    counts = sums.totals.reshape(-1, STATES)
     cases, seen = counts.sum(axis=1), counts[:, SUCCEEDED:].sum(axis=1)
     accepted, failed = cases - counts[:, REJECTED], counts[:, FAILED]
     p_value = min(1.0, 2 * min(_equal_rates(accepted, cases), _equal_rates(failed, seen)))

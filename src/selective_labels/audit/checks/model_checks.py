@@ -62,13 +62,14 @@ class Direction(NamedTuple):
 
     @classmethod
     def of(cls, cases: Cases) -> Self:
-        failed = cases.seen.failed
-        failures = np.count_nonzero(failed)
-        if not failures or not (successes := len(failed) - failures):
+        seen, failures = len(cases.seen.score), np.count_nonzero(cases.state == FAILED)
+        if not failures or not (successes := seen - failures):
             return cls(np.nan, np.nan)
-        percentile = Ranking(cases.seen.score).percentiles()
-        auc = 0.5 + (np.compress(failed, percentile).mean() - 0.5) * len(failed) / successes
-        variance = max(np.einsum("i,i", percentile, percentile) / len(failed) - 0.25, 0)
+        count = None if cases.count is None else cases.count[cases.observed]
+        percentile, failed = Ranking(cases.seen.score, count).percentiles(), cases.seen.outcome
+        among_failures = np.average(percentile, weights=failed if count is None else failed * count)
+        auc = 0.5 + (among_failures - 0.5) / (1 - np.average(failed, weights=count))
+        variance = max(np.average(percentile**2, weights=count) - 0.25, 0)
         return cls(auc, np.sqrt(variance * (1 / failures + 1 / successes)))
 
     @property
@@ -106,16 +107,17 @@ def score_direction(cases: Cases) -> Check:
 
 def score_leakage(cases: Cases) -> Check:
     """`statistic` is the p-value of the test that compares lenient people with strict ones."""
-    if (leakage := Leakage.of(cases)) is None:
+    if (leakage := Leakage.of(cases.thinned)) is None:
         message = "Too few outcomes were seen to tell whether the score was fitted on them."
         return Check("score_leakage", "not_run", message)
     log = cases.log
     by_people = log.has_people and log.held_out.cases @ log.peoples_parts > len(log) / 2
     if not leakage.signs and not (by_people and log.leniency.beyond_chance):
-        message = (
-            "Only a gross leak could show here, and none does. To see another, most cases must "
-            "have been decided by people who differ in leniency."
-        )
+        message = "Only a gross leak could show here, and none does."
+        if log.has_people:
+            message += (
+                " To see another, most cases must be decided by people who differ in leniency."
+            )
         return Check("score_leakage", "not_run", message)
     found = "The score treats accepted and rejected cases alike, as far as the log shows."
     if leakage.signs:
@@ -165,8 +167,7 @@ class Leakage:
     def of(cls, cases: Cases) -> Self | None:
         """None if too few outcomes were seen to tell."""
         state = cases.state
-        score, failed, _ = cases.seen
-        failures, successes = np.compress(failed, score), np.compress(~failed, score)
+        failures, successes = (np.compress(state == s, cases.score) for s in (FAILED, SUCCEEDED))
         if min(len(failures), len(successes)) < FEWEST_OUTCOMES:
             return None
         starts = _band_starts(cases.score, failures)

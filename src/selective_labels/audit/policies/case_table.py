@@ -30,15 +30,16 @@ def case_table(
     today, kept = log.once(under_latest_rule)
     for model, given in scores.items():
         scored = replace(given, methods=estimators(given.methods))
-        cases, score = scored.whole, scored.score
+        cases, score = scored.by_risk.whole, scored.score
+        ranked = score.risk[cases.row]
         swap_set = np.full(len(log), "earlier_rule", SWAP_SETS.dtype)
         share = cutoffs[model].kept(score.risk[kept])
         by_model = (share > 0).astype(int) + (share == 1)
         swap_set[kept] = SWAP_SETS[today.decisions.accepted.astype(int), by_model]
         found = {
-            "score": np.where(np.isinf(cases.score), np.nan, score.converted(cases.score)),
+            "score": np.where(np.isinf(ranked), np.nan, score.converted(ranked)),
             "swap_set": swap_set[cases.row],
-            "failure_probability": _failure_probability(cases, scored.overall),
+            "failure_probability": _failure_probability(cases, scored.by_risk.overall),
         }
         for name, values in found.items():
             columns[f"{model}_{name}"] = pd.Series(values, position[cases.row])

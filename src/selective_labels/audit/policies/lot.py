@@ -8,6 +8,9 @@ down, less the share that it turns down in i's block,
     the score's lead = Σ sᵢ·lossᵢ,   and its variance = Σ sᵢ²·rᵢ² / (1 − hᵢ),
 
 where rᵢ is the loss beyond the block's usual, and hᵢ is the case's part of its block.
+
+A ranking by expected loss drops thin margins, which pays with no model at all. There the lot keeps
+each case's prices and shuffles the probabilities inside its block, and rᵢ is the whole loss.
 """
 
 from dataclasses import dataclass
@@ -15,12 +18,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from selective_labels.audit.policies.prices import Prices
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
-from selective_labels.decision_log.decisions import FAILED, REJECTED, UNKNOWN
+from selective_labels.decision_log.decisions import REJECTED, SUCCEEDED, UNKNOWN, outcomes
 from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.money import typical
+from selective_labels.decision_log.pending import Pending
 from selective_labels.decision_log.ranking import Cutoff, band_numbers
 from selective_labels.methods.curve import critical_value
 from selective_labels.methods.policy import Gain
@@ -56,6 +61,9 @@ class Lot:
     losses: list[np.ndarray]  # as expected and, if any outcome is unknown, at the least and most
     cluster: np.ndarray | None
     total: float  # the weight of all cases
+    pending: Pending | None
+    stake: np.ndarray  # what an open case's failure would add to its loss
+    priced: tuple[Prices, np.ndarray] | None  # and the probabilities, if the score is of both
 
     @classmethod
     def of(
@@ -69,48 +77,70 @@ class Lot:
         log, state, chance = cases.log, cases.state, cases.expected_failed
         if with_trial and log.trial:
             drawn = log.trial.outcome[cases.row]
-            state, chance = np.maximum(state, drawn), np.where(drawn == FAILED, 1, chance)
+            state, chance = np.maximum(state, drawn), chance + outcomes(drawn, cases.pending)
         weight = cases.weights if among is None else cases.weights_in(among)
         taken = np.flatnonzero((state != REJECTED) & (weight > 0))
         rows, part, chances = cases.row[taken], cases.part[taken], [chance[taken]]
         if (unknown := state[taken] == UNKNOWN).any():
             chances += [np.where(unknown, outcome, chances[0]) for outcome in (0, 1)]
         if in_money and log.money:
-            stands_for = 1 if among is None else among.weight[part]
-            losses = [-stands_for * log.money.take(rows).profit(c) for c in chances]
+            money, stands_for = log.money.take(rows), 1 if among is None else among.weight[part]
+            losses = [-stands_for * money.profit(c) for c in chances]
+            stake = stands_for * (money.earns + money.costs)
         else:
-            losses = [weight[taken] * c for c in chances]
+            stake = weight[taken]
+            losses = [stake * c for c in chances]
         losses[1:] = np.sort(losses[1:], axis=0)
         block = paired(log.held_out.stratum, log.held_out.accepted, 2)[part]
         if log.incumbent:
             band = np.floor(log.incumbent.normal_score[rows] * np.cbrt(len(rows)) / BAND_WIDTH)
             block = paired(block, (band - band.min()).astype(int), int(np.ptp(band)) + 1)
-        cluster = None if cases.cluster is None else cases.cluster[taken]
-        total = float(weight.sum())
-        return cls(cases.score[taken], renumber(block)[1], weight[taken], losses, cluster, total)
+        probability = cases.probability
+        return cls(
+            *(cases.score[taken], renumber(block)[1], weight[taken], losses),
+            cluster=None if cases.cluster is None else cases.cluster[taken],
+            total=float(weight.sum()),
+            pending=cases.pending and cases.pending[taken].only(state[taken] == SUCCEEDED),
+            stake=stake,
+            priced=None if probability is None else (Prices.of(log, rows), probability[taken]),
+        )
 
     def lead(self, cutoff: Cutoff) -> Lead:
         """Two typical losses' worth of variance keeps a handful of cases from deciding."""
-        block, weight, loss = self.block, self.weight, self.losses[0]
         cutoff = Cutoff(*(np.reshape(part, (-1, 1)) for part in cutoff))
+        sums, beyond = self._shuffled(cutoff, *self.priced) if self.priced else self._drawn(cutoff)
+        expected, *extremes = map(sums.sum, self.losses)
+        least, most = extremes or (expected, expected)
+        up, down = beyond.clip(0), beyond.clip(None, 0)
+        bounds = beyond @ expected, up @ least + down @ most, up @ most + down @ least
+        floor = 2 * (typical(np.abs(self.losses[0])) or typical(self.weight)) ** 2
+        error = np.sqrt(sums.variance(beyond) + floor)
+        return Lead(Gain(*np.divide(bounds, self.total)), error / self.total, self._units)
+
+    def _drawn(self, cutoff: Cutoff) -> tuple[CellSums, np.ndarray]:
+        """The sums of r / √(1 − h) over cells of cases, and each cut-off's s for each cell."""
+        block, weight, loss = self.block, self.weight, self.losses[0]
         ends = [np.searchsorted(self.score, cutoff.score.ravel(), s) for s in ("left", "right")]
         edges = np.unique([0, len(block), *np.concatenate(ends)])
         runs, size = len(edges) - 1, np.bincount(block, weight)
         part = weight / size[block]
         residual = (loss - part * np.bincount(block, loss)[block]) / np.sqrt(1 + 1e-9 - part)
         cell = paired(block, band_numbers(edges), runs)
-        sums = CellSums(cell, len(size) * runs, self.cluster, residual)
-
+        sums = self._sums(cell, len(size) * runs, residual)
         turned_down = 1 - cutoff.kept(self.score[edges[:-1]])  # cut-offs × runs
         by_lot = turned_down @ sums.sum(weight).reshape(-1, runs).T / size  # cut-offs × blocks
-        beyond = (turned_down[:, None] - by_lot[..., None]).reshape(len(by_lot), -1)
-        expected, *extremes = map(sums.sum, self.losses)
-        least, most = extremes or (expected, expected)
-        up, down = beyond.clip(0), beyond.clip(None, 0)
-        bounds = beyond @ expected, up @ least + down @ most, up @ most + down @ least
-        floor = 2 * (typical(np.abs(loss)) or typical(weight)) ** 2
-        error = np.sqrt(sums.variance(beyond) + floor)
-        return Lead(Gain(*np.divide(bounds, self.total)), error / self.total, self._units)
+        return sums, (turned_down[:, None] - by_lot[..., None]).reshape(len(by_lot), -1)
+
+    def _shuffled(
+        self, cutoff: Cutoff, prices: Prices, probability: np.ndarray
+    ) -> tuple[CellSums, np.ndarray]:
+        """The same, where each case is a cell."""
+        by_lot = prices.kept_if_shuffled(cutoff, probability, self.block)
+        sums = self._sums(np.arange(len(self.block)), len(self.block), self.losses[0])
+        return sums, by_lot - cutoff.kept(self.score)
+
+    def _sums(self, cell: np.ndarray, cells: int, loss: np.ndarray) -> CellSums:
+        return CellSums(cell, cells, self.cluster, loss, pending=self.pending, stakes=[self.stake])
 
     @property
     def _units(self) -> float:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from selective_labels.audit.policies.removal import Tightening
 from selective_labels.decision_log.cases import Cases
+from selective_labels.decision_log.decisions import STATES
+from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.methods.policy import PEOPLE, Gain, Policy, Tally
 
 
@@ -17,6 +19,17 @@ class Offer:
     basis: str  # what its gain rests on, which says which checks bear on it
     policy: Policy | None = None  # None if the log can't judge it
     against: Tightening | None = None  # its baseline, if that is not today's decisions
+
+    @property
+    def stand_ins(self) -> LenientGroup | None:
+        """Whose acceptances it starts from, if not today's. The model alone starts from none."""
+        return self.policy.among if self.policy and self.name != "replace" else None
+
+    def keeps(self, cases: Cases) -> np.ndarray:
+        """Each case's chance of being accepted. Only those of any `stand_ins` count."""
+        assert self.policy is not None and self.policy.cutoff is not None
+        eligible = (self.policy.eligible * np.ones(STATES))[cases.state]
+        return eligible * self.policy.cutoff.kept(cases.score)
 
     def effect_on(self, members: Cases, confidence: float) -> tuple[float, Gain]:
         """The change in some cases' acceptance rate, and their fewer failures."""

@@ -27,7 +27,7 @@ def overlays(
     cases: Cases, score: Score, confidence: float, scores_tried: int = 1
 ) -> tuple[pd.DataFrame, list[Offer]]:
     """The table, whose intervals hold all at once by Bonferroni, and its strongest row."""
-    removal = Removal(cases, SHARES)
+    removal = Removal.of(cases, SHARES)
     incumbent, tightening = cases.log.incumbent, removal.tightening
     if incumbent is None or tightening is None:
         return pd.DataFrame(columns=COLUMNS), []
@@ -38,7 +38,7 @@ def overlays(
     won = (gain.low > 0) & lead.is_clear(level, scores_tried)
     theirs = tightening.cutoff
     columns = {
-        "removed_share": SHARES,
+        "removed_share": removal.shares,
         "cutoff": score.converted(policy.cutoff.score),
         "incumbent_cutoff": incumbent.in_own_terms(theirs.score) if theirs else np.nan,
         **gain.at_most(1).columns("fewer_failures"),

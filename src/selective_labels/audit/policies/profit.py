@@ -20,12 +20,12 @@ import pandas as pd
 
 from selective_labels.audit.policies.lot import Lot
 from selective_labels.audit.policies.offer import Offer
-from selective_labels.audit.policies.removal import Removal
+from selective_labels.audit.policies.removal import Removal, tightening
 from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.verdicts import winner
 from selective_labels.core.errors import count
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.decisions import FAILED, REJECTED, UNKNOWN
+from selective_labels.decision_log.decisions import REJECTED, SUCCEEDED, UNKNOWN, outcomes
 from selective_labels.decision_log.money import Money, typical
 from selective_labels.methods.curve import critical_value
 from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally, Values
@@ -49,6 +49,8 @@ class Valuation:
     cases: Cases
     money: Money  # in the order of `cases`
     risk: np.ndarray  # each case's outcome or, if that is unseen, its chance of failing
+    fit: SelectionFit | None  # which gave rejected cases that chance
+    fitted_score: np.ndarray  # by which it ranked them
     confidence: float
 
     def values(self, valued: np.ndarray) -> Values:
@@ -57,19 +59,24 @@ class Valuation:
         if np.any(unseen := valued & ~self.cases.observed):
             either = np.sort([self.money.earns, -self.money.costs], axis=0)
             values["least"], values["most"] = np.where(unseen, either, values["expected"])
-        return {name: np.where(valued, value, 0) for name, value in values.items()}
+        by_name = {name: np.where(valued, value, 0) for name, value in values.items()}
+        return Values(by_name, self._stake(valued & (self.cases.state == SUCCEEDED)))
 
     def by_trial(self, values: Values) -> Values:
         """A drawn case stands for 1 / chance of those that had a chance (Horvitz and Thompson)."""
         trial, rows = self.cases.log.trial, self.cases.row
         assert trial is not None
         chance, outcome = trial.chance[rows], trial.outcome[rows]
-        seen = self.money.profit(outcome == FAILED)
+        seen = self.money.profit(outcomes(outcome, self.cases.pending))
         weight = (outcome != REJECTED) / np.maximum(chance, 1e-300)
-        return {
+        by_name = {
             name: np.where(chance > 0, weight * np.where(outcome == UNKNOWN, value, seen), value)
-            for name, value in values.items()
+            for name, value in values.by_name.items()
         }
+        return Values(by_name, values.stake + weight * self._stake(outcome == SUCCEEDED))
+
+    def _stake(self, marked: np.ndarray) -> np.ndarray:
+        return np.where(marked, -self.money.earns - self.money.costs, 0)
 
     def more(self, tally: Tally, policy: Policy, baseline: Policy = PEOPLE) -> Gain:
         """With unseen outcomes set against each limit."""
@@ -97,6 +104,9 @@ class Valuation:
         units = min(tally.size(mean.among)[1] for mean in means)
         z = critical_value(1 - (1 - self.confidence) / LOOKS, units)
         variance = self.total**2 * tally.variance(means)
+        if tally.sums.pending:  # the hazard errs alike at every cut-off, and so is one look
+            spared = 1 - (critical_value(self.confidence, units) / z) ** 2
+            variance -= spared * self.total**2 * tally.sums.hazard_variance(tally.influence(means))
         margin = z**2 * size / 2 + z * np.sqrt(variance + (z * size) ** 2 / 4)
         return self.total * tally.value(means) + side * margin
 
@@ -125,7 +135,7 @@ class Profit:
 
     def table(self) -> tuple[pd.DataFrame, list[Offer]]:
         """With each policy's most promising row."""
-        overlay = Removal(self.policies.cases, SHARES)
+        overlay = Removal.of(self.policies.cases, SHARES)
         valued = self._removing(overlay), self._veto(), self._replacing()
         tables, offers = [], []
         for name, (columns, policy) in zip(BASES, valued, strict=True):
@@ -153,15 +163,15 @@ class Profit:
         cases, veto = self.policies.cases, self.policies.veto
         if why_not := veto.why_not_followed if veto else self.policies.why_no_veto:
             return {"note": [why_not]}, None
-        return self._removing(Removal(cases, SHARES, cases.log.veto_group))
+        return self._removing(Removal.of(cases, SHARES, cases.log.veto_group))
 
     def _removing(self, removal: Removal) -> Valued:
         valuation, policy = self.valuation, removal.by_score
         tally = removal.tally(valuation.values(valuation.cases.accepted))
-        tightening = removal.tightening
-        credited = tightening is None or valuation.more(tally, policy, tightening.policy).low > 0
+        rival = removal.tightening
+        credited = rival is None or valuation.more(tally, policy, rival.policy).low > 0
         columns = self._columns(tally, policy, valuation.more(tally, policy))
-        return columns | {"removed_share": SHARES, "credited": credited}, policy
+        return columns | {"removed_share": removal.shares, "credited": credited}, policy
 
     def _replacing(self) -> Valued:
         """Its limits are its bounds, or a trial's if those are narrower."""
@@ -170,7 +180,8 @@ class Profit:
             need = f"It needs both `earns` and `costs` for {count(lacking, 'rejected case')}."
             return {"note": [need]}, None
         values = valuation.values(np.ones(len(cases), bool))
-        everyone = Policy(1.0, cases.ranking.cutoff(RATES * cases.ranking.size))
+        amounts = np.unique(cases.ranking.whole_ties(RATES * cases.ranking.size))
+        everyone = Policy(1.0, cases.ranking.cutoff(amounts))
         bounded = replace(everyone, among=cases.log.lenient_group if cases.log.has_people else None)
         whole = Tally(cases, [bounded], values=values)
         ways = {"bounds": (whole, bounded)}
@@ -191,13 +202,13 @@ class Profit:
     def _best_tightening(self) -> float:
         """The most that the incumbent alone would add, at any cut-off below today's."""
         valuation, cases = self.valuation, self.valuation.cases
-        if (tightening := Removal(cases, ANY_SHARE).tightening) is None:
+        if (rival := tightening(cases.log, ANY_SHARE)) is None:
             return -np.inf
-        tally = tightening.tally(cases, [], values=valuation.values(cases.accepted))
-        return float(valuation.more(tally, tightening.policy).value.max())
+        tally = rival.tally(cases, [], values=valuation.values(cases.accepted))
+        return float(valuation.more(tally, rival.policy).value.max())
 
     def _best_estimate(self, tally: Tally, policy: Policy, bounds: Gain) -> Gain:
-        valuation, fit = self.valuation, self.policies.best.selection
+        valuation, fit = self.valuation, self.valuation.fit
         if fit is None and not valuation.cases.accepted.all():
             return Gain()
         added = [mean._replace(of="expected") for mean in tally.added(policy, PEOPLE)]
@@ -211,7 +222,8 @@ class Profit:
         """The drawn error in rejects' risk, times what their failure would take."""
         assert policy.cutoff is not None
         cases, money, cells = self.valuation.cases, self.valuation.money, fit.draws.cells
-        band = np.searchsorted(cells.cases.score[cells.edges[1:-1]], cases.score, "right")
+        score = self.valuation.fitted_score
+        band = np.searchsorted(cells.cases.score[cells.edges[1:-1]], score, "right")
         stake = np.where(cases.accepted, 0, money.earns + money.costs)
         ends = np.searchsorted(cases.score, policy.cutoff.score, "right")
         stakes = np.transpose(

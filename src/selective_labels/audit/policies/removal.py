@@ -1,8 +1,8 @@
 """Two ways to remove a share of the accepted cases: by the score, or by the incumbent."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from selective_labels.decision_log.ranking import (
 )
 from selective_labels.methods.policy import Policy, Tally, Values, by_figure
 
+NEGLIGIBLE = 1e-4  # of the accepted cases
+
 
 class Tightening(NamedTuple):
     """A case's class says where it lies among the incumbent's cut-offs: below, at or beyond one."""
@@ -36,37 +38,49 @@ class Tightening(NamedTuple):
 
 @dataclass(frozen=True)
 class Removal:
+    """The score takes whole ties, since nobody can give a lottery as the reason for a decline."""
+
     cases: Cases
-    shares: tuple[float, ...]
-    among: LenientGroup | None = None  # whose acceptances to start from; None: today's
+    by_score: Policy
+    shares: tuple[float, ...]  # that it removes
 
-    @cached_property
-    def as_much(self) -> Policy:
-        """It only says how much the others are to accept."""
-        return Policy(IS_ACCEPTED * by_figure(1 - np.array(self.shares)), among=self.among)
-
-    @cached_property
-    def by_score(self) -> Policy:
-        cases = self.cases
-        weight = cases.weight if self.among is None else cases.weights_in(self.among)
+    @classmethod
+    def of(cls, cases: Cases, shares: tuple[float, ...], among: LenientGroup | None = None) -> Self:
+        """As near as may be to these `shares` of today's acceptances, or of a group's."""
+        weight = cases.weight if among is None else cases.weights_in(among)
         taken = cases.accepted if weight is None else cases.accepted & (weight > 0)
         ranking = Ranking(cases.score[taken], None if weight is None else weight[taken])
-        amounts, failed = ranking.size * (1 - np.array(self.shares)), cases.expected_failed[taken]
-        return Policy.safest(
-            IS_ACCEPTED, ranking, failed, amounts, among=self.among, matches=self.as_much
+        wanted = np.array(shares)
+        amounts = ranking.whole_ties(ranking.size * (1 - wanted))
+        removed, largest = 1 - amounts / ranking.size, 1 if weight is None else weight[taken].max()
+        as_wanted = np.abs(removed - wanted) <= max(largest / ranking.size, NEGLIGIBLE)
+        distinct = (np.diff(amounts, prepend=np.inf) < 0) | as_wanted
+        shares = tuple(np.where(as_wanted, wanted, removed)[distinct])
+        failed, matches = cases.expected_failed[taken], _as_much(shares, among)
+        policy = Policy.safest(
+            IS_ACCEPTED, ranking, failed, amounts[distinct], among=among, matches=matches
         )
+        return cls(cases, policy, shares)
 
     @cached_property
     def tightening(self) -> Tightening | None:
-        if self.cases.log.incumbent is None:
-            return None
-        found = self.cases.log.once(_tightening, self.shares, self.among)
-        return found._replace(policy=replace(found.policy, matches=self.as_much))
+        return tightening(self.cases.log, self.shares, self.by_score.among)
 
     def tally(self, values: Values | None = None) -> Tally:
         if self.tightening:
             return self.tightening.tally(self.cases, [self.by_score], values=values)
         return Tally(self.cases, [self.by_score], values=values)
+
+
+def tightening(
+    log: DecisionLog, shares: tuple[float, ...], among: LenientGroup | None = None
+) -> Tightening | None:
+    return None if log.incumbent is None else log.once(_tightening, shares, among)
+
+
+def _as_much(shares: tuple[float, ...], among: LenientGroup | None) -> Policy:
+    """It only says how much another policy is to accept."""
+    return Policy(IS_ACCEPTED * by_figure(1 - np.array(shares)), among=among)
 
 
 def _tightening(
@@ -86,11 +100,11 @@ def _tightening(
         rows = rows[by_rank]
     ranking = Ranking(risk, weight[rows])
     amounts = ranking.size * (1 - np.array(shares))
-    cutoff, marginal = ranking.cutoff(amounts), ranking.marginal(decisions.failed[rows], amounts)
+    cutoff, marginal = ranking.cutoff(amounts), ranking.marginal(decisions.outcome[rows], amounts)
     ends = [np.searchsorted(risk, cutoff.score, side) for side in ("left", "right")]
     edges = np.unique(np.concatenate([[0, len(risk)], *ends]))
     class_of = np.zeros(len(log), np.int8)
     class_of[rows] = band_numbers(edges)
     kept = Cutoff(*map(by_figure, cutoff)).kept(risk[edges[:-1], None])
-    policy = Policy(IS_ACCEPTED * kept, among=among, marginal=by_figure(marginal))
+    policy = Policy(IS_ACCEPTED * kept, None, among, _as_much(shares, among), by_figure(marginal))
     return Tightening(policy, None if has_scales else cutoff, class_of, len(edges) - 1)

@@ -76,7 +76,7 @@ def _reach(swaps: Swaps) -> tuple[float, np.ndarray]:
     if reaches_unscored:
         score = cases.score[np.searchsorted(cases.score, np.inf) - 1]
     edges = np.minimum(swaps.tally.edges, np.searchsorted(cases.score, score, "right"))
-    rejected = [np.count_nonzero(~cases.accepted[start:end]) for start, end in pairwise(edges)]
+    rejected = [cases.counts[a:b].sum(where=~cases.accepted[a:b]) for a, b in pairwise(edges)]
     return float(score), np.array(rejected)
 
 

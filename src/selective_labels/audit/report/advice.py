@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 from selective_labels.audit.recommendation import Claim, Recommendation
 from selective_labels.audit.report.phrases import accepted_by, log_size
-from selective_labels.audit.report.policy_words import TITLES, WORDING, PolicyWords
+from selective_labels.audit.report.policy_words import TITLES, PolicyWords
 from selective_labels.audit.results import Audit
 from selective_labels.core.errors import count
 from selective_labels.core.words import per_100, percent, ratio
@@ -18,11 +18,11 @@ LABELS = {"model_better": "Proven", "undecided": "Not proven", "humans_better": 
 HEADLINES = {
     "backwards": "The score {} is backwards: the cases that it rates riskier fail less.",
     "failed_check": "Don't act on the model {} yet: a check has failed.",
-    "worse": "Keep today's decisions: the model {} does worse.",
-    "likely_worse": "Keep today's decisions: the model {} is estimated to do worse.",
+    "worse": "Change nothing: the model {} does worse.",
+    "likely_worse": "Change nothing: the model {} is estimated to do worse.",
     "plan": "Change nothing yet: this log proves no gain from the model {}, but a trial could.",
     "no_gain": "Change nothing yet: this log proves no gain from the model {}.",
-    "no_profit": "Keep today's decisions: this log proves no more profit from the model {}.",
+    "no_profit": "Change nothing: this log proves no more profit from the model {}.",
 }
 
 
@@ -53,14 +53,9 @@ class Advice:
     @property
     def headline(self) -> str:
         advice = self.recommendation
-        if advice.ground == "unconfirmed":
-            questions = count(len(advice.questions), "question")
-            return (
-                f"Not yet confirmed: {self.lead.promise}. That rests on {questions} that the log "
-                "can't answer."
-            )
-        form = WORDING[advice.action].headline if advice.chosen else HEADLINES[advice.ground]
-        text = form.format(repr(self.model))
+        if advice.chosen:
+            return self._change()
+        text = HEADLINES[advice.ground].format(repr(self.model))
         if advice.ground != "backwards":
             return text
         if self.model in self.audit.safety_scores:
@@ -105,7 +100,7 @@ class Advice:
     def alternatives(self) -> list[Paragraph]:
         """The other policies, the proven first."""
         claims = [c for c in self.recommendation.deciding.values() if c is not self.lead.claim]
-        if self.audit.context.is_ruled and not len(self.audit.decision_makers):
+        if not len(self.audit.decision_makers):
             claims = [claim for claim in claims if claim.offer.name != "veto"]
         claims.sort(key=lambda claim: claim.verdict != "model_better")
         return [self._verdict_on(self._words(claim)) for claim in claims]
@@ -127,6 +122,19 @@ class Advice:
         else:
             step = self._trial()
         return [Paragraph("Next step", step)]
+
+    def _change(self) -> str:
+        lead, questions = self.lead, self.recommendation.questions
+        text = f"{lead.change}. The gain is proven: it would {lead.promise}."
+        if questions:
+            text = (
+                f"Not yet confirmed: {lead.change[0].lower()}{lead.change[1:]}. It would "
+                f"{lead.promise}, but that rests on {count(len(questions), 'question')} that the "
+                "log can't answer."
+            )
+        if lead.claim.offer.against:
+            text += " Whether tightening pays at all is not shown: that takes `earns` and `costs`."
+        return text
 
     def _words(self, claim: Claim) -> PolicyWords:
         return PolicyWords(self.audit, self.recommendation, claim)
@@ -164,6 +172,8 @@ class Advice:
         shown = shown[shown["group"].map(len).cumsum().shift(fill_value=0) < MOST_LETTERS]
         change = shown["acceptance_change"]
         signed = change.map(partial(per_100, signed=True)).where(change.notna(), "unknown")
+        for row, *ratios in shown[["impact_ratio_today", "impact_ratio"]].dropna().itertuples():
+            signed[row] += " ({:.2f} to {:.2f})".format(*ratios)
         changes = [
             f"{column} {', '.join(f'{name!r} {signed[row]}' for row, name in names.items())}"
             for column, names in shown.groupby("column", sort=False)["group"]
@@ -171,7 +181,7 @@ class Advice:
         if others := len(groups) - len(shown):
             changes.append(f"and {count(others, 'other')} in groups.csv")
         what = "Acceptance" if (amount := self.audit.amount) is None else f"Accepted {amount!r}"
-        text = f"{what} changes by these points: {'; '.join(changes)}."
+        text = f"{what} changes by these points (and its impact ratio): {'; '.join(changes)}."
         return [Paragraph("Subgroups", text)] if changes else []
 
     def _trial(self) -> str:

@@ -15,6 +15,7 @@ from selective_labels.core.words import block, change_between, fewer_or_more, so
 
 MOST_COMPARISONS = 15
 ROUTINE = ("drift", "agreement")  # most logs trip these, and the verdict allows for both
+ON_ROWS = ("open_cases", "ignored_decisions", "too_young", "in_training", "unnamed_columns")
 SCREEN = 22  # lines; a command adds two
 
 
@@ -35,7 +36,7 @@ def summary_text(audit: Audit) -> str:
     first, *others = Advice.strongest_first(audit)
     rule, gain, *more = map(str, first.decision)
     needed = [rule, gain, *map(str, first.questions)]
-    on_rows = audit.notes.coded("ignored_decisions", "too_young", "in_training", "unnamed_columns")
+    on_rows = audit.notes.coded(*ON_ROWS)
     wanted = [*map(Remark, more), *(Remark(note, "note") for note in on_rows)]
     if others:
         actions = (f"{advice.model!r} ({advice.recommendation.action})" for advice in others)

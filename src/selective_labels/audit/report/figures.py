@@ -38,7 +38,7 @@ WIDTH = 5.2
 COLOURS = {"model_better": BLUE, "undecided": GREY, "humans_better": VERMILION}
 MOST_PANELS = 12
 PER_ROW = 3
-MOST_TICKS = 8
+MOST_TICKS = MOST_VINTAGES = 8
 MOST_NAMES = 30
 MOST_POINTS = 1500  # beyond this, points are drawn as an image to keep files small
 
@@ -88,9 +88,10 @@ def profit_figure(advice: Advice) -> Figure:
         label = "Chosen" if advice.recommendation.chosen else "Best, but not advised"
         axes.plot(chosen["cutoff"], height, "o", color=VERMILION, markersize=7, label=label)
     axes.axhline(0, color="black", linewidth=0.8)
+    unit = "the expected loss by " if "rank_by" in advice.audit.context.options else ""
     axes.set(
         title="More profit than today",
-        xlabel=f"Cut-off of '{plain(advice.model, 40)}'",
+        xlabel=f"Cut-off of {unit}'{plain(advice.model, 40)}'",
     )
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: money(value)))
     axes.legend()
@@ -109,7 +110,7 @@ def gains_figure(audit: Audit, models: list[str]) -> Figure:
         )
         _around_the_peoples_rate(by_rate, gains, policies.set_index("policy"))
         _by_odds_ratio(by_ratio, sensitivity, swaps.iloc[0])
-        by_rate.set_title(f"'{plain(model, 24)}' against the people (higher is better)")
+        by_rate.set_title(f"'{plain(model, 24)}' against today (higher is better)")
         for axes in (by_rate, by_ratio):
             axes.set_ylabel(f"Failures saved {plain(per_hundred(audit), 30)}")
             axes.axhline(0, color="black", linewidth=0.8)
@@ -136,7 +137,7 @@ def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataF
         axes.plot(rate, gain, "o", color=colour, markersize=6, zorder=4, label=label)
         shown += [low, high]
     star = {"color": VERMILION, "markersize": 13, "markeredgecolor": "white", "zorder": 3}
-    axes.plot(rate, 0, "*", label="The people", **star)  # type: ignore[arg-type]
+    axes.plot(rate, 0, "*", label="Today", **star)  # type: ignore[arg-type]
     if spread := np.ptp(shown):  # the bounds may run far off the page
         axes.set_ylim(min(shown) - 0.15 * spread, max(shown) + 0.15 * spread)
     axes.set_xlabel("Share accepted")
@@ -179,10 +180,10 @@ def curves_figure(audit: Audit, models: list[str]) -> Figure:
             markeredgecolor="white",
             linestyle="",
             zorder=5,
-            label="Decision-makers, overall",
+            label="Today, overall",
         )
         axes.set(
-            title=f"The model '{plain(model)}' against the people (lower is better)",
+            title=f"The model '{plain(model)}' against today's decisions (lower is better)",
             xlabel=f"Share of {whole(audit)} accepted",
             ylabel=f"Failures, as a share of all {whole(audit)}",
             xlim=(0, 1.01),
@@ -287,6 +288,34 @@ def periods_figure(audit: Audit, model: str) -> Figure:
     failures.legend(ncols=3, loc="lower left")
     step = -(-len(rows) // MOST_TICKS)
     gain.set_xticks(time[::step], rows["period"].iloc[::step])
+    return figure
+
+
+@house_style()
+def vintages_figure(audit: Audit, model: str) -> Figure:
+    """A panel for each of some periods, the first and the last among them."""
+    table = audit.vintages[audit.vintages["model"] == model]
+    periods = table["period"].unique()
+    shown = periods[np.unique(np.linspace(0, len(periods) - 1, MOST_VINTAGES).round().astype(int))]
+    across = min(len(shown), MOST_VINTAGES // 2)
+    figure = Figure(figsize=(9, 1 + 2.3 * -(-len(shown) // across)))
+    for place, period in enumerate(shown, 1):
+        shared = figure.axes[0] if figure.axes else None
+        axes = figure.add_subplot(-(-len(shown) // across), across, place, sharey=shared)
+        rows = table[table["period"] == period]
+        columns = ["age", "failed_so_far", "projected", "projected_low", "projected_high"]
+        age, so_far, projected, *band = np.pad(rows[columns].to_numpy(float).T, ((0, 0), (1, 0)))
+        reached = np.count_nonzero(projected <= so_far)
+        axes.plot(age[:reached], so_far[:reached], "o-", color=VERMILION, ms=3, label="So far")
+        axes.plot(age[reached - 1 :], projected[reached - 1 :], "--", color=BLUE, label="Projected")
+        label = f"{audit.confidence:.0%} band"
+        axes.fill_between(age, *band, color=BLUE, alpha=0.2, linewidth=0, label=label)
+        axes.set_title(period)
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    figure.axes[0].set_ylim(bottom=0)
+    figure.supxlabel("Days since the decision", fontsize=9.5)
+    figure.supylabel("Accepted cases that have failed", fontsize=9.5)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 

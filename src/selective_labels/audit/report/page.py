@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from selective_labels.audit.checks.check import NO_PEOPLE
 from selective_labels.audit.report import answer, phrases
 from selective_labels.audit.report.advice import LABELS, Advice
 from selective_labels.audit.report.figures import (
@@ -19,6 +20,7 @@ from selective_labels.audit.report.figures import (
     leniency_figure,
     periods_figure,
     profit_figure,
+    vintages_figure,
 )
 from selective_labels.audit.report.policy_words import per_hundred
 from selective_labels.audit.results import Audit
@@ -29,7 +31,7 @@ from selective_labels.methods.registry import described
 
 MOST_MODELS_DRAWN = 6
 WORDS_OF_WARNING = 220  # for the warnings and notes in view; closed sections have the rest
-WORDS_IN_VIEW, WORDS_OF_FRAME = 800, 170  # the frame: headings, provenance and the checks' names
+WORDS_IN_VIEW, WORDS_OF_FRAME = 800, 205  # the frame: headings, totals, provenance, checks' names
 
 
 def write_report(
@@ -55,6 +57,7 @@ def write_report(
         warnings_in_view=failed[fits[: len(failed)]],
         notes_in_view=list(compress(audit.notes, fits[len(failed) :])),
         about={described(m).label: ABOUT[m] for m in audit.curves["method"].unique() if m in ABOUT},
+        no_people=NO_PEOPLE,
         verdict_words=LABELS,
         per=per_hundred(audit),
         version=version("selective-labels"),
@@ -82,6 +85,8 @@ def _figures(first: Advice, drawn: list[str]) -> dict[str, Figure]:
         figures["decision"] = decision_figure(first)
     if len(audit.periods):
         figures["periods"] = periods_figure(audit, first.model)
+    if len(audit.vintages):
+        figures["vintages"] = vintages_figure(audit, first.model)
     if len(audit.decision_makers):
         figures["decision_makers"] = leniency_figure(audit)
     if audit.decision_makers["excess_failures"].notna().any():

@@ -16,6 +16,7 @@ from selective_labels.core.words import (
     per_100,
     ratio,
     some_of,
+    total,
 )
 from selective_labels.decision_log.options import ASSUMPTIONS
 from selective_labels.methods.policy import Gain
@@ -24,24 +25,21 @@ A_TENTH = 0.1  # of the accepted cases: the removal that is quoted when none pay
 
 
 class Wording(NamedTuple):
-    """The model's name goes in the braces."""
-
     title: str
-    clause: str
-    headline: str
+    change: str  # what to do, of a `model` and `how_much` it accepts beside today
 
 
 WORDING = {
     "replace": Wording(
-        "The model alone",
-        "letting {} decide alone",
-        "Let the model {} decide alone: it is proven to do better than today's decisions.",
+        "The model alone", "Let the model {model} decide alone, accepting {how_much}"
     ),
-    "veto": Wording("A veto", "a veto by {}", "Keep the people, and give the model {} a veto."),
+    "veto": Wording(
+        "A veto",
+        "Accept {how_much}: decide as lenient people do, and give the model {model} a veto",
+    ),
     "overlay": Wording(
         "An overlay",
-        "letting {} remove the riskiest accepted",
-        "Keep today's decisions, and let the model {} remove the riskiest accepted.",
+        "Accept {how_much}, by turning down the cases that the model {model} rates worst",
     ),
 }
 TITLES = {name: wording.title for name, wording in WORDING.items()}
@@ -73,14 +71,30 @@ class PolicyWords:
         model = self.advice.model
         rule = self.audit.context.rules[model](self.row["cutoff"], self.row["share_at_cutoff"])
         if self.name == "replace":
-            return f"Decide by {model!r} alone, accepting {accepted_by(rule)}."
+            return f"Decide by {model!r} alone, accepting {accepted_by(rule)}.{self._unit}"
         start = "Decide as today"
         if self.name == "veto":
             cases = (
                 "the cases that the rule refers" if self.audit.context.is_ruled else "every case"
             )
             start = f"Decide {cases} as the veto's people do ({self._vetos_people})"
-        return f"{start}. Score those accepted by {model!r}, then turn down {turned_down_by(rule)}."
+        then = f"Then score each accepted case with {model!r}, and turn down {turned_down_by(rule)}"
+        return f"{start}. {then}.{self._unit}"
+
+    @property
+    def _unit(self) -> str:
+        if not self._ranks_by_profit:
+            return ""
+        chance = "1 − " if self.advice.model in self.audit.safety_scores else ""
+        per = "" if self.audit.amount is None else f" / {self.audit.amount!r}"
+        return (
+            f" The score here is the expected loss, (p × costs − (1 − p) × earns){per}, where p is "
+            f"{chance}{self.advice.model!r}."
+        )
+
+    @property
+    def _ranks_by_profit(self) -> bool:
+        return self.audit.context.options.get("rank_by") == "profit"
 
     @property
     def gain(self) -> str:
@@ -90,16 +104,33 @@ class PolicyWords:
         return own[self.name]() if self.name in own else f"It has {self._failures}."
 
     @property
+    def change(self) -> str:
+        """What would change, and by how much."""
+        share = self.row.get("acceptance_rate", np.nan) / self._todays_rate - 1
+        share = -self.row["removed_share"] if self.name == "overlay" else share
+        what = "" if self.audit.amount is None else f" {self.audit.amount!r}"
+        less = "fewer cases" if self.audit.amount is None else f"less{what}"
+        how_much = f"{abs(share):.0%} {less if share < 0 else f'more{what}'} than today"
+        how_much = how_much if abs(share) >= 0.005 else "as much as today"
+        return WORDING[self.name].change.format(model=repr(self.advice.model), how_much=how_much)
+
+    @property
     def promise(self) -> str:
-        """The policy and its gain, in a clause."""
-        policy = WORDING[self.name].clause.format(repr(self.advice.model))
+        """Its gain, in a clause."""
         column = "more_profit" if self.advice.by_profit else "fewer_failures"
         gain, low, _ = Gain.read(self.row, column)
         at_least, gain = ("at least ", low) if self.claim.offer.basis == "bounds" else ("", gain)
         if self.advice.by_profit:
-            return f"{policy} would change profit by {at_least}{money(gain)}"
-        baseline = " over tightening the incumbent" if self.claim.offer.against else ""
-        return f"{policy} would save {at_least}{per_100(gain)} failures {self._per}{baseline}"
+            return f"change profit by {at_least}{money(gain)}"
+        baseline = f" over tightening {self._incumbent!r}" if self.claim.offer.against else ""
+        return f"save {at_least}{per_100(gain)} failures {self._per}{baseline}"
+
+    @property
+    def judged(self) -> str:
+        """The cases behind its figures."""
+        context = self.audit.context
+        cases = f"the {context.totals[self.advice.model].judged:,.0f} cases"
+        return cases + (" from {} to {}".format(*context.months) if context.months else "")
 
     @property
     def yardstick(self) -> str:
@@ -121,7 +152,12 @@ class PolicyWords:
             "bounds": "The range holds whatever rejected cases would have done"
             + (", if cases were dealt at random." if len(self.audit.decision_makers) else "."),
         }
-        text = bases[self.claim.offer.basis]
+        text, book = bases[self.claim.offer.basis], self.audit.context.open_book
+        if book and book.projected:
+            text = text.replace("Known outcomes", "Accepted cases' outcomes") + (
+                f" It also rests on open cases ageing as older ones did: {book.projected:.0%} of "
+                "the failures are projected, with no allowance for a new recession."
+            )
         if assumed := self.audit.context.options.get("assume"):
             text += f" On your word: {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
@@ -134,6 +170,8 @@ class PolicyWords:
                 f" A success earns {self._sum('earns')} and a failure costs {self._sum('costs')}, "
                 "which must be net of your own costs, such as funding."
             )
+        if self.advice.by_profit and book:
+            text += f" Both must cover the same {book.horizon:,} days as the failures."
         return text
 
     def _sum(self, option: str) -> str:
@@ -143,13 +181,29 @@ class PolicyWords:
         return f"{given:g}" if amount is None else f"{100 * given:g}% of its {amount!r}"
 
     def _profit(self) -> str:
-        row, profit = self.row, "the log's profit"
-        if judged := self.audit.context.judged_cases:
-            profit = f"the profit of the {judged:,} cases that can show today's rule"
+        row, totals = self.row, self.audit.context.totals[self.advice.model]
         text = (
             f"It accepts {row['acceptance_rate']:.1%}{self._of_amount}, against "
-            f"{self._todays_rate:.1%} today, and changes {profit} by {self._change_in_profit(row)}."
+            f"{self._todays_rate:.1%} today. On {self.judged}, it changes a profit of "
+            f"{total(totals.today.profit)} by {self._change_in_profit(row)}."
         )
+        if totals.before_veto and self.claim is self.advice.chosen:
+            lenience = totals.before_veto.profit - totals.today.profit
+            vetoed = row["more_profit"] - lenience
+            text += (
+                f" Of that, {money(vetoed)} is from the cases that the model turns down, and "
+                f"{money(lenience)} from accepting more, as lenient people do."
+            )
+            text += (
+                " So in this log, they would have earned more with no veto." if vetoed < 0 else ""
+            )
+        if row["chosen"] and not row["credited"] and self._ranks_by_profit:
+            rival = f", or tightening {self._incumbent!r}," if self._incumbent else ""
+            return (
+                f"{text} But the same ranking with its probabilities shuffled among like cases"
+                f"{rival} may earn as much. So the gain comes from the prices, and is not credited "
+                "to the score."
+            )
         if row["chosen"] and not row["credited"]:
             rivals = "by lot among like cases" + (
                 f", or by the incumbent {self._incumbent!r}," if self._incumbent else ""
@@ -158,12 +212,15 @@ class PolicyWords:
                 f"{text} But accepting as much {rivals} may earn the same, so the gain is not "
                 "credited to the score."
             )
-        if self.name != "overlay" or row["chosen"] or row["removed_share"] == A_TENTH:
+        if self.name != "overlay" or row["chosen"] or round(row["removed_share"], 2) == A_TENTH:
             return text
         rows = self.audit.profit
-        tenth = rows[(rows["model"] == self.advice.model) & (rows["removed_share"] == A_TENTH)]
+        rows = rows[(rows["model"] == self.advice.model) & (rows["policy"] == "overlay")]
+        tenth = rows[rows["removed_share"].round(2) == A_TENTH]
+        if tenth.empty:  # it would split a tie
+            return text
         return (
-            f"{text} Removing the riskiest tenth would change it by "
+            f"{text} Removing the worst tenth would change it by "
             f"{self._change_in_profit(tenth.iloc[0])}."
         )
 

@@ -15,8 +15,8 @@ from scipy import sparse
 from scipy.special import chdtrc, ndtri
 
 from selective_labels.decision_log.cases import Cases
-from selective_labels.decision_log.cell_sums import CellSums
-from selective_labels.decision_log.decisions import REJECTED, STATES
+from selective_labels.decision_log.cell_sums import CellSums, ForecastError
+from selective_labels.decision_log.decisions import IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
 from selective_labels.decision_log.keys import paired
 from selective_labels.decision_log.ranking import band_numbers, equal_bands
 from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
@@ -103,12 +103,25 @@ class Cells:
     @cached_property
     def sums(self) -> CellSums:
         """With an entry for each case in each of its groups. It is needed only for clusters."""
-        cases, parts = self.cases, self.membership[self.piece].tocoo()
-        row = paired(band_numbers(self.edges)[parts.row], parts.col, self.membership.shape[1])
-        cell = paired(np.searchsorted(self._filled, row), cases.state[parts.row], STATES)
-        weight = parts.data if self._weight is None else parts.data * self._weight[parts.row]
-        cluster = None if cases.cluster is None else cases.cluster[parts.row]
-        return CellSums(cell, self.counts.size, cluster, weight)
+        return self._sums_of(np.arange(len(self.cases)))
+
+    @cached_property
+    def forecast_error(self) -> ForecastError | None:
+        """Of the counts, if any case is open."""
+        pending = self.cases.open
+        if pending is None or not len(pending.sample):
+            return None
+        return self._sums_of(pending.sample).forecast_error
+
+    def _sums_of(self, positions: np.ndarray) -> CellSums:
+        cases, parts = self.cases, self.membership[self.piece[positions]].tocoo()
+        case = positions[parts.row]
+        row = paired(band_numbers(self.edges)[case], parts.col, self.membership.shape[1])
+        cell = paired(np.searchsorted(self._filled, row), cases.state[case], STATES)
+        weight = parts.data if self._weight is None else parts.data * self._weight[case]
+        cluster = None if cases.cluster is None else cases.cluster[case]
+        pending = cases.open and cases.open[case]
+        return CellSums(cell, self.counts.size, cluster, weight, pending=pending)
 
     @cached_property
     def _weight(self) -> np.ndarray | None:
@@ -129,5 +142,10 @@ class Cells:
             key = paired(self.piece[start:stop], self.cases.state[start:stop], STATES)
             own = None if weight is None else weight[start:stop]
             by_piece = np.bincount(key, own, self.membership.shape[0] * STATES)
-            bands.append(self.membership.T @ by_piece.reshape(-1, STATES))
+            by_piece = by_piece.reshape(-1, STATES)
+            if (pending := self.cases.open) is not None:
+                failing = pending.chance[start:stop] * (1 if own is None else own)
+                moved = np.bincount(self.piece[start:stop], failing, len(by_piece))
+                by_piece = by_piece + np.outer(moved, IS_FAILED - IS_SUCCEEDED)
+            bands.append(self.membership.T @ by_piece)
         return np.concatenate(bands)

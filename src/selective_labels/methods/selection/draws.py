@@ -1,9 +1,10 @@
 """Every best estimate's interval, from draws of the completed log.
 
 A draw reweights the log's cells as another sample of cases would (the Bayesian bootstrap), moves
-the model's parameters to match, allows for its form, and then draws the unseen failures. A figure's
-interval is its spread over the draws, so it is for future cases like these. The seed is fixed and
-only cells are drawn, so the same log always gives the same interval, whatever its row order.
+any open cases' failures and then the model's parameters to match, allows for its form, and draws
+the unseen failures. A figure's interval is its spread over the draws, so it is for future cases
+like these. The seed is fixed and only cells are drawn, so the same log always gives the same
+interval, whatever its row order.
 
 The fit's own error is not the whole doubt, because its form is never quite right. So each draw also
 moves the probit of every reject's risk by
@@ -22,11 +23,13 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from selective_labels.decision_log.cell_sums import ForecastError
 from selective_labels.decision_log.cutoff_history import ACCEPTS, AS_DECIDED, REFERS
 from selective_labels.decision_log.decisions import (
     FAILED,
     IS_OBSERVED,
     REJECTED,
+    STATES,
     SUCCEEDED,
     UNKNOWN,
 )
@@ -144,22 +147,32 @@ class Completed:
 @dataclass(frozen=True)
 class Draws:
     cells: Cells
-    expected: Completed
-    sets: list[Completed]  # drawn by case and, if there are clusters, also by cluster
-    units: float
+    rejects: Rejects | None  # None if no case was rejected
 
-    @classmethod
-    def of(cls, cells: Cells, rejects: Rejects | None) -> Self:
-        """`rejects` may be None if no case was rejected."""
-        rng, sets = np.random.default_rng(0), []
+    @cached_property
+    def expected(self) -> Completed:
+        risk = self.rejects.risk if self.rejects else 0.0
+        return Completed.of(self.cells, self.cells.counts[None], risk, None)
+
+    @cached_property
+    def sets(self) -> list[Completed]:
+        """Drawn by case and, if there are clusters, also by cluster."""
+        cells, rejects, rng, sets = self.cells, self.rejects, np.random.default_rng(0), []
         for counts in _reweighted(cells, rng):
+            if error := cells.forecast_error:
+                more = _open_failures(error, rng)
+                counts[..., FAILED] += more
+                counts[..., SUCCEEDED] -= more
             risk = rejects.drawn(counts - cells.counts, rng) if rejects else 0.0
             sets.append(Completed.of(cells, counts, risk, rng))
-        expected = Completed.of(cells, cells.counts[None], rejects.risk if rejects else 0.0, None)
-        units = cells.counts.sum()
-        if cells.cases.cluster is not None:
-            units = min(units, cells.sums.effective_units(cells.sums.whole()).item())
-        return cls(cells, expected, sets, units)
+        return sets
+
+    @cached_property
+    def units(self) -> float:
+        cells = self.cells
+        if cells.cases.cluster is None:
+            return cells.counts.sum()
+        return min(cells.counts.sum(), cells.sums.effective_units(cells.sums.whole()).item())
 
     def margins(self, figure: Callable[[Completed], np.ndarray], confidence: float) -> Interval:
         """How far below and above its estimate a figure may lie. Few clusters widen them."""
@@ -185,6 +198,13 @@ def _reweighted(cells: Cells, rng: np.random.Generator) -> Iterator[np.ndarray]:
         totals = cells.sums.by(cluster.astype(int) % MOST_CLUSTERS)
         weight = rng.standard_exponential((totals.shape[0], DRAWS))
         yield (totals.T @ weight).T.reshape(counts.shape)
+
+
+def _open_failures(error: ForecastError, rng: np.random.Generator) -> np.ndarray:
+    """Draws × rows: how many more of the open cases fail than are expected to."""
+    of_fit, spread = error.of_fit[FAILED::STATES], np.sqrt(error.of_luck.diagonal()[FAILED::STATES])
+    more = rng.standard_normal((DRAWS, of_fit.shape[1])) @ of_fit.T
+    return more + spread * rng.standard_normal(more.shape, np.float32)
 
 
 def _accepted_today(cells: Cells, accepted: np.ndarray, rejected: np.ndarray) -> np.ndarray:

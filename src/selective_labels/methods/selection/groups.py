@@ -86,6 +86,8 @@ def works_to_quotas(cases: Cases) -> bool:
     the expectation cov(accepted, percentile) · (1 − its share of the stratum). Under a quota it
     has none. The test is that over half of that sum is missing, by three standard errors.
     """
+    if cases.count is not None:  # sampling adds luck of its own to every record
+        return False
     caseloads, parts = cases.log.caseloads, cases.log.held_out
     part_risk = np.bincount(cases.part, cases.percentile)
     risk = np.bincount(parts.caseload, part_risk)

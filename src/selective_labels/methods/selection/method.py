@@ -63,7 +63,7 @@ SELECTION_MODEL = Method(
     needs_people=True,
     reads_rule=True,
     precedence=2,
-    passed_check="Failures fall where the selection model expects them, by score and leniency.",
+    passed_check="Failures fall where the selection model expects them.",
 )
 
 
@@ -103,7 +103,7 @@ class SelectionFit(Fit):
 
     @cached_property
     def draws(self) -> Draws:
-        return Draws.of(self._cells, self._rejects)
+        return Draws(self._cells, self._rejects)
 
     @cached_property
     def warnings(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -183,6 +183,8 @@ class Misfit:
         if cells.cases.cluster is not None:
             independent = by_block**2 @ counts.ravel()
             clustering = max(np.mean((cells.sums.variance(by_block) + 1) / (independent + 1)), 1)
+        if error := cells.forecast_error:
+            covariance += (moved := by_block @ error.of_fit) @ moved.T
         statistic = residual @ np.linalg.solve(covariance, residual) / clustering
         size = np.abs(residual).sum() / counts[..., FAILED].sum()
         return cls(float(chdtrc(len(residual), statistic)), float(size))

@@ -1,0 +1,40 @@
+"""What the open cases of a live log are expected to do, and how far that may be wrong."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Pending:
+    """An open case's state says that it has succeeded, which it has so far.
+
+    With ε standard normal, the errors in the open cases' chances are `errors` @ ε. In a large log
+    only a sample of them has a row there, and each of those `stands_for` several.
+    """
+
+    chance: np.ndarray  # these four have an entry for each case. Of failing later; 0 unless open
+    arrived: np.ndarray  # the share of its chance of failing that lay in the days already seen
+    drawn: np.ndarray  # whether it fails by lot, for whatever can't take a chance
+    error_row: np.ndarray  # −1 if it has none
+    errors: np.ndarray
+    stands_for: float
+    clustering: float  # the design effect on failures
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        names = "chance", "arrived", "drawn", "error_row"
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def only(self, marked: np.ndarray) -> Self:
+        return replace(self, chance=self.chance * marked, drawn=self.drawn & marked)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return np.flatnonzero(self.chance)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """The positions of those that have a row of `errors`."""
+        return self.positions[self.error_row[self.positions] >= 0]

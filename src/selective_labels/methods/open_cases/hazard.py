@@ -1,0 +1,221 @@
+"""A Poisson GLM of failures, with the days that each case spent in each band of age as exposure.
+
+    log hazard = its band of age + its vintage + the calendar + covariates, whose slopes may age
+
+The first three are random walks, so each level is tied to its neighbours. The calendar stays where
+it stood on the day of the extract. A case that was repaid early stays at risk.
+
+Coefficients are in units of their priors. A band's design is the cases' columns times that band's
+own small matrix, so a case is never copied out for each band.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from selective_labels.decision_log.cell_sums import as_evidence, design_effect
+from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.lives import Lives
+from selective_labels.methods.open_cases.covariates import CHANGE_WITH_AGE, LEVEL, Covariates, Risks
+from selective_labels.offsets.families import Family
+from selective_labels.offsets.learners.information import Information
+from selective_labels.offsets.learners.problem import Problem
+from selective_labels.offsets.learners.solvers import newton
+
+BANDS, COHORTS = 8, 24
+HALF_YEAR = 182.6
+# The priors' standard deviations: of the level; of a step of 1 in log age; of a half-year's drift.
+VAGUE, AGE_STEP, VINTAGE_STEP, CALENDAR_STEP = 3.0, 0.75, 0.2, 0.2
+EVEN = 3  # failures' worth of belief that a band's come evenly
+MOST_FITTED = 50_000  # failures, and as many others
+
+
+@dataclass(frozen=True)
+class _Design:
+    """As the GLM's solver wants one. Its rows are the `cells`, of bands × cases."""
+
+    columns: Any  # tabmat's, with a row for each case
+    by_band: np.ndarray  # bands × columns × coefficients
+    cells: np.ndarray
+    matrices = indices = ()
+
+    def matvec(self, coefficients: np.ndarray) -> np.ndarray:
+        return _margins(self.columns, self.by_band, coefficients)[self.cells]
+
+    def transpose_matvec(self, values: np.ndarray) -> np.ndarray:
+        bands = zip(self.by_band, self._spread(values), strict=True)
+        return np.sum([self.columns.transpose_matvec(row) @ own for own, row in bands], axis=0)
+
+    def sandwich(self, weight: np.ndarray) -> np.ndarray:
+        bands = zip(self.by_band, self._spread(weight), strict=True)
+        return np.sum([own.T @ self.columns.sandwich(row) @ own for own, row in bands], axis=0)
+
+    def _spread(self, values: np.ndarray) -> np.ndarray:
+        table = np.zeros(self.cells.shape)
+        table[self.cells] = values
+        return table
+
+
+def _margins(columns: Any, by_band: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    return np.array([columns.matvec(own @ coefficients) for own in by_band])
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A row from `cases` up is one that a score was fitted on. It has a level, and no covariate."""
+
+    lives: Lives
+    cases: int
+    covariates: Covariates
+    centre: np.ndarray  # of the numbers, among failures; the bands then mean the same without them
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """A case is at risk from the start of day 0 to the end of the horizon's day."""
+        return np.unique(np.linspace(0, self.lives.horizon + 1, BANDS + 1).round())
+
+    def days(self, start: Any, end: Any) -> np.ndarray:
+        """Bands × cases: the days between these ages, by the `clock`."""
+        edges = self.edges[:, None]
+        start, end = (
+            np.interp(age, np.arange(len(self._clock)), self._clock) for age in (start, end)
+        )
+        return np.maximum(np.minimum(end, edges[1:]) - np.maximum(start, edges[:-1]), 0)
+
+    @cached_property
+    def _clock(self) -> np.ndarray:
+        """Inside a band, time passes as failures come, by Nelson and Aalen's estimate.
+
+        None may come in the first months, and the rest only on the days that payments fall due.
+        Counted in plain days, the youngest cases would then look safer or riskier than they are.
+        """
+        lives = self.lives.take(np.flatnonzero(self.lives.at_risk & (self.lives.age >= 0)))
+        days = lives.horizon + 1
+        last = np.minimum(np.minimum(lives.age, lives.failed_at), lives.horizon)
+        at_risk = np.cumsum(np.bincount(last, lives.count, days)[::-1])[::-1]
+        hazard = np.bincount(last, lives.count * lives.failed, days) / np.maximum(at_risk, 1e-9)
+        band = np.searchsorted(self.edges, np.arange(days), "right") - 1
+        mean = (np.bincount(band, hazard) / np.diff(self.edges))[band]
+        failures = np.bincount(band, np.bincount(last, lives.failed, days))[band]
+        pace = (failures * hazard / np.maximum(mean, 1e-300) + EVEN) / (failures + EVEN)
+        return np.append(0, np.cumsum(pace))
+
+    def columns(self, rows: np.ndarray) -> Any:
+        import tabmat
+
+        is_case = rows < self.cases
+        own = np.where(is_case, rows, 0)
+        numbers = (self.covariates.at(own) - self.centre) * is_case[:, None]
+        cohort = np.clip(self.lives.age[rows] // self._cohort_days, 0, COHORTS - 1).astype(int)
+        levels = [(1 + cohort, COHORTS)]
+        levels += [(codes[own] * is_case, codes.max()) for codes in self.covariates.categories]
+        blocks = (pd.Categorical.from_codes(codes, range(size + 1)) for codes, size in levels)
+        dense = tabmat.DenseMatrix(np.asfortranarray(np.column_stack([numbers, ~is_case])))
+        return tabmat.SplitMatrix(
+            [dense, *(tabmat.CategoricalMatrix(block, drop_first=True) for block in blocks)]
+        )
+
+    @cached_property
+    def by_band(self) -> np.ndarray:
+        """Bands × `columns` × coefficients."""
+        numbers, width = self.covariates.numbers, self._cohort_days
+        slopes = np.diag([*(number.prior for number in numbers), 1])
+        ageing = CHANGE_WITH_AGE * np.eye(len(slopes))[:, np.flatnonzero([n.ages for n in numbers])]
+        levels = LEVEL * np.eye(sum(int(codes.max()) for codes in self.covariates.categories))
+        middles, steps = (self.edges[:-1] + self.edges[1:]) / 2, np.arange(1, COHORTS)
+
+        def walk(days_ago: np.ndarray, step: float) -> np.ndarray:
+            crossed = np.clip(days_ago[:, None] / width - steps + 0.5, 0, 1)
+            return step * np.sqrt(width / HALF_YEAR) * (crossed - (steps < COHORTS / 2))
+
+        bands, ages = [], (np.arange(COHORTS) + 0.5) * width
+        for band, middle in enumerate(middles):
+            age = np.append(
+                VAGUE, AGE_STEP * np.diff(np.log(middles)) * (band < np.arange(1, len(middles)))
+            )
+            time = [np.tile(age, (COHORTS, 1)), walk(ages, VINTAGE_STEP)]
+            time.append(walk(ages - middle, CALENDAR_STEP))
+            lateness = 2 * middle / self.edges[-1] - 1
+            own = np.hstack([slopes, lateness * ageing])
+            bands.append(linalg.block_diag(own, np.hstack(time), levels))
+        return np.array(bands)
+
+    @cached_property
+    def _cohort_days(self) -> float:
+        """A stray early date joins the first cohort."""
+        return max(np.quantile(self.lives.age[self.lives.at_risk], 0.999) / COHORTS, 1)
+
+
+@dataclass(frozen=True)
+class Hazard:
+    terms: Terms
+    base: float  # the log of the crude hazard
+    coefficients: np.ndarray
+    root: np.ndarray  # of their covariance
+    clustering: float
+
+    @classmethod
+    def fit(
+        cls,
+        log: DecisionLog,
+        risks: Risks,
+        train: np.ndarray | None = None,
+    ) -> Self:
+        """Only the outcomes of `train` are used."""
+        assert log.live is not None
+        lives, earlier = log.live.lives, log.live.earlier
+        lives = lives if train is None else replace(lives, at_risk=lives.at_risk & train)
+        lives = lives + earlier if earlier else lives
+        rows, weight = _sample(lives)
+        fitted, own = lives.take(rows), rows[rows < len(log)]
+        covariates = Covariates.of(log, risks, own)
+        failures = own[lives.failed[own]]
+        centre = covariates.at(failures if len(failures) else own).mean(axis=0)
+        terms = Terms(lives, len(log), covariates, centre)
+
+        clustering = 1.0
+        if log.decisions.cluster is not None:
+            surprise = lives.failed[own] - lives.failed[own].mean()
+            clustering = design_effect(surprise, log.decisions.cluster[own])
+        days = terms.days(0, 1 + np.minimum(fitted.age, fitted.failed_at))
+        band = np.searchsorted(terms.edges, fitted.failed_at, "right") - 1
+        cells = days > 1e-6
+        failed = (np.arange(len(days))[:, None] == band)[cells] * 1.0
+        weight = np.broadcast_to(as_evidence(weight, fitted.failed) / clustering, days.shape)[cells]
+        base = np.log((weight @ failed + 0.5) / (weight @ days[cells]))
+        offset, ones = base + np.log(days[cells]), np.ones(len(failed))
+
+        design = _Design(terms.columns(rows), terms.by_band, cells)
+        poisson, nothing = Family.named("poisson"), np.empty((len(failed), 0))
+        problem = Problem(poisson, [], nothing, failed, offset, weight, 1, ones, ones, 0, 1)
+        every = np.ones(terms.by_band.shape[-1], bool)
+        coefficients = newton(design, problem, every / weight.sum(), every, log.notes)
+        expected = weight * np.exp(offset + design.matvec(coefficients))
+        root = np.linalg.cholesky(Information(design, expected, every, 1).inverse())
+        return cls(terms, base, coefficients, root, clustering)
+
+    def rates(self, rows: np.ndarray) -> np.ndarray:
+        """Bands × cases: the hazard on each day."""
+        columns = self.terms.columns(rows)
+        return np.exp(self.base + _margins(columns, self.terms.by_band, self.coefficients))
+
+    def errors(self, rows: np.ndarray, by_band: np.ndarray) -> np.ndarray:
+        """Cases × standard normals: the fit's error in these hazards, summed over the bands."""
+        columns = self.terms.columns(rows).toarray()
+        bands = zip(self.terms.by_band, by_band, strict=True)
+        return (
+            sum(((part[:, None] * columns) @ own for own, part in bands), np.zeros(1)) @ self.root
+        )
+
+
+def _sample(lives: Lives) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to fit, and their weights. Failures and the rest are thinned apart."""
+    rows = np.flatnonzero(lives.at_risk & (lives.age >= 0))
+    failed = 1 * lives.failed[rows]
+    thinning = np.maximum(np.bincount(failed) / MOST_FITTED, 1)[failed]
+    kept = np.random.default_rng(0).random(len(rows)) * thinning < 1
+    return rows[kept], (lives.count[rows] * thinning)[kept]
