@@ -202,9 +202,11 @@ def test_unknown_outcomes_are_not_called_chance(small_log):
 
 def test_options_are_code_on_the_page_and_users_text_is_text(small_log, tmp_path):
     log = small_log.assign(**{"`a`<i>": small_log["x"].mask(small_log.index % 9 == 0)})
-    evaluate(log, decision_maker=None, score="`a`<i>", missing_score="safest").save(tmp_path)
+    dated = {"date": "day", "as_of": "2024-01-01"}
+    log = log.assign(day="2023-01-01")
+    evaluate(log, score="`a`<i>", missing_score="safest", **dated).save(tmp_path)
     page = (tmp_path / "report.html").read_text()
-    assert "<code>decision_maker</code>" in page
+    assert "<code>matures_after</code>" in page
     assert "<i>" not in page
     assert "`" not in page.replace("`a`&lt;i&gt;", "")
 

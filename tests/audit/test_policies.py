@@ -196,7 +196,6 @@ def test_faults_in_a_trial_are_named(small_log, change, message):
 @pytest.mark.parametrize(
     ("change", "options", "reason"),
     [
-        ({}, {"decision_maker": None}, "needs `decision_maker`"),
         ({"judge": lambda t: t.index % 2}, {}, "Nobody is more lenient"),
         ({"x": lambda t: 1 - t["accepted"]}, {}, "its gain is 0"),
         ({"failed": lambda t: 0 * t["failed"]}, {}, "No accepted case failed"),
@@ -209,9 +208,17 @@ def test_a_part_that_cannot_be_had_says_why(small_log, tmp_path, change, options
     result.save(tmp_path)
 
 
+def test_a_log_with_no_people_hears_nothing_of_leniency(small_log, tmp_path):
+    result = evaluate(small_log, decision_maker=None, group="judge")
+    result.save(tmp_path)
+    assert "needs `decision_maker`" in policy(result, "veto")["note"]
+    page = (tmp_path / "report.html").read_text().lower()
+    assert not [word for word in ("lenien", "veto", "people") if word in page + words(result)]
+
+
 def test_the_answer_opens_with_what_to_do(lender):
     result = evaluate(lender)
-    assert str(result).startswith("Recommendation. Keep the people, and give the model 'x' a veto.")
+    assert str(result).startswith("Recommendation. Accept as much as today: decide as lenient")
     assert repr(result.decision_makers["decision_maker"][0]) in words(result)
     assert result.verdicts["verdict"][0] == policy(result, "replace")["verdict"] == "undecided"
     assert 1 < result.swaps["implied_odds"].item() < result.swaps["break_even_odds"].item()

@@ -34,7 +34,9 @@ OPTIONS = {
     "incumbent": "old",
     "automatic": 1,
     "earns": 0.25,
+    "weight": "stands_for",
 }
+RANKINGS = ["risk", "profit"]
 ODDITIES = {
     "no rejects": lambda t: {"accepted": 1},
     "few accepted": lambda t: {"accepted": (t.index % 40 == 0) * 1},
@@ -78,6 +80,8 @@ def ordinary_log(rng, size, people, levels):
             "court": rng.integers(0, 2, size),
             "applicant": rng.integers(0, size, size),
             "amount": np.ceil(rng.lognormal(5, 1, size)),
+            "stands_for": 2.0 ** rng.integers(0, 3, size),
+            "lag": pd.to_timedelta(rng.integers(0, 40, size), "D"),
             "area": rng.choice(["north", "south"], size),
             "date": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 400, size), "D"),
         }
@@ -98,8 +102,15 @@ def audits(draw, oddities=1, without=()):
         options["decision_maker"] = None
     if "earns" in options:
         options["costs"] = draw(st.sampled_from([1, "noise"]))
+        options["rank_by"] = "risk" if "rank_by" in without else draw(st.sampled_from(RANKINGS))
+        if options["rank_by"] == "profit":
+            log["x"] = np.round(4096 / (1 + np.exp(-log["x"]))) / 4096
+            log["noise"] += 1 / 8
+            options = {n: v for n, v in options.items() if n != "safety_score"}
     if "date" in options and draw(st.booleans()):
         options["matures_after"] = 30
+        if "failed_on" not in without and draw(st.booleans()):
+            options |= {"failed_on": "failed_on", "as_of": "2021-02-03"}
     if "date" in options and (day := draw(st.sampled_from([None, "trained_until", "rule_since"]))):
         options[day] = "2020-04-01"
     if draw(st.booleans()):
@@ -111,7 +122,11 @@ def audits(draw, oddities=1, without=()):
         seen, options["trial_drawn"] = seen | (log["drawn"] == 1), "drawn"
     if draw(st.booleans()):
         seen, options["missing_outcome"] = seen & (rng.random(size) < 0.9), "unknown"
-    return log.assign(failed=log["would_fail"].where(seen)), options
+    log["failed"], day = log["would_fail"].where(seen), log["date"] + log.pop("lag")
+    if "failed_on" in options:
+        log["failed"] *= day <= options["as_of"]
+        log["failed_on"] = day.where(log["failed"] == 1)
+    return log, options
 
 
 def audited(log, options):
@@ -222,7 +237,11 @@ def test_every_estimate_lies_in_its_range(audit):
     assert_in_order(result.policies, "fewer_failures_high", most)
 
 
-@given(audits(oddities=2, without=["strata", "date", "automatic", "safety_score", "features"]))
+@given(
+    audits(
+        2, without=["strata", "date", "automatic", "safety_score", "features", "weight", "rank_by"]
+    )
+)
 def test_the_stated_rules_give_the_stated_figures(audit):
     log, options = audit
     result = audited(log, options)

@@ -61,7 +61,7 @@ def test_after_a_loosening_the_profit_says_which_cases_it_is_of(money):
     log = lending((640, 590))
     result = evaluate(log, **QUICK, **money, date="date", group="channel")
     since = log[log["date"] >= "2021-06-30"]
-    assert f"the profit of the {len(since):,} cases" in words(result)
+    assert f"On the {len(since):,} cases" in words(result)
     groups = result.groups.set_index("group")
     assert groups["cases"].to_dict() == {"post": 0, **since["channel"].value_counts()}
     assert groups.loc["post"].drop(["model", "column", "cases"]).isna().all()
@@ -96,7 +96,9 @@ def test_what_the_incumbent_could_earn_is_credited_to_no_copy_of_it():
     )
     options = {"automatic": -1, "incumbent": "old", "methods": "contraction", "odds_ratios": [2]}
     profit = evaluate(log, score=list(scores), earns=1, costs=6, **options).profit
-    assert profit["chosen"].sum() == 9
+    assert (
+        profit["chosen"].sum() == 8
+    )  # alone, "spares_referrals" would pay only by splitting a tie
     assert list(profit.loc[profit["credited"], "model"]) == ["informed"] * 3
 
 

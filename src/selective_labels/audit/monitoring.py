@@ -57,6 +57,7 @@ class Record:
     mean_score: float  # of all scored cases, as a probability
     clustering: float  # the design effect on failures
     repeats: float  # that on scores
+    unit: float  # the least that a row stands for
 
     @classmethod
     def of(cls, cases: Cases, score: Score, young: np.ndarray | None = None) -> Self | None:
@@ -121,6 +122,7 @@ class Record:
             mean_score=float(np.average(risk, weights=count_of(scored))),
             clustering=clustering,
             repeats=repeats,
+            unit=cases.counts.min(),
         )
 
     @cached_property
@@ -147,7 +149,9 @@ class Record:
     def stability_index(self, counts: np.ndarray) -> np.ndarray:
         """Σ (p − q)·ln(p / q) over the bands, where q are the first periods' shares."""
         used = self.by_band.any(axis=0)
-        p, q = counts[..., used] + 0.5, self.by_band[self.first].sum(axis=0)[used] + 0.5
+        p, q = (
+            c[..., used] + self.unit / 2 for c in (counts, self.by_band[self.first].sum(axis=0))
+        )
         p, q = p / p.sum(axis=-1, keepdims=True), q / q.sum()
         return np.sum((p - q) * np.log(p / q), axis=-1)
 

@@ -53,7 +53,7 @@ def vintages(projection: Projection | None, log: DecisionLog, confidence: float)
     if projection is None or log.periods is None or log.live is None:
         return pd.DataFrame(columns=COLUMNS)
     lives, period, names = log.live.lives, log.periods.number, log.periods.names
-    weight, ages = lives.count * log.decisions.observed, projection.hazard.terms.edges[1:] - 1
+    weight, ages = lives.count * log.decisions.observed, projection.hazard.terms.ages.edges[1:] - 1
 
     def by_period(values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.bincount(period[rows], weight[rows] * values, len(names))

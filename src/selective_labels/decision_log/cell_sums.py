@@ -69,21 +69,28 @@ class CellSums:
         return self.sum(values) - moved + np.roll(moved, 1)
 
     def variance(self, influence: np.ndarray) -> np.ndarray:
+        if self.pending is None:
+            return self._sampling_variance(influence)
+        luck = self._quadratic(influence, self.forecast_error.of_luck)
+        return self._sampling_variance(influence, luck) + luck + self.hazard_variance(influence)
+
+    def _sampling_variance(self, influence: np.ndarray, luck: np.ndarray | float = 0) -> np.ndarray:
         """With clusters as the units, but never less than with cases.
 
         A fit to few clusters absorbs their residuals, so their variance alone can be too small.
+        Their totals hold only what open cases are expected to do, and so lack that `luck`.
         """
-        variance = self.independent_variance(influence)
-        rows = np.reshape(influence, (-1, self.totals.size))
-        luck = 0 if self.pending is None else _quadratic(rows, self.forecast_error.of_luck)
-        if self.cluster is not None:
-            variance = np.maximum(variance, _quadratic(rows, self._cluster_products) + luck)
-        return variance + luck + self.hazard_variance(rows)
+        by_case = self.independent_variance(influence)
+        if self.cluster is None:
+            return by_case
+        return np.maximum(by_case, self._quadratic(influence, self._cluster_products) + luck)
 
-    def hazard_variance(self, influence: np.ndarray) -> np.ndarray | float:
+    def _quadratic(self, influence: np.ndarray, matrix: sparse.csr_array) -> np.ndarray:
+        rows = np.reshape(influence, (-1, self.totals.size))
+        return np.einsum("fc,cf->f", rows, matrix @ rows.T)
+
+    def hazard_variance(self, influence: np.ndarray) -> np.ndarray:
         """The part that comes from errors in the open cases' chances."""
-        if self.pending is None:
-            return 0.0
         rows = np.reshape(influence, (-1, self.totals.size))
         return np.sum((rows @ self.forecast_error.of_fit) ** 2, axis=1)
 
@@ -138,7 +145,7 @@ class CellSums:
 
     def effective_units(self, weight: np.ndarray) -> np.ndarray:
         """The same, of clusters."""
-        return self._total(weight) ** 2 / self.variance(weight)
+        return self._total(weight) ** 2 / self._sampling_variance(weight)
 
     def whole(self, layer: int = 0) -> np.ndarray:
         """The weight that picks out one layer."""
@@ -170,10 +177,6 @@ class CellSums:
 
 def _at(weight: Weight, positions: np.ndarray) -> np.ndarray:
     return np.ones(len(positions)) if weight is None else weight[positions]
-
-
-def _quadratic(rows: np.ndarray, matrix: sparse.csr_array) -> np.ndarray:
-    return np.einsum("fc,cf->f", rows, matrix @ rows.T)
 
 
 def filled_cells(key: np.ndarray, pending: Pending | None) -> tuple[np.ndarray, np.ndarray]:

@@ -54,8 +54,9 @@ _OWN_COLOURS = (
 # How the report explains each curve.
 ABOUT = {
     "selection_model": "It learns how risky rejected cases are from the like cases that were "
-    "accepted, and fills in their outcomes. It assumes that hidden risk and the reasons for rejecting "
-    "are linked as two normal variables are (a bivariate probit), which no log can fully confirm.",
+    "accepted, and fills in their outcomes. It assumes that hidden risk and the reasons for "
+    "rejecting are linked as two normal variables are (a bivariate probit), which no log can fully "
+    "confirm.",
     "contraction": "Start from the cases that the lenient group accepted, and let the model reject "
     "the riskiest. Every outcome used is real, but it tends to flatter the model, and it stops at "
     "the group's own rate.",

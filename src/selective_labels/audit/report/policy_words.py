@@ -78,7 +78,7 @@ class PolicyWords:
                 "the cases that the rule refers" if self.audit.context.is_ruled else "every case"
             )
             start = f"Decide {cases} as the veto's people do ({self._vetos_people})"
-        then = f"Then score each accepted case with {model!r}, and turn down {turned_down_by(rule)}"
+        then = f"Score each accepted case with {model!r}, then turn down {turned_down_by(rule)}"
         return f"{start}. {then}.{self._unit}"
 
     @property

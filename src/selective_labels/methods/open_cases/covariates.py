@@ -16,7 +16,8 @@ from scipy.special import ndtri
 from selective_labels.decision_log.decision_log import DecisionLog
 
 # The priors' standard deviations, in the log of the hazard.
-SLOPE, BEND, CHANGE_WITH_AGE, LEVEL = 1.0, 0.1, 0.2, 0.4
+SLOPE, BEND, CHANGE_WITH_AGE, CHANGE_WITH_VINTAGE, LEVEL = 1.0, 0.1, 0.2, 0.05, 0.4
+
 QUANTILES = (np.arange(400) + 0.5) / 400
 MOST_LEVELS = 100  # of one column; rarer ones share the mean
 
@@ -55,6 +56,8 @@ class Covariates:
             levels.append(1 * ~np.isfinite(column))
             ranks.append(rank := _normal_score(column, rows))
             numbers += [Number(rank, SLOPE, ages=True), Number(_product(rank, rank), BEND)]
+        age = _normal_score(log.live.lives.age, rows)
+        numbers += [Number(_product(rank, age), CHANGE_WITH_VINTAGE) for rank in ranks]
         if log.people_decided:
             levels.append(1 * log.peoples_parts[log.held_out.of_case])
             numbers += _of_leniency(log, ranks)
@@ -71,7 +74,7 @@ def _normal_score(values: np.ndarray, rows: np.ndarray) -> Values:
     quantiles = np.quantile(known if len(known) else [0], QUANTILES, method="inverted_cdf")
     knots, tied = np.unique(quantiles, return_inverse=True)
     scores = np.bincount(tied, ndtri(QUANTILES)) / np.bincount(tied)
-    return lambda some: np.nan_to_num(np.interp(values[some], knots, scores))
+    return lambda some: scores[knots[:-1].searchsorted(values[some])] * ~np.isnan(values[some])
 
 
 def _product(first: Values, second: Values) -> Values:

@@ -20,17 +20,17 @@ from scipy import linalg
 from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.lives import Lives
+from selective_labels.methods.open_cases.ages import Ages
 from selective_labels.methods.open_cases.covariates import CHANGE_WITH_AGE, LEVEL, Covariates, Risks
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.information import Information
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.solvers import newton
 
-BANDS, COHORTS = 8, 24
+COHORTS = 24
 HALF_YEAR = 182.6
-# The priors' standard deviations: of the level; of a step of 1 in log age; of a half-year's drift.
-VAGUE, AGE_STEP, VINTAGE_STEP, CALENDAR_STEP = 3.0, 0.75, 0.2, 0.2
-EVEN = 3  # failures' worth of belief that a band's come evenly
+# The priors' standard deviations: of the level, and of a half-year's drift.
+VAGUE, VINTAGE_STEP, CALENDAR_STEP = 3.0, 0.25, 0.2
 MOST_FITTED = 50_000  # failures, and as many others
 
 
@@ -69,40 +69,10 @@ class Terms:
     """A row from `cases` up is one that a score was fitted on. It has a level, and no covariate."""
 
     lives: Lives
+    ages: Ages
     cases: int
     covariates: Covariates
     centre: np.ndarray  # of the numbers, among failures; the bands then mean the same without them
-
-    @cached_property
-    def edges(self) -> np.ndarray:
-        """A case is at risk from the start of day 0 to the end of the horizon's day."""
-        return np.unique(np.linspace(0, self.lives.horizon + 1, BANDS + 1).round())
-
-    def days(self, start: Any, end: Any) -> np.ndarray:
-        """Bands × cases: the days between these ages, by the `clock`."""
-        edges = self.edges[:, None]
-        start, end = (
-            np.interp(age, np.arange(len(self._clock)), self._clock) for age in (start, end)
-        )
-        return np.maximum(np.minimum(end, edges[1:]) - np.maximum(start, edges[:-1]), 0)
-
-    @cached_property
-    def _clock(self) -> np.ndarray:
-        """Inside a band, time passes as failures come, by Nelson and Aalen's estimate.
-
-        None may come in the first months, and the rest only on the days that payments fall due.
-        Counted in plain days, the youngest cases would then look safer or riskier than they are.
-        """
-        lives = self.lives.take(np.flatnonzero(self.lives.at_risk & (self.lives.age >= 0)))
-        days = lives.horizon + 1
-        last = np.minimum(np.minimum(lives.age, lives.failed_at), lives.horizon)
-        at_risk = np.cumsum(np.bincount(last, lives.count, days)[::-1])[::-1]
-        hazard = np.bincount(last, lives.count * lives.failed, days) / np.maximum(at_risk, 1e-9)
-        band = np.searchsorted(self.edges, np.arange(days), "right") - 1
-        mean = (np.bincount(band, hazard) / np.diff(self.edges))[band]
-        failures = np.bincount(band, np.bincount(last, lives.failed, days))[band]
-        pace = (failures * hazard / np.maximum(mean, 1e-300) + EVEN) / (failures + EVEN)
-        return np.append(0, np.cumsum(pace))
 
     def columns(self, rows: np.ndarray) -> Any:
         import tabmat
@@ -126,20 +96,18 @@ class Terms:
         slopes = np.diag([*(number.prior for number in numbers), 1])
         ageing = CHANGE_WITH_AGE * np.eye(len(slopes))[:, np.flatnonzero([n.ages for n in numbers])]
         levels = LEVEL * np.eye(sum(int(codes.max()) for codes in self.covariates.categories))
-        middles, steps = (self.edges[:-1] + self.edges[1:]) / 2, np.arange(1, COHORTS)
+        middles, steps = self.ages.middles, np.arange(1, COHORTS)
 
         def walk(days_ago: np.ndarray, step: float) -> np.ndarray:
             crossed = np.clip(days_ago[:, None] / width - steps + 0.5, 0, 1)
             return step * np.sqrt(width / HALF_YEAR) * (crossed - (steps < COHORTS / 2))
 
-        bands, ages = [], (np.arange(COHORTS) + 0.5) * width
+        bands, elapsed = [], (np.arange(COHORTS) + 0.5) * width
         for band, middle in enumerate(middles):
-            age = np.append(
-                VAGUE, AGE_STEP * np.diff(np.log(middles)) * (band < np.arange(1, len(middles)))
-            )
-            time = [np.tile(age, (COHORTS, 1)), walk(ages, VINTAGE_STEP)]
-            time.append(walk(ages - middle, CALENDAR_STEP))
-            lateness = 2 * middle / self.edges[-1] - 1
+            age = np.append(VAGUE, self.ages.steps * (band < np.arange(1, len(middles))))
+            time = [np.tile(age, (COHORTS, 1)), walk(elapsed, VINTAGE_STEP)]
+            time.append(walk(elapsed - middle, CALENDAR_STEP))
+            lateness = 2 * middle / self.ages.edges[-1] - 1
             own = np.hstack([slopes, lateness * ageing])
             bands.append(linalg.block_diag(own, np.hstack(time), levels))
         return np.array(bands)
@@ -175,14 +143,15 @@ class Hazard:
         covariates = Covariates.of(log, risks, own)
         failures = own[lives.failed[own]]
         centre = covariates.at(failures if len(failures) else own).mean(axis=0)
-        terms = Terms(lives, len(log), covariates, centre)
+        ages = Ages.of(lives)
+        terms = Terms(lives, ages, len(log), covariates, centre)
 
         clustering = 1.0
         if log.decisions.cluster is not None:
             surprise = lives.failed[own] - lives.failed[own].mean()
             clustering = design_effect(surprise, log.decisions.cluster[own])
-        days = terms.days(0, 1 + np.minimum(fitted.age, fitted.failed_at))
-        band = np.searchsorted(terms.edges, fitted.failed_at, "right") - 1
+        days = ages.days(0, 1 + np.minimum(fitted.age, fitted.failed_at))
+        band = np.searchsorted(ages.edges, fitted.failed_at, "right") - 1
         cells = days > 1e-6
         failed = (np.arange(len(days))[:, None] == band)[cells] * 1.0
         weight = np.broadcast_to(as_evidence(weight, fitted.failed) / clustering, days.shape)[cells]

@@ -56,7 +56,9 @@ class Projection:
 
     def to_come(self, rows: np.ndarray) -> np.ndarray:
         """Bands × cases: the hazard that is left."""
-        return self.hazard.rates(rows) * self.hazard.terms.days(self.lives.age[rows] + 1, np.inf)
+        return self.hazard.rates(rows) * self.hazard.terms.ages.days(
+            self.lives.age[rows] + 1, np.inf
+        )
 
     @cached_property
     def chances(self) -> tuple[np.ndarray, np.ndarray]:
@@ -66,7 +68,7 @@ class Projection:
         for rows in batches((lives.at_risk & (lives.age < lives.horizon))[:size]):
             rates, now = self.hazard.rates(rows), lives.age[rows] + 1
             past, left = (
-                np.sum(rates * terms.days(*span), 0) for span in ((0, now), (now, np.inf))
+                np.sum(rates * terms.ages.days(*span), 0) for span in ((0, now), (now, np.inf))
             )
             chance[rows] = -np.expm1(-left) * self.is_open[rows]
             arrived[rows] = np.expm1(-past) / np.expm1(-past - left)
@@ -110,7 +112,7 @@ class Projection:
             rates, age = self.hazard.rates(rows), lives.age[rows]
             end = 1 + np.minimum(age, lives.failed_at[rows])
             for place, days in enumerate(spans):
-                exposure = self.hazard.terms.days(1 + age - days, end)
+                exposure = self.hazard.terms.ages.days(1 + age - days, end)
                 expected[place] += np.sum(rates * exposure, axis=0) @ lives.count[rows]
         counts = lives.count[lives.failed]
         for days, due in zip(spans, expected, strict=True):
