@@ -5,7 +5,7 @@ READY := .venv/.ready
 LOWEST := .venv-lowest
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all quick docs evidence test pytest test-slow test-lowest test-slurm lint install
+.PHONY: all quick docs evidence test pytest test-slow test-lowest test-slurm lint schema install
 
 all: $(READY)
 	.venv/bin/snakemake --cores $(CORES)
@@ -52,7 +52,11 @@ lint: $(READY)
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 	.venv/bin/snakefmt --check Snakefile workflow/rules
+	.venv/bin/snakemake --lint
 	.venv/bin/mkdocs build --strict --quiet
+
+schema: $(READY)
+	.venv/bin/python -m selective_labels.studies.schema > workflow/schemas/config.schema.json
 
 install: $(READY)
 

@@ -1,54 +1,60 @@
-from snakemake.utils import min_version
+from importlib.util import find_spec
 
-from selective_labels.core.errors import InputError
-from selective_labels.studies.config import Config
-from selective_labels.studies.plans import notes, plans
-from selective_labels.studies.plans import Targets
-from selective_labels.studies.workers import NOTE
+from snakemake.utils import min_version
 
 min_version("9.12")
 
+# As a module, it leaves the lock and the provenance to the outer workflow.
+IS_MAIN = workflow.modifier.is_main_snakefile()
 
-configfile: "config.yaml"
+
+configfile: "config.yaml" if IS_MAIN else workflow.source_path("config.yaml")
 
 
 report: "workflow/report/workflow.rst"
 
 
-try:
-    settings = Config.checked(config)
-    PLANS = plans(settings)
-    TARGETS = Targets.of(settings, PLANS)
-except InputError as error:
-    sys.exit(f"The config is not valid, so no job was started.\n{error}")
+include: "workflow/rules/software.smk"
 
-for note in notes(settings, PLANS):
-    logger.warning(NOTE + note)
+
+# For `--sdm conda`, where Snakemake is installed without the library.
+if not find_spec("selective_labels"):
+
+    conda: for_injection("envs/environment.yaml")
 
 
 include: "workflow/rules/common.smk"
-include: "workflow/rules/curves.smk"
-include: "workflow/rules/studies.smk"
-include: "workflow/rules/files.smk"
-
-
-# With a limit on jobs a second, Snakemake polls every input once a second more often for each job
-# that has ended, until that fills a core. Its default limit, of 100, never binds here.
-onstart:
-    if getattr(workflow.scheduler.job_rate_limiter, "max_jobs", None) == 100:
-        workflow.scheduler.job_rate_limiter = None
 
 
 rule all:
-    default_target: True
     input:
-        TARGETS.only or [*TARGETS.default, "results/provenance.json"],
+        TARGETS.only or TARGETS.default,
+        [PROVENANCE] if IS_MAIN and not TARGETS.only else [],
+
+
+include: "workflow/rules/curves.smk"
+include: "workflow/rules/studies.smk"
+include: "workflow/rules/files.smk"
+include: "workflow/rules/records.smk"
 
 
 for target, results in TARGETS.by_rule.items():
+    if not is_taken(target):
 
-    rule:
-        name:
-            target
-        input:
-            results,
+        rule:
+            name:
+                target
+            input:
+                results,
+
+
+onstart:
+    begin_run()
+
+
+onsuccess:
+    end_run()
+
+
+onerror:
+    end_run()

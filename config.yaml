@@ -1,59 +1,25 @@
+# yaml-language-server: $schema=workflow/schemas/config.schema.json
 # Every number behind the results. Edit, then run `snakemake --cores N`: only what an edit
 # affects is run again. docs/reference/config.md describes each key.
+
+# ==================================================================================================
+# The paper: `snakemake --cores N paper`
+# ==================================================================================================
 
 seed: 2017
 replicates: 50            # simulated logs behind each point
 replicates_per_job: 100   # smaller batches spread over more cores; results stay the same
 
-simulation:
+simulation:               # the reference lists many more keys, which are switched off here
   judges: 100
   cases_per_judge: 500
-  caseload_spread: 0      # standard deviation of log caseloads
-  judges_per_case: 1      # panels of this many judges see the same cases
   min_rate: 0.1           # judges' acceptance rates are uniform between these two,
   max_rate: 0.9
   rate_step: 0.1          # and rounded to this step
-
   beta_x: 1               # X is in the log
   beta_z: 1               # Z is seen only by the judge
   beta_w: 0.2             # W is seen by nobody
-  intercept: 0
-  outcome_rule: threshold # threshold: fail when the probability reaches 0.5; or random
-  z_distribution: normal  # or binary, exponential
-  interaction: 0          # Z acts as Z * (1 + interaction * tanh X)
-  x_levels: null          # log X only as one of this many bands
-
-  decision_rule: quota    # quota: accept an exact share of one's own cases; or threshold
   noise_sd: 0.1           # standard deviation of the error in a judge's risk
-  noise_sd_range: 0       # each judge adds a uniform draw up to this
-  noise_sd_slope: 0       # each judge adds this times their rate
-
-  courts: 1               # assignment is random only inside a court
-  court_risk_shift: 0     # courts' means of X and Z run from minus this to plus this
-  court_rate_shift: 0     # courts' rates shift from plus this to minus this
-
-  lenient_rate: null      # the lenient group's rate; the others are scaled to lie below it
-  lenient_angle: null     # the lenient group ranks by cos(angle) * X + sin(angle) * Z
-  lenient_cases: null     # the lenient group is one judge with this many cases
-
-  days: null              # date the cases over this many days
-  drift_x: 0              # over those days, X's mean runs from minus this to plus this
-  drift_z: 0
-  drift_w: 0
-  desks: null             # judges who sit at one time; the others succeed them
-  drift_rate: 0           # above 0, later judges are more lenient
-  failure_lag: 0          # most days until a failure shows
-
-  amount_spread: null     # give cases amounts, whose logs have this standard deviation
-  amount_risk: 0          # correlation of log amount with X
-
-  rule_cutoffs: null      # a rule decides first, with these cut-offs in turn
-  rule_band: 0            # cases this near its cut-off go to the judges
-  incumbent_noise: 0      # the rule's score is X plus this noise
-  challenger_noise: 0     # a new score sees X and W through this noise
-  flattening: 0           # X loses this share of its slope beyond the cut-off
-  knock_out: 0            # the rule also rejects this share of cases, the worst in Z
-  referred_only: false    # log only the cases that went to the judges
 
 train_share: 0.5
 features: [x]             # what the model sees
@@ -114,6 +80,14 @@ sweeps:
     label: Standard deviation of the judges' noise
     methods: [human, contraction, labeled_only, propensity_weighting]
 
+# To suit a journal, as in
+#   figures: {labels: {human: Judges}, colours: {contraction: "#004488"}, width: 6.5}
+figures: {}
+
+# ==================================================================================================
+# Beyond the paper: `snakemake --cores N beyond`
+# ==================================================================================================
+
 # results/beyond/worlds: every method in each of these changes to the simulation.
 beyond:
   replicates: 50
@@ -169,6 +143,10 @@ training:
     nothing_hidden: logistic
     nothing_hidden_curved: gradient_boosting
 
+# ==================================================================================================
+# Your own files, and offset models: `snakemake --cores N logs offsets`
+# ==================================================================================================
+
 # Each entry gives results/logs/<name>/report.html and its tables. Give `path` (your file) or
 # `simulate` (changes to the simulation above), then any option of `selective-labels evaluate`.
 logs:
@@ -181,6 +159,11 @@ logs:
     truth: would_fail
     assume: [out_of_sample]   # x is simulated, and was fitted on nothing
 
+# Each entry gives results/offsets/models/<name>/report.html and model.json. Give `path`, then any
+# option of `selective-labels offsets fit`, as in
+#   motor: {path: data/claims.csv, target: claims, family: poisson, exposure: years}
+offset_models: {}
+
 # results/offsets/: what offsets do for a model, and where they lose.
 offset_experiments:
   run: [link_effects, exposure, unseen_inputs, two_stage, explanations, scorecard_uplift]
@@ -188,10 +171,9 @@ offset_experiments:
   rows: 5000                            # to train on
   sample_sizes: [100, 300, 1000, 3000]  # the same, for two_stage
 
-# Each entry gives results/offsets/models/<name>/report.html and model.json. Give `path`, then any
-# option of `selective-labels offsets fit`, as in
-#   motor: {path: data/claims.csv, target: claims, family: poisson, exposure: years}
-offset_models: {}
+# ==================================================================================================
+# Real decisions, built only when named
+# ==================================================================================================
 
 # On request (`snakemake real_logs`): every method against the truth, on real decisions. A public
 # source that is not in data/ is downloaded. For a file of your own, give its `path` and columns:
@@ -219,6 +201,10 @@ mammograms:
   replicates: 20         # sets of each size
   rates: [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
   methods: [selection_model, contraction, labeled_only]
+
+# ==================================================================================================
+# The audit's promises, built only when named
+# ==================================================================================================
 
 # On request (`snakemake coverage`): do evaluate's intervals, verdicts and checks hold?
 coverage:

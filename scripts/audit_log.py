@@ -4,6 +4,8 @@ from pathlib import Path
 
 from selective_labels.audit.evaluation import evaluate
 
-result = evaluate(snakemake.input.log, **snakemake.params.options)
+log = snakemake.params.path or snakemake.input.simulated[0]
+result = evaluate(log, **snakemake.params.options)
 result.save(Path(snakemake.output[0]).parent, figures=True)
-Path(snakemake.log[0]).write_text(f"{result}\n", encoding="utf-8")
+with Path(snakemake.log[0]).open("a", encoding="utf-8") as file:
+    print(result, file=file)

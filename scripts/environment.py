@@ -3,6 +3,6 @@
 import json
 
 from selective_labels.files.staging import write_text
-from selective_labels.studies.provenance import environment
+from selective_labels.studies.environment import environment
 
 write_text(json.dumps(environment(), indent=2), snakemake.output[0])

@@ -1,10 +1,13 @@
 """Average the methods' curves over replicates."""
 
-from selective_labels.studies.experiments.grids import Grid, GridPoint
-from selective_labels.studies.experiments.results import write_study
-from selective_labels.studies.experiments.summaries import mean_curves, read_batches
+from pathlib import Path
 
-curves, stem = read_batches(snakemake.input.curves), snakemake.output[0].removesuffix(".csv")
-Grid([GridPoint({}, curves, snakemake.params.methods)]).warn_of_silence()
-keys, figures = ["method", "acceptance_rate"], {"failure_rate": "se", "truth": None}
-write_study(mean_curves(curves), stem, keys, figures, own=snakemake.params.own)
+from selective_labels.studies.appearance import Appearance
+from selective_labels.studies.experiments.claims import withdraw_claims
+from selective_labels.studies.experiments.results import write_curves
+from selective_labels.studies.experiments.summaries import read_batches
+
+table, appearance = snakemake.output[0], Appearance(**snakemake.params.appearance)
+withdraw_claims(Path(table))
+curves = read_batches(snakemake.input.curves)
+write_curves(curves, snakemake.params.methods, table.removesuffix(".csv"), appearance)

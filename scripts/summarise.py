@@ -1,5 +1,12 @@
-"""Write any study's tables and figure."""
+"""Write a study's tables and figures."""
 
+from pathlib import Path
+
+from selective_labels.studies.experiments.claims import withdraw_claims
 from selective_labels.studies.experiments.results import summarise
 
-summarise(**snakemake.params.summary)
+table = snakemake.output[0]
+withdraw_claims(Path(table))
+# An outer workflow may have put a prefix on every path.
+paths = dict(zip(snakemake.params.batches, snakemake.input.batches, strict=True))
+summarise(table.removesuffix(".csv"), paths, **snakemake.params.summary)

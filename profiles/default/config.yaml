@@ -1,5 +1,5 @@
 # Snakemake reads this on every run, so that a killed run resumes with the same command.
-# Results are moved into place only when whole, so the lock that a kill leaves guards nothing.
+# Its own lock would outlast a kill, so the Snakefile takes the operating system's instead.
 rerun-incomplete: true
 nolock: true
 # A rule only hands its script to a forked process, so it needs no new Snakemake of its own.

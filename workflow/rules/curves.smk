@@ -1,73 +1,58 @@
 # The main experiment, step by step: simulate -> split -> fit -> one curve per method -> mean.
-from selective_labels.methods.registry import own_names
-from selective_labels.core.own_code import short_name
-
 STEPS = "results/work/ar_fr_curves/{batch}"
 METHODS = {short_name(method): method for method in settings.methods}
-PLAIN_SWEEPS = [name for name, s in settings.sweeps.items() if s.parameter and not s.world]
-
-
-def step_need(resource):
-    def need(wildcards, attempt):
-        count = len(replicates(wildcards))
-        return needs.for_world(settings.simulation, count, attempt, at_once=count)[resource]
-
-    return need
-
-
-STEP_JOB = {resource: step_need(resource) for resource in SMALL_JOB}
-
-
-def study_part(*keys):
-    """Only the settings that a step reads, so that other edits don't re-run it."""
-    return settings.study().model_dump(include={"seed", *keys})
+APPEARANCE = settings.figures.model_dump() | {"own": own_names(settings.methods)}
 
 
 rule simulate:
     input:
-        code("simulate"),
+        VERSIONS,
+        own=users(world_files(MAIN)),
     output:
         f"{STEPS}/cases.parquet",
     log:
         "results/work/job_logs/simulate/{batch}.log",
     resources:
-        **STEP_JOB,
+        **asking(step_need),
     params:
-        study=study_part("simulation"),
+        code=lambda _: code("simulate", world_files(MAIN)),
+        study=study_part(),
         replicates=replicates,
+        where="ar_fr_curves",
     run:
         run_script("simulate", input, output, params, log)
 
 
 rule split:
     input:
-        code("split"),
         cases=rules.simulate.output[0],
     output:
         f"{STEPS}/split.parquet",
     log:
         "results/work/job_logs/split/{batch}.log",
     resources:
-        **STEP_JOB,
+        **asking(step_need),
     params:
-        study=study_part("simulation", "features", "train_share"),
+        code=lambda _: code("split"),
+        study=study_part("features", "train_share"),
+        where="ar_fr_curves",
     run:
         run_script("split", input, output, params, log)
 
 
 rule fit_model:
     input:
-        code("fit_model"),
-        own_files([settings.model]),
+        own=users(own_files([settings.model])),
         cases=rules.split.output[0],
     output:
         f"{STEPS}/scored_test_cases.parquet",
     log:
         "results/work/job_logs/fit_model/{batch}.log",
     resources:
-        **STEP_JOB,
+        **asking(step_need),
     params:
-        study=study_part("simulation", "features", "model"),
+        code=lambda _: code("fit_model", own_files([settings.model]), ALL_BUT_THE_GLM),
+        study=study_part("features", "model"),
         where="ar_fr_curves",
     run:
         run_script("fit_model", input, output, params, log)
@@ -75,17 +60,17 @@ rule fit_model:
 
 rule method_curves:
     input:
-        code("method_curves"),
-        lambda wildcards: own_files([METHODS[wildcards.method]]),
+        own=lambda wildcards: users(own_files([METHODS[wildcards.method]])),
         cases=rules.fit_model.output[0],
     output:
         f"{STEPS}/curves/{{method}}.csv",
     log:
         "results/work/job_logs/method_curves/{batch}/{method}.log",
     resources:
-        **STEP_JOB,
+        **asking(step_need),
     params:
-        study=lambda wildcards: study_part("simulation", "features", "rates")
+        code=lambda w: code("method_curves", own_files([METHODS[w.method]])),
+        study=lambda wildcards: study_part("features", "rates")
         | {"methods": [METHODS[wildcards.method]]},
         where="ar_fr_curves",
     run:
@@ -94,7 +79,6 @@ rule method_curves:
 
 rule mean_curves:
     input:
-        code("mean_curves"),
         curves=expand(rules.method_curves.output, method=METHODS, batch=settings.batches()),
     output:
         report("results/paper/ar_fr_curves.csv", category="Paper", subcategory="Tables"),
@@ -104,8 +88,9 @@ rule mean_curves:
     resources:
         **SMALL_JOB,
     params:
+        code=lambda _: code("mean_curves"),
         methods=list(METHODS),
-        own=own_names(settings.methods),
+        appearance=APPEARANCE,
         where="ar_fr_curves",
     run:
         run_script("mean_curves", input, output, params, log)
@@ -113,7 +98,6 @@ rule mean_curves:
 
 rule curves_figure:
     input:
-        code("curves_figure"),
         table=rules.mean_curves.output[0],
     output:
         report("results/paper/ar_fr_curves.png", "../report/ar_fr_curves.rst", "Paper", "Figures"),
@@ -123,20 +107,23 @@ rule curves_figure:
     resources:
         **SMALL_JOB,
     params:
-        own=own_names(settings.methods),
+        code=lambda _: code("curves_figure"),
+        appearance=APPEARANCE,
+        where="ar_fr_curves",
     run:
         run_script("curves_figure", input, output, params, log)
 
 
 rule claims:
     input:
-        code("claims"),
-        tables=expand("results/paper/{name}.csv", name=["ar_fr_curves", *PLAIN_SWEEPS]),
+        tables=TARGETS.claimed,
     output:
         report("results/paper/claims.csv", "../report/claims.rst", "Paper", "Tables"),
     log:
         "results/work/job_logs/claims.log",
     resources:
         **SMALL_JOB,
+    params:
+        code=lambda _: code("claims"),
     run:
         run_script("claims", input, output, params, log)

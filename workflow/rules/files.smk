@@ -1,16 +1,7 @@
 # The entries of `logs` and `offset_models`: an audit or a fit of one file each.
-def log_file(wildcards):
-    return settings.logs[wildcards.name].path or f"results/work/logs/{wildcards.name}.csv"
-
-
-def log_code(wildcards):
-    entry = settings.logs[wildcards.name]
-    return own_files([*entry.model, *entry.methods])
-
-
 rule simulate_log:
     input:
-        code("simulate_log"),
+        VERSIONS,
     output:
         "results/work/logs/{name}.csv",
     log:
@@ -18,17 +9,21 @@ rule simulate_log:
     resources:
         **MEDIUM_JOB,
     params:
+        code=lambda _: code("simulate_log"),
         seed=settings.seed,
         world=lambda wildcards: settings.simulated_log(wildcards.name),
+        where="logs.{name}",
     run:
         run_script("simulate_log", input, output, params, log)
 
 
 rule audit_log:
     input:
-        code("audit_log"),
-        log_code,
-        log=log_file,
+        VERSIONS,
+        own=lambda wildcards: users(settings.logs[wildcards.name].reads),
+        simulated=lambda w: (
+            [] if settings.logs[w.name].path else [f"results/work/logs/{w.name}.csv"]
+        ),
     output:
         report("results/logs/{name}/report.html", "../report/log.rst", "Logs", "{name}"),
         report("results/logs/{name}/curves.png", "../report/log.rst", "Logs", "{name}"),
@@ -36,8 +31,10 @@ rule audit_log:
     log:
         "results/work/job_logs/audit_log/{name}.log",
     resources:
-        **FILE_JOB,
+        **asking(file_need),
     params:
+        code=lambda w: code("audit_log", settings.logs[w.name].reads, NOTHING),
+        path=lambda wildcards: settings.logs[wildcards.name].path,
         options=lambda wildcards: settings.logs[wildcards.name].model_dump(
             exclude={"path", "simulate"}
         ),
@@ -48,9 +45,8 @@ rule audit_log:
 
 rule offset_model:
     input:
-        code("offset_model"),
-        data=lambda wildcards: settings.offset_models[wildcards.name].path,
-        more=lambda wildcards: settings.offset_models[wildcards.name].files,
+        VERSIONS,
+        own=lambda wildcards: users(settings.offset_models[wildcards.name].reads),
     output:
         report(
             "results/offsets/models/{name}/report.html", category="Offsets", subcategory="{name}"
@@ -59,8 +55,10 @@ rule offset_model:
     log:
         "results/work/job_logs/offset_model/{name}.log",
     resources:
-        **FILE_JOB,
+        **asking(file_need),
     params:
+        code=lambda w: code("offset_model", settings.offset_models[w.name].reads, NOTHING),
+        path=lambda wildcards: settings.offset_models[wildcards.name].path,
         options=lambda wildcards: settings.offset_models[wildcards.name].model_dump(
             exclude={"path"}
         ),

@@ -1,37 +1,19 @@
 # Every replicated study: a job for each point and batch, and one for its tables and figure.
-from selective_labels.studies.experiments.sources import BY_PATH, GITHUB
-
-JOBS = {(j.folder, j.part): j for plan in PLANS for point in plan.points for j in point.jobs}
-
-
-def job_of(wildcards):
-    return JOBS[wildcards.folder, wildcards.part]
-
-
-def batch_need(resource):
-    def need(wildcards, input, attempt):
-        if (world := job_of(wildcards).world) is None:
-            return needs.for_files(input.size_mb, attempt)[resource]
-        return needs.for_world(world, len(replicates(wildcards)), attempt)[resource]
-
-    return need
-
-
 rule sweep_point:
     input:
-        code("run_batch"),
-        lambda wildcards: library_files(job_of(wildcards).module),
-        lambda wildcards: job_of(wildcards).files,
+        VERSIONS,
+        own=lambda wildcards: users(job_of(wildcards).files),
+        scored=scored_logs,
     output:
-        "results/work/{folder}/{batch}{part}.csv",
+        "results/work/{folder}/{batch}{part}",
     log:
         "results/work/job_logs/sweep_point/{folder}/{batch}{part}.log",
     wildcard_constraints:
         folder=one_of(dict.fromkeys(folder for folder, _ in JOBS)),
     resources:
-        mem_mb=batch_need("mem_mb"),
-        runtime=batch_need("runtime"),
+        **asking(batch_need),
     params:
+        code=batch_code,
         function=lambda wildcards: job_of(wildcards).function,
         arguments=lambda wildcards: job_of(wildcards).arguments,
         replicates=replicates,
@@ -46,13 +28,12 @@ for plan in PLANS:
         name:
             "_".join(Path(plan.stem).parts)
         input:
-            code("summarise"),
-            [point.files for point in plan.points],
+            batches=plan.batches,
         output:
             [
                 (
-                    report(path, f"../report/{plan.kind}.rst", plan.category, plan.name)
-                    if path in (f"{plan.stem}.csv", f"{plan.stem}.png")
+                    report(path, f"../report/{caption}.rst", plan.category, plan.name)
+                    if (caption := plan.captions.get(path))
                     else path
                 )
                 for path in plan.results
@@ -62,6 +43,8 @@ for plan in PLANS:
         resources:
             **SMALL_JOB,
         params:
+            code=lambda _: code("summarise"),
+            batches=plan.batches,
             summary=lambda _, plan=plan: plan.summary,
             where=plan.name,
         run:
@@ -71,7 +54,7 @@ for plan in PLANS:
 # Only for a file that is missing, so that not even a forced run deletes one.
 rule download:
     output:
-        "data/{file}",
+        local("data/{file}"),
     log:
         "results/work/job_logs/download/{file}.log",
     wildcard_constraints:

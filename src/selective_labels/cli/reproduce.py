@@ -7,7 +7,7 @@ import typer
 
 from selective_labels.cli.common import plain_errors
 from selective_labels.cli.flags import with_flags
-from selective_labels.studies.launch import LOG, Launch
+from selective_labels.studies.launch import LOG, Launch, lock
 from selective_labels.studies.layout import lay_out, quick_overlay
 from selective_labels.studies.workers import NOTE
 
@@ -39,6 +39,8 @@ def reproduce(
             overlays.append(overlay)
             typer.echo(with_flags(overridden), err=True)
         launch = Launch.of(folder, snakemake or [], cores, overlays, only or [])
+        if launch.only_builds:
+            lock(folder).release()  # the workflow would refuse too, but over the other run's log
     before = launch.results()
     if status := _run_quietly(launch) if launch.only_builds and not verbose else launch.run():
         raise typer.Exit(status)
@@ -68,10 +70,7 @@ def _run_quietly(launch: Launch) -> int:
             raise
         progress.update(bar, visible=progress.tasks[0].total is not None)
     lines = (launch.folder / LOG).read_text(errors="replace").splitlines()
-    if status:  # a job's inputs list a hundred of our modules, which would bury the error
-        shown = [line for line in lines if not line.startswith("    input: ")]
-    else:
-        shown = list(dict.fromkeys(line for line in lines if line.startswith(NOTE)))
+    shown = lines if status else dict.fromkeys(line for line in lines if line.startswith(NOTE))
     typer.echo("\n".join([*shown, f"Snakemake's log is {launch.folder / LOG}."]), err=True)
     return status
 

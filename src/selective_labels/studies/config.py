@@ -15,6 +15,7 @@ from selective_labels.methods.settings import Methods, ModelName, Rates, Share
 from selective_labels.simulation.population import UNSUPPORTED
 from selective_labels.simulation.world import World
 from selective_labels.studies import sections
+from selective_labels.studies.appearance import Figures
 from selective_labels.studies.dependencies import study_files
 from selective_labels.studies.experiments.offsets.study import OffsetStudy
 from selective_labels.studies.experiments.study import Study
@@ -23,10 +24,14 @@ from selective_labels.studies.sweep import Sweep
 
 
 class Config(Settings):
+    """The pipeline's settings. docs/reference/config.md describes each key."""
+
     seed: int = Field(ge=0)
     replicates: Replicates
     replicates_per_job: int = Field(ge=1)
     simulation: World
+    world: str | None = None
+    world_parameters: Changes = Field({})
     train_share: Share
     features: Columns = Field(["x"])
     model: ModelName
@@ -44,6 +49,7 @@ class Config(Settings):
     umpires: sections.UmpireStudy | None = None
     mammograms: sections.MammogramStudy | None = None
     real_logs: sections.RealLogs | None = Field(default_factory=sections.RealLogs)
+    figures: Figures = Figures()
     only: Names = Field([])
 
     @model_validator(mode="after")
@@ -54,8 +60,10 @@ class Config(Settings):
             ):
                 raise ValueError(f"sweeps.{name}: Another result has this name.")
             self._check_sweep(name)
-        with prefixed("features:"):
-            self.study()
+        if self.world_parameters and not self.world:
+            raise ValueError("world_parameters needs a world of your own. Name it under world.")
+        with prefixed("world:" if self.world else "features:"):
+            _check_paths(self.main_study())
         for name, log in self.logs.items():
             with prefixed(f"logs.{name}.simulate:"):
                 self.study({k: v for k, v in (log.simulate or {}).items() if k != "extract"})
@@ -114,8 +122,9 @@ class Config(Settings):
                     raise InputError(f"None of the methods takes the parameter {key!r}.")
 
     def study(self, changes: Changes | None = None, **overrides: Any) -> Study:
-        """The main study, with `changes` to its world and `overrides` of its other settings."""
-        shared = self.model_dump(include=set(Study.model_fields))
+        """The simulated study, with `changes` to its world and `overrides` of other settings."""
+        own_world = {"world", "features"} if self.world else {"world"}
+        shared = self.model_dump(include=set(Study.model_fields) - own_world)
         parameters = dict(changes or {})
         shared |= {key: parameters.pop(key) for key in ("world", "features") if key in parameters}
         if "world" not in shared:
@@ -124,6 +133,10 @@ class Config(Settings):
         if "features" not in (changes or {}):
             raise InputError("Name the features: the world's columns that the model may see.")
         return Study.checked(shared | overrides | {"simulation": {}, "parameters": parameters})
+
+    def main_study(self) -> Study:
+        own = self.world_parameters | {"world": self.world, "features": self.features}
+        return self.study(own if self.world else None)
 
     def simulated_log(self, name: str) -> dict[str, Any]:
         """The keywords of `simulate`. An extract has a world of its own to be changed."""

@@ -26,9 +26,10 @@ def _usable_in_paths(entries: dict[str, T]) -> dict[str, T]:
 
 
 def existing(path: str) -> str:
+    """A file, or a folder of Parquet files."""
     if "{" in path:
         raise ValueError(f"Snakemake reads braces in a path as a wildcard. Rename {path!r}.")
-    if not Path(path).is_file():
+    if not Path(path).exists():
         raise ValueError(f"There is no file {path!r}.")
     return path
 

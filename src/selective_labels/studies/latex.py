@@ -1,17 +1,24 @@
-"""A study's table for a paper. It needs the LaTeX package booktabs."""
+"""A study's table for a paper: methods down the side, and the grid across. It needs booktabs."""
 
 import re
-from collections.abc import Collection, Mapping
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from selective_labels.methods.registry import described
-
-MOST_ACROSS = 4  # methods; with more, each gets a row of its own
+PAGE, DIGIT, GAP = 470, 4.5, 8  # in points: 6.5 inches, a typical sign, and between columns
+MOST_DECIMALS = 8
+ERRORS = "Monte Carlo standard errors are in brackets."
 PARTIAL = "† Answered at only this share of the rates, so not comparable."
-# pandas escapes the rest. In LaTeX's default font encoding, these would print as other signs.
-_SIGNS = {
+# In LaTeX's default font encoding, the last few would print as other signs, or not at all.
+_SIGNS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
@@ -20,65 +27,151 @@ _SIGNS = {
 }
 
 
+class Panel(NamedTuple):
+    """One measure. Each series has an entry for each cell, and is indexed by the cell's column."""
+
+    title: str
+    rows: pd.Series
+    values: pd.Series
+    errors: pd.Series | None = None
+    answered: pd.Series | None = None
+
+
 def latex_table(
-    keys: pd.DataFrame,
-    table: pd.DataFrame,
-    figures: Mapping[str, str | None],
-    own: Collection[str] = (),
+    grid: pd.DataFrame, panels: Sequence[Panel], stub: str = "Method", notes: Sequence[str] = ()
 ) -> str:
-    """`keys` name each row. `figures` maps a column of numbers to that of its standard errors."""
-    labels = pd.DataFrame({key: [_label(key, v, own) for v in keys[key]] for key in keys})
-    cells = pd.DataFrame({name: _with_errors(table, name, se) for name, se in figures.items()})
-    partial = np.array(table["answered"] < 1 if "answered" in table else [False] * len(table))
-    if partial.any():
-        cells.iloc[partial, 0] += [
-            f" †{np.floor(100 * share):.0f}%" for share in table["answered"][partial]
-        ]
-    shown, names = labels.join(cells.rename(columns={k: f"{k}_" for k in keys})), list(labels)
-    by_method = names[-1] == "method" and len(names) > 1
-    if by_method and len(figures) == 1 and shown["method"].nunique() <= MOST_ACROSS:
-        names = names[:-1]
-        shown = _methods_across(shown, names, shown.columns[-1])
-    aside = ", with standard errors in brackets" if any(figures.values()) else ""
-    text = _tabular(shown, len(names), PARTIAL if partial.any() else "")
-    return f"% {', '.join(figures)}{aside}. Needs \\usepackage{{booktabs}}.\n{text}"
+    """`grid` has a row for each of the table's columns, and a column for each key, in words.
+
+    Its first key varies fastest. Columns that the page can't hold go on in another tabular.
+    """
+    heads = grid.map(_heading)
+    if len(outer := list(heads)[:0:-1]):
+        heads = heads.iloc[np.argsort(heads.groupby(outer, sort=False).ngroup(), kind="stable")]
+    bodies = {panel.title: body for panel in panels if len(body := _body(panel))}
+    cells = pd.concat(bodies).reindex(columns=heads.index)
+    shown = "".join(cells.stack().dropna().explode())
+    notes = [*([ERRORS] if "(" in shown else []), *([PARTIAL] if "†" in shown else []), *notes]
+    *first, last = _blocks(heads, cells)
+    tabulars = [_tabular(heads.loc[block], cells[block], stub, ()) for block in first]
+    tabulars.append(_tabular(heads.loc[last], cells[last], stub, notes))
+    return _wrapped("\\par\\medskip\n".join(tabulars))
 
 
 def latex_note(sentence: str) -> str:
     """In place of a table that has no rows."""
-    return _tabular(pd.DataFrame({"Nothing to compare": [sentence]}), 1, "")
+    return _wrapped(_environment("l", [_row([_escaped(sentence)])]))
 
 
-def _tabular(shown: pd.DataFrame, labels: int, footnote: str) -> str:
-    alignment = "l" * labels + "r" * (len(shown.columns) - labels)
-    text = shown.to_latex(index=False, escape=True, column_format=alignment, na_rep="--")
-    if footnote:
-        line = rf"\multicolumn{{{len(alignment)}}}{{l}}{{\footnotesize {footnote}}} \\"
-        text = text.replace("\\bottomrule\n", f"\\bottomrule\n{line}\n")
-    text = text.translate(str.maketrans(_SIGNS))
-    return re.sub(r"^(?=[\[*])", "{}", text, flags=re.MULTILINE)  # not an option of the \\ above
+def _body(panel: Panel) -> pd.DataFrame:
+    """Each cell is its lines: the value, and under it any standard error."""
+    values = panel.values.to_numpy(float)
+    errors = values * np.nan if panel.errors is None else panel.errors.to_numpy(float)
+    answered = np.ones(len(values)) if panel.answered is None else panel.answered.to_numpy(float)
+    rows: dict[str, dict[int, tuple[str, str]]] = {}
+    each = zip(values, errors, answered, _decimals(values, errors), strict=True)
+    for (column, row), (value, error, share, decimals) in zip(
+        panel.rows.items(), each, strict=True
+    ):
+        cells = rows.setdefault(row, {})
+        if not np.isnan(value):
+            figure = f"{value:z.{decimals}f}".replace("-", "−")
+            mark = f" †{np.floor(100 * share):.0f}%" if share < 1 else ""
+            cells[column] = figure + mark, "" if np.isnan(error) else f"({error:.{decimals}f})"
+    return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
 
 
-def _label(key: str, value: object, own: Collection[str]) -> str:
-    if key in ("method", "against"):
-        return described(str(value), own).label
-    return f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+def _decimals(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Each error has one or two figures and, as far as that allows, the same decimals as the rest.
+
+    Where there are no errors, a typical value has three figures.
+    """
+    known = errors > 10.0**-MOST_DECIMALS
+    scales = errors[known] / 3 if known.any() else np.abs(values[np.abs(values) > 1e-12]) / 100
+    usual = -np.floor(np.log10(np.median(scales))) if len(scales) else 3
+    first_figure = -np.floor(np.log10(np.where(known, errors, 1)))
+    suited = np.where(known, np.clip(usual, first_figure, first_figure + 1), usual)
+    return np.clip(suited, 0, MOST_DECIMALS).astype(int)
 
 
-def _with_errors(table: pd.DataFrame, name: str, se: str | None) -> list[str]:
-    """The whole column has the decimals that show a typical error to two figures."""
-    values = table[name].to_numpy(float)
-    errors = table[se].to_numpy(float) if se else values * np.nan
-    scale = np.abs(values) / 10 if np.isnan(errors).all() else errors
-    scale = scale[scale > 1e-12]
-    decimals = int(np.clip(1 - np.floor(np.log10(np.median(scale))), 0, 6)) if len(scale) else 3
-    cells = []
-    for value, error in zip(values, errors, strict=True):
-        figure = "--" if np.isnan(value) else f"{value:z.{decimals}f}".replace("-", "−")
-        cells.append(figure if np.isnan(error) else f"{figure} ({error:.{decimals}f})")
-    return cells
+def _heading(value: object) -> str:
+    if isinstance(value, float):
+        return "none" if np.isnan(value) else f"{value:.6g}".replace("-", "−")
+    return " ".join(str(value).split())
 
 
-def _methods_across(shown: pd.DataFrame, keys: list[str], figure: str) -> pd.DataFrame:
-    wide = shown.pivot_table(figure, keys, "method", aggfunc="first", sort=False)
-    return wide.rename_axis(columns=None).reset_index(allow_duplicates=True)
+def _blocks(heads: pd.DataFrame, cells: pd.DataFrame) -> list[list[int]]:
+    """The columns, in the fewest runs of even length that each fit the page."""
+
+    def width(column: int) -> float:
+        words = " ".join(heads.loc[column].iloc[:1]).split()
+        lines = [*words, *cells[column].dropna().explode()]
+        return DIGIT * max(map(len, lines), default=0) + GAP
+
+    widths = {column: width(column) for column in heads.index}
+    room = PAGE - DIGIT * max(map(len, cells.index.get_level_values(1)))
+    # Columns that differ only in the first key stay together, if they fit.
+    run = heads.iloc[:, 0].nunique() if heads.shape[1] > 1 else 1
+    columns = list(widths)
+    for count in range(1, len(columns) + 1):
+        size = ceil(len(columns) / count)
+        size -= size % run if size > run else 0
+        blocks = [columns[start : start + size] for start in range(0, len(columns), size)]
+        if all(sum(map(widths.__getitem__, block)) <= room for block in blocks):
+            break
+    return blocks
+
+
+def _tabular(heads: pd.DataFrame, cells: pd.DataFrame, stub: str, notes: Sequence[str]) -> str:
+    across, lines = len(heads) + 1, list(_header(heads, stub))
+    for title, panel in cells.dropna(how="all").groupby(level=0, sort=False):
+        lines += [r"\midrule", *_spanning(across, r"\itshape", [str(title)])]
+        for (_, name), row in panel.iterrows():
+            filled = [cell if isinstance(cell, tuple) else ("--", "") for cell in row]
+            values, errors = zip(*filled, strict=True)
+            lines.append(_row(map(_escaped, [" ".join(name.split()), *values])))
+            lines += [_row(["", *errors])] if any(errors) else []
+    footer = _spanning(across, r"\footnotesize", notes)
+    return _environment("l" + "c" * len(heads), lines, footer)
+
+
+def _header(heads: pd.DataFrame, stub: str) -> Iterator[str]:
+    def spans(labels: Iterable[str]) -> Iterator[str]:
+        runs = [(label, len(list(run))) for label, run in groupby(labels)]
+        yield _row(["", *(rf"\multicolumn{{{n}}}{{c}}{{{_escaped(text)}}}" for text, n in runs)])
+        ends = np.cumsum([1, *(n for _, n in runs)])
+        yield "".join(rf"\cmidrule(lr){{{a + 1}-{b}}}" for a, b in pairwise(ends))
+
+    if heads.columns.empty:
+        yield _row([stub, ""])
+        return
+    first, *outer = heads
+    settings = [", ".join(map("{} = {}".format, outer, row)) for row in heads[outer].to_numpy()]
+    if outer:
+        yield from spans(settings)
+    yield from spans([first] * len(heads))
+    stacks = (r"\\{}".join(map(_escaped, head.split())) for head in heads[first])
+    yield _row([stub, *(rf"\shortstack{{{s}}}" if r"\\{}" in s else s for s in stacks)])
+
+
+def _spanning(across: int, font: str, sentences: Sequence[str]) -> list[str]:
+    lines = [line for sentence in sentences for line in textwrap.wrap(sentence, 90)]
+    return [_row([rf"\multicolumn{{{across}}}{{l}}{{{font} {_escaped(line)}}}"]) for line in lines]
+
+
+def _environment(alignment: str, lines: list[str], footer: Sequence[str] = ()) -> str:
+    start, end = rf"\begin{{tabular}}{{{alignment}}}", r"\end{tabular}"
+    return "\n".join([start, r"\toprule", *lines, r"\bottomrule", *footer, end, ""])
+
+
+def _wrapped(tabulars: str) -> str:
+    spacing = f"\\begingroup\\small\\setlength{{\\tabcolsep}}{{{GAP // 2}pt}}"
+    return f"% Needs \\usepackage{{booktabs}}.\n{spacing}\n{tabulars}\\endgroup\n"
+
+
+def _row(cells: Iterable[str]) -> str:
+    line = " & ".join(cells) + r" \\"
+    return re.sub(r"^(?=[\[*(])", "{}", line)  # not an option of the line above
+
+
+def _escaped(text: str) -> str:
+    return text.translate(str.maketrans(_SIGNS))

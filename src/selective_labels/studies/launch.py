@@ -10,11 +10,15 @@ from collections.abc import Callable, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from selective_labels.core.errors import InputError
 
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
 LOG = "results/work/snakemake.log"
+LOCK = ".snakemake/selective-labels.lock"
 # With any of these options Snakemake builds nothing, or needs the terminal.
 _NOT_A_PLAIN_BUILD = """
     archive cleanup_metadata cleanup_shadow conda_cleanup_envs conda_create_envs_only containerize
@@ -25,6 +29,23 @@ _NOT_A_PLAIN_BUILD = """
 """
 _STEPS = re.compile(r"(\d+) of (\d+) steps \(.*\) done")
 Results = dict[Path, int]  # when each was written
+
+
+def lock(folder: Path) -> "BaseFileLock":
+    """The operating system's lock, which ends with its process, however that ends.
+
+    It lasts for as long as the caller keeps what is returned.
+    """
+    from filelock import FileLock, Timeout  # slow to load
+
+    (file := folder / LOCK).parent.mkdir(exist_ok=True)
+    try:
+        return FileLock(file).acquire(blocking=False).lock
+    except Timeout:
+        raise InputError(
+            f"Another run is building results in {str(folder.resolve())!r}, so this one started "
+            "no job. Wait for it to end, or use another folder."
+        ) from None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Lay the pipeline out in a user's folder, with quick settings that spare the user's own edits."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from selective_labels.core.errors import InputError
 from selective_labels.core.notes import warn
 from selective_labels.files.folders import digest
 from selective_labels.files.staging import write_text
+from selective_labels.studies.environment import environment_files
 
 PARTS = ("Snakefile", "config.yaml", "workflow", "scripts", "envs", "profiles")
 MANIFEST = ".selective-labels.json"  # each file's digest as laid out, to tell edits from upgrades
@@ -25,13 +27,15 @@ def lay_out(folder: Path) -> list[str]:
     snakefile = folder / "Snakefile"
     if not laid and snakefile.exists() and digest(snakefile) != digest(source / "Snakefile"):
         raise InputError(f"{str(folder)!r} holds another pipeline. Name a new folder.")
-    files = [file for part in PARTS for file in (source / part, *(source / part).rglob("*"))]
-    edited = []
-    for file in files:
-        if not file.is_file() or "__pycache__" in file.parts:
-            continue
-        name = file.relative_to(source).as_posix()
-        target, ours = folder / name, digest(file)
+    pipeline = {
+        file.relative_to(source).as_posix(): file.read_bytes()
+        for part in PARTS
+        for file in sorted([source / part, *(source / part).rglob("*")])
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+    files, edited = pipeline | environment_files(pipeline), []
+    for name, content in files.items():
+        target, ours = folder / name, hashlib.sha256(content).hexdigest()
         present = digest(target) if target.exists() else None
         if present not in (None, ours, laid.get(name)):
             edited.append(name)
@@ -43,9 +47,9 @@ def lay_out(folder: Path) -> list[str]:
             continue
         if present != ours:
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(file.read_bytes())
+            target.write_bytes(content)
         laid[name] = ours
-    for name in [name for name in laid if not (source / name).exists()]:
+    for name in [name for name in laid if name not in files]:
         if (target := folder / name).is_file() and digest(target) == laid.pop(name):
             target.unlink()
     write_text(json.dumps(laid, indent=1), manifest)

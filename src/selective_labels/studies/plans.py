@@ -1,44 +1,59 @@
 """Every replicated study as one thing: jobs at each point of a grid, and one job that sums up."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from selective_labels.core.errors import prefixed, require_choice
+from selective_labels.core.errors import suggestion
 from selective_labels.core.own_code import short_name
 from selective_labels.methods.contraction import CONTRACTION
-from selective_labels.methods.registry import displaced, own_names, resolve
+from selective_labels.methods.registry import built_in, displaced, own_names, resolve
 from selective_labels.methods.selection.method import SELECTION_MODEL
 from selective_labels.simulation.world import World
 from selective_labels.studies.config import Config
-from selective_labels.studies.dependencies import PACKAGE, study_files
+from selective_labels.studies.dependencies import (
+    ALL_BUT_THE_GLM,
+    NOTHING,
+    OFFSETS,
+    PACKAGE,
+    files_at,
+    method_files,
+    own_files,
+    study_files,
+    world_files,
+)
 from selective_labels.studies.experiments.offsets.study import ONE_FIT
 from selective_labels.studies.experiments.real_logs import OwnLog, PublicLog
 from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.experiments.study_tables import TRAINING_METHODS
 from selective_labels.studies.sweep import cells
 
 TABLE = [".csv", ".tex"]
 FIGURE = [*TABLE, ".png", ".pdf"]
 PAIRED = [*FIGURE, ".differences.csv", ".differences.tex", ".replicates.csv"]
-SWEEP = [*PAIRED, ".curves.csv"]
+SWEEP = [*PAIRED, ".curves.csv", ".curves.png", ".curves.pdf"]
+SCORED = ".scored.pkl"
 # Sections that list worlds and are built only when named, each with the kind of its table.
 ON_REQUEST = {"coverage": "coverage", "money": "means"}
 DEFAULT_PATHS = {"umpires": "data/umpires.rda", "mammograms": "data/mammography_log.csv.gz"}
-FOLDERS = ("paper", "beyond", "logs", "offsets")
 
 
 class Job(NamedTuple):
-    """It writes results/work/<folder>/<batch><part>.csv, for each batch of replicates."""
+    """It writes results/work/<folder>/<batch><part>, for each batch of replicates."""
 
     folder: str
     function: str  # in `experiments`, of `replicates` and the `arguments`
     arguments: dict[str, Any]
     where: str  # for messages
-    part: str = ""
+    part: str = ".csv"
     files: tuple[str, ...] = ()  # the user's, that it reads
     world: World | None = None  # if its needs follow the size of one
+    unused: str = NOTHING  # a pattern of the modules that it imports to no effect
+    scored: "Job | None" = None  # the job whose logs it reads
+
+    def file(self, batch: str) -> str:
+        return f"results/work/{self.folder}/{batch}{self.part}"
 
     @property
     def module(self) -> Path:
@@ -57,7 +72,7 @@ class Point:
 
     @property
     def files(self) -> list[str]:
-        return [f"results/work/{j.folder}/{b}{j.part}.csv" for b in self.batches for j in self.jobs]
+        return [job.file(batch) for batch in self.batches for job in self.jobs]
 
     @property
     def record(self) -> dict[str, Any]:
@@ -74,6 +89,7 @@ class Plan:
     endings: list[str]
     settings: dict[str, Any] = field(default_factory=dict)
     on_request: str | None = None  # the target that builds it, if the default one does not
+    figures: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -84,9 +100,30 @@ class Plan:
         return Path(self.stem).parts[1].capitalize()
 
     @property
+    def jobs(self) -> list[Job]:
+        last = [job for point in self.points for job in point.jobs]
+        return [*(job.scored for job in last if job.scored), *last]
+
+    @property
+    def batches(self) -> list[str]:
+        """The files that it sums up."""
+        return list(dict.fromkeys(file for point in self.points for file in point.files))
+
+    @property
     def summary(self) -> dict[str, Any]:
-        points = [point.record for point in self.points]
-        return {"kind": self.kind, "stem": self.stem, "points": points, "settings": self.settings}
+        own = own_names(method for point in self.points for method in point.methods)
+        return {
+            "kind": self.kind,
+            "points": [point.record for point in self.points],
+            "settings": self.settings,
+            "appearance": self.figures | {"own": list(dict.fromkeys(own))},
+        }
+
+    @property
+    def captions(self) -> dict[str, str]:
+        """For the results that Snakemake's report shows: each one's name in workflow/report/."""
+        shown = {".csv": self.kind, ".png": self.kind, ".curves.png": "sweep_curves"}
+        return {self.stem + ending: caption for ending, caption in shown.items()}
 
     @property
     def results(self) -> list[str]:
@@ -95,16 +132,21 @@ class Plan:
 
 def plans(config: Config) -> list[Plan]:
     makers = (_sweeps, _worlds, _promises, _training, _offsets, _real_logs)
-    return [plan for make in makers for plan in make(config)]
+    figures = config.figures.model_dump()
+    return [replace(plan, figures=figures) for make in makers for plan in make(config)]
 
 
 def notes(config: Config, planned: list[Plan]) -> list[str]:
-    """Where one of our names has given way to the user's."""
+    """Where one of our names has given way to the user's, or one of theirs has no effect."""
     methods = [m for plan in planned for point in plan.points for m in point.methods]
     found: list[str] = [*displaced(dict.fromkeys([*config.methods, *methods]))]
     for plan in planned:
         if plan.on_request and plan.name == f"{plan.on_request}_":
             found.append(f"A sweep is named {plan.on_request}, so our table is {plan.stem}.csv.")
+    names = [*built_in(), *TRAINING_METHODS, *map(short_name, [*config.methods, *methods])]
+    for name in config.figures.labels | config.figures.colours:
+        if name not in names:
+            found.append(f"figures: No study has a method {name!r}. {suggestion(name, names)}")
     return list(dict.fromkeys(found))
 
 
@@ -119,19 +161,36 @@ def _parts(study: Study) -> dict[str, Study]:
         method = resolve(given)
         taken = {key: v for key, v in study.method_parameters.items() if method.takes(key)}
         if taken or method.name != given:
-            apart[f".{method.name}"] = _only(study, [given], taken)
+            apart[f".{method.name}.csv"] = _only(study, [given], taken)
         else:
             shared.append(given)
-    return ({"": _only(study, shared, {})} if shared else {}) | apart
+    return ({".csv": _only(study, shared, {})} if shared else {}) | apart
 
 
 def _only(study: Study, methods: list[Any], parameters: dict[str, Any]) -> Study:
     return study.model_copy(update={"methods": methods, "method_parameters": parameters})
 
 
-def _simulated(folder: str, part: str, study: Study, where: str) -> Job:
-    arguments, files = {"study": study.model_dump()}, tuple(study_files(study))
-    return Job(folder, "replicate:run_batch", arguments, where, part, files, study.simulation)
+def _simulated(study: Study, folder: str, where: str, part: str, scored: Job) -> Job:
+    """It reads the logs that are `scored` once for all the methods.
+
+    Our own methods on our own logs and logistic model don't: drawing those costs little, and
+    storing them would fill gigabytes.
+    """
+    arguments, world = {"study": study.model_dump()}, study.simulation
+    if study.model == "logistic" and not (study_files(study) or study.method_parameters):
+        function = "replicate:run_batch"
+        return Job(folder, function, arguments, where, part, (), world, ALL_BUT_THE_GLM)
+    function, files = "replicate:estimate_batch", tuple(method_files(study))
+    return Job(folder, function, arguments, where, part, files, world, OFFSETS, scored)
+
+
+def _scoring(study: Study, folder: str, where: str) -> Job:
+    of_methods = {"methods", "method_parameters", "rates", "confidence"}
+    arguments = {"study": study.model_dump(exclude=of_methods)}
+    files = (*world_files(study), *own_files([study.model]))
+    function, world = "replicate:score_batch", study.simulation
+    return Job(folder, function, arguments, where, SCORED, files, world, ALL_BUT_THE_GLM)
 
 
 def _sweeps(config: Config) -> Iterator[Plan]:
@@ -139,7 +198,6 @@ def _sweeps(config: Config) -> Iterator[Plan]:
         points = [_sweep_point(config, name, point) for point in sweep.points]
         settings = sweep.model_dump(include={"parameter", "measure", "label", "log_scale"}) | {
             "against": config.against(name),
-            "own": own_names(points[0].methods),
             "intervals": sweep.confidence is not None,
         }
         yield Plan(f"results/paper/{name}", "sweep", points, SWEEP, settings)
@@ -153,15 +211,19 @@ def _sweep_point(config: Config, name: str, point: dict[str, Any], beyond: bool 
     sweep, study = config.sweeps[name], config.sweep_study(name, point)
     parts, methods = _parts(study), list(study.methods)
     if beyond and (added := SELECTION_MODEL.name) not in methods:
-        parts[f".{added}"] = _only(study, [added], {})
+        parts[f".{added}.csv"] = _only(study, [added], {})
         methods.append(added)
-    jobs = []
-    for part, own in parts.items():
-        unused = study.method_parameters.keys() - own.method_parameters.keys()
+
+    def place(user: Study) -> tuple[str, str]:
+        """A job's folder and its name in messages, by the settings that it uses."""
+        unused = study.method_parameters.keys() - user.method_parameters.keys()
         settings = {key: value for key, value in point.items() if key not in unused}
         at = ", ".join(f"{key}={value!r}" for key, value in settings.items())
         where = f"sweeps.{name}, at {at}" if at else f"sweeps.{name}"
-        jobs.append(_simulated(f"sweeps/{name}/{sweep.path_name(settings)}", part, own, where))
+        return f"sweeps/{name}/{sweep.path_name(settings)}", where
+
+    scored = _scoring(study, *place(_only(study, [], {})))
+    jobs = [_simulated(own, *place(own), part, scored) for part, own in parts.items()]
     return Point(cells(point), jobs, config.batches(sweep.replicates), methods)
 
 
@@ -170,14 +232,12 @@ def _worlds(config: Config) -> Iterator[Plan]:
         points = []
         for name in [*beyond.worlds, *beyond.small_worlds]:
             study, batches = config.world_study(name), config.batches(beyond.replicates_of(name))
-            jobs = [
-                _simulated(f"beyond/worlds/{name}", part, own, f"the world {name}")
-                for part, own in _parts(study).items()
-            ]
+            place = f"beyond/worlds/{name}", f"the world {name}"
+            scored = _scoring(study, *place)
+            jobs = [_simulated(own, *place, part, scored) for part, own in _parts(study).items()]
             small = name in beyond.small_worlds
             points.append(Point({"world": name}, jobs, batches, study.methods, small))
-        settings = {"own": own_names(study.methods)}
-        yield Plan("results/beyond/worlds", "worlds", points, PAIRED, settings)
+        yield Plan("results/beyond/worlds", "worlds", points, PAIRED)
 
 
 def _promises(config: Config) -> Iterator[Plan]:
@@ -225,8 +285,9 @@ def _real_point(
     jobs = []
     for part, own in _parts(study).items():
         arguments = {"study": own.model_dump(), "log": log.model_dump()}
-        files, where = (*log.files, *study_files(own)), name.replace("/", ".")
-        jobs.append(Job(f"beyond/{name}", "real_logs:real_batch", arguments, where, part, files))
+        files, where = (*files_at(log.files), *method_files(own)), name.replace("/", ".")
+        folder, function = f"beyond/{name}", "real_logs:real_batch"
+        jobs.append(Job(folder, function, arguments, where, part, files, unused=OFFSETS))
     return Point(cells, jobs, batches, study.methods)
 
 
@@ -241,7 +302,7 @@ def _real_logs(config: Config) -> Iterator[Plan]:
     def plan(name: str, kind: str, points: list[Point], endings: list[str], **more: Any) -> Plan:
         is_taken = name in config.sweeps and config.sweeps[name].beyond
         stem = f"results/beyond/{name}_" if is_taken else f"results/beyond/{name}"
-        return Plan(stem, kind, points, endings, {"own": own_names(points[0].methods)} | more, name)
+        return Plan(stem, kind, points, endings, more, name)
 
     if umpires := config.umpires:
         study = Study(seed=config.seed, rates=umpires.rates, methods=umpires.methods)
@@ -272,38 +333,7 @@ def _real_logs(config: Config) -> Iterator[Plan]:
             point = _real_point(f"real_logs/{name}", known, study, config.batches(1), log=name)
             arguments = {"study": {"seed": config.seed}, "log": known.model_dump()}
             folder, where = f"{point.jobs[0].folder}/audit", point.jobs[0].where
-            point.jobs.append(Job(folder, "held:held_batch", arguments, where, "", (*known.files,)))
+            files = tuple(files_at(known.files))
+            point.jobs.append(Job(folder, "held:held_batch", arguments, where, files=files))
             points.append(point)
         yield plan("real_logs", "real_logs", points, FIGURE)
-
-
-@dataclass(frozen=True)
-class Targets:
-    default: list[str]
-    by_rule: dict[str, list[str]]
-    only: list[str]  # if the config's `only` names any
-
-    @classmethod
-    def of(cls, config: Config, plans: list[Plan]) -> Self:
-        by_name = defaultdict(list, ar_fr_curves=[f"results/paper/ar_fr_curves{e}" for e in FIGURE])
-        by_name["claims"].append("results/paper/claims.csv")
-        for name in config.logs:
-            by_name[name].append(f"results/logs/{name}/report.html")
-        for name in config.offset_models:
-            by_name[name].append(f"results/offsets/models/{name}/report.html")
-        for plan in plans:
-            if not plan.on_request:
-                by_name[plan.name] += plan.results
-        default = [path for paths in by_name.values() for path in paths]
-        by_rule = {
-            folder: [path for path in default if path.startswith(f"results/{folder}/")]
-            for folder in FOLDERS
-        }
-        for plan in plans:
-            if plan.on_request:
-                by_rule[plan.on_request] = by_rule.get(plan.on_request, []) + plan.results
-        known = {plan.name: plan.results for plan in plans} | by_rule | by_name
-        with prefixed("only:"):
-            for name in config.only:
-                require_choice("sweep, study or log", name, known)
-        return cls(default, by_rule, [path for name in config.only for path in known[name]])

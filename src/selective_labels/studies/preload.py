@@ -10,6 +10,7 @@ for module in (
     "selective_labels.studies.experiments.replicate",
     "selective_labels.studies.experiments.results",
     "selective_labels.studies.workers",
+    "selective_labels.training.logistic",
     "sklearn.ensemble",
     "sklearn.linear_model",
     "sklearn.pipeline",

@@ -6,12 +6,13 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from selective_labels.audit.options import AuditOptions
 from selective_labels.core.errors import require_choice
-from selective_labels.core.settings import Settings
+from selective_labels.core.settings import Settings, as_list
 from selective_labels.methods.registry import METHODS
 from selective_labels.methods.risk_models import RiskModel
 from selective_labels.methods.settings import Methods, Rates
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.simulation.training_worlds import WORLDS
+from selective_labels.studies.dependencies import files_at, own_files
 from selective_labels.studies.experiments.real_logs import OwnLog, PublicLog
 from selective_labels.studies.experiments.sources import GITHUB
 from selective_labels.studies.fields import Changes, File, Named, Replicates, existing
@@ -120,6 +121,10 @@ class LogEntry(AuditOptions):
             raise ValueError("To audit a world of your own, save a log of it and give its path.")
         return self
 
+    @property
+    def reads(self) -> list[str]:
+        return [*files_at(as_list(self.path)), *own_files([*self.model, *self.methods])]
+
 
 class ModelEntry(FileOptions):
     """A file to fit an offset model to. The other keys are those of `offsets fit`."""
@@ -131,3 +136,7 @@ class ModelEntry(FileOptions):
         for path in self.files:
             existing(path)
         return self
+
+    @property
+    def reads(self) -> list[str]:
+        return files_at([self.path, *self.files])

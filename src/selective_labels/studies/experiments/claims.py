@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,14 @@ CLAIMS: list[tuple[str, str, Callable[[pd.DataFrame], Finding]]] = [
     ),
     ("judge_noise", "The humans' lead ends as their noise grows (not in the paper)", _lead_ends),
 ]
+CLAIMED = {experiment for experiment, _, _ in CLAIMS}
+CLAIMS_TABLE = "results/paper/claims.csv"
+
+
+def withdraw_claims(table: Path) -> None:
+    """Before a table is replaced. A run of one study would not check the claims again."""
+    if table.stem in CLAIMED and table.parent.name == "paper":
+        table.with_name(Path(CLAIMS_TABLE).name).unlink(missing_ok=True)
 
 
 def check_claims(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

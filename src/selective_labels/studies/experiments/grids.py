@@ -39,10 +39,14 @@ class Grid:
         pairs = zip(self.points, values, strict=True)
         return Grid([point._replace(cells={key: value}) for point, value in pairs], self.against)
 
+    @property
+    def settings(self) -> pd.DataFrame:
+        """A row for each point."""
+        return pd.DataFrame([point.cells for point in self.points], range(len(self.points)))
+
     def cells(self, table: pd.DataFrame) -> pd.DataFrame:
         """The settings behind each of the table's rows."""
-        every = pd.DataFrame([point.cells for point in self.points], range(len(self.points)))
-        return every.loc[table.index].reset_index(drop=True)
+        return self.settings.loc[table.index].reset_index(drop=True)
 
     def with_cells(self, table: pd.DataFrame) -> pd.DataFrame:
         cells = self.cells(table)

@@ -1,7 +1,8 @@
 """One replicate: simulate, split, fit the risk model, estimate its curves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from selective_labels.studies.experiments.study import ESTIMATE, FIT, SIMULATE, 
 from selective_labels.training.fitted import Fitted
 
 Step = Callable[[Study, int, pd.DataFrame], pd.DataFrame]
+Logs = Iterator[tuple[int, pd.DataFrame]]  # each with its replicate
 TRAIN, SCORE = "(train)", "(score)"  # in brackets, so that no feature has either name
 
 
@@ -110,7 +112,9 @@ def curves_beside_truth(study: Study, log: DecisionLog, would_fail: np.ndarray) 
 
 
 def simulate_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
-    return stack({i: simulate_cases(study, i) for i in replicates})
+    logs = stack(dict(_drawn(study, replicates)))
+    mixed = [name for name in logs if "mixed" in pd.api.types.infer_dtype(logs[name])]
+    return logs.astype(dict.fromkeys(mixed, "string"))  # Parquet gives a column one type
 
 
 def apply_to_batch(step: Step, study: Study, batch: pd.DataFrame) -> pd.DataFrame:
@@ -123,18 +127,44 @@ def apply_to_batch(step: Step, study: Study, batch: pd.DataFrame) -> pd.DataFram
 
 def run_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:
     """All four steps, keeping only the curves."""
-    curves: dict[int, pd.DataFrame] = {}
-    for replicate in replicates:
+    return _curves(study, _scored(study, replicates))
+
+
+def score_batch(study: Study, replicates: Iterable[int]) -> dict[int, pd.DataFrame]:
+    """The first three steps, for several jobs to share. Apart, each log keeps its own types."""
+    return dict(_scored(study, replicates))
+
+
+def estimate_batch(study: Study, replicates: Iterable[int], scored: Path) -> pd.DataFrame:
+    """The last step, on what `score_batch` gave."""
+    logs = pd.read_pickle(scored)
+    return _curves(study, ((replicate, logs[replicate]) for replicate in replicates))
+
+
+def _drawn(study: Study, replicates: Iterable[int]) -> Logs:
+    for turn, replicate in enumerate(replicates):
         with _named_in_errors(study, replicate):
-            table = simulate_cases(study, replicate)
-            if study.world and not curves and not table.equals(simulate_cases(study, replicate)):
+            log = simulate_cases(study, replicate)
+            if study.world and not turn and not log.equals(simulate_cases(study, replicate)):
                 raise InputError(
                     f"The world {study.world} gave two different logs for one seed, so methods "
                     "could not be compared. Draw from np.random.default_rng(seed) inside it."
                 )
-            for step in (split_cases, score_test_cases, estimate_curves):
-                table = step(study, replicate, table)
-        curves[replicate] = table
+        yield replicate, log
+
+
+def _scored(study: Study, replicates: Iterable[int]) -> Logs:
+    for replicate, log in _drawn(study, replicates):
+        with _named_in_errors(study, replicate):
+            test = score_test_cases(study, replicate, split_cases(study, replicate, log))
+        yield replicate, test
+
+
+def _curves(study: Study, scored: Logs) -> pd.DataFrame:
+    curves = {}
+    for replicate, test in scored:
+        with _named_in_errors(study, replicate):
+            curves[replicate] = estimate_curves(study, replicate, test)
     return stack(curves)
 
 

@@ -1,6 +1,6 @@
 """Write each kind of study's tables and figure. `stem` is their path, without an ending."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,35 +12,56 @@ from selective_labels.files.writing import write_table
 from selective_labels.methods.contraction import CONTRACTION
 from selective_labels.methods.registry import role_of
 from selective_labels.methods.selection.method import SELECTION_MODEL
-from selective_labels.studies.experiments import study_tables
+from selective_labels.studies.appearance import Appearance
+from selective_labels.studies.experiments import paper_tables, study_tables
 from selective_labels.studies.experiments.grids import INTERVALS, OWN_RATES, SHARED, Grid, GridPoint
-from selective_labels.studies.experiments.summaries import read_batches
+from selective_labels.studies.experiments.summaries import is_one_sided, mean_curves, read_batches
 from selective_labels.studies.figures.measures import (
     decisions_figure,
     experiment_figure,
     training_study_figure,
 )
-from selective_labels.studies.figures.methods import grid_figure, worlds_figure
-from selective_labels.studies.latex import latex_note, latex_table
+from selective_labels.studies.figures.methods import grid_curves_figure, grid_figure, worlds_figure
 
+PAIRED = ["difference", "difference_se"]
 HELD = ["gain_held", "auc_held"]
 
 
-def summarise(kind: str, stem: str, points: list[dict[str, Any]], settings: dict[str, Any]) -> None:
-    """A point whose jobs had no log to read is left out."""
+def summarise(
+    stem: str,
+    paths: Mapping[str, str],
+    kind: str,
+    points: list[dict[str, Any]],
+    settings: dict[str, Any],
+    appearance: dict[str, Any],
+) -> None:
+    """`paths` says where the points' files are. A point that had no log to read is left out."""
     read = [
-        GridPoint(p["cells"], read_batches(p["files"]), p["methods"], p["as_reported"])
+        GridPoint(
+            p["cells"],
+            read_batches(paths[file] for file in p["files"]),
+            p["methods"],
+            p["as_reported"],
+        )
         for p in points
     ]
     write = CURVE_WRITERS[kind] if kind in CURVE_WRITERS else MEASURES[kind].write
-    write([point for point in read if len(point.rows.columns) > 1], stem, **settings)
+    filled = [point for point in read if len(point.rows.columns) > 1]
+    write(filled, stem, Appearance(**appearance), **settings)
+
+
+def write_curves(rows: pd.DataFrame, methods: list[str], stem: str, appearance: Appearance) -> None:
+    """The main experiment's tables."""
+    Grid([GridPoint({}, rows, methods)]).warn_of_silence()
+    write_table(curves := mean_curves(rows), f"{stem}.csv")
+    write_text(paper_tables.curves_tex(curves, appearance), f"{stem}.tex")
 
 
 def write_sweep(
     points: list[GridPoint],
     stem: str,
+    appearance: Appearance,
     against: str,
-    own: list[str],
     parameter: str | None = None,
     measure: str | None = None,
     intervals: bool = False,
@@ -61,48 +82,62 @@ def write_sweep(
             table = table.assign(setting=[points[place].cells[parameter] for place in table.index])
         write_table(grid.with_cells(pd.concat([table, later], axis="columns")), stem + ending)
 
-    errors, shared, more = grid.errors(), grid.shared_errors(), INTERVALS if intervals else []
-    write(errors[["method", *OWN_RATES]], ".csv", shared[[*SHARED, *more]].rename(columns=SHARED))
+    errors, shared, curves = grid.errors(), grid.shared_errors(), grid.curves()
+    later = shared[list(SHARED)].rename(columns=SHARED)
+    if intervals:
+        later = later.assign(**shared[INTERVALS], **_about_coverage(shared))
+    write(errors[["method", *OWN_RATES]], ".csv", later)
     write(grid.replicates(), ".replicates.csv")
     write(grid.differences(), ".differences.csv")
-    write(grid.curves(), ".curves.csv")
-    _write_differences_tex(named, stem, own)
+    write(curves.drop(columns=PAIRED), ".curves.csv", curves[PAIRED])
+
+    keys = named.settings
+    if measure:
+        keys = keys.map(lambda mean: float(f"{mean:.3g}") if mean < 100 else round(mean))
+    in_words = keys.rename(columns={key: label or key for key in list(keys)[:1]})
+    is_people = (errors["method"].map(role_of) == "people").to_numpy()
+    text = paper_tables.errors_tex(in_words, shared, appearance, intervals, errors[is_people])
+    write_text(text, f"{stem}.tex")
+    write_text(paper_tables.differences_tex(in_words, grid, appearance), f"{stem}.differences.tex")
 
     # The people estimate nothing. Their distance from the model keeps its sign.
-    people = (errors["method"].map(role_of) == "people").to_numpy()
     shown = shared.assign(
-        mae=shared["mae"].mask(people, errors["bias"].to_numpy()),
-        se=shared["se"].mask(people, errors["bias_se"].to_numpy()),
-        answered=shared["answered"].mask(people, 1),
+        mae=shared["mae"].mask(is_people, errors["bias"].to_numpy()),
+        se=shared["se"].mask(is_people, errors["bias_se"].to_numpy()),
+        answered=shared["answered"].mask(is_people, 1),
     )
-    _write_errors_tex(named, shown, stem, own, more)
-    _save(grid_figure(named.cells(shown), shown, own, label, log_scale), stem)
+    _save(grid_figure(named.cells(shown), shown, appearance, label, log_scale), stem)
+    _save(grid_curves_figure(keys, curves, appearance), f"{stem}.curves")
 
 
-def write_worlds(points: list[GridPoint], stem: str, own: list[str], paired: bool = True) -> None:
+def write_worlds(
+    points: list[GridPoint], stem: str, appearance: Appearance, paired: bool = True
+) -> None:
     """`times_lower` is contraction's error over the method's."""
     grid = Grid(points)
     grid.warn_of_silence()
     grid.warn_of_unscored()
     errors, shared = grid.errors(), grid.shared_errors()
     contraction = errors["mae"].where(errors["method"] == CONTRACTION.name).groupby(level=0)
-    abstains = errors["method"].isin(own) & (shared["answered"] < 1)
-    table = errors.drop(columns="width").assign(
+    abstains = errors["method"].isin(appearance.own) & (shared["answered"] < 1)
+    table = errors.drop(columns=["width", "coverage_se"]).assign(
         times_lower=(contraction.transform("max") / errors["mae"]).mask(abstains),
         absolute_bias=errors["bias"].abs(),
         **shared[list(SHARED)].rename(columns=SHARED),
         width=errors["width"],
+        **_about_coverage(errors),
     )
+    keys = paper_tables.named_keys("world", grid.settings["world"])
     write_table(grid.with_cells(table), f"{stem}.csv")
     if paired:
         write_table(grid.with_cells(grid.replicates()), f"{stem}.replicates.csv")
         write_table(grid.with_cells(grid.differences()), f"{stem}.differences.csv")
-        _write_differences_tex(grid, stem, own)
-    _write_errors_tex(grid, shared, stem, own, [])
-    _save(worlds_figure(grid.cells(shared)["world"], shared, own), stem)
+        write_text(paper_tables.differences_tex(keys, grid, appearance), f"{stem}.differences.tex")
+    write_text(paper_tables.errors_tex(keys, shared, appearance), f"{stem}.tex")
+    _save(worlds_figure(grid.cells(shared)["world"], shared, appearance), stem)
 
 
-def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
+def write_real_logs(points: list[GridPoint], stem: str, appearance: Appearance) -> None:
     """At the rates that contraction reaches or, in a log with no people, at all.
 
     A row with no method says whether the audit's own intervals held. It goes beside the selection
@@ -121,8 +156,9 @@ def write_real_logs(points: list[GridPoint], stem: str, own: list[str]) -> None:
     columns = ["method", "mae", "bias", "answered", *INTERVALS]
     held = held.loc[shared.index].where(shared["method"] == SELECTION_MODEL.name, axis="index")
     write_table(grid.with_cells(pd.concat([shared[columns], held], axis="columns")), f"{stem}.csv")
-    _write_errors_tex(grid, shared, stem, own, INTERVALS)
-    _save(worlds_figure(grid.cells(shared)["log"], shared, own), stem)
+    keys = paper_tables.named_keys("log", grid.settings["log"])
+    write_text(paper_tables.errors_tex(keys, shared, appearance, intervals=True), f"{stem}.tex")
+    _save(worlds_figure(grid.cells(shared)["log"], shared, appearance), stem)
 
 
 CURVE_WRITERS: dict[str, Callable[..., None]] = {
@@ -136,57 +172,30 @@ class Measures(NamedTuple):
     """How a study that compares no curves is written."""
 
     table_of: Callable[[dict[str, pd.DataFrame]], pd.DataFrame]  # from each world's replicates
-    keys: list[str]
-    figures: dict[str, str | None]  # those shown in LaTeX, each with its standard error
+    tex: Callable[[pd.DataFrame, Appearance], str]
     digits: int
-    draw: Callable[[pd.DataFrame], Figure] | None = None
+    draw: Callable[[pd.DataFrame, Appearance], Figure] | None = None
 
-    def write(self, points: list[GridPoint], stem: str) -> None:
+    def write(self, points: list[GridPoint], stem: str, appearance: Appearance) -> None:
         table = self.table_of({point.cells.get("world", ""): point.rows for point in points})
-        write_study(table, stem, self.keys, self.figures, self.draw, self.digits)
+        write_table(table, f"{stem}.csv", self.digits)
+        write_text(self.tex(table, appearance), f"{stem}.tex")
+        if self.draw:
+            _save(self.draw(table, appearance), stem)
 
 
-MEANS = Measures(study_tables.decisions_table, ["measure", "world"], {"mean": "se"}, 4)
+MEANS = Measures(study_tables.decisions_table, paper_tables.means_tex, 4)
 MEASURES = {
     "means": MEANS,
     "decisions": MEANS._replace(digits=6, draw=decisions_figure),
-    "coverage": Measures(
-        study_tables.coverage_table,
-        ["world"],
-        dict.fromkeys(["coverage", "width", "wrong_verdicts"]),
-        3,
-    ),
+    "coverage": Measures(study_tables.coverage_table, paper_tables.coverage_tex, 3),
     "training": Measures(
-        study_tables.training_table,
-        ["world", "method"],
-        {name: f"{name}_se" for name in ("log_loss", "auc", "gap_closed")},
-        6,
-        training_study_figure,
+        study_tables.training_table, paper_tables.training_tex, 6, training_study_figure
     ),
     "offsets": Measures(
-        study_tables.offsets_table,
-        ["panel", "measure", "series", "setting"],
-        {"value": "se"},
-        10,
-        experiment_figure,
+        study_tables.offsets_table, paper_tables.offsets_tex, 10, experiment_figure
     ),
 }
-
-
-def write_study(
-    table: pd.DataFrame,
-    stem: str,
-    keys: list[str],
-    figures: dict[str, str | None],
-    draw: Callable[[pd.DataFrame], Figure] | None = None,
-    digits: int = 10,
-    own: Collection[str] = (),
-) -> None:
-    """The whole table, and its `figures` as LaTeX."""
-    write_table(table, f"{stem}.csv", digits)
-    write_text(latex_table(table[keys], table, figures, own), f"{stem}.tex")
-    if draw:
-        _save(draw(table), stem)
 
 
 def _value(point: GridPoint, parameter: str, measure: str | None) -> object:
@@ -195,23 +204,9 @@ def _value(point: GridPoint, parameter: str, measure: str | None) -> object:
     return point.rows.groupby("replicate")[measure].first().mean()
 
 
-def _write_errors_tex(
-    grid: Grid, shared: pd.DataFrame, stem: str, own: list[str], more: list[str]
-) -> None:
-    names = [f"{m} − model" if role_of(m) == "people" else m for m in shared["method"]]
-    keys = grid.with_cells(shared[[]].assign(method=names))
-    figures = {SHARED["mae"]: SHARED["se"]} | dict.fromkeys(more)
-    write_text(latex_table(keys, shared.rename(columns=SHARED), figures, own), f"{stem}.tex")
-
-
-def _write_differences_tex(grid: Grid, stem: str, own: list[str]) -> None:
-    table = grid.differences()
-    if table.empty:
-        text = latex_note(f"No other method answered where {grid.against} did.")
-    else:
-        keys = grid.with_cells(table[["method", "against"]])
-        text = latex_table(keys, table, {"difference": "se"}, own)
-    write_text(text, f"{stem}.differences.tex")
+def _about_coverage(errors: pd.DataFrame) -> pd.DataFrame:
+    """A bound's interval counts as holding the truth unless that lies on its wrong side."""
+    return errors[["coverage_se"]].assign(one_sided=errors["method"].map(is_one_sided))
 
 
 def _save(figure: Figure, stem: str) -> None:

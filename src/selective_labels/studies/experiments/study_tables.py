@@ -13,6 +13,14 @@ from selective_labels.studies.experiments.offsets.study import PlotPoint
 QUIET_CHECKS = ["score_leakage", "repeated_cases", "special_codes"]  # no world should trip these
 MIDDLE_RATES = (0.35, 0.65)
 LEAST_GAP = 0.01  # in log loss; a share of less would be mostly noise
+TRAINING_METHODS = {
+    "accepted_only": "Accepted cases only",
+    "reweighting": "Reweighting",
+    "parcelling": "Parcelling",
+    "fuzzy_augmentation": "Fuzzy augmentation",
+    "correction": "The correction",
+    "all_outcomes": "All outcomes known",
+}
 
 
 def coverage_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -39,7 +47,17 @@ def _coverage(rows: pd.DataFrame) -> dict[str, float]:
         "warns_without_strata": (logs["pooled_assignment_p"] < 0.01).mean(),
         **{f"{check}_alarms": logs[check].mean() for check in QUIET_CHECKS},
         **logs.filter(regex="_(coverage|error|width|wins)$|^rule_").mean(),
+        "coverage_se": _se_by_log(intervals, "covered"),
+        "width_se": _se_by_log(intervals, "width"),
+        "wrong_verdicts_se": _se_by_log(verdicts, "wrong"),
+        **logs.filter(regex="_coverage$").sem().add_suffix("_se"),
     }
+
+
+def _se_by_log(rows: pd.DataFrame, measure: str) -> float:
+    """Of the mean over rows. A log's rows hold or miss together, so each log counts once."""
+    logs = rows.groupby("replicate")[measure].agg(["sum", "count"])
+    return (logs["sum"] - rows[measure].mean() * logs["count"]).sem() / logs["count"].mean()
 
 
 def decisions_table(worlds: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -29,12 +29,16 @@ def read_batches(paths: Iterable[str]) -> pd.DataFrame:
 
 
 def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
-    table = curves.groupby(["method", "point"], sort=False).agg(
+    """The `difference` from the truth is paired: each log is set against its own."""
+    paired = curves.assign(difference=curves["failure_rate"] - curves["truth"])
+    table = paired.groupby(["method", "point"], sort=False).agg(
         acceptance_rate=("acceptance_rate", "mean"),
         failure_rate=("failure_rate", "mean"),
         se=("failure_rate", "sem"),
         truth=("truth", "mean"),
         replicates=("replicate", "nunique"),
+        difference=("difference", "mean"),
+        difference_se=("difference", "sem"),
     )
     common = table["replicates"] >= LEAST_SHARE_OF_REPLICATES * curves["replicate"].nunique()
     table = table[common].reset_index().drop(columns="point")
@@ -72,6 +76,7 @@ def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
             warned=("warned", "mean"),
             replicates=("mae", "size"),
             width=("width", "mean"),
+            coverage_se=("coverage", "sem"),
         )
     )
     return table.reset_index()
@@ -96,7 +101,7 @@ def shared_errors(curves: pd.DataFrame, methods: list[str], against: str) -> pd.
     answers = shared.drop_duplicates(["method", *_PLACE])["method"].value_counts()
     table = errors(shared, methods)
     # The people's interval is for their own failure rate, so it has no cause to hold the model's.
-    table.loc[table.index.map(role_of) == "people", ["coverage", "width"]] = np.nan
+    table.loc[table.index.map(role_of) == "people", ["coverage", "coverage_se", "width"]] = np.nan
     return table.assign(answered=answers.reindex(table.index, fill_value=0) / len(asked))
 
 
@@ -120,6 +125,10 @@ def paired_differences(curves: pd.DataFrame, against: str) -> pd.DataFrame:
 
 def is_about_the_model(method: str) -> bool:
     return role_of(method) not in ("people", "truth")
+
+
+def is_one_sided(method: str) -> bool:
+    return role_of(method) in ("lower", "upper")
 
 
 def as_reported(curves: pd.DataFrame, methods: list[str]) -> pd.DataFrame:

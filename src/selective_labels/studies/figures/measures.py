@@ -19,14 +19,17 @@ from selective_labels.core.style import (
     house_style,
     plain,
 )
+from selective_labels.studies.appearance import PLAIN, Appearance
+from selective_labels.studies.experiments.study_tables import TRAINING_METHODS
+from selective_labels.studies.figures.canvas import add_legend, fitted
 
-_METHODS = {
-    "accepted_only": ("Accepted cases only", GREY, "o"),
-    "reweighting": ("Reweighting", GREEN, "v"),
-    "parcelling": ("Parcelling", ORANGE, "^"),
-    "fuzzy_augmentation": ("Fuzzy augmentation", PURPLE, "D"),
-    "correction": ("The correction", BLUE, "s"),
-    "all_outcomes": ("All outcomes known", "black", "x"),
+_MARKS = {
+    "accepted_only": (GREY, "o"),
+    "reweighting": (GREEN, "v"),
+    "parcelling": (ORANGE, "^"),
+    "fuzzy_augmentation": (PURPLE, "D"),
+    "correction": (BLUE, "s"),
+    "all_outcomes": ("black", "x"),
 }
 _PANELS = {
     "log_loss_saved": ("Log loss saved", "Against accepted cases only"),
@@ -54,11 +57,11 @@ _DECISION_PANELS = [
 
 
 @house_style()
-def decisions_figure(table: pd.DataFrame) -> Figure:
+def decisions_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Figure:
     """An answer that most logs don't get, such as a veto among identical people, is left out."""
     table = table[table["logs"] >= table["logs"].max() / 2]
     worlds = list(table["world"].unique())
-    figure = Figure(figsize=(11.5, 2.4 + 0.4 * len(worlds)))
+    figure = Figure(figsize=(appearance.width or 11.5, 2.4 + 0.4 * len(worlds)))
     panels = figure.subplots(1, len(_DECISION_PANELS), sharey=True)
     for axes, (title, aim, labels) in zip(panels, _DECISION_PANELS, strict=True):
         for turn, (measure, label) in enumerate(labels.items()):
@@ -66,7 +69,7 @@ def decisions_figure(table: pd.DataFrame) -> Figure:
             place = rows["world"].map(worlds.index) + 0.2 * (turn - (len(labels) - 1) / 2)
             axes.errorbar(rows["mean"], place, xerr=2 * rows["se"], fmt="os^"[turn], label=label)
         axes.axvline(aim, color="black", linewidth=1)
-        axes.set(title=title, xlabel="Share of logs")
+        axes.set(title=fitted(title, axes), xlabel="Share of logs")
         axes.legend(loc="upper left", bbox_to_anchor=(0, -0.2))
     panels[0].set_yticks(range(len(worlds)), map(plain, worlds))
     panels[0].set_ylim(len(worlds) - 0.5, -0.5)
@@ -75,33 +78,35 @@ def decisions_figure(table: pd.DataFrame) -> Figure:
 
 
 @house_style()
-def training_study_figure(table: pd.DataFrame) -> Figure:
+def training_study_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Figure:
     worlds = list(table["world"].unique())
-    figure = Figure(figsize=(11.5, 1.5 + 0.8 * len(worlds)))
+    figure = Figure(figsize=(appearance.width or 11.5, 1.5 + 0.8 * len(worlds)))
     panels = figure.subplots(1, len(_PANELS), sharey=True)
     for axes, (measure, (title, label)) in zip(panels, _PANELS.items(), strict=True):
-        for turn, (method, (name, color, marker)) in enumerate(_METHODS.items()):
+        for turn, (method, (color, marker)) in enumerate(_MARKS.items()):
+            name = plain((TRAINING_METHODS | appearance.labels)[method])
+            color = appearance.colours.get(method, color)
             rows = table[table["method"] == method]
-            place = rows["world"].map(worlds.index) + 0.13 * (turn - (len(_METHODS) - 1) / 2)
+            place = rows["world"].map(worlds.index) + 0.13 * (turn - (len(_MARKS) - 1) / 2)
             bars = 2 * rows[f"{measure}_se"]
             axes.errorbar(rows[measure], place, xerr=bars, fmt=marker, color=color, label=name)
-        axes.set(title=title, xlabel=label)
+        axes.set(title=fitted(title, axes, 0.8), xlabel=fitted(label, axes, 0.8))
         axes.grid(visible=False, axis="y")
         for edge in range(1, len(worlds)):
             axes.axhline(edge - 0.5, color="#cccccc", linewidth=0.8)
     panels[0].set_yticks(range(len(worlds)), map(plain, worlds))
     panels[0].set_ylim(len(worlds) - 0.5, -0.5)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
+    add_legend(figure, panels[0].get_legend_handles_labels()[0])
     error_note(figure, table["replicates"].max())
     return figure
 
 
 @house_style()
-def experiment_figure(table: pd.DataFrame) -> Figure:
+def experiment_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Figure:
     panels = list(table.groupby("panel", sort=False))
-    columns = 2 if len(panels) == 4 else 3
+    columns = min(2 if len(panels) == 4 else 3, int((appearance.width or 11.5) // 3))
     rows = ceil(len(panels) / columns)
-    figure = Figure(figsize=(11.5, 0.5 + 3.4 * rows))
+    figure = Figure(figsize=(appearance.width or 11.5, 0.5 + 3.4 * rows))
     names = table.loc[table["series"] != "truth", "series"].unique()
     colours = dict(zip(names, cycle(PALETTE), strict=False)) | {"truth": "black"}
     for place, (title, points) in enumerate(panels, 1):

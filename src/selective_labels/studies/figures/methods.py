@@ -1,134 +1,161 @@
 """Figures that compare methods against the truth."""
 
-from collections.abc import Collection
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from selective_labels.core.style import error_note, house_style, plain
-from selective_labels.methods.looks import looks
 from selective_labels.methods.registry import role_of
+from selective_labels.studies.appearance import PLAIN, Appearance
+from selective_labels.studies.experiments.summaries import is_one_sided
+from selective_labels.studies.figures.canvas import add_legend, fitted, panels, wrap_footnote
+from selective_labels.studies.figures.lines import Lines, circle, styles_of
 
-Looks = dict[str, dict[str, Any]]
-BARS: dict[str, Any] = {"elinewidth": 0.8, "capsize": 1.5}
-MOST_ACROSS = 3  # panels
+MOST_ACROSS = 4  # panels
 PARTIAL = "Circled: answered at only some of the rates, so not comparable."
+ONE_SIDED = "A bound's coverage is one-sided."
+FAILURES = "Failures as a share of all cases"
 
 
 @house_style()
-def curves_figure(curves: pd.DataFrame, own: Collection[str] = ()) -> Figure:
-    figure, styles = Figure(figsize=(10, 4.2)), looks(curves["method"], own)
-    level, error = figure.subplots(1, 2)
-    curves = curves.assign(
-        value=curves["acceptance_rate"], gap=curves["failure_rate"] - curves["truth"], answered=1
-    )
-    _lines(level, curves, "failure_rate", styles)
-    _lines(error, curves, "gap", styles)
-    level.set(title="Failure rate by method", ylabel="Failures as a share of all cases")
-    error.set(title="Difference from the model's true failure rate", ylabel="Method − truth")
+def curves_figure(curves: pd.DataFrame, appearance: Appearance = PLAIN) -> Figure:
+    width = appearance.width
+    figure, (level, error) = panels(2, 1 if width and width < 5.5 else 2, (4, 4.1), width)
+    curves = curves.assign(value=curves["acceptance_rate"], answered=1)
+    lines = Lines.of(curves, "difference", appearance)
+    lines.draw(level, curves, "failure_rate")
+    lines.draw(error, curves, "difference", "difference_se")
+    level.set(title="Failure rate by method", ylabel=FAILURES)
+    error.set(title="Paired difference from the truth", ylabel="Method − truth")
     for axes in (level, error):
         axes.set_xlabel("Acceptance rate")
-    return _finish(figure, curves, styles)
+    return _finish(figure, curves, lines)
+
+
+@house_style()
+def grid_curves_figure(
+    cells: pd.DataFrame, curves: pd.DataFrame, appearance: Appearance = PLAIN
+) -> Figure:
+    """A panel for each point. `cells` has a row for each, and `curves` is indexed by its place."""
+    curves = curves.assign(value=curves["acceptance_rate"], answered=1)
+    if len(curves) and "truth" not in set(curves["method"]):
+        curves = pd.concat([*(_truth(rows) for _, rows in curves.groupby(level=0)), curves])
+    lines = Lines.of(curves, "failure_rate", appearance, curves.index)
+    run = cells.iloc[:, -1].nunique() if cells.shape[1] > 1 else MOST_ACROSS
+    across = run if 1 < run <= MOST_ACROSS else MOST_ACROSS
+    figure, made = panels(
+        len(cells), across, (3.5 if across < 3 else 2.5, 2.7), appearance.width, True
+    )
+    for place, (axes, title) in enumerate(zip(made, _titles(cells), strict=True)):
+        lines.draw(axes, curves[curves.index == place], "failure_rate")
+        axes.set_title(fitted(title, axes), fontsize="medium", y=1)
+        axes.locator_params(nbins=5)
+    _label_edges(made, "Acceptance rate", "Failure rate")
+    return _finish(figure, curves, lines)
+
+
+def _truth(curves: pd.DataFrame) -> pd.DataFrame:
+    """From beside the method that answered most often."""
+    fullest = curves.groupby("method", sort=False)["replicates"].sum().idxmax()
+    rows = curves[curves["method"] == fullest]
+    return rows.assign(method="truth", failure_rate=rows["truth"], se=0)
 
 
 @house_style()
 def grid_figure(
     cells: pd.DataFrame,
     errors: pd.DataFrame,
-    own: Collection[str] = (),
+    appearance: Appearance = PLAIN,
     label: str | None = None,
     log_scale: bool = False,
 ) -> Figure:
-    """Lines along the first of `cells`, with columns of panels for the second, rows for the rest.
+    """Lines along the first of `cells`, with a panel for each setting of the rest.
 
     For the people, the column `mae` holds their signed distance from the model.
     """
     first, *others = list(cells) or [""]
     errors = errors.reset_index(drop=True).assign(value=cells.get(first, ""))
-    errors = errors[errors["method"].map(role_of) != "truth"]
-    styles = looks(errors["method"], own)
+    errors = errors.assign(panel=_titles(cells[others]), role=errors["method"].map(role_of))
+    methods = errors[~errors["role"].isin(["truth", "people"])]
+    shown = methods if others else errors[errors["role"] != "truth"]
+    lines = Lines.of(methods, "mae", appearance, methods["panel"])
+    lines = lines._replace(styles=styles_of(shown["method"], appearance))
+    label = plain(label or first, most=90)
     if others:
-        errors = errors[errors["method"].map(role_of) != "people"]
-        figure = _facets(cells[others], errors, styles, plain(label or first))
+        titles, across = errors["panel"].unique(), min(cells[others[-1]].nunique(), MOST_ACROSS)
+        figure, made = panels(len(titles), across, (3.5, 3), appearance.width, shared=True)
+        for axes, title in zip(made, titles, strict=True):
+            if log_scale:
+                axes.set_xscale("log")
+            lines.draw(axes, methods[methods["panel"] == title], "mae")
+            axes.set_title(fitted(title, axes))
+        _label_edges(made, label, "Mean absolute error")
     else:
-        figure = _panels(errors, styles, plain(label or first, most=90))
-    for axes in figure.axes if log_scale else ():
-        axes.set_xscale("log")
-    return _finish(figure, errors, styles)
+        figure = _measures(shown, lines, appearance.width, label, log_scale)
+    figure.axes[0].set_ylim(bottom=0)
+    return _finish(figure, shown, lines, coverage=not others)
 
 
-def _panels(errors: pd.DataFrame, styles: Looks, label: str) -> Figure:
-    is_human = errors["method"].map(role_of) == "people"
-    humans, methods = errors[is_human], errors[~is_human]
-    covered = methods[methods["coverage"].notna()].assign(se=0)
-    count = 1 + sum(len(rows) > 0 for rows in (humans, covered))
-    figure = Figure(figsize=(4 + 3 * count, 4.2))
-    panels = iter(figure.subplots(1, count, squeeze=False)[0])
-    axes = next(panels)
-    _lines(axes, methods, "mae", styles)
-    axes.set(title="Error in the estimated failure rate", ylabel="Mean absolute error")
-    axes.set_ylim(bottom=0)
+def _measures(
+    errors: pd.DataFrame, lines: Lines, width: float | None, label: str, log_scale: bool
+) -> Figure:
+    humans, methods = errors[errors["role"] == "people"], errors[errors["role"] != "people"]
+    covered = methods[methods["coverage"].notna()]
+    wanted = [(methods, "mae", "se", "Error in the estimated failure rate", "Mean absolute error")]
     if len(humans):
-        axes = next(panels)
-        _lines(axes, humans, "mae", styles)
-        axes.axhline(0, color="black", linewidth=1)
-        axes.set(title="Below zero, humans beat the model")
-        axes.set_ylabel("Human − model failure rate (mean)")
+        title = "Below zero, humans beat the model"
+        wanted.append((humans, "mae", "se", title, "Human − model failure rate (mean)"))
     if len(covered):
-        axes = next(panels)
-        _lines(axes, covered, "coverage", styles)
-        axes.set(title="Coverage of the intervals", ylabel="Share holding the truth")
-    for axes in figure.axes:
-        axes.set_xlabel(label)
+        title = "Coverage of the intervals"
+        wanted.append((covered, "coverage", "coverage_se", title, "Share holding the truth"))
+    across = max(1, int(width // 3)) if width else len(wanted)
+    figure, made = panels(len(wanted), across, (2 / len(wanted) + 3.3, 4), width)
+    for axes, (rows, y, se, title, ylabel) in zip(made, wanted, strict=True):
+        if log_scale:
+            axes.set_xscale("log")
+        lines.draw(axes, rows, y, se)
+        axes.set(title=fitted(title, axes), xlabel=fitted(label, axes), ylabel=ylabel)
+        if rows is humans:
+            axes.axhline(0, color="black", linewidth=1)
     return figure
 
 
-def _facets(cells: pd.DataFrame, errors: pd.DataFrame, styles: Looks, label: str) -> Figure:
-    import seaborn  # slow to load, and only facets need it
+def _titles(cells: pd.DataFrame) -> list[str]:
+    def setting(key: str, value: object) -> str:
+        return f"{key} = {value:.6g}" if isinstance(value, float) else f"{key} = {value}"
 
-    def titles(names: list[str]) -> list[str]:
-        rows = cells.loc[errors.index, names].itertuples(index=False)
-        return [plain(", ".join(map("{} = {}".format, names, row))) for row in rows]
+    rows = cells.to_numpy(object)
+    return [plain(", ".join(map(setting, cells, row)), most=200) for row in rows]
 
-    across, *down = cells
-    errors = errors.assign(across=titles([across]))
-    layout: dict[str, Any] = {"col_wrap": min(errors["across"].nunique(), MOST_ACROSS)}
-    if down:
-        errors["down"], layout = titles(down), {"row": "down"}
-    with rc_context({"figure.constrained_layout.use": False}):  # seaborn starts with its own
-        grid = seaborn.FacetGrid(errors, col="across", height=3, aspect=1.25, **layout)
-    for (row, column, _), rows in grid.facet_data():
-        _lines(grid.facet_axis(row, column), rows, "mae", styles)
-    grid.set_titles("{row_name}\n{col_name}" if down else "{col_name}")
-    grid.set_axis_labels(label, "Mean absolute error").set(ylim=(0, None))
-    grid.figure.set_layout_engine("constrained")
-    grid.figure.set_figwidth(grid.figure.get_figwidth() + 2)  # for the legend
-    return grid.figure
+
+def _label_edges(made: list[Axes], xlabel: str, ylabel: str) -> None:
+    across = made[0].get_subplotspec().get_gridspec().ncols  # type: ignore[union-attr]
+    for axes in made[-across:]:
+        axes.set_xlabel(fitted(xlabel, axes))
+    for axes in made[::across]:
+        axes.set_ylabel(ylabel)
 
 
 @house_style()
-def worlds_figure(world: pd.Series, errors: pd.DataFrame, own: Collection[str] = ()) -> Figure:
+def worlds_figure(world: pd.Series, errors: pd.DataFrame, appearance: Appearance = PLAIN) -> Figure:
     """A row for each world or log. The bounds estimate nothing, so they show under coverage."""
     place, worlds = pd.factorize(world)
     turn = errors.groupby(place).cumcount().to_numpy()
     errors = errors.assign(place=place - 0.4 + 0.8 * (turn + 0.5) / np.bincount(place)[place])
-    figure = Figure(figsize=(11.5, max(4.5, 1.4 + 0.55 * len(worlds))))
+    figure = Figure(figsize=(appearance.width or 11.5, max(4.5, 1.4 + 0.55 * len(worlds))))
     error, bias, coverage = figure.subplots(1, 3, sharey=True, width_ratios=[3, 2.4, 1.8])
-    styles = looks(errors["method"], own)
+    styles = styles_of(errors["method"], appearance)
     for style in styles.values():
         style |= {"linestyle": "", "markersize": 5.5}
     for method, rows in errors.groupby("method", sort=False):
-        panels = [(coverage, "coverage", 0)]
+        measures = [(coverage, "coverage", rows["coverage_se"])]
         if role_of(method) == "estimate":
-            panels += [(error, "mae", rows["se"]), (bias, "bias", rows["bias_se"])]
-        for axes, name, se in panels:
+            measures += [(error, "mae", rows["se"]), (bias, "bias", rows["bias_se"])]
+        for axes, name, se in measures:
             axes.errorbar(rows[name], rows["place"], xerr=2 * se, elinewidth=0.8, **styles[method])
-            _circle(axes, rows[rows["answered"] < 1], name, "place")
+            circle(axes, rows[rows["answered"] < 1], name, "place")
     for axes in figure.axes:
         axes.grid(visible=False, axis="y")
         for edge in range(1, len(worlds)):
@@ -144,33 +171,20 @@ def worlds_figure(world: pd.Series, errors: pd.DataFrame, own: Collection[str] =
     bias.axvline(0, color="black", linewidth=1)
     coverage.set(title="Coverage of 95% intervals", xlabel="Share holding the truth")
     coverage.axvline(0.95, color="black", linewidth=1)
-    return _finish(figure, errors, styles)
+    for axes in figure.axes:
+        axes.set(title=fitted(axes.get_title("left"), axes, 0.7))
+        axes.set_xlabel(fitted(axes.get_xlabel(), axes, 0.7))
+    return _finish(figure, errors, Lines(styles, {}), coverage=True)
 
 
-def _lines(axes: Axes, table: pd.DataFrame, y: str, styles: Looks) -> None:
-    """A line joins only the points at which its method answered in full."""
-    if pd.api.types.is_numeric_dtype(table["value"]):
-        table = table.sort_values("value", kind="stable")
-    else:
-        table = table.assign(value=table["value"].map(plain))
-    for method, rows in table.groupby("method", sort=False):
-        partial, style = rows["answered"] < 1, styles[method] | BARS
-        axes.errorbar(rows["value"], rows[y].mask(partial), 2 * rows["se"], **style)
-        if len(rows := rows[partial & rows[y].notna()]):
-            style["linestyle"] = ""
-            axes.errorbar(rows["value"], rows[y], 2 * rows["se"], **style)
-            _circle(axes, rows, "value", y)
-
-
-def _circle(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
-    axes.plot(rows[x], rows[y], "o", color="black", markersize=10, fillstyle="none", mew=0.7)
-
-
-def _finish(figure: Figure, table: pd.DataFrame, styles: Looks) -> Figure:
-    lines = [Line2D([], [], **styles[method]) for method in table["method"].unique()]
-    figure.legend(lines, [str(line.get_label()) for line in lines], loc="outside right upper")
-    most = table["replicates"].max()
+def _finish(figure: Figure, table: pd.DataFrame, lines: Lines, coverage: bool = False) -> Figure:
+    add_legend(figure, [Line2D([], [], **lines.styles[m]) for m in table["method"].unique()])
+    most, notes = table["replicates"].max(), lines.notes
     even = most == 1 or table["replicates"].min() == most
-    partial = [PARTIAL] if table["answered"].between(0, 1, "neither").any() else []
-    error_note(figure, most if even else f"up to {most}", *partial)
+    if table["answered"].between(0, 1, "neither").any():
+        notes.append(PARTIAL)
+    if coverage and any(map(is_one_sided, table.loc[table["coverage"].notna(), "method"])):
+        notes.append(ONE_SIDED)
+    error_note(figure, most if even else f"up to {most}", *notes)
+    wrap_footnote(figure)
     return figure

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import yaml
+
+
+def for_injection(name):
+    """Snakemake chooses the Python, and installs from a copy, where a relative path would fail."""
+    file = Path(workflow.current_basedir.get_path_or_uri(secret_free=True), name)
+    listed = yaml.safe_load(file.read_bytes())
+    _python, *packages, more = listed["dependencies"]
+    *libraries, ours = more["pip"]
+    ours = (file.parent / ours.removeprefix("--editable ")).resolve().as_uri()
+    listed["dependencies"] = [*packages, {"pip": [*libraries, ours]}]
+    (copy := Path(".snakemake/environment.yaml").resolve()).parent.mkdir(exist_ok=True)
+    copy.write_text(yaml.safe_dump(listed))
+    return str(copy)
