@@ -1,9 +1,13 @@
 """The package as users get it."""
 
+import os
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
+import yaml
+from helpers import ROOT
 
 import selective_labels as sl
 from selective_labels.core.notes import Notice
@@ -29,6 +33,20 @@ def test_laying_out_again_keeps_edits_and_upgrades_the_rest(tmp_path, monkeypatc
     (newer / "Snakefile").write_text("upgraded")
     with pytest.warns(Notice, match="changed Snakefile"):
         layout.lay_out(folder)
+
+
+def test_a_studys_environment_installs_this_very_package(tmp_path):
+    layout.lay_out(study := tmp_path / "study")
+    listed = yaml.safe_load((study / "envs/environment.yaml").read_text())
+    *pins, ours = listed["dependencies"][-1]["pip"]
+    assert f"pandas=={metadata.version('pandas')}" in pins
+    install = [ROOT / ".tools/bin/uv", "pip", "install", "--python", sys.executable, "--offline"]
+    target = ["--no-deps", "--no-cache", "--target", site := tmp_path / "site"]
+    subprocess.run([*install, *target, ours], cwd=study / "envs", check=True)
+    command = [site / "bin/selective-labels", "reproduce", "again", "--", "paper", "-nq"]
+    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+    assert (site / "selective_labels/studies/files/Snakefile").exists()
+    assert (tmp_path / "again/scripts/split.py").exists()
 
 
 def test_another_pipeline_is_left_alone(tmp_path):

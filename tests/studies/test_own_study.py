@@ -29,7 +29,7 @@ class Example:
         return subprocess.run(
             [*command, self.study.name, "--cores", "2", "--", *arguments],
             cwd=self.home,
-            env=os.environ | {"PYTHONPATH": str(self.home / "site")},
+            env=os.environ | {"PYTHONPATH": str(self.home / "site"), "PYTHONDONTWRITEBYTECODE": ""},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -46,9 +46,7 @@ def example(tmp_path_factory):
     example = Example(tmp_path_factory.mktemp("example"))
     done = example.run()
     assert done.returncode == 0, done.stdout
-    log = (example.study / "results/work/snakemake.log").read_text()
-    assert "site/selective_labels" in log
-    assert str(ROOT / "src") not in log
+    assert list(example.home.glob("site/selective_labels/studies/__pycache__/workers.*"))
     assert "results/paper/clinic.csv" in done.stdout
     assert len(done.stdout) < 1000
     return example
@@ -71,7 +69,8 @@ def test_it_gives_a_figure_and_tables(example):
     means = rows.groupby(["private", "doctors", "method"], sort=False)["mae"].mean()
     assert list(means) == pytest.approx(list(table["mae"]))
     assert r"doubled\_odds" in (results / "clinic.tex").read_text()
-    assert (results / "clinic.png").read_bytes().startswith(b"\x89PNG")
+    for figure in ("clinic.png", "clinic.curves.png"):
+        assert (results / figure).read_bytes().startswith(b"\x89PNG")
     assert (example.home / "site/selective_labels/py.typed").exists()
 
 

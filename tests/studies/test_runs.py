@@ -188,10 +188,35 @@ def test_numbers_survive_other_cores_batches_grids_and_a_kill(built, tmp_path):
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
+def test_every_study_is_a_target_by_its_name(built):
+    names = {"ar_fr_curves", "beta_z", "shape", "worlds", "link_effects", "example", "motor"}
+    assert names <= set(built.run("--list-rules").split())
+    assert built.planned("beta_z", replicates=5) == {
+        "results/work/sweeps/beta_z/0/0-4.csv",
+        "results/work/sweeps/beta_z/3/0-4.csv",
+        "results/paper/beta_z.csv",
+    }
+
+
+def test_a_jobs_log_says_what_it_did_and_how_long_that_took(built):
+    logs = {p.stem: p.read_text() for p in built.folder.glob("results/work/job_logs/**/*.log")}
+    assert all(re.search(r"Wrote results/.*\nTook [\d.]+ seconds.\n$", t) for t in logs.values())
+    assert logs["contraction"].startswith("Estimate one method's curve")
+
+
 def test_editing_the_library_reruns_the_rules_that_use_it(built):
-    for module, simulations_rerun in (("core/style.py", False), ("simulation/bench.py", True)):
-        with (built.folder / "src/selective_labels" / module).open("a") as file:
-            file.write("# edited\n")
-        planned = built.planned()
-        assert "results/paper/beta_z.csv" in planned
-        assert ("results/work/sweeps/beta_z/0/0-3.csv" in planned) == simulations_rerun
+    def after_editing(*modules):
+        for module in modules:
+            with (built.folder / "src/selective_labels" / module).open("a") as file:
+                file.write("# edited\n")
+        return built.planned("paper")
+
+    unused = "offsets/tariffs/sql.py", "offsets/learners/boosters.py", "audit/report/figures.py"
+    assert after_editing(*unused, "core/page.py") == set()
+    planned = after_editing("core/style.py")
+    assert "results/paper/beta_z.csv" in planned
+    assert not any(path.startswith("results/work") for path in planned)
+    planned = after_editing("offsets/learners/solvers.py")  # it fits the logistic model
+    assert "results/work/sweeps/beta_z/0/0-3.csv" in planned
+    assert "results/work/ar_fr_curves/0-3/cases.parquet" not in planned
+    assert "results/work/ar_fr_curves/0-3/cases.parquet" in after_editing("simulation/bench.py")

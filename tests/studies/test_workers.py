@@ -3,10 +3,14 @@ from types import SimpleNamespace
 
 from selective_labels.studies.workers import succeeds
 
+NONE = SimpleNamespace()
+
 
 def run(folder, name, code):
     (script := folder / f"{name}.py").write_text(code)
-    return succeeds(script, SimpleNamespace(params=None, log=[str(folder / f"{name}.log")]))
+    return succeeds(
+        script, SimpleNamespace(input=NONE, params=NONE, output=[], log=[f"{script}.log"])
+    )
 
 
 def test_jobs_that_end_as_others_start_are_not_taken_for_failures(tmp_path):

@@ -23,6 +23,7 @@ _SIGNS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "−": "$-$",
+    "√": r"$\surd$",
     "†": r"\dag{}",
 }
 
@@ -45,8 +46,8 @@ def latex_table(
     Its first key varies fastest. Columns that the page can't hold go on in another tabular.
     """
     heads = grid.map(_heading)
-    if len(outer := list(heads)[:0:-1]):
-        heads = heads.iloc[np.argsort(heads.groupby(outer, sort=False).ngroup(), kind="stable")]
+    places = heads.apply(lambda key: pd.factorize(key)[0]).iloc[:, 1:]
+    heads = heads.iloc[np.lexsort([np.arange(len(heads)), *places.to_numpy().T])]
     bodies = {panel.title: body for panel in panels if len(body := _body(panel))}
     cells = pd.concat(bodies).reindex(columns=heads.index)
     shown = "".join(cells.stack().dropna().explode())
@@ -83,14 +84,17 @@ def _body(panel: Panel) -> pd.DataFrame:
 def _decimals(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Each error has one or two figures and, as far as that allows, the same decimals as the rest.
 
-    Where there are no errors, a typical value has three figures.
+    A value with no error, or one of zero, has two decimals and two figures at least.
     """
-    known = errors > 10.0**-MOST_DECIMALS
-    scales = errors[known] / 3 if known.any() else np.abs(values[np.abs(values) > 1e-12]) / 100
+    known, sizes = errors > 10.0**-MOST_DECIMALS, np.abs(values)
+    visible = sizes > 10.0**-MOST_DECIMALS
+    scales = errors[known] / 3 if known.any() else sizes[visible] / 100
     usual = -np.floor(np.log10(np.median(scales))) if len(scales) else 3
-    first_figure = -np.floor(np.log10(np.where(known, errors, 1)))
-    suited = np.where(known, np.clip(usual, first_figure, first_figure + 1), usual)
-    return np.clip(suited, 0, MOST_DECIMALS).astype(int)
+    first_figure = -np.floor(np.log10(np.select([known, visible], [errors, sizes], 1)))
+    starts_with_one = errors * 10**first_figure < 2  # rounding could change it by a third
+    suited = np.clip(usual, first_figure + starts_with_one, first_figure + 1)
+    unbound = np.maximum(max(usual, 2), first_figure + 1)
+    return np.clip(np.where(known, suited, unbound), 0, MOST_DECIMALS).astype(int)
 
 
 def _heading(value: object) -> str:
@@ -102,15 +106,17 @@ def _heading(value: object) -> str:
 def _blocks(heads: pd.DataFrame, cells: pd.DataFrame) -> list[list[int]]:
     """The columns, in the fewest runs of even length that each fit the page."""
 
+    # Columns that differ only in the first key share the headings above it, and stay together.
+    run = heads.iloc[:, 0].nunique() if heads.shape[1] > 1 else 1
+
     def width(column: int) -> float:
-        words = " ".join(heads.loc[column].iloc[:1]).split()
-        lines = [*words, *cells[column].dropna().explode()]
-        return DIGIT * max(map(len, lines), default=0) + GAP
+        own = heads.loc[column]
+        lines = [*" ".join(own.iloc[:1]).split(), *cells[column].dropna().explode()]
+        shared = [len(f"{key} = {value}") / run for key, value in own.iloc[1:].items()]
+        return DIGIT * max([*map(len, lines), *shared], default=0) + GAP
 
     widths = {column: width(column) for column in heads.index}
     room = PAGE - DIGIT * max(map(len, cells.index.get_level_values(1)))
-    # Columns that differ only in the first key stay together, if they fit.
-    run = heads.iloc[:, 0].nunique() if heads.shape[1] > 1 else 1
     columns = list(widths)
     for count in range(1, len(columns) + 1):
         size = ceil(len(columns) / count)
@@ -145,9 +151,8 @@ def _header(heads: pd.DataFrame, stub: str) -> Iterator[str]:
         yield _row([stub, ""])
         return
     first, *outer = heads
-    settings = [", ".join(map("{} = {}".format, outer, row)) for row in heads[outer].to_numpy()]
-    if outer:
-        yield from spans(settings)
+    for key in reversed(outer):
+        yield from spans(f"{key} = {value}" for value in heads[key])
     yield from spans([first] * len(heads))
     stacks = (r"\\{}".join(map(_escaped, head.split())) for head in heads[first])
     yield _row([stub, *(rf"\shortstack{{{s}}}" if r"\\{}" in s else s for s in stacks)])

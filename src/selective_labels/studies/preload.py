@@ -5,6 +5,8 @@ from importlib import import_module
 
 gc.disable()
 for module in (
+    "filelock",
+    "fontTools.subset",
     "matplotlib.backends.backend_agg",
     "matplotlib.backends.backend_pdf",
     "selective_labels.studies.experiments.replicate",
@@ -15,7 +17,9 @@ for module in (
     "sklearn.linear_model",
     "sklearn.pipeline",
     "snakemake.cli",  # a new process loads its parent's main script
+    "tabmat",
 ):
     import_module(module)
 gc.freeze()  # a collection would copy every page that the forks share
+gc.set_threshold(100_000)  # a figure is many small objects, and few of them are garbage
 gc.enable()

@@ -41,6 +41,13 @@ def test_bounds_cover_and_verdicts_are_right(world):
         assert summary["assignment_p_below_01"] < 0.15
 
 
+def test_the_error_of_a_coverage_counts_each_log_once():
+    rows = coverage_batch(Study(simulation={"judges": 10}), range(4))
+    rows.loc[rows["verdict"].isna(), "covered"] = rows["replicate"] > 0
+    summary = coverage_table({"w": rows}).iloc[0]
+    assert list(summary[["coverage", "coverage_se"]]) == pytest.approx([0.75, 0.25])
+
+
 @pytest.mark.parametrize("caseload", [10, 300])
 def test_standard_errors_match_the_spread_over_replicates(caseload):
     world = {"judges": 6000 // caseload, "cases_per_judge": caseload, "decision_rule": "threshold"}

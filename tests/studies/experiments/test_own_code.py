@@ -11,8 +11,13 @@ from sklearn.metrics import roc_auc_score
 
 import selective_labels as sl
 from selective_labels.studies.config import Config
-from selective_labels.studies.dependencies import own_files
-from selective_labels.studies.experiments.replicate import run_batch
+from selective_labels.studies.dependencies import own_files, study_files
+from selective_labels.studies.experiments.replicate import (
+    estimate_batch,
+    run_batch,
+    score_batch,
+    simulate_batch,
+)
 
 BASE = yaml.safe_load((ROOT / "config.yaml").read_text())
 MINE = """
@@ -192,6 +197,41 @@ def test_a_file_depends_on_the_local_modules_that_it_imports():
     for name, source in sources.items():
         Path(name).write_text(source)
     assert own_files(["contraction", "top.py:f"]) == sorted(sources.keys() - {"kit/unused.py"})
+
+
+def test_a_parameter_may_name_a_file_or_a_folder():
+    Path("parts").mkdir()
+    for name in ("a.csv", "parts/b.csv"):
+        Path(name).write_text("x")
+    (study,) = studies(simulation={"fault": {"in": ["a.csv", "parts", ".", "/", "x" * 999]}})
+    assert study_files(study) == ["a.csv", "mine.py", "parts/b.csv"]
+
+
+def test_stored_logs_give_the_numbers_of_one_job():
+    (study,) = studies(methods=["contraction", "imputation_nearest", "mine.py:lottery"])
+    pd.to_pickle(score_batch(study, [0, 1]), "scored.pkl")
+    apart = estimate_batch(study, [0, 1], Path("scored.pkl"))
+    pd.testing.assert_frame_equal(apart, run_batch(study, [0, 1]), check_exact=True)
+
+
+def test_the_main_experiment_can_store_a_column_of_numbers_and_text():
+    mixed = "\ndef mixed(seed):\n    return ward(seed).assign(wing=[1, 'east', None] * 200)\n"
+    Path("mine.py").write_text(MINE + mixed)
+    (study,) = studies(world="mine.py:mixed")
+    simulate_batch(study, [0]).to_parquet("cases.parquet")
+    assert pd.read_parquet("cases.parquet")["wing"].value_counts().to_dict() == {
+        "1": 200,
+        "east": 200,
+    }
+
+
+def test_a_world_at_the_top_is_the_main_experiments_alone():
+    own = {"world": "mine.py:ward", "features": ["score"], "world_parameters": {"size": 90}}
+    config = Config.checked(BASE | own)
+    assert len(config.main_study().draw(0)) == 90
+    assert config.sweep_study("beta_z", {}) == Config.checked(BASE).sweep_study("beta_z", {})
+    with pytest.raises(sl.InputError, match=r"world: Unknown parameter .* Did you mean 'size'"):
+        Config.checked(BASE | own | {"world_parameters": {"sise": 9}})
 
 
 def test_judges_of_a_table_see_its_private_columns():

@@ -16,6 +16,7 @@ from helpers import literal_contraction, literal_failures
 
 import selective_labels as sl
 from selective_labels.core.notes import Notice
+from selective_labels.studies.appearance import PLAIN
 from selective_labels.studies.experiments.grids import GridPoint
 from selective_labels.studies.experiments.held import held_batch
 from selective_labels.studies.experiments.real_logs import (
@@ -153,7 +154,7 @@ def test_a_log_at_which_no_method_answers_keeps_its_rows(tmp_path, recwarn):
     rows = real_batch(Study(methods=["contraction"]), log, [0])
     assert not [note for note in recwarn if "Ignored" in str(note.message)]
     with pytest.warns(Notice, match="'contraction' gave no answer"):
-        write_real_logs([GridPoint({"log": "mine"}, rows, ["contraction"])], f"{tmp_path}/t", [])
+        write_real_logs([GridPoint({"log": "mine"}, rows, ["contraction"])], f"{tmp_path}/t", PLAIN)
     assert pd.read_csv(tmp_path / "t.csv")[["log", "method"]].to_numpy().tolist() == [
         ["mine", "contraction"]
     ]

@@ -1,5 +1,6 @@
 """The tables and figures of a sweep compare its methods fairly."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,16 @@ from scipy.stats import ttest_rel
 from selective_labels.core.notes import Notice
 from selective_labels.files.writing import write_table
 from selective_labels.methods.looks import looks
+from selective_labels.studies.appearance import Appearance
 from selective_labels.studies.config import Config
 from selective_labels.studies.experiments.replicate import run_batch
 from selective_labels.studies.experiments.results import summarise
 from selective_labels.studies.experiments.study import Study
-from selective_labels.studies.experiments.summaries import as_reported
-from selective_labels.studies.figures.methods import grid_figure
-from selective_labels.studies.latex import latex_table
-from selective_labels.studies.plans import Targets, notes, plans
+from selective_labels.studies.experiments.summaries import as_reported, mean_curves
+from selective_labels.studies.figures.methods import curves_figure, grid_curves_figure, grid_figure
+from selective_labels.studies.latex import Panel, latex_table
+from selective_labels.studies.plans import notes, plans
+from selective_labels.studies.targets import Targets
 
 BASE = yaml.safe_load((ROOT / "config.yaml").read_text())
 BASE |= dict.fromkeys(["beyond", "decisions", "coverage"]) | {"replicates": 3}
@@ -68,7 +71,7 @@ def built(**sweep):
     for point in plan.points:
         for job, file in zip(point.jobs, point.files, strict=True):
             write_table(run_batch(Study(**job.arguments["study"]), range(3)), file)
-    summarise(**plan.summary)
+    summarise(plan.stem, {file: file for file in plan.batches}, **plan.summary)
     return plan, pd.read_csv("results/paper/s.csv")
 
 
@@ -106,7 +109,22 @@ def test_bounds_are_paired_and_the_people_keep_their_sign():
     _, table = built(methods=["human", "contraction", "lower_bound", "upper_bound"])
     assert "Upper bound" in result(".differences.tex")
     assert (lead := -table["bias"][0]) > 0
-    assert f"$-${lead:.2f}"[:-1] in result(".tex")
+    errors, signed = result(".tex").split("Failure rate less the model's")
+    assert "Decision-makers" not in errors
+    shown = re.search(r"makers & \$-\$0\.(\d+)", signed)[1]
+    assert f"0.{shown}" == f"{lead:.{len(shown)}f}"
+
+
+def test_coverage_has_its_error_and_a_bound_is_one_sided():
+    plan, table = built(methods=["contraction", "lower_bound"], confidence=0.2)
+    rows = pd.read_csv(plan.batches[0]).query("method == 'contraction'")
+    by_log = (
+        rows["truth"].between(rows["ci_low"], rows["ci_high"]).groupby(rows["replicate"]).mean()
+    )
+    assert table["coverage_se"][0] == pytest.approx(np.std(by_log, ddof=1) / np.sqrt(3))
+    assert table["coverage_se"][0] > 0
+    assert list(table["one_sided"]) == [False, True]
+    assert "Lower bound (one-sided)" in result(".tex")
 
 
 def test_the_people_have_no_coverage_of_the_models_rate():
@@ -187,19 +205,65 @@ def test_each_of_a_users_methods_has_its_own_colour(count):
     assert len(set(colours)) == count + 2
 
 
-def test_latex_keeps_names_as_text():
-    table = pd.DataFrame(
-        {"a_b": ["[50%] <&>"] * 2, "method": ["my_own", "contraction"], "mae": [-0.01234, 0.5]}
+def test_latex_has_the_grid_across_and_keeps_names_as_text():
+    grid = pd.DataFrame({"a_b": [1, 1, 2.5, 2.5], "n": ["<&>", "b", "<&>", "b"]})
+    values, errors = (
+        pd.Series([-0.01234, 0.5, 12.345, np.nan]),
+        pd.Series([0.00123, 0.004, 0.31, 1]),
     )
-    text = latex_table(table[["a_b", "method"]], table.assign(se=0.00123), {"mae": "se"})
-    assert text.splitlines()[2:] == [
-        r"\toprule",
-        r"a\_b & my\_own & Contraction \\",
-        r"\midrule",
-        r"{}[50\%] \textless{}\&\textgreater{} & $-$0.0123 (0.0012) & 0.5000 (0.0012) \\",
-        r"\bottomrule",
-        r"\end{tabular}",
+    text = latex_table(grid, [Panel("Error", pd.Series(["[50%] x_y"] * 4), values, errors)])
+    lines = [line for line in text.splitlines() if " & " in line]
+    assert lines == [
+        r" & \multicolumn{2}{c}{n = \textless{}\&\textgreater{}} & \multicolumn{2}{c}{n = b} \\",
+        r" & \multicolumn{4}{c}{a\_b} \\",
+        r"Method & 1 & 2.5 & 1 & 2.5 \\",
+        r"{}[50\%] x\_y & $-$0.0123 & 12.35 & 0.500 & -- \\",
+        r" & (0.0012) & (0.31) & (0.004) &  \\",
     ]
+
+
+def test_a_wide_table_goes_on_below_and_loses_no_cell():
+    values = pd.Series(np.arange(30) + 0.125)
+    text = latex_table(pd.DataFrame({"k": range(30)}), [Panel("", pd.Series(["m"] * 30), values)])
+    assert text.count(r"\begin{tabular}") > 1
+    assert list(map(float, re.findall(r"\d+\.\d+", text))) == pytest.approx(values, abs=0.01)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    methods = ["truth", "contraction", "labeled_only", "imputation_logistic", "doubly_robust"]
+    return run_batch(Study(methods=methods, simulation={"judges": 20}), range(4))
+
+
+def test_the_main_figures_bars_are_those_of_the_paired_differences(rows):
+    error = curves_figure(mean_curves(rows)).axes[1]
+    bars = {line.get_label(): line.lines[2] for line in error.containers}
+    assert bars["Truth"] == ()
+    gaps = rows.query("method == 'labeled_only'").eval("gap = failure_rate - truth")
+    lengths = [high - low for (_, low), (_, high) in bars["Labeled only"][0].get_segments()]
+    assert lengths == pytest.approx(list(4 * gaps.groupby("point")["gap"].std() / np.sqrt(4)))
+
+
+def test_lines_that_coincide_are_named_and_show_their_markers_apart(rows):
+    figure = curves_figure(mean_curves(rows))
+    assert " ".join(figure.get_supxlabel().split()).endswith(
+        ": Imputation, logistic; Doubly robust."
+    )
+    (marks,) = (line for line in figure.axes[0].lines if line.get_marker() == "*")
+    assert list(marks.get_xdata()) == pytest.approx(np.arange(0.15, 0.8, 0.1))
+
+
+@pytest.mark.parametrize("width", [3.3, 6.5, 12])
+def test_labels_colours_and_width_are_the_users(rows, width):
+    chosen = Appearance(labels={"contraction": "Ours"}, colours={"contraction": "red"}, width=width)
+    curves = mean_curves(rows.query("method != 'truth'"))
+    twice = pd.concat({0: curves, 1: curves}).droplevel(1)
+    sweep = grid_curves_figure(pd.DataFrame({"k": [1, 2]}), twice, chosen)
+    assert sweep.axes[1].containers[0].get_label() == "Truth"
+    for figure in (curves_figure(curves, chosen), sweep):
+        assert figure.get_figwidth() == width
+        colours = {line.get_label(): line.get_color() for line in figure.legends[0].legend_handles}
+        assert colours["Ours"] == "red"
 
 
 @pytest.mark.parametrize("keys", range(5))

@@ -93,7 +93,9 @@ def offsets_tex(table: pd.DataFrame, _: Appearance) -> str:
     for (title, variable, measure), part in table.groupby(
         ["panel", "variable", "measure"], sort=False
     ):
-        place, settings = pd.factorize(part["setting"].map(_number_or_text))
+        numbers = pd.to_numeric(part["setting"], errors="coerce")
+        named = numbers.isna().any()
+        place, settings = pd.factorize(part["setting"] if named else numbers, sort=not named)
         part = part.set_axis(place)
         panel = Panel(f"{title}: {measure}", part["series"], part["value"], part["se"])
         tabulars.append(latex_table(pd.DataFrame({variable: settings}), [panel], ""))
@@ -117,8 +119,3 @@ def _by_world(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _pair(table: pd.DataFrame, name: str) -> tuple[pd.Series, pd.Series]:
     return table[name], table[f"{name}_se"]
-
-
-def _number_or_text(setting: object) -> object:
-    number = pd.to_numeric(setting, errors="coerce")
-    return setting if pd.isna(number) else float(number)

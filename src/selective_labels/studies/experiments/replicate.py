@@ -41,12 +41,13 @@ def split_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame
     place[order] = np.arange(len(log)) - np.repeat(np.cumsum(caseload) - caseload, caseload)
     training_cases = np.clip(np.round(caseload * study.train_share), 1, caseload - 1)
     hidden = [name for name in ("z", "w") if name in log and name not in study.features]
-    return log.drop(columns=hidden).assign(**{TRAIN: place < training_cases[judge]})
+    shown = {name: column for name, column in log.items() if name not in hidden}
+    return pd.DataFrame(shown | {TRAIN: place < training_cases[judge]}, copy=False)
 
 
 def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame:
     """Fit on the accepted training cases; return the test cases with their scores."""
-    train, test = log[TRAIN] & (log["accepted"] == 1), ~log[TRAIN].to_numpy()
+    train, test = log[TRAIN] & (log["accepted"] == 1), np.flatnonzero(~log[TRAIN])
     if not train.any():
         raise InputError("No training case was accepted. Raise max_rate or cases_per_judge.")
     table, outcome = Table(log), log["failed"].where(train).to_numpy()
@@ -54,11 +55,12 @@ def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.Data
     encoder, seed = FeatureEncoder.learn(features, Notes()), study.start(replicate, FIT)
     model = own_classifier(study.model, seed)
     if np.nanmin(outcome) == np.nanmax(outcome):
-        score = np.full(test.sum(), np.nanmax(outcome))
+        score = np.full(len(test), np.nanmax(outcome))
     else:
         with blamed(f"The model {study.model}"):
-            score = Fitted.of(model, encoder, features, outcome, seed).risk(features[test])
-    return log[test].drop(columns=TRAIN).assign(**{SCORE: score})
+            score = Fitted.of(model, encoder, features, outcome, seed).risk(features.take(test))
+    kept = {name: column.array[test] for name, column in log.items() if name != TRAIN}
+    return pd.DataFrame(kept | {SCORE: score}, copy=False)
 
 
 def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.DataFrame:

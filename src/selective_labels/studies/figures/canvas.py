@@ -29,12 +29,17 @@ def panels(
     return figure, made[:count]
 
 
-def fitted(text: str, axes: Axes, share: float = 1) -> str:
-    """In lines no wider than that `share` of an even panel."""
+def overview(height: float, width: float | None) -> Figure:
+    """For three panels beside a column of names, which no narrow figure can hold."""
+    return Figure(figsize=(max(width or 11.5, 6), height))
+
+
+def fitted(text: str, axes: Axes, margin: float = 0.7) -> str:
+    """In lines no wider than the panel. `margin` is what the labels at its side take up."""
     across = axes.get_subplotspec().get_gridspec().ncols  # type: ignore[union-attr]
     room = axes.figure.get_figwidth()  # type: ignore[union-attr]
-    room -= LEGEND if room >= LEAST_WITH_LEGEND_BESIDE else 0
-    return textwrap.fill(text, max(12, int((share * room / across - 0.35) / SIGN)))
+    room -= LEGEND / 2 if room >= LEAST_WITH_LEGEND_BESIDE else 0
+    return textwrap.fill(text, max(12, int((room / across - margin) / SIGN)))
 
 
 def add_legend(figure: Figure, lines: Sequence[Artist]) -> None:

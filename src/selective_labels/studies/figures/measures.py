@@ -21,7 +21,7 @@ from selective_labels.core.style import (
 )
 from selective_labels.studies.appearance import PLAIN, Appearance
 from selective_labels.studies.experiments.study_tables import TRAINING_METHODS
-from selective_labels.studies.figures.canvas import add_legend, fitted
+from selective_labels.studies.figures.canvas import add_legend, fitted, overview
 
 _MARKS = {
     "accepted_only": (GREY, "o"),
@@ -61,13 +61,14 @@ def decisions_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Fig
     """An answer that most logs don't get, such as a veto among identical people, is left out."""
     table = table[table["logs"] >= table["logs"].max() / 2]
     worlds = list(table["world"].unique())
-    figure = Figure(figsize=(appearance.width or 11.5, 2.4 + 0.4 * len(worlds)))
+    figure = overview(2.4 + 0.4 * len(worlds), appearance.width)
     panels = figure.subplots(1, len(_DECISION_PANELS), sharey=True)
     for axes, (title, aim, labels) in zip(panels, _DECISION_PANELS, strict=True):
         for turn, (measure, label) in enumerate(labels.items()):
             rows = table[table["measure"] == measure]
             place = rows["world"].map(worlds.index) + 0.2 * (turn - (len(labels) - 1) / 2)
-            axes.errorbar(rows["mean"], place, xerr=2 * rows["se"], fmt="os^"[turn], label=label)
+            name = fitted(label, axes, 1)
+            axes.errorbar(rows["mean"], place, xerr=2 * rows["se"], fmt="os^"[turn], label=name)
         axes.axvline(aim, color="black", linewidth=1)
         axes.set(title=fitted(title, axes), xlabel="Share of logs")
         axes.legend(loc="upper left", bbox_to_anchor=(0, -0.2))
@@ -80,7 +81,7 @@ def decisions_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Fig
 @house_style()
 def training_study_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Figure:
     worlds = list(table["world"].unique())
-    figure = Figure(figsize=(appearance.width or 11.5, 1.5 + 0.8 * len(worlds)))
+    figure = overview(1.5 + 0.8 * len(worlds), appearance.width)
     panels = figure.subplots(1, len(_PANELS), sharey=True)
     for axes, (measure, (title, label)) in zip(panels, _PANELS.items(), strict=True):
         for turn, (method, (color, marker)) in enumerate(_MARKS.items()):
@@ -112,7 +113,8 @@ def experiment_figure(table: pd.DataFrame, appearance: Appearance = PLAIN) -> Fi
     for place, (title, points) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, place)
         _draw(axes, points, colours)
-        axes.set(title=title, xlabel=points["variable"].iloc[0], ylabel=points["measure"].iloc[0])
+        axes.set_title(fitted(title, axes, 0.5))
+        axes.set(xlabel=points["variable"].iloc[0], ylabel=points["measure"].iloc[0])
     if table["replicates"].max() > 1:
         error_note(figure, table["replicates"].max())
     return figure

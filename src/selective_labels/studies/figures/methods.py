@@ -10,7 +10,13 @@ from selective_labels.core.style import error_note, house_style, plain
 from selective_labels.methods.registry import role_of
 from selective_labels.studies.appearance import PLAIN, Appearance
 from selective_labels.studies.experiments.summaries import is_one_sided
-from selective_labels.studies.figures.canvas import add_legend, fitted, panels, wrap_footnote
+from selective_labels.studies.figures.canvas import (
+    add_legend,
+    fitted,
+    overview,
+    panels,
+    wrap_footnote,
+)
 from selective_labels.studies.figures.lines import Lines, circle, styles_of
 
 MOST_ACROSS = 4  # panels
@@ -50,7 +56,7 @@ def grid_curves_figure(
     )
     for place, (axes, title) in enumerate(zip(made, _titles(cells), strict=True)):
         lines.draw(axes, curves[curves.index == place], "failure_rate")
-        axes.set_title(fitted(title, axes), fontsize="medium", y=1)
+        axes.set_title(fitted(title, axes, 0.3), fontsize="medium", y=1)
         axes.locator_params(nbins=5)
     _label_edges(made, "Acceptance rate", "Failure rate")
     return _finish(figure, curves, lines)
@@ -106,7 +112,7 @@ def _measures(
     wanted = [(methods, "mae", "se", "Error in the estimated failure rate", "Mean absolute error")]
     if len(humans):
         title = "Below zero, humans beat the model"
-        wanted.append((humans, "mae", "se", title, "Human − model failure rate (mean)"))
+        wanted.append((humans, "mae", "se", title, "Human − model failure rate"))
     if len(covered):
         title = "Coverage of the intervals"
         wanted.append((covered, "coverage", "coverage_se", title, "Share holding the truth"))
@@ -115,7 +121,7 @@ def _measures(
     for axes, (rows, y, se, title, ylabel) in zip(made, wanted, strict=True):
         if log_scale:
             axes.set_xscale("log")
-        lines.draw(axes, rows, y, se)
+        (lines if rows is methods else lines._replace(coinciding={})).draw(axes, rows, y, se)
         axes.set(title=fitted(title, axes), xlabel=fitted(label, axes), ylabel=ylabel)
         if rows is humans:
             axes.axhline(0, color="black", linewidth=1)
@@ -144,7 +150,7 @@ def worlds_figure(world: pd.Series, errors: pd.DataFrame, appearance: Appearance
     place, worlds = pd.factorize(world)
     turn = errors.groupby(place).cumcount().to_numpy()
     errors = errors.assign(place=place - 0.4 + 0.8 * (turn + 0.5) / np.bincount(place)[place])
-    figure = Figure(figsize=(appearance.width or 11.5, max(4.5, 1.4 + 0.55 * len(worlds))))
+    figure = overview(max(4.5, 1.4 + 0.55 * len(worlds)), appearance.width)
     error, bias, coverage = figure.subplots(1, 3, sharey=True, width_ratios=[3, 2.4, 1.8])
     styles = styles_of(errors["method"], appearance)
     for style in styles.values():
@@ -172,8 +178,8 @@ def worlds_figure(world: pd.Series, errors: pd.DataFrame, appearance: Appearance
     coverage.set(title="Coverage of 95% intervals", xlabel="Share holding the truth")
     coverage.axvline(0.95, color="black", linewidth=1)
     for axes in figure.axes:
-        axes.set(title=fitted(axes.get_title("left"), axes, 0.7))
-        axes.set_xlabel(fitted(axes.get_xlabel(), axes, 0.7))
+        axes.set(title=fitted(axes.get_title("left"), axes, 1.2))
+        axes.set_xlabel(fitted(axes.get_xlabel(), axes, 1.2))
     return _finish(figure, errors, Lines(styles, {}), coverage=True)
 
 
