@@ -1,11 +1,12 @@
 from importlib.util import find_spec
+from pathlib import Path
 
 from snakemake.utils import min_version
 
 min_version("9.12")
 
 # As a module, it leaves the lock and the provenance to the outer workflow.
-IS_MAIN = workflow.modifier.is_main_snakefile()
+IS_MAIN = workflow.modifier.base_snakefile is None
 
 
 configfile: "config.yaml" if IS_MAIN else workflow.source_path("config.yaml")
@@ -20,7 +21,7 @@ include: "workflow/rules/software.smk"
 # For `--sdm conda`, where Snakemake is installed without the library.
 if not find_spec("selective_labels"):
 
-    conda: for_injection("envs/environment.yaml")
+    conda: for_injection(Path(workflow.snakefile).parent / "envs/environment.yaml")
 
 
 include: "workflow/rules/common.smk"
@@ -48,13 +49,13 @@ for target, results in TARGETS.by_rule.items():
                 results,
 
 
-onstart:
-    begin_run()
+if IS_MAIN:
 
+    onstart:
+        begin_run()
 
-onsuccess:
-    end_run()
+    onsuccess:
+        end_run()
 
-
-onerror:
-    end_run()
+    onerror:
+        end_run()

@@ -6,7 +6,8 @@ from selective_labels.studies.experiments.claims import withdraw_claims
 from selective_labels.studies.experiments.results import summarise
 
 table = snakemake.output[0]
-withdraw_claims(Path(table))
+if snakemake.params.is_claimed:
+    withdraw_claims(Path(table))
 # An outer workflow may have put a prefix on every path.
 paths = dict(zip(snakemake.params.batches, snakemake.input.batches, strict=True))
 summarise(table.removesuffix(".csv"), paths, **snakemake.params.summary)

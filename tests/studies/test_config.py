@@ -75,6 +75,7 @@ def test_docs_describe_every_key():
         ({"methods": ["contractoin"]}, "methods: .* Did you mean 'contraction'"),
         ({"figures": {"colours": {"human": "blu"}}}, "figures.colours.human: 'blu' is not a"),
         ({"world_parameters": {"a": 1}}, "needs a world of your own"),
+        ({"offset_models": {"a": {"path": "", "target": "y"}}}, "holds the results too"),
         ({"model": "svm"}, "model: .*'logistic'"),
         ({"sweeps": {"s": {"parameter": "beta", "values": [1]}}}, "sweeps.s: .* 'beta'"),
         ({"sweeps": {"s": {"parameter": "judges", "values": [5, -1]}}}, "sweeps.s: judges: .* -1"),

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -101,6 +102,8 @@ def test_a_log_is_audited_again_when_its_content_changes_and_only_then(study):
     assert study.provenance["files"] == {"log.parquet/part-0.parquet": hashed}
     part.touch()
     assert "Nothing to be done" in study.run("mine")
+    shutil.rmtree(study.path / ".snakemake")  # and with it, what the results were made from
+    assert "audit_log" in study.run("mine", "--dry-run")
 
 
 def test_each_log_is_scored_once_and_an_edit_reruns_only_its_method(study):

@@ -65,6 +65,14 @@ def users(files):
     return [local(ancient(f) if IS_MAIN and not f.endswith(".py") else f) for f in files]
 
 
+def start_of_records():
+    """Snakemake keeps the digests in .snakemake/. If that is lost, no older result is trusted."""
+    if not (stamp := Path(".snakemake/selective-labels.stamp")).exists():
+        stamp.parent.mkdir(exist_ok=True)
+        stamp.touch()
+    return str(stamp)
+
+
 def run_script(script, input, output, params, log):
     """Like Snakemake's `script`, but without loading the libraries again for each job."""
     named = {k: str(v) if isinstance(v, str) else list(map(str, v)) for k, v in input.items()}

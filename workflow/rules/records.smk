@@ -1,5 +1,7 @@
 # What made the results. Every job reads the versions, so an upgrade re-runs them all.
 rule environment:
+    input:
+        local(start_of_records()),
     output:
         VERSIONS,
     log:

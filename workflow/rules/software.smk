@@ -3,9 +3,8 @@ from pathlib import Path
 import yaml
 
 
-def for_injection(name):
+def for_injection(file):
     """Snakemake chooses the Python, and installs from a copy, where a relative path would fail."""
-    file = Path(workflow.current_basedir.get_path_or_uri(secret_free=True), name)
     listed = yaml.safe_load(file.read_bytes())
     _python, *packages, more = listed["dependencies"]
     *libraries, ours = more["pip"]

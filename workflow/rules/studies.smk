@@ -45,6 +45,7 @@ for plan in PLANS:
         params:
             code=lambda _: code("summarise"),
             batches=plan.batches,
+            is_claimed=plan.results[0] in TARGETS.claimed,
             summary=lambda _, plan=plan: plan.summary,
             where=plan.name,
         run:

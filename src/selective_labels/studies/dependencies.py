@@ -16,6 +16,7 @@ from selective_labels.core.own_code import Reference, blamed
 from selective_labels.files.folders import digest
 from selective_labels.studies.experiments.sources import BY_PATH
 from selective_labels.studies.experiments.study import Study
+from selective_labels.studies.fields import holds_results
 
 PACKAGE = Path(__file__).parents[1]
 # Modules that a job imports, but whose code it never runs. A test traces the jobs to check these.
@@ -107,10 +108,7 @@ def _named_paths(setting: Any) -> Iterator[str]:
             yield from _named_paths(part)
     elif isinstance(setting, str):
         path = re.sub(r"(?<=\.py):\w+$", "", setting)
-        # Unlike Path's, this test takes text of any length.
-        if os.path.exists(path) and not Path("results").resolve().is_relative_to(  # noqa: PTH110
-            Path(path).resolve()
-        ):
+        if os.path.exists(path) and not holds_results(path):  # noqa: PTH110 (text of any length)
             yield path
 
 

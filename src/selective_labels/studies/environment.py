@@ -40,7 +40,7 @@ def environment_files(pipeline: dict[str, bytes]) -> dict[str, bytes]:
     wheel = f"{stem}-py3-none-any.whl"
     pip = [*(f"{name}=={version}" for name, version in pinned.items()), f"./{wheel}"]
     conda = [f"python={python}", "pip", {"pip": pip}]
-    listed = {"name": NAME, "channels": ["conda-forge", "nodefaults"], "dependencies": conda}
+    listed = {"name": NAME, "channels": ["conda-forge"], "dependencies": conda}
     return {
         "envs/environment.yaml": (HEADER + yaml.safe_dump(listed, sort_keys=False)).encode(),
         f"envs/{wheel}": _wheel(f"{stem}.dist-info", pipeline),

@@ -25,12 +25,18 @@ def _usable_in_paths(entries: dict[str, T]) -> dict[str, T]:
     return entries
 
 
+def holds_results(path: str) -> bool:
+    return Path("results").resolve().is_relative_to(Path(path).resolve())
+
+
 def existing(path: str) -> str:
     """A file, or a folder of Parquet files."""
     if "{" in path:
         raise ValueError(f"Snakemake reads braces in a path as a wildcard. Rename {path!r}.")
     if not Path(path).exists():
         raise ValueError(f"There is no file {path!r}.")
+    if holds_results(path):
+        raise ValueError(f"{path!r} is a folder that holds the results too. Name the data alone.")
     return path
 
 

@@ -140,9 +140,8 @@ CLAIMS_TABLE = "results/paper/claims.csv"
 
 
 def withdraw_claims(table: Path) -> None:
-    """Before a table is replaced. A run of one study would not check the claims again."""
-    if table.stem in CLAIMED and table.parent.name == "paper":
-        table.with_name(Path(CLAIMS_TABLE).name).unlink(missing_ok=True)
+    """Before one of their tables is replaced. A run of one study would not check the claims again."""
+    table.with_name(Path(CLAIMS_TABLE).name).unlink(missing_ok=True)
 
 
 def check_claims(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
