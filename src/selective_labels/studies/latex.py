@@ -46,8 +46,8 @@ def latex_table(
     Its first key varies fastest. Columns that the page can't hold go on in another tabular.
     """
     heads = grid.map(_heading)
-    places = heads.apply(lambda key: pd.factorize(key)[0]).iloc[:, 1:]
-    heads = heads.iloc[np.lexsort([np.arange(len(heads)), *places.to_numpy().T])]
+    outer = [pd.factorize(heads[key])[0] for key in heads.columns[1:]]
+    heads = heads.iloc[np.lexsort([np.arange(len(heads)), *outer])]
     bodies = {panel.title: body for panel in panels if len(body := _body(panel))}
     cells = pd.concat(bodies).reindex(columns=heads.index)
     shown = "".join(cells.stack().dropna().explode())
@@ -68,17 +68,16 @@ def _body(panel: Panel) -> pd.DataFrame:
     values = panel.values.to_numpy(float)
     errors = values * np.nan if panel.errors is None else panel.errors.to_numpy(float)
     answered = np.ones(len(values)) if panel.answered is None else panel.answered.to_numpy(float)
-    rows: dict[str, dict[int, tuple[str, str]]] = {}
-    each = zip(values, errors, answered, _decimals(values, errors), strict=True)
-    for (column, row), (value, error, share, decimals) in zip(
-        panel.rows.items(), each, strict=True
-    ):
-        cells = rows.setdefault(row, {})
-        if not np.isnan(value):
-            figure = f"{value:z.{decimals}f}".replace("-", "−")
-            mark = f" †{np.floor(100 * share):.0f}%" if share < 1 else ""
-            cells[column] = figure + mark, "" if np.isnan(error) else f"({error:.{decimals}f})"
-    return pd.DataFrame(list(rows.values()), list(rows), dtype=object)
+    turns = panel.rows.groupby([panel.rows.index, panel.rows.to_numpy()]).cumcount()
+    rows: dict[tuple[str, int], dict[int, tuple[str, str]]] = {}  # two may have one label
+    for i, decimals in enumerate(_decimals(values, errors)):
+        cells = rows.setdefault((panel.rows.iloc[i], turns.iloc[i]), {})
+        if not np.isnan(values[i]):
+            figure = f"{values[i]:z.{decimals}f}".replace("-", "−")
+            mark = f" †{np.floor(100 * answered[i]):.0f}%" if answered[i] < 1 else ""
+            error = "" if np.isnan(errors[i]) else f"({errors[i]:.{decimals}f})"
+            cells[panel.rows.index[i]] = figure + mark, error
+    return pd.DataFrame(list(rows.values()), [label for label, _ in rows], dtype=object)
 
 
 def _decimals(values: np.ndarray, errors: np.ndarray) -> np.ndarray:

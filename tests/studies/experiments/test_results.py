@@ -31,6 +31,9 @@ MINE = """
 import numpy as np
 import selective_labels as sl
 
+def world(seed):
+    return sl.simulate(seed, judges=5, cases_per_judge=100)
+
 def guess(cases, rates):
     return cases.failure_rate(np.where(cases.observed, cases.failed, 0.5), rates)
 
@@ -144,6 +147,36 @@ def test_a_method_that_cannot_be_scored_is_explained(sweep, note):
         _, table = built(**sweep)
     assert any(note in str(notice.message) for notice in notices)
     assert list(table.dropna(subset="mae")["shared_mae"].isna())[-1]
+
+
+@pytest.mark.renders
+@pytest.mark.filterwarnings("ignore::selective_labels.core.notes.Notice")
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        {"grid": {}, "world": "mine.py:world", "features": "x"},
+        {"methods": ["human"]},
+        {"methods": ["truth"]},
+        {"methods": ["mine.py:silent"], "confidence": 0.9},
+        {"methods": ["mine.py:between", "human"], "rates": [0.1, 0.2]},
+        {"grid": {"x_levels": [None, 4], "train_share": [0.5]}, "rates": [0.3]},
+        {"grid": {"beta_z": [1, 2], "beta_w": [1]}, "log_scale": True, "methods": ["human"]},
+        {"values": [1, 9], "log_scale": True, "methods": ["doubly_robust", "imputation_logistic"]},
+    ],
+    ids=str,
+)
+def test_a_sweep_of_any_shape_is_written(sweep):
+    plan, _ = built(**{"methods": ["contraction", "labeled_only"]} | sweep)
+    assert all(Path(path).stat().st_size for path in plan.results)
+    assert not re.search(r"\bnan\b", result(".tex") + result(".differences.tex"))
+
+
+def test_two_methods_of_one_label_keep_their_rows():
+    panel = Panel("Error", pd.Series(["Ours"] * 2, [0, 0]), pd.Series([0.125, 0.5]))
+    assert re.findall(r"Ours & (\S+)", latex_table(pd.DataFrame({"k": [1]}), [panel])) == [
+        "0.125",
+        "0.500",
+    ]
 
 
 def test_a_lone_method_has_nothing_to_compare():

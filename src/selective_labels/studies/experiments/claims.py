@@ -140,7 +140,7 @@ CLAIMS_TABLE = "results/paper/claims.csv"
 
 
 def withdraw_claims(table: Path) -> None:
-    """Before one of their tables is replaced. A run of one study would not check the claims again."""
+    """Before one of their tables is replaced. A run of one study would not check them again."""
     table.with_name(Path(CLAIMS_TABLE).name).unlink(missing_ok=True)
 
 

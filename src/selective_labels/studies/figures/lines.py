@@ -78,7 +78,7 @@ def circle(axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
 
 def _coinciding(heights: pd.DataFrame) -> Groups:
     """Groups of columns that have the same points, at which all are close to one another."""
-    close = UNSEEN * (heights.max(axis=None) - heights.min(axis=None))
+    close = UNSEEN * (heights.max().max() - heights.min().min())
     groups: list[list[str]] = []
 
     def gap(names: list[str]) -> float:

@@ -122,7 +122,7 @@ def _measures(
         if log_scale:
             axes.set_xscale("log")
         (lines if rows is methods else lines._replace(coinciding={})).draw(axes, rows, y, se)
-        axes.set(title=fitted(title, axes), xlabel=fitted(label, axes), ylabel=ylabel)
+        axes.set(title=fitted(title, axes, 0.9), xlabel=fitted(label, axes), ylabel=ylabel)
         if rows is humans:
             axes.axhline(0, color="black", linewidth=1)
     return figure
