@@ -1,8 +1,9 @@
 """The tables of a study that compares methods at each point of a grid."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -16,15 +17,20 @@ SHARED = {"mae": "shared_mae", "se": "shared_se", "answered": "answered"}
 INTERVALS = ["coverage", "width"]
 
 
-class GridPoint(NamedTuple):
+@dataclass(frozen=True)
+class GridPoint:
     cells: dict[str, Any]  # its settings, as the first cells of a table's rows
     rows: pd.DataFrame  # of its replicates
     methods: list[str]
     as_reported: bool = False  # a small log, where contraction stands in as it does in a report
 
-    @property
+    @cached_property
     def scored(self) -> pd.DataFrame:
         return summaries.as_reported(self.rows, self.methods) if self.as_reported else self.rows
+
+    @cached_property
+    def errors(self) -> pd.DataFrame:
+        return summaries.errors(self.scored, self.methods)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Grid:
     def along(self, key: str, values: list[Any]) -> "Grid":
         """The same points, each known by one of `values` alone."""
         pairs = zip(self.points, values, strict=True)
-        return Grid([point._replace(cells={key: value}) for point, value in pairs], self.against)
+        return Grid([replace(point, cells={key: value}) for point, value in pairs], self.against)
 
     @property
     def settings(self) -> pd.DataFrame:
@@ -56,15 +62,14 @@ class Grid:
         return cells.join(ours.reset_index(drop=True))
 
     def errors(self) -> pd.DataFrame:
-        return self._each(lambda p: summaries.errors(p.scored, p.methods).reset_index())
+        return self._each(lambda p: p.errors.reset_index())
 
     def shared_errors(self) -> pd.DataFrame:
         """Its rows are those of `errors`."""
 
         def shared(point: GridPoint) -> pd.DataFrame:
-            order = summaries.errors(point.scored, point.methods).index
             table = summaries.shared_errors(point.rows, point.methods, self.against)
-            return table.reindex(order).reset_index()
+            return table.reindex(point.errors.index).reset_index()
 
         return self._each(shared)
 
@@ -91,8 +96,7 @@ class Grid:
         def unscored(point: GridPoint) -> set[str]:
             if self.against not in (answering := set(point.rows["method"])):
                 return {self.against}
-            answered = summaries.shared_errors(point.rows, point.methods, self.against)["answered"]
-            missed = answering & set(answered.index[answered == 0])
+            missed = answering - set(summaries.at_rates_of(self.against, point.rows)["method"])
             return set(filter(summaries.is_about_the_model, missed))
 
         for method, where in self._places(unscored).items():

@@ -6,7 +6,6 @@ import pandas as pd
 
 from selective_labels.methods.registry import described, role_of
 from selective_labels.studies.appearance import Appearance
-from selective_labels.studies.experiments.grids import Grid
 from selective_labels.studies.experiments.study_tables import TRAINING_METHODS
 from selective_labels.studies.experiments.summaries import is_about_the_model, is_one_sided
 from selective_labels.studies.latex import Panel, latex_note, latex_table
@@ -52,8 +51,10 @@ def errors_tex(
     return latex_table(keys, panels)
 
 
-def differences_tex(keys: pd.DataFrame, grid: Grid, appearance: Appearance) -> str:
-    table, against = grid.differences(), appearance.label(grid.against)
+def differences_tex(
+    keys: pd.DataFrame, table: pd.DataFrame, against: str, appearance: Appearance
+) -> str:
+    against = appearance.label(against)
     if table.empty:
         return latex_note(f"No other method answered where {against} did.")
     rows = table["method"].map(appearance.label)

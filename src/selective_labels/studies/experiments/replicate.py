@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,10 +48,11 @@ def split_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame
 
 def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.DataFrame:
     """Fit on the accepted training cases; return the test cases with their scores."""
-    train, test = log[TRAIN] & (log["accepted"] == 1), np.flatnonzero(~log[TRAIN])
+    marked = log[TRAIN].to_numpy()
+    train, test = marked & (log["accepted"].to_numpy() == 1), np.flatnonzero(~marked)
     if not train.any():
         raise InputError("No training case was accepted. Raise max_rate or cases_per_judge.")
-    table, outcome = Table(log), log["failed"].where(train).to_numpy()
+    table, outcome = Table(log), np.where(train, log["failed"], np.nan)
     features = pd.DataFrame({name: table.feature(name) for name in study.feature_names})
     encoder, seed = FeatureEncoder.learn(features, Notes()), study.start(replicate, FIT)
     model = own_classifier(study.model, seed)
@@ -64,6 +66,7 @@ def score_test_cases(study: Study, replicate: int, log: pd.DataFrame) -> pd.Data
 
 
 def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.DataFrame:
+    judge = test["judge"].to_numpy()
     roles = {
         "decision_maker": "judge",
         "decision": "accepted",
@@ -72,10 +75,10 @@ def estimate_curves(study: Study, replicate: int, test: pd.DataFrame) -> pd.Data
         "features": study.feature_names,
         "strata": "court" if "court" in test else None,
         "cluster": "case" if "case" in test else None,
-        "automatic": AUTOMATIC if (test["judge"] == AUTOMATIC).any() else None,
+        "automatic": AUTOMATIC if AUTOMATIC in judge else None,
         "incumbent": "incumbent" if study.simulation.rule_cutoffs else None,
         "date": "date" if len(study.simulation.rule_cutoffs or []) > 1 else None,
-        "lenient": test.loc[test["lenient"], "judge"].unique() if "lenient" in test else None,
+        "lenient": pd.unique(judge[test["lenient"]]) if "lenient" in test else None,
     }
     study.start(replicate, ESTIMATE)
     log = DecisionLog.read(Table(test), LogOptions.checked(roles))
@@ -87,13 +90,14 @@ def curves_beside_truth(study: Study, log: DecisionLog, would_fail: np.ndarray) 
     (score,) = log.scores.values()
     cases, rates = Cases.ranked(log, score.risk), np.array(study.rates)
     truth, tables = cases.ranking.failure_curve(would_fail[cases.row]), []
+    first, last = min(rates[0], rates[0].round(1)), max(rates[-1], rates[-1].round(1))
     for given in study.methods:
         method = resolve(given, would_fail).given(study.method_parameters)
         fit = method.fit(cases) if method.suits(log) else NoAnswer()
         curve = fit.curve(rates)
         point = curve.acceptance_rate.round(1) if method.own_rates else curve.acceptance_rate
         low, high = curve.limits(study.confidence)
-        columns = {
+        columns: dict[str, Any] = {
             "method": method.name,
             "point": point,
             "acceptance_rate": curve.acceptance_rate,
@@ -103,14 +107,12 @@ def curves_beside_truth(study: Study, log: DecisionLog, would_fail: np.ndarray) 
             "truth": truth(curve.acceptance_rate),
             "warned": bool(fit.warnings),
         }
-        tables.append(pd.DataFrame(columns))
-    table = pd.concat(tables, ignore_index=True)
-    on_grid = table["point"].between(
-        min(rates[0], rates[0].round(1)), max(rates[-1], rates[-1].round(1))
-    )
-    return table[on_grid].assign(
-        agreement=agreement_rate(cases), lenient_caseload=len(cases.lenient)
-    )
+        on_grid = (first <= point) & (point <= last)
+        tables.append({k: np.broadcast_to(v, point.shape)[on_grid] for k, v in columns.items()})
+    # One DataFrame for each method would cost more than most methods do.
+    table = {name: np.concatenate([part[name] for part in tables]) for name in tables[0]}
+    lenient = {"agreement": agreement_rate(cases), "lenient_caseload": len(cases.lenient)}
+    return pd.DataFrame(table | lenient)
 
 
 def simulate_batch(study: Study, replicates: Iterable[int]) -> pd.DataFrame:

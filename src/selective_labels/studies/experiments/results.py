@@ -1,6 +1,7 @@
 """Write each kind of study's tables and figure. `stem` is their path, without an ending."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -88,7 +89,7 @@ def write_sweep(
         later = later.assign(**shared[INTERVALS], **_about_coverage(shared))
     write(errors[["method", *OWN_RATES]], ".csv", later)
     write(grid.replicates(), ".replicates.csv")
-    write(grid.differences(), ".differences.csv")
+    write(differences := grid.differences(), ".differences.csv")
     write(curves.drop(columns=PAIRED), ".curves.csv", curves[PAIRED])
 
     keys = named.settings
@@ -98,7 +99,8 @@ def write_sweep(
     is_people = (errors["method"].map(role_of) == "people").to_numpy()
     text = paper_tables.errors_tex(in_words, shared, appearance, intervals, errors[is_people])
     write_text(text, f"{stem}.tex")
-    write_text(paper_tables.differences_tex(in_words, grid, appearance), f"{stem}.differences.tex")
+    text = paper_tables.differences_tex(in_words, differences, against, appearance)
+    write_text(text, f"{stem}.differences.tex")
 
     # The people estimate nothing. Their distance from the model keeps its sign.
     shown = shared.assign(
@@ -131,8 +133,9 @@ def write_worlds(
     write_table(grid.with_cells(table), f"{stem}.csv")
     if paired:
         write_table(grid.with_cells(grid.replicates()), f"{stem}.replicates.csv")
-        write_table(grid.with_cells(grid.differences()), f"{stem}.differences.csv")
-        write_text(paper_tables.differences_tex(keys, grid, appearance), f"{stem}.differences.tex")
+        write_table(grid.with_cells(differences := grid.differences()), f"{stem}.differences.csv")
+        text = paper_tables.differences_tex(keys, differences, grid.against, appearance)
+        write_text(text, f"{stem}.differences.tex")
     write_text(paper_tables.errors_tex(keys, shared, appearance), f"{stem}.tex")
     _save(worlds_figure(grid.cells(shared)["world"], shared, appearance), stem)
 
@@ -144,7 +147,7 @@ def write_real_logs(points: list[GridPoint], stem: str, appearance: Appearance) 
     model, which is the best estimate that a report gives.
     """
     held = pd.DataFrame([point.rows.reindex(columns=HELD).mean() for point in points])
-    points = [point._replace(rows=point.rows.dropna(subset="method")) for point in points]
+    points = [replace(point, rows=point.rows.dropna(subset="method")) for point in points]
     Grid(points).warn_of_silence()
     tables = {}
     for place, point in enumerate(points):

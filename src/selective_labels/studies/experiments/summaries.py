@@ -94,15 +94,20 @@ def errors(curves: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
     return table.fillna({"replicates": 0}).astype({"replicates": int})
 
 
+def at_rates_of(method: str, curves: pd.DataFrame) -> pd.DataFrame:
+    return curves.merge(curves.loc[curves["method"] == method, _PLACE].drop_duplicates())
+
+
 def shared_errors(curves: pd.DataFrame, methods: list[str], against: str) -> pd.DataFrame:
     """Each method at the rates that `against` reaches, and the share of them that it `answered`."""
-    asked = curves.loc[curves["method"] == against, _PLACE].drop_duplicates()
-    shared = curves.merge(asked)
+    shared = at_rates_of(against, curves)
     answers = shared.drop_duplicates(["method", *_PLACE])["method"].value_counts()
     table = errors(shared, methods)
     # The people's interval is for their own failure rate, so it has no cause to hold the model's.
     table.loc[table.index.map(role_of) == "people", ["coverage", "coverage_se", "width"]] = np.nan
-    return table.assign(answered=answers.reindex(table.index, fill_value=0) / len(asked))
+    return table.assign(
+        answered=answers.reindex(table.index, fill_value=0) / answers.get(against, 0)
+    )
 
 
 def paired_differences(curves: pd.DataFrame, against: str) -> pd.DataFrame:
