@@ -104,8 +104,8 @@ def _commit() -> dict[str, Any]:
 
     def git(*arguments: str) -> str:
         done = subprocess.run(["git", *arguments], capture_output=True, text=True, errors="replace")
-        return done.stdout.strip()
+        return "" if done.returncode else done.stdout.strip()
 
-    commit = shutil.which("git") and git("rev-parse", "--verify", "--quiet", "HEAD")
-    dirty = bool(git("status", "--porcelain", "--untracked-files=no")) if commit else None
+    commit = shutil.which("git") and git("rev-parse", "HEAD")
+    dirty = bool(git("diff", "HEAD")) if commit else None
     return {"git_commit": commit or None, "git_dirty": dirty}
