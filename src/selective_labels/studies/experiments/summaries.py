@@ -29,12 +29,16 @@ def read_batches(paths: Iterable[str]) -> pd.DataFrame:
 
 
 def mean_curves(curves: pd.DataFrame) -> pd.DataFrame:
-    table = curves.groupby(["method", "point"], sort=False).agg(
+    """The `difference` from the truth is paired: each log is set against its own."""
+    paired = curves.assign(difference=curves["failure_rate"] - curves["truth"])
+    table = paired.groupby(["method", "point"], sort=False).agg(
         acceptance_rate=("acceptance_rate", "mean"),
         failure_rate=("failure_rate", "mean"),
         se=("failure_rate", "sem"),
         truth=("truth", "mean"),
         replicates=("replicate", "nunique"),
+        difference=("difference", "mean"),
+        difference_se=("difference", "sem"),
     )
     common = table["replicates"] >= LEAST_SHARE_OF_REPLICATES * curves["replicate"].nunique()
     table = table[common].reset_index().drop(columns="point")
@@ -72,6 +76,7 @@ def errors_by_method(curves: pd.DataFrame) -> pd.DataFrame:
             warned=("warned", "mean"),
             replicates=("mae", "size"),
             width=("width", "mean"),
+            coverage_se=("coverage", "sem"),
         )
     )
     return table.reset_index()
@@ -89,15 +94,20 @@ def errors(curves: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
     return table.fillna({"replicates": 0}).astype({"replicates": int})
 
 
+def at_rates_of(method: str, curves: pd.DataFrame) -> pd.DataFrame:
+    return curves.merge(curves.loc[curves["method"] == method, _PLACE].drop_duplicates())
+
+
 def shared_errors(curves: pd.DataFrame, methods: list[str], against: str) -> pd.DataFrame:
     """Each method at the rates that `against` reaches, and the share of them that it `answered`."""
-    asked = curves.loc[curves["method"] == against, _PLACE].drop_duplicates()
-    shared = curves.merge(asked)
+    shared = at_rates_of(against, curves)
     answers = shared.drop_duplicates(["method", *_PLACE])["method"].value_counts()
     table = errors(shared, methods)
     # The people's interval is for their own failure rate, so it has no cause to hold the model's.
-    table.loc[table.index.map(role_of) == "people", ["coverage", "width"]] = np.nan
-    return table.assign(answered=answers.reindex(table.index, fill_value=0) / len(asked))
+    table.loc[table.index.map(role_of) == "people", ["coverage", "coverage_se", "width"]] = np.nan
+    return table.assign(
+        answered=answers.reindex(table.index, fill_value=0) / answers.get(against, 0)
+    )
 
 
 def paired_differences(curves: pd.DataFrame, against: str) -> pd.DataFrame:
@@ -120,6 +130,10 @@ def paired_differences(curves: pd.DataFrame, against: str) -> pd.DataFrame:
 
 def is_about_the_model(method: str) -> bool:
     return role_of(method) not in ("people", "truth")
+
+
+def is_one_sided(method: str) -> bool:
+    return role_of(method) in ("lower", "upper")
 
 
 def as_reported(curves: pd.DataFrame, methods: list[str]) -> pd.DataFrame:
