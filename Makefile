@@ -25,6 +25,7 @@ evidence: $(READY)
 	    do python benchmarks/$$name.py || exit; done
 	python benchmarks/offsets.py "$$SELECTIVE_LABELS_DATA/freMTPL2freq.csv.gz"
 	python benchmarks/real_audits.py "$$SELECTIVE_LABELS_DATA"
+	python benchmarks/live_extracts.py "$$SELECTIVE_LABELS_DATA"
 	python docs/build_evidence.py
 
 test: $(READY)

@@ -243,6 +243,19 @@ coverage:
     skilled_lenient: {<<: *lender, cases_per_judge: 400, beta_x: 0, beta_z: 1.5, noise_sd: 1.65,
                       noise_sd_slope: -2, decision_rule: quota, intercept: -2}
     young: {<<: *rule, cases_per_judge: 1875, rule_band: 0, days: 1095, failure_lag: 730}
+  # Books that are still running. A world that is not `live` keeps one success in five instead.
+  live:
+    sampled: &book {judges: 16, cases_per_judge: 2000, min_rate: 0.5, max_rate: 0.9,
+                    rate_step: 0.01, beta_x: 0.9, beta_z: 0.7, intercept: -2.7, noise_sd: 0.3,
+                    outcome_rule: random, decision_rule: threshold, amount_spread: 0.6, days: 1461}
+    growing: {<<: *rule, cases_per_judge: 2500, amount_spread: 0.6, days: 1461, live: true,
+              failure_lag: 730, failure_peak: 0.3, growth: 1.4}
+    riskier_sooner: &live {<<: *book, live: true, failure_lag: 730, failure_peak: 0.3,
+                           failure_haste: 0.5}
+    vintages_differ: {<<: *live, failure_haste: 0, vintage_spread: 0.3}
+    recession: {<<: *live, failure_haste: 0, recession: 0.7, recession_day: 1100}
+    well_informed: {<<: *live, failure_haste: 0, failure_lag: 1000, beta_z: 2, min_rate: 0.4,
+                    noise_sd: 0.05}
 
 # On request (`snakemake money`): do the profit table, its advice and the monitoring checks hold?
 money:

@@ -13,6 +13,7 @@ nav:
   - Tasks:
       - tasks/evaluate.md
       - tasks/extract.md
+      - tasks/live.md
       - tasks/rules.md
       - tasks/decisions.md
       - tasks/money.md
@@ -32,6 +33,7 @@ nav:
       - methods/contraction.md
       - methods/selection-model.md
       - methods/policies.md
+      - methods/open-cases.md
       - methods/correction.md
   - Evidence:
       - evidence/paper.md

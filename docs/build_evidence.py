@@ -159,6 +159,60 @@ TABLES: dict[str, tuple[str, Shape]] = {
             }
         ),
     ),
+    "live_coverage": (
+        "coverage_live",
+        measures(
+            {
+                "failure rate": "{failure_rate_covers:.1%}",
+                "the veto's gain": "{veto_gain_covers:.1%}",
+                "the overlay's": "{overlay_gain_covers:.1%}",
+                "the best estimate": "{best_estimate_covers:.1%}",
+                "AUC": "{auc_covers:.1%}",
+                "the overlay's profit": "{overlay_band_covers:.1%}",
+                "the model alone's": "{replace_band_covers:.1%}",
+            }
+        ),
+    ),
+    "live_gains": (
+        "coverage_live",
+        measures(
+            {
+                "the veto's gain": "{veto_gain:.4f} ({settled_veto_gain:.4f})",
+                "the best estimate": "{best_estimate:.4f} ({settled_best_estimate:.4f})",
+                "profit kept": "{profit_kept:.0%}",
+                "by mature cases alone": "{kept_by_mature:.0%}",
+                "noise is advised": "{noise_advised:.1%}",
+                "ranked by profit": "{noise_by_profit_advised:.1%}",
+                "fitted on old cases": "{fitted_noise_advised:.1%}",
+            },
+            "profit_kept.notna()",
+        ),
+    ),
+    "sampled_bias": (
+        "coverage_live",
+        measures(
+            {
+                "bias: failure rate": "{failure_rate_bias:.4f}",
+                "AUC": "{auc_bias:.4f}",
+                "profit of removing a tenth": "{profit_of_tenth:,.0f}",
+                "from the whole logs": "{unsampled_profit_of_tenth:,.0f}",
+            },
+            "auc_bias.notna()",
+        ),
+    ),
+    "live_extracts": (
+        "benchmarks/live_extracts",
+        columns(
+            "name",
+            {
+                "error of the failure rate": "{rate:.4f}",
+                "its interval holds": "{rate_held:.0%}",
+                "and is this wide": "{rate_width:.3f}",
+                "error of the profit": "{profit:.0f}",
+                "its band holds": "{profit_held:.0%}",
+            },
+        ),
+    ),
     "decisions": (
         "beyond/decisions",
         measures(

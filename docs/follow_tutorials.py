@@ -15,7 +15,7 @@ style="background: white; font: 11px sans-serif"><style>{styles}</style>
 """
 PICTURES = {
     "researcher": {"study/results/paper/hunches.png": "hunches.png"},
-    "lender": {"audit/profit.png": "profit.png", "audit/periods.png": "periods.png"},
+    "lender": {f"audit/{name}.png": f"{name}.png" for name in ("profit", "periods", "vintages")},
     "actuary": {"model/report.html": "relativities.svg", "checked/report.html": "checked.svg"},
 }
 

@@ -79,6 +79,7 @@ class Config(Settings):
         for section, key, unsupported in (
             ("coverage", "worlds", ()),
             ("coverage", "advice", ()),
+            ("coverage", "live", ()),
             ("money", "worlds", ()),
             ("decisions", "worlds", (*UNSUPPORTED, "rule_cutoffs")),
         ):
@@ -87,8 +88,10 @@ class Config(Settings):
                     if "world" in changes:
                         raise InputError("True gains are not known in a world of your own.")
                     world = self.study(changes).simulation
-                    if section == "money" and world.amount_spread is None:
+                    if (section == "money" or key == "live") and world.amount_spread is None:
                         raise InputError("Money needs amounts. Set amount_spread there.")
+                    if key == "live" and world.days is None:
+                        raise InputError("These logs need dates. Set days there.")
                     if keys := [key for key in unsupported if getattr(world, key) is not None]:
                         raise InputError(
                             f"True gains are not known in a world with {keys[0]}. "

@@ -256,8 +256,9 @@ def _promises(config: Config) -> Iterator[Plan]:
     for name, kind in ON_REQUEST.items():
         if getattr(config, name):
             yield Plan(f"results/{name}", kind, points(name), TABLE, on_request=name)
-    if config.coverage and (advice := points("coverage", "advice")):
-        yield Plan("results/coverage_advice", "means", advice, TABLE, on_request="coverage")
+    for key in ("advice", "live") if config.coverage else ():
+        if found := points("coverage", key):
+            yield Plan(f"results/coverage_{key}", "means", found, TABLE, on_request="coverage")
 
 
 def _training(config: Config) -> Iterator[Plan]:

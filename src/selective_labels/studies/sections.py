@@ -35,9 +35,13 @@ class WorldStudy(Settings):
 
 
 class CoverageStudy(WorldStudy):
-    """In the worlds under `advice`, useless scores are audited beside the real one."""
+    """In the worlds under `advice`, useless scores are audited beside the real one.
+
+    Those under `live` are audited while their cases are still running, or else once sampled.
+    """
 
     advice: Named[Changes] = Field({})
+    live: Named[Changes] = Field({})
 
 
 class BeyondStudy(WorldStudy):

@@ -46,6 +46,8 @@ class KnownLog(LogOptions):
     def _check_score(self) -> Self:
         if len(self.scores) != 1:
             raise ValueError("Name one column of risk as `score`, or one `safety_score`.")
+        if self.failed_on is not None:
+            raise ValueError("Where the truth is known, no case is open. Leave out `failed_on`.")
         return self
 
     def _results(self) -> list[Any]:

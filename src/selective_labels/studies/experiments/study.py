@@ -47,7 +47,7 @@ class Study(Settings):
                 require_choice("feature", feature, self.simulation.features)
         elif function := Reference.parse(self.world):
             check_parameters(function, self.parameters)
-        elif not Path(self.world).is_file():
+        elif not Path(self.world).exists():
             raise InputError(f"There is no file {self.world!r}. Give a table, or file.py:name.")
         else:
             outcome = TableSettings.checked(self.parameters).outcome
