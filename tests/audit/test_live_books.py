@@ -205,3 +205,20 @@ def test_todays_rule_is_judged_on_its_own_young_cases(tmp_path):
     assert "warning" not in set(result.checks.query("check == 'latest_rule'")["status"])
     result.save(tmp_path, figures=True)
     assert {"vintages.csv", "vintages.png"} <= {file.name for file in tmp_path.iterdir()}
+
+
+def test_lending_clubs_loans_of_2010_are_projected_better_than_by_either_old_way(public_data):
+    loans = pd.read_csv(public_data / "lending_club_log.csv.gz", parse_dates=["issued"])
+    end = pd.read_csv(public_data / "lending_club_ends.csv.gz", parse_dates=["true_end"])[
+        "true_end"
+    ]
+    accepted, as_of = loans["accepted"] == 1, pd.Timestamp("2010-12-31")
+    truth = (loans["truth"] == 1) & (end - loans["issued"] <= HORIZON * DAY) & accepted
+    known = (loans["truth"] == 1) & (end <= as_of) & accepted
+    log = loans.assign(failed=(1 * known).where(accepted), failed_on=end.where(known))
+    options = LIVE | QUICK | {"date": "issued", "as_of": as_of, "incumbent": "grade"}
+    today = evaluate(log, decision_maker=None, score="risk", **options).verdicts.iloc[0]
+    assert today["human_low"] < truth.mean() < today["human_high"]
+    mature = truth[accepted & (as_of - loans["issued"] >= HORIZON * DAY)].mean() * accepted.mean()
+    errors = np.abs([today["human_failure_rate"], (truth & known).mean(), mature] - truth.mean())
+    assert errors.argmin() == 0

@@ -125,16 +125,13 @@ class Advice:
 
     def _change(self) -> str:
         lead, questions = self.lead, self.recommendation.questions
-        text = f"{lead.change}. The gain is proven: it would {lead.promise}."
         if questions:
-            text = (
+            return (
                 f"Not yet confirmed: {lead.change[0].lower()}{lead.change[1:]}. It would "
                 f"{lead.promise}, but that rests on {count(len(questions), 'question')} that the "
                 "log can't answer."
             )
-        if lead.claim.offer.against:
-            text += " Whether tightening pays at all is not shown: that takes `earns` and `costs`."
-        return text
+        return f"{lead.change}. The gain is proven: it would {lead.promise}."
 
     def _words(self, claim: Claim) -> PolicyWords:
         return PolicyWords(self.audit, self.recommendation, claim)

@@ -283,8 +283,9 @@ def periods_figure(audit: Audit, model: str) -> Figure:
 
     if len(young := time[rows["possibly_immature"].to_numpy(bool)]):
         span = young[0] - 0.5, young[-1] + 0.5
+        label = "Partly projected" if audit.context.open_book else "Possibly immature"
         for axes in (failures, gain):
-            axes.axvspan(*span, color=GREY, alpha=0.15, linewidth=0, label="Possibly immature")
+            axes.axvspan(*span, color=GREY, alpha=0.15, linewidth=0, label=label)
     failures.legend(ncols=3, loc="lower left")
     step = -(-len(rows) // MOST_TICKS)
     gain.set_xticks(time[::step], rows["period"].iloc[::step])

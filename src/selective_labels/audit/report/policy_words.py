@@ -253,6 +253,8 @@ class PolicyWords:
             f"That removes {row['removed_share']:.0%} of {them}, with {self._failures} than if the "
             f"incumbent {self._incumbent!r} were tightened to remove as many."
         )
+        if self.claim is self.advice.chosen:
+            text += " Whether tightening pays at all is not shown: that takes `earns` and `costs`."
         by_luck = row["verdict"] != "model_better" and row["fewer_failures_low"] > 0
         return f"{text} But removing by lot may do as well." if by_luck else text
 
