@@ -17,9 +17,9 @@ from selective_labels.decision_log.decision_log import DecisionLog
 
 # The priors' standard deviations, in the log of the hazard.
 SLOPE, BEND, CHANGE_WITH_AGE, CHANGE_WITH_VINTAGE, LEVEL = 1.0, 0.1, 0.2, 0.05, 0.4
-
 QUANTILES = (np.arange(400) + 0.5) / 400
 MOST_LEVELS = 100  # of one column; rarer ones share the mean
+MOST_CROSSED = 30  # numbers; the fit's time grows as the square of its columns
 
 Risks = Sequence[np.ndarray | pd.Categorical]  # scores or features
 Values = Callable[[np.ndarray], np.ndarray]  # of some rows
@@ -56,7 +56,10 @@ class Covariates:
             levels.append(1 * ~np.isfinite(column))
             ranks.append(rank := _normal_score(column, rows))
             numbers += [Number(rank, SLOPE, ages=True), Number(_product(rank, rank), BEND)]
-        age = _normal_score(log.live.lives.age, rows)
+        age, ranks = (
+            _normal_score(log.live.lives.age, rows),
+            ranks if len(ranks) <= MOST_CROSSED else [],
+        )
         numbers += [Number(_product(rank, age), CHANGE_WITH_VINTAGE) for rank in ranks]
         if log.people_decided:
             levels.append(1 * log.peoples_parts[log.held_out.of_case])

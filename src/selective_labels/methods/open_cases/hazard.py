@@ -127,12 +127,7 @@ class Hazard:
     clustering: float
 
     @classmethod
-    def fit(
-        cls,
-        log: DecisionLog,
-        risks: Risks,
-        train: np.ndarray | None = None,
-    ) -> Self:
+    def fit(cls, log: DecisionLog, risks: Risks, train: np.ndarray | None = None) -> Self:
         """Only the outcomes of `train` are used."""
         assert log.live is not None
         lives, earlier = log.live.lives, log.live.earlier
@@ -176,9 +171,8 @@ class Hazard:
         """Cases × standard normals: the fit's error in these hazards, summed over the bands."""
         columns = self.terms.columns(rows).toarray()
         bands = zip(self.terms.by_band, by_band, strict=True)
-        return (
-            sum(((part[:, None] * columns) @ own for own, part in bands), np.zeros(1)) @ self.root
-        )
+        gradient = sum(((part[:, None] * columns) @ own for own, part in bands), np.zeros(1))
+        return gradient @ self.root
 
 
 def _sample(lives: Lives) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ from selective_labels.methods.open_cases.hazard import Hazard
 
 FACTOR, TILT = 0.22, 0.08  # standard deviations, in the log of the hazard
 MOST_SAMPLED = 50_000  # open cases, for their errors
-BATCH = 200_000
+BATCH = 50_000
 LAST_DAYS = (183, 122, 91, 61, 30, 14, 7)
 FAR_FEWER, LEAST_MISSING, LEVEL = 0.5, 0.03, 1e-4
 
@@ -34,12 +34,7 @@ class Projection:
     hazard: Hazard
 
     @classmethod
-    def of(
-        cls,
-        log: DecisionLog,
-        risks: Risks,
-        train: np.ndarray | None = None,
-    ) -> Self:
+    def of(cls, log: DecisionLog, risks: Risks, train: np.ndarray | None = None) -> Self:
         """As `Hazard.fit`."""
         found = cls(log, Hazard.fit(log, risks, train))
         if train is None:
