@@ -60,6 +60,8 @@ def upgrade(state: dict[str, Any]) -> None:
         state[name.replace("_saved", "saved_")] = plain(state.pop(name))
     if "metric" in state:
         state.setdefault("weight_by_exposure", False)
+    if "learner" in state:
+        state.setdefault("credibility", [])
     source = state.pop("_source", None)
     for holder, key in ((state, "notes_"), (source or {}, "notes")):
         if key in holder:

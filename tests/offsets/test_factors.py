@@ -114,8 +114,10 @@ def test_a_penalty_leaves_no_test_and_no_limits():
 @pytest.mark.parametrize("errors", ["model", "robust"])
 def test_a_level_with_no_claims_is_a_caveat(errors):
     X, y = rows()
-    tests = tables(X, y * (X["noise"] != "d"), learner_params={"standard_errors": errors})[0]
-    assert tests["caveat"].str.contains("no finite").tolist() == [False, False, True]
+    y, params = y * (X["noise"] != "d"), {"standard_errors": errors}
+    for credibility, caveat in (([], "no finite"), ("auto", "was shrunk")):
+        tests = tables(X, y, learner_params=params, credibility=credibility)[0]
+        assert tests["caveat"].str.contains(caveat).tolist() == [False, False, True]
 
 
 def test_levels_are_charted_as_the_relativities_have_them():

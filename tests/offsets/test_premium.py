@@ -306,6 +306,7 @@ def test_both_parts_read_a_column_as_all_its_rows_show_it(tmp_path):
     rows = X[["years", "n"]].assign(zone=[f"{z:02}" for z in zone], paid=PAID * (1 + zone % 2))
     rows.to_csv(tmp_path / "rows.csv", index=False)
     flags = f"--target paid --claims n --exposure years --out {tmp_path / 'out'}".split()
+    flags.append("--credibility=")
     assert (
         CliRunner().invoke(app, ["offsets", "fit", str(tmp_path / "rows.csv"), *flags]).exit_code
         == 0

@@ -249,6 +249,7 @@ def test_row_order_changes_nothing(case, ties, how):
 @given(cases(learners=["glm"], penalised=False))
 def test_weights_stand_for_repeated_rows_in_an_unpenalised_glm(case):
     assume(case.options.get("bands") != {"age": "auto"})  # the cases fall into other folds
+    case = replace(case, options=case.options | {"credibility": []})  # which counts the cases
     rows = case.rows
     with unless_refused():
         repeated = replace(case, weighted=False).fitted(rows.loc[rows.index.repeat(rows["w"])])

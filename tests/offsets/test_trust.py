@@ -130,7 +130,7 @@ def test_what_each_named_kind_of_limits_covers_of_overdispersed_counts(errors, l
 
 def test_robust_errors_own_up_to_small_and_empty_levels():
     rows, y = X.assign(area=X["area"].mask(X.index < 5, "isle")), Y * (X.index >= 5)
-    model = fit("poisson", rows, y, errors="robust")
+    model = fit("poisson", rows, y, errors="robust", credibility=[])
     assert said(model, "Robust limits are too narrow")
     assert model.coefficients().set_index("term")["p_value"]["area: isle"] > 0.5
     assert not fit("poisson", X, Y, errors="robust").notes_
@@ -180,7 +180,7 @@ def test_an_extreme_feature_is_named_when_only_held_out_rows_show_it(tmp_path):
 @pytest.mark.parametrize(("family", "outcome"), [("poisson", 0), ("tweedie", 0), ("logit", 1)])
 def test_separation_names_only_the_level_at_fault(family, outcome, base):
     y = np.where(X["area"] == "farm", outcome, Y > 0)
-    model = fit(family, X[["age", "area"]], y, base_levels={"area": base})
+    model = fit(family, X[["age", "area"]], y, base_levels={"area": base}, credibility=[])
     assert model.notes_[0].startswith("These levels have no finite estimate: 'area: farm'. ")
     assert len(model.notes_) == 1 + (base == "farm")
     assert bool(said(model, "Choose another with `base_levels`")) == (base == "farm")
@@ -210,7 +210,7 @@ def test_singapore_has_one_empty_level_and_one_empty_combination(public_data):
     table = pd.read_csv(public_data / "singapore.csv.gz")
     names = ["SexInsured", "VehicleType", "NCD", "AgeCat", "VAgeCat"]
     options = {"exposure": "Exp_weights", "features": names, "categorical": names}
-    model = fit("poisson", table, table["Clm_Count"], **options)
+    model = fit("poisson", table, table["Clm_Count"], **options, credibility=[])
     assert model.deviance(table, table["Clm_Count"]) == pytest.approx(2581.362, abs=1e-3)
     level, combination = model.notes_
     assert "no finite estimate: 'VehicleType: T'. " in level

@@ -21,7 +21,7 @@ from selective_labels.cli.common import (
     progress_display,
 )
 from selective_labels.cli.flags import with_flags
-from selective_labels.cli.terms import term_flags, term_options
+from selective_labels.cli.terms import credible_columns, term_flags, term_options
 
 app = Commands(help="Fit and use models with offsets and exposure.")
 DataFile = Annotated[Path, typer.Argument(help=f"{FILE_FORMATS}.")]
@@ -91,6 +91,14 @@ def fit(
     ] = None,
     ignore: Annotated[
         Names, column("Don't learn from this, such as an id. Repeat.", FEATURES)
+    ] = None,
+    credibility: Annotated[
+        Names,
+        column(
+            "Shrink this category's levels toward their mean. Repeat. Default: text with over 30 "
+            "levels, and any level with no event. --credibility= gives the plain GLM.",
+            FEATURES,
+        ),
     ] = None,
     learner: Annotated[
         str, option("glm, lightgbm, xgboost, kernel or neural.", group=FITTING)
@@ -165,6 +173,8 @@ def fit(
 
     with plain_errors(), progress_display() as progress:
         given |= term_options(context.obj)
+        if credibility:
+            given["credibility"] = credible_columns(credibility)
         given["learner_params"] = assignments(learner_params, typed=True)
         given["stage_one_params"] = assignments(stage_one_params, typed=True)
         given["severity"] = assignments(severity, typed=True)

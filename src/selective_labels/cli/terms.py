@@ -49,6 +49,10 @@ def term_options(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: read(flags.pop(name)) for name, read in readers.items() if name in flags}
 
 
+def credible_columns(given: list[str]) -> str | list[str]:
+    return "auto" if given == ["auto"] else [c for c in given if c not in ("", "[]", "none")]
+
+
 def _items(text: str) -> list[str]:
     """Parted by commas, with any brackets around them. Double quotes protect a comma."""
     inside = text[1:-1] if text[:1] + text[-1:] == "[]" else text

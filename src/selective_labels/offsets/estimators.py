@@ -46,6 +46,9 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
         merge: For a category, the name of each merged level and the levels that it joins.
         min_level_share: Pool a category's levels that have less than this share of the exposure.
             It is also the least share of an automatic band, which is otherwise 0.01.
+        credibility: The categories whose levels a GLM shrinks toward their mean, by as much as the
+            data ask. "auto" takes unordered text with over 30 levels. Elsewhere it shrinks only a
+            level with no finite estimate or, in a scorecard, too few cases. [] gives the plain GLM.
         codes: A column's special codes, such as -9 or 99999. Each gets a level of its own. By
             default they are found from the values; an empty list says that there are none.
         logs, splines: Columns that enter as a logarithm, or as a smooth curve. `splines` may also

@@ -8,7 +8,7 @@ from scipy.special import expit, logit, xlogy
 
 from selective_labels.core.storable import Storable
 
-FamilyName = Literal["gaussian", "poisson", "gamma", "tweedie", "binary"]
+FamilyName = Literal["gaussian", "poisson", "gamma", "tweedie", "binary", "binomial"]
 Link = Literal["identity", "log", "logit", "cloglog"]
 FAMILY_OF_METRIC: dict[str, FamilyName] = {
     "rmse": "gaussian",
@@ -23,11 +23,11 @@ _EDGE = 1e-15
 class Family(Storable):
     name: FamilyName
     link: Link
-    power: float  # variance is proportional to mean ** power; unused when binary
+    power: float  # variance is proportional to mean ** power; unused for a chance
 
     @classmethod
     def named(cls, name: FamilyName, power: float | None = None, link: Link = "logit") -> "Family":
-        if name == "binary":
+        if name in ("binary", "binomial"):
             return cls(name=name, link=link, power=1)
         powers = {"gaussian": 0, "poisson": 1, "gamma": 2, "tweedie": power or 1.5}
         return cls(name=name, link="identity" if name == "gaussian" else "log", power=powers[name])
@@ -38,7 +38,17 @@ class Family(Storable):
 
     @property
     def fixed_dispersion(self) -> bool:
-        return self.name in ("poisson", "binary")
+        return self.name == "poisson" or self.is_chance
+
+    @property
+    def is_chance(self) -> bool:
+        """Whether its mean is a probability. A binomial's rows are held as shares of trials."""
+        return self.name in ("binary", "binomial")
+
+    @property
+    def has_points(self) -> bool:
+        """Whether a GLM of it is a scorecard."""
+        return self.name == "binary" and self.link == "logit"
 
     def mean(self, margin: np.ndarray) -> np.ndarray:
         """From the link's scale to the target's."""
@@ -57,13 +67,13 @@ class Family(Storable):
         return np.log(mean) if self.link == "log" else logit(mean)
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
-        return np.maximum(mean * (1 - mean), _EDGE) if self.name == "binary" else mean**self.power
+        return np.maximum(mean * (1 - mean), _EDGE) if self.is_chance else mean**self.power
 
     def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
         """Each row's deviance."""
         if self.name == "gaussian":
             return (y - mean) ** 2
-        if self.name == "binary":
+        if self.is_chance:
             mean = np.clip(mean, _EDGE, 1 - _EDGE)
             return 2 * (xlogy(y, y / mean) + xlogy(1 - y, (1 - y) / (1 - mean)))
         if self.name == "poisson":

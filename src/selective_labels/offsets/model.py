@@ -1,6 +1,7 @@
 """A fitted model: stages whose margins add up, each the offset of the next."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any, Self
 
@@ -68,11 +69,12 @@ class Stage(Storable):
         family, columns = layout.family, plan.columns
         features = [layout.features[i] for i in columns]
         x = _columns(data.x, columns)
-        problem = data.problem(family, features, x, offset)
+        problem = replace(data.problem(family, features, x, offset), credible=plan.credible)
         learner, margin = fit_to_dispersion(plan.learner, problem, plan.params, plan.seed, notes)
         margin = problem.scale * margin
         intercept = problem.intercept
-        if learner.regularised:
+        # Shrunk levels would leave a gamma or Tweedie GLM short of the actual total.
+        if learner.regularised or (isinstance(learner, GLM) and learner.credible):
             intercept = family.balancing_intercept(data.y, offset + margin, data.weight)
         stage = cls(
             kind=plan.kind,

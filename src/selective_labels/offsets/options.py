@@ -11,7 +11,7 @@ from selective_labels.core.settings import Column, Columns, as_list, holds_mappi
 from selective_labels.core.text import folded
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
-from selective_labels.terms.options import TermOptions
+from selective_labels.terms.options import AUTO, TermOptions
 
 T = TypeVar("T")
 
@@ -43,6 +43,7 @@ class ModelOptions(TermOptions):
     features: Columns | None = None
     ignore: Columns = Field([])
     base_levels: Plain[dict[Column, Any]] = Field({})
+    credibility: Literal["auto"] | Columns = AUTO
     stage_one_features: Columns = Field([])
     stage_one_learner: Any = "glm"
     stage_one_params: Plain[dict[str, Any]] = Field({})
@@ -65,6 +66,8 @@ class ModelOptions(TermOptions):
             (self.stage_one_learner, self.stage_one_params),
         ):
             check_learner(learner, params)
+            if self.credible_columns and learner == "glm" and params.get("l1_ratio"):
+                raise ValueError("`credibility` can't be combined with an l1_ratio. Give one.")
             stops = params.get("early_stopping_rounds")
             if params.get("validation_group") is not None and not (stops or self.automatic_bands):
                 raise ValueError(
@@ -105,6 +108,11 @@ class ModelOptions(TermOptions):
         """The family, if any option settles it."""
         implied = "tweedie" if self.power else "binary" if self.link else None
         return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
+
+    @property
+    def credible_columns(self) -> list[Column]:
+        """Those that `credibility` names."""
+        return [] if isinstance(self.credibility, str) else self.credibility
 
     @property
     def validation_group(self) -> Column | None:

@@ -85,6 +85,7 @@ class Parameters(TermParameters):
     drop_zero_exposure: bool = False
     frequency_weights: bool | None = None
     ignore: Names = None
+    credibility: Names = "auto"
     learner_params: Mapping[str, Any] | None = None
     stage_one_features: Names = None
     stage_one_learner: str | BaseEstimator = "glm"

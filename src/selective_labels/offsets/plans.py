@@ -13,6 +13,7 @@ from pydantic import Field
 from selective_labels.core.errors import InputError, require_choice
 from selective_labels.core.notes import Notes
 from selective_labels.core.storable import Storable
+from selective_labels.core.text import folded
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.boosters import Booster
@@ -22,9 +23,10 @@ from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.terms.caps import NO_CAP, Cap
 from selective_labels.terms.categories import Band, Category
-from selective_labels.terms.options import SavedFeature
+from selective_labels.terms.options import AUTO, SavedFeature
 
 MONOTONE = "monotone_constraints"
+MOST_PLAIN_LEVELS = 30  # of unordered text. More are given credibility
 
 
 class Layout(Storable):
@@ -44,6 +46,7 @@ class StagePlan(NamedTuple):
     learner: type[Learner]
     params: dict[str, Any]
     seed: int
+    credible: list[str] | None = None  # as in `Problem`
 
     @classmethod
     def of(cls, columns: list[int], learner: Any, params: dict[str, Any], seed: int) -> Self:
@@ -62,10 +65,24 @@ def plans(layout: Layout, options: ModelOptions) -> list[StagePlan]:
     first = options.stage_one_learner, options.stage_one_params, options.seed
     # With no features, every learner is a constant.
     learner, params = (options.learner, options.learner_params) if last else ("glm", {})
-    return [
+    planned = [
         *(StagePlan.of(c, *first) for c in earlier),
         StagePlan.of(last, learner, params, options.seed),
     ]
+    return [plan._replace(credible=_credible(layout, options)) for plan in planned]
+
+
+def _credible(layout: Layout, options: ModelOptions) -> list[str] | None:
+    if options.credibility == AUTO:
+        long = (f for f in layout.features if len(f.levels) > MOST_PLAIN_LEVELS)
+        return [f.name for f in long if isinstance(f, Category) and f.is_unordered_text]
+    named = [f for f in layout.features if folded(f.name) in map(folded, options.credibility)]
+    for feature in named:
+        if not feature.levels:
+            raise InputError(
+                f"`credibility` names {feature.name!r}, a number. List it as `categorical`."
+            )
+    return [feature.name for feature in named] if options.credibility else None
 
 
 def with_work_for_learner(layout: Layout, options: ModelOptions, notes: Notes) -> Layout:

@@ -36,7 +36,7 @@ def check_roles(
     stages: list[list[str]],
     target: object,
 ) -> None:
-    for column in (*options.categorical, *options.base_levels):
+    for column in (*options.categorical, *options.base_levels, *options.credible_columns):
         if (name := name_in(table, column)) not in features:
             raise InputError(f"Column {name!r} is named as a category, but is not a feature.")
     for column in options.shaped_columns:

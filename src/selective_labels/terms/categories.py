@@ -1,5 +1,6 @@
 """Features with a relativity for each level."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -20,6 +21,7 @@ from selective_labels.terms.features import Feature, Piece, Values
 from selective_labels.terms.levels import (
     MISSING_LEVEL,
     OTHER_LEVEL,
+    UNLISTED_LEVEL,
     Joined,
     as_number,
     code_level,
@@ -86,6 +88,7 @@ class Levelled(Feature):
 class Category(Levelled):
     kind: str = "category"
     joined: Joined = Field({})
+    ordered: bool = False  # whether its column gave its levels an order
 
     reads_names: ClassVar[bool] = True
 
@@ -142,7 +145,14 @@ class Category(Levelled):
         if MISSING_LEVEL in totals:
             levels.append(MISSING_LEVEL)
         place = self._base_among({level: totals[level] for level in levels}, base)
-        return self.model_copy(update={"levels": levels, "base": place})
+        return self.model_copy(update={"levels": levels, "base": place, "ordered": values.ordered})
+
+    @property
+    def is_unordered_text(self) -> bool:
+        """A code with a leading zero, such as 007, is text."""
+        names = set(self._own_levels) - {MISSING_LEVEL, UNLISTED_LEVEL}
+        is_text = any(as_number(name) is None or re.match(r"0\d", name) for name in names)
+        return is_text and not self.ordered
 
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
         places = self._places(values, doubts, self._as_base)

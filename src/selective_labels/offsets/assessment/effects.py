@@ -26,6 +26,7 @@ from selective_labels.terms.numbers import Log, Number, Rank, Spline
 CURVE_POINTS = 20
 KEYS = ["feature", "level"]
 LEARNED = {"levels", "base", "median", "spread", "has_gaps", "span", "partners"}
+LEARNED |= {"unseen_codes", "monotone", "ordered"}
 
 
 class Points(NamedTuple):
@@ -181,9 +182,6 @@ def _stage_coefficients(stage: Stage) -> pd.DataFrame:
     estimate[0] = stage.intercept + stage.scale * design.origin @ glm.coefficients
     se[0] = stage.scale * glm.intercept_error[0]
     return pd.DataFrame({"term": design.names, "estimate": estimate, "se": se})
-
-
-LEARNED |= {"unseen_codes", "monotone"}
 
 
 def combined_relativities(

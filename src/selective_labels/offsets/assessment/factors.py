@@ -1,5 +1,6 @@
 """Each term of a GLM: its effect with limits, over its exposure, and a test for dropping it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from scipy.special import chdtrc, fdtrc
 from selective_labels.core.text import folded
 from selective_labels.offsets.assessment.effects import along_curves, effects_of, with_effect_limits
 from selective_labels.offsets.learners.covariance import Covariance
+from selective_labels.offsets.learners.credibility import Shrinkage
 from selective_labels.offsets.learners.glm import GLM, packed, sides_of
 from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.problem import Problem
@@ -24,6 +26,8 @@ from selective_labels.offsets.plans import plans
 TEST_COLUMNS = ["stage", "feature", "test", "df", "statistic", "p_value", "caveat"]
 CAVEATS = {
     "penalty": "No test is valid: a penalty has shrunk the coefficients.",
+    "credible": "No test is valid: credibility has shrunk the levels. Nor have they limits.",
+    "shrunk": "A level was shrunk, and counts for little, so p may be too large.",
     "learned": "No test is valid: the bands were chosen on these rows, to make them differ. For "
     "that reason they have no limits either.",
     "redundant": "There is nothing to test: the other terms already say all that this one does.",
@@ -41,6 +45,7 @@ class Estimates(NamedTuple):
     covariance: np.ndarray  # 0 for a redundant column
     ties: np.ndarray  # a column for each direction in which the data can't tell coefficients apart
     residual_freedom: float | None  # unless the dispersion is known
+    shrunk: np.ndarray  # marks the coefficients that credibility moved
 
     @classmethod
     def of(cls, glm: GLM, problem: Problem, kind: str) -> Self:
@@ -50,15 +55,18 @@ class Estimates(NamedTuple):
         with threads_for(merged):
             design = packed(terms.matrix(merged.x))
             margin = glm.margin(merged.x)
-            redundant = redundant_columns(design) if glm.relations else {}
+            shrinkage = Shrinkage.of(problem, merged, row)
+            redundant = redundant_columns(design, shrinkage.penalty()) if glm.relations else {}
             kept = ~np.isin(np.arange(terms.size), list(redundant))
-            spread = Covariance(problem, merged, row, design, margin, kept, kind)
+            prior = shrinkage.penalty(glm.strengths)
+            spread = Covariance(problem, merged, row, design, margin, kept, kind, prior)
             covariance = spread.matrix()
         return cls(
             glm.coefficients + terms.uncentring @ glm.coefficients,
             covariance,
             np.reshape(list(redundant.values()), (-1, terms.size)).T,
             spread.residual_freedom,
+            shrinkage.shrunk,
         )
 
     def wald(self, columns: np.ndarray) -> tuple[int, float, float]:
@@ -97,6 +105,7 @@ def factor_tables(
         if not params["alpha"]:
             offset = final - sum(margins[place:])
             problem = data.problem(model.family, glm.features, x, offset)
+            problem = replace(problem, credible=plan.credible)
             estimates = Estimates.of(glm, problem, params["standard_errors"])
         if params["standard_errors"] == "model" and dispersion_of(
             model.family, data, model.family.mean(final), glm.design.size
@@ -123,16 +132,20 @@ def _tests(
     for term in design.terms:
         going = [i for i, t in enumerate(design.terms) if t is term or term.name in sides_of(t)]
         columns = np.concatenate([places[i] for i in going])
-        if estimates is None or learned & set(map(folded, sides_of(term))):
-            why = CAVEATS["penalty" if estimates is None else "learned"]
+        is_credible = not sides_of(term).isdisjoint(glm.credible)
+        if estimates is None or is_credible or learned & set(map(folded, sides_of(term))):
+            why = CAVEATS[
+                "penalty" if estimates is None else "credible" if is_credible else "learned"
+            ]
             rows.append((term.name, "", len(columns), np.nan, np.nan, why))
             continue
         df, statistic, p_value = estimates.wald(columns)
         if np.isnan(p_value):
             rows.append((term.name, "", df, np.nan, np.nan, CAVEATS["few" if df else "redundant"]))
             continue
-        runaway = bool((np.diag(estimates.covariance)[columns] > UNKNOWABLE**4).any())
-        said = " ".join(CAVEATS[key] for key in (["runaway", *caveats] if runaway else caveats))
+        own = {"runaway": np.diag(estimates.covariance) > UNKNOWABLE**4, "shrunk": estimates.shrunk}
+        keys = [key for key, marked in own.items() if marked[columns].any()]
+        said = " ".join(CAVEATS[key] for key in [*keys, *caveats])
         test = "Wald chi-square" if estimates.residual_freedom is None else "Wald F"
         rows.append((term.name, test, df, statistic, p_value, said))
     return rows
@@ -146,5 +159,5 @@ def _covariance(glm: GLM, estimates: Estimates | None, searched: set[str]) -> np
     moved = estimates.covariance - design.uncentring @ estimates.covariance
     covariance = moved - moved @ design.uncentring.T
     unsure = [term.name for term in design.terms if searched & sides_of(term)]
-    covariance[np.isin(design.owners, unsure)] = np.nan
+    covariance[np.isin(design.owners, unsure) | estimates.shrunk] = np.nan
     return covariance

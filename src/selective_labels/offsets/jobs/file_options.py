@@ -10,7 +10,7 @@ from selective_labels.core.settings import Column, as_list, refuse_overlap
 from selective_labels.core.text import folded
 from selective_labels.offsets.assessment.holdout import HoldoutOptions
 from selective_labels.offsets.options import ModelOptions
-from selective_labels.terms.options import TERMS
+from selective_labels.terms.options import AUTO, TERMS
 
 MODEL_KEYS = set(ModelOptions.model_fields)
 NOT_FOR_SEVERITY: dict[str, Any] = {
@@ -191,6 +191,11 @@ def varied(
         kept = [column for column in options[key] if stays(key, column)]
         inherited = {c: options[key][c] for c in kept} if isinstance(options[key], dict) else kept
         new[key] = _joined(key, inherited, changes[key]) if key in changes else inherited
+    if "credibility" not in changes and (named := options["credibility"]) and named != AUTO:
+        numbers = _keys(*(changes.get(key) for key in ("logs", "splines", "ranks")))
+        new["credibility"] = [
+            c for c in named if is_feature(c) and folded(c) not in numbers
+        ] or AUTO
     if "interactions" not in changes:
         new["interactions"] = [p for p in options["interactions"] if all(map(is_feature, p))]
     return new

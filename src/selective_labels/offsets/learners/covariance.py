@@ -29,6 +29,7 @@ class Covariance:
     margin: np.ndarray  # likewise
     kept: np.ndarray  # the design's columns that were estimated
     asked: str  # the setting `standard_errors`
+    penalty: np.ndarray | None = None  # of credibility, whose priors count as information
 
     @cached_property
     def inverse(self) -> np.ndarray:
@@ -75,7 +76,7 @@ class Covariance:
             return True
         weight = problem.weight / problem.weight_unit
         totals = weight * problem.y, weight * family.mean(self._linear_predictor)
-        return not overdispersion(*totals, problem.case_weight, problem.copies, self.kept.sum())
+        return not overdispersion(*totals, problem.case_weight, problem.copies, self._parameters)
 
     def _as_if_left_out(self, squares: np.ndarray) -> np.ndarray:
         """A row that sets a coefficient alone has no residual, so it varies as the others do."""
@@ -87,22 +88,31 @@ class Covariance:
         return np.where(alone, typical, squares / np.where(alone, 1, 1 - leverage) ** 2)
 
     def _margin_variances(self) -> np.ndarray:
-        terms, x = Design(self.merged.features), self.merged.x
-        blocks = np.array_split(x, 1 + len(x) * self._information.width // BLOCK_CELLS)
-        return np.concatenate([self._information.variances(terms.sparse_matrix(b)) for b in blocks])
+        terms, x, known = Design(self.merged.features), self.merged.x, self._information
+        if self.penalty is not None:  # its diagonal is near enough, and keeps a long category quick
+            known = self._information_with(np.diag(self.penalty))
+        blocks = np.array_split(x, 1 + len(x) * known.width // BLOCK_CELLS)
+        return np.concatenate([known.variances(terms.sparse_matrix(b)) for b in blocks])
 
     def _sandwich(self, squares: np.ndarray) -> np.ndarray:
         inverse = self.inverse
-        sandwich = inverse @ self.design.sandwich(np.bincount(self.row, squares)) @ inverse
+        filling = self.design.sandwich(np.bincount(self.row, squares))
+        if self.penalty is not None:
+            information = self.problem.weight @ self._derivatives[1]
+            filling = filling + self.penalty * squares.sum() / information
+        sandwich = inverse @ filling @ inverse
         # Residuals vanish in a separated level, which would make its runaway estimate look exact.
         unknown = np.diag(inverse) > RUNAWAY_VARIANCE
         return np.where(np.outer(unknown, unknown), inverse, sandwich)
 
     @cached_property
     def _information(self) -> Information:
+        return self._information_with(0 if self.penalty is None else self.penalty)
+
+    def _information_with(self, ridge: np.ndarray | float) -> Information:
         merged = self.merged
         curvature = merged.family.derivatives(merged.y, self.margin + merged.offset)[1]
-        return Information(self.design, curvature * merged.weight, self.kept)
+        return Information(self.design, curvature * merged.weight, self.kept, ridge)
 
     @cached_property
     def _linear_predictor(self) -> np.ndarray:
@@ -116,9 +126,16 @@ class Covariance:
     def _dispersion(self) -> float:
         return self.problem.pearson(self.margin[self.row]).sum() / self._freedom
 
+    @cached_property
+    def _parameters(self) -> float:
+        """A shrunk level counts for its credibility."""
+        return self.kept.sum() - (
+            0 if self.penalty is None else np.sum(self.inverse * self.penalty)
+        )
+
     @property
     def _freedom(self) -> float:
-        left = self.problem.copies.sum() - self.kept.sum()
+        left = self.problem.copies.sum() - self._parameters
         return left if left > 0 else np.nan
 
     @property
@@ -136,7 +153,7 @@ def overdispersion(
     expected: np.ndarray,
     case_weight: np.ndarray,
     copies: np.ndarray,
-    parameters: int,
+    parameters: float,
 ) -> float | None:
     """The counts' variance as a multiple of their mean, if it is harmful and beyond chance.
 

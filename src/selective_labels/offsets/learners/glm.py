@@ -4,6 +4,7 @@ A Newton step tabulates every pair of categories. Packing small ones into one, w
 their combinations, leaves a few pairs where there were dozens, and the result is the same.
 """
 
+from dataclasses import replace
 from math import prod
 from typing import Any, ClassVar, Literal, Self
 
@@ -18,6 +19,7 @@ from selective_labels.core.settings import Settings
 from selective_labels.core.storable import Array
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
+from selective_labels.offsets.learners.credibility import Shrinkage
 from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import separation_notes
@@ -47,11 +49,13 @@ class GLMParams(LearnerParams):
 
 class GLM(Learner):
     coefficients: Array  # of the design's columns, in which numbers are standardised
-    standard_errors: Array  # missing where aliased, penalised or chosen by a search
+    standard_errors: Array  # missing where aliased, penalised, shrunk or chosen by a search
     intercept_error: Array  # one value: for the intercept where every number is 0
     mean_effects: Array  # of each feature, apart from its interactions
     mean_columns: Array = np.empty(0)  # of the design, if there are interactions
     relations: list[Relation] = Field([])  # among the design's columns, that training never broke
+    strengths: Array = np.empty(0)  # of each of credibility's pulls
+    credible: list[str] = Field([])  # the features whose every level was shrunk
 
     Params: ClassVar[type[Settings]] = GLMParams
     regularised: ClassVar[bool] = False
@@ -79,23 +83,33 @@ class GLM(Learner):
         terms = Design(features := problem.features)
         design = terms.matrix(merged.x)
         design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
-        redundant = {} if params["alpha"] else redundant_columns(design)
-        centred, estimable = _solve(design, terms.names, list(redundant), merged, params, notes)
+        if params["alpha"] and params["l1_ratio"]:  # which does its own shrinking
+            problem = replace(problem, credible=None)
+        shrinkage = Shrinkage.of(problem, merged, row)
+        redundant = {} if params["alpha"] else redundant_columns(design, shrinkage.penalty())
+
+        def solve(strengths: np.ndarray, notes: Notes) -> tuple[np.ndarray, np.ndarray]:
+            prior = shrinkage.penalty(strengths)
+            return _solve(design, terms.names, list(redundant), merged, params, prior, notes)
+
+        strengths = shrinkage.learn(lambda trial: design.matvec(solve(trial, Notes())[0]), notes)
+        centred, estimable = solve(strengths, notes)
         shift = terms.uncentring
         coefficients = centred - shift @ centred
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
-        spread = Covariance(
-            problem, merged, row, design, margin, estimable, params["standard_errors"]
-        )
+        kind, prior = params["standard_errors"], shrinkage.penalty(strengths)
+        spread = Covariance(problem, merged, row, design, margin, estimable, kind, prior)
         if problem.family.link != "identity" and not params["alpha"]:
-            notes += separation_notes(merged, design, margin, spread.inverse, terms.owners)
+            held = {pull.term for pull in shrinkage.pulls}
+            notes += separation_notes(merged, design, margin, spread.inverse, terms.owners, held)
         covariance = spread.matrix()
-        if params["standard_errors"] == "robust":
+        if kind == "robust":
             _note_few_rows(merged, int(estimable.sum()), notes)
         moved = covariance - shift @ covariance
         errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
+        errors[shrinkage.shrunk] = np.nan
         origin = terms.origin - terms.origin @ shift
         shares = np.bincount(row) / len(row)
         means = design.transpose_matvec(shares)
@@ -108,6 +122,8 @@ class GLM(Learner):
             mean_effects=shares @ effects[:, : len(features)],
             mean_columns=means + means @ shift if terms.interactions else np.empty(0),
             relations=[as_relation(vector) for vector in redundant.values()],
+            strengths=strengths,
+            credible=[pull.term for pull in shrinkage.pulls if pull.spread is None],
         )
         return learner, margin[row]
 
@@ -150,13 +166,16 @@ def _solve(
     redundant: list[int],
     problem: Problem,
     params: dict[str, Any],
+    prior: np.ndarray | None,
     notes: Notes,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The coefficients, and which of them have standard errors."""
+    """The coefficients, and which of them have standard errors. `prior` is credibility's."""
     penalty = params["alpha"] * (np.arange(len(names)) > 0)
     every = np.ones(len(names), dtype=bool)
     if params["alpha"] and params["l1_ratio"]:
         return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
+    if prior is not None:
+        penalty = np.diag(penalty) + prior / problem.weight.sum()
     if params["alpha"]:
         return newton(design, problem, penalty, every, notes), ~every
     if not (estimable := ~np.isin(np.arange(len(names)), redundant)).all():

@@ -20,14 +20,18 @@ NO_PART = 1e-8  # of a column in a relation, where the redundant column has 1
 
 
 class Information:
-    """Of the `kept` columns of a tabmat design, with `ridge` added to its diagonal."""
+    """Of the `kept` columns of a tabmat design, plus `ridge`: a matrix, or its diagonal."""
 
     def __init__(
         self, design: Any, weight: np.ndarray, kept: np.ndarray, ridge: np.ndarray | float = 0
     ) -> None:
         matrix = design.sandwich(weight)
-        diagonal = np.diag(matrix) + ridge
         in_category = np.isin(np.arange(len(kept)), _longest_category(design))
+        if np.ndim(ridge) == 2:
+            matrix = matrix + ridge
+            in_category &= np.count_nonzero(ridge, axis=0) < 2  # those that it ties to no other
+            ridge = 0
+        diagonal = np.diag(matrix) + ridge
         levels = np.flatnonzero(kept & in_category)
         rest = np.flatnonzero(kept & ~in_category)
         self._levels = levels
@@ -94,17 +98,18 @@ class Information:
         return vectors / np.maximum(values, self._least) @ (vectors.T @ right)
 
 
-def redundant_columns(design: Any) -> dict[int, np.ndarray]:
+def redundant_columns(design: Any, penalty: np.ndarray | None = None) -> dict[int, np.ndarray]:
     """Each column that is a combination of earlier ones, by a Cholesky that skips such columns.
 
     With it comes that relation: a vector v such that |row · v| ≤ 1 for every row of the design,
-    and far more for a row that breaks the relation.
+    and far more for a row that breaks the relation. A column that `penalty` settles is not one.
     """
     weight = np.ones(design.shape[0])
     every = np.ones(design.shape[1], dtype=bool)
-    if Information(design, weight, every).has_full_rank:
+    ridge = 0 if penalty is None else penalty
+    if Information(design, weight, every, ridge).has_full_rank:
         return {}
-    gram = design.sandwich(weight)
+    gram = design.sandwich(weight) + ridge
     factor = np.zeros_like(gram)
     for j in range(len(gram)):
         left = gram[j:, j] - factor[j:, :j] @ factor[j, :j]

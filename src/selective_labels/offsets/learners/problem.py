@@ -34,6 +34,7 @@ class Problem:
     intercept: float
     scale: float
     groups: np.ndarray | None = None  # rows of one group are held out together
+    credible: list[str] | None = None  # features that a GLM shrinks whole. None: a plain GLM
 
     @classmethod
     def of(

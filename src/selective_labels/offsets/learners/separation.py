@@ -15,20 +15,30 @@ CERTAIN = 1e-4  # how near to 0, or to 1, a separated row's fitted value comes
 
 
 def separation_notes(
-    problem: Problem, design: Any, margin: np.ndarray, covariance: np.ndarray, owners: np.ndarray
+    problem: Problem,
+    design: Any,
+    margin: np.ndarray,
+    covariance: np.ndarray,
+    owners: np.ndarray,
+    held: set[str],
 ) -> list[Note]:
-    """`covariance` is on the problem's scale. `owners` names each term's feature."""
+    """`covariance` is on the problem's scale. `owners` names each term's feature.
+
+    The levels of the features that are `held` are kept finite by credibility.
+    """
     notes = Notes()
     explained = np.zeros(len(margin), dtype=bool)
     at_fault, bases = [], []
     for feature, values in zip(problem.features, problem.x.T, strict=True):
-        names, codes = _groups(feature, values)
-        one_sided = _one_sided(problem, codes, len(names)) & (names != "")
-        at_fault += [f"{feature.name}: {name}" for name in names[one_sided]]
-        if one_sided[feature.base]:
+        if feature.name in held or not (feature.levels or feature.has_gaps or feature.codes):
+            continue
+        names, codes = level_groups(feature, values)
+        extreme = one_sided(problem, codes, len(names)) & (names != "")
+        at_fault += [f"{feature.name}: {name}" for name in names[extreme]]
+        if extreme[feature.base]:
             bases.append(feature.name)
-        explained |= one_sided[codes]
-    binary = problem.family.name == "binary"
+        explained |= extreme[codes]
+    binary = problem.family.is_chance
     if at_fault:
         notes.add(
             "no_finite_estimate",
@@ -68,19 +78,23 @@ def _joint_cause(problem: Problem, separated: np.ndarray, runaway: set[str]) -> 
     )
 
 
-def _groups(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def level_groups(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Level names, and each row's. A number's codes and gaps are levels, but not its amounts."""
     if isinstance(feature, Number):
         return np.array(["", *feature.special_labels]), feature.special_places(values) + 1
     return np.array(feature.levels), values.astype(np.intp)
 
 
-def _one_sided(problem: Problem, codes: np.ndarray, levels: int) -> np.ndarray:
-    rows = np.bincount(codes, minlength=levels)
-    found = np.bincount(codes, problem.y == 0, levels) == rows
-    if problem.family.name == "binary":
-        found |= np.bincount(codes, problem.y == 1, levels) == rows
-    return found & (rows > 0)
+def one_sided(problem: Problem, codes: np.ndarray, levels: int) -> np.ndarray:
+    """Marks the levels that have rows but no events, or only events."""
+
+    def holding(rows: np.ndarray | slice) -> np.ndarray:
+        return np.bincount(codes[rows], minlength=levels) > 0
+
+    if problem.family.link == "identity":
+        return np.zeros(levels, dtype=bool)
+    others = problem.y < 1 if problem.family.is_chance else slice(None)
+    return holding(problem.y > 0) != holding(others)
 
 
 def _unknowable(design: Any, covariance: np.ndarray) -> np.ndarray:

@@ -24,15 +24,21 @@ NOT_CONVERGED = "The solver did not converge, so the fit may be inexact. Try a p
 def newton(
     design: Any, problem: Problem, penalty: np.ndarray, kept: np.ndarray, notes: Notes
 ) -> np.ndarray:
-    """Under a ridge penalty, or none. Coefficients of columns that are not `kept` stay at 0."""
+    """Under a ridge penalty, or none. Coefficients of columns that are not `kept` stay at 0.
+
+    `penalty` is a matrix, or its diagonal.
+    """
     family = problem.family
     y = problem.y
     weight = problem.weight / problem.weight.sum()
 
+    def pull(coefficients: np.ndarray) -> np.ndarray:
+        return penalty @ coefficients if penalty.ndim == 2 else penalty * coefficients
+
     def loss(coefficients: np.ndarray, margin: np.ndarray) -> float:
         with np.errstate(all="ignore"):  # a trial step may overflow
             deviance = weight @ family.deviance(y, family.mean(margin))
-        return (deviance + penalty @ coefficients**2) / 2
+        return (deviance + coefficients @ pull(coefficients)) / 2
 
     coefficients = np.zeros(len(kept))
     margin = problem.offset
@@ -40,7 +46,7 @@ def newton(
     unseen = 1e-9 * current  # near the optimum, rounding can hide a gain as small as this
     for _ in range(MOST_STEPS):
         slope, curvature = _observed_derivatives(family, y, margin)
-        gradient = kept * (design.transpose_matvec(weight * slope) + penalty * coefficients)
+        gradient = kept * (design.transpose_matvec(weight * slope) + pull(coefficients))
         if np.abs(gradient).sum() < LEAST_GRADIENT:
             return coefficients
         step = -Information(design, weight * curvature, kept, penalty).solve(gradient)

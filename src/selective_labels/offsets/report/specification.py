@@ -10,6 +10,7 @@ from selective_labels.core.errors import count
 from selective_labels.core.text import folded, spelled
 from selective_labels.core.words import percent, some_of
 from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.plans import plans
 from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium
 from selective_labels.terms.caps import Cap
@@ -141,7 +142,9 @@ def _shape(feature: Feature, saved: SavedModel) -> str:
     if isinstance(feature, Rank):
         return f"Ranks from 1: {_names(feature.order)}{gaps}"
     if isinstance(feature, Category):
-        return _category(feature)
+        glms = (stage.learner for stage in saved.model.stages if isinstance(stage.learner, GLM))
+        is_shrunk = any(feature.name in glm.credible for glm in glms)
+        return _category(feature) + (". Shrunk by credibility" if is_shrunk else "")
     assert isinstance(feature, Number)
     return feature.described + gaps
 

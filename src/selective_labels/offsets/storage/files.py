@@ -104,6 +104,7 @@ def _from_2(content: Content) -> None:
     )
     content["from_tariff"] = "the tariff" in reason
     content["options"].setdefault("weight_by_exposure", False)
+    content["options"]["credibility"] = []
     content["model"]["before_format_3"] = True
     for feature in _features(content):
         feature.setdefault("kind", "category" if feature["levels"] else "number")
