@@ -14,7 +14,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from snakemake.utils import update_config
 
 from selective_labels.files.table import Table
-from selective_labels.offsets import load
+from selective_labels.offsets import Notice, load
 from selective_labels.offsets.jobs.file_models import fit_as_asked
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.storage.files import FORMAT_VERSION
@@ -52,10 +52,16 @@ def test_it_predicts_as_it_did_and_after_saving_again(file, tmp_path):
 
 
 @pytest.mark.parametrize("file", [f for f in FILES if "points" in CASES[f.partition(".")[0]]])
-def test_it_gives_the_points_and_reasons_that_it_did(file):
+def test_it_gives_the_points_that_it_did_and_reasons_against_its_base_levels(file):
     model, case = opened(file)
-    points = model.points(inputs_of(case, PREDICTED_ROWS)[0], reasons=1)
-    assert points.fillna("").to_dict("list") == case["points"]
+    with pytest.warns(Notice, match="against the base level.*Fit the model again"):
+        points = model.points(inputs_of(case, PREDICTED_ROWS)[0], reasons=1)
+    assert points["points"].tolist() == case["points"]["points"]
+    card = model.scorecard()
+    assert set(points["reason_1"]) - {""} <= set(
+        card["feature"][~card["points"].ge(0).fillna(False)]
+    )
+    assert points["reason_1"].any()
 
 
 @pytest.mark.parametrize("file", [f for f in FILES if "errors" in CASES[f.partition(".")[0]]])

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import run, run_offsets
+from sklearn.metrics import roc_auc_score
 from typer.testing import CliRunner
 
 import selective_labels as sl
@@ -123,7 +124,9 @@ def test_a_correction_is_told_apart_from_the_audits_own_fit(tmp_path):
 
 
 def test_a_fall_back_is_plain(log, tmp_path):
-    done = train(log, tmp_path)
+    said = " ".join(train(log, tmp_path).stdout.split())
+    assert "If people decided, name them with --decision-maker" in said
+    done = train(log, tmp_path, "--decision-maker", "id")
     for text in (done.stdout, (tmp_path / "report.html").read_text()):
         assert "NOT corrected:" in text
         assert "logistic_corrected" not in text
@@ -165,7 +168,7 @@ def test_a_log_that_a_rule_decides(tmp_path, band):
     rejects = ((cases["officer"] == "SYSTEM") & (cases["decision"] == "declined")).sum()
     assert said.count(f"A rule rejected {rejects:,} cases") == 1
     assert "on all cases" not in said
-    assert ("NOT corrected" in said) == (band == 0)
+    assert "NOT corrected" not in said
     assert ("people rejected" in said) == (band > 0)
     assert pd.read_csv(tmp_path / "out" / "new_scores.csv")["trained_risk"].between(0, 1).all()
 
@@ -187,3 +190,87 @@ def test_the_summary_fits_a_screen_and_the_report_keeps_every_note(log, tmp_path
     assert load(out).classes_.tolist() == [0, 1]  # the log has 0,0 and 1,0
     said = run_offsets("check", out, file, "--target", "failed", "--out", tmp_path / "checked")
     assert ("corrected to be right about all cases" in said) == bool(people)
+
+
+def page_of(folder):
+    text = re.sub(r"<[^>]+>", " ", (folder / "report.html").read_text().partition("</style>")[2])
+    return " ".join(html.unescape(text).split())
+
+
+@pytest.fixture(scope="module")
+def ruled(tmp_path_factory):
+    """A rule on `old` decided every case."""
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame({"x": rng.normal(size=6000), "area": rng.choice(["a", "b"], 6000)})
+    cases["old"] = (cases["x"] + rng.normal(size=6000)).round(2)
+    cases["decision"] = np.where(cases["old"] < 1, "yes", "no")
+    cases.loc[::20, "decision"] = "withdrawn"
+    failed = rng.random(6000) < 1 / (1 + np.exp(1.5 - cases["x"]))
+    cases["failed"] = np.where(cases["decision"] == "yes", failed, np.nan)
+    cases["date"] = pd.Timestamp("2022-01-01") + pd.to_timedelta(cases.index % 730, "D")
+    cases.to_csv(path := tmp_path_factory.mktemp("ruled") / "log.csv", index=False)
+    return cases, path
+
+
+def gini(cases, score):
+    known = cases.dropna(subset="failed")
+    return f"{2 * roc_auc_score(known['failed'], known[score]) - 1:.3f}"
+
+
+@pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+def test_the_report_shows_the_card_with_every_applicants_share_and_the_incumbents_gini(
+    ruled, tmp_path
+):
+    cases, path = ruled
+    flags = ["--incumbent", "old", "--model", "scorecard", "--bands", "x=0,1"]
+    assert train(path, tmp_path, *flags).exit_code == 0
+    card, page = pd.read_csv(tmp_path / "scorecard.csv").query("feature == 'x'"), page_of(tmp_path)
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    band = pd.cut(cases["x"], [-9, 0, 1, 9], right=False)
+    judged = scores["risk_basis"] == "out_of_fold"
+    assert card["share"].tolist() == pytest.approx(band.value_counts(normalize=True, sort=False))
+    rates = cases[judged].groupby(band, observed=True)["failed"].mean()
+    assert card["failure_rate"].tolist() == pytest.approx(rates.tolist())
+    top = card.iloc[-1]
+    assert f"1 and over {top.points} {top.share:.1%} {top.failure_rate:.1%} {top.woe:.3f}" in page
+    assert f"x (information value {top.information_value:.3f})" in page
+    ours, theirs = (gini(scores[judged], name) for name in ("trained_risk", "old"))
+    assert f"its Gini is {ours}, and the incumbent's {theirs}" in page
+    assert not re.search("NOT corrected|differences in people's leniency|`", page)
+    model, duckdb = load(tmp_path), pytest.importorskip("duckdb")
+    for name, expected in {
+        "tariff": model.predict_proba(cases)[:, 1],
+        "scorecard": model.points(cases)["points"].to_numpy(),
+    }.items():
+        found = duckdb.from_df(cases).select((tmp_path / f"{name}.sql").read_text()).df()
+        assert found.iloc[:, 0].to_numpy() == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+def test_trained_until_fits_on_the_earlier_cases_and_reports_on_the_later(ruled, tmp_path):
+    cases, path = ruled
+    flags = ["--incumbent", "old", "--model", "scorecard", "--trained-until", "2022-12-31"]
+    assert train(path, tmp_path, *flags).exit_code == 0
+    scores = pd.read_csv(tmp_path / "scores.csv")
+    early = cases["date"] <= "2022-12-31"
+    assert set(scores["risk_basis"][early]) == {"in_training", "ignored"}
+    assert set(scores["risk_basis"][~early]) == {"out_of_time", "ignored", "too_young"}
+    alone = sl.SelectionClassifier("scorecard", decision="ok", features=["x", "area"])
+    rows = cases[scores["risk_basis"] == "in_training"]
+    alone.fit(rows.assign(ok=rows["decision"] == "yes"), rows["failed"])
+    for risk in (scores["trained_risk"].to_numpy(), load(tmp_path).predict_proba(cases)[:, 1]):
+        assert risk == pytest.approx(alone.predict_proba(cases)[:, 1], rel=1e-5)
+    later = scores[scores["risk_basis"] == "out_of_time"]
+    page = page_of(tmp_path)
+    assert f"is judged on the {len(later):,} after" in page
+    assert f"its Gini is {gini(later, 'trained_risk')}" in page and "folds" not in page
+    refused = train(path, tmp_path, *flags[:-1], "2021-12-31")
+    assert "No case was decided by 2021-12-31" in refused.output
+
+
+def test_trained_until_corrects_the_earlier_cases(log, tmp_path):
+    day = pd.read_csv(log, sep=";")["date"].sort_values().iloc[4500]
+    said = train(log, tmp_path, "--decision-maker", "judge", "--trained-until", day).output
+    assert "with estimates for the rejected ones" in said
+    expected = pd.read_csv(tmp_path / "training.csv").query("cases == 'rejected'")["mean_risk"]
+    assert expected.iloc[0] > expected.iloc[1]

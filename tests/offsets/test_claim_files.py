@@ -14,7 +14,7 @@ def claims_of(policies, claims, folder):
     file.write_text("id,paid\n" + "".join(f"{each},5\n" for each in claims.split()))
     roles = {"target": "paid", "claims": "n", "policy_id": "id", "claims_file": str(file)}
     table = Table(pd.DataFrame({"id": policies}))
-    unmatched = add_claims(table, FileOptions.checked(roles))
+    unmatched = add_claims(table, FileOptions.checked(roles)).tables.get("unmatched_claims", [])
     return list(table.frame["n"]), len(unmatched)
 
 

@@ -111,6 +111,18 @@ def test_nothing_is_nearly_free_for_want_of_a_claim(kind):
     assert prices.min() > rate.mean() / 4
 
 
+def test_nor_is_a_combination_of_levels(tmp_path):
+    """Only the men with a van show how a van differs from having no driver, and none claims."""
+    cells = {"sex": ["F", "M", "M", "none"], "kind": ["car", "car", "van", "van"]}
+    X, y = pd.DataFrame(cells | {"years": [900, 900, 3, 900]}), [90, 110, 0, 100]
+    X, y = X.loc[X.index.repeat(5)], np.repeat(y, 5)
+    X.assign(n=y).to_csv(file := tmp_path / "in.csv", index=False)
+    said = run_offsets("fit", file, "--target", "n", "--exposure", "years", "--out", tmp_path / "m")
+    assert "'sex with kind: a combination'" in said
+    assert load(tmp_path / "m").predict(X, with_offset=False).min() > 0.02
+    assert poisson(credibility=[]).fit(X, y).predict(X, with_offset=False).min() < 1e-4
+
+
 @pytest.mark.parametrize("failures", [0, 2, 4])
 @pytest.mark.parametrize("terms", [{}, {"bands": {"income": "auto"}}, {"bands": {"income": [50]}}])
 def test_a_blank_that_was_seen_four_times_gets_about_the_average_points(terms, failures):
@@ -122,6 +134,14 @@ def test_a_blank_that_was_seen_four_times_gets_about_the_average_points(terms, f
     points = model.points(X)["points"]
     assert abs(points[0] - points.mean()) < 5
     assert "thin_levels" in codes(model)
+
+
+def test_a_thin_band_stays_in_the_order_that_was_asked_for():
+    X = pd.DataFrame({"debt": np.repeat([1, 2, 3], [500, 500, 6])})
+    y = np.arange(1006) % np.repeat([10, 5, 2], [500, 500, 6]) == 0
+    params = {"monotone_constraints": {"debt": 1}}
+    model = OffsetClassifier(bands={"debt": [2, 3]}, learner_params=params).fit(X, y)
+    assert model.predict_proba(X)[-1, 1] == pytest.approx(0.5)
 
 
 def test_other_terms_keep_their_limits_and_tests(tmp_path):

@@ -16,7 +16,7 @@ from selective_labels.offsets import (
     OffsetRegressor,
     load,
 )
-from selective_labels.offsets.banding import round_edges, roundest
+from selective_labels.offsets.cuts import round_edges, roundest
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 AUTO = {"age": "auto"}

@@ -272,7 +272,8 @@ def test_claims_are_counted_by_ids_that_match_as_numbers_or_else_as_text(own, id
     entry = {"path": str(file), "target": "paid", "claims": "n", "policy_id": "id"}
     entry = ModelEntry.checked(entry | {"claims_file": str(file), "versus": "lightgbm"})
     policies = Table(pd.DataFrame({"id": ["100000", own, "8"]}), typed=False)
-    unmatched = add_claims(policies, FileOptions.checked(entry.model_dump(exclude={"path"})))
+    options = FileOptions.checked(entry.model_dump(exclude={"path"}))
+    unmatched = add_claims(policies, options).tables["unmatched_claims"]
     assert (list(policies.frame["paid"]), list(unmatched["amount"])) == ([6, 5, 0], [9])
     assert list(policies.frame["n"]) == [1, 1, 0]
     assert entry.files == [str(file)]

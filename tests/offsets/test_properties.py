@@ -44,7 +44,12 @@ TERMS = [
     [{}, {"logs": "km"}, {"caps": {"km": [2, 20]}}],
     [{}, {"categorical": "power"}, {"merge": {"power": {"high": [5, 6]}}}],
     [{}, {"min_level_share": 0.3}],
-    [{}, {"ranks": {"area": ["farm", "town", "city"]}}, {"base_levels": {"area": "farm"}}],
+    [
+        {},
+        {"ranks": {"area": ["farm", "town", "city"]}},
+        {"base_levels": {"area": "farm"}},
+        {"credibility": ["area"]},
+    ],
     [{}, {"interactions": [["km", "area"]]}, {"interactions": [["age", "km"]]}],
     [{}, {"offset": "rule"}],
     [{}, {"frequency_weights": True}],
@@ -154,6 +159,8 @@ def cases(draw, learners=("glm", *LEARNERS), penalised=True, odd=False):
     options = {"learner": learner, "learner_params": QUICK[learner]}
     for choice in choices:
         options |= draw(st.sampled_from(choice))
+    if "l1_ratio" in options["learner_params"]:
+        options.pop("credibility", None)
     oddities = draw(st.lists(st.sampled_from(list(ODDITIES)), max_size=2 * odd, unique=True))
     size = draw(st.sampled_from([20, 60, 200] if odd else [200]))
     return Case(family, options, draw(st.booleans()), size, draw(st.integers(0, 999)), (*oddities,))

@@ -22,7 +22,7 @@ BANDED = {"features": ["age", "sex", "area"], "bands": {"age": [25, 50]}}
 def test_points_are_the_log_odds_of_success_on_the_scale_asked_for(scale):
     model = estimator("logit", **BANDED).fit(X, Y)
     card, rows = model.scorecard(**scale), X.head(50)
-    pd.testing.assert_frame_equal(card.drop(columns="points"), model.tariff())
+    pd.testing.assert_frame_equal(card.loc[:, :"link"], model.tariff())
     scores = [
         sum(int(rule["points"]) * amount(rule, row) for rule in rules_of(card))
         for row in rows.to_dict("records")
@@ -73,20 +73,49 @@ def test_the_rows_that_apply_add_up_exactly_with_every_kind_of_term(name, tmp_pa
     assert again.notes_ == []
 
 
-def test_reasons_are_the_features_whose_best_value_would_gain_most():
-    options = {"features": ["age", "sex", "area", "miles"], "interactions": [["age", "sex"]]}
-    model = estimator("logit", **BANDED | options, fixed={"bonus": {1: 1, 2: 0.9, 3: 0.7, 4: 2}})
-    card = rules_of(model.fit(X, Y).scorecard())
-    tried = {"age": [20, 30, 60], "sex": "FM", "area": ["low", "mid", "high"]}
-    tried |= {"miles": [X["miles"].min(), X["miles"].max()], "bonus": [1, 2, 3, 4]}
-    found = model.points(X.head(40), reasons=6).drop(columns="points").to_numpy().tolist()
-    for case, reasons in zip(X.head(40).to_dict("records"), found, strict=True):
-        cost = {
-            name: max(by_hand(card, case | {name: value}) for value in values) - by_hand(card, case)
-            for name, values in tried.items()
-        }
-        expected = [name for name in sorted(cost, key=lambda name: -cost[name]) if cost[name] > 0]
-        assert reasons == expected + [""] * (6 - len(expected))
+@pytest.mark.parametrize("merge", [None, {"area": {"outer": ["low", "high"]}}])
+def test_reasons_are_the_features_furthest_below_the_average_applicant(merge):
+    options = {"features": ["age", "sex", "area", "miles", "car"], "interactions": [["age", "sex"]]}
+    options |= {"fixed": {"bonus": {1: 1, 2: 0.9, 3: 0.7, 4: 2}}, "splines": "car", "merge": merge}
+    rows = X.assign(miles=X["miles"].mask(X.index % 9 == 0))
+    model = estimator("logit", **BANDED | options).fit(rows, Y)
+    found = model.points(rows.head(20), reasons=7).drop(columns="points")
+    for row, reasons in found.iterrows():
+        own, cost = rows.loc[[row] * len(rows)].reset_index(drop=True), {}
+        for name in [*options["features"], "bonus"]:
+            swapped = model.points(own.assign(**{name: rows[name]}))["points"]
+            cost[name] = swapped.mean() - swapped[row]
+        listed = [cost[name] for name in reasons if name]
+        # Points are rounded case by case, and the card's averages are not.
+        assert listed == pytest.approx(sorted(cost.values())[::-1][: len(listed)], abs=0.2)
+        assert (
+            sum(c > 0.2 for c in cost.values())
+            <= len(listed)
+            <= sum(c > -0.2 for c in cost.values())
+        )
+
+
+def test_a_rare_best_level_does_not_make_its_feature_everyones_reason():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"home": rng.choice(["rents", "owns"], 9000, p=[0.97, 0.03])})
+    rows["late"] = rng.choice(["no", "yes"], 9000)
+    y = target_of("logit", 0.6 * (rows["late"] == "yes") - 2 * (rows["home"] == "owns") - 1)
+    reasons = estimator("logit").fit(rows, y).points(rows, reasons=1)["reason_1"]
+    assert set(reasons[rows["late"] == "yes"]) == {"late"}
+
+
+def test_the_card_has_each_bands_share_failure_rate_and_weight_of_evidence():
+    card = estimator("logit", **BANDED, event="bad").fit(X, np.where(Y, "bad", "good")).scorecard()
+    counts = pd.crosstab(pd.cut(X["age"], [0, 25, 50, 99], right=False), Y)
+    good, bad = (counts / counts.sum()).to_numpy().T
+    age = card[card["feature"] == "age"]
+    assert age["share"].tolist() == pytest.approx(counts.sum(axis=1) / len(X))
+    assert age["failure_rate"].tolist() == pytest.approx(counts.iloc[:, 1] / counts.sum(axis=1))
+    assert age["woe"].tolist() == pytest.approx(np.log(good / bad))
+    assert age["information_value"].tolist() == pytest.approx(
+        [(good - bad) @ np.log(good / bad)] * 3
+    )
+    assert set(card["event"]) == {"bad"}
 
 
 @pytest.fixture
@@ -162,9 +191,38 @@ def test_a_log_whose_failure_was_named_has_points(people, tmp_path):
     assert load(tmp_path).points(log).equals(expected)
 
 
-def test_a_slope_with_no_range_is_no_reason_and_says_so(tmp_path):
-    model = estimator("logit", features=["sex", "miles"]).fit(X, Y)
+def test_an_edited_card_gives_reasons_from_its_own_points_and_shares(card_file):
+    def edit(card, share):
+        card.loc[card["level"] == "F", ["points", "share"]] = -500, share
+        return card
+
+    women = X["sex"] == "F"
+    reasons = load(card_file(lambda card: edit(card, women.mean()))[1]).points(X, reasons=1)
+    assert (reasons["reason_1"] == "sex").tolist() == women.tolist()
+    with pytest.warns(Notice, match="shares of 'sex' don't add up to 1"):
+        load(card_file(lambda card: edit(card, 0.9))[1]).points(X, reasons=1)
+    with pytest.raises(sl.InputError, match=r"'share', row 6.*must be from 0 to 1"):
+        load(card_file(lambda card: edit(card, 40))[1])
+    rescaled = load(card_file(lambda card: card.drop(columns="points"))[1]).scorecard()
+    assert rescaled["share"].sum() == pytest.approx(3)
+
+
+def test_with_no_shares_reasons_are_against_the_base_level_and_say_so(tmp_path):
+    model = estimator("logit", features=["sex", "miles"], base_levels={"sex": "M"})
+    model.fit(X, target_of("logit", MARGIN + (X["sex"] == "F")))
     model.tariff().to_csv(tmp_path / "tariff.csv", index=False)
-    with pytest.warns(Notice, match="No reason can name 'miles'"):
+    with pytest.warns(Notice) as notices:
         found = load(tmp_path / "tariff.csv").points(X, reasons=1)
-    assert set(found["reason_1"]) == {"sex", ""}
+    assert [notice.message.args[0].code for notice in notices] == ["no_shares", "no_reason"]
+    assert found["reason_1"].tolist() == X["sex"].map({"F": "sex", "M": ""}).tolist()
+
+
+def test_a_tariff_gives_no_points_if_its_model_gave_none(tmp_path):
+    model = estimator("logit", **BANDED).fit(X, np.where(Y, "bad", "good"))
+    model.tariff().to_csv(file := tmp_path / "tariff.csv", index=False)
+    load(file).save(tmp_path)
+    load(file).tariff().to_csv(again := tmp_path / "again.csv", index=False)
+    for loaded in map(load, (file, tmp_path, again)):
+        assert loaded.predict_proba(X) == pytest.approx(model.predict_proba(X))
+        with pytest.raises(sl.InputError, match="which class is the failure"):
+            loaded.points(X)

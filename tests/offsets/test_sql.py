@@ -1,12 +1,20 @@
-"""A model's SQL gives what `predict` gives, on SQLite and on DuckDB."""
+"""A model's SQL gives what `predict` gives, on SQLite, DuckDB and PostgreSQL."""
 
+import os
+import shutil
+import subprocess
 from contextlib import closing
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
+import sqlglot
 from helpers import estimator, mean_of, run_offsets, target_of
+from psycopg.sql import Identifier
 from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar, with_more_codes
 
 import selective_labels as sl
@@ -18,8 +26,8 @@ from selective_labels.terms.numbers import Number
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
 
-def run_sql(name, model, rows, source="t"):
-    query = f"SELECT {model.to_sql()} FROM {source} ORDER BY n"
+def run_sql(name, model, rows, source="t", **how):
+    query = f"SELECT {model.to_sql(**how)} FROM {source} ORDER BY n"
     engine, rows = pytest.importorskip(name), rows.assign(n=range(len(rows)))
     with closing(engine.connect(":memory:")) as database:
         if name == "sqlite3":
@@ -29,9 +37,59 @@ def run_sql(name, model, rows, source="t"):
         return np.array(database.execute(query).fetchall(), dtype=float)[:, 0]
 
 
-@pytest.fixture(params=["sqlite3", "duckdb"])
+@pytest.fixture(scope="module")
+def postgres():
+    """A connection to a server of our own, which listens only on a socket in its folder."""
+    programs = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
+    if not programs[0]:
+        assert not os.environ.get("CI"), "CI must install PostgreSQL"
+        pytest.skip("PostgreSQL is not installed")
+    user = "nobody" if os.geteuid() == 0 else None  # it won't run as root
+    with TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *arguments):
+            command = [Path(programs[0]).resolve().with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--no-sync", "-U", "tester", "-E", "UTF8", "--locale", "C.UTF-8")
+        run("pg_ctl", "start", "-l", "log", "-o", f"-k {folder} -c listen_addresses= -c jit=off")
+        try:
+            with psycopg.connect(host=folder, user="tester", dbname="postgres") as connection:
+                yield connection
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
+
+
+def run_postgres(connection, model, rows, source="t", **how):
+    rows = rows.assign(n=range(len(rows))).infer_objects()
+    types = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE PRECISION"}
+    columns = (
+        f"{Identifier(name).as_string()} {types.get(column.dtype.kind, 'TEXT')}"
+        for name, column in rows.items()
+    )
+    with connection.transaction(force_rollback=True), connection.cursor() as cursor:
+        cursor.execute(f"CREATE TABLE t ({', '.join(columns)})")
+        with cursor.copy("COPY t FROM STDIN") as copy:
+            for row in rows.astype(object).where(rows.notna(), None).itertuples(index=False):
+                copy.write_row(row)
+        cursor.execute(f"SELECT {model.to_sql('postgres', **how)} FROM {source} ORDER BY n")
+        return np.array(cursor.fetchall(), dtype=float)[:, 0]
+
+
+POSTGRES = pytest.param("postgres", marks=pytest.mark.slow)
+
+
+@pytest.fixture(params=["sqlite3", "duckdb", POSTGRES])
 def in_sql(request):
+    if request.param == "postgres":
+        return partial(run_postgres, request.getfixturevalue("postgres"))
     return partial(run_sql, request.param)
+
+
+# Those that have decimals and single precision.
+with_types = pytest.mark.parametrize("in_sql", ["duckdb", POSTGRES], indirect=True)
 
 
 def priced_as_listed(values, **terms):
@@ -156,14 +214,15 @@ def test_levels_are_found_whatever_the_columns_type(trained, given, in_sql):
         ([0.5, 1.25, 10.1, 100, 0.00001], "DECIMAL(38, 18)"),
         (["0.50", "1.25", "100.00"], "DECIMAL(8, 3)"),
         (["12345678901234567", "12345678901234568"], "DECIMAL(22, 2)"),
-        ([0.1, 0.7, 1 / 3, 100], "FLOAT"),
+        ([0.1, 0.7, 1 / 3, 100], "REAL"),
     ],
 )
-def test_levels_are_found_in_decimal_and_single_columns(levels, kind):
-    typed = f"(SELECT n, CAST(CAST(x AS VARCHAR) AS {kind}) AS x FROM t)"
+@with_types
+def test_levels_are_found_in_decimal_and_single_columns(levels, kind, in_sql):
+    typed = f"(SELECT n, CAST(CAST(x AS VARCHAR) AS {kind}) AS x FROM t) AS typed"
     for base in levels[:2]:
         model, rows, prices = priced_as_listed(levels, categorical="x", base_levels={"x": base})
-        assert run_sql("duckdb", model, rows, typed) == pytest.approx(prices)
+        assert in_sql(model, rows, typed) == pytest.approx(prices)
 
 
 def test_text_loses_final_zeros_only_where_predict_drops_them(in_sql):
@@ -173,12 +232,13 @@ def test_text_loses_final_zeros_only_where_predict_drops_them(in_sql):
     assert model.predict(new) == pytest.approx([1, 2, 2, 4, 4, 4])
 
 
-@pytest.mark.parametrize("kind", ["FLOAT", "DECIMAL(20, 10)"])
+@pytest.mark.parametrize("kind", ["REAL", "DECIMAL(20, 10)"])
 @pytest.mark.parametrize("edges", [[0.1, 0.7, 0.9], [0.1234567891, 16_777_217]])
-def test_a_value_on_an_edge_is_in_the_band_that_starts_there(edges, kind):
+@with_types
+def test_a_value_on_an_edge_is_in_the_band_that_starts_there(edges, kind, in_sql):
     model, rows, prices = priced_as_listed([0, *edges], bands={"x": edges})
-    typed = f"(SELECT n, CAST(x AS {kind}) AS x FROM t)"
-    assert run_sql("duckdb", model, rows, typed) == pytest.approx(prices)
+    typed = f"(SELECT n, CAST(x AS {kind}) AS x FROM t) AS typed"
+    assert in_sql(model, rows, typed) == pytest.approx(prices)
 
 
 def test_a_double_just_under_an_edge_stays_under_it(in_sql):
@@ -198,6 +258,56 @@ def test_every_term_in_single_precision(name):
 @pytest.mark.parametrize("column", X.columns)
 def test_an_absent_column_gives_null_on_sqlite(column):
     assert np.isnan(run_sql("sqlite3", fitted("poisson"), X.head(3).drop(columns=column))).all()
+
+
+@with_types
+@pytest.mark.parametrize("column", X.columns)
+def test_an_absent_column_is_an_error_elsewhere(column, in_sql):
+    with pytest.raises(Exception, match=rf'(?i)column "{column}" (not found|does not exist)'):
+        in_sql(fitted("poisson"), X.head(3).drop(columns=column))
+
+
+@pytest.mark.parametrize("name", ["logit", "learned", "coded"])
+def test_points_are_exactly_those_of_the_model(name, in_sql):
+    model, new = fitted(name), unfamiliar()
+    assert in_sql(model, new, output="points").tolist() == model.points(new)["points"].tolist()
+
+
+def test_an_edited_cards_points_are_rounded_alike(in_sql, tmp_path):
+    card = estimator("logit", features="age").fit(X, target_of("logit", MARGIN)).scorecard()
+    card.loc[1, "points_per_unit"] = 0.5
+    card.to_csv(tmp_path / "card.csv", index=False)
+    model, new = load(tmp_path / "card.csv"), pd.DataFrame({"age": np.arange(-6, 7)})
+    assert in_sql(model, new, output="points").tolist() == model.points(new)["points"].tolist()
+
+
+def test_successes_out_of_trials(in_sql):
+    rows = X.assign(clicks=X["bonus"] * 10)
+    model = OffsetRegressor(family="binomial", exposure="clicks", features=["sex", "miles"])
+    model.fit(rows, target_of("poisson", MARGIN).clip(max=10))
+    assert in_sql(model, rows) == pytest.approx(model.predict(rows), rel=1e-11)
+
+
+@pytest.mark.parametrize("dialect", ["bigquery", "mysql", "snowflake", "spark", "tsql"])
+def test_another_dialect_keeps_names_and_levels_as_text(dialect):
+    model, rows = oddly_named()
+    parsed = sqlglot.parse_one(model.to_sql(dialect), dialect)
+    assert {column.name for column in parsed.find_all(sqlglot.exp.Column)} == set(rows)
+    texts = {literal.name for literal in parsed.find_all(sqlglot.exp.Literal)}
+    assert {"a\\", "o'neil", "x'); drop table t; --"} <= texts
+
+
+@pytest.mark.parametrize(
+    ("how", "message"),
+    [
+        ({"dialect": "postgresql"}, "Did you mean 'postgres'"),
+        ({"output": "score"}, "Unknown output"),
+        ({"output": "points"}, "has no scorecard"),
+    ],
+)
+def test_what_cannot_be_written_says_why(how, message):
+    with pytest.raises(InputError, match=message):
+        fitted("poisson").to_sql(**how)
 
 
 @pytest.mark.parametrize(("name", "values"), [("diesel", ["diesel", "petrol"]), ("0", [0, 1])])

@@ -161,7 +161,7 @@ def test_train_writes_a_model_and_a_scorecard_that_give_its_scores(log, flags, t
     log.to_csv(file := tmp_path / "log.csv", index=False)
     unfamiliar(log).to_csv(new := tmp_path / "new.csv", index=False)
     said = train(file, *FLAGS, *flags, "--new-cases", new, "--out", out := tmp_path / "o")
-    assert "model.json, scorecard.csv in" in said
+    assert "model.json, scorecard.csv, tariff.sql, scorecard.sql in" in said
     expected = pd.read_csv(out / "new_scores.csv")["trained_risk"].to_numpy()
     for model in (out, out / "scorecard.csv"):
         priced = tmp_path / f"{model.stem}_priced.csv"
@@ -177,7 +177,7 @@ def test_train_spares_a_users_model_and_leaves_no_stale_one(log, tmp_path):
     log.to_csv(file := tmp_path / "log.csv", index=False)
     out = tmp_path / "out"
     flags = ["--decision", "accepted", "--outcome", "failed", "--features", "x", "--out", out]
-    assert "model.json, scorecard.csv in" in train(file, *flags)
+    assert "model.json, scorecard.csv, tariff.sql, scorecard.sql in" in train(file, *flags)
     assert load(out / "model.json").features_ == ["x"]
     assert "No model.json was written" in train(file, *flags, "--model", "gradient_boosting")
     assert not (out / "scorecard.csv").exists() and not (out / "model.json").exists()

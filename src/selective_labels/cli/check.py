@@ -21,8 +21,11 @@ def check(
         Path, typer.Argument(help="The folder that `fit` wrote, a model.json or a tariff.")
     ],
     data: DataFile,
-    target: Annotated[str, column("What happened. For a premium, the total amount.")],
     out: Annotated[Path, option("For the tables and report.html.", metavar="FOLDER")],
+    target: Annotated[
+        str | None,
+        column("What happened: for a premium, the amount. Without it, only shifts are checked."),
+    ] = None,
     by: Annotated[Names, column("Check along this, beside the model's columns. Repeat.")] = None,
     categorical: Annotated[
         Names, column("Check along this too, with a row for each value. Repeat.")
@@ -36,6 +39,9 @@ def check(
     event: Annotated[
         str | None, option("A binary target's event. Default: the model's.", group=FAMILY)
     ] = None,
+    claims: Annotated[
+        str | None, column("For a premium's tariff, the policies' number of claims.", PREMIUM)
+    ] = None,
     claims_file: Annotated[
         str | None,
         option("Has a row for each claim, and holds the target.", group=PREMIUM, metavar="FILE"),
@@ -47,7 +53,7 @@ def check(
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
 ) -> None:
-    """Set a saved model or a tariff against what happened, on any rows."""
+    """Check a model or a tariff against what happened, or for shifts."""
     given: dict[str, Any] = {
         name: value
         for name, value in locals().items()

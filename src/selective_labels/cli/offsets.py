@@ -51,7 +51,8 @@ def fit(
     family: Annotated[
         str | None,
         option(
-            "gaussian, poisson, gamma, tweedie or binary. Default: by the target.", group=FAMILY
+            "gaussian, poisson, gamma, tweedie, binary or binomial. Default: by the target.",
+            group=FAMILY,
         ),
     ] = None,
     metric: Annotated[
@@ -62,7 +63,9 @@ def fit(
     event: Annotated[
         str | None, option("A binary target's event. Default: true, 1 or yes.", group=FAMILY)
     ] = None,
-    exposure: Annotated[str | None, column("Multiplies the prediction.", OFFSETS)] = None,
+    exposure: Annotated[
+        str | None, column("Multiplies the prediction. For binomial, the trials.", OFFSETS)
+    ] = None,
     offset: Annotated[
         Names, column("Added on the link's scale. Repeat for several.", OFFSETS)
     ] = None,
@@ -140,6 +143,10 @@ def fit(
         option("Has a row for each claim, and holds the target.", group=PREMIUM, metavar="FILE"),
     ] = None,
     policy_id: Annotated[str | None, column("Links the two files.", PREMIUM)] = None,
+    claim_cap: Annotated[
+        float | None,
+        option("Cap each claim, and load every price for the excess.", group=PREMIUM, metavar="N"),
+    ] = None,
     missing_amounts: Annotated[
         str | None,
         option(
@@ -212,7 +219,7 @@ def predict(
         bool, option("Add each case's points on the scorecard. Higher is safer.", "--points")
     ] = False,
     reasons: Annotated[
-        int, option("Add points, and this many features that cost each case most.", metavar="N")
+        int, option("Add points, and this many features furthest below average.", metavar="N")
     ] = 0,
     changes: Annotated[
         bool, option("Add each price as it was before a tariff's column 'selected'.", "--changes")

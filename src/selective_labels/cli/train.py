@@ -35,15 +35,15 @@ def train(
     figures: Figures = False,
 ) -> None:
     """Train a risk model for rejected cases too. Score every row, and audit the result."""
-    from selective_labels.audit.options import AuditOptions
     from selective_labels.methods.risk_models import with_terms
     from selective_labels.training.job.files import train_file
+    from selective_labels.training.job.run import TrainOptions
 
     with plain_errors(), progress_display() as progress:
         given = term_options(context.obj)
         given["monotone_constraints"] = assignments(monotone_constraints, typed=True)
         models = [with_terms(model, given, "model")]
         own = {"features": features, "model": models, "train_on": "both"}
-        options = AuditOptions.checked(context.obj | own)
+        options = TrainOptions.checked(context.obj | own)
         summary = train_file(log, options, out, new_cases, progress, figures)
     typer.echo(f"{with_flags(summary)}\n\nFull report: {out / 'report.html'}")

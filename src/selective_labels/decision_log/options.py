@@ -1,7 +1,7 @@
 """Which column of a log plays which part."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -212,7 +212,6 @@ class LogOptions(Settings):
             ASSUMED,
             "DATE",
             needs="date",
-            in_train=False,
         ),
     ] = None
 
@@ -229,6 +228,8 @@ class LogOptions(Settings):
         ),
     ] = None
     group: Annotated[Columns, column("Subgroups to report on.", RESULTS)] = Field([])
+
+    fits_on_earlier: ClassVar[bool] = False  # whether `trained_until` bounds a model fitted here
 
     @classmethod
     def declared(cls) -> dict[str, About]:
@@ -258,7 +259,7 @@ class LogOptions(Settings):
             needed = about.needs
             if needed and as_list(getattr(self, option)) and getattr(self, needed) is None:
                 raise ValueError(f"`{option}` needs `{needed}`.")
-        if self.trained_until is not None and not self.scores:
+        if self.trained_until is not None and not (self.scores or self.fits_on_earlier):
             raise ValueError("`trained_until` needs `score`. A model fitted here is out of sample.")
         rules = set(map(folded, self.automatic))
         if both := [name for name in self.lenient if folded(name) in rules]:

@@ -4,13 +4,13 @@ A trial GLM says what the other features explain. What they leave is summed betw
 and a tree splits those sums. Held-out rows say how often. The first round starts from one band
 each, and the second from the first's bands. Starting from many would let two like columns fit
 noise in opposite directions, and each would then seem to be needed.
+
+A scorecard's bands are then cut again, each in the simplest shape that does about as well.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from math import ceil, log10
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +18,13 @@ from selective_labels.core.errors import listing
 from selective_labels.core.folds import FOLDS, deal_cases, shuffled_places
 from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded
+from selective_labels.offsets.cuts import (
+    Direction,
+    band_steps,
+    best_cuts,
+    cuts_in_order,
+    round_edges,
+)
 from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.model import Stage, fit_stages, score_margin
@@ -32,6 +39,7 @@ from selective_labels.offsets.plans import (
     with_work_for_learner,
     wrong_edge,
 )
+from selective_labels.offsets.shapes import simple_shape
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import seen_combinations
 from selective_labels.terms.levels import as_number
@@ -40,10 +48,15 @@ LEAST_SHARE = 0.01  # of the exposure, in a band
 FINEST_SHARE = 0.001  # however little `min_level_share` asks for
 ROUNDS = 2
 FEWEST_EVENTS = 10  # that a band must be expected to hold
+# What a scorecard's bands must gain on held-out rows to go against their own failure rates.
+WORTH_REVERSING = 0.005  # of AUC
+BEYOND_LUCK = 6  # of deviance
 
 Edges = dict[int, list[float]]  # for columns of `x`
 Unbanded = Mapping[int, np.ndarray]  # for columns of `x`, the numbers that their bands came from
-MOST_BANDS = 10
+Directions = dict[
+    int, Direction
+]  # for columns of `x`. A shape has a sign for each edge of the grid
 
 
 def with_learned_bands(
@@ -54,13 +67,18 @@ def with_learned_bands(
         return layout, data
     banded = _Banded(layout, options, data, unbanded).cut_at({c: [] for c in unbanded})
     staged = with_work_for_learner(layout, options, notes=Notes())
-    directions = asked_directions(staged, plans(staged, options))
+    asked = asked_directions(staged, planned := plans(staged, options))
+    directions: Directions = {c: asked.get(layout.features[c].name, 0) for c in unbanded}
     share = max(options.min_level_share or LEAST_SHARE, FINEST_SHARE)
     grids = {column: banded.grid(column, share) for column in unbanded}
     folds = _fold_shares(banded)
     for _ in range(ROUNDS if len(unbanded) > 1 else 1):
-        banded = banded.cut_at(_best_edges(banded, grids, folds, directions))
-    while kept := _without_wrong_edges(banded, directions):
+        trial = _trial_fit(banded)
+        searches = (_Search.of(banded, c, grid, folds, trial) for c, grid in grids.items() if grid)
+        banded = banded.cut_at({s.column: s.edges(directions[s.column]) for s in searches})
+    if layout.family.has_points and all(plan.learner is GLM for plan in planned):
+        banded, directions = _in_simple_shapes(banded, grids, folds, directions)
+    while kept := _without_wrong_edges(banded, grids, directions, asked):
         banded = banded.cut_at(kept)
     combinations = seen_combinations(banded.layout.features, banded.data.x)
     return banded.layout.model_copy(update={"combinations": combinations}), banded.data
@@ -141,37 +159,130 @@ def _band(layout: Layout, column: int) -> Band:
     return band
 
 
-def _best_edges(
-    banded: _Banded, grids: Edges, folds: np.ndarray, directions: Mapping[str, int]
-) -> Edges:
-    """Among those of `grids`. `folds` has each row's share in each fold."""
-    layout, data = banded.layout, banded.data
-    family, weight = layout.family, data.loss_weight
-    least = FEWEST_EVENTS / _events(layout, data)
-    margin, effects = _trial_fit(banded)
-    edges: Edges = {}
-    for column, values in banded.unbanded.items():
-        if not (grid := grids[column]):
-            edges[column] = []
-            continue
-        rows = banded.ordinary(column)
-        y, others = data.y[rows], (margin - effects[column])[rows]
-        slope, curvature = family.derivatives(
-            y, others + family.best_intercept(y, others, weight[rows])
-        )
-        cell = np.searchsorted(grid, values[rows], "right")
+Trial = tuple[np.ndarray, dict[int, np.ndarray]]  # each row's margin, and each column's part in it
+
+
+class _Search(NamedTuple):
+    """For one column's edges, beside what the other features explain."""
+
+    banded: _Banded
+    column: int
+    grid: list[float]
+    folds: np.ndarray  # each row's share in each fold
+    rows: np.ndarray  # the ordinary ones
+    cell: np.ndarray  # of each of those
+    margin: np.ndarray  # of every row, with the ordinary ones in one band
+    excess: np.ndarray  # folds × cells
+    information: np.ndarray
+
+    @classmethod
+    def of(
+        cls, banded: _Banded, column: int, grid: list[float], folds: np.ndarray, trial: Trial
+    ) -> Self:
+        family, data, rows = banded.layout.family, banded.data, banded.ordinary(column)
+        y, weight, margin = data.y[rows], data.loss_weight[rows], trial[0].copy()
+        others = (margin - trial[1][column])[rows]
+        margin[rows] = others + family.best_intercept(y, others, weight)
+        slope, curvature = family.derivatives(y, margin[rows])
+        cell = np.searchsorted(grid, banded.unbanded[column][rows], "right")
         excess, information = (
             np.array([np.bincount(cell, each * fold[rows], len(grid) + 1) for fold in folds.T])
-            for each in (-slope * weight[rows], curvature * weight[rows])
+            for each in (-slope * weight, curvature * weight)
         )
-        direction = directions.get(layout.features[column].name, 0)
-        cuts = best_cuts(excess, information, direction, least / rows.mean())
-        edges[column] = [grid[cut - 1] for cut in sorted(cuts)]
-    return edges
+        return cls(banded, column, grid, folds, rows, cell, margin, excess, information)
+
+    @property
+    def least(self) -> float:
+        """A band's least share of the information."""
+        return FEWEST_EVENTS / _events(self.banded.layout, self.banded.data) / self.rows.mean()
+
+    @property
+    def cases_per_weight(self) -> float:
+        return self.banded.data.copies.sum() / self.banded.data.weight.sum()
+
+    def cuts(self, direction: Direction) -> list[int]:
+        return best_cuts(self.excess, self.information, direction, self.least)
+
+    def edges(self, direction: Direction) -> list[float]:
+        return [self.grid[cut - 1] for cut in sorted(self.cuts(direction))]
+
+    def shape(self) -> np.ndarray:
+        unit = self.cases_per_weight
+        return simple_shape(unit * self.excess.sum(0), unit * self.information.sum(0))
+
+    def follows(self, shape: np.ndarray) -> bool:
+        """Whether the bands that it has so far do."""
+        cuts = np.searchsorted(self.grid, _band(self.banded.layout, self.column).edges) + 1
+        steps = band_steps(self.excess.sum(0), self.information.sum(0), cuts.tolist())
+        return bool((np.diff(steps) * shape >= 0).all())
+
+    def simplest_shape(self, own: np.ndarray) -> Direction:
+        """That of its `own` failure rates, or else another simple one, or else none."""
+        chosen: Direction = own
+        best = self.held_out(own)
+        for other in (self.shape(), 0):
+            gained = self.held_out(other)
+            if chosen is own and _is_clear(gained - best):
+                # Fitted again, the other features may make up for it.
+                plain = self.banded.cut_at({self.column: self.edges(own)})
+                again = self.of(plain, self.column, self.grid, self.folds, _trial_fit(plain))
+                best = again.held_out(own)
+            if _is_clear(gained - best):
+                chosen, best = other, gained
+        return chosen
+
+    def held_out(self, direction: Direction) -> np.ndarray:
+        """The AUC, and minus the deviance, of each fold in bands that the others chose."""
+        family, data = self.banded.layout.family, self.banded.data
+        number = len(self.cuts(direction))
+        found = []
+        for k, share in enumerate(self.folds.T):
+            rest = [np.delete(sums, k, 0).sum(0) for sums in (self.excess, self.information)]
+            margin = self.margin.copy()
+            cuts = cuts_in_order(rest[0], rest[1], direction, self.least)[:number]
+            margin[self.rows] += band_steps(rest[0], rest[1], cuts)[self.cell]
+            held = share > 0
+            y, weight, margin = data.y[held], (share * data.weight)[held], margin[held]
+            deviance = weight @ family.deviance(y, family.mean(margin))
+            found.append([_auc(margin, y, weight) / FOLDS, -deviance * self.cases_per_weight])
+        return np.sum(found, axis=0)
 
 
-def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
-    """Main effects only: each row's margin, and each column's part in it."""
+def _in_simple_shapes(
+    banded: _Banded, grids: Edges, folds: np.ndarray, directions: Directions
+) -> tuple[_Banded, Directions]:
+    """A column follows its own failure rates, unless another shape does clearly better."""
+    directions, trial = dict(directions), _trial_fit(banded)
+    flat = np.zeros(len(banded.data))
+    for column in sorted(grids, key=lambda column: folded(banded.layout.features[column].name)):
+        if directions[column] or not (grid := grids[column]):
+            continue
+        search = _Search.of(banded, column, grid, folds, trial)
+        own = _Search.of(banded, column, grid, folds, (flat, {column: flat})).shape()
+        if search.follows(own):  # so no other shape is in question, and the trial still holds
+            directions[column] = own
+            banded = banded.cut_at({column: search.edges(own)})
+            continue
+        directions[column] = search.simplest_shape(own)
+        banded = banded.cut_at({column: search.edges(directions[column])})
+        trial = _trial_fit(banded)
+    return banded, directions
+
+
+def _is_clear(gain: np.ndarray) -> bool:
+    return bool(gain[0] > WORTH_REVERSING and gain[1] > BEYOND_LUCK)
+
+
+def _auc(margin: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+    """Margins within 0.005 of each other count as tied, which spares a sort."""
+    rank = ((np.clip(margin, -15, 15) + 15) * 200).astype(np.intp)
+    failures, successes = np.bincount(rank, weight * y), np.bincount(rank, weight * (1 - y))
+    pairs = failures.sum() * successes.sum()
+    return failures @ (np.cumsum(successes) - successes / 2) / pairs if pairs else 0.5
+
+
+def _trial_fit(banded: _Banded) -> Trial:
+    """Main effects only."""
     layout, data = banded.layout, banded.data
     alone = [feature.model_copy(update={"partners": []}) for feature in layout.features]
     columns = sorted({column for stage in layout.stage_columns for column in stage})
@@ -191,8 +302,8 @@ def _trial_fit(banded: _Banded) -> tuple[np.ndarray, dict[int, np.ndarray]]:
 def _events(layout: Layout, data: Observations) -> float:
     """How many claims the rows hold, or cases of the rarer class."""
     family, y, copies = layout.family, data.y, data.copies
-    if family.name == "binary":
-        events = min(copies @ y, copies @ (1 - y))
+    if family.is_chance:
+        events = min(data.cases @ y, data.cases @ (1 - y))
     elif family.name == "poisson":
         # A rate is an average over its weight.
         events = copies @ y if is_whole(y) else max(data.weight @ y, copies @ np.ceil(y))
@@ -220,110 +331,22 @@ def _fold_shares(banded: _Banded) -> np.ndarray:
     return deal_cases(problem.copies, place, seed) / problem.copies[:, None]
 
 
-def _without_wrong_edges(banded: _Banded, directions: Mapping[str, int]) -> Edges:
-    """Beside the other features' final bands, a step may go against its constraint after all."""
-    bands = {_band(banded.layout, column).name: column for column in banded.unbanded}
-    if not (constrained := bands.keys() & directions.keys()):
+def _without_wrong_edges(
+    banded: _Banded, grids: Edges, directions: Directions, asked: Mapping[str, int]
+) -> Edges:
+    """Beside the other features' final bands, a step may go against its direction after all."""
+    held = {_band(banded.layout, c).name: c for c in grids if grids[c] and np.any(directions[c])}
+    if not held:
         return {}
     layout = with_work_for_learner(banded.layout, banded.options, notes=Notes())
-    layout = with_ordered_bands(layout, directions)
+    layout = with_ordered_bands(layout, asked)
     kept = {}
     for stage in fit_stages(layout, banded.options, banded.data, notes=Notes())[0]:
         for place, feature in enumerate(stage.learner.features):
-            if feature.name not in constrained:
+            if (column := held.get(feature.name)) is None:
                 continue
-            if (wrong := wrong_edge(stage.learner, place, directions[feature.name])) is not None:
-                edges = _band(banded.layout, column := bands[feature.name]).edges
+            edges, grid = _band(banded.layout, column).edges, grids[column]
+            ways = np.broadcast_to(directions[column], len(grid))[np.searchsorted(grid, edges)]
+            if (wrong := wrong_edge(stage.learner, place, ways)) is not None:
                 kept[column] = edges[:wrong] + edges[wrong + 1 :]
     return kept
-
-
-def best_cuts(
-    excess: np.ndarray, information: np.ndarray, direction: int, least: float
-) -> list[int]:
-    """The first cell of each band but the lowest. The arrays are folds × cells.
-
-    A cell's `excess` and `information` are its sums of the log-likelihood's slope and curvature.
-    For counts they are actual less expected, and expected. Their ratio is the step that the cell
-    asks for. A band holds at least the share `least` of the information, and steps follow any
-    `direction`. There are as many as do best on held-out rows.
-    """
-    total_excess = excess.sum(axis=0)
-    total_information = information.sum(axis=0)
-    loss = np.zeros(MOST_BANDS)
-    for held_excess, held_information in zip(excess, information, strict=True):
-        rest = total_excess - held_excess, np.maximum(total_information - held_information, 0)
-        cuts = _cuts_in_order(*rest, direction, least)
-        for number in range(MOST_BANDS):
-            step = _steps(*rest, cuts[:number])
-            loss[number] += held_information @ step**2 - 2 * held_excess @ step
-    return _cuts_in_order(total_excess, total_information, direction, least)[: np.argmin(loss)]
-
-
-def _cuts_in_order(
-    excess: np.ndarray, information: np.ndarray, direction: int, least: float
-) -> list[int]:
-    """The most useful first."""
-    from sklearn.tree import DecisionTreeRegressor
-
-    cells = np.flatnonzero(information > 1e-9 * information.sum())
-    if least > 0.5 or len(cells) < 2:
-        return []
-    step = excess[cells] / information[cells]
-    weight = information[cells] / information.sum()
-    tree = DecisionTreeRegressor(
-        max_leaf_nodes=MOST_BANDS,
-        min_weight_fraction_leaf=least,
-        monotonic_cst=[direction],
-        random_state=0,
-    )
-    # In any unit, and without the rounding that the rows' order left, which would break ties.
-    step = np.round(step / max(np.abs(step).max(), 1e-9), 7)
-    nodes = tree.fit(cells[:, None], step, np.round(weight, 10)).tree_
-    splits = np.flatnonzero(nodes.children_left > 0)
-    as_grown = splits[np.argsort(nodes.children_left[splits])]
-    return (nodes.threshold[as_grown].astype(int) + 1).tolist()
-
-
-def _steps(excess: np.ndarray, information: np.ndarray, cuts: list[int]) -> np.ndarray:
-    """For each cell, its band's."""
-    band = np.searchsorted(sorted(cuts), np.arange(len(excess)), "right")
-    known = np.bincount(band, information)
-    return (np.bincount(band, excess) / np.where(known > 0, known, np.inf))[band]
-
-
-def round_edges(values: np.ndarray, volume: np.ndarray, share: float) -> list[float]:
-    """Round numbers, with at least `share` of the volume between neighbours and at both ends.
-
-    The roundest are placed first, so 24.5 never crowds out 25. No outcome has a say in it.
-    """
-    distinct, place = np.unique(values, return_inverse=True)
-    below = np.append(0, np.bincount(place, volume).cumsum())  # each distinct value, and then all
-    least = share * below[-1] * (1 - 1e-9)  # so that rounding breaks no tie
-    edges, stretches = [], [(0, len(distinct))]
-    while stretches:
-        start, end = stretches.pop()
-        # The values that could be the first above an edge.
-        first = np.searchsorted(below, below[start] + least)
-        last = np.searchsorted(below, below[end] - least, "right") - 1
-        if first <= last:
-            edges.append(roundest(distinct[first - 1], distinct[last]))
-            cut = int(np.searchsorted(distinct, edges[-1]))
-            stretches += [(start, cut), (cut, end)]
-    return sorted(edges)
-
-
-def roundest(low: float, high: float) -> float:
-    """The number above `low`, and at most `high`, that is a multiple of the largest 1 or 5."""
-    top = ceil(log10(max(abs(low), abs(high))))
-    for exponent in range(top, top - 15, -1):
-        for step in (Decimal(5).scaleb(exponent), Decimal(1).scaleb(exponent)):
-            nearest = int(_decimal(low) / step)
-            for multiple in (nearest, nearest + 1):
-                if low < (edge := float(multiple * step)) <= high:
-                    return edge
-    return float(high)
-
-
-def _decimal(number: float) -> Decimal:
-    return Decimal(repr(float(number)))

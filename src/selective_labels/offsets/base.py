@@ -47,9 +47,12 @@ class SavedEstimator(Estimator):
         """A GLM, or a premium's two, as one table that multiplies out to the predictions."""
         return self._fit.tariff()
 
-    def to_sql(self) -> str:
-        """A GLM's prediction, or its probability, as one SQL expression of the raw columns."""
-        return self._fit.sql()
+    def to_sql(self, dialect: str | None = None, output: str = "prediction") -> str:
+        """A GLM's `output`, "prediction" or "points", as one SQL expression of the raw columns.
+
+        `dialect` is one of sqlglot's, such as "postgres". With none it suits SQLite and DuckDB.
+        """
+        return self._fit.sql(dialect, output)
 
     def flags(self, X: Rows) -> pd.Series:
         """For each row, any unseen level, new gap, value out of range or undetermined price."""
@@ -115,6 +118,9 @@ class OffsetEstimator(SavedEstimator, Parameters):
                 model=model,
                 columns=[c if isinstance(c, int) else str(c) for c in table.frame.columns.tolist()],
             )
+            joins = options.merge or options.min_level_share or options.fixed
+            if joins and family.has_points and not saved.why_no_tariff():
+                saved = saved.among(table, weight)
         return self.adopt(saved)
 
     def deviance(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
@@ -177,7 +183,7 @@ class OffsetEstimator(SavedEstimator, Parameters):
         return self._fit.scorecard(**{k: v for k, v in scale.items() if v is not None})
 
     def points(self, X: Rows, reasons: int = 0) -> pd.DataFrame:
-        """Each case's `points` on `scorecard()`, and the features that cost it most."""
+        """Each case's `points` on `scorecard()`, and the features furthest below their average."""
         with self._table(X) as table:
             self.saved_.inputs(table, True)  # for the refusals and notices of `predict`
             return self._fit.points(table, reasons)

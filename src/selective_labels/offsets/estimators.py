@@ -26,8 +26,8 @@ class OffsetRegressor(RegressorMixin, OffsetEstimator):
     Args:
         learner: "glm", "lightgbm", "xgboost", "kernel" or "neural", or a scikit-learn regressor
             whose `fit` takes `sample_weight`.
-        family: "gaussian", "poisson", "gamma" or "tweedie". With neither this nor `metric`, it is
-            chosen from the target, with a notice.
+        family: "gaussian", "poisson", "gamma", "tweedie", or "binomial" for successes out of
+            `exposure` trials. With neither this nor `metric`, it is chosen from the target.
         metric: "rmse", "poisson_deviance", "gamma_deviance" or "tweedie_deviance".
         power: Tweedie's, between 1 and 2; by default 1.5.
         offset: Columns on the link's scale, whose coefficients are fixed at 1.

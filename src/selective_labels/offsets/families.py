@@ -109,6 +109,8 @@ class Family(Storable):
             return float(np.average(y - offset, weights=weight))
         if self.link == "log":
             return _log_ratio(y, offset, weight, power=1)
+        if not np.ptp(offset) and 0 < (mean := np.average(y, weights=weight)) < 1:
+            return float(self.link_function(mean) - offset[0])
         return _root(lambda shift: weight @ (self.mean(offset + shift) - y), offset)
 
 

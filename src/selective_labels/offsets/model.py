@@ -34,6 +34,8 @@ from selective_labels.offsets.plans import (
     with_ordered_bands,
     with_work_for_learner,
 )
+from selective_labels.offsets.profiles import Profile, sample_of
+from selective_labels.offsets.shapes import reversal_notes
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import doubt_combinations
 from selective_labels.terms.doubts import Doubt
@@ -103,10 +105,11 @@ class Model(Layout):
     # Such a model is still measured as it was then: any whole weights on counts are repeats, and
     # its deviance is not weighted by exposure.
     before_format_3: bool = False
+    profile: Profile | None = None
 
     @classmethod
     def fit(cls, layout: Layout, options: ModelOptions, data: Observations, notes: Notes) -> Self:
-        if data.y.max() == 0 == data.y.min() or (layout.family.name == "binary" and data.y.all()):
+        if data.y.max() == 0 == data.y.min() or (layout.family.is_chance and data.y.min() == 1):
             cause = ", so it has one class" if layout.family.name == "binary" else ""
             raise InputError(
                 f"The target is {data.y[0]:g} in every row{cause}: there is nothing to fit."
@@ -125,7 +128,12 @@ class Model(Layout):
             notes += filter(None, [missed, _dispersion_note(layout, options, stages, data, mean)])
         searched = searched_bands(layout, options)
         stages = [stage.without_errors(searched) for stage in stages]
-        return cls(**{name: getattr(layout, name) for name in Layout.model_fields}, stages=stages)
+        fields = {name: getattr(layout, name) for name in Layout.model_fields}
+        profile = _profile(layout, stages, data, margin)
+        for glm in (stage.learner for stage in stages):
+            if profile.card and isinstance(glm, GLM):
+                notes += reversal_notes(glm, profile, data.copies.sum())
+        return cls(**fields, stages=stages, profile=profile)
 
     @property
     def is_one_glm(self) -> bool:
@@ -179,6 +187,17 @@ def fit_stages(
     return stages, offset
 
 
+def _profile(
+    layout: Layout, stages: list[Stage], data: Observations, margin: np.ndarray
+) -> Profile:
+    some = data.take(rows := sample_of(len(data)))
+    rate = margin[rows] - some.offset + some.imposed
+    profile = Profile.of(layout.features, some.x, rate, some.weight, [])
+    if layout.family.has_points and all(isinstance(stage.learner, GLM) for stage in stages):
+        return profile.with_card(layout.features, data.x, data.weight, data.y)
+    return profile
+
+
 def searched_bands(layout: Layout, options: ModelOptions) -> set[str]:
     """The features whose edges were chosen to make their bands differ, so that no limit holds."""
     automatic = set(map(folded, options.automatic_bands))
@@ -190,11 +209,11 @@ def dispersion_of(
     family: Family, data: Observations, mean: np.ndarray, parameters: int
 ) -> float | None:
     """Only if the rows are counts, and overdispersed."""
-    if family.name != "poisson":
+    if family.name not in ("poisson", "binomial"):
         return None
-    case_weight = case_weights(family, data.y, data.weight, data.copies)
+    case_weight = case_weights(family, data.y, data.weight, data.cases)
     totals = data.weight * data.y, data.weight * mean
-    return overdispersion(*totals, case_weight, data.copies, parameters)
+    return overdispersion(*totals, case_weight, data.copies, parameters, data.trials)
 
 
 def _note_stopping(stage: Stage, plan: StagePlan, notes: Notes) -> None:
@@ -222,7 +241,7 @@ def _dispersion_note(
     return Note(
         "overdispersed",
         f"The counts are overdispersed: they vary about {times:.1f} times as much as the family "
-        f"poisson allows, so {TOO_NARROW if 'model' in asked else WIDENED}",
+        f"{layout.family.name} allows, so {TOO_NARROW if 'model' in asked else WIDENED}",
     )
 
 

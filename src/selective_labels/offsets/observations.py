@@ -39,6 +39,7 @@ class Observations:
     unbanded: np.ndarray | None = None  # a column of numbers for each feature with automatic bands
     repeats: bool = False  # whether a weight is a number of like cases
     measured_as_fitted: bool = True  # whether `precision` counts in the deviance that is reported
+    trials: np.ndarray | None = None  # under binomial. `y` is a share of them; `weight` has them
 
     def __len__(self) -> int:
         return len(self.y)
@@ -63,18 +64,31 @@ class Observations:
     @property
     def copies(self) -> np.ndarray:
         """How many independent cases each row stands for."""
-        return self.weight if self.repeats else np.ones(len(self))
+        if not self.repeats:
+            return np.ones(len(self))
+        return self.weight if self.trials is None else np.rint(self.weight / self.trials)
+
+    @property
+    def cases(self) -> np.ndarray:
+        """Likewise, but each trial counts."""
+        return self.copies if self.trials is None else self.copies * self.trials
 
     def problem(
         self, family: Family, features: list[Feature], x: np.ndarray, offset: np.ndarray
     ) -> Problem:
-        weights = self.weight, self.copies, self.precision
+        weights = self.weight, self.copies, self.precision, self.trials
         return replace(
             Problem.of(family, features, x, self.y, offset, *weights), groups=self.groups
         )
 
     def weighted_as(self, options: ModelOptions, family: Family) -> Self:
-        """The deviance of y / e, weighted by e, is that of y weighted by e^(power − 1)."""
+        """The deviance of y / e, weighted by e, is that of y weighted by e^(power − 1).
+
+        That of y successes in n trials is that of the share y / n, weighted by n.
+        """
+        if family.name == "binomial":
+            n, ones = self.exposure, np.ones(len(self))
+            return replace(self, y=self.y / n, weight=self.weight * n, exposure=ones, trials=n)
         if not options.weights_by_exposure(family):
             return self
         return replace(self, precision=self.exposure ** (family.power - 1))
@@ -106,8 +120,12 @@ def read_offsets(
         exposure = capped(table, options.exposure, exposure, options)
         if (zero := exposure == 0).any():
             _report_zero_exposure(table, options, zero, y)
-        with np.errstate(divide="ignore"):
-            columns.append(np.log(exposure))
+        if not options.counts_trials:
+            with np.errstate(divide="ignore"):
+                columns.append(np.log(exposure))
+        elif y is not None and (over := (y > exposure) & ~zero).any():
+            problem = "is fewer trials than the target has successes. Correct one, or use poisson."
+            table.refuse(options.exposure, over, problem)
     return np.array(columns).reshape(len(columns), len(table)).T, exposure
 
 
@@ -150,9 +168,9 @@ def check_link(options: ModelOptions, family: Family) -> None:
             f"The factors in `fixed` multiply, but effects add under {family}. Use poisson, gamma "
             "or tweedie, or give the amounts to add as an offset."
         )
-    if options.weight_by_exposure and family.name == "binary":
-        raise InputError("`weight_by_exposure` is for amounts, not for the family binary.")
-    if options.exposure is not None and family.link in ("identity", "logit"):
+    if options.weight_by_exposure and family.is_chance:
+        raise InputError(f"`weight_by_exposure` is for amounts, not for the family {family.name}.")
+    if options.exposure is not None and (family.link == "identity" or family.has_points):
         better = "the link cloglog" if family.name == "binary" else "poisson, gamma or tweedie"
         raise InputError(
             f"Exposure needs a log link, but the family is {family}. Use {better}, or give an "
@@ -190,8 +208,8 @@ def numeric_target(
 
 
 def check_target(table: Table, name: Column, y: np.ndarray, family: Family) -> None:
-    if family.link == "log" and (y < 0).any():
-        kind = "count" if family.name == "poisson" else "amount"
+    if family.link != "identity" and (y < 0).any():
+        kind = "count" if family.fixed_dispersion else "amount"
         table.refuse(
             name, y < 0, f"is a negative {kind}, which the family {family.name} can't have."
         )
@@ -213,7 +231,7 @@ def read_weights(table: Table, name: Column) -> np.ndarray:
 
 def check_score(table: Table, name: Column, family: Family) -> None:
     score = table.numbers(name)
-    binary = family.name == "binary"
+    binary = family.is_chance
     if family.link != "identity" and (wrong := (score <= 0) | (binary & (score >= 1))).any():
         table.refuse(
             name,

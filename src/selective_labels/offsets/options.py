@@ -11,6 +11,7 @@ from selective_labels.core.settings import Column, Columns, as_list, holds_mappi
 from selective_labels.core.text import folded
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
+from selective_labels.terms.caps import NO_CAP
 from selective_labels.terms.options import AUTO, TermOptions
 
 T = TypeVar("T")
@@ -83,6 +84,10 @@ class ModelOptions(TermOptions):
             raise ValueError("`power` applies to the family tweedie only.")
         if self.weight_by_exposure and self.exposure is None:
             raise ValueError("`weight_by_exposure` needs `exposure`.")
+        if self.counts_trials and self.exposure is None:
+            raise ValueError("The family binomial needs `exposure`: each row's number of trials.")
+        if self.counts_trials and self.cap_of(self.exposure) != NO_CAP:
+            raise ValueError("A number of trials can't be capped. Take it out of `caps`.")
         if self.link is not None and self.named_family != "binary":
             raise ValueError("`link` applies to the family binary only.")
         if not self.stage_one_features and (
@@ -108,6 +113,11 @@ class ModelOptions(TermOptions):
         """The family, if any option settles it."""
         implied = "tweedie" if self.power else "binary" if self.link else None
         return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
+
+    @property
+    def counts_trials(self) -> bool:
+        """Whether the exposure multiplies a chance, and so is no offset."""
+        return self.family == "binomial"
 
     @property
     def credible_columns(self) -> list[Column]:
@@ -161,7 +171,7 @@ class ModelOptions(TermOptions):
 
     @property
     def binary_link(self) -> Literal["logit", "cloglog"]:
-        return self.link or ("logit" if self.exposure is None else "cloglog")
+        return self.link or ("logit" if self.exposure is None or self.counts_trials else "cloglog")
 
     @property
     def fixed_columns(self) -> list[Column]:

@@ -156,7 +156,7 @@ def require_monotone(learner: Learner, kind: str, directions: dict[str, int]) ->
             )
 
 
-def wrong_edge(learner: Learner, column: int, direction: int) -> int | None:
+def wrong_edge(learner: Learner, column: int, direction: np.ndarray) -> int | None:
     """The edge at which a GLM's bands go furthest against `direction`, if they do anywhere."""
     steps = _steps(learner, column)
     if steps is None or not (steps * direction < 0).any():
@@ -164,16 +164,21 @@ def wrong_edge(learner: Learner, column: int, direction: int) -> int | None:
     return int(np.argmin(steps * direction))
 
 
-def _steps(learner: Learner, column: int) -> np.ndarray | None:
-    """A line's slope, or the step at each edge. Gaps and special codes are free."""
+def band_effects(learner: Learner, column: int) -> np.ndarray | None:
+    """Of each band, or of a line at two points. Gaps and special codes are left out."""
     if not isinstance(learner, GLM) or learner.features[column].kind == "spline":
         return None
     if any(column in interaction.columns for interaction in learner.design.interactions):
         return None
     own = learner.design.split(learner.coefficients)[column]
     if isinstance(band := learner.features[column], Band):
-        return np.diff(np.insert(own, band.base, 0)[: band.ordinary_levels])
-    return own[:1]
+        return np.insert(own, band.base, 0)[: band.ordinary_levels]
+    return np.append(0, own[:1])
+
+
+def _steps(learner: Learner, column: int) -> np.ndarray | None:
+    effects = band_effects(learner, column)
+    return None if effects is None else np.diff(effects)
 
 
 def _refuse_own_constraints(layout: Layout, planned: list[StagePlan]) -> None:

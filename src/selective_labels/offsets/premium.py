@@ -25,6 +25,7 @@ from selective_labels.offsets.base import SavedEstimator
 from selective_labels.offsets.estimators import OffsetRegressor
 from selective_labels.offsets.observations import read_offsets
 from selective_labels.offsets.preparation import read_features
+from selective_labels.offsets.profiles import Profile, sample_of
 from selective_labels.offsets.storage.saved_model import SavedPremium, speaking_for
 
 HARMLESS_MISS = 0.02
@@ -72,9 +73,10 @@ class FrequencySeverity(RegressorMixin, SavedEstimator):
             parts = {"frequency": frequency.saved_, "severity": severity.saved_}
             saved = SavedPremium(claims=self.claims, notes=Notes(), **parts)
             table.notes += _training_notes(saved, table, claims, weight)
+            policies = _profile(saved, table, weight)
         notes = table.notes.distinct()
         self.frequency_, self.severity_ = frequency, severity
-        return self.adopt(saved.model_copy(update={"notes": notes}))
+        return self.adopt(saved.model_copy(update={"notes": notes, "policies": policies}))
 
     def predict(
         self, X: Rows, with_offset: bool = True, *, per_exposure: bool = False, strict: bool = False
@@ -118,8 +120,8 @@ class FrequencySeverity(RegressorMixin, SavedEstimator):
         outcomes = [self.claims, *claims.amount_columns(table)]
         for name, options in (("frequency", often), ("severity", dear)):
             _refuse_any(options.named_columns, outcomes, f"the {name}", "is not known in advance")
-            if options.named_family == "gaussian":
-                raise InputError(f"The parts multiply, so the {name} can't be gaussian.")
+            if (family := options.named_family) in ("gaussian", "binomial"):
+                raise InputError(f"The parts multiply, so the {name} can't be {family}.")
         if dear.exposure is not None:
             raise InputError("Severity is per claim, so only the frequency takes an `exposure`.")
         _refuse_any(dear.named_columns, [often.exposure], "the severity", "is the exposure")
@@ -138,6 +140,13 @@ def _refuse_any(used: list[Column], barred: list[Any], part: str, reason: str) -
             raise InputError(f"Column {column!r} can't be used by {part}: it {reason}.")
 
 
+def _profile(saved: SavedPremium, table: Table, weight: np.ndarray) -> Profile:
+    rows = sample_of(len(table))
+    features, x, margin, doubts = saved.placed(table.aside())
+    doubts = [doubt._replace(rows=doubt.rows[rows]) for doubt in doubts]
+    return Profile.of(features, x[rows], margin[rows], weight[rows], doubts)
+
+
 def _training_notes(saved: SavedPremium, table: Table, claims: Claims, weight: np.ndarray) -> Notes:
     """What predicting the training rows shows: values that no claim has, and a missed total."""
     with speaking_for("Severity", rows := table.aside()) as own:
@@ -146,13 +155,13 @@ def _training_notes(saved: SavedPremium, table: Table, claims: Claims, weight: n
     if abs(ratio - 1) > HARMLESS_MISS:
         cause = (
             "What a cap takes off is not priced, and a gamma GLM doesn't balance totals. Add a "
-            "loading to suit."
+            "loading to suit, as `claim_cap` does for a file of claims."
             if ratio < 1
             else "A price is for the whole exposure, whatever its cap, and a gamma GLM doesn't "
             "balance totals. Lower the base rate to suit."
         )
         rows.notes.add(
-            "missed_total",
+            "missed_amounts",
             f"The premiums of the training rows total {ratio:.3g} times their amounts. {cause}",
         )
     return rows.notes

@@ -64,8 +64,8 @@ def cap_of_target(
     """A target worked out from a column inherits its name in pandas, but not its cap."""
     if target is None or folded(target) in map(folded, [*features, *options.fixed_columns]):
         return NO_CAP
-    if (cap := options.cap_of(target)) != NO_CAP and family.name == "binary":
-        raise InputError("A binary target can't be capped. Take it out of `caps`.")
+    if (cap := options.cap_of(target)) != NO_CAP and family.is_chance:
+        raise InputError(f"A {family.name} target can't be capped. Take it out of `caps`.")
     if family.link == "log" and cap[1] is not None and cap[1] <= 0:
         raise InputError(f"The target's upper end in `caps` must be positive under {family}.")
     return cap

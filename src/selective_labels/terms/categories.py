@@ -65,11 +65,11 @@ class Levelled(Feature):
         return self.indicators(x)[:, self.free]
 
     def pieces(self) -> tuple[list[Piece], np.ndarray]:
-        pieces, places = zip(*self._placed_pieces(), strict=True)
+        pieces, places = zip(*self.placed_pieces(), strict=True)
         return list(pieces), np.eye(len(self.levels))[np.ix_(places, self.free)]
 
     @abstractmethod
-    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+    def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         """Each row of a tariff, and the level whose relativity it has."""
 
     def _base_among(self, volumes: dict[str, float], base: Any) -> int:
@@ -181,7 +181,7 @@ class Category(Levelled):
             self._doubt_gaps(values, doubts, treatment)
         return places
 
-    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+    def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         places = self._own_levels
         codes = {spelled(code): self._code_piece(code) for code in self.codes}
         special = codes | {MISSING_LEVEL: Piece("missing", MISSING_LEVEL)}
@@ -303,7 +303,7 @@ class Band(Levelled):
         bands = [f"under {edges[0]}", *inner, f"{edges[-1]} and over"] if edges else [whole]
         return [*bands, *map(code_level, self.codes), MISSING_LEVEL]
 
-    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+    def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         ranges = zip(self.possible_levels(), pairwise([None, *self.edges, None]), strict=False)
         bands = [self._piece("band", level, start=start, end=end) for level, (start, end) in ranges]
         for piece in (*bands, *map(self._code_piece, self.codes)):

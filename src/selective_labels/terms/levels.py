@@ -14,6 +14,7 @@ from selective_labels.files.table import Table
 
 MISSING_LEVEL = "(missing)"
 UNLISTED_LEVEL = "(unlisted)"  # the base of a tariff in which no level has the factor 1
+UNSEEN_LEVEL = "(unseen level)"
 LETTER_PAIRS = [{"y", "n"}, {"t", "f"}]
 WORD_PAIRS = [{"yes", "no"}, {"true", "false"}, {"1", "0"}]
 # Part of format 1, so it must not follow changes to what tables take as missing.

@@ -106,10 +106,11 @@ class Backtest:
         names = [feature.name for feature in often.model.features]
         own = [i for i, feature in enumerate(dear.model.features) if feature.name not in names]
         family = Family.named("tweedie")
+        loading = np.full((len(counts), 1), np.log(saved.loading))
         data = replace(
             counts,
             x=np.hstack([counts.x, costs.x[:, own]]),
-            offsets=np.hstack([costs.offsets, counts.offsets]),
+            offsets=np.hstack([loading, costs.offsets, counts.offsets]),
             y=costs.y * claims.counted.to_numpy()[counts.row],
             repeats=False,  # cases with like counts differ in their amounts
             precision=counts.exposure ** (family.power - 1),
@@ -163,7 +164,8 @@ class Backtest:
     def dealt(self, cases: np.ndarray) -> "Backtest":
         """A table of counts, with a row for each fold that has any of a row's `cases`."""
         rows, fold = np.nonzero(cases)
-        data = replace(self.data.take(rows), weight=cases[rows, fold].astype(float))
+        data = self.data.take(rows)
+        data = replace(data, weight=cases[rows, fold] * data.weight / data.copies)
         (part,) = self.parts
         whole = Part(part.saved, data, data.x, part.margin[rows], np.arange(len(rows)))
         return Backtest(self.layout, data, [whole._replace(unbanded=data.unbanded)])

@@ -15,6 +15,7 @@ from selective_labels.offsets.amounts import Claims
 from selective_labels.offsets.arguments import target_beside
 from selective_labels.offsets.assessment.assessment import Assessment, left_out
 from selective_labels.offsets.assessment.backtests import Backtest
+from selective_labels.offsets.assessment.stability import stability
 from selective_labels.offsets.families import Family, suggested_family
 from selective_labels.offsets.jobs.file_models import read_amounts
 from selective_labels.offsets.jobs.file_options import FileOptions
@@ -34,12 +35,18 @@ def check(
     saved: SavedModel | SavedPremium,
     by: list[str],
     unedited: SavedModel | SavedPremium | None = None,
+    excess: pd.Series | None = None,
 ) -> Assessment:
-    """`given` names the target and weight. A tariff comes with its `unedited` self."""
+    """`given` names the target and weight. A tariff comes with its `unedited` self.
+
+    `excess` is what the model's cap on a claim took off each row's target.
+    """
     weight = np.ones(len(table)) if given.weight is None else read_weights(table, given.weight)
     reasons = {"zero weight": weight == 0, "zero exposure": _has_no_exposure(table, saved.parts[0])}
     if isinstance(saved, SavedPremium):
         y, family = read_amounts(table, given).to_numpy(), Family.named("tweedie")
+    elif given.claims_file is not None:
+        y, family = _amounts(table, given)
     else:
         y, family = _target(table, saved, given, is_tariff=unedited is not None)
         counted = ~reasons["zero weight"] & ~reasons["zero exposure"]
@@ -47,7 +54,7 @@ def check(
         _refuse_gaps_for_zeros(table, given.target, y, counted, expected)
         reasons["no target"] = np.isnan(y)
     rows, kept = _without(table, reasons, y, given)
-    views = _views(saved, rows, y[kept], weight[kept], family, given)
+    views = _views(saved, rows, y[kept], weight[kept], family, given, excess)
     asked = {name_in(rows, name): False for name in by}
     asked |= {name_in(rows, name): True for name in given.categorical}
     before = None if unedited is None else unedited.predict(rows.aside(), with_offset=True)
@@ -56,9 +63,39 @@ def check(
     else:
         found = Assessment.of(rows, given, saved, views, asked, before_edit=before)
         found.tables["metrics"] = found.tables["metrics"].assign(**_edit(views[""], before))
+    if excess is not None:  # the whole was set against uncapped claims
+        found.uncapped.pop("premium", None)
     found.tables["left_out"] = left_out(table, reasons)
+    if len(shifts := _stability(saved, table, weight, rows, kept)):
+        found.tables["stability"] = shifts
     notes = Notes([*saved.notes.coded("for_all_cases"), *table.notes.distinct()])
     return replace(found, rows_read=len(table), notes=notes)
+
+
+def _stability(
+    saved: SavedModel | SavedPremium,
+    table: Table,
+    weight: np.ndarray,
+    rows: Table,
+    kept: np.ndarray,
+) -> pd.DataFrame:
+    """Of every row, since those with no outcome are applicants too, unless they can't be read."""
+    try:
+        return stability(saved, table.aside(), weight)
+    except InputError as error:
+        table.notes.add("stability_of_some", f"Shifts are of the checked rows alone. {error}")
+        return stability(saved, rows.aside(), weight[kept])
+
+
+def _amounts(table: Table, given: FileOptions) -> tuple[np.ndarray, Family]:
+    """A premium's tariff is one model, but its claims are read as the premium's were."""
+    family = Family.named(given.named_family or "tweedie", given.power)
+    if family.link != "log":
+        raise InputError(f"`family` can't be {family.name} under the model's log link.")
+    claims = Claims.read(table, str(given.claims), target_beside(table, read_amounts(table, given)))
+    table.notes += claims.notes()
+    check_target(table, given.target, y := claims.completed.to_numpy(), family)
+    return y, family
 
 
 def _edit(edited: Backtest, before_edit: np.ndarray) -> dict[str, float]:
@@ -82,7 +119,7 @@ def _target(
     family, name = saved.model.family, given.target
     if given.named_family not in (None, family.name) or given.power:
         family = Family.named(given.named_family, given.power)
-        if family.link != (link := saved.model.family.link) or family.name == "binary":
+        if family.link != (link := saved.model.family.link) or family.is_chance:
             raise InputError(f"`family` can't be {family.name} under the model's {link} link.")
     if family.name == "binary":
         return _events(table, saved, given), family
@@ -103,6 +140,9 @@ def _target(
 
 def _events(table: Table, saved: SavedModel, given: FileOptions) -> np.ndarray:
     classes, event = saved.classes, given.event
+    if event is None and saved.source and answer(named := saved.source.event or 1) != "1":
+        held = table.aside().names(given.target, allow_missing=True).categories
+        event = named if answer(named) in map(answer, held) else None
     if classes is not None and answer(classes[1]) != "1" and event is None:
         return _own_events(table, given.target, classes)
     if classes is not None and event is not None and _is_other_class(event, classes):
@@ -189,11 +229,15 @@ def _views(
     weight: np.ndarray,
     family: Family,
     given: FileOptions,
+    excess: pd.Series | None,
 ) -> dict[str, Backtest]:
     """Those that these rows can measure."""
     saved.predict(table, with_offset=True)  # notes doubts and caps, and refuses an overflow
     if isinstance(saved, SavedModel):
-        backtest = Backtest.of(saved, read_data(table, y, weight, saved.model, saved.options))
+        data = read_data(table, y, weight, saved.model, saved.options)
+        if given.claims_file is not None:
+            data = replace(data, precision=data.exposure ** (family.power - 1), repeats=False)
+        backtest = Backtest.of(saved, data)
         return replace(backtest, layout=saved.model.model_copy(update={"family": family})).views()
     amounts = pd.Series(y, table.frame.index, name=given.target)
     counted = folded(saved.claims) in map(folded, table.frame.columns)
@@ -203,7 +247,15 @@ def _views(
     cap = saved.frequency.model.target_cap
     clipped_with_note(claims.counted.to_numpy(), cap, table.notes, saved.claims)
     backtest = Backtest.of_premium(saved, rows, claims, weight)
-    return backtest.views() if counted else {"premium": backtest}
+    views = backtest.views() if counted else {"premium": backtest}
+    if excess is not None:  # the loading prices it, so the whole is set against the whole claims
+        whole = target_beside(rows, amounts + excess[table.frame.index])
+        uncapped = Claims.read(rows, saved.claims, whole)
+        views["premium"] = Backtest.of_premium(saved, rows.aside(), uncapped, weight)
+    elif saved.claim_cap is not None and "severity" in views:
+        del views["severity"]
+        table.notes.add("severity_unchecked", "A severity of capped claims needs `claims_file`.")
+    return views
 
 
 def _with_one_claim_each(table: Table, claims: Column, amounts: pd.Series) -> Table:

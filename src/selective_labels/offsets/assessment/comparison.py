@@ -77,6 +77,8 @@ def _check_comparable(name: str, backtest: Backtest, against: str, first: Backte
     cannot = f"{name!r} can't be compared with {against!r}"
     if (backtest.family.name == "binary") != (first.family.name == "binary"):
         raise InputError(f"{cannot}: only one of them predicts a chance.")
+    if (backtest.family.name == "binomial") != (first.family.name == "binomial"):
+        raise InputError(f"{cannot}: only one of them is binomial, and is measured trial by trial.")
     if first.family.name == "binary" and not np.array_equal(backtest.data.y, first.data.y):
         raise InputError(f"{cannot}: they predict different classes. Give both the same `event`.")
     if first.family.link == "log" and (backtest.mean <= 0).any():
@@ -150,4 +152,4 @@ def _cap_would_help(backtest: Backtest, rows: np.ndarray) -> bool:
     y, amounts = backtest.data.y, backtest.parts[-1]
     cap = amounts.saved.model.target_cap[1]
     is_capped = cap is not None and (amounts.own.y[rows[amounts.places]] >= cap).any()
-    return y[rows].max() > y[~rows].max() and not is_capped and backtest.family.name != "binary"
+    return y[rows].max() > y[~rows].max() and not is_capped and not backtest.family.is_chance

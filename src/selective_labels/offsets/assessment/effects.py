@@ -19,6 +19,7 @@ from selective_labels.offsets.assessment.totals import range_names
 from selective_labels.offsets.learners.glm import GLM, sides_of
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium
+from selective_labels.offsets.tariffs.writing import LOADING
 from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Log, Number, Rank, Spline
@@ -206,6 +207,9 @@ def combined_relativities(
     at_base = both[both["base"]].groupby("feature")["severity"].first()
     both["severity"] /= both["feature"].map(at_base).fillna(1)
     both.loc[0, "severity"] *= at_base.prod()
+    if saved.claim_cap is not None:
+        loading = both[:1].assign(feature=LOADING, frequency=1.0, severity=saved.loading)
+        both = pd.concat([both[:1], loading, both[1:]])
     return both.assign(relativity=both["frequency"] * both["severity"]).reset_index(drop=True)
 
 

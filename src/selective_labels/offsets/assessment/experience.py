@@ -30,13 +30,12 @@ from selective_labels.terms.caps import clipped
 from selective_labels.terms.categories import as_ordered
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature
-from selective_labels.terms.levels import MISSING_LEVEL, in_natural_order
+from selective_labels.terms.levels import MISSING_LEVEL, UNSEEN_LEVEL, in_natural_order
 from selective_labels.terms.lookup import look_up
 from selective_labels.terms.numbers import Rank
 
 ALL_ROWS = "(all rows)"
 PREDICTED_RATE = "(predicted rate)"
-UNSEEN_LEVEL = "(unseen level)"
 MOST_PERIODS = 24
 KNOWN = 1e9  # the degrees of freedom of a dispersion that was not estimated
 NEAR_EDGE = 1e-12
@@ -203,6 +202,8 @@ class Variation:
         self.are_counts = whole or (family.fixed_dispersion and is_whole(y * weight))
         # Any other target is taken as the average of as many cases as its weight.
         self.scale = weight**2 / self.copies if whole else weight
+        if data.trials is not None:
+            self.are_counts, self.scale = True, weight**2 / data.cases
         if family.name == "tweedie" or data.precision is not None:
             # A sum of claims varies in proportion to its exposure, however the model was fitted.
             self.scale = self.scale / data.exposure ** (family.power - 1)
@@ -217,7 +218,7 @@ class Variation:
             information = family.variance(expected) * size**2 / variance
             # With no events, or only events, exp(−deviance / 2) is the exact chance of that.
             edge = (actual == 0) & (family.link != "identity")
-            edge |= (actual == 1) & (family.name == "binary")
+            edge |= (actual == 1) & family.is_chance
             t = stdtrit(freedom, 0.975)
             reach = np.where(edge, -2 * log_ndtr(-t), t**2) / information
             low, high = _means_at(family, actual, reach)
@@ -272,7 +273,7 @@ def _means_at(family: Family, actual: np.ndarray, deviance: np.ndarray) -> np.nd
     side = np.array([[-1], [1]])
     if family.link == "identity":
         return actual + side * np.sqrt(deviance)
-    top = 1 - NEAR_EDGE if family.name == "binary" else np.inf
+    top = 1 - NEAR_EDGE if family.is_chance else np.inf
     near = family.link_function(np.where(actual > 0, np.minimum(actual, top), NEAR_EDGE))
     for step in FARTHEST / 2.0 ** np.arange(1, HALVINGS):
         further = near + side * step

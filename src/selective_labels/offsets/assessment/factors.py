@@ -55,7 +55,7 @@ class Estimates(NamedTuple):
         with threads_for(merged):
             design = packed(terms.matrix(merged.x))
             margin = glm.margin(merged.x)
-            shrinkage = Shrinkage.of(problem, merged, row)
+            shrinkage = Shrinkage.of(problem, merged, row, glm.runaways)
             redundant = redundant_columns(design, shrinkage.penalty()) if glm.relations else {}
             kept = ~np.isin(np.arange(terms.size), list(redundant))
             prior = shrinkage.penalty(glm.strengths)

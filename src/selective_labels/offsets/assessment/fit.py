@@ -32,7 +32,7 @@ from selective_labels.offsets.assessment.measures import (
     offset_coefficients,
 )
 from selective_labels.offsets.assessment.misfit import leak_notes, total_note
-from selective_labels.offsets.jobs.file_models import fit_as_asked, fit_rival
+from selective_labels.offsets.jobs.file_models import fit_as_asked, fit_rival, loaded
 from selective_labels.offsets.jobs.file_options import FileOptions, shared_terms
 from selective_labels.offsets.storage.saved_model import (
     PARTS,
@@ -44,9 +44,14 @@ from selective_labels.offsets.storage.saved_model import (
 Progress = Callable[[str], None]
 
 
-def fit_and_assess(table: Table, given: FileOptions, progress: Progress) -> Assessment:
+def fit_and_assess(
+    table: Table, given: FileOptions, progress: Progress, excess: pd.Series | None = None
+) -> Assessment:
+    """`excess` is what `claim_cap` took off each row. Accuracy is measured without it."""
     progress(f"Fitting {given.learner}")
     saved, whole = fit_as_asked(table, given)
+    if isinstance(saved, SavedPremium) and excess is not None:
+        saved = loaded(saved, table, given, excess, whole.data)
     table.notes[:0] = leak_notes(whole.layout.features, whole.data)
     rivals = _fit_rivals(table, given, progress)
     holdout = Holdout.of(table, [whole, *rivals.values()], given)

@@ -139,7 +139,7 @@ class Units:
     @property
     def _base(self) -> np.ndarray:
         """What events are ranked against: exposure, or the non-events, which gives 2·AUC − 1."""
-        return 1 - self.data.y if self.family.name == "binary" else self.data.exposure
+        return 1 - self.data.y if self.family.is_chance else self.data.exposure
 
     def _gini(self, rate: np.ndarray) -> Jackknife:
         """The mean of sign(rate_j − rate_i) over pairs of rows, weighted by base_i · y_j.
@@ -204,15 +204,15 @@ def has_too_few_claims(family: Family, data: Observations) -> bool:
     y, copies = data.y, data.copies
     if family.link == "identity":
         return False
-    if family.name == "binary":
-        return bool(min(copies @ y, copies @ (1 - y)) < FEWEST_CLAIMS)
+    if family.is_chance:
+        return bool(min(data.cases @ y, data.cases @ (1 - y)) < FEWEST_CLAIMS)
     return bool(copies @ (y if family.name == "poisson" and is_whole(y) else y > 0) < FEWEST_CLAIMS)
 
 
 def null_margin(family: Family, data: Observations) -> np.ndarray | None:
     """The offset and the best intercept, or None if they leave nothing but rounding to explain."""
     y = data.y
-    if (family.link != "identity" and not y.any()) or (family.name == "binary" and y.all()):
+    if (family.link != "identity" and not y.any()) or (family.is_chance and y.min() == 1):
         return None
     margin = data.offset + family.best_intercept(y, data.offset, data.deviance_weight)
     return None if np.allclose(family.mean(margin), y, rtol=1e-12, atol=0) else margin

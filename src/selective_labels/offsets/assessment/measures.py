@@ -41,6 +41,7 @@ class Diagnostics:
     def of(cls, backtest: Backtest) -> Self:
         data, mean = backtest.data, backtest.mean
         fixed = data.offset if backtest.parts[0].saved.options.exposure is None else data.exposure
+        fixed = fixed if data.trials is None else data.trials
         by_feature = {
             feature.name: totals(data, feature_cells(feature, values), expected=mean)
             for feature, values in zip(backtest.layout.features, data.x.T, strict=True)
@@ -119,6 +120,7 @@ def offset_coefficients(backtest: Backtest) -> pd.DataFrame:
     So for a GLM it is the coefficient that the column would get as an ordinary feature.
     """
     names = [str(name) for name in backtest.parts[0].saved.options.fixed_columns]
+    names = names[: backtest.data.offsets.shape[1]]  # a number of trials is no offset
     extra, se = np.full((2, len(names)), np.nan)
     if names and np.ptp(backtest.data.y) > 0:
         with suppress(InputError):  # too many terms

@@ -102,7 +102,7 @@ def _other_cause(family: Family, data: Observations, rows: str) -> str:
     if np.ptp(data.offset):
         cause = f"the target doesn't follow the exposure or offset in full, or {cause}"
         remedy = "See the test of the offset, and band or transform such a feature"
-    balanced = "the link logit" if family.name == "binary" else "the family poisson"
+    balanced = "the link logit" if family.is_chance else "the family poisson"
     return (
         f"A GLM of {family} doesn't balance totals, and drifts when {cause}. {remedy}, or use "
         f"{balanced} or another learner, which do balance."

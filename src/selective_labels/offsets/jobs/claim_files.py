@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,16 @@ from selective_labels.offsets.jobs.file_options import FileOptions
 EXACT_IDS = 1e15  # larger whole numbers are rounded as floats
 
 
-def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
-    """Give `policies` the target, and any count that it lacks. Returns the claims of no policy."""
-    path = Path(str(options.claims_file))
+class Joined(NamedTuple):
+    tables: dict[str, pd.DataFrame]  # the claims of no policy, if there are any
+    excess: pd.Series | None = None  # what `claim_cap` took off each policy's total
+
+
+def add_claims(policies: Table, options: FileOptions) -> Joined:
+    """Give `policies` the target from any claims file, and a count if it lacks one."""
+    if options.claims_file is None:
+        return Joined({})
+    path = Path(options.claims_file)
     key = options.policy_id
     name = options.target
     if folded(name) in map(folded, policies.frame.columns):
@@ -47,7 +55,18 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
     if options.missing_amounts == "zero":
         amount = np.nan_to_num(amount)
     listed = np.bincount(owner[found], minlength=len(policies))
-    total = np.bincount(owner[found], amount[found], len(policies))  # unknown if any part is
+    capped = np.minimum(amount, options.claim_cap or np.inf)
+    total, excess = (  # unknown if any part is
+        np.bincount(owner[found], values[found], len(policies))
+        for values in (capped, amount - capped)
+    )
+    if options.claim_cap is not None:
+        large = count(int(np.sum((amount > capped)[found])), "claim")
+        policies.notes.add(
+            "claims_capped",
+            f"The severity sees each claim capped at {options.claim_cap:,.10g}, which takes "
+            f"{np.nansum(excess):,.0f} off {large}.",
+        )
     policies.frame = policies.frame.assign(**{str(name): total})
     if folded(options.claims) in map(folded, policies.frame.columns):
         policies.notes += _count_notes(policies, options, listed, path)
@@ -70,7 +89,10 @@ def add_claims(policies: Table, options: FileOptions) -> pd.DataFrame:
             f"in all ({cost / np.nansum(amount):.1%} of its total), match "
             f"no policy by {key!r}, and are not priced. unmatched_claims.csv lists them.",
         )
-    return unmatched
+    return Joined(
+        {"unmatched_claims": unmatched} if len(unmatched) else {},
+        None if options.claim_cap is None else pd.Series(excess, policies.frame.index),
+    )
 
 
 def _ids(policies: Table, claims: Table, key: object) -> list[pd.Index]:

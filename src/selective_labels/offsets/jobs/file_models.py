@@ -15,7 +15,12 @@ from selective_labels.offsets.assessment.backtests import Backtest
 from selective_labels.offsets.estimators import estimator_of
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.jobs.file_options import FileOptions
-from selective_labels.offsets.observations import check_link, numeric_target, read_weights
+from selective_labels.offsets.observations import (
+    Observations,
+    check_link,
+    numeric_target,
+    read_weights,
+)
 from selective_labels.offsets.premium import FrequencySeverity
 from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium, as_classes
 
@@ -67,6 +72,24 @@ def _fit_premium(table: Table, given: FileOptions, weight: np.ndarray | None) ->
     premium = FrequencySeverity(parts[0], parts[1], str(given.claims)).fit(table, y, weight)
     unlisted = {n: getattr(premium.saved_, n).model_copy(update=_columns_of(table)) for n in PARTS}
     return FileModel(premium.saved_.model_copy(update=unlisted), premium.backtest(table, y, weight))
+
+
+def loaded(
+    saved: SavedPremium, table: Table, given: FileOptions, excess: pd.Series, data: Observations
+) -> SavedPremium:
+    """With the one factor that makes the prices of the rows in `data` add up to their claims."""
+    rows = table.aside()
+    amounts = read_amounts(rows, given) + excess.to_numpy()
+    claims = Claims.read(rows, saved.claims, target_beside(rows, amounts))
+    total = data.weight @ claims.completed.to_numpy()[data.row]
+    loading = total / (data.weight @ saved.predict(rows, with_offset=True)[data.row])
+    table.notes[:] = table.notes.without("missed_amounts")
+    table.notes.add(
+        "loading",
+        f"A loading of {loading - 1:.2%} makes the prices add up to the uncapped claims, "
+        f"{total:,.0f}. Accuracy is measured on the capped claims, before that loading.",
+    )
+    return saved.model_copy(update={"claim_cap": given.claim_cap, "loading": float(loading)})
 
 
 def _columns_of(table: Table) -> dict[str, Any]:

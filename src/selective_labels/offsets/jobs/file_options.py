@@ -10,6 +10,7 @@ from selective_labels.core.settings import Column, as_list, refuse_overlap
 from selective_labels.core.text import folded
 from selective_labels.offsets.assessment.holdout import HoldoutOptions
 from selective_labels.offsets.options import ModelOptions
+from selective_labels.terms.caps import NO_CAP
 from selective_labels.terms.options import AUTO, TERMS
 
 MODEL_KEYS = set(ModelOptions.model_fields)
@@ -40,6 +41,7 @@ class FileOptions(ModelOptions, HoldoutOptions):
     severity: dict[str, Any] = Field({})
     claims_file: str | None = None
     policy_id: Column | None = None
+    claim_cap: float | None = Field(None, gt=0)
     missing_amounts: Literal["zero", "unknown"] | None = None
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
@@ -55,6 +57,8 @@ class FileOptions(ModelOptions, HoldoutOptions):
     def _check_premium(self) -> Self:
         if (self.claims_file is None) != (self.policy_id is None):
             raise ValueError("`claims_file` and `policy_id`, a column of both files, go together.")
+        if self.claim_cap is not None and self.claims_file is None:
+            raise ValueError("`claim_cap` needs `claims_file`, which has each claim's own amount.")
         if self.claims is None:
             for key in ("severity", "claims_file", "missing_amounts"):
                 if getattr(self, key):
@@ -64,6 +68,8 @@ class FileOptions(ModelOptions, HoldoutOptions):
                 "With `claims`, the family is the frequency's, which is poisson. For the "
                 'severity\'s, give for example `severity={"family": "tweedie"}`.'
             )
+        elif self.claim_cap is not None and self.for_severity().cap_of(self.target) != NO_CAP:
+            raise ValueError(f"`claim_cap` and `caps` both cap {self.target!r}. Give one of them.")
         self.variants()  # which checks each
         return self
 
@@ -124,6 +130,7 @@ class FileOptions(ModelOptions, HoldoutOptions):
 
     def _without_premium(self) -> dict[str, Any]:
         premium = {"claims", "severity", "claims_file", "policy_id", "missing_amounts", "versus"}
+        premium.add("claim_cap")
         return self._without(premium) | {"ignore": self.ignore + as_list(self.policy_id)}
 
     def _without(self, keys: set[str]) -> dict[str, Any]:

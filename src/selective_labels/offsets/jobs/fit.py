@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import pandas as pd
-
 from selective_labels.files.origins import file_origin
 from selective_labels.files.reading import read_table
 from selective_labels.files.table import Table
@@ -29,9 +27,9 @@ def fit_file(
     inputs = [path, *options.files]
     RESULTS.check(out, keep=inputs)
     progress(f"Reading {Path(path).name}")
-    table, tables = _read(path, options)
+    tables, excess = add_claims(table := _read(path, options), options)
     origins = {"Data": [file_origin(Path(file)) for file in inputs]}
-    assessment = fit_and_assess(table, options, progress)
+    assessment = fit_and_assess(table, options, progress, excess)
     progress("Writing the report")
     with RESULTS.replacing(out, keep=inputs) as scratch:
         assessment.saved.write(model := scratch / "model.json")
@@ -43,11 +41,10 @@ def fit_file(
     return summary_text(assessment)
 
 
-def _read(path: str | Path, options: FileOptions) -> tuple[Table, dict[str, pd.DataFrame]]:
-    """The rows to fit, and any claims that belong to none of them."""
+def _read(path: str | Path, options: FileOptions) -> Table:
     needed = [options.target, *options.inputs, *options.ignore]
     joined = [] if options.claims_file is None else [options.target, options.claims]
-    table = read_table(
+    return read_table(
         path,
         [str(name) for name in needed if name not in joined],
         every_column=bool(joined)
@@ -55,6 +52,3 @@ def _read(path: str | Path, options: FileOptions) -> tuple[Table, dict[str, pd.D
         encoding=options.encoding,
         decimal=options.decimal,
     )
-    if joined and len(unmatched := add_claims(table, options)):
-        return table, {"unmatched_claims": unmatched}
-    return table, {}

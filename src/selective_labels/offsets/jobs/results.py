@@ -22,17 +22,19 @@ RESULTS = Results(
     always=[*(f"{name}.csv" for name in TABLES), "model.json", "report.html"],
     sometimes=[
         *(f"{name}.csv" for name in FURTHER_TABLES),
-        *("accuracy.png", "accuracy.pdf", "double_lift.png", "double_lift.pdf", "tariff.sql"),
+        *("accuracy.png", "accuracy.pdf", "double_lift.png", "double_lift.pdf"),
+        *("tariff.sql", "scorecard.sql"),
     ],
 )
 
 
 def write_for_use(saved: SavedModel | SavedPremium, folder: Path) -> None:
-    """A GLM's SQL, and a logit GLM's scorecard."""
+    """A GLM's SQL, and a logit GLM's scorecard with its own."""
     if not saved.why_no_tariff():
         write_text(saved.sql() + "\n", folder / "tariff.sql")
     if not saved.why_no_scorecard():
         write_table(saved.scorecard(), folder / "scorecard.csv", digits=None)
+        write_text(saved.sql(output="points") + "\n", folder / "scorecard.sql")
 
 
 def refuse_overwriting(model: Path, out: Path) -> None:

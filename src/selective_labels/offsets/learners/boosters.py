@@ -186,10 +186,10 @@ class LightGBM(Booster):
     @classmethod
     def _settings(cls, problem: Problem, params: dict[str, Any], seed: int) -> dict[str, Any]:
         family = problem.family
-        objective = "regression" if family.name == "gaussian" else family.name
+        names = {"gaussian": "regression", "binomial": "cross_entropy"}
         leaf = params["min_child_samples"] or int(np.clip(len(problem.y) // 25, 1, 20))
         own = {
-            "objective": _custom_loss(problem) or objective,
+            "objective": _custom_loss(problem) or names.get(family.name, family.name),
             "monotone_constraints": _directions_of(problem, params["monotone_constraints"]),
             "min_split_gain": params["min_split_gain"] / _damping(problem),
             "max_delta_step": 0 if family.link == "identity" else LONGEST_STEP,
@@ -274,6 +274,7 @@ class XGBoost(Booster):
         "gamma": "reg:gamma",
         "tweedie": "reg:tweedie",
         "binary": "binary:logistic",
+        "binomial": "binary:logistic",
     }
 
     @classmethod

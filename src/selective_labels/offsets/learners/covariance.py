@@ -72,11 +72,12 @@ class Covariance:
         problem, family = self.problem, self.problem.family
         if self._weights_differ:
             return False
-        if family.name != "poisson":
+        if family.name not in ("poisson", "binomial"):
             return True
         weight = problem.weight / problem.weight_unit
         totals = weight * problem.y, weight * family.mean(self._linear_predictor)
-        return not overdispersion(*totals, problem.case_weight, problem.copies, self._parameters)
+        cases = problem.case_weight, problem.copies
+        return not overdispersion(*totals, *cases, self._parameters, problem.trials)
 
     def _as_if_left_out(self, squares: np.ndarray) -> np.ndarray:
         """A row that sets a coefficient alone has no residual, so it varies as the others do."""
@@ -154,29 +155,36 @@ def overdispersion(
     case_weight: np.ndarray,
     copies: np.ndarray,
     parameters: float,
+    trials: np.ndarray | None = None,
 ) -> float | None:
-    """The counts' variance as a multiple of their mean, if it is harmful and beyond chance.
+    """The counts' variance as a multiple of the family's, if it is harmful and beyond chance.
 
     `total` and `expected` are each row's count and its mean, times the row's weight.
 
     Under Poisson, (y − μ)² − y has mean 0, variance 2μ² and third cumulant 8μ³ + 4μ². Dividing by
     1 + μ gives Pearson's statistic for large counts and Dean and Lawless's for rare ones, where
-    one claim on a short exposure would swamp Pearson's.
+    one claim on a short exposure would swamp Pearson's. Among n `trials`, y(n − y) / (n − 1) is
+    taken off in place of y, and a single trial shows nothing.
     """
     if (fitted := parameters / copies.sum()) >= 1:
         return None
     weight = case_weight * copies
     y, mean = total / weight, expected / weight
-    share = mean / (1 + mean)
-    due = weight @ share
+    variance, own = mean, y
+    if trials is not None:
+        variance = mean * (1 - mean / trials) * (trials > 1)
+        own = np.where(trials > 1, y * (trials - y) / np.maximum(trials - 1, 1), (y - mean) ** 2)
+    share = variance / (1 + variance)
+    if not (due := weight @ share):
+        return None
     # Each parameter takes up one row's worth of the spread.
-    excess = weight @ (((y - mean) ** 2 - y) / (1 + mean)) + fitted * due
+    excess = weight @ (((y - mean) ** 2 - own) / (1 + variance)) + fitted * due
     if (dispersion := 1 + excess / (due * (1 - fitted))) <= HARMLESS_DISPERSION:
         return None
     each = case_weight * share
-    variance = copies @ (2 * each**2)
-    third = copies @ (each**2 * case_weight * (8 * mean + 4) / (1 + mean))
+    second = copies @ (2 * each**2)
+    third = copies @ (each**2 * case_weight * (8 * variance + 4) / (1 + variance))
     # A chi-square with the same three moments, since a few large terms skew the sum.
-    freedom = 8 * variance * (variance / third) ** 2
-    p_value = chdtrc(freedom, max(freedom + excess * np.sqrt(2 * freedom / variance), 0))
+    freedom = 8 * second * (second / third) ** 2
+    p_value = chdtrc(freedom, max(freedom + excess * np.sqrt(2 * freedom / second), 0))
     return dispersion if p_value < LEVEL else None

@@ -4,7 +4,7 @@ A pulled level's distance from that average has a normal prior. That is a quadra
 strength is the rows' dispersion over the prior's variance.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -14,6 +14,8 @@ from selective_labels.core.errors import listing
 from selective_labels.core.notes import Notes
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import level_groups, one_sided
+from selective_labels.terms.categories import Band
+from selective_labels.terms.combinations import Relation
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
 
@@ -46,9 +48,13 @@ class Shrinkage:
     pulls: list[Pull]
 
     @classmethod
-    def of(cls, problem: Problem, merged: Problem, row: np.ndarray) -> Self:
+    def of(
+        cls, problem: Problem, merged: Problem, row: np.ndarray, runaways: Sequence[Relation]
+    ) -> Self:
+        """`runaways` are combinations of levels that an earlier fit could not keep finite."""
         design = Design(problem.features)
         pulls = [] if problem.credible is None else list(_pulls(design, problem, merged, row))
+        pulls += [_combination(design, each, len(merged.y)) for each in runaways]
         # A district is learned before its zones, which would otherwise take its effect.
         return cls(problem, row, design.size, sorted(pulls, key=lambda pull: len(pull.levels)))
 
@@ -159,8 +165,11 @@ def _pulls(design: Design, problem: Problem, merged: Problem, row: np.ndarray) -
             pulled[column] = seen[cells]
             yield _pull(design, column, x, seen, None, 1 / np.bincount(cells)[cells])
             continue
-        thin = _thin(events, cells, len(names)) & (names != "")
-        extreme = one_sided(merged, cells, len(names)) & (names != "") & ~thin
+        free = names != ""
+        if isinstance(feature, Band) and feature.monotone:  # the average may lie out of order
+            free[: feature.ordinary_levels] = False
+        thin = _thin(events, cells, len(names)) & free
+        extreme = one_sided(merged, cells, len(names)) & free & ~thin
         # If no row is left, the feature tells the target, and has no average to go by.
         if (thin | extreme).any() and not (rows := (thin | extreme)[cells]).all():
             pulled[column] = rows
@@ -225,6 +234,13 @@ def _pull(
 
 def _mean_basis(feature: Feature, x: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return feature.basis(x).T @ weight / weight.sum()
+
+
+def _combination(design: Design, direction: Relation, rows: int) -> Pull:
+    columns, weights = np.array(list(direction)), np.array(list(direction.values()))
+    name = " with ".join(filter(None, dict.fromkeys(design.owners[columns])))
+    blocks, cells = [(columns, np.outer(weights, weights))], np.zeros(rows, np.intp)
+    return Pull(name, ["a combination"], ONE_SIDED_SPREAD, cells, blocks, columns[columns > 0])
 
 
 def _pairs(design: Design, merged: Problem, pulled: dict[int, np.ndarray]) -> Iterator[Pull]:

@@ -4,6 +4,7 @@ A Newton step tabulates every pair of categories. Packing small ones into one, w
 their combinations, leaves a few pairs where there were dozens, and the result is the same.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, ClassVar, Literal, Self
@@ -22,7 +23,7 @@ from selective_labels.offsets.learners.covariance import Covariance
 from selective_labels.offsets.learners.credibility import Shrinkage
 from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.problem import Problem
-from selective_labels.offsets.learners.separation import separation_notes
+from selective_labels.offsets.learners.separation import runaway_combinations, separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
 from selective_labels.terms.combinations import Relation, as_relation, doubt_relations
 from selective_labels.terms.design import Design, Interaction, Term
@@ -55,6 +56,7 @@ class GLM(Learner):
     mean_columns: Array = np.empty(0)  # of the design, if there are interactions
     relations: list[Relation] = Field([])  # among the design's columns, that training never broke
     strengths: Array = np.empty(0)  # of each of credibility's pulls
+    runaways: list[Relation] = Field([])  # combinations of levels that it kept finite
     credible: list[str] = Field([])  # the features whose every level was shrunk
 
     Params: ClassVar[type[Settings]] = GLMParams
@@ -78,14 +80,16 @@ class GLM(Learner):
         row: np.ndarray,
         params: dict[str, Any],
         notes: Notes,
+        runaways: Sequence[Relation] = (),
     ) -> tuple[Self, np.ndarray]:
         """`row` is each of the problem's rows' place in `merged`."""
+        earlier_notes = len(notes)
         terms = Design(features := problem.features)
         design = terms.matrix(merged.x)
         design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
         if params["alpha"] and params["l1_ratio"]:  # which does its own shrinking
             problem = replace(problem, credible=None)
-        shrinkage = Shrinkage.of(problem, merged, row)
+        shrinkage = Shrinkage.of(problem, merged, row, runaways)
         redundant = {} if params["alpha"] else redundant_columns(design, shrinkage.penalty())
 
         def solve(strengths: np.ndarray, notes: Notes) -> tuple[np.ndarray, np.ndarray]:
@@ -103,7 +107,13 @@ class GLM(Learner):
         spread = Covariance(problem, merged, row, design, margin, estimable, kind, prior)
         if problem.family.link != "identity" and not params["alpha"]:
             held = {pull.term for pull in shrinkage.pulls}
-            notes += separation_notes(merged, design, margin, spread.inverse, terms.owners, held)
+            found = separation_notes(merged, design, margin, spread.inverse, terms.owners, held)
+            may_shrink = problem.credible is not None and not runaways
+            only_joint = may_shrink and [note.code for note in found] == ["separation"]
+            if only_joint and (runaways := runaway_combinations(design, spread.inverse, terms)):
+                del notes[earlier_notes:]
+                return cls._fit(problem, merged, row, params, notes, runaways)
+            notes += found
         covariance = spread.matrix()
         if kind == "robust":
             _note_few_rows(merged, int(estimable.sum()), notes)
@@ -123,6 +133,7 @@ class GLM(Learner):
             mean_columns=means + means @ shift if terms.interactions else np.empty(0),
             relations=[as_relation(vector) for vector in redundant.values()],
             strengths=strengths,
+            runaways=list(runaways),
             credible=[pull.term for pull in shrinkage.pulls if pull.spread is None],
         )
         return learner, margin[row]

@@ -1,7 +1,8 @@
 """A user's own scikit-learn regressor, with the offset moved into its target and weights.
 
 Under the identity link it is fitted to y − o. Under the log link it is fitted to the rate y / e^o,
-with each weight times e^(o·(2 − power)). Either way the family's deviance is unchanged.
+with each weight times e^(o·(2 − power)). Either way the family's deviance is unchanged. Under
+binomial it is fitted to the share of trials that succeed, weighted by their number.
 """
 
 from typing import Any, ClassVar, Self
@@ -39,10 +40,11 @@ class OwnRegressor(SampledLearner):
 
         family = problem.family
         regressor = _seeded(params["regressor"], seed)
-        if family.name == "binary":
+        if family.name == "binary" or np.ptp(problem.offset):
             raise InputError(
                 f"No weights can stand for an offset under the {family.link} link, so a binary "
-                "target can't take a learner of your own. Name one, such as lightgbm."
+                "target, or a binomial one with an offset, can't take a learner of your own. Name "
+                "one, such as lightgbm."
             )
         y, weight = problem.in_users_units()
         with config_context(enable_metadata_routing=False):
@@ -71,6 +73,8 @@ class OwnRegressor(SampledLearner):
         mean = np.ravel(self.regressor.predict(_inputs(self.features, x))).astype(float)
         if self.family.link == "identity":
             return (mean - self.intercept) / self.scale
+        if self.family.is_chance:
+            return self.family.link_function(mean.clip(LEAST_RATE, 1 - LEAST_RATE)) - self.intercept
         if (mean < 0).any():
             raise InputError(
                 f"{name_of(self.regressor)} predicts a negative rate, as low as {mean.min():.3g}, "

@@ -1,7 +1,7 @@
 """What a learner is asked to fit: the same loss, restated on a standard scale.
 
 Under a log link, an offset o is exactly a target y / e^o with a weight times e^(o·(2 − power)).
-Under the identity link it is a target y − o. So only binary learners handle an offset themselves.
+Under the identity link it is a target y − o. So a learner handles an offset only for a chance.
 Weights are scaled to measure information, so one set of defaults suits targets of any size.
 """
 
@@ -34,6 +34,7 @@ class Problem:
     intercept: float
     scale: float
     groups: np.ndarray | None = None  # rows of one group are held out together
+    trials: np.ndarray | None = None  # of each row, under binomial
     credible: list[str] | None = None  # features that a GLM shrinks whole. None: a plain GLM
 
     @classmethod
@@ -47,10 +48,11 @@ class Problem:
         weight: np.ndarray,
         copies: np.ndarray | None = None,
         precision: np.ndarray | None = None,
+        trials: np.ndarray | None = None,
     ) -> Self:
-        """`copies` and `precision` are as in `Observations`."""
+        """`copies`, `precision` and `trials` are as in `Observations`."""
         copies = np.ones(len(y)) if copies is None else copies
-        case_weight = case_weights(family, y, weight, copies)
+        case_weight = case_weights(family, y, weight, copies if trials is None else copies * trials)
         weight = weight if precision is None else weight * precision
         intercept = family.best_intercept(y, offset, weight)
         offset = offset + intercept
@@ -58,6 +60,9 @@ class Problem:
         scale = 1.0
         if family.name == "binary":
             unit *= copies.mean()
+        elif family.name == "binomial":
+            mean = family.mean(offset)
+            unit = 1 / max(weight @ (y - mean) ** 2 / family.variance(mean).sum(), 1e-30)
         else:
             mean = family.mean(offset)
             offset = np.zeros(len(y))
@@ -70,20 +75,21 @@ class Problem:
                 scale = np.sqrt(dispersion * unit)
                 y = (y - mean) / scale
         weights = weight * unit, unit, copies, case_weight
-        return cls(family, features, x, y, offset, *weights, intercept, scale)
+        return cls(family, features, x, y, offset, *weights, intercept, scale, trials=trials)
 
     def in_users_units(self) -> tuple[np.ndarray, np.ndarray]:
         """The target and weights with the offset moved into them, but not rescaled. Not binary."""
         weight = self.weight / self.weight_unit
+        if self.family.is_chance:
+            return self.y, weight
         if self.family.link == "identity":
             return self.intercept + self.scale * self.y, weight
         mean = np.exp(self.intercept)
         return mean * self.y, weight / mean ** (2 - self.family.power)
 
     def take(self, rows: np.ndarray) -> Self:
-        names = "x", "y", "offset", "weight", "copies", "case_weight"
-        groups = None if self.groups is None else self.groups[rows]
-        return replace(self, groups=groups, **{name: getattr(self, name)[rows] for name in names})
+        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **{name: values[rows] for name, values in arrays.items()})
 
     def content(self) -> Content:
         """What its rows are split by. Single precision hides the rounding that their order left."""

@@ -7,6 +7,8 @@ import numpy as np
 from selective_labels.core.errors import count, listing
 from selective_labels.core.notes import Note, Notes
 from selective_labels.offsets.learners.problem import Problem
+from selective_labels.terms.combinations import Relation, as_relation
+from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number
 
@@ -60,6 +62,20 @@ def separation_notes(
         runaway = np.diag(covariance) > UNKNOWABLE**2
         notes.add("separation", _joint_cause(problem, separated, set(owners[runaway])))
     return notes
+
+
+def runaway_combinations(design: Any, covariance: np.ndarray, terms: Design) -> list[Relation]:
+    """The directions in which levels run away together. Each moves some row's margin by 1."""
+    numbers = np.isin(terms.owners, [f.name for f in terms.features if not f.levels])
+    variances, directions = np.linalg.eigh(covariance)
+    found = []
+    for direction in directions.T[variances > UNKNOWABLE**4]:
+        direction = direction / np.abs(design.matvec(np.ascontiguousarray(direction))).max()
+        direction[np.abs(direction) < CERTAIN] = 0
+        if direction[numbers].any():  # such a number may be a leak, and must stay in sight
+            return []
+        found.append(as_relation(direction))
+    return found
 
 
 def _joint_cause(problem: Problem, separated: np.ndarray, runaway: set[str]) -> str:

@@ -90,7 +90,7 @@ def elastic_net(
 
     family = problem.family
     solver = GeneralizedLinearRegressor(
-        family="binomial" if family.name == "binary" else TweedieDistribution(family.power),
+        family="binomial" if family.is_chance else TweedieDistribution(family.power),
         link=family.link,
         fit_intercept=False,
         alpha=1,

@@ -16,6 +16,7 @@ from selective_labels.offsets.report.experience import (
 )
 from selective_labels.offsets.report.fit import MOST_ROWS_SHOWN, accuracy, limits
 from selective_labels.offsets.report.specification import Origins, data_facts, part_specifications
+from selective_labels.offsets.report.stability import shift_findings, with_verdicts
 
 NOTABLE_DISPERSION = 1.2
 
@@ -56,12 +57,14 @@ def findings(check: Assessment) -> list[str]:
             "other value, name that value with `event`."
         )
     lines += misses(check.tables["actual_expected"], check.adds)
+    if "stability" in check.tables:
+        lines += shift_findings(check.tables["stability"])
     if pd.notna(metrics["d2"]):
         lines.append(accuracy(metrics))
-    if check.family.name == "poisson" and whole.dispersion > NOTABLE_DISPERSION:
+    if check.family.name in ("poisson", "binomial") and whole.dispersion > NOTABLE_DISPERSION:
         lines.append(
-            f"Rows vary {number(round(whole.dispersion, 1))} times as much as Poisson counts "
-            "would, and the limits allow for that."
+            f"Rows vary {number(round(whole.dispersion, 1))} times as much as the "
+            f"family {check.family.name} allows, and the limits allow for that."
         )
     return lines
 
@@ -101,6 +104,7 @@ def write_report(check: Assessment, folder: Path, origins: Origins) -> None:
         # A tariff is its own specification.
         specifications=[] if check.saved.source else part_specifications(check.saved),
         experience={name: along_each_column(rows, adds) for name, rows in parts.items()},
+        stability=with_verdicts(tables["stability"]) if "stability" in tables else None,
         adds=adds,
         limits=limits,
         number=number,

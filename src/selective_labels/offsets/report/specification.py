@@ -122,7 +122,8 @@ def _imposed(saved: SavedModel) -> Iterator[TermRow]:
         listed = (f"{level!r} × {spelled(factor)}" for level, factor in factors.items())
         shapes[name] = f"Fixed factors: {some_of(listed, MOST_NAMED)}"
     if options.exposure is not None:
-        shapes[options.exposure] = "The exposure, whose logarithm is an offset"
+        offset = "The exposure, whose logarithm is an offset"
+        shapes[options.exposure] = "The number of trials" if options.counts_trials else offset
     for name, shape in shapes.items():
         yield TermRow(str(name), shape, _cap(options.cap_of(name)))
 

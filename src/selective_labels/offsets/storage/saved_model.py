@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from selective_labels.core.errors import InputError
+from selective_labels.core.errors import InputError, require_choice
 from selective_labels.core.settings import Column, as_list
 from selective_labels.core.storable import Storable, StoredNotes, require
 from selective_labels.core.text import answer, folded, spelled
@@ -22,6 +22,7 @@ from selective_labels.offsets.model import Model
 from selective_labels.offsets.observations import read_imposed, read_offsets
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.preparation import read_features
+from selective_labels.offsets.profiles import Profile
 from selective_labels.offsets.storage.files import (
     FORMAT_VERSION,
     Content,
@@ -29,12 +30,18 @@ from selective_labels.offsets.storage.files import (
     read_file,
     write_file,
 )
-from selective_labels.offsets.tariffs.reading import Tariff
-from selective_labels.offsets.tariffs.scorecards import score, scorecard
-from selective_labels.offsets.tariffs.sql import to_sql
-from selective_labels.offsets.tariffs.terms import Reading
-from selective_labels.offsets.tariffs.writing import joint_tariff, tariff, why_no_tariff
+from selective_labels.offsets.tariffs.reading import RECORDED, Tariff
+from selective_labels.offsets.tariffs.scorecards import figures_of, score, scorecard
+from selective_labels.offsets.tariffs.terms import Reading, amounts, terms_of
+from selective_labels.offsets.tariffs.writing import (
+    UNNAMED_EVENT,
+    joint_tariff,
+    tariff,
+    why_no_tariff,
+)
+from selective_labels.terms.categories import Category
 from selective_labels.terms.doubts import Doubt, flags_of, refuse_any
+from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Rank
 
 PARTS = ("frequency", "severity")
@@ -63,6 +70,11 @@ class Saved(Storable):
     @abstractmethod
     def tariff(self) -> pd.DataFrame: ...
 
+    @property
+    @abstractmethod
+    def profile(self) -> Profile | None:
+        """None in a tariff, or in a model that was saved without one."""
+
     @classmethod
     def rebuilt(cls, content: Content) -> Self:
         """From the plain data of a file or a pickle, in any format."""
@@ -86,14 +98,27 @@ class Saved(Storable):
         """What is unfamiliar about each row, or else an empty text."""
         return flags_of(self.doubts(table), table.frame.index)
 
+    def placed(self, table: Table) -> tuple[list[Feature], np.ndarray, np.ndarray, list[Doubt]]:
+        """Each feature once, their `x`, the margins for one unit of exposure, and any doubts."""
+        features: dict[str, Feature] = {}
+        columns, margin, doubts = [np.empty((len(table), 0))], np.zeros(len(table)), list[Doubt]()
+        for part in self.parts:
+            x, offset = part.inputs(table, True, per_exposure=True, doubts=(own := list[Doubt]()))
+            margin += part.model.margin(x) + offset
+            doubts += [doubt for doubt in own if doubt.column not in features]
+            columns.append(x[:, [f.name not in features for f in part.model.features]])
+            features |= {f.name: f for f in part.model.features if f.name not in features}
+        return list(features.values()), np.hstack(columns), margin, doubts
+
     def why_no_tariff(self) -> str | None:
         return next(filter(None, (why_no_tariff(part.model) for part in self.parts)), None)
 
     def why_no_scorecard(self) -> str | None:
-        if (link := self.parts[0].model.family.link) != "logit":
+        if not (family := self.parts[0].model.family).has_points:
+            has = family.name if family.link == "logit" else f"the {family.link} link"
             return (
                 "This model has no scorecard: points measure log-odds, so they need a binary "
-                f"target and the logit link, not the {link} link."
+                f"target and the logit link, not {has}."
             )
         if (cause := self.why_no_tariff()) or self.parts[0].failure_is_named:
             return cause
@@ -107,16 +132,25 @@ class Saved(Storable):
         """A scorecard that was read keeps its own points, unless a scale is asked for."""
         if cause := self.why_no_scorecard():
             raise InputError(cause)
-        if self.source is not None and not scale and (own := self.source.scorecard()) is not None:
-            return own
-        return scorecard(self.tariff(), self.parts[0].model, **scale)
+        first, source = self.parts[0], self.source
+        own = source.scorecard() if source and not scale else None
+        card = scorecard(self.tariff(), **scale) if own is None else own
+        if source:
+            card, event = card.join(source.filled(RECORDED)), source.event or 1
+        else:  # a tariff that was saved has nothing to tell of its training
+            card = card if first.from_tariff else card.join(figures_of(card, first.model))
+            event = (first.classes or [0, 1])[1]
+        return card.assign(event=as_classes([event])[0])
 
     def points(self, table: Table, reasons: int = 0, with_offset: bool = True) -> pd.DataFrame:
         return score(self.scorecard(), self._readings(), table, reasons, with_offset)
 
-    def sql(self) -> str:
+    def sql(self, dialect: str | None = None, output: str = "prediction") -> str:
         """It names each column as the model's own data did, stray spaces and all."""
-        first, rows = self.parts[0], self.tariff()
+        from selective_labels.offsets.tariffs.sql import to_sql  # loads sqlglot
+
+        require_choice("output", output, ["prediction", "points"])
+        first, rows = self.parts[0], self.scorecard() if output == "points" else self.tariff()
         header = [*first.header, *map(str, first.columns or [])]
         spellings = {folded(name): name for name in header}
 
@@ -126,7 +160,7 @@ class Saved(Storable):
         for side in rows.columns.intersection(["feature", "other_feature"]):
             rows[side] = rows[side].map(spelling, na_action="ignore")
         readings = {spelling(name): reading for name, reading in self._readings().items()}
-        return to_sql(rows, readings, first.pricing_options)
+        return to_sql(rows, readings, first.pricing_options, dialect, output == "points")
 
     def _readings(self) -> dict[str, Reading]:
         """What the model knows of its columns, and its table does not say."""
@@ -150,6 +184,8 @@ class SavedModel(Saved):
     @classmethod
     def _name_failure(cls, given: Content) -> Content:
         """An event names it, and so does a second class that is true, 1 or yes."""
+        if given.get("from_tariff") and "failure_is_named" in given:  # its classes are 0 and 1
+            return given
         classes = given.get("classes")
         is_named = given.get("event") is not None or (classes and answer(classes[1]) == "1")
         return given | {"failure_is_named": True} if is_named else given
@@ -157,6 +193,34 @@ class SavedModel(Saved):
     @property
     def parts(self) -> list["SavedModel"]:
         return [self]
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.model.profile
+
+    def among(self, applicants: Table, weight: np.ndarray) -> Self:
+        """With the shares of these rows, which need no outcome. Failure rates stay as they are."""
+        assert self.profile is not None
+        features, x, margin, doubts = self.placed(table := applicants.aside())
+        profile = Profile.of(features, x, margin, weight, doubts)
+        if self.profile.card:
+            profile = profile.model_copy(update={"card": self.profile.card})
+            profile = profile.with_card(features, x, weight, None)
+            profile = profile.with_shares(dict(self._own_shares(table, weight)))
+        return self.model_copy(update={"model": self.model.model_copy(update={"profile": profile})})
+
+    def _own_shares(self, table: Table, weight: np.ndarray) -> Iterator[tuple[str, Any]]:
+        """Of the rows that `x` can't tell apart: merged levels, and fixed factors."""
+        joined = {f.name for f in self.model.features if isinstance(f, Category) and f.joined}
+        for term in (
+            terms_of(self.tariff(), self._readings()) if joined or self.options.fixed else []
+        ):
+            if term.role == "fixed" or (term.role == "fitted" and term.name in joined):
+                shares = weight @ amounts(side := term.sides[0], table)
+                yield (
+                    term.name,
+                    dict(zip(side.levels, (shares / shares.sum()).tolist(), strict=True)),
+                )
 
     @property
     def pricing_options(self) -> ModelOptions:
@@ -211,6 +275,8 @@ class SavedModel(Saved):
             refuse_any(doubts, table.frame.index)
         with np.errstate(over="ignore"):
             mean = self.model.family.mean(self.model.margin(x) + offset)
+        if self.options.counts_trials and with_offset and not per_exposure:
+            mean = mean * table.aside().numbers(self.options.exposure)
         if not (finite := np.isfinite(mean)).all():
             raise InputError(
                 f"The prediction for row {table.frame.index[np.argmin(finite)]} overflows. "
@@ -233,13 +299,24 @@ class SavedModel(Saved):
         )
 
     def tariff(self) -> pd.DataFrame:
-        return self.source.table() if self.source else tariff(self.model, self.pricing_options)
+        rows = self.source.table() if self.source else tariff(self.model, self.pricing_options)
+        if self.classes and not self.failure_is_named:  # or, once loaded, it would give points
+            event = self.source.event if self.source else self.classes[1]
+            rows.insert(len(rows.columns) - 1, UNNAMED_EVENT, event)
+        return rows
 
 
 class SavedPremium(Saved):
     claims: Column
     frequency: SavedModel
     severity: SavedModel
+    policies: Profile | None = None  # the severity's own is of the claims
+    claim_cap: float | None = None  # on each claim that the severity was fitted to
+    loading: float = 1  # on every price, for what that cap took off
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.policies
 
     @property
     def parts(self) -> list[SavedModel]:
@@ -255,7 +332,7 @@ class SavedPremium(Saved):
     ) -> np.ndarray:
         if strict:
             refuse_any(self.doubts(table), table.frame.index)
-        premium = np.ones(len(table))
+        premium = np.full(len(table), float(self.loading))
         for name, part in zip(PARTS, self.parts, strict=True):
             with speaking_for(name.capitalize(), table) as rows:
                 premium *= part.predict(rows, with_offset, per_exposure)
@@ -265,15 +342,17 @@ class SavedPremium(Saved):
         often, dear = (
             part.summary().splitlines()[0].removeprefix("Model: ") for part in self.parts
         )
+        loaded = "" if self.claim_cap is None else f", times a loading of {self.loading:.4f}"
         return (
-            f"Model: the frequency of {self.claims!r}, times the severity of a claim.\n"
+            f"Model: the frequency of {self.claims!r}, times the severity of a claim{loaded}.\n"
             f"Frequency, {self.frequency.model.family}: {often}\n"
             f"Severity, {self.severity.model.family}: {dear}"
         )
 
     def tariff(self) -> pd.DataFrame:
         parts = zip(PARTS, self.parts, strict=True)
-        return joint_tariff({name: (part.model, part.pricing_options) for name, part in parts})
+        models = {name: (part.model, part.pricing_options) for name, part in parts}
+        return joint_tariff(models, None if self.claim_cap is None else self.loading)
 
     def doubts(self, table: Table) -> list[Doubt]:
         """Each row's problem once, though both parts may have it."""

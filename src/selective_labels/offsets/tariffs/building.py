@@ -42,7 +42,7 @@ def model_of(tariff: Tariff) -> SavedModel:
     scores = _scores(terms, tariff.family)
     features = list(scores)
     stages: list[Stage] = []
-    base = next(term.rows["coefficient"].item() for term in terms if term.role == "base")
+    base = sum(term.rows["coefficient"].item() for term in terms if not term.sides)
     for group in _by_stage(terms):
         glm = _glm(group, 0 if stages else base)
         columns = list(range(len(features), len(features) + len(glm.features)))
@@ -60,6 +60,7 @@ def model_of(tariff: Tariff) -> SavedModel:
         family_reason=tariff.family_reason,
         classes=[0, 1] if model.family.name == "binary" else None,
         notes=notes,
+        failure_is_named=model.family.name == "binary" and tariff.is_failure,
         model=model,
         header=list(tariff.header),
         from_tariff=True,
@@ -164,7 +165,7 @@ def _imposed(terms: list[TariffTerm], role: str) -> list[TariffTerm]:
     for place, term in enumerate(found):
         row = term.rows.index[0]
         earlier = [other.name for other in found[:place]]
-        if term.name in earlier or (earlier and role in ("score", "exposure")):
+        if term.name in earlier or (earlier and role in ("score", "exposure", "trials")):
             refuse_row(row, f"{term.name!r} is a second {role} term, where a model has one.")
         if role != "fixed" and term.rows["coefficient"].iloc[0] != 1:
             remedy = "For another, give the row the role 'fitted'."
@@ -188,6 +189,7 @@ def _options(terms: list[TariffTerm], model: Model) -> ModelOptions:
         refuse_row(fixed[0].rows.index[0], "a fixed factor multiplies, but this link adds effects.")
     if exposures and model.family.link in ("identity", "logit"):
         refuse_row(exposures[0].rows.index[0], "an exposure needs the link log or cloglog.")
+    exposures += _imposed(terms, "trials")
     caps = {term.name: term.sides[0].shape.cap for term in (*fixed, *offsets, *exposures)}
     given: dict[str, Any] = {
         "family": model.family.name,

@@ -23,13 +23,16 @@ from selective_labels.offsets.tariffs.edits import (
     with_percentages,
     with_spares,
 )
-from selective_labels.offsets.tariffs.scorecards import POINT_COLUMNS, check_points
+from selective_labels.offsets.tariffs.scorecards import FIGURES, POINT_COLUMNS, check_points
 from selective_labels.offsets.tariffs.terms import KINDS_OF_ROLE, refuse_row
-from selective_labels.offsets.tariffs.writing import CONDITION, CURVES, OTHER
+from selective_labels.offsets.tariffs.writing import CONDITION, CURVES, OTHER, UNNAMED_EVENT
 
 NEEDED = ["role", "feature", "kind", "coefficient"]
 WRITTEN = ["role", *CONDITION, *OTHER, "part", "coefficient", "relativity", AS_WRITTEN]
 KNOWN = [*WRITTEN, *map(spare_of, NAMES), "link", "family", "selected", *POINT_COLUMNS]
+# What a scorecard records of its rows. An older one has a slope's range, which sets nothing.
+RECORDED = [*FIGURES, "lowest", "highest"]
+KNOWN += [*RECORDED, "event", UNNAMED_EVENT]
 OPEN_ENDS = {"start": "-", "floor": "-", "end": r"\+?", "cap": r"\+?", "relativity": ""}
 EMPTY = ["", "na", "nan"]  # as R and NumPy write an empty cell
 FAMILIES: dict[str, list[FamilyName]] = {
@@ -56,6 +59,8 @@ class Tariff:
     changes: StoredFrame  # the rows that `selected` changed
     notes: StoredNotes
     header: tuple[str, ...] = ()  # the features' names, with any stray spaces
+    event: str | None = None  # the class whose chance it gives, if it says
+    is_failure: bool = True  # False if that class was never named as the failure
 
     @classmethod
     def read(cls, table: Table, selected: bool = True) -> Self:
@@ -63,6 +68,9 @@ class Tariff:
         cells = _Cells(table)
         family = _family(cells)
         rows = _conditions(cells)
+        if (trials := rows["role"] == "trials").any():
+            cells.refuse("role", trials & (family.link != "logit"), "needs the link logit.")
+            family = Family.named("binomial")
         rows = rows.assign(**_effects(cells, rows, family.link))
         chosen = _selected(cells, rows).where(lambda values: values != rows["relativity"])
         changes = _changes(rows, chosen if selected else chosen * np.nan)
@@ -76,12 +84,17 @@ class Tariff:
             cells.refuse("points", cells.is_percentage("points"), problem)
             rows = rows.assign(**{name: cells.numbers(name) for name in POINT_COLUMNS})
             check_points(rows, family, len(changes) > 0, notes)
+        rows = rows.assign(**{name: cells.numbers(name) for name in RECORDED if cells.has(name)})
+        if "share" in rows:
+            cells.refuse("share", (rows["share"] < 0) | (rows["share"] > 1), "must be from 0 to 1.")
         if unread := [name for name in table.frame if folded(name) not in KNOWN]:
             notes.add(
                 "unused_columns", f"These columns of the tariff were not used: {listing(unread)}."
             )
         reason = "the tariff names it" if cells.words("family").any() else IMPLIED
-        return cls(rows, family, reason, changes.reset_index(names="row"), notes, cells.header())
+        named, unnamed = (next(filter(None, cells.text(n)), None) for n in ("event", UNNAMED_EVENT))
+        changes, header = changes.reset_index(names="row"), cells.header()
+        return cls(rows, family, reason, changes, notes, header, unnamed or named, not unnamed)
 
     def table(self) -> pd.DataFrame:
         """As `tariff` would write it."""
@@ -97,8 +110,11 @@ class Tariff:
         """The table with its own points, if it has any."""
         if "points" not in self.rows:
             return None
-        points = self.rows[POINT_COLUMNS].dropna(axis="columns", how="all")
-        return self.table().join(points.reset_index(drop=True).astype({"points": "Int64"}))
+        return self.table().join(self.filled(POINT_COLUMNS).astype({"points": "Int64"}))
+
+    def filled(self, columns: list[str]) -> pd.DataFrame:
+        """Those of these columns that hold anything, row by row as in `table`."""
+        return self.rows.filter(columns).dropna(axis="columns", how="all").reset_index(drop=True)
 
 
 def open_tariff(path: Path, encoding: str = "utf-8", decimal: str | None = None) -> Table:
@@ -247,6 +263,7 @@ def _effects(cells: _Cells, rows: pd.DataFrame, link: str) -> dict[str, pd.Serie
     coefficient = cells.numbers("coefficient")
     relativity = cells.numbers("relativity")
     has_none = rows[["kind", "other_kind"]].isin(CURVES).any(axis="columns") | (link == "identity")
+    has_none |= rows["role"] == "trials"
     problem = "can't be used: a curve has no relativity, nor has any row under the identity link."
     cells.refuse("relativity", has_none & relativity.notna(), problem)
     cells.refuse("relativity", coefficient.isna() & cells.is_signed("relativity"), NO_CHANGE)

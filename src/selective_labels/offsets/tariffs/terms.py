@@ -26,14 +26,17 @@ from selective_labels.terms.precision import as_written
 
 KINDS_OF_ROLE = {
     "base": ["base"],
+    "loading": ["base"],
     "fitted": ["level", "band", "number", "log", "spline", "code", "missing"],
     "interaction": ["level", "band", "number", "log", "spline", "code", "missing"],
     "score": ["number", "log"],
     "fixed": ["level", "missing"],
     "offset": ["number"],
     "exposure": ["log"],
+    "trials": ["number"],
 }
 POWERS = range(4)
+SLOPES = ["number", "log", "spline"]  # kinds whose amount can be other than 0 or 1
 GAP = Piece("missing", MISSING_LEVEL)
 
 # How names find their level. Where it is "listed", an unlisted one is refused.
@@ -108,7 +111,7 @@ def terms_of(rows: pd.DataFrame, readings: Mapping[str, Reading] | None = None) 
     keys = (
         rows.reindex(columns=["role", "feature", "other_feature", "part"]).astype(object).fillna("")
     )
-    keys.loc[keys["role"] == "base", ["feature", "other_feature", "part"]] = ""
+    keys.loc[keys["role"].isin(["base", "loading"]), ["feature", "other_feature", "part"]] = ""
     terms = []
     for (role, *columns, _), group in keys.groupby(list(keys), sort=False):
         own = rows.loc[group.index]
@@ -128,6 +131,13 @@ def identity(piece: Piece) -> tuple:
         return piece.kind, folded(piece.level)
     start = -inf if piece.start is None else piece.start
     return piece.kind, start, inf if piece.end is None else piece.end, piece.power
+
+
+def piece_key(piece: Any) -> str:
+    """Tells a piece, or a row of the model's own tariff, from the others of its feature."""
+    if piece.kind == "spline":
+        return f"power {piece.power:g} from {spelled(piece.start)}"
+    return piece.level or piece.kind
 
 
 def refuse_row(row: Hashable, problem: str) -> NoReturn:
@@ -301,7 +311,7 @@ def amounts(side: Side, table: Table) -> Any:
 def amounts_of(side: Side, values: np.ndarray) -> np.ndarray:
     """Likewise, for the values of a number, a logarithm or a spline."""
     ordinary = np.where(np.isin(values, side.shape.codes), np.nan, values)
-    return np.column_stack([_amount(piece, values, ordinary) for piece in side.pieces])
+    return np.column_stack([amount(piece, values, ordinary) for piece in side.pieces])
 
 
 def _indicators(places: np.ndarray, side: Side) -> Any:
@@ -310,7 +320,7 @@ def _indicators(places: np.ndarray, side: Side) -> Any:
     return sparse.csr_array(entries, (len(places), len(side.pieces)))
 
 
-def _amount(piece: Piece, values: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
+def amount(piece: Piece, values: np.ndarray, ordinary: np.ndarray) -> np.ndarray:
     """`ordinary` is `values` without their codes."""
     if piece == GAP:
         return np.isnan(values).astype(float)

@@ -22,6 +22,8 @@ CONDITION = ["feature", *Piece._fields]
 OTHER = [f"other_{name}" for name in CONDITION]
 PIECE_KINDS = set(get_args(Piece.__annotations__["kind"]))
 CURVES = ["log", "spline"]  # their coefficients are no relativities
+LOADING = "(large claims)"
+UNNAMED_EVENT = "chance_of"  # the column for a class that nobody named as the failure
 
 
 def why_no_tariff(model: Model) -> str | None:
@@ -43,7 +45,9 @@ def tariff(model: Model, options: ModelOptions) -> pd.DataFrame:
     return _finished(rows, {name for name in staged if staged.count(name) > 1}, model)
 
 
-def joint_tariff(parts: Mapping[str, tuple[Model, ModelOptions]]) -> pd.DataFrame:
+def joint_tariff(
+    parts: Mapping[str, tuple[Model, ModelOptions]], loading: float | None
+) -> pd.DataFrame:
     """Two models whose predictions multiply. Rows that apply to the same policies become one."""
     rows = pd.concat([_table(*part).assign(part=name) for name, part in parts.items()])
     apart = _shaped_apart(rows)
@@ -53,6 +57,10 @@ def joint_tariff(parts: Mapping[str, tuple[Model, ModelOptions]]) -> pd.DataFram
     both = both.assign(relativity=same["relativity"].prod(min_count=1)).reset_index()
     term = both.groupby(["role", "feature"], sort=False).ngroup()
     both = both.iloc[np.argsort(term, kind="stable")].reset_index(drop=True)
+    if loading is not None:
+        row = {"role": "loading", "feature": LOADING, "coefficient": np.log(loading)}
+        added = both[:1].assign(**row, relativity=loading)
+        both = pd.concat([both[:1], added, both[1:]], ignore_index=True)
     return _finished(both, apart, next(iter(parts.values()))[0])
 
 
@@ -163,5 +171,7 @@ def _imposed(options: ModelOptions) -> Iterator[Row]:
             yield _row("fixed", column, listed, np.log(factor)) | {"factor": factor}
     for column in options.offset:
         yield _row("offset", column, piece(column, "number"), 1)
-    if options.exposure is not None:
+    if options.counts_trials:
+        yield _row("trials", options.exposure, Piece("number"), 1) | {"factor": np.nan}
+    elif options.exposure is not None:
         yield _row("exposure", options.exposure, piece(options.exposure, "log"), 1)

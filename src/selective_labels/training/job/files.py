@@ -1,9 +1,8 @@
 """`train`: from a log to scored files and a report."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ import pandas as pd
 from selective_labels.audit import evaluation
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.run import Progress
-from selective_labels.core.errors import InputError, count
+from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notes
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.features import FeatureEncoder
@@ -20,13 +19,22 @@ from selective_labels.files.copies import Original
 from selective_labels.files.folders import Results
 from selective_labels.files.origins import file_origin
 from selective_labels.files.reading import read_table
-from selective_labels.files.table import Table
 from selective_labels.files.writing import write_table
 from selective_labels.offsets.jobs.predict import beside_own
+from selective_labels.offsets.jobs.results import write_for_use
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.training.applicants import readable_features, record_applicants
+from selective_labels.training.folds import Folds
+from selective_labels.training.job.earlier import OutOfTime
 from selective_labels.training.job.report import summary_text, write_report
-from selective_labels.training.job.run import Training
+from selective_labels.training.job.run import RISK, Training
 
-MODEL_FILES = {"model": "model.json", "scorecard": "scorecard.csv"}
+MODEL_FILES = {
+    "model": "model.json",
+    "scorecard": "scorecard.csv",
+    "sql": "tariff.sql",
+    "points_sql": "scorecard.sql",
+}
 
 
 def train_file(
@@ -50,12 +58,21 @@ def train_file(
     log = DecisionLog.read(table, options, tiebreak=options.truth)
     levels = evaluation.named_columns(options)
     cases = table.frame.index[log.row]
-    own = _File.read(path, log.feature_encoder, options, levels, cases)
-    new = _read_new(new_cases, log.feature_encoder, options) if new_cases else None
-    training = Training.of(table, log, options, progress, lambda: file_origin(path))
+    split = None if options.trained_until is None else OutOfTime.of(table, log, options)
+    encoder = (split.earlier.log if split else log).feature_encoder
+    own = _File.read(path, encoder, options, levels, cases)
+    new = _read_new(new_cases, encoder, options) if new_cases else None
+    folds = split or Folds(log, options.seed)
+    training = Training.of(table, folds, options, progress, lambda: file_origin(path))
 
     progress("Writing the scores and the report")
-    status = np.select([log.ignored, log.too_young], ["ignored", "too_young"], "out_of_fold")
+    left_out = {"ignored": log.ignored, "too_young": log.too_young, "in_training": log.in_training}
+    judged = "out_of_time" if split else "out_of_fold"
+    status = np.select(list(left_out.values()), list(left_out), judged)
+    applicants = own.features.index.intersection(table.frame.index[log.in_training | (not split)])
+    fitted = training.whole_log[RISK]
+    training.audit.notes.extend(record_applicants(fitted, own.features.loc[applicants], None))
+    saved = None if training.why_not_saved else training.saved()
     with results.replacing(out, keep=inputs.values()) as scratch:
         scores = own.scores(training, training.out_of_fold)
         scores["risk_basis"] = pd.Series(status, table.frame.index).reindex(
@@ -68,9 +85,9 @@ def train_file(
             on_scores += [note.led_by("Among the new cases:") for note in notes]
         training.audit.notes.extend(on_scores)
         write_table(training.comparison, scratch / "training.csv")
-        names |= _write_model(training, scratch)
+        names |= _write_model(saved, scratch) if saved else {}
         evaluation.write_tables(training.audit, scratch)
-        write_report(training, names, scratch, figures)
+        write_report(training, saved, names, scratch, figures)
     return summary_text(training, names, out, on_scores)
 
 
@@ -112,16 +129,11 @@ class _File:
         return table.notes.distinct()
 
 
-def _write_model(training: Training, folder: Path) -> dict[str, str]:
+def _write_model(model: SavedModel, folder: Path) -> dict[str, str]:
     """Returns those of `MODEL_FILES` that the model has."""
-    if training.why_not_saved:
-        return {}
-    model = training.saved()
     model.write(folder / MODEL_FILES["model"])
-    if model.why_no_scorecard():
-        return {"model": MODEL_FILES["model"]}
-    write_table(model.scorecard(), folder / MODEL_FILES["scorecard"], digits=None)
-    return MODEL_FILES
+    write_for_use(model, folder)
+    return {key: name for key, name in MODEL_FILES.items() if (folder / name).exists()}
 
 
 def _read_new(path: Path, encoder: FeatureEncoder, options: AuditOptions) -> _File:
@@ -136,46 +148,3 @@ def _check_folder(results: Results, out: Path, inputs: list[Path]) -> None:
         if path.is_dir() and out.resolve().is_relative_to(path.resolve()):
             raise InputError(f"The results would become part of the data in {str(path)!r}.")
     results.check(out, keep=inputs)
-
-
-def readable_features(table: Table, encoder: FeatureEncoder, cases: pd.Index) -> pd.DataFrame:
-    """A row outside `cases` is omitted, with a note, if one of its features can't be read.
-
-    The rows are read together, since the cases may be all that shows a column's decimal mark.
-    """
-    frame = table.frame
-    while True:
-        attempt = replace(_Telling(**vars(table)), frame=frame, notes=Notes())
-        try:
-            features = encoder.read(attempt).set_axis(frame.index)
-        except _Refused as refusal:
-            others = ~frame.index.isin(cases)
-            if not others.any():
-                raise
-            # The cases alone have been read before, so if they are refused, the others caused it.
-            omitted = refusal.rows if others[refusal.rows].all() else others
-            table.notes.add(
-                "unscored_rows",
-                f"Gave no score to {count(int(omitted.sum()), 'row')} that training left out. "
-                f"{refusal}",
-            )
-            frame = frame[~omitted]
-        else:
-            table.notes += attempt.notes
-            return features
-
-
-class _Refused(InputError):
-    rows: np.ndarray
-
-
-class _Telling(Table):
-    """Its errors hold the rows that it refuses."""
-
-    def refuse(self, name: Hashable, rows: np.ndarray, problem: str) -> NoReturn:
-        try:
-            super().refuse(name, rows, problem)
-        except InputError as error:
-            refusal = _Refused(str(error))
-        refusal.rows = np.asarray(rows)
-        raise refusal

@@ -12,6 +12,8 @@ from selective_labels.audit.report.advice import Advice
 from selective_labels.core.notes import Note
 from selective_labels.core.words import per_100
 from selective_labels.methods.selection.method import SELECTION_MODEL
+from selective_labels.offsets.storage.saved_model import SavedModel
+from selective_labels.offsets.tariffs.scorecards import FIGURES, POINT_COLUMNS
 from selective_labels.training.job.run import RISK, USUAL_RISK, Training
 
 SHORT_ASSUMPTION = (
@@ -20,7 +22,13 @@ SHORT_ASSUMPTION = (
 )
 
 
-def write_report(training: Training, files: Mapping[str, str], folder: Path, figures: bool) -> None:
+def write_report(
+    training: Training,
+    saved: SavedModel | None,
+    files: Mapping[str, str],
+    folder: Path,
+    figures: bool,
+) -> None:
     audit_report.write_report(
         training.audit,
         folder,
@@ -31,6 +39,7 @@ def write_report(training: Training, files: Mapping[str, str], folder: Path, fig
         findings=_findings(training),
         cautions=_cautions(training),
         files=_files(training, files),
+        card=_card(saved.scorecard()) if saved and "scorecard" in files else None,
     )
 
 
@@ -73,17 +82,55 @@ def _headline(training: Training) -> str:
         return f"Trained {name!r} on accepted cases, with estimates for {training.estimated}."
     if training.corrected:
         return f"Trained {name!r} on all cases, with estimates for the rejected ones."
+    if not training.has_people:
+        return f"Trained {name!r} on the accepted cases."
     return f"NOT corrected: this log allows only the usual model, {name!r}."
 
 
 def _findings(training: Training) -> list[str]:
+    found = [*([training.split.described] if training.split else []), *_ranking(training)]
     if not training.corrected:
-        return list(training.notices)
+        return [*(training.notices if training.has_people else []), *found]
     return [
         f"Of 100 rejected cases, had they been accepted, {_expected(training, 'rejected')}",
         f"Of 100 accepted cases, {_expected(training, 'accepted')} A model that is right about all "
         "cases expects too many here, if the people knew more than its features.",
+        *found,
     ]
+
+
+def _ranking(training: Training) -> list[str]:
+    ginis = training.ginis.drop([training.models.get(USUAL_RISK)], errors="ignore")
+    if "accepted" not in ginis or len(ginis) < 2:
+        return []
+    ours, theirs = ginis["accepted"]
+    return [
+        f"On accepted cases its Gini is {ours:.3f}, and the incumbent's {theirs:.3f}. That is hard "
+        "on the incumbent, which helped to choose them."
+    ]
+
+
+def _card(card: pd.DataFrame) -> pd.DataFrame:
+    """An interaction is a feature of its own, and a slope is named by its kind."""
+    card = card.assign(**card.reindex(columns=[*POINT_COLUMNS, *FIGURES]).astype(float))
+    sides = [side for side in ("", "other_") if f"{side}kind" in card]
+    names, levels = (
+        [" * ".join(filter(pd.notna, pair)) for pair in zip(*columns, strict=True)]
+        for columns in ([card[f"{s}feature"] for s in sides], [_levels(card, s) for s in sides])
+    )
+    return card.assign(feature=names, level=levels)
+
+
+def _levels(card: pd.DataFrame, side: str) -> pd.Series:
+    kind, level = card[f"{side}kind"], card[f"{side}level"]
+    curve = card[f"{side}start"].map("(value − {:g})".format) + card[f"{side}power"].map(
+        "^{:g}".format
+    )
+    return (
+        level.mask(kind == "number", "per unit")
+        .mask(kind == "log", "per unit of its log")
+        .mask(kind == "spline", curve)
+    )
 
 
 def _expected(training: Training, cases: str) -> str:
@@ -99,7 +146,9 @@ def _expected(training: Training, cases: str) -> str:
 
 def _cautions(training: Training) -> list[str]:
     if not training.corrected:
-        too_low = "Its risks may be far too low for cases like those that the people rejected."
+        too_low = "Its risks may be far too low for cases like those that were rejected."
+        if not training.has_people:
+            too_low += " If people decided, name them with `decision_maker` to correct for that."
         return [*([] if training.only_ruled else [too_low]), *training.rule_notes]
     found: list[str] = [*training.notices, *training.rule_notes, SHARED_ASSUMPTION]
     verdicts = training.audit.verdicts
@@ -116,11 +165,14 @@ def _cautions(training: Training) -> list[str]:
 def _files(training: Training, files: Mapping[str, str]) -> list[str]:
     columns = " and ".join(f"{column} ({model!r})" for column, model in training.models.items())
     lines = [f"{files['scores']} has every row of the log, with {columns}."]
+    fit = f"the fit to {'the earlier cases' if training.split else 'the whole log'}"
     if "new_scores" in files:
-        lines.append(f"{files['new_scores']} has the new cases, scored by a fit to the whole log.")
+        lines.append(f"{files['new_scores']} has the new cases, scored by {fit}.")
     if "model" not in files:
         return [*lines, f"No model.json was written. {training.why_not_saved}"]
-    lines.append(f"{files['model']} is the whole log's model of {RISK}, for `offsets predict`.")
+    lines.append(f"{files['model']} is {fit}, behind {RISK}. The command offsets predict takes it.")
     if "scorecard" in files:
         lines.append(f"{files['scorecard']} is that model in points. Higher is safer.")
+    if queries := [files[key] for key in ("sql", "points_sql") if key in files]:
+        lines.append(f"The same as SQL, for SQLite and DuckDB: {' and '.join(queries)}.")
     return lines

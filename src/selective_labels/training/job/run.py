@@ -1,14 +1,15 @@
 """A corrected model and the usual one, trained on a log and audited side by side."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlog1py, xlogy
 
 from selective_labels.audit.fitting import OwnModel, estimated_cases, fit_models
+from selective_labels.audit.metrics import auc
 from selective_labels.audit.options import AuditOptions
 from selective_labels.audit.results import Audit
 from selective_labels.audit.run import Progress, audit_log
@@ -20,10 +21,16 @@ from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
 from selective_labels.training.arguments import class_names
 from selective_labels.training.fitted import Fitted
 from selective_labels.training.folds import Folds
+from selective_labels.training.job.earlier import OutOfTime
 from selective_labels.training.rule import rule_notes
 from selective_labels.training.saving import saved_model, why_not_saved
 
 RISK, USUAL_RISK = "trained_risk", "usual_risk"
+ACCEPTED_ALONE = Note("not_corrected", "The model was trained on accepted cases alone.")
+
+
+class TrainOptions(AuditOptions):
+    fits_on_earlier: ClassVar[bool] = True
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,9 @@ class Training:
     estimated: str  # the cases that a correction labels, in words
     rule_notes: list[Note]  # on the cases that a rule rejected, if there are any
     only_ruled: bool  # a rule decided every case
+    has_people: bool
+    split: OutOfTime | None  # with `trained_until`, the fits are to the earlier cases alone
+    ginis: pd.DataFrame
     models: dict[str, str]  # each column of scores, and its model's name in the audit
     comparison: pd.DataFrame
     out_of_fold: pd.DataFrame  # indexed by the log's rows
@@ -46,31 +56,39 @@ class Training:
     def of(
         cls,
         table: Table,
-        log: DecisionLog,
+        folds: Folds,
         options: AuditOptions,
         progress: Progress,
         origin: Callable[[], str],
     ) -> Self:
+        log, split = folds.log, folds if isinstance(folds, OutOfTime) else None
         would_fail = (
             None if options.truth is None else read_truth(table, log, options.truth, options)
         )
-        folds = Folds(log, options.seed)
         models = fit_models(folds, options, progress)
+        if split:
+            log.notes[:] = log.notes.without("fitted_here", "in_training")
+        if not log.has_people:  # no correction was in question, so none has failed
+            models = {name: replace(model, checks=[]) for name, model in models.items()}
         names = dict(zip((RISK, USUAL_RISK), models, strict=False))
         own = {column: models[name] for column, name in names.items()}
         progress("Fitting on the whole log")
         whole_log = {c: folds.fit_whole_log(m.estimator, m.corrected) for c, m in own.items()}
         notes = [note for note in whole_log[RISK].notes if note not in log.notes]
-        log.notes.extend(note.led_by("In the fit to the whole log:") for note in notes)
+        fitted_to = "the earlier cases" if split else "the whole log"
+        log.notes.extend(note.led_by(f"In the fit to {fitted_to}:") for note in notes)
         return cls(
             whole_log=whole_log,
             classes=as_classes(class_names(table.column(options.outcome), log)),
             audit=audit_log(table, log, would_fail, models, options, progress, origin),
             corrected=folds.correction.corrected,
-            notices=folds.correction.notices,
+            notices=folds.correction.notices if log.has_people else (ACCEPTED_ALONE,),
             estimated=estimated_cases(log),
             rule_notes=rule_notes(log),
             only_ruled=log.is_ruled and not log.has_people,
+            has_people=log.has_people,
+            split=split,
+            ginis=_ginis(log, would_fail, models),
             models=names,
             comparison=_comparison(log, would_fail, models),
             out_of_fold=pd.DataFrame(
@@ -84,7 +102,7 @@ class Training:
         return why_not_saved(self.whole_log[RISK])
 
     def saved(self) -> SavedModel:
-        """The model behind the column RISK, as fitted to the whole log."""
+        """The model behind the column RISK."""
         fitted = self.whole_log[RISK]
         notes = Notes([*self.notices, *self.rule_notes, *fitted.notes])
         return saved_model(fitted, self.classes, notes, self.corrected)
@@ -121,6 +139,28 @@ def _comparison(
         for name, model in models.items()
     ]
     return pd.DataFrame(rows)
+
+
+def _ginis(
+    log: DecisionLog, would_fail: np.ndarray | None, models: Mapping[str, OwnModel]
+) -> pd.DataFrame:
+    """Each model's and the incumbent's, on the accepted cases and, given the truth, on all."""
+    scores = {name: model.score for name, model in models.items()}
+    if log.incumbent:
+        scores[f"{log.incumbent.name} (the incumbent)"] = log.incumbent.score
+    failed, seen = log.decisions.failed, log.decisions.observed
+    outcomes = {"accepted": (seen & failed, seen & ~failed)}
+    if would_fail is not None:
+        outcomes["all"] = would_fail == 1, would_fail == 0
+    rows = {}
+    for name, score in scores.items():
+        rank = np.unique(score.risk, return_inverse=True)[1]
+        rows[name] = {
+            cases: 2 * auc(np.bincount(rank, bad), np.bincount(rank, good)) - 1
+            for cases, (bad, good) in outcomes.items()
+            if bad.any() and good.any()
+        }
+    return pd.DataFrame(rows).T
 
 
 def _log_loss(failed: np.ndarray, risk: np.ndarray) -> float:
