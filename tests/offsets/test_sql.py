@@ -10,11 +10,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import psycopg
 import pytest
 import sqlglot
 from helpers import estimator, mean_of, run_offsets, target_of
-from psycopg.sql import Identifier
 from tariff_cases import MARGIN, MODELS, X, fitted, oddly_named, unfamiliar, with_more_codes
 
 import selective_labels as sl
@@ -40,6 +38,7 @@ def run_sql(name, model, rows, source="t", **how):
 @pytest.fixture(scope="module")
 def postgres():
     """A connection to a server of our own, which listens only on a socket in its folder."""
+    psycopg = pytest.importorskip("psycopg")
     programs = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")]
     if not programs[0]:
         assert not os.environ.get("CI"), "CI must install PostgreSQL"
@@ -63,6 +62,8 @@ def postgres():
 
 
 def run_postgres(connection, model, rows, source="t", **how):
+    from psycopg.sql import Identifier
+
     rows = rows.assign(n=range(len(rows))).infer_objects()
     types = {"b": "BOOLEAN", "i": "BIGINT", "f": "DOUBLE PRECISION"}
     columns = (

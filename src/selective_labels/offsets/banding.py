@@ -54,9 +54,7 @@ BEYOND_LUCK = 6  # of deviance
 
 Edges = dict[int, list[float]]  # for columns of `x`
 Unbanded = Mapping[int, np.ndarray]  # for columns of `x`, the numbers that their bands came from
-Directions = dict[
-    int, Direction
-]  # for columns of `x`. A shape has a sign for each edge of the grid
+Directions = dict[int, Direction]  # likewise. A shape has a sign for each edge of the grid
 
 
 def with_learned_bands(

@@ -64,7 +64,7 @@ def findings(check: Assessment) -> list[str]:
     if check.family.name in ("poisson", "binomial") and whole.dispersion > NOTABLE_DISPERSION:
         lines.append(
             f"Rows vary {number(round(whole.dispersion, 1))} times as much as the "
-            f"family {check.family.name} allows, and the limits allow for that."
+            f"family {check.family.name} has it, and the limits allow for that."
         )
     return lines
 

@@ -212,15 +212,12 @@ class SavedModel(Saved):
     def _own_shares(self, table: Table, weight: np.ndarray) -> Iterator[tuple[str, Any]]:
         """Of the rows that `x` can't tell apart: merged levels, and fixed factors."""
         joined = {f.name for f in self.model.features if isinstance(f, Category) and f.joined}
-        for term in (
-            terms_of(self.tariff(), self._readings()) if joined or self.options.fixed else []
-        ):
+        if not (joined or self.options.fixed):
+            return
+        for term in terms_of(self.tariff(), self._readings()):
             if term.role == "fixed" or (term.role == "fitted" and term.name in joined):
-                shares = weight @ amounts(side := term.sides[0], table)
-                yield (
-                    term.name,
-                    dict(zip(side.levels, (shares / shares.sum()).tolist(), strict=True)),
-                )
+                met = weight @ amounts(side := term.sides[0], table)
+                yield term.name, dict(zip(side.levels, (met / met.sum()).tolist(), strict=True))
 
     @property
     def pricing_options(self) -> ModelOptions:
