@@ -272,7 +272,8 @@ def test_claims_are_counted_by_ids_that_match_as_numbers_or_else_as_text(own, id
     entry = {"path": str(file), "target": "paid", "claims": "n", "policy_id": "id"}
     entry = ModelEntry.checked(entry | {"claims_file": str(file), "versus": "lightgbm"})
     policies = Table(pd.DataFrame({"id": ["100000", own, "8"]}), typed=False)
-    unmatched = add_claims(policies, FileOptions.checked(entry.model_dump(exclude={"path"})))
+    options = FileOptions.checked(entry.model_dump(exclude={"path"}))
+    unmatched = add_claims(policies, options).tables["unmatched_claims"]
     assert (list(policies.frame["paid"]), list(unmatched["amount"])) == ([6, 5, 0], [9])
     assert list(policies.frame["n"]) == [1, 1, 0]
     assert entry.files == [str(file)]
@@ -306,6 +307,7 @@ def test_both_parts_read_a_column_as_all_its_rows_show_it(tmp_path):
     rows = X[["years", "n"]].assign(zone=[f"{z:02}" for z in zone], paid=PAID * (1 + zone % 2))
     rows.to_csv(tmp_path / "rows.csv", index=False)
     flags = f"--target paid --claims n --exposure years --out {tmp_path / 'out'}".split()
+    flags.append("--credibility=")
     assert (
         CliRunner().invoke(app, ["offsets", "fit", str(tmp_path / "rows.csv"), *flags]).exit_code
         == 0

@@ -11,7 +11,8 @@ from selective_labels.core.settings import Column, Columns, as_list, holds_mappi
 from selective_labels.core.text import folded
 from selective_labels.offsets.families import FAMILY_OF_METRIC, Family, FamilyName
 from selective_labels.offsets.learners.registry import check_learner
-from selective_labels.terms.options import TermOptions
+from selective_labels.terms.caps import NO_CAP
+from selective_labels.terms.options import AUTO, TermOptions
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ class ModelOptions(TermOptions):
     features: Columns | None = None
     ignore: Columns = Field([])
     base_levels: Plain[dict[Column, Any]] = Field({})
+    credibility: Literal["auto"] | Columns = AUTO
     stage_one_features: Columns = Field([])
     stage_one_learner: Any = "glm"
     stage_one_params: Plain[dict[str, Any]] = Field({})
@@ -65,6 +67,8 @@ class ModelOptions(TermOptions):
             (self.stage_one_learner, self.stage_one_params),
         ):
             check_learner(learner, params)
+            if self.credible_columns and learner == "glm" and params.get("l1_ratio"):
+                raise ValueError("`credibility` can't be combined with an l1_ratio. Give one.")
             stops = params.get("early_stopping_rounds")
             if params.get("validation_group") is not None and not (stops or self.automatic_bands):
                 raise ValueError(
@@ -80,6 +84,10 @@ class ModelOptions(TermOptions):
             raise ValueError("`power` applies to the family tweedie only.")
         if self.weight_by_exposure and self.exposure is None:
             raise ValueError("`weight_by_exposure` needs `exposure`.")
+        if self.counts_trials and self.exposure is None:
+            raise ValueError("The family binomial needs `exposure`: each row's number of trials.")
+        if self.counts_trials and self.cap_of(self.exposure) != NO_CAP:
+            raise ValueError("A number of trials can't be capped. Take it out of `caps`.")
         if self.link is not None and self.named_family != "binary":
             raise ValueError("`link` applies to the family binary only.")
         if not self.stage_one_features and (
@@ -105,6 +113,16 @@ class ModelOptions(TermOptions):
         """The family, if any option settles it."""
         implied = "tweedie" if self.power else "binary" if self.link else None
         return self.family or FAMILY_OF_METRIC.get(self.metric or "") or implied
+
+    @property
+    def counts_trials(self) -> bool:
+        """Whether the exposure multiplies a chance, and so is no offset."""
+        return self.family == "binomial"
+
+    @property
+    def credible_columns(self) -> list[Column]:
+        """Those that `credibility` names."""
+        return [] if isinstance(self.credibility, str) else self.credibility
 
     @property
     def validation_group(self) -> Column | None:
@@ -153,7 +171,7 @@ class ModelOptions(TermOptions):
 
     @property
     def binary_link(self) -> Literal["logit", "cloglog"]:
-        return self.link or ("logit" if self.exposure is None else "cloglog")
+        return self.link or ("logit" if self.exposure is None or self.counts_trials else "cloglog")
 
     @property
     def fixed_columns(self) -> list[Column]:

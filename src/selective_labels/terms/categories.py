@@ -1,5 +1,6 @@
 """Features with a relativity for each level."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
@@ -20,6 +21,7 @@ from selective_labels.terms.features import Feature, Piece, Values
 from selective_labels.terms.levels import (
     MISSING_LEVEL,
     OTHER_LEVEL,
+    UNLISTED_LEVEL,
     Joined,
     as_number,
     code_level,
@@ -63,11 +65,11 @@ class Levelled(Feature):
         return self.indicators(x)[:, self.free]
 
     def pieces(self) -> tuple[list[Piece], np.ndarray]:
-        pieces, places = zip(*self._placed_pieces(), strict=True)
+        pieces, places = zip(*self.placed_pieces(), strict=True)
         return list(pieces), np.eye(len(self.levels))[np.ix_(places, self.free)]
 
     @abstractmethod
-    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+    def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         """Each row of a tariff, and the level whose relativity it has."""
 
     def _base_among(self, volumes: dict[str, float], base: Any) -> int:
@@ -86,6 +88,7 @@ class Levelled(Feature):
 class Category(Levelled):
     kind: str = "category"
     joined: Joined = Field({})
+    ordered: bool = False  # whether its column gave its levels an order
 
     reads_names: ClassVar[bool] = True
 
@@ -142,7 +145,14 @@ class Category(Levelled):
         if MISSING_LEVEL in totals:
             levels.append(MISSING_LEVEL)
         place = self._base_among({level: totals[level] for level in levels}, base)
-        return self.model_copy(update={"levels": levels, "base": place})
+        return self.model_copy(update={"levels": levels, "base": place, "ordered": values.ordered})
+
+    @property
+    def is_unordered_text(self) -> bool:
+        """A code with a leading zero, such as 007, is text."""
+        names = set(self._own_levels) - {MISSING_LEVEL, UNLISTED_LEVEL}
+        is_text = any(as_number(name) is None or re.match(r"0\d", name) for name in names)
+        return is_text and not self.ordered
 
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
         places = self._places(values, doubts, self._as_base)
@@ -171,7 +181,7 @@ class Category(Levelled):
             self._doubt_gaps(values, doubts, treatment)
         return places
 
-    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+    def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         places = self._own_levels
         codes = {spelled(code): self._code_piece(code) for code in self.codes}
         special = codes | {MISSING_LEVEL: Piece("missing", MISSING_LEVEL)}
@@ -293,7 +303,7 @@ class Band(Levelled):
         bands = [f"under {edges[0]}", *inner, f"{edges[-1]} and over"] if edges else [whole]
         return [*bands, *map(code_level, self.codes), MISSING_LEVEL]
 
-    def _placed_pieces(self) -> Iterator[tuple[Piece, int]]:
+    def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         ranges = zip(self.possible_levels(), pairwise([None, *self.edges, None]), strict=False)
         bands = [self._piece("band", level, start=start, end=end) for level, (start, end) in ranges]
         for piece in (*bands, *map(self._code_piece, self.codes)):

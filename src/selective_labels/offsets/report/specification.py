@@ -10,6 +10,7 @@ from selective_labels.core.errors import count
 from selective_labels.core.text import folded, spelled
 from selective_labels.core.words import percent, some_of
 from selective_labels.offsets.jobs.file_options import FileOptions
+from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.plans import plans
 from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium
 from selective_labels.terms.caps import Cap
@@ -121,7 +122,8 @@ def _imposed(saved: SavedModel) -> Iterator[TermRow]:
         listed = (f"{level!r} × {spelled(factor)}" for level, factor in factors.items())
         shapes[name] = f"Fixed factors: {some_of(listed, MOST_NAMED)}"
     if options.exposure is not None:
-        shapes[options.exposure] = "The exposure, whose logarithm is an offset"
+        offset = "The exposure, whose logarithm is an offset"
+        shapes[options.exposure] = "The number of trials" if options.counts_trials else offset
     for name, shape in shapes.items():
         yield TermRow(str(name), shape, _cap(options.cap_of(name)))
 
@@ -141,7 +143,9 @@ def _shape(feature: Feature, saved: SavedModel) -> str:
     if isinstance(feature, Rank):
         return f"Ranks from 1: {_names(feature.order)}{gaps}"
     if isinstance(feature, Category):
-        return _category(feature)
+        glms = (stage.learner for stage in saved.model.stages if isinstance(stage.learner, GLM))
+        is_shrunk = any(feature.name in glm.credible for glm in glms)
+        return _category(feature) + (". Shrunk by credibility" if is_shrunk else "")
     assert isinstance(feature, Number)
     return feature.described + gaps
 
