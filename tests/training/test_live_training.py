@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from helpers import evaluate, prepared
+from helpers import evaluate, prepared, run
 from live_logs import LIVE, is_open, live_log, one_success_in_five, settled
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
@@ -83,6 +83,21 @@ def test_a_sampled_log_trains_as_the_whole_one_does(estimator):
     assert quality(model, log)[:2] == pytest.approx(
         quality(trained(log, estimator), log)[:2], rel=0.1
     )
+
+
+@pytest.mark.parametrize("more", [[], ["--trained-until", "2022-12-31"]])
+def test_the_command_sets_its_models_against_the_projected_failures(tmp_path, more):
+    log = live_log()
+    log.to_csv(file := tmp_path / "log.csv", index=False)
+    flags = [
+        word for name, value in LIVE.items() for word in (f"--{name.replace('_', '-')}", value)
+    ]
+    roles = "--decision", "accepted", "--outcome", "failed", "--features", "x"
+    assert run("train", file, *roles, *flags, *more, "--out", tmp_path / "out").exit_code == 0
+    found = pd.read_csv(tmp_path / "out/training.csv").iloc[0]
+    judged = log[(log["accepted"] == 1) & (log["date"] >= ("2023" if more else "2021"))]
+    for column in ("mean_risk", "failure_rate"):
+        assert found[column] == pytest.approx(judged["would_fail"].mean(), rel=0.12)
 
 
 def test_a_model_that_takes_no_weights_is_refused_before_any_work():

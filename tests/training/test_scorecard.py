@@ -209,3 +209,16 @@ def test_on_real_loans_a_scorecard_ranks_about_as_well_as_logistic_regression(pu
         risk, seen = folds.scores(model, corrected=False), log.decisions.observed
         scores.append([roc_auc_score(truth[seen], risk[seen]), roc_auc_score(truth, risk)])
     assert (np.diff(scores, axis=0) > -0.015).all()
+
+
+@pytest.mark.parametrize("model", ["logistic", "scorecard"])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_a_cards_shares_are_of_every_row_of_the_log(model, weight, tmp_path):
+    log = sl.simulate(seed=0, judges=10, cases_per_judge=200)
+    log = log.assign(high=np.where(log["x"] > 0, "yes", "no"), w=3 - 2 * log["accepted"])
+    log["accepted"] = log["accepted"].mask(log.index % 9 == 0, 2)
+    roles = {"decision": "accepted", "ignore_decisions": 2, "weight": weight}
+    fitted = sl.SelectionClassifier(model, features="high", **roles).fit(log, log["failed"])
+    fitted.save(tmp_path)
+    share = load(tmp_path).scorecard().query("level == 'yes'")["share"].item()
+    assert share == pytest.approx(np.average(log["x"] > 0, weights=log.get(weight)))

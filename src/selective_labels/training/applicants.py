@@ -9,18 +9,24 @@ import pandas as pd
 
 from selective_labels.core.errors import InputError, count
 from selective_labels.core.notes import Notes
+from selective_labels.core.settings import Column
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.files.table import Table
 from selective_labels.training.fitted import Fitted
 
 
-def record_applicants(fitted: Fitted, features: pd.DataFrame, weight: pd.Series | None) -> Notes:
-    """Give an offset model the shares of these rows, on which its reasons and its checks rest."""
+def record_applicants(
+    fitted: Fitted, features: pd.DataFrame, table: Table, weight: Column | None
+) -> Notes:
+    """Give an offset model the shares of these rows of `table`, for its reasons and its checks."""
     notes = Notes()
     if not fitted.is_offset_model:
         return notes
-    counts = np.ones(len(features)) if weight is None else weight.loc[features.index].to_numpy()
     try:
+        counts = np.ones(len(features))
+        if weight is not None:  # an ignored row need have none
+            rows = replace(table, frame=table.frame.loc[features.index]).aside()
+            counts = np.fmax(rows.numbers(weight, allow_missing=True), 0)
         fitted.estimator.adopt(fitted.estimator.saved_.among(Table(features), counts))
     except InputError as error:
         notes.add(

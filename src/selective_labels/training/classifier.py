@@ -27,6 +27,7 @@ from selective_labels.offsets.arguments import as_frame
 from selective_labels.offsets.parameters import Names, TermParameters
 from selective_labels.terms.options import as_feature
 from selective_labels.terms.special_codes import special_code_note
+from selective_labels.training.applicants import readable_features, record_applicants
 from selective_labels.training.arguments import as_log, class_names, outcome_column, read_log
 from selective_labels.training.correction import corrected_labels
 from selective_labels.training.fitted import Fitted, refuse_many_levels, require_outcomes
@@ -141,6 +142,9 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
         features = log.features.astype(self._text_types)
         units = log.decisions.cluster, log.decisions.count
         self._fitted = Fitted.of(model, encoder, features, labels.chance, self.seed, *units)
+        rows = Table(table.frame.reset_index(drop=True))
+        applicants = readable_features(rows, encoder, rows.frame.index[log.row])
+        log.notes.extend(record_applicants(self._fitted, applicants, rows, options.weight))
         self._columns = list(X.columns)
         self.estimator_ = self._fitted.estimator
         self.corrected_ = labels.corrected

@@ -71,7 +71,8 @@ def train_file(
     status = np.select(list(left_out.values()), list(left_out), judged)
     applicants = own.features.index.intersection(table.frame.index[log.in_training | (not split)])
     fitted = training.whole_log[RISK]
-    training.audit.notes.extend(record_applicants(fitted, own.features.loc[applicants], None))
+    features = own.features.loc[applicants]
+    training.audit.notes.extend(record_applicants(fitted, features, table, options.weight))
     saved = None if training.why_not_saved else training.saved()
     with results.replacing(out, keep=inputs.values()) as scratch:
         scores = own.scores(training, training.out_of_fold)

@@ -19,7 +19,7 @@ from selective_labels.decision_log.truth import read_truth
 from selective_labels.files.table import Table
 from selective_labels.offsets.storage.saved_model import SavedModel, as_classes
 from selective_labels.training.arguments import class_names
-from selective_labels.training.fitted import Fitted
+from selective_labels.training.fitted import Fitted, outcomes_from
 from selective_labels.training.folds import Folds
 from selective_labels.training.job.earlier import OutOfTime
 from selective_labels.training.rule import rule_notes
@@ -118,8 +118,9 @@ def _comparison(
 ) -> pd.DataFrame:
     """What each model expects of accepted and of rejected cases, beside what is known of them."""
     decisions = log.decisions
-    known = np.where(decisions.observed, decisions.failed, np.nan)
+    known = np.where(decisions.observed, outcomes_from(log, None), np.nan)
     failed = known if would_fail is None else would_fail
+    count = np.ones(len(log)) if decisions.count is None else decisions.count
     kinds = {
         "accepted": decisions.observed,
         "rejected": ~decisions.accepted,
@@ -129,10 +130,10 @@ def _comparison(
         {
             "model": name,
             "cases": kind,
-            "count": cases.sum(),
-            "mean_risk": model.score.risk[cases].mean(),
-            "failure_rate": failed[cases].mean(),
-            "log_loss": _log_loss(failed[cases], model.score.risk[cases]),
+            "count": round(count[cases].sum()),
+            "mean_risk": np.average(model.score.risk[cases], weights=count[cases]),
+            "failure_rate": np.average(failed[cases], weights=count[cases]),
+            "log_loss": _log_loss(failed[cases], model.score.risk[cases], count[cases]),
         }
         for kind, cases in kinds.items()
         if cases.any()
@@ -148,10 +149,12 @@ def _ginis(
     scores = {name: model.score for name, model in models.items()}
     if log.incumbent:
         scores[f"{log.incumbent.name} (the incumbent)"] = log.incumbent.score
-    failed, seen = log.decisions.failed, log.decisions.observed
-    outcomes = {"accepted": (seen & failed, seen & ~failed)}
+    decisions = log.decisions
+    count = np.ones(len(log)) if decisions.count is None else decisions.count
+    failed, seen = 1.0 * outcomes_from(log, None), count * decisions.observed
+    outcomes = {"accepted": (seen * failed, seen * (1 - failed))}
     if would_fail is not None:
-        outcomes["all"] = would_fail == 1, would_fail == 0
+        outcomes["all"] = count * (would_fail == 1), count * (would_fail == 0)
     rows = {}
     for name, score in scores.items():
         rank = np.unique(score.risk, return_inverse=True)[1]
@@ -163,8 +166,8 @@ def _ginis(
     return pd.DataFrame(rows).T
 
 
-def _log_loss(failed: np.ndarray, risk: np.ndarray) -> float:
+def _log_loss(failed: np.ndarray, risk: np.ndarray, count: np.ndarray) -> float:
     """NaN if any outcome is unknown."""
     failed = failed.astype(float)
     risk = np.clip(risk, 1e-15, 1 - 1e-15)
-    return -float(np.mean(xlogy(failed, risk) + xlog1py(1 - failed, -risk)))
+    return -float(np.average(xlogy(failed, risk) + xlog1py(1 - failed, -risk), weights=count))
