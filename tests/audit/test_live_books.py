@@ -94,6 +94,33 @@ def test_an_open_case_may_be_blank_and_its_day_a_placeholder(log, result):
     )
 
 
+def test_a_column_of_statuses_needs_only_its_failure_named(log, result):
+    status = log["failed"].map({0: "Fully Paid", 1: "Charged Off"}).mask(is_open(log), "Current")
+    options = LIVE | MONEY | {"failure": "Charged Off", "period": "year"}
+    same_tables(evaluate(log.assign(failed=status), **options), result)
+
+
+def test_young_outcomes_that_are_lost_as_old_ones_are_do_not_count_as_survivors(log):
+    lost = np.random.default_rng(0).random(len(log)) < 0.3
+    gaps = log.assign(failed=log["failed"].mask(lost), failed_on=log["failed_on"].mask(lost))
+    options = LIVE | QUICK | {"missing_outcome": "unknown"}
+    found, expected = (evaluate(table, **options) for table in (gaps, log[~lost]))
+    assert found.rows.set_index("status")["rows"]["open"] == is_open(log[~lost]).sum()
+    assert list(found.vintages["projected"]) == pytest.approx(
+        expected.vintages["projected"], rel=0.02
+    )
+    with pytest.raises(sl.InputError, match="either unknown or still running"):
+        evaluate(gaps.assign(failed=gaps["failed"].mask(is_open(log))), **options)
+
+
+def test_doubt_about_the_hazard_decides_what_is_proven_but_makes_the_cut_off_no_timider():
+    log = live_log(cases_per_judge=5000, growth=2)
+    rows = evaluate(log, **LIVE, **MONEY, **QUICK).profit.query("policy == 'overlay'")
+    chosen, surest = rows[rows["chosen"]].iloc[0], rows.loc[rows["more_profit_low"].idxmax()]
+    assert chosen["more_profit_low"] > 0
+    assert chosen["more_profit"] > surest["more_profit"]
+
+
 def test_a_failure_after_the_horizon_is_a_success_and_money_then_asks_about_the_term(log):
     short = LIVE | {"matures_after": 300}
     late = log["failed_on"] - log["date"] > 300 * DAY

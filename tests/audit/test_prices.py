@@ -40,6 +40,7 @@ def test_the_stated_rule_in_expected_loss_earns_what_is_stated_and_more_than_by_
     result, by_risk = evaluate(book, **BY_PROFIT), evaluate(book, **PRICED)
     assert result.recommendation["action"][0] == "overlay"
     loss = book["x"] * 0.6 - (1 - book["x"]) * book["interest"] / book["amount"]
+    assert "(p × 0.6 − (1 − p) × 'interest' / 'amount', where p is 'x')" in words(result)
     chosen = result.profit.query("policy == 'overlay' and chosen").iloc[0]
     gain = -profit_of(book) @ (1 - kept_by_veto(result, loss.round(10)))
     assert chosen["more_profit"] == pytest.approx(gain)

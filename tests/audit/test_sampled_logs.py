@@ -77,10 +77,15 @@ def test_sampling_luck_is_not_taken_for_leniency():
 
 
 def test_the_scale_of_the_weights_changes_no_rate_or_interval(sample, result):
-    scaled = sample.assign(weight=sample["weight"] / 4096)
+    scaled = sample.assign(weight=sample["weight"] / 4)
     found = evaluate(scaled, weight="weight", group="area", assume="out_of_sample", **OPTIONS)
     for name in ("verdicts", "policies", "metrics", "checks"):
         pd.testing.assert_frame_equal(getattr(found, name), getattr(result, name), obj=name)
+
+
+def test_sampling_fractions_are_refused(sample):
+    with pytest.raises(sl.InputError, match="how many cases a row stands for"):
+        evaluate(sample.assign(weight=1 / sample["weight"]), weight="weight")
 
 
 @pytest.mark.parametrize("weight", [0, -1, np.nan])

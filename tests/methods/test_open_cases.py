@@ -64,6 +64,23 @@ def test_failures_that_come_only_on_due_days_and_never_at_first_are_projected_wi
     assert total.mean() == pytest.approx(0.2, rel=0.07)
 
 
+@pytest.mark.parametrize("booked", ["at the month's end", "by month", "on Fridays"])
+def test_failures_that_are_booked_in_batches_are_projected_without_bias(booked):
+    rng, size, as_of = np.random.default_rng(0), 80_000, pd.Timestamp(LIVE["as_of"])
+    date = pd.Series(as_of - pd.to_timedelta(rng.integers(0, 540, size), "D"))
+    day = (date + pd.to_timedelta(rng.integers(0, 90, size), "D")).where(rng.random(size) < 0.16)
+    if booked == "by month":
+        date, day = (days.dt.to_period("M").dt.start_time for days in (date, day))
+    else:
+        day = day.dt.to_period("W-FRI" if booked == "on Fridays" else "M").dt.end_time.dt.floor("D")
+    known, young = day.where(day <= as_of), date >= "2024-11"
+    log = pd.DataFrame({"date": date, "failed_on": known, "failed": 1 * known.notna()})
+    found = chances(
+        log.assign(accepted=1, x=rng.random(size)), decision_maker=None, matures_after=125
+    )
+    assert (log["failed"] + found)[young].mean() == pytest.approx(0.16, rel=0.1)
+
+
 def test_what_is_filled_in_follows_leniency_amounts_strata_and_subgroups():
     log = live_log(cases_per_judge=6000, beta_z=2.5, noise_sd=0.02, min_rate=0.3)
     log = log.assign(

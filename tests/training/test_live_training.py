@@ -73,6 +73,8 @@ def test_with_no_correction_the_weighted_fit_is_statsmodels():
     reference = sm.GLM(seen["failed"], design, sm.families.Binomial(), var_weights=seen["weight"])
     expected = reference.fit().predict(design).to_numpy()
     assert model.predict_proba(seen)[:, 1] == pytest.approx(expected, abs=0.002)
+    right = model.predict(seen) == seen["failed"]
+    assert model.score(seen, seen["failed"]) == np.average(right, weights=seen["weight"])
 
 
 @pytest.mark.parametrize("estimator", ["gradient_boosting", "scorecard"])

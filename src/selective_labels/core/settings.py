@@ -36,7 +36,15 @@ def _as_columns(given: Any) -> list[Any]:
     return as_list(given)
 
 
-Column = str | int
+def _not_yes_or_no(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError(
+            f"{given} is no column. In a config, put a name such as off or no in quotes."
+        )
+    return given
+
+
+Column = Annotated[str | int, BeforeValidator(_not_yes_or_no)]
 Columns = Annotated[
     list[Column],
     BeforeValidator(_as_columns),

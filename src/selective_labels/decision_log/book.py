@@ -12,7 +12,7 @@ import numpy as np
 from selective_labels.decision_log import columns
 from selective_labels.decision_log.decisions import Decisions
 from selective_labels.decision_log.options import LogOptions
-from selective_labels.decision_log.rows import Rows, read_counts
+from selective_labels.decision_log.rows import Rows, read_counts, read_failures
 from selective_labels.files.table import Table
 
 
@@ -32,7 +32,7 @@ class Book:
         table, young = every.table.aside(), rows.too_young[~rows.ignored]
         maker, names = columns.read_decision_makers(table, options)
         ended = every.accepted & ~young
-        failed, missing = table.answers(options.outcome, options.failure, "failure", rows=ended)
+        failed, missing = read_failures(table, options, ended)
         decisions = Decisions(
             decision_maker=maker,
             stratum=columns.read_strata(table, options),

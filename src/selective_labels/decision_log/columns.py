@@ -14,7 +14,7 @@ from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.periods import months_of
-from selective_labels.decision_log.rows import Rows, read_counts
+from selective_labels.decision_log.rows import Rows, read_counts, read_failures
 from selective_labels.decision_log.trial import Trial, read_draws
 from selective_labels.files.table import Table
 
@@ -219,7 +219,7 @@ def read_clusters(table: Table, options: LogOptions) -> np.ndarray | None:
 def _states(
     table: Table, options: LogOptions, accepted: np.ndarray, lives: Lives | None
 ) -> np.ndarray:
-    failed, missing = table.answers(options.outcome, options.failure, "failure", rows=accepted)
+    failed, missing = read_failures(table, options, accepted)
     if lives:
         failed, missing = lives.failed, missing & ~lives.at_risk
         if late := int(lives.failed_late.sum()):

@@ -179,6 +179,14 @@ def dates_or_gaps(
     return date
 
 
+def read_failures(
+    table: Table, options: LogOptions, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `Table.answers`. Where days of failure confirm them, statuses such as Current may vary."""
+    is_status = options.failed_on is not None and bool(options.failure)
+    return table.answers(options.outcome, options.failure, "failure", rows, any_other=is_status)
+
+
 def read_counts(table: Table, options: LogOptions) -> np.ndarray | None:
     """How many cases each row stands for. None if each stands for itself."""
     if options.weight is None:
@@ -187,7 +195,19 @@ def read_counts(table: Table, options: LogOptions) -> np.ndarray | None:
     if (wrong := ~(counts > 0)).any():
         remedy = "Every row needs one, a rejected one too: 1 if all such cases were kept."
         table.refuse(options.weight, wrong, f"is not a positive weight. {remedy}")
-    return None if np.all(counts == 1) else counts
+    if np.all(counts == 1):
+        return None
+    if counts.max() <= 1:
+        problem = "is under 1, and no weight is above it. Give how many cases a row stands for"
+        table.refuse(options.weight, counts < 1, f"{problem}: 5, say, where one in five was kept.")
+    if counts.min() < 1:
+        table.notes.add(
+            "small_weights",
+            f"Some weights in {options.weight!r} are under 1. If they were rescaled, so is every "
+            "count and sum of money here.",
+            options.weight,
+        )
+    return counts
 
 
 def _too_young(
@@ -235,9 +255,10 @@ def _in_training(
     early = (date <= last_day) & ~left_out
     if (early | left_out).all():
         aged = "" if options.keeps_young else " and is old enough for `matures_after`"
+        instead = "" if options.features else ", or give `features` to have a model fitted here"
         raise InputError(
             f"No case was decided after {last_day}{aged}, so none can judge the score. Check "
-            "`trained_until`, or give `features` to have a model fitted here, out of sample."
+            f"`trained_until`{instead}."
         )
     if early.any():
         table.notes.add(

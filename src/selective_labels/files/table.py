@@ -145,11 +145,12 @@ class Table:
         option: str | None = None,
         rows: np.ndarray | None = None,
         if_more: str = "Recode or remove such rows.",
+        any_other: bool = False,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Whether each row holds `yes` (by default true, 1 or yes), and whether it is missing.
 
-        `yes` may be a list. `rows` (by default all) may hold one other value. `option` is the
-        name of the option that sets `yes`, if the user has one.
+        `yes` may be a list. `rows` (by default all) may hold one other value, or `any_other`.
+        `option` is the name of the option that sets `yes`, if the user has one.
         """
         column = self._usable(name, rows)
         named = [] if yes is None else [yes]
@@ -179,7 +180,7 @@ class Table:
                 "absent_value", f"`{option}` names {absent}, which {name!r} never holds.", name
             )
         expected = opposite if not named or opposite in others else next(iter(others), None)
-        if strays := [key for key in others if key != expected]:
+        if strays := [key for key in others if key != expected and not any_other]:
             stray = np.isin(keys, strays)[codes] & (True if rows is None else rows)
             problem = f"is not a yes/no value. {remedy}"
             if expected in present and wanted.intersection(present):

@@ -193,6 +193,8 @@ class SelectionClassifier(ClassifierMixin, TermParameters):
             )
             warn(message)
         right = self.predict(X)[known] == outcome[known].to_numpy()
+        if sample_weight is None and self.weight in getattr(X, "columns", ()):
+            sample_weight = Table(X).numbers(self.weight)
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(right, weights=weights))
 

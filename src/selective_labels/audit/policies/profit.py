@@ -6,9 +6,11 @@ w·d),
 
     d = z²·w / 2 + z·√(V + z²·w² / 4).
 
-The cut-off with the highest lower limit is chosen. But lending less pays on a losing book, and
-lending more on a good one, whatever the score. So the score is credited only if that cut-off also
-beats the lot among like cases, and tightening any incumbent.
+The cut-off with the highest lower limit is chosen. On a live book, an error in the hazard lifts or
+lowers every cut-off's profit together. So it decides which are proven, but not which is the best.
+
+Lending less pays on a losing book, and lending more on a good one, whatever the score. So the score
+is credited only if that cut-off also beats the lot among like cases, and tightening any incumbent.
 """
 
 from dataclasses import dataclass, replace
@@ -78,7 +80,9 @@ class Valuation:
     def _stake(self, marked: np.ndarray) -> np.ndarray:
         return np.where(marked, -self.money.earns - self.money.costs, 0)
 
-    def more(self, tally: Tally, policy: Policy, baseline: Policy = PEOPLE) -> Gain:
+    def more(
+        self, tally: Tally, policy: Policy, baseline: Policy = PEOPLE, hazard_errs: bool = True
+    ) -> Gain:
         """With unseen outcomes set against each limit."""
         added = tally.added(policy, baseline)
 
@@ -94,18 +98,24 @@ class Valuation:
         scale = 1.0 if policy.among is None else typical(policy.among.weight[self.cases.part])
         largest = scale * max(self.typical_gain, self.typical_loss)
         expected = [Mean(share, among, "expected") for share, among, _ in added]
-        return Gain(
-            self.total * tally.value(expected),
-            self.limit(tally, extreme(-1), -1, self.typical_gain if only_removes else largest),
-            self.limit(tally, extreme(1), 1, largest),
-        )
+        sizes = {-1: self.typical_gain if only_removes else largest, 1: largest}
+        limits = (self.limit(tally, extreme(s), s, size, hazard_errs) for s, size in sizes.items())
+        return Gain(self.total * tally.value(expected), *limits)
 
-    def limit(self, tally: Tally, means: list[Mean], side: int, size: float) -> np.ndarray:
+    def merit(self, tally: Tally, policy: Policy, gain: Gain) -> np.ndarray:
+        """The cut-off with the highest is chosen."""
+        if not tally.sums.pending:
+            return gain.low
+        return np.where(gain.low > 0, self.more(tally, policy, hazard_errs=False).low, gain.low)
+
+    def limit(
+        self, tally: Tally, means: list[Mean], side: int, size: float, hazard_errs: bool
+    ) -> np.ndarray:
         units = min(tally.size(mean.among)[1] for mean in means)
         z = critical_value(1 - (1 - self.confidence) / LOOKS, units)
         variance = self.total**2 * tally.variance(means)
         if tally.sums.pending:  # the hazard errs alike at every cut-off, and so is one look
-            spared = 1 - (critical_value(self.confidence, units) / z) ** 2
+            spared = 1 - hazard_errs * (critical_value(self.confidence, units) / z) ** 2
             variance -= spared * self.total**2 * tally.sums.hazard_variance(tally.influence(means))
         margin = z**2 * size / 2 + z * np.sqrt(variance + (z * size) ** 2 / 4)
         return self.total * tally.value(means) + side * margin
@@ -140,8 +150,7 @@ class Profit:
         tables, offers = [], []
         for name, (columns, policy) in zip(BASES, valued, strict=True):
             table = pd.DataFrame({"policy": name, "basis": BASES[name], "note": ""} | columns)
-            table = table.reindex(columns=COLUMNS)
-            best = int(table["more_profit_low"].fillna(-np.inf).argmax())
+            table, best = table.reindex(columns=COLUMNS), int(np.argmax(columns.get("merit", 0)))
             table["chosen"] = (table.index == best) & (table["more_profit_low"] > 0)
             table["credited"] = table["chosen"] & table["credited"].eq(True)
             if policy and table["credited"].any():
@@ -170,7 +179,10 @@ class Profit:
         tally = removal.tally(valuation.values(valuation.cases.accepted))
         rival = removal.tightening
         credited = rival is None or valuation.more(tally, policy, rival.policy).low > 0
-        columns = self._columns(tally, policy, valuation.more(tally, policy))
+        gain = valuation.more(tally, policy)
+        columns = self._columns(tally, policy, gain) | {
+            "merit": valuation.merit(tally, policy, gain)
+        }
         return columns | {"removed_share": removal.shares, "credited": credited}, policy
 
     def _replacing(self) -> Valued:
@@ -197,6 +209,7 @@ class Profit:
         estimate = gain if basis == "trial" else self._best_estimate(whole, everyone, gain)
         columns = self._columns(whole, everyone, gain._replace(value=estimate.value))
         limits = {"estimate_low": estimate.low, "estimate_high": estimate.high}
+        columns["merit"] = valuation.merit(*ways[basis], gain)
         return columns | limits | {"credited": credited, "basis": basis}, policy
 
     def _best_tightening(self) -> float:

@@ -71,26 +71,29 @@ class PolicyWords:
         model = self.advice.model
         rule = self.audit.context.rules[model](self.row["cutoff"], self.row["share_at_cutoff"])
         if self.name == "replace":
-            return f"Decide by {model!r} alone, accepting {accepted_by(rule)}.{self._unit}"
+            return f"Decide by {self._score} alone, accepting {accepted_by(rule)}."
         start = "Decide as today"
         if self.name == "veto":
             cases = (
                 "the cases that the rule refers" if self.audit.context.is_ruled else "every case"
             )
             start = f"Decide {cases} as the veto's people do ({self._vetos_people})"
-        then = f"Score each accepted case with {model!r}, then turn down {turned_down_by(rule)}"
-        return f"{start}. {then}.{self._unit}"
+        then = f"Score each accepted case with {self._score}, then turn down {turned_down_by(rule)}"
+        return f"{start}. {then}."
 
     @property
-    def _unit(self) -> str:
+    def _score(self) -> str:
+        """What a cut-off is set on."""
+        model, amount = self.advice.model, self.audit.amount
         if not self._ranks_by_profit:
-            return ""
-        chance = "1 − " if self.advice.model in self.audit.safety_scores else ""
-        per = "" if self.audit.amount is None else f" / {self.audit.amount!r}"
-        return (
-            f" The score here is the expected loss, (p × costs − (1 − p) × earns){per}, where p is "
-            f"{chance}{self.advice.model!r}."
+            return repr(model)
+        per = "" if amount is None else f" / {amount!r}"
+        sums = (self.audit.context.options[option] for option in ("costs", "earns"))
+        costs, earns = (
+            f"{given!r}{per}" if isinstance(given, str) else f"{given:g}" for given in sums
         )
+        chance = f"1 − {model!r}" if model in self.audit.safety_scores else repr(model)
+        return f"the expected loss (p × {costs} − (1 − p) × {earns}, where p is {chance})"
 
     @property
     def _ranks_by_profit(self) -> bool:
@@ -158,7 +161,9 @@ class PolicyWords:
                 f" It also rests on open cases ageing as older ones did: {book.projected:.0%} of "
                 "the failures are projected, with no allowance for a new recession."
             )
-        if assumed := self.audit.context.options.get("assume"):
+        options = self.audit.context.options
+        answered = ["unsampled"] if "weight" in options else []
+        if assumed := [name for name in options.get("assume", []) if name not in answered]:
             text += f" On your word: {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
             text += (

@@ -132,7 +132,7 @@ class Hazard:
         assert log.live is not None
         lives, earlier = log.live.lives, log.live.earlier
         lives = lives if train is None else replace(lives, at_risk=lives.at_risk & train)
-        lives = lives + earlier if earlier else lives
+        lives = (lives + earlier if earlier else lives).between_bookings()
         rows, weight = _sample(lives)
         fitted, own = lives.take(rows), rows[rows < len(log)]
         covariates = Covariates.of(log, risks, own)

@@ -47,7 +47,9 @@ class Projection:
 
     @cached_property
     def is_open(self) -> np.ndarray:
-        return self.lives.is_open[: len(self.log)]
+        """Those that may yet be booked as failures within the horizon."""
+        assert self.log.live is not None
+        return self.log.live.lives.is_open & self.lives.is_open[: len(self.log)]
 
     def to_come(self, rows: np.ndarray) -> np.ndarray:
         """Bands × cases: the hazard that is left."""
@@ -96,11 +98,10 @@ class Projection:
     def _refuse_delay(self) -> None:
         """Failures that are dated back, or reported late, leave the last days nearly empty."""
         lives = self.lives
-        if not lives.is_open.any():
+        if not self.is_open.any():
             return
         days_ago = (lives.age - lives.failed_at)[lives.failed]
-        usual_gap = np.median(np.diff(np.unique(days_ago))) if np.unique(days_ago).size > 1 else 0
-        spans = [days for days in LAST_DAYS if 2 * usual_gap < days <= lives.horizon]
+        spans = [days for days in LAST_DAYS if 2 * lives.grain < days <= lives.horizon]
         expected = np.zeros(len(spans))
         recent = lives.at_risk & (lives.age < lives.horizon + max(LAST_DAYS))
         for rows in batches(recent):
@@ -119,7 +120,8 @@ class Projection:
                     f"earlier ones lead us to expect {due:,.0f}. The latest is dated "
                     f"{day_name(lives.as_of - days_ago.min())}. `failed_on` must be the day on "
                     "which a failure became known. If it is dated back, as to the last payment, or "
-                    "is reported late, set `as_of` back by that delay."
+                    "is reported late, set `as_of` back by the longest delay, and count any "
+                    "failure that is dated after that day as still running."
                 )
 
 
