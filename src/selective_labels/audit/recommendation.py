@@ -74,7 +74,7 @@ class Recommendation:
     def chosen(self) -> Claim | None:
         proven = [claim for claim in self.deciding.values() if claim.verdict == "model_better"]
         if self.by_profit:
-            return max(proven, key=lambda claim: claim.row["more_profit_low"], default=None)
+            return max(proven, key=lambda claim: claim.row["merit"], default=None)
         return next(iter(proven), None)
 
     @property

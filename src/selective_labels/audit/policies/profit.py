@@ -150,13 +150,14 @@ class Profit:
         tables, offers = [], []
         for name, (columns, policy) in zip(BASES, valued, strict=True):
             table = pd.DataFrame({"policy": name, "basis": BASES[name], "note": ""} | columns)
-            table, best = table.reindex(columns=COLUMNS), int(np.argmax(columns.get("merit", 0)))
+            table, merit = table.reindex(columns=COLUMNS), columns.get("merit", np.nan)
+            best = int(np.argmax(merit))
             table["chosen"] = (table.index == best) & (table["more_profit_low"] > 0)
             table["credited"] = table["chosen"] & table["credited"].eq(True)
             if policy and table["credited"].any():
                 table["credited"] &= self._beats_lot(name, policy.at(best))
             verdict = winner(table["credited"].any(), (table["more_profit_high"] < 0).all())
-            row = table.assign(verdict=str(verdict)).iloc[best]
+            row = table.assign(verdict=str(verdict), merit=merit).iloc[best]
             tables.append(table)
             offers.append(Offer(name, row, row["basis"], policy and policy.at(best)))
         return pd.concat(tables, ignore_index=True), offers
