@@ -18,6 +18,7 @@ FAMILY_OF_METRIC: dict[str, FamilyName] = {
     "log_loss": "binary",
 }
 _EDGE = 1e-15
+_LEAST_MEAN = 1e-100  # a runaway fit can underflow to 0, which has no negative power
 
 
 class Family(Storable):
@@ -56,7 +57,8 @@ class Family(Storable):
             return -np.expm1(-np.exp(np.minimum(margin, 50)))
         if self.link == "identity":
             return margin
-        return np.exp(margin) if self.link == "log" else expit(margin)
+        with np.errstate(over="ignore"):  # a price of inf is refused, and a measure shows it
+            return np.exp(margin) if self.link == "log" else expit(margin)
 
     def link_function(self, mean: np.ndarray) -> np.ndarray:
         """From the target's scale to the link's, where a prediction is called a margin."""
@@ -67,7 +69,9 @@ class Family(Storable):
         return np.log(mean) if self.link == "log" else logit(mean)
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
-        return np.maximum(mean * (1 - mean), _EDGE) if self.is_chance else mean**self.power
+        if self.is_chance:
+            return np.maximum(mean * (1 - mean), _EDGE)
+        return np.maximum(mean, _LEAST_MEAN) ** self.power
 
     def deviance(self, y: np.ndarray, mean: np.ndarray) -> np.ndarray:
         """Each row's deviance."""
@@ -76,10 +80,12 @@ class Family(Storable):
         if self.is_chance:
             mean = np.clip(mean, _EDGE, 1 - _EDGE)
             return 2 * (xlogy(y, y / mean) + xlogy(1 - y, (1 - y) / (1 - mean)))
+        mean = np.maximum(mean, _LEAST_MEAN)
         if self.name == "poisson":
             return 2 * (xlogy(y, y / mean) - y + mean)
         if self.name == "gamma":
-            return 2 * (y / mean - np.log(y / mean) - 1)
+            with np.errstate(divide="ignore"):  # where the mean has overflowed
+                return 2 * (y / mean - np.log(y / mean) - 1)
         a, b = 1 - self.power, 2 - self.power
         return 2 * (y**b / (a * b) - y * mean**a / a + mean**b / b)
 
@@ -91,6 +97,7 @@ class Family(Storable):
             ratio = hazard / -np.expm1(-hazard)
             return (mean - y) * ratio, ratio * hazard * np.exp(-hazard)
         if self.link == "log":
+            mean = np.maximum(mean, _LEAST_MEAN)
             ratio = mean ** (1 - self.power)
             return (mean - y) * ratio, mean * ratio
         return mean - y, self.variance(mean)

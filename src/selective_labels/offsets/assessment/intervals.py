@@ -36,6 +36,7 @@ class Jackknife:
         without = self.without - other.without
         return Jackknife(estimate, without, self.copies, self.scores - other.scores)
 
+    @np.errstate(over="ignore", invalid="ignore")  # a runaway fit's measures have no limits
     def interval(self) -> tuple[float, float]:
         """Student's, with Satterthwaite's degrees of freedom: 2 if one claim is all the spread."""
         units = self.copies.sum()

@@ -20,7 +20,7 @@ from selective_labels.offsets.assessment.intervals import (
 )
 from selective_labels.offsets.assessment.totals import bands, feature_cells, rows_by_fold, totals
 from selective_labels.offsets.learners.glm import GLM
-from selective_labels.offsets.observations import Observations
+from selective_labels.offsets.observations import WIDEST_OFFSET, Observations
 from selective_labels.terms.numbers import Number
 
 HARMLESS_MISS = 0.03  # of a typical row's prediction
@@ -122,7 +122,9 @@ def offset_coefficients(backtest: Backtest) -> pd.DataFrame:
     names = [str(name) for name in backtest.parts[0].saved.options.fixed_columns]
     names = names[: backtest.data.offsets.shape[1]]  # a number of trials is no offset
     extra, se = np.full((2, len(names)), np.nan)
-    if names and np.ptp(backtest.data.y) > 0:
+    # The margin is the refit's offset, and is absurd as one where an estimate has run away.
+    ran_away = backtest.family.link == "log" and np.ptp(backtest.margin) > WIDEST_OFFSET
+    if names and np.ptp(backtest.data.y) > 0 and not ran_away:
         with suppress(InputError):  # too many terms
             extra, se = _free_coefficients(backtest, names)
     estimate = np.where(np.isnan(se), np.nan, 1 + extra)

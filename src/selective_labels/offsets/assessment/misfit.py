@@ -71,7 +71,8 @@ def _extreme_feature(
     features: list[Feature], data: Observations, mean: np.ndarray, miss: float
 ) -> str | None:
     """The number whose outlying rows hold most of the miss, if there is one."""
-    shares = data.weight * (mean - data.y) / miss
+    with np.errstate(invalid="ignore"):  # a prediction may have overflowed
+        shares = data.weight * (mean - data.y) / miss
     suspects = []
     for feature, values in zip(features, data.x.T, strict=True):
         amounts = feature.without_codes(values)
