@@ -10,7 +10,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import roc_auc_score
 
 import selective_labels as sl
+from selective_labels.files.table import Table
 from selective_labels.offsets import OffsetRegressor, load
+from selective_labels.offsets.assessment.stability import stability
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
 
@@ -106,6 +108,7 @@ def test_the_commands_fit_price_and_check_it(tmp_path):
     [
         ({"exposure": None}, Y, "needs `exposure`"),
         ({}, Y + 1, "fewer trials than the target has successes"),
+        ({}, Y / X["clicks"], "looks like a rate.*Multiply the target by 'clicks'"),
         ({}, -Y, "negative count"),
         ({"caps": {"clicks": [None, 50]}}, Y, "trials can't be capped"),
         ({"caps": {"y": [None, 5]}}, Y, "binomial target can't be capped"),
@@ -114,3 +117,39 @@ def test_the_commands_fit_price_and_check_it(tmp_path):
 def test_what_makes_no_sense_is_refused(options, y, message):
     with pytest.raises(sl.InputError, match=message):
         binomial(**options).fit(X, y)
+
+
+def test_successes_that_are_shared_out_or_rare_are_no_rate():
+    for y in (Y / 2, np.minimum(Y, 1)):
+        assert binomial().fit(X, y).predict(X).sum() == pytest.approx(y.sum())
+
+
+def test_a_check_finds_only_the_edits_that_were_made(tmp_path):
+    X.assign(sales=Y).to_csv(file := tmp_path / "in.csv", index=False)
+    rows = binomial().fit(X, Y).tariff()
+    rows.to_csv(tariff := tmp_path / "tariff.csv", index=False)
+    command = "check", tariff, file, "--target", "sales", "--out", tmp_path / "c"
+    run_offsets(*command)
+    assert "rows_changed" not in pd.read_csv(tmp_path / "c/metrics.csv")
+    rows["selected"] = (1.5 * rows["relativity"]).where(rows["level"] == "b")
+    rows.to_csv(tariff, index=False)
+    run_offsets(*command)
+    assert pd.read_csv(tmp_path / "c/metrics.csv")["rows_changed"][0] == (X["site"] == "b").sum()
+    assert pd.read_csv(tmp_path / "c/actual_expected.csv")["before_edit"][0] == pytest.approx(
+        Y.sum()
+    )
+
+
+def test_the_successes_are_not_taken_for_a_customers_id(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = X.assign(clicks=rng.integers(1, 300, len(X)))
+    rows.assign(sales=rng.binomial(rows["clicks"], CHANCE)).to_csv(tmp_path / "in.csv", index=False)
+    flags = "--target sales --family binomial --exposure clicks"
+    said = run_offsets("fit", tmp_path / "in.csv", *flags.split(), "--out", tmp_path / "m")
+    assert "each held out in turn" in said and "with the same 'sales'" not in said
+
+
+def test_the_training_rows_have_not_shifted_though_one_site_has_most_trials():
+    rows = X.assign(clicks=X["clicks"] * np.where(X["site"] == "a", 20, 1))
+    shifts = stability(binomial().fit(rows, Y).saved_, Table(rows), np.ones(len(rows)))
+    assert shifts["stability_index"].max() < 1e-5

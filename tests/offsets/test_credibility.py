@@ -167,3 +167,25 @@ def test_the_limits_of_a_region_allow_for_the_luck_of_its_zones():
         X["north"] = X["zone"].str[-1] < "5"
         covered.append(poisson().fit(X, y).coefficients()["p_value"].iloc[-1] > 0.05)
     assert np.mean(covered) > 0.88  # three standard errors under 95%
+
+
+def test_a_long_category_of_numbers_is_told_of_credibility():
+    X, y, _ = portfolio(4000, 0.3, zones=40)
+    X["zone"] = X["zone"].str[1:].astype(int)
+    (note,) = poisson(categorical="zone").fit(X, y).notes_.coded("levels_not_shrunk")
+    assert "40 levels of 'zone'" in note and "`credibility`" in note
+    for how in ({"credibility": "zone"}, {"credibility": []}, {"learner": "lightgbm"}):
+        assert "levels_not_shrunk" not in codes(poisson(categorical="zone", **how).fit(X, y))
+    short = X.assign(zone=X["zone"] % 30)
+    assert "levels_not_shrunk" not in codes(poisson(categorical="zone").fit(short, y))
+
+
+def test_it_needs_a_glm_and_a_boosted_rival_does_not_inherit_it(tmp_path):
+    X, y, _ = portfolio(2000, 0.3, zones=10)
+    with pytest.raises(sl.InputError, match="no learner here is one"):
+        poisson(learner="lightgbm", credibility="zone").fit(X, y)
+    staged = poisson(learner="lightgbm", credibility="zone", stage_one_features="zone")
+    assert "credibility" in codes(staged.fit(X, y))
+    X.assign(n=y).to_csv(file := tmp_path / "in.csv", index=False)
+    flags = "--target n --exposure years --credibility zone --versus lightgbm"
+    assert "lightgbm" in run_offsets("fit", file, *flags.split(), "--out", tmp_path / "m")

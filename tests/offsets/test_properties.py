@@ -159,7 +159,7 @@ def cases(draw, learners=("glm", *LEARNERS), penalised=True, odd=False):
     options = {"learner": learner, "learner_params": QUICK[learner]}
     for choice in choices:
         options |= draw(st.sampled_from(choice))
-    if "l1_ratio" in options["learner_params"]:
+    if learner != "glm" or "l1_ratio" in options["learner_params"]:
         options.pop("credibility", None)
     oddities = draw(st.lists(st.sampled_from(list(ODDITIES)), max_size=2 * odd, unique=True))
     size = draw(st.sampled_from([20, 60, 200] if odd else [200]))

@@ -31,6 +31,7 @@ from selective_labels.offsets.plans import (
     constrained,
     plans,
     require_monotone,
+    unshrunk_notes,
     with_ordered_bands,
     with_work_for_learner,
 )
@@ -115,6 +116,7 @@ class Model(Layout):
                 f"The target is {data.y[0]:g} in every row{cause}: there is nothing to fit."
             )
         layout = with_work_for_learner(layout, options, notes)
+        notes += unshrunk_notes(layout, options)
         directions = asked_directions(layout, plans(layout, options))
         layout = with_ordered_bands(layout, directions)
         stages, margin = fit_stages(layout, options, data, notes)
@@ -192,7 +194,8 @@ def _profile(
 ) -> Profile:
     some = data.take(rows := sample_of(len(data)))
     rate = margin[rows] - some.offset + some.imposed
-    profile = Profile.of(layout.features, some.x, rate, some.weight, [])
+    weight = some.weight if some.trials is None else some.weight / some.trials  # as a check's is
+    profile = Profile.of(layout.features, some.x, rate, weight, [], data.repeats)
     if layout.family.has_points and all(isinstance(stage.learner, GLM) for stage in stages):
         return profile.with_card(layout.features, data.x, data.weight, data.y)
     return profile

@@ -123,10 +123,20 @@ def read_offsets(
         if not options.counts_trials:
             with np.errstate(divide="ignore"):
                 columns.append(np.log(exposure))
-        elif y is not None and (over := (y > exposure) & ~zero).any():
-            problem = "is fewer trials than the target has successes. Correct one, or use poisson."
-            table.refuse(options.exposure, over, problem)
+        elif y is not None:
+            _check_successes(table, options.exposure, y, exposure)
     return np.array(columns).reshape(len(columns), len(table)).T, exposure
+
+
+def _check_successes(table: Table, name: Column, y: np.ndarray, trials: np.ndarray) -> None:
+    if (over := (y > trials) & (trials > 0)).any():
+        problem = "is fewer trials than the target has successes. Correct one, or use poisson."
+        table.refuse(name, over, problem)
+    if trials.max() > 1 >= y.max() and not is_whole(y):
+        raise InputError(
+            "The target holds fractions and is never above 1, so it looks like a rate, but the "
+            f"family binomial needs the number of successes. Multiply the target by {name!r}."
+        )
 
 
 def read_imposed(table: Table, options: ModelOptions) -> list[np.ndarray]:

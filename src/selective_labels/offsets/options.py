@@ -120,6 +120,11 @@ class ModelOptions(TermOptions):
         return self.family == "binomial"
 
     @property
+    def has_glm(self) -> bool:
+        first = self.stage_one_learner if self.stage_one_features else None
+        return "glm" in (first, self.learner)
+
+    @property
     def credible_columns(self) -> list[Column]:
         """Those that `credibility` names."""
         return [] if isinstance(self.credibility, str) else self.credibility

@@ -4,14 +4,14 @@ A monotone constraint binds the whole prediction: every stage that has its featu
 Stages' margins add, so it is enough that each is monotone in the same direction.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
 
 from selective_labels.core.errors import InputError, require_choice
-from selective_labels.core.notes import Notes
+from selective_labels.core.notes import Note, Notes
 from selective_labels.core.storable import Storable
 from selective_labels.core.text import folded
 from selective_labels.offsets.families import Family
@@ -83,6 +83,27 @@ def _credible(layout: Layout, options: ModelOptions) -> list[str] | None:
                 f"`credibility` names {feature.name!r}, a number. List it as `categorical`."
             )
     return [feature.name for feature in named] if options.credibility else None
+
+
+def unshrunk_notes(layout: Layout, options: ModelOptions) -> Iterator[Note]:
+    """Numbers may be postcodes, which want credibility, or ages, which don't."""
+    if options.credibility != AUTO:
+        return
+    for plan in plans(layout, options):
+        if plan.learner is not GLM or plan.params.get("alpha"):
+            continue
+        for feature in (layout.features[column] for column in plan.columns):
+            if not isinstance(feature, Category) or feature.ordered or feature.is_unordered_text:
+                continue
+            if len(feature.levels) > MOST_PLAIN_LEVELS:
+                yield Note(
+                    "levels_not_shrunk",
+                    f"The {len(feature.levels):,} levels of {feature.name!r} are numbers, so they "
+                    "were not shrunk toward their mean, and small ones are priced largely by "
+                    "chance. If they have no order, as postcodes have none, name the column in "
+                    "`credibility`.",
+                    feature.name,
+                )
 
 
 def with_work_for_learner(layout: Layout, options: ModelOptions, notes: Notes) -> Layout:

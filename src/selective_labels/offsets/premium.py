@@ -144,7 +144,7 @@ def _profile(saved: SavedPremium, table: Table, weight: np.ndarray) -> Profile:
     rows = sample_of(len(table))
     features, x, margin, doubts = saved.placed(table.aside())
     doubts = [doubt._replace(rows=doubt.rows[rows]) for doubt in doubts]
-    return Profile.of(features, x[rows], margin[rows], weight[rows], doubts)
+    return Profile.of(features, x[rows], margin[rows], weight[rows], doubts, saved.counts_repeats)
 
 
 def _training_notes(saved: SavedPremium, table: Table, claims: Claims, weight: np.ndarray) -> Notes:

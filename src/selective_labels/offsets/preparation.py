@@ -63,6 +63,8 @@ def prepare(
 ) -> tuple[Layout, Observations]:
     """`target` is the name that `caps` may know `y` by."""
     check_link(options, family)
+    if options.credible_columns and not options.has_glm:  # not in the options: saved ones must open
+        raise InputError("`credibility` is for a GLM, and no learner here is one. Leave it out.")
     name_of = partial(name_in, table)
     score, stages = feature_names(table, options)
     place = {name: i for i, name in enumerate(dict.fromkeys(chain(score, *stages)))}

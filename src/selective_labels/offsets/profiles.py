@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from selective_labels.core.storable import Storable
+from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.tariffs.terms import SLOPES, amount, piece_key
 from selective_labels.terms.categories import Band, Levelled
 from selective_labels.terms.doubts import Doubt
@@ -71,7 +72,8 @@ class Distribution(Storable):
 
 
 class Profile(Storable):
-    rows: int
+    rows: int  # as `effective_rows` counts them
+    repeats: bool = False  # whether a weight was a number of like cases
     features: dict[str, Distribution]
     prediction: Distribution  # on the link's scale, for one unit of exposure
     card: dict[str, ByFeature] = Field({})  # a scorecard's columns of figures
@@ -84,6 +86,7 @@ class Profile(Storable):
         margin: np.ndarray,
         weight: np.ndarray,
         doubts: list[Doubt],
+        repeats: bool,
     ) -> Self:
         found = {}
         for feature, values in zip(features, x.T, strict=True):
@@ -92,7 +95,9 @@ class Profile(Storable):
             found[feature.name] = Distribution(cuts=cuts, shares=shares)
         cuts = _cuts(margin)
         prediction = Distribution(cuts=cuts, shares=Cells.of_numbers(margin, cuts).shares(weight))
-        return cls(rows=len(weight), features=found, prediction=prediction)
+        # A sample draws whole rows, so its chance is that of rows, whatever they count.
+        rows = round(effective_rows(weight, repeats and len(weight) < MOST_ROWS))
+        return cls(rows=rows, repeats=repeats, features=found, prediction=prediction)
 
     def with_card(
         self, features: Sequence[Feature], x: np.ndarray, weight: np.ndarray, y: np.ndarray | None
@@ -121,6 +126,12 @@ class Profile(Storable):
     def with_shares(self, shares: Mapping[str, dict[str, float]]) -> Self:
         card = self.card | {"share": {**self.card.get("share", {}), **shares}}
         return self.model_copy(update={"card": card})
+
+
+def effective_rows(weight: np.ndarray, repeats: bool) -> float:
+    """How many single cases would give shares as sure: all those counted, or else Kish's number."""
+    total = weight.sum()
+    return float(total if repeats and is_whole(weight) else total**2 / (weight @ weight))
 
 
 def sample_of(rows: int) -> np.ndarray:

@@ -57,7 +57,8 @@ def check(
     views = _views(saved, rows, y[kept], weight[kept], family, given, excess)
     asked = {name_in(rows, name): False for name in by}
     asked |= {name_in(rows, name): True for name in given.categorical}
-    before = None if unedited is None else unedited.predict(rows.aside(), with_offset=True)
+    per_trial = saved.parts[0].options.counts_trials  # as a binomial's mean is
+    before = None if unedited is None else unedited.predict(rows.aside(), True, per_trial)
     if before is None or np.allclose(views[""].mean, before, UNCHANGED, 0):
         found = Assessment.of(rows, given, saved, views, asked)
     else:
@@ -66,7 +67,8 @@ def check(
     if excess is not None:  # the whole was set against uncapped claims
         found.uncapped.pop("premium", None)
     found.tables["left_out"] = left_out(table, reasons)
-    if len(shifts := _stability(saved, table, weight, rows, kept)):
+    repeats = next(iter(views.values())).parts[0].own.repeats
+    if len(shifts := _stability(saved, table, weight, rows, kept, repeats)):
         found.tables["stability"] = shifts
     notes = Notes([*saved.notes.coded("for_all_cases"), *table.notes.distinct()])
     return replace(found, rows_read=len(table), notes=notes)
@@ -78,13 +80,14 @@ def _stability(
     weight: np.ndarray,
     rows: Table,
     kept: np.ndarray,
+    repeats: bool,
 ) -> pd.DataFrame:
     """Of every row, since those with no outcome are applicants too, unless they can't be read."""
     try:
-        return stability(saved, table.aside(), weight)
+        return stability(saved, table.aside(), weight, repeats)
     except InputError as error:
         table.notes.add("stability_of_some", f"Shifts are of the checked rows alone. {error}")
-        return stability(saved, rows.aside(), weight[kept])
+        return stability(saved, rows.aside(), weight[kept], repeats)
 
 
 def _amounts(table: Table, given: FileOptions) -> tuple[np.ndarray, Family]:

@@ -244,6 +244,8 @@ def find_repeats(table: Table, model: "Backtest") -> Repeats | None:
 
 def _groupings(table: Table, model: "Backtest") -> Iterator[Repeats]:
     rows, y = model.data.row, model.data.y
+    if model.data.trials is not None:  # the table has successes, not their share
+        y = np.round(y * model.data.trials, 6)
     used = set().union(*(part.columns for part in model.parts))
     for name in sorted(table.frame.columns, key=str):
         if str(name) not in used:
@@ -285,7 +287,7 @@ def _is_amount(table: Table, name: object, codes: np.ndarray, y: np.ndarray) -> 
         if np.nansum(table.numbers(name, allow_missing=True) % 1):
             return True
     fixes_target = pd.Series(y).groupby(codes).nunique().max() == 1
-    return fixes_target and len(np.unique(y)) > FEWEST_GROUPS
+    return fixes_target and len(np.unique(y)) >= FEWEST_GROUPS
 
 
 def _twins(points: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from selective_labels.files.table import Table
-from selective_labels.offsets.profiles import Cells
+from selective_labels.offsets.profiles import Cells, effective_rows
 from selective_labels.offsets.storage.saved_model import Saved
 from selective_labels.offsets.tariffs.scorecards import is_sloped
 from selective_labels.offsets.tariffs.terms import TariffTerm, amounts, terms_of
@@ -20,9 +20,14 @@ FEWEST_ROWS = 50  # so many rows. Chance alone then adds at most 0.02 to the ind
 Shares = Mapping[str, float]
 
 
-def stability(saved: Saved, table: Table, weight: np.ndarray) -> pd.DataFrame:
-    """Each `column`, its `stability_index` and a `p_value`. Empty if training left no record."""
-    rows = weight.sum() ** 2 / (weight @ weight)
+def stability(
+    saved: Saved, table: Table, weight: np.ndarray, repeats: bool | None = None
+) -> pd.DataFrame:
+    """Each `column`, its `stability_index` and a `p_value`. Empty if training left no record.
+
+    Only outcomes show whether weights are `repeats`. Without them, they are read as in training.
+    """
+    rows = effective_rows(weight, saved.counts_repeats if repeats is None else repeats)
     trained = saved.profile.rows if saved.profile else rows  # a card does not say
     shares = _against_profile if saved.profile else _against_card
     found = [

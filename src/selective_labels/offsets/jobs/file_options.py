@@ -20,6 +20,7 @@ NOT_FOR_SEVERITY: dict[str, Any] = {
     **{"offset": [], "fixed": {}, "drop_zero_exposure": False},
     **{"stage_one_features": [], "stage_one_learner": "glm", "stage_one_params": {}},
 }
+LEARNER_KEYS = {"learner", "stage_one_learner", "stage_one_features"}
 SHAPES = (*TERMS, "fixed")  # a column has one at most
 BY_COLUMN = (*SHAPES, "merge", "caps", "codes", "base_levels")
 
@@ -203,6 +204,9 @@ def varied(
         new["credibility"] = [
             c for c in named if is_feature(c) and folded(c) not in numbers
         ] or AUTO
+        earlier = new.get("stage_one_learner") if new["stage_one_features"] else None
+        if changes.keys() & LEARNER_KEYS and "glm" not in (earlier, new["learner"]):
+            new["credibility"] = AUTO
     if "interactions" not in changes:
         new["interactions"] = [p for p in options["interactions"] if all(map(is_feature, p))]
     return new

@@ -75,6 +75,12 @@ class Saved(Storable):
     def profile(self) -> Profile | None:
         """None in a tariff, or in a model that was saved without one."""
 
+    @property
+    def counts_repeats(self) -> bool:
+        """Whether it was trained with weights that are numbers of like cases."""
+        first = self.parts[0]
+        return bool(first.options.frequency_weights or (first.profile and first.profile.repeats))
+
     @classmethod
     def rebuilt(cls, content: Content) -> Self:
         """From the plain data of a file or a pickle, in any format."""
@@ -202,7 +208,7 @@ class SavedModel(Saved):
         """With the shares of these rows, which need no outcome. Failure rates stay as they are."""
         assert self.profile is not None
         features, x, margin, doubts = self.placed(table := applicants.aside())
-        profile = Profile.of(features, x, margin, weight, doubts)
+        profile = Profile.of(features, x, margin, weight, doubts, self.counts_repeats)
         if self.profile.card:
             profile = profile.model_copy(update={"card": self.profile.card})
             profile = profile.with_card(features, x, weight, None)
@@ -270,8 +276,7 @@ class SavedModel(Saved):
         x, offset = self.inputs(table, with_offset, per_exposure, doubts)
         if strict:
             refuse_any(doubts, table.frame.index)
-        with np.errstate(over="ignore"):
-            mean = self.model.family.mean(self.model.margin(x) + offset)
+        mean = self.model.family.mean(self.model.margin(x) + offset)
         if self.options.counts_trials and with_offset and not per_exposure:
             mean = mean * table.aside().numbers(self.options.exposure)
         if not (finite := np.isfinite(mean)).all():
