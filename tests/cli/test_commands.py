@@ -24,7 +24,7 @@ def test_simulate_then_evaluate(tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(out / "curves.csv"), expected)
 
     before = {file: file.read_bytes() for file in out.iterdir()}
-    assert sorted(file.suffix for file in before) == [".csv"] * 18 + [".html", ".json"]
+    assert sorted(file.suffix for file in before) == [".csv"] * 19 + [".html", ".json"]
     failed = run("evaluate", log, *FLAGS, "--score", "xx", "--out", out)
     assert failed.exit_code == 1
     assert failed.stderr == "Error: There is no column 'xx'. Did you mean 'x'?\n"

@@ -22,7 +22,9 @@ PACKAGE = Path(__file__).parents[1]
 # Modules that a job imports, but whose code it never runs. A test traces the jobs to check these.
 NOTHING = "(?!)"
 OFFSETS = "offsets/"
-ALL_BUT_THE_GLM = r"offsets/(tariffs/|assessment/(?!misfit)|premium|learners/(boosters|smooth|own))"
+ALL_BUT_THE_GLM = (
+    r"offsets/(tariffs/(?!terms)|assessment/(?!misfit)|premium|learners/(boosters|smooth|own))"
+)
 
 
 def job_digest(sources: Iterable[Path], own: Iterable[str] = (), unused: str = NOTHING) -> str:

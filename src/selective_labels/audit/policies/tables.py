@@ -196,7 +196,9 @@ class Policies:
 
     def _why_no_ratio(self) -> str:
         if self.swaps[0].in_share == 0:
-            return "There are no swap-ins: the model accepts just the cases that the people did."
+            return (
+                "There are no swap-ins: the model accepts just the cases that are accepted today."
+            )
         if not self.cases.failed.any():
             return "No accepted case failed, so there are no odds to multiply."
         return ""
