@@ -185,7 +185,7 @@ def test_held_compares_with_the_logs_own_truth(log):
 def test_drawn_intervals_hold_and_noise_seldom_wins(name):
     """Of 20 intervals at 95%, more than 4 miss less than once in 300 runs."""
     row = coverage_table({name: coverage_batch(Study(simulation=WORLDS[name]), range(20))}).iloc[0]
-    assert row.filter(regex="^(gain|auc|ks|calibration|odds)_coverage").tolist() == pytest.approx(
+    assert row.filter(regex="^(gain|auc|ks|calibration|odds)_coverage$").tolist() == pytest.approx(
         [1] * 5, abs=0.2
     )
     assert (
