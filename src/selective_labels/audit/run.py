@@ -18,7 +18,7 @@ from selective_labels.audit.people import decision_makers
 from selective_labels.audit.policies import cutoffs
 from selective_labels.audit.policies.case_table import case_table
 from selective_labels.audit.policies.cutoffs import Rule
-from selective_labels.audit.policies.prices import Prices, probability_of, require_prices
+from selective_labels.audit.policies.prices import checked_prices, probability_of
 from selective_labels.audit.policies.totals import Effects
 from selective_labels.audit.recommendation import as_table, strongest_first
 from selective_labels.audit.results import Audit, Context
@@ -60,8 +60,7 @@ def audit_log(
     scores = risks = log.scores | {name: model.score for name, model in own.items()}
     known = [risks[name].risk for name in sorted(risks)]
     if by_profit := options.rank_by == "profit":
-        require_prices(table, log, options)
-        prices = Prices.of(log)
+        prices = checked_prices(table, log, options)
         scores = {name: prices.expected_loss(probability_of(name, risks[name])) for name in risks}
         known += prices
     projection = None

@@ -227,7 +227,8 @@ class DecisionLog(Memo):
         """
         if (count := self.decisions.count) is None:
             return self, slice(None)
-        largest = np.sort(count)[np.cumsum(np.sort(count)).searchsorted(0.95 * count.sum())]
+        ordered = np.sort(count)
+        largest = ordered[np.cumsum(ordered).searchsorted(0.95 * count.sum())]
         rows = np.flatnonzero(np.random.default_rng(0).random(len(self)) * largest < count)
         log = self.take(rows)
         decisions = replace(log.decisions, count=None, stratum=renumber(log.decisions.stratum)[1])

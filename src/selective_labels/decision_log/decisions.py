@@ -81,6 +81,10 @@ class Decisions(WithStates):
     def weights(self) -> np.ndarray:
         return np.broadcast_to(1.0, len(self)) if self.weight is None else self.weight
 
+    @property
+    def counts(self) -> np.ndarray:
+        return np.ones(len(self)) if self.count is None else self.count
+
     @cached_property
     def evidence(self) -> np.ndarray | None:
         """How many cases each is worth, as evidence of leniency."""

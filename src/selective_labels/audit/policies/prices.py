@@ -53,7 +53,7 @@ def probability_of(name: str, score: Score) -> np.ndarray:
     return score.risk + score.higher_is_safer
 
 
-def require_prices(table: Table, log: DecisionLog, options: LogOptions) -> None:
+def checked_prices(table: Table, log: DecisionLog, options: LogOptions) -> Prices:
     """Every case needs both sums, as they were known at the decision."""
     used = replace(table.aside(), frame=table.frame.iloc[log.row])
     refuse_realised(
@@ -68,3 +68,4 @@ def require_prices(table: Table, log: DecisionLog, options: LogOptions) -> None:
         if not given:
             raise InputError("By `earns` and `costs`, a failure is no worse than a success.")
         used.refuse(given[0], wrong, "makes a failure no worse than a success.")
+    return prices

@@ -53,9 +53,10 @@ class Projection:
 
     def to_come(self, rows: np.ndarray) -> np.ndarray:
         """Bands × cases: the hazard that is left."""
-        return self.hazard.rates(rows) * self.hazard.terms.ages.days(
-            self.lives.age[rows] + 1, np.inf
-        )
+        return self.hazard.rates(rows) * self._days_left(rows)
+
+    def _days_left(self, rows: np.ndarray) -> np.ndarray:
+        return self.hazard.terms.ages.days(self.lives.age[rows] + 1, np.inf)
 
     @cached_property
     def chances(self) -> tuple[np.ndarray, np.ndarray]:
@@ -79,7 +80,8 @@ class Projection:
         sample = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED])
         error_row = np.full(len(chance), -1, np.int32)
         error_row[sample] = np.arange(len(sample))
-        left, rates = self.to_come(sample), self.hazard.rates(sample)
+        rates = self.hazard.rates(sample)
+        left = rates * self._days_left(sample)
         risk = np.log(rates.sum(axis=0))
         risk = (risk - np.average(risk, weights=chance[sample])) / (risk.std() or 1)
         form = left.sum(axis=0) * np.array([np.full(len(risk), FACTOR), TILT * risk])
@@ -101,7 +103,8 @@ class Projection:
         if not self.is_open.any():
             return
         days_ago = (lives.age - lives.failed_at)[lives.failed]
-        spans = [days for days in LAST_DAYS if 2 * lives.grain < days <= lives.horizon]
+        grain = lives.grain
+        spans = [days for days in LAST_DAYS if 2 * grain < days <= lives.horizon]
         expected = np.zeros(len(spans))
         recent = lives.at_risk & (lives.age < lives.horizon + max(LAST_DAYS))
         for rows in batches(recent):

@@ -35,7 +35,7 @@ def held(log: DecisionLog, would_fail: np.ndarray, options: AuditOptions) -> dic
     rate = np.array(cases.acceptance_rate)
     gain = cases.mean(failed & cases.accepted) - cases.failure_rate(failed, rate)
     level = np.unique(score.risk, return_inverse=True)[1]
-    count = 1 if log.decisions.count is None else log.decisions.count
+    count = log.decisions.counts
     auc = metrics.auc(*(np.bincount(level, count * y) for y in (would_fail, ~would_fail)))
     return {
         "gain_held": holds(gain, *tables["policies"].loc[0, ["estimate_low", "estimate_high"]]),

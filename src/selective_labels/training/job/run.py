@@ -120,7 +120,7 @@ def _comparison(
     decisions = log.decisions
     known = np.where(decisions.observed, outcomes_from(log, None), np.nan)
     failed = known if would_fail is None else would_fail
-    count = np.ones(len(log)) if decisions.count is None else decisions.count
+    count = decisions.counts
     kinds = {
         "accepted": decisions.observed,
         "rejected": ~decisions.accepted,
@@ -150,7 +150,7 @@ def _ginis(
     if log.incumbent:
         scores[f"{log.incumbent.name} (the incumbent)"] = log.incumbent.score
     decisions = log.decisions
-    count = np.ones(len(log)) if decisions.count is None else decisions.count
+    count = decisions.counts
     failed, seen = 1.0 * outcomes_from(log, None), count * decisions.observed
     outcomes = {"accepted": (seen * failed, seen * (1 - failed))}
     if would_fail is not None:
