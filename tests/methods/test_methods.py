@@ -14,9 +14,9 @@ from helpers import (
     random_log,
 )
 
+from selective_labels.core.sorting import sorted_with_order
 from selective_labels.decision_log.decisions import Caseloads
 from selective_labels.decision_log.leniency import HeldOutLeniency, Leniency
-from selective_labels.decision_log.ranking import sorted_with_order
 from selective_labels.methods.curve import Curve
 from selective_labels.methods.method import Fit, Method
 from selective_labels.methods.registry import METHODS

@@ -85,8 +85,9 @@ class _Pair:
         policies = [policy_of(group) for group in (first, second)]
         a, b = Tally(first, policies[:1]), Tally(second, policies[1:])
         self.sides = [(a, policies[0]), (b, policies[1])]
-        in_second = np.empty(len(first), int)
-        in_second[np.argsort(first.row)] = b.sums.cell[np.argsort(second.row)]
+        cell_of_row = np.empty(len(first.log), b.sums.cell.dtype)
+        cell_of_row[second.row] = b.sums.cell
+        in_second = cell_of_row[first.row]
         keys, cell = filled_cells(
             paired(a.sums.cell // STATES, in_second, b.sums.cells), first.open
         )

@@ -122,12 +122,10 @@ def _fits(scored: Scored) -> dict[Method, Fit]:
 
 def _profit(policies: Policies, scored: Scored) -> tuple[pd.DataFrame, list[Offer]]:
     cases = policies.cases
-    if cases.log.money is None:
+    if cases.money is None:
         return pd.DataFrame(columns=profit.COLUMNS), []
     (risk, score), fit = scored.risks, scored.by_risk.best.selection
-    valuation = Valuation(
-        cases, cases.log.money.take(cases.row), risk, fit, score, scored.confidence
-    )
+    valuation = Valuation(cases, cases.money, risk, fit, score, scored.confidence)
     return profit.Profit(policies, valuation).table()
 
 

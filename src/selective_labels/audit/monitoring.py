@@ -22,7 +22,7 @@ from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.columns import Score
 from selective_labels.decision_log.decisions import FAILED
-from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.keys import paired, sums_by
 from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.policy import Gain
 
@@ -70,8 +70,8 @@ class Record:
             return None if cases.count is None else cases.count[marked]
 
         scored, count = np.isfinite(cases.score), cases.count
-        risk = cases.score[scored] + score.higher_is_safer
-        cuts = cases.score[scored][equal_bands(cases.score[scored], BANDS, count_of(scored))[1:-1]]
+        risk = cases.score[scored]
+        cuts = risk[equal_bands(risk, BANDS, count_of(scored))[1:-1]]
         band, bands = _band(cuts, cases.score), len(cuts) + 2
         names, period = [""], np.zeros(len(cases), np.int8)
         cell = band
@@ -84,42 +84,43 @@ class Record:
                 cell = np.append(cell, paired(late, _band(cuts, young), bands))
                 count = None if count is None else np.append(count, cases.log.young.count)
             names = periods.names
-        seen = cases.observed & scored
+        seen = np.flatnonzero(cases.observed & scored)
         failed, outcome, weight = (
             cases.state[seen] == FAILED,
             cases.outcome[seen],
             cases.counts[seen],
         )
         if is_probability:
-            chance = risk[seen[scored]]
+            chance = cases.score[seen] + score.higher_is_safer
         else:
             own = band[seen]
             chance = np.bincount(own, weight * outcome)[own] / np.bincount(own, weight)[own]
         due = chance if cases.pending is None else chance * cases.pending.arrived[seen]
         clustering = repeats = 1.0
-        if cases.cluster is not None and seen.any():
+        if cases.cluster is not None and len(seen):
             clustering = design_effect(weight * (failed - due), cases.cluster[seen])
             repeats = design_effect(band - band.mean(), cases.cluster)
         if count is not None and failed.any():
             clustering *= weight[0] / as_evidence(weight, failed)[0]
             repeats *= count @ count / count.sum()
         when = period[seen]
+        by_decision = sums_by(paired(period, cases.accepted, 2), cases.count, 2 * len(names))
 
         def by_period(values: np.ndarray | float) -> np.ndarray:
-            return np.bincount(when, weight * values, len(names))
+            return sums_by(when, values if count is None else weight * values, len(names))
 
         return cls(
             names=names,
-            by_band=np.bincount(cell, count, len(names) * bands).reshape(len(names), -1),
-            cases=np.bincount(period, cases.count, len(names)),
-            accepted=np.bincount(period, cases.accepted * cases.counts, len(names)),
+            by_band=sums_by(cell, count, len(names) * bands).reshape(len(names), -1),
+            cases=by_decision.reshape(-1, 2).sum(axis=1),
+            accepted=by_decision[1::2],
             seen=by_period(1.0),
             failures=by_period(failed),
             expected=by_period(due),
             actual=by_period(outcome),
             predicted=by_period(chance),
             is_probability=is_probability,
-            mean_score=float(np.average(risk, weights=count_of(scored))),
+            mean_score=float(np.average(risk, weights=count_of(scored))) + score.higher_is_safer,
             clustering=clustering,
             repeats=repeats,
             unit=cases.counts.min(),
@@ -171,7 +172,9 @@ class Record:
 
 
 def _band(cuts: np.ndarray, risk: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(risk), np.searchsorted(cuts, risk, "right"), len(cuts) + 1)
+    band = np.searchsorted(cuts, risk, "right").astype(np.int8)
+    band[~np.isfinite(risk)] = len(cuts) + 1
+    return band
 
 
 def _last_periods(sizes: np.ndarray, shares: tuple[float, ...]) -> list[np.ndarray]:
@@ -299,7 +302,7 @@ class FollowUp:
     def periods(self) -> pd.DataFrame:
         if (periods := self.scored.log.periods) is None or self.record is None:
             return pd.DataFrame(columns=[*COLUMNS, *GAIN, "policy", "possibly_immature"])
-        ends = np.cumsum(np.bincount(self._period, None, len(self.record.names)))
+        ends = np.cumsum(sums_by(self._period, None, len(self.record.names)))
         members = np.split(np.argsort(self._period, kind="stable"), ends[:-1])
         gains = pd.DataFrame(map(self._gain, members)).set_axis(GAIN, axis=1)
         table = self.record.table().join(gains)

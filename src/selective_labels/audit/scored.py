@@ -41,9 +41,10 @@ class Scored:
         return Cases.ranked(today, self.score.risk[kept], probability)
 
     @cached_property
-    def rows(self) -> np.ndarray:
+    def rows(self) -> np.ndarray | slice:
         """Where those are in the whole log."""
-        return np.arange(len(self.log))[self.log.once(under_latest_rule)[1]][self.cases.row]
+        kept = self.log.once(under_latest_rule)[1]
+        return self.cases.row if isinstance(kept, slice) else kept[self.cases.row]
 
     @cached_property
     def whole(self) -> Cases:
@@ -73,7 +74,7 @@ class Scored:
         best, cases = own.best, own.cases
         risk = best.selection.risk() if best.selection else cases.expected_failed
         risk = risk if best.place is None else risk[best.place]
-        order = slice(None) if own is self else np.argsort(cases.row)[self.cases.row]
+        order = slice(None) if own is self else cases.places_of(self.cases.row)
         return risk[order], cases.score[order]
 
     @cached_property
@@ -81,5 +82,5 @@ class Scored:
         """For `cases`, with the help of any earlier ones."""
         if self.whole is self.cases:
             return self.latest
-        place = np.argsort(self.whole.row)[self.rows]
+        place = self.whole.places_of(self.rows)
         return self.latest.pooled(self.overall, self.cases, place, self.confidence)

@@ -26,7 +26,7 @@ class BestEstimate:
     fit: Fit | None
     curve: Curve  # at `FINE_RATES`
     scale: float = 1.0  # of the fit's failure rates, if it is `pooled`
-    place: np.ndarray | None = None  # and then of today's cases, among those of the fit
+    place: np.ndarray | slice | None = None  # and then of today's cases, among those of the fit
 
     @property
     def selection(self) -> SelectionFit | None:
@@ -46,7 +46,9 @@ class BestEstimate:
     def at(self, rates: np.ndarray) -> Curve:
         return self.fit.curve(rates).times(self.scale) if self.fit else Curve.undefined()
 
-    def pooled(self, whole: Self, today: Cases, place: np.ndarray, confidence: float) -> Self:
+    def pooled(
+        self, whole: Self, today: Cases, place: np.ndarray | slice, confidence: float
+    ) -> Self:
         """This estimate is of `today`, the cases under the latest rule. That of the `whole` log is
         more precise, and replaces it unless they disagree: the score may have worked differently.
 

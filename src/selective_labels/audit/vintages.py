@@ -13,8 +13,9 @@ from selective_labels.core.notes import Note
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED
+from selective_labels.decision_log.keys import paired, sums_by
 from selective_labels.decision_log.periods import day_name
-from selective_labels.methods.open_cases.projection import Projection, batches
+from selective_labels.methods.open_cases.projection import Projection
 from selective_labels.methods.policy import Gain
 
 COLUMNS = ["period", "age", "cases", "failed_so_far", *Gain().columns("projected")]
@@ -55,16 +56,10 @@ def vintages(projection: Projection | None, log: DecisionLog, confidence: float)
     lives, period, names = log.live.lives, log.periods.number, log.periods.names
     weight, ages = lives.count * log.decisions.observed, projection.hazard.terms.ages.edges[1:] - 1
 
-    def by_period(values: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return np.bincount(period[rows], weight[rows] * values, len(names))
-
-    cases = by_period(np.ones(1))
-    so_far = np.array([by_period(lives.failed_at <= age) for age in ages])
-    to_come = np.zeros(so_far.shape)
-    for rows in batches(projection.is_open):
-        chances = -np.expm1(-np.cumsum(projection.to_come(rows), axis=0))
-        to_come += [by_period(chance, rows) for chance in chances]
-    low = high = to_come
+    cases, failed = sums_by(period, weight, len(names)), np.flatnonzero(lives.failed)
+    cell = paired(np.searchsorted(ages, lives.failed_at[failed]), period[failed], len(names))
+    so_far = sums_by(cell, weight[failed], len(ages) * len(names)).reshape(len(ages), -1).cumsum(0)
+    low = high = to_come = projection.chances.to_come
     if pending := log.decisions.open:
         sums = CellSums(period, len(names), None, weight, pending=pending, stakes=[weight])
         error, z = sums.forecast_error, ndtri((1 + confidence) / 2)

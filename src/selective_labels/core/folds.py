@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from selective_labels.core.sorting import sorted_with_order
+
 FOLDS = 5
 Content = Iterable[np.ndarray | pd.Categorical]  # one column or more; each breaks earlier ties
 Seed = int | np.random.Generator
@@ -39,7 +41,7 @@ def deal_cases(copies: np.ndarray, place: np.ndarray, seed: Seed) -> np.ndarray:
 def drawn_labels(chance: np.ndarray, seed: int) -> np.ndarray:
     """By systematic sampling: cases of like chance get their share of failures, to within one."""
     unsure = np.flatnonzero((chance > 0) & (chance < 1))
-    order = unsure[np.argsort(chance[unsure], kind="stable")]
+    order = unsure[sorted_with_order(chance[unsure])[0]]
     running = np.random.default_rng(seed).random() + np.cumsum(chance[order])
     label = chance.astype(int)
     label[order] = np.diff(np.floor(running), prepend=0) > 0

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from selective_labels.core.sorting import levels_of
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import Decisions
-from selective_labels.decision_log.keys import paired, renumber
-from selective_labels.decision_log.ranking import Ranking, sorted_with_order
+from selective_labels.decision_log.keys import paired, renumber, sums_by
 
 LEVEL = 0.01
 # Rarer values are too lumpy for the test's approximation. With many levels, a smaller p-value is
@@ -79,7 +79,7 @@ def _of_columns(log: DecisionLog) -> Iterator[tuple[str, Imbalance | None]]:
     }
     numbers = {} if decisions.amount is None else {"the amount asked for": decisions.amount}
     if log.incumbent:
-        numbers[repr(log.incumbent.name)] = log.incumbent.score.risk
+        numbers[repr(log.incumbent.name)] = log.incumbent.level
     for name, column in log.features.items():
         if column.dtype == "category":
             categories.setdefault(str(name), column.array)
@@ -94,13 +94,12 @@ def _of_columns(log: DecisionLog) -> Iterator[tuple[str, Imbalance | None]]:
     units = _Units.of(decisions, log.caseloads.of_case, decisions.cluster)
     per_unit, common = len(log) / len(units.caseload), SMALLEST_SHARE * len(log)
     for name, values in numbers.items():
-        order, ordered = sorted_with_order(np.ascontiguousarray(values, dtype=float))
-        percentiles = np.empty(len(log))
-        unusual = np.count_nonzero(ordered != ordered[len(log) // 2])
-        is_indicator = np.count_nonzero(ordered[1:] != ordered[:-1]) == 1
-        if unusual >= max(FEWEST_UNITS * per_unit, common * is_indicator):
-            percentiles[order] = Ranking(ordered).percentiles()
-            found = units.test_number(percentiles)
+        level = levels_of(values)[1]
+        sizes = sums_by(level)
+        up_to = np.cumsum(sizes)
+        unusual = len(log) - sizes[up_to.searchsorted(len(log) // 2, "right")]
+        if unusual >= max(FEWEST_UNITS * per_unit, common * (len(sizes) == 2)):
+            found = units.test_number(((up_to - sizes / 2) / len(log))[level])
             yield name, _of_lumps(found) if 2 * unusual <= len(log) else found
     for name, category in categories.items():
         fewest = FEWEST_UNITS_OF_MANY if len(category.categories) > MANY_LEVELS else FEWEST_UNITS
@@ -148,18 +147,18 @@ class _Units:
             clusters = int(cluster.max()) + 1
             keys, unit = renumber(paired(caseload, cluster, clusters))
             caseload = keys // clusters
-        return cls(unit, caseload, np.bincount(caseload), decisions.caseloads.stratum)
+        return cls(unit, caseload, sums_by(caseload), decisions.caseloads.stratum)
 
     def test_number(self, values: np.ndarray) -> Imbalance | None:
         if self.of_case is not None:
             values = np.bincount(self.of_case, values) / np.bincount(self.of_case)
         caseload = self.caseload
-        mean = self._by_stratum(np.bincount(caseload, values)) / self._by_stratum(self.size)
+        mean = self._by_stratum(sums_by(caseload, values)) / self._by_stratum(self.size)
         power = -mean[self.stratum][caseload]
         power += values  # the centred values, which are then squared in place, twice
-        between = self._by_stratum(np.bincount(caseload, power) ** 2 / self.size)
-        second = self._by_stratum(np.bincount(caseload, np.square(power, out=power)))
-        fourth = self._by_stratum(np.bincount(caseload, np.square(power, out=power)))
+        between = self._by_stratum(sums_by(caseload, power) ** 2 / self.size)
+        second = self._by_stratum(sums_by(caseload, np.square(power, out=power)))
+        fourth = self._by_stratum(sums_by(caseload, np.square(power, out=power)))
         return self._test(between, second, fourth)
 
     def test_levels(self, codes: np.ndarray, levels: int) -> Iterator[Imbalance | None]:

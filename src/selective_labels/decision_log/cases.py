@@ -7,13 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from selective_labels.core.sorting import sorted_keys, sorted_with_order
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.decisions import FAILED, STATES, UNKNOWN, WithStates
+from selective_labels.decision_log.decisions import FAILED, UNKNOWN, WithStates
 from selective_labels.decision_log.keys import paired
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.memo import Memo
+from selective_labels.decision_log.money import Money
 from selective_labels.decision_log.pending import Pending
-from selective_labels.decision_log.ranking import Cutoff, Ranking, sorted_with_order
+from selective_labels.decision_log.ranking import Cutoff, Ranking
 
 
 class Seen(NamedTuple):
@@ -41,7 +43,7 @@ class Cases(WithStates, Memo):
     """
 
     log: DecisionLog
-    row: np.ndarray  # position in the log
+    row: np.ndarray | slice  # positions in the log
     score: np.ndarray
     state: np.ndarray
     part: np.ndarray  # of `log.held_out`
@@ -70,7 +72,11 @@ class Cases(WithStates, Memo):
     def take(self, positions: np.ndarray) -> Self:
         """The cases at these increasing positions."""
         arrays = {name: getattr(self, name) for name in _PER_CASE}
-        return replace(self, **{name: v[positions] for name, v in arrays.items() if v is not None})
+        taken = {name: v[positions] for name, v in arrays.items() if v is not None}
+        return replace(self, row=self.rows_at(positions), **taken)
+
+    def rows_at(self, positions: np.ndarray) -> np.ndarray:
+        return positions if isinstance(self.row, slice) else self.row[positions]
 
     def subgroups(self) -> Iterator[tuple[str, str, Self]]:
         """Each subgroup's column, name and cases, of which it may have none."""
@@ -120,13 +126,19 @@ class Cases(WithStates, Memo):
     def counts(self) -> np.ndarray:
         return np.broadcast_to(1.0, len(self)) if self.count is None else self.count
 
+    def places_of(self, rows: np.ndarray | slice) -> np.ndarray | slice:
+        """The positions here of some of the log's cases, which these must all be."""
+        if isinstance(self.row, slice):
+            return rows
+        place = np.empty_like(self.row)
+        place[self.row] = np.arange(len(self))
+        return place[rows]
+
     @cached_property
     def thinned(self) -> "Cases":
         """As `DecisionLog.thinned`. These must be all of the log's cases."""
         log, rows = self.log.thinned
-        return (
-            self if log is self.log else Cases.ranked(log, self.score[np.argsort(self.row)][rows])
-        )
+        return self if log is self.log else Cases.ranked(log, self.score[self.places_of(rows)])
 
     @property
     def features(self) -> np.ndarray:
@@ -153,6 +165,10 @@ class Cases(WithStates, Memo):
     def cluster(self) -> np.ndarray | None:
         cluster = self.log.decisions.cluster
         return None if cluster is None else cluster[self.row]
+
+    @cached_property
+    def money(self) -> Money | None:
+        return self.log.money and self.log.money.take(self.row)
 
     @cached_property
     def ranking(self) -> Ranking:
@@ -194,19 +210,21 @@ class Cases(WithStates, Memo):
         return self.within(self.log.lenient_group)
 
 
-_PER_CASE = ("row", "score", "state", "part", "expected_failed", "weight", "pending", "probability")
+_PER_CASE = ("score", "state", "part", "expected_failed", "weight", "pending", "probability")
 
 
-def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _canonical_order(log: DecisionLog, score: np.ndarray) -> tuple[np.ndarray | slice, np.ndarray]:
     """Order by score, and ties by content, so that not even rounding depends on row order."""
-    order, ordered = sorted_with_order(np.asarray(score, dtype=float))
+    if log.is_canonical and np.all(score[1:] >= score[:-1]):
+        return slice(None), score
+    order, ordered = sorted_with_order(score)
     rises = ordered[1:] != ordered[:-1]
     if rises.all():
         return order, ordered
-    level = np.append(0, np.cumsum(rises))
-    content = paired(log.caseloads.of_case[order], log.decisions.state[order], STATES)
-    within_ties, _ = sorted_with_order(level * (content.max() + 1.0) + content)
-    return order[within_ties], ordered
+    level, content = np.zeros(len(order), np.int32), log.caseloads.sums
+    np.cumsum(rises, out=level[1:])
+    within_ties, _ = sorted_keys(paired(level, content.cell.take(order), content.cells))
+    return order.take(within_ties), ordered
 
 
 def _filled(

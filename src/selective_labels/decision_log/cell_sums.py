@@ -19,9 +19,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from selective_labels.decision_log.keys import compact, renumber
+from selective_labels.decision_log.keys import compact, paired, renumber, sums_by
 from selective_labels.decision_log.pending import Pending
 
+LANES = 8
 Weight = np.ndarray | None  # of each case; None: all count alike
 
 
@@ -51,21 +52,27 @@ class CellSums:
     ) -> None:
         self.cluster, self.weights, self.pending = cluster, weights, pending
         self._stakes = stakes or [None] * len(weights)
-        self.cell, self.cells = cell, cells
+        self.cell, self.cells = compact(cell), cells
         self.totals = np.array([self._sum(w, layer) for layer, w in enumerate(weights)], float)
-        self.cell = compact(cell)
         self._products: dict[tuple[int, int], np.ndarray] = {}
 
     def sum(self, values: Weight) -> np.ndarray:
         """With open cases as they stand."""
-        return np.bincount(self.cell, values, self.cells)
+        lanes, slot = self._lanes
+        return sums_by(slot, values, self.cells * lanes).reshape(-1, lanes).sum(axis=1)
+
+    @cached_property
+    def _lanes(self) -> tuple[int, np.ndarray]:
+        """Neighbours often share a cell. Given slots of their own, they are added twice as fast."""
+        if (size := len(self.cell)) < LANES * 100 * self.cells:
+            return 1, self.cell
+        lane = np.tile(np.arange(LANES, dtype=np.int8), size // LANES + 1)[:size]
+        return LANES, paired(self.cell, lane, LANES)
 
     def _sum(self, values: Weight, *layers: int) -> np.ndarray:
         if self.pending is None or any(self._stakes[layer] is not None for layer in layers):
             return self.sum(values)
-        own = self.pending.positions
-        failing = self.pending.chance[own] * (1 if values is None else values[own])
-        moved = np.bincount(self.cell[own], failing, self.cells)
+        moved = self.sum(self.pending.chance if values is None else self.pending.chance * values)
         return self.sum(values) - moved + np.roll(moved, 1)
 
     def variance(self, influence: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from selective_labels.core.errors import InputError, count, suggestion
 from selective_labels.core.settings import Column
 from selective_labels.core.text import BLANKS, folded, look_alike_notes
 from selective_labels.decision_log.decisions import UNKNOWN
-from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.keys import compact, paired, renumber
 from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.periods import months_of
@@ -44,8 +44,8 @@ class Score:
     @property
     def is_probability(self) -> bool:
         """Whether it lies from 0 to 1. A safety score is then the chance of success."""
-        scored = self.converted(self.risk[np.isfinite(self.risk)])
-        return bool(scored.min() >= 0 and scored.max() <= 1)
+        low, high = np.sort(self.converted(np.array([0, 1])))
+        return bool(np.all((self.risk >= low) & (self.risk <= high) | np.isinf(self.risk)))
 
     @property
     def unscored(self) -> Literal["riskiest", "safest"] | None:
@@ -148,7 +148,7 @@ def _people_then_rule(
         raise InputError(f"automatic: no case in {column!r} has {rules[key]!r}. {hint}")
     people = [name for name in makers.categories if folded(name) not in rules]
     codes = makers.set_categories(people).codes
-    return np.where(codes < 0, len(people), codes.astype(np.int32)), people
+    return compact(np.arange(len(people) + 1))[codes], people
 
 
 def find_people(names: list[object], known: list[str]) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.decision_log.keys import paired, rows_of_each
+from selective_labels.decision_log.keys import intervals_of, paired, renumber, rows_of_each, sums_by
 from selective_labels.decision_log.ranking import band_numbers, equal_bands
 
 # What a rule does with a case, from the safest scores to the riskiest; and the lack of a change.
@@ -43,14 +43,14 @@ class CutoffHistory:
         starts = _changes(risk[searched], made[searched], day[searched], votes)
         if since is not None and day.min() < since <= day.max():
             starts = np.append(starts, since)
-        spell = np.searchsorted(starts, day, "right").astype(np.int8)
+        spell = intervals_of(day, starts)
         cutoffs = _cutoffs(risk, made, spell, votes)
         latest = len(starts) if since is not None else _last_lasting(spell, starts, day)
-        refers, rejects, alone = (risk >= cutoff[spell] for cutoff in cutoffs.T)
+        refers, rejects, alone = (_beyond(risk, own, spell) for own in cutoffs.T)
         then = now = _treatment(refers, rejects)
         if len(starts):
             now = _treatment(risk >= cutoffs[latest, 0], risk >= cutoffs[latest, 1])
-        errors = np.bincount(made[then != made], minlength=3) @ np.abs(votes[0])
+        errors = sums_by(made[then != made], size=3) @ np.abs(votes[0])
         return cls(starts, latest, spell, then, now, alone, errors + CHANGE_COSTS * len(starts))
 
 
@@ -65,6 +65,15 @@ def _votes(made: np.ndarray) -> np.ndarray:
     return np.array([[-1, weight, 1], [-1, -weight, 1], [-1, 0, 1]])
 
 
+def _beyond(risk: np.ndarray, cutoffs: np.ndarray, spell: np.ndarray) -> np.ndarray:
+    """Whether each case reaches its spell's cut-off. Only those between the extremes can differ."""
+    places = np.searchsorted(risk, cutoffs)
+    first, last = places.min(), places.max()
+    beyond = np.zeros(len(risk), bool)
+    beyond[first:last], beyond[last:] = np.arange(first, last) >= places[spell[first:last]], True
+    return beyond
+
+
 def _treatment(referred: np.ndarray, rejected: np.ndarray) -> np.ndarray:
     return np.where(rejected, np.int8(REJECTS), referred.astype(np.int8))
 
@@ -76,10 +85,10 @@ def _cutoffs(
     found = []
     for rows in rows_of_each(spell):
         own = risk[rows]
-        rises = np.append(True, own[1:] != own[:-1])
-        level = np.cumsum(rises)
-        counts = np.bincount(paired(level, made[rows], 3), minlength=3 * (level[-1] + 1))
-        found.append(np.append(own[rises], np.nan)[_best(counts.reshape(-1, 3).cumsum(0), votes)])
+        edges = np.flatnonzero(np.concatenate([[True], own[1:] != own[:-1], [True]]))
+        counts = sums_by(paired(band_numbers(edges) + 1, made[rows], 3), size=3 * len(edges))
+        best = _best(counts.reshape(-1, 3).cumsum(0), votes)
+        found.append(np.append(own[edges[:-1]], np.nan)[best])
     return np.array(found)
 
 
@@ -94,8 +103,8 @@ def _changes(risk: np.ndarray, made: np.ndarray, day: np.ndarray, votes: np.ndar
         return np.array([], int)
     starts, level = _periods(day), band_numbers(equal_bands(risk, LEVELS)) + 1
     width = int(level[-1]) + 1
-    cell = paired(paired(np.searchsorted(starts, day, "right"), level, width), made, 3)
-    counts = np.bincount(cell, minlength=(len(starts) + 1) * width * 3).reshape(-1, width, 3)
+    cell = paired(paired(intervals_of(day, starts), level, width), made, 3)
+    counts = sums_by(cell, size=(len(starts) + 1) * width * 3).reshape(-1, width, 3)
     below, kept = list(counts.cumsum(axis=1)), list(starts)
     evidence = [_evidence(below[i], below[i + 1], votes) for i in range(len(kept))]
     while kept and min(evidence) <= 1:
@@ -117,8 +126,12 @@ def _periods(day: np.ndarray) -> np.ndarray:
     length = 7 * -(-(end - first) // (7 * wanted))
     finer = [back for back in (1, 2, 4, 7, 14, 28, 56) if back < length]
     starts = end - np.array([*finer, *range(length, end - first, length)])[::-1]
-    used = np.flatnonzero(np.bincount(day - first)) + first
+    used = _days_used(day)
     return np.unique(used[np.searchsorted(used, starts[starts > first])])
+
+
+def _days_used(day: np.ndarray) -> np.ndarray:
+    return renumber(day - day.min())[0] + day.min()
 
 
 def _evidence(earlier: np.ndarray, later: np.ndarray, votes: np.ndarray) -> float:
@@ -137,7 +150,7 @@ def _to_the_day(
     """Move each change to the day that best explains the cases between its two cut-offs."""
     if not len(starts):
         return starts
-    cutoffs = _cutoffs(risk, made, np.searchsorted(starts, day, "right").astype(np.int8), votes)
+    cutoffs = _cutoffs(risk, made, intervals_of(day, starts), votes)
     places = np.searchsorted(risk, cutoffs[:, :2])
     edges = [int(day.min()), *starts, int(day.max()) + 1]
     for i in range(len(starts)):
@@ -150,13 +163,13 @@ def _to_the_day(
             for_later += np.bincount(day[moved][inside] - first, evidence, days)
         so_far = np.cumsum(for_later)[:-1].round(6)
         edges[i + 1] = first + len(so_far) - int(np.argmin(so_far[::-1]))
-    used = np.flatnonzero(np.bincount(day - edges[0])) + edges[0]
+    used = _days_used(day)
     return np.unique(used[np.searchsorted(used, edges[1:-1])])
 
 
 def _last_lasting(spell: np.ndarray, starts: np.ndarray, day: np.ndarray) -> int:
-    share = np.bincount(spell) / len(spell)
-    used = np.flatnonzero(np.bincount(day - day.min()))
+    share = sums_by(spell) / len(spell)
+    used = _days_used(day)
     step = np.diff(used).min() if len(starts) else 1  # a date may stand for its whole month
     in_last_week = np.append(False, day.max() + step - starts <= 7)
     lasting = share >= np.minimum(np.where(in_last_week, BRIEF_IN_A_WEEK, BRIEF), share.max())

@@ -10,13 +10,14 @@ import pandas as pd
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column
+from selective_labels.core.sorting import lexical_order
 from selective_labels.decision_log import columns
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.columns import Score, Young
 from selective_labels.decision_log.decisions import Caseloads, Decisions
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.decision_log.incumbent import Histories, Incumbent
-from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.keys import paired, renumber, rows_of_each
 from selective_labels.decision_log.leniency import HeldOutLeniency, Leniency, LenientGroup
 from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.memo import Memo
@@ -88,6 +89,7 @@ class DecisionLog(Memo):
     money: Money | None = None
     live: Live | None = None  # if failures have their days
     is_ruled: bool = False  # some cases were decided by a rule
+    is_canonical: bool = False  # its order is settled by its content
 
     @classmethod
     def read(cls, table: Table, options: LogOptions, tiebreak: Column | None = None) -> Self:
@@ -102,7 +104,7 @@ class DecisionLog(Memo):
         if {*weights, options.earns, options.failed_on} == {None} and not options.features:
             return log
         last = None if tiebreak is None else rows.table.names(tiebreak, allow_missing=True).codes
-        return log.take(log.canonical_order(last))
+        return replace(log.take(log.canonical_order(last)), is_canonical=True)
 
     @classmethod
     def _of_rows(cls, rows: Rows, options: LogOptions) -> Self:
@@ -229,7 +231,10 @@ class DecisionLog(Memo):
             return self, slice(None)
         ordered = np.sort(count)
         largest = ordered[np.cumsum(ordered).searchsorted(0.95 * count.sum())]
-        rows = np.flatnonzero(np.random.default_rng(0).random(len(self)) * largest < count)
+        rng, draw = np.random.default_rng(0), np.empty(len(self))
+        for own in rows_of_each(self.decisions.state):
+            draw[own] = rng.random(len(count[own]))
+        rows = np.flatnonzero(draw * largest < count)
         log = self.take(rows)
         decisions = replace(log.decisions, count=None, stratum=renumber(log.decisions.stratum)[1])
         return replace(log, decisions=decisions), rows
@@ -244,27 +249,29 @@ class DecisionLog(Memo):
         return pd.DataFrame() if self.features.empty else self.feature_encoder.encode(self.features)
 
     def canonical_order(self, tiebreak: np.ndarray | None) -> np.ndarray:
-        """By content, so that folds, fits and rounding can't depend on the file's order."""
+        """By content, so that folds, fits and rounding can't depend on the file's order.
+
+        What a model is fitted on leads. If there is none the first score does, which ranks it too.
+        """
+        features = [c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()]
         content = [
-            *(c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()),
-            self.decisions.state,
+            *([*features, self.decisions.state] if features else ()),
             *(score.risk for score in self.scores.values()),
-            self.caseloads.of_case,
+            self.decisions.stratum,
+            self.decisions.decision_maker,
+            self.decisions.state,
             self.decisions.cluster,
             *(group.codes for group in self.groups.values()),
             self.decisions.amount,
             self.decisions.count,
             *((self.live.lives.age, self.live.lives.failed_at) if self.live else ()),
-            self.incumbent and self.incumbent.score.risk,
+            self.incumbent and self.incumbent.level,
             *((self.todays_rule.treatment, self.todays_rule.shown) if self.todays_rule else ()),
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
             *((self.money.earns, self.money.costs) if self.money else ()),
             tiebreak,
         ]
-        keys = [np.asarray(key) for key in content if key is not None]
-        order = np.argsort(keys[0])
-        first = keys[0][order]
-        return order if np.all(first[1:] > first[:-1]) else np.lexsort(keys[::-1])
+        return lexical_order(np.asarray(key) for key in content if key is not None)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(

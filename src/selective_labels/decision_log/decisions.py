@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from selective_labels.decision_log.cell_sums import CellSums, as_evidence
-from selective_labels.decision_log.keys import compact, paired, renumber
+from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.pending import Pending
 
 # A case's state. UNKNOWN is accepted, with no outcome on record.
@@ -131,7 +131,7 @@ class Caseloads:
             counts = amounts.astype(int)
         else:
             counts = sums.sum(decisions.evidence).reshape(-1, STATES)
-        return cls(compact(of_case), keys % makers, keys // makers, counts, amounts, sums)
+        return cls(of_case, keys % makers, keys // makers, counts, amounts, sums)
 
     @cached_property
     def cases(self) -> np.ndarray:

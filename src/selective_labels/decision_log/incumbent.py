@@ -8,7 +8,7 @@ score. An earlier cut-off leaves a second step in the share rejected.
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -16,17 +16,17 @@ from scipy.special import expit, ndtri, xlogy
 
 from selective_labels.core.errors import InputError, listing
 from selective_labels.core.settings import Column
+from selective_labels.core.sorting import levels_of, sorted_keys
 from selective_labels.core.text import MISSING, folded
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.columns import Score, as_score
 from selective_labels.decision_log.cutoff_history import ACCEPTS, REFERS, REJECTS, CutoffHistory
-from selective_labels.decision_log.keys import paired, rows_of_each
+from selective_labels.decision_log.keys import compact, paired, renumber, rows_of_each, sums_by
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.ranking import (
     Ranking,
     equal_bands,
     percentiles_within,
-    sorted_with_order,
 )
 from selective_labels.files.table import Table
 from selective_labels.terms.special_codes import special_code_note
@@ -44,10 +44,19 @@ CLEARLY_BETTER = 10  # in log-likelihood
 LEAST_MOVED = 0.01  # of the decisions
 
 
+class Steps(NamedTuple):
+    """The scores that occur on each scale, in order."""
+
+    scale: np.ndarray
+    risk: np.ndarray
+    of_case: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Incumbent:
     name: str
-    score: Score
+    distinct: Score  # each risk that occurs, in order
+    level: np.ndarray  # of each case: its place among those
     grades: list[Any] | None  # if it is no number: the grades that its scores count from 0
     scale: np.ndarray  # of each case: its stratum, or 0 if one cut-off shows that they share one
     unexplained: float = np.nan  # the share of automatic decisions that no cut-off explains
@@ -62,29 +71,36 @@ class Incumbent:
         score = as_score(table, name, values, False, options.missing_score)
         if note := special_code_note(str(name), score.risk):
             table.notes.append(note)
-        found = cls(str(name), _facing(score, book), grades, book.decisions.stratum)
+        score = _facing(score, book)
+        risks, level = levels_of(score.risk)
+        found = cls(
+            str(name), replace(score, risk=risks), compact(level), grades, book.decisions.stratum
+        )
         return found._with_cutoffs(book, since) if book.automatic.any() else (found, [])
 
     @property
     def explains(self) -> bool:
         return self.unexplained <= MOST_UNEXPLAINED
 
+    @property
+    def score(self) -> Score:
+        return self.distinct.take(self.level)
+
     @cached_property
-    def ranked(self) -> tuple[np.ndarray, np.ndarray]:
-        """The order of the cases, and their risks in it."""
-        return sorted_with_order(np.asarray(self.score.risk, dtype=float))
+    def steps(self) -> Steps:
+        levels = len(self.distinct.risk)
+        keys, of_case = renumber(paired(self.scale, self.level, levels))
+        return Steps(keys // levels, self.distinct.risk[keys % levels], of_case)
 
     @cached_property
     def normal_score(self) -> np.ndarray:
         """Of each case's rank on its own scale."""
-        order, risk = self.ranked
-        normal = np.empty(len(order), np.float32)
-        normal[order] = ndtri(percentiles_within(risk, self.scale[order]))
-        return normal
+        scale, risk, of_case = self.steps
+        return ndtri(percentiles_within(risk, scale, sums_by(of_case))).astype(np.float32)[of_case]
 
     def in_own_terms(self, risk: np.ndarray) -> np.ndarray:
         """As the user's column would hold them."""
-        values = self.score.converted(risk)
+        values = self.distinct.converted(risk)
         if self.grades is None:
             return values
         return np.array([self.grades[int(v)] if np.isfinite(v) else v for v in values], object)
@@ -92,15 +108,16 @@ class Incumbent:
     def take(self, rows: np.ndarray | slice) -> Self:
         if isinstance(rows, slice):
             return self
-        return replace(self, score=self.score.take(rows), scale=self.scale[rows])
+        return replace(self, level=self.level[rows], scale=self.scale[rows])
 
     def _with_cutoffs(self, book: Book, since: int | None) -> tuple[Self, Histories]:
         """One history serves all strata if that does as well, since a small stratum can't show a
         change by itself. Cases with no score have a rule of their own, and so a history.
         """
-        order, risk = self.ranked
+        order, level = sorted_keys(self.level)
+        risk = self.distinct.risk[level]
         made = treatments_made(book)[order]
-        day = np.zeros(len(order), np.int32) if book.day is None else book.day[order]
+        day = np.zeros(len(order), np.int32) if book.day is None else book.day.take(order)
 
         def fit(scale: np.ndarray) -> tuple[list[tuple[Any, CutoffHistory]], float]:
             parts = rows_of_each(paired(scale[order], np.isinf(risk), 2))
@@ -121,13 +138,12 @@ class Incumbent:
         elif book.day is None:
             twice = any(has_second_cutoff(risk[r], made[r], h.beyond) for r, h in fits)
             found = replace(found, has_second_cutoff=twice)
-        vars(found)["ranked"] = order, risk  # spares a sort
         return found, [(order[rows], history) for rows, history in fits]
 
 
 def treatments_made(book: Book) -> np.ndarray:
-    by_rule = np.where(book.decisions.accepted, np.int8(ACCEPTS), np.int8(REJECTS))
-    return np.where(book.automatic, by_rule, np.int8(REFERS))
+    made = np.array([REFERS, REFERS, REJECTS, ACCEPTS], np.int8)
+    return made[paired(book.automatic, book.decisions.accepted, 2)]
 
 
 def _facing(score: Score, book: Book) -> Score:
@@ -142,7 +158,7 @@ def _facing(score: Score, book: Book) -> Score:
     riskier, safer = next((pair for pair in pairs if all(map(np.any, pair))), by_outcome)
     votes = 0
     for rows in rows_of_each(decisions.stratum):
-        sides = [values[rows][(scored[rows] & side[rows])] for side in (riskier, safer)]
+        sides = [values[rows].compress(scored[rows] & side[rows]) for side in (riskier, safer)]
         if weight := min(map(len, sides)):
             # Means within the middle of its range, so that a code such as 9999 can't turn it.
             low, high = sorted(np.median(side) for side in sides)

@@ -28,16 +28,17 @@ def under_latest_rule(log: DecisionLog) -> tuple[DecisionLog, np.ndarray | slice
     lost = rejected & decisions.accepted
     log.notes.extend(_notes(rule, int(lost.sum()), int(np.sum(~kept))))
     trial = log.trial and log.trial.knowing(lost, decisions.state)
-    today = replace(log, todays_rule=None, trial=trial).take(np.flatnonzero(kept))
+    rows = np.flatnonzero(kept)
+    today = replace(log, todays_rule=None, trial=trial).take(rows)
     automatic = len(log.decision_makers)
-    maker = np.where(rejected, automatic, decisions.decision_maker)[kept]
+    maker = np.where(rejected[rows], automatic, today.decisions.decision_maker)
     changed = replace(
         today.decisions,
-        state=np.where(rejected, REJECTED, decisions.state)[kept].astype(np.int8),
+        state=np.where(rejected[rows], np.int8(REJECTED), today.decisions.state),
         decision_maker=maker,
         stratum=apart_from_rule(today.decisions.stratum, maker < automatic),
     )
-    return replace(today, decisions=changed), kept
+    return replace(today, decisions=changed), rows
 
 
 def rule_remedies(log: DecisionLog) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from selective_labels.decision_log.decisions import Caseloads, Decisions
-from selective_labels.decision_log.keys import compact, paired, renumber
+from selective_labels.decision_log.keys import paired, renumber, sums_by
 
 # In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
 SMALL_STRATUM = 50
@@ -124,7 +124,7 @@ class HeldOutLeniency:
             worths, level = np.unique(decisions.evidence, return_inverse=True)
             split, of_case = renumber(paired(of_case, level, len(worths)))
             keys, worth = keys[split // len(worths)], worths[split % len(worths)]
-        caseload, accepted, rows = keys // 2 // clusters, keys % 2 == 1, np.bincount(of_case)
+        caseload, accepted, rows = keys // 2 // clusters, keys % 2 == 1, sums_by(of_case)
         maker = caseloads.decision_maker[caseload]
 
         held_cases = caseloads.has_colleagues[caseload] * worth
@@ -141,7 +141,7 @@ class HeldOutLeniency:
 
         evidence = overall.cases[maker] - held_cases + overall.prior_cases
         return cls(
-            of_case=compact(of_case),
+            of_case=of_case,
             caseload=caseload,
             decision_maker=maker,
             stratum=caseloads.stratum[caseload],

@@ -1,6 +1,7 @@
 """How long each case of a live log has been at risk, and when it failed."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -64,7 +65,7 @@ class Lives:
             blanks = missing[tried & ~is_young], missing[tried & is_young]
             at_risk &= ~missing | _blank_means_open(*blanks, options)
         weights = read_counts(table, options)
-        weights = np.ones(len(day)) if weights is None else weights
+        weights = np.broadcast_to(1.0, len(day)) if weights is None else weights
         return cls(age, failed_at, at_risk, weights, horizon, as_of)
 
     @classmethod
@@ -86,7 +87,7 @@ class Lives:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CASE})
 
-    @property
+    @cached_property
     def failed(self) -> np.ndarray:
         return self.failed_at <= self.horizon
 
@@ -94,11 +95,11 @@ class Lives:
     def failed_late(self) -> np.ndarray:
         return ~self.failed & (self.failed_at != NEVER)
 
-    @property
+    @cached_property
     def is_open(self) -> np.ndarray:
         return self.at_risk & ~self.failed & (self.age < self.horizon)
 
-    @property
+    @cached_property
     def grain(self) -> float:
         """The days from one booking of failures to the next, such as 30 for each month's end."""
         days_ago = (self.age - self.failed_at)[self.at_risk & self.failed]

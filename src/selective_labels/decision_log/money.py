@@ -63,13 +63,15 @@ class Money:
             return money
         return cls(money.earns * decisions.count, money.costs * decisions.count)
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.earns[rows], self.costs[rows])
 
     def profit(self, failed: np.ndarray) -> np.ndarray:
         """Given each case's outcome, or its chance of failing."""
-        mixed = self.earns - failed * (self.earns + self.costs)
-        return np.select([failed == 0, failed == 1], [self.earns, -self.costs], mixed)
+        mixed = self.earns * (1.0 - failed) - self.costs * failed
+        if np.isnan(mixed).any():  # a known outcome needs only its own sum
+            return np.select([failed == 0, failed == 1], [self.earns, -self.costs], mixed)
+        return mixed
 
 
 def refuse_realised(
@@ -94,8 +96,8 @@ def refuse_realised(
 
 def typical(sums: np.ndarray) -> float:
     """Σ x² / Σ x of the positive ones: the size of the sum in which a typical unit of them lies."""
-    sums = sums[sums > 0]
-    return float(sums @ sums / sums.sum()) if len(sums) else 0.0
+    sums = np.fmax(sums, 0)
+    return float(sums @ sums / (sums.sum() or 1))
 
 
 def _doubts_of_number(

@@ -23,18 +23,20 @@ class Pending:
     stands_for: float
     clustering: float  # the design effect on failures
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         names = "chance", "arrived", "drawn", "error_row"
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def only(self, marked: np.ndarray) -> Self:
+        if marked[self.positions].all():
+            return self
         return replace(self, chance=self.chance * marked, drawn=self.drawn & marked)
 
     @cached_property
     def positions(self) -> np.ndarray:
-        return np.flatnonzero(self.chance)
+        return np.flatnonzero(self.chance > 0)
 
     @cached_property
     def sample(self) -> np.ndarray:
         """The positions of those that have a row of `errors`."""
-        return self.positions[self.error_row[self.positions] >= 0]
+        return np.flatnonzero((self.error_row >= 0) & (self.chance > 0))

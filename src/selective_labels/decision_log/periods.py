@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from selective_labels.decision_log.keys import compact, paired, renumber
+from selective_labels.decision_log.keys import paired, renumber, sums_by
 
 Period = Literal["month", "quarter", "year"]
 MONTHS: dict[Period, int] = {"month": 1, "quarter": 3, "year": 12}
@@ -34,8 +34,8 @@ class Periods:
         """By default the shortest that leaves enough cases `compared`: it lets in least drift."""
         month = months_of(day)
         for periods in (cls(choice, month, matured) for choice in ([length] if length else MONTHS)):
-            crossed = periods.within(stratum)[compared]
-            if np.median(np.bincount(crossed)[crossed]) >= FEWEST_CASES:
+            sizes = sums_by(periods.within(stratum)[compared])
+            if np.median(np.repeat(sizes, sizes)) >= FEWEST_CASES:
                 break
         return periods
 
@@ -45,10 +45,10 @@ class Periods:
         period -= period.min()
         return renumber(paired(stratum, period, int(period.max()) + 1))[1]
 
-    @cached_property
+    @property
     def number(self) -> np.ndarray:
         """Each case's place among the periods that have any."""
-        return compact(renumber(self.month // MONTHS[self.length])[1])
+        return self._numbered[1]
 
     @cached_property
     def names(self) -> list[str]:
@@ -69,9 +69,13 @@ class Periods:
         young = last > self.month.max() - min(12, (np.ptp(self.month) + 1) / 2)
         return young & (not self.matured)
 
-    @cached_property
+    @property
     def _first_months(self) -> np.ndarray:
-        return renumber(self.month // MONTHS[self.length])[0] * MONTHS[self.length]
+        return self._numbered[0] * MONTHS[self.length]
+
+    @cached_property
+    def _numbered(self) -> tuple[np.ndarray, np.ndarray]:
+        return renumber(self.month // MONTHS[self.length])
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, month=self.month[rows])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selective_labels.decision_log.keys import rows_of_each
+from selective_labels.decision_log.keys import key_type, rows_of_each
 
 
 class Cutoff(NamedTuple):
@@ -27,27 +27,33 @@ class Ranking:
 
     def __init__(self, sorted_score: np.ndarray, weight: np.ndarray | None = None) -> None:
         self._score, self._weight = sorted_score, weight
-        # Where one score ends and the next begins, with both ends of the ranking.
-        self._is_boundary = np.ones(len(sorted_score) + 1, dtype=bool)
-        self._is_boundary[1:-1] = sorted_score[1:] != sorted_score[:-1]
-        self._has_ties = not self._is_boundary.all()
-        if weight is None and not self._has_ties:
-            self._amount = np.arange(len(sorted_score) + 1.0)
+        rises = np.ones(len(sorted_score) + 1, dtype=bool)
+        np.not_equal(sorted_score[1:], sorted_score[:-1], out=rises[1:-1])
+        # Where each score starts, and the last one ends. None if every case has its own.
+        self._edges = None if rises.all() else np.flatnonzero(rises)
+        if weight is not None:
+            self._amount = self._running_total(weight)
+        elif self._edges is None:
+            self._amount = np.arange(len(rises), dtype=float)
         else:
-            self._amount = self._running_total(np.ones(len(sorted_score), dtype=bool))
+            self._amount = self._edges.astype(float)
         self.size = float(self._amount[-1])
 
     def total(self, values: np.ndarray, amounts: np.ndarray) -> np.ndarray:
         """Weighted sum of `values` over the lowest-risk cases that weigh each of `amounts`."""
-        return np.interp(amounts, self._amount, self._running_total(values))
+        above = np.searchsorted(self._amount, amounts)
+        levels = np.unique(np.clip(np.append(0, [above - 1, above]), 0, len(self._amount) - 1))
+        *starts, end = self._start(levels)
+        sums = np.add.reduceat(self._weighted(values)[:end], starts, dtype=float)
+        return np.interp(amounts, self._amount[levels], np.append(0, np.cumsum(sums)))
 
     def failure_rate(self, failed: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """Failures among the lowest-risk share `rates`, over all cases."""
-        return self.failure_curve(failed)(rates)
+        return self.total(failed, rates * self.size) / self.size
 
     def failure_curve(self, failed: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """`failure_rate` as a function of the rates, for when it is asked more than once."""
-        amount, total, size = self._amount, self._running_total(failed), self.size
+        amount, total, size = self._amount, self._running_total(self._weighted(failed)), self.size
         return lambda rates: np.interp(rates * size, amount, total) / size
 
     def cutoff(self, amount: Any) -> Cutoff:
@@ -56,8 +62,7 @@ class Ranking:
         level = np.clip(np.searchsorted(self._amount, amount - slack), 1, len(self._amount) - 1)
         below, above = self._amount[level - 1], self._amount[level]
         fraction = np.where(above - amount <= slack, 1, (amount - below) / (above - below))
-        first = np.flatnonzero(self._is_boundary)[level - 1] if self._has_ties else level - 1
-        return Cutoff(self._score[first], fraction[()])
+        return Cutoff(self._score[self._start(level - 1)], fraction[()])
 
     def whole_ties(self, amounts: np.ndarray) -> np.ndarray:
         """The nearest amounts that split no tie. Short of the whole, they leave something out."""
@@ -67,9 +72,9 @@ class Ranking:
         below = np.maximum(above - 1, 0)
         return np.where(amounts - ends[below] < ends[above] - amounts, ends[below], ends[above])
 
-    def marginal(self, values: np.ndarray, amounts: Any) -> np.ndarray:
-        """The mean of `values` near each cut-off, in a window that narrows as the cube root."""
-        window = self.size * min(0.5, len(values) ** (-1 / 3))
+    def marginal(self, values: np.ndarray, amounts: Any, cases: int = 0) -> np.ndarray:
+        """The mean of `values` near each cut-off, in a window that narrows with more `cases`."""
+        window = self.size * min(0.5, (cases or len(values)) ** (-1 / 3))
         ends = np.clip(np.add.outer([-window, window], amounts), 0, self.size)
         below, above = self.total(values, ends)
         return (above - below) / (ends[1] - ends[0])
@@ -78,20 +83,27 @@ class Ranking:
         """Each case's mid-rank, from 0 to 1. Equal scores get equal values."""
         middle = self._amount[:-1] + self._amount[1:]
         middle /= 2 * self.size
-        if not self._has_ties:
-            return middle
-        return middle.repeat(np.diff(np.flatnonzero(self._is_boundary)))
+        return self._of_each_case(middle)
 
     def levels(self) -> np.ndarray:
         """Each case's place among the distinct scores, from 0."""
-        return np.cumsum(self._is_boundary[:-1], dtype=np.int32) - 1
+        return self._of_each_case(np.arange(len(self._amount) - 1, dtype=np.int32))
+
+    def _of_each_case(self, by_level: np.ndarray) -> np.ndarray:
+        return by_level if self._edges is None else by_level.repeat(np.diff(self._edges))
+
+    def _start(self, level: Any) -> Any:
+        return level if self._edges is None else self._edges[level]
+
+    def _weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if self._weight is None else values * self._weight
 
     def _running_total(self, values: np.ndarray) -> np.ndarray:
-        total = np.empty(len(values) + 1)
-        total[0] = 0
-        np.multiply(values, 1.0 if self._weight is None else self._weight, out=total[1:])
-        np.cumsum(total, out=total)
-        return total[self._is_boundary] if self._has_ties else total
+        if self._edges is not None:
+            values = np.add.reduceat(values, self._edges[:-1], dtype=float)
+        total = np.zeros(len(values) + 1)
+        total[1:] = values
+        return np.cumsum(total, out=total)
 
 
 def percentiles_within(
@@ -103,26 +115,6 @@ def percentiles_within(
         own = None if weight is None else weight[rows]
         percentiles[rows] = Ranking(sorted_score[rows], own).percentiles()
     return percentiles
-
-
-def sorted_with_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.argsort(values)`, and the values in that order, in about a third of its time.
-
-    NumPy sorts integers far faster than it finds an order. So each value's last bits give way to
-    its position, and a merge sort then mends the few neighbours that differed only in those bits.
-    """
-    bits = values.view(np.int64)
-    last_bits = (1 << len(values).bit_length()) - 1
-    key = bits >> 63  # all ones for a negative number, whose other bits run backwards
-    key &= np.iinfo(np.int64).max
-    key ^= bits
-    key &= ~last_bits
-    key |= np.arange(len(values))
-    key.sort()
-    key &= last_bits
-    nearly = values[key]
-    mended = np.argsort(nearly, kind="stable")
-    return key[mended], nearly[mended]
 
 
 def equal_bands(
@@ -141,5 +133,5 @@ def equal_bands(
 
 def band_numbers(edges: np.ndarray) -> np.ndarray:
     """Each case's band, from 0, in the narrowest type that also holds the number of bands."""
-    numbers = np.arange(len(edges) - 1, dtype=np.min_scalar_type(-len(edges)))
+    numbers = np.arange(len(edges) - 1, dtype=key_type(len(edges) - 1))
     return np.repeat(numbers, np.diff(edges))

@@ -9,7 +9,7 @@ from selective_labels.core.errors import InputError
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.incumbent import Incumbent
-from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.keys import intervals_of, paired, renumber, sums_by
 from selective_labels.decision_log.periods import day_name
 
 # The outcomes are cut where these shares of them are still to come.
@@ -58,15 +58,15 @@ def late_shortfall(
     incumbent cause one, since the failures must be as few with no regard to it. A `matures_after`
     answers the question, but one that is far too short is refused all the same.
     """
-    decisions, seen = book.decisions, book.decisions.observed
+    decisions, seen = book.decisions, np.flatnonzero(book.decisions.observed)
     assert book.day is not None
     day, failed = book.day[seen], decisions.failed[seen]
-    later = len(day) - np.cumsum(np.bincount(day - day.min()))  # than each day
+    later = len(day) - np.cumsum(sums_by(day - day.min()))  # than each day
     starts = day.min() + 1 + np.abs(later - np.outer(LATEST_SHARES, [len(day)])).argmin(axis=1)
-    outcome = paired(np.searchsorted(starts, day, "right"), failed, 2)
+    outcome = paired(intervals_of(day, starts), failed, 2)
     cell = kind = paired(decisions.stratum[seen], book.automatic[seen], 2)
     if incumbent:
-        band = np.floor(incumbent.normal_score[seen] / BAND_WIDTH).astype(int)
+        band = np.floor(incumbent.normal_score[seen] / BAND_WIDTH).astype(np.int8)
         cell = paired(kind, band - band.min(), int(np.ptp(band)) + 1)
     clustering, worth = 1.0, None
     if decisions.count is not None:
@@ -76,7 +76,7 @@ def late_shortfall(
 
     def summed(cell: np.ndarray) -> np.ndarray:
         keys, cell = renumber(cell)
-        counts = np.bincount(paired(cell, outcome, 2 * SPANS), worth, len(keys) * 2 * SPANS)
+        counts = sums_by(paired(cell, outcome, 2 * SPANS), worth, len(keys) * 2 * SPANS)
         return counts.reshape(-1, SPANS, 2)
 
     def shortfall(counts: np.ndarray, first: int, latest: int) -> Shortfall:

@@ -8,7 +8,7 @@ import numpy as np
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.cutoff_history import AS_DECIDED, REFERS, REJECTS, CutoffHistory
 from selective_labels.decision_log.incumbent import Histories, treatments_made
-from selective_labels.decision_log.keys import rows_of_each
+from selective_labels.decision_log.keys import intervals_of, rows_of_each, sums_by
 from selective_labels.decision_log.options import LogOptions
 
 MOST_IN_DOUBT = 0.01  # of a stretch's cases, if it is to show today's rule
@@ -59,10 +59,14 @@ class TodaysRule:
         brief = [history.starts[history.latest :] for _, history in histories]
         since, passed_over = (max(np.concatenate(days), default=None) for days in (lasting, brief))
         starts = np.unique(np.concatenate([*lasting, *brief]))
-        stretch = np.searchsorted(starts, day, "right")
+        stretch = intervals_of(day, starts)
         last = 0 if since is None else int(np.searchsorted(starts, since, "right"))
-        shown = np.bincount(stretch, in_doubt) <= MOST_IN_DOUBT * np.bincount(stretch)
-        shown &= ~_rescaled(stretch, last, made == REJECTS, treatment == REJECTS)
+        size, rejected = sums_by(stretch), made == REJECTS
+        doubted, then, newly = (
+            sums_by(stretch[np.flatnonzero(marked)], size=len(size)) / size
+            for marked in (in_doubt, rejected, ~rejected & (treatment == REJECTS))
+        )
+        shown = (doubted <= MOST_IN_DOUBT) & ~_rescaled(size, last, then, then + newly)
         return cls(treatment, shown[stretch], max(map(len, lasting)), since, passed_over)
 
     def take(self, rows: np.ndarray | slice) -> Self:
@@ -80,21 +84,17 @@ def _treated_today(history: CutoffHistory, made: np.ndarray) -> tuple[np.ndarray
     # People may also see cases whatever their score, such as the largest loans. Outside the band
     # those still go to people. Inside it, the log can't tell them from the rest.
     today = history.spell == history.latest
-    cases, referrals = (np.bincount(now[today & own], minlength=3) for own in (True, referred))
+    cases, referrals = (sums_by(now[today & own], size=3) for own in (True, referred))
     may_still_be = referred & (referrals > FEW_REFERRALS * cases)[now]
     in_doubt = moved & np.where(may_still_be, then == REFERS, now != REJECTS)
     return np.where(moved & ~may_still_be, now, np.int8(AS_DECIDED)), in_doubt
 
 
-def _rescaled(
-    stretch: np.ndarray, last: int, rejected: np.ndarray, newly_rejected: np.ndarray
-) -> np.ndarray:
+def _rescaled(size: np.ndarray, last: int, then: np.ndarray, now: np.ndarray) -> np.ndarray:
     """Marks the stretches in which today's cut-off would reject a share that is further from
     today's than their own was. The score has then moved with the cut-off, as when it is rescaled.
     """
-    size = np.bincount(stretch)
-    then, now = (np.bincount(stretch, r) / size for r in (rejected, rejected | newly_rejected))
-    luck = 3 * np.sqrt(now * (1 - now) * (1 / size + 1 / size[last]))
+    luck = 3 * np.sqrt(now * (1 - now).clip(0) * (1 / size + 1 / size[last]))
     return abs(now - now[last]) > abs(then - now[last]) + MOST_OVERSHOOT + luck
 
 

@@ -31,20 +31,18 @@ CONTRACTION = Method.of(contraction, "Contraction", default=True, needs_people=T
 
 def lower_bound(cases: Cases, rates: np.ndarray) -> Curve:
     """The model decides the lenient group's cases, and every unseen outcome is a success."""
-    return _bound(cases.lenient, rates, IS_FAILED)
+    return _bounds(cases.lenient, rates, IS_FAILED)[0]
 
 
 def upper_bound(cases: Cases, rates: np.ndarray) -> Curve:
     """The model decides the lenient group's cases, and every unseen outcome is a failure."""
-    return _bound(cases.lenient, rates, 1 - IS_SUCCEEDED)
+    return _bounds(cases.lenient, rates, 1 - IS_SUCCEEDED)[0]
 
 
 def envelope(cases: Cases, rates: np.ndarray, confidence: float) -> tuple[Curve, Curve]:
     """The model's best and worst case: the bounds, widened by their sampling error."""
-    return (
-        Curve(rates, lower_bound(cases, rates).limits(confidence)[0]),
-        Curve(rates, upper_bound(cases, rates).limits(confidence)[1]),
-    )
+    lower, upper = _bounds(cases.lenient, rates, IS_FAILED, 1 - IS_SUCCEEDED)
+    return Curve(rates, lower.limits(confidence)[0]), Curve(rates, upper.limits(confidence)[1])
 
 
 def whole_envelope(cases: Cases, confidence: float) -> tuple[Curve, Curve]:
@@ -70,7 +68,7 @@ def error_bound(cases: Cases) -> float:
 
 def contracted(group: Cases, rates: np.ndarray) -> Policy:
     """The model keeps the safest of the cases that the group accepted."""
-    accepted, size = group.accepted, group.weights.sum()
+    accepted, size = np.flatnonzero(group.accepted), group.weights.sum()
     ranking = Ranking(group.score[accepted], group.weights[accepted])
     failed, matches = group.expected_failed[accepted], Policy(by_figure(rates))
     return Policy.safest(IS_ACCEPTED, ranking, failed, rates * size, matches=matches)
@@ -82,9 +80,10 @@ def redecided(group: Cases, rates: np.ndarray, outcome: np.ndarray) -> Policy:
     return Policy.safest(1.0, group.ranking, outcome[group.state], amounts, matches=matches)
 
 
-def _bound(group: Cases, rates: np.ndarray, outcome: np.ndarray) -> Curve:
-    policy = redecided(group, rates, outcome)
-    return _curve(Tally(group, [policy]), policy, outcome, rates)
+def _bounds(group: Cases, rates: np.ndarray, *outcomes: np.ndarray) -> list[Curve]:
+    policies = [redecided(group, rates, outcome) for outcome in outcomes]
+    tally = Tally(group, policies)
+    return [_curve(tally, *bound, rates) for bound in zip(policies, outcomes, strict=True)]
 
 
 def _curve(tally: Tally, policy: Policy, outcome: np.ndarray, rates: np.ndarray) -> Curve:

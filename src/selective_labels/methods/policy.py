@@ -59,7 +59,7 @@ class Values(NamedTuple):
     """Of each case, such as its profit."""
 
     by_name: dict[str, np.ndarray]
-    stake: np.ndarray  # what an open case's failure would add to them
+    stake: np.ndarray | float  # what an open case's failure would add to them
 
 
 class Mean(NamedTuple):
@@ -147,12 +147,13 @@ class Tally:
         self._layer = {key: place for place, key in enumerate(layers)}
         run = band_numbers(self.edges)
         cell = paired(run, cases.state if kind is None else kind, classes * STATES)
-        pending, stakes = cases.open, []
+        pending, stakes = cases.open, list[Any]()
         if kind is not None and cases.pending is not None:
             pending = cases.pending.only(kind % STATES == SUCCEEDED)
         if values and cases.pending is not None:
             pending = cases.pending
-            stakes = [values.stake * (0 if of is None else groups.get(g, 1)) for g, of in layers]
+            stake = {None: values.stake} | {g: values.stake * w for g, w in groups.items()}
+            stakes = [stake[g] if of else np.broadcast_to(0.0, len(cases)) for g, of in layers]
         cells, weights = runs * classes * STATES, layers.values()
         self.sums = CellSums(cell, cells, cases.cluster, *weights, pending=pending, stakes=stakes)
 

@@ -101,7 +101,7 @@ def rule_explains(log: DecisionLog) -> Check:
         return Check("rule_explains", "not_run", "No decision-maker is named as `automatic`.")
     changes = log.todays_rule.changes if log.todays_rule else 0
     moved = f", with {count(changes, 'change')} over time," if changes else ""
-    side = "low" if incumbent.score.higher_is_safer else "high"
+    side = "low" if incumbent.distinct.higher_is_safer else "high"
     return judged(
         "rule_explains",
         incumbent.explains,
@@ -235,7 +235,7 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
     if months == 1:
         return Check("drift", "not_run", "Every case was decided in the same month.")
     _, span = renumber((periods.month - first) * SPANS // months)
-    decisions, size = log.decisions, (span.max() + 1) * STATES
+    decisions, size = log.decisions, (int(span.max()) + 1) * STATES
     key = paired(span, decisions.state, STATES)
     sums = CellSums(key, size, None, decisions.evidence, pending=decisions.open)
     counts = sums.totals.reshape(-1, STATES)

@@ -22,7 +22,7 @@ from selective_labels.audit.policies.prices import Prices
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import REJECTED, SUCCEEDED, UNKNOWN, outcomes
-from selective_labels.decision_log.keys import paired, renumber
+from selective_labels.decision_log.keys import compact, paired, renumber, sums_by
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.money import typical
 from selective_labels.decision_log.pending import Pending
@@ -80,11 +80,11 @@ class Lot:
             state, chance = np.maximum(state, drawn), chance + outcomes(drawn, cases.pending)
         weight = cases.weights if among is None else cases.weights_in(among)
         taken = np.flatnonzero((state != REJECTED) & (weight > 0))
-        rows, part, chances = cases.row[taken], cases.part[taken], [chance[taken]]
+        rows, part, chances = cases.rows_at(taken), cases.part[taken], [chance[taken]]
         if (unknown := state[taken] == UNKNOWN).any():
             chances += [np.where(unknown, outcome, chances[0]) for outcome in (0, 1)]
-        if in_money and log.money:
-            money, stands_for = log.money.take(rows), 1 if among is None else among.weight[part]
+        if in_money and cases.money:
+            money, stands_for = cases.money.take(taken), 1 if among is None else among.weight[part]
             losses = [-stands_for * money.profit(c) for c in chances]
             stake = stands_for * (money.earns + money.costs)
         else:
@@ -94,7 +94,7 @@ class Lot:
         block = paired(log.held_out.stratum, log.held_out.accepted, 2)[part]
         if log.incumbent:
             band = np.floor(log.incumbent.normal_score[rows] * np.cbrt(len(rows)) / BAND_WIDTH)
-            block = paired(block, (band - band.min()).astype(int), int(np.ptp(band)) + 1)
+            block = paired(block, compact(band - band.min()), int(np.ptp(band)) + 1)
         probability = cases.probability
         return cls(
             *(cases.score[taken], renumber(block)[1], weight[taken], losses),
@@ -122,9 +122,9 @@ class Lot:
         block, weight, loss = self.block, self.weight, self.losses[0]
         ends = [np.searchsorted(self.score, cutoff.score.ravel(), s) for s in ("left", "right")]
         edges = np.unique([0, len(block), *np.concatenate(ends)])
-        runs, size = len(edges) - 1, np.bincount(block, weight)
+        runs, size = len(edges) - 1, sums_by(block, weight)
         part = weight / size[block]
-        residual = (loss - part * np.bincount(block, loss)[block]) / np.sqrt(1 + 1e-9 - part)
+        residual = (loss - part * sums_by(block, loss)[block]) / np.sqrt(1 + 1e-9 - part)
         cell = paired(block, band_numbers(edges), runs)
         sums = self._sums(cell, len(size) * runs, residual)
         turned_down = 1 - cutoff.kept(self.score[edges[:-1]])  # cut-offs × runs

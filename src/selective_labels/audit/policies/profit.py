@@ -15,6 +15,7 @@ is credited only if that cut-off also beats the lot among like cases, and tighte
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from selective_labels.audit.verdicts import winner
 from selective_labels.core.errors import count
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decisions import REJECTED, SUCCEEDED, UNKNOWN, outcomes
+from selective_labels.decision_log.keys import sums_by
+from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.money import Money, typical
 from selective_labels.methods.curve import critical_value
 from selective_labels.methods.policy import PEOPLE, Gain, Mean, Policy, Tally, Values
@@ -59,10 +62,12 @@ class Valuation:
         """Each case's profit as expected and, if any is unseen, at its least and its most."""
         values = {"expected": self.money.profit(self.risk)}
         if np.any(unseen := valued & ~self.cases.observed):
-            either = np.sort([self.money.earns, -self.money.costs], axis=0)
-            values["least"], values["most"] = np.where(unseen, either, values["expected"])
-        by_name = {name: np.where(valued, value, 0) for name, value in values.items()}
-        return Values(by_name, self._stake(valued & (self.cases.state == SUCCEEDED)))
+            for name, extreme in (("least", np.minimum), ("most", np.maximum)):
+                values[name] = values["expected"].copy()
+                extreme(self.money.earns, -self.money.costs, out=values[name], where=unseen)
+        for value in values.values():
+            value[np.flatnonzero(~valued)] = 0
+        return Values(values, self._stake(valued & (self.cases.state == SUCCEEDED)))
 
     def by_trial(self, values: Values) -> Values:
         """A drawn case stands for 1 / chance of those that had a chance (Horvitz and Thompson)."""
@@ -77,7 +82,9 @@ class Valuation:
         }
         return Values(by_name, values.stake + weight * self._stake(outcome == SUCCEEDED))
 
-    def _stake(self, marked: np.ndarray) -> np.ndarray:
+    def _stake(self, marked: np.ndarray) -> np.ndarray | float:
+        if self.cases.pending is None:
+            return 0.0
         return np.where(marked, -self.money.earns - self.money.costs, 0)
 
     def more(
@@ -95,10 +102,10 @@ class Valuation:
 
         # A policy that only removes cases can disappoint only by the gains that it forgoes.
         only_removes = baseline is PEOPLE and len(added) == 1 and np.all(added[0].table <= 0)
-        scale = 1.0 if policy.among is None else typical(policy.among.weight[self.cases.part])
-        largest = scale * max(self.typical_gain, self.typical_loss)
+        scale = 1.0 if policy.among is None else self.cases.once(_typical_weight, policy.among)
+        largest = scale * max(self._typical)
         expected = [Mean(share, among, "expected") for share, among, _ in added]
-        sizes = {-1: self.typical_gain if only_removes else largest, 1: largest}
+        sizes = {-1: self._typical[0] if only_removes else largest, 1: largest}
         limits = (self.limit(tally, extreme(s), s, size, hazard_errs) for s, size in sizes.items())
         return Gain(self.total * tally.value(expected), *limits)
 
@@ -125,17 +132,14 @@ class Valuation:
         return float(self.cases.weights.sum())
 
     @cached_property
-    def typical_gain(self) -> float:
-        return typical(self._seen_profits)
+    def _typical(self) -> tuple[float, float]:
+        """A gain, and a loss or, if none has been seen, what one would be."""
+        seen = self.money.profit(self.cases.failed).compress(self.cases.observed)
+        return typical(seen), typical(-seen) or typical(self.money.costs)
 
-    @cached_property
-    def typical_loss(self) -> float:
-        """As it would be, if none has been seen."""
-        return typical(-self._seen_profits) or typical(self.money.costs)
 
-    @property
-    def _seen_profits(self) -> np.ndarray:
-        return self.money.profit(self.cases.failed)[self.cases.observed]
+def _typical_weight(cases: Cases, group: LenientGroup) -> float:
+    return typical(group.weight[cases.part])
 
 
 @dataclass(frozen=True)
@@ -240,9 +244,9 @@ class Profit:
         band = np.searchsorted(cells.cases.score[cells.edges[1:-1]], score, "right")
         stake = np.where(cases.accepted, 0, money.earns + money.costs)
         ends = np.searchsorted(cases.score, policy.cutoff.score, "right")
-        stakes = np.transpose(
-            [np.bincount(band[:e], stake[:e], len(cells.band_share)) for e in ends]
-        )
+        runs = pairwise([0, *ends])
+        by_run = [sums_by(band[a:b], stake[a:b], len(cells.band_share)) for a, b in runs]
+        stakes = np.cumsum(by_run, axis=0).T
 
         def profit(logs: Completed) -> np.ndarray:
             return -logs.rejected_failures / np.maximum(logs.rejected, 1e-300) @ stakes

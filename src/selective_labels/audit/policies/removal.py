@@ -6,17 +6,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from selective_labels.core.sorting import sorted_with_order
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import IS_ACCEPTED, STATES
-from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.keys import paired, sums_by
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.ranking import (
     Cutoff,
     Ranking,
     band_numbers,
     percentiles_within,
-    sorted_with_order,
 )
 from selective_labels.methods.policy import Policy, Tally, Values, by_figure
 
@@ -48,11 +48,12 @@ class Removal:
     def of(cls, cases: Cases, shares: tuple[float, ...], among: LenientGroup | None = None) -> Self:
         """As near as may be to these `shares` of today's acceptances, or of a group's."""
         weight = cases.weight if among is None else cases.weights_in(among)
-        taken = cases.accepted if weight is None else cases.accepted & (weight > 0)
-        ranking = Ranking(cases.score[taken], None if weight is None else weight[taken])
+        taken = np.flatnonzero(cases.accepted if weight is None else cases.accepted & (weight > 0))
+        weight = None if weight is None else weight[taken]
+        ranking = Ranking(cases.score[taken], weight)
         wanted = np.array(shares)
         amounts = ranking.whole_ties(ranking.size * (1 - wanted))
-        removed, largest = 1 - amounts / ranking.size, 1 if weight is None else weight[taken].max()
+        removed, largest = 1 - amounts / ranking.size, 1 if weight is None else weight.max()
         as_wanted = np.abs(removed - wanted) <= max(largest / ranking.size, NEGLIGIBLE)
         distinct = (np.diff(amounts, prepend=np.inf) < 0) | as_wanted
         shares = tuple(np.where(as_wanted, wanted, removed)[distinct])
@@ -88,23 +89,26 @@ def _tightening(
 ) -> Tightening:
     """Strata with scales of their own are each tightened by the same share."""
     assert log.incumbent is not None
-    order, risk = log.incumbent.ranked
-    decisions = log.decisions
-    weight = decisions.weights
+    steps, decisions = log.incumbent.steps, log.decisions
+    weight = decisions.accepted * decisions.weights
     if among:
-        weight = weight * among.weight[log.held_out.of_case]
-    taken = (decisions.accepted & (weight > 0))[order]
-    rows, risk = order[taken], risk[taken]
-    if has_scales := np.ptp(scale := log.incumbent.scale[rows]) > 0:
-        by_rank, risk = sorted_with_order(percentiles_within(risk, scale, weight[rows]).round(12))
-        rows = rows[by_rank]
-    ranking = Ranking(risk, weight[rows])
+        weight *= among.weight[log.held_out.of_case]
+    size, failures = (sums_by(steps.of_case, w) for w in (weight, weight * decisions.outcome))
+    used = np.flatnonzero(size > 0)
+    risk = steps.risk[used]
+    if has_scales := np.ptp(scale := steps.scale[used]) > 0:
+        by_rank, risk = sorted_with_order(percentiles_within(risk, scale, size[used]).round(12))
+        used = used[by_rank]
+    ranking = Ranking(risk, size[used])
     amounts = ranking.size * (1 - np.array(shares))
-    cutoff, marginal = ranking.cutoff(amounts), ranking.marginal(decisions.outcome[rows], amounts)
+    cutoff = ranking.cutoff(amounts)
+    marginal = ranking.marginal(failures[used] / size[used], amounts, np.sum(weight > 0))
     ends = [np.searchsorted(risk, cutoff.score, side) for side in ("left", "right")]
     edges = np.unique(np.concatenate([[0, len(risk)], *ends]))
-    class_of = np.zeros(len(log), np.int8)
-    class_of[rows] = band_numbers(edges)
+    class_of = np.zeros(len(size), np.int8)
+    class_of[used] = band_numbers(edges)
     kept = Cutoff(*map(by_figure, cutoff)).kept(risk[edges[:-1], None])
     policy = Policy(IS_ACCEPTED * kept, None, among, _as_much(shares, among), by_figure(marginal))
-    return Tightening(policy, None if has_scales else cutoff, class_of, len(edges) - 1)
+    return Tightening(
+        policy, None if has_scales else cutoff, class_of[steps.of_case], len(edges) - 1
+    )

@@ -75,16 +75,17 @@ def _totals(
     cases: Cases, kept: np.ndarray, risk: np.ndarray, among: LenientGroup | None = None
 ) -> Totals:
     """A group's cases are scaled to stand for all."""
-    part = np.ones(len(cases)) if among is None else among.weight[cases.part]
-    by_count, by_amount = (
-        part * kept * w.sum() / (part @ w) for w in (cases.counts, cases.weights)
-    )
-    money, taken = cases.log.money, np.flatnonzero(by_count)
+    log, taken = cases.log, np.flatnonzero(kept * (among.weight > 0)[cases.part] if among else kept)
+    by_count = by_amount = kept[taken].astype(float)
+    if among:
+        part = among.weight[cases.part]
+        share = by_count * part[taken]
+        by_count, by_amount = (share * w.sum() / (part @ w) for w in (cases.counts, cases.weights))
+    by_count = by_count if cases.count is None else by_count * cases.count[taken]
+    profit = cases.money.profit(risk)[taken] if cases.money else None
     return Totals(
-        cases=by_count @ cases.counts,
-        amount=np.nan if cases.log.decisions.amount is None else by_amount @ cases.weights,
-        failures=by_count[taken] @ (cases.counts * risk)[taken],
-        profit=by_amount[taken] @ money.take(cases.row[taken]).profit(risk[taken])
-        if money
-        else np.nan,
+        cases=by_count.sum(),
+        amount=np.nan if log.decisions.amount is None else by_amount @ cases.weights[taken],
+        failures=by_count @ risk[taken],
+        profit=np.nan if profit is None else by_amount @ profit,
     )

@@ -1,10 +1,12 @@
 """Bands of age, and the time that a case spends at risk in each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from selective_labels.decision_log.keys import sums_by
 from selective_labels.decision_log.lives import Lives
 
 BANDS = 8
@@ -28,17 +30,15 @@ class Ages:
 
     @classmethod
     def of(cls, lives: Lives) -> Self:
-        lives, days = (
-            lives.take(np.flatnonzero(lives.at_risk & (lives.age >= 0))),
-            lives.horizon + 1,
-        )
+        lives = lives.take(np.flatnonzero(lives.at_risk & (lives.age >= 0)))
+        days = lives.horizon + 1
         edges = np.unique(np.linspace(0, days, BANDS + 1).round())
         band = np.searchsorted(edges, np.arange(days), "right") - 1
         last = np.minimum(np.minimum(lives.age, lives.failed_at), lives.horizon)
-        at_risk = np.cumsum(np.bincount(last, lives.count, days)[::-1])[::-1] + 1e-9
-        hazard = np.bincount(last, lives.count * lives.failed, days) / at_risk
+        at_risk = np.cumsum(sums_by(last, lives.count, days)[::-1])[::-1] + 1e-9
+        hazard = sums_by(last[lives.failed], lives.count[lives.failed], days) / at_risk
         mean = np.bincount(band, hazard) / np.diff(edges)
-        failures = np.bincount(band[last], lives.failed, len(mean))
+        failures = sums_by(band[last[lives.failed]], size=len(mean))
         pace = (failures[band] * hazard / (mean[band] + 1e-300) + EVEN) / (failures[band] + EVEN)
 
         crude = np.log(mean + 0.5 * lives.count.min() / np.bincount(band, at_risk))
@@ -53,6 +53,9 @@ class Ages:
 
     def days(self, start: Any, end: Any) -> np.ndarray:
         """Bands × cases: the time between these ages."""
-        edges, days = self.edges[:, None], np.arange(len(self.clock))
-        start, end = (np.interp(age, days, self.clock) for age in (start, end))
-        return np.maximum(np.minimum(end, edges[1:]) - np.maximum(start, edges[:-1]), 0)
+        start, end = (self._elapsed.take(np.ravel(age), 1, mode="clip") for age in (start, end))
+        return np.maximum(end - start, 0)
+
+    @cached_property
+    def _elapsed(self) -> np.ndarray:
+        return self.clock.clip(self.edges[:-1, None], self.edges[1:, None])

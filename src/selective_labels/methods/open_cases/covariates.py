@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from selective_labels.decision_log.decision_log import DecisionLog
+from selective_labels.decision_log.keys import compact
 
 # The priors' standard deviations, in the log of the hazard.
 SLOPE, BEND, CHANGE_WITH_AGE, CHANGE_WITH_VINTAGE, LEVEL = 1.0, 0.1, 0.2, 0.05, 0.4
@@ -26,7 +27,7 @@ Values = Callable[[np.ndarray], np.ndarray]  # of some rows
 
 
 class Number(NamedTuple):
-    values: Values
+    factors: list[Values]
     prior: float
     ages: bool = False  # its slope may change with age
 
@@ -47,28 +48,33 @@ class Covariates:
             columns.append(log.decisions.amount)
         levels = [log.live.stratum, *(group.codes for group in log.groups.values())]
         if log.trial:
-            levels.append(1 * log.decisions.accepted)
+            levels.append(log.decisions.accepted)
         numbers, ranks = [], []
         for column in columns:
             if isinstance(column, pd.Categorical):
                 levels.append(column.codes + 1)
                 continue
-            levels.append(1 * ~np.isfinite(column))
+            levels.append(~np.isfinite(column))
             ranks.append(rank := _normal_score(column, rows))
-            numbers += [Number(rank, SLOPE, ages=True), Number(_product(rank, rank), BEND)]
+            numbers += [Number([rank], SLOPE, ages=True), Number([rank, rank], BEND)]
         age, ranks = (
             _normal_score(log.live.lives.age, rows),
             ranks if len(ranks) <= MOST_CROSSED else [],
         )
-        numbers += [Number(_product(rank, age), CHANGE_WITH_VINTAGE) for rank in ranks]
+        numbers += [Number([rank, age], CHANGE_WITH_VINTAGE) for rank in ranks]
         if log.people_decided:
-            levels.append(1 * log.peoples_parts[log.held_out.of_case])
+            levels.append(log.peoples_parts[log.held_out.of_case])
             numbers += _of_leniency(log, ranks)
-        varied = (codes for codes in levels if np.ptp(codes[rows]))
+        varied = (codes for codes in map(compact, levels) if np.ptp(codes[rows]))
         return cls(numbers, [_common(codes, rows) for codes in varied])
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        return np.reshape([number.values(rows) for number in self.numbers], (-1, len(rows))).T
+        found = {of: of(rows) for of in {of for number in self.numbers for of in number.factors}}
+        columns = np.ones((len(self.numbers), len(rows)))
+        for column, number in zip(columns, self.numbers, strict=True):
+            for of in number.factors:
+                column *= found[of]
+        return columns.T
 
 
 def _normal_score(values: np.ndarray, rows: np.ndarray) -> Values:
@@ -77,11 +83,12 @@ def _normal_score(values: np.ndarray, rows: np.ndarray) -> Values:
     quantiles = np.quantile(known if len(known) else [0], QUANTILES, method="inverted_cdf")
     knots, tied = np.unique(quantiles, return_inverse=True)
     scores = np.bincount(tied, ndtri(QUANTILES)) / np.bincount(tied)
-    return lambda some: scores[knots[:-1].searchsorted(values[some])] * ~np.isnan(values[some])
 
+    def of(some: np.ndarray) -> np.ndarray:
+        codes, distinct = pd.factorize(values[some])  # a hash is far quicker than a search
+        return np.append(scores[knots[:-1].searchsorted(distinct)], 0)[codes]
 
-def _product(first: Values, second: Values) -> Values:
-    return lambda rows: first(rows) * second(rows)
+    return of
 
 
 def _of_leniency(log: DecisionLog, ranks: list[Values]) -> Iterator[Number]:
@@ -93,8 +100,8 @@ def _of_leniency(log: DecisionLog, ranks: list[Values]) -> Iterator[Number]:
 
     spread = np.sqrt(np.average(parts.leniency**2, weights=parts.cases * people))
     leniency: Values = partial(of_case, people * parts.leniency / (spread or 1))
-    yield Number(leniency, SLOPE, ages=True)
-    yield from (Number(_product(leniency, other), BEND) for other in [leniency, *ranks])
+    yield Number([leniency], SLOPE, ages=True)
+    yield from (Number([leniency, other], BEND) for other in [leniency, *ranks])
 
 
 def _common(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:

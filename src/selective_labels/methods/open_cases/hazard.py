@@ -178,7 +178,9 @@ class Hazard:
 def _sample(lives: Lives) -> tuple[np.ndarray, np.ndarray]:
     """The rows to fit, and their weights. Failures and the rest are thinned apart."""
     rows = np.flatnonzero(lives.at_risk & (lives.age >= 0))
-    failed = 1 * lives.failed[rows]
-    thinning = np.maximum(np.bincount(failed) / MOST_FITTED, 1)[failed]
-    kept = np.random.default_rng(0).random(len(rows)) * thinning < 1
-    return rows[kept], (lives.count[rows] * thinning)[kept]
+    rng, kept, weights = np.random.default_rng(0), [], []
+    for own in rows[~lives.failed[rows]], rows[lives.failed[rows]]:
+        thinning = max(len(own) / MOST_FITTED, 1)
+        kept.append(own[rng.random(len(own)) * thinning < 1])
+        weights.append(lives.count[kept[-1]] * thinning)
+    return np.concatenate(kept), np.concatenate(weights)

@@ -4,10 +4,9 @@ The fit's own error is not the whole doubt, because the future is never quite li
 hazard still to come may also be off by a common factor, and by a tilt toward the riskier cases.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import pdtr
@@ -15,7 +14,8 @@ from scipy.special import pdtr
 from selective_labels.core.errors import InputError
 from selective_labels.core.folds import drawn_labels
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.lives import Lives
+from selective_labels.decision_log.keys import sums_by
+from selective_labels.decision_log.lives import NEVER, Lives
 from selective_labels.decision_log.pending import Pending
 from selective_labels.decision_log.periods import day_name
 from selective_labels.methods.open_cases.covariates import Risks
@@ -23,9 +23,16 @@ from selective_labels.methods.open_cases.hazard import Hazard
 
 FACTOR, TILT = 0.22, 0.08  # standard deviations, in the log of the hazard
 MOST_SAMPLED = 50_000  # open cases, for their errors
-BATCH = 50_000
+MOST_CHECKED = 200_000  # recent cases, for the failures that they lead us to expect
+BATCH = 20_000
 LAST_DAYS = (183, 122, 91, 61, 30, 14, 7)
 FAR_FEWER, LEAST_MISSING, LEVEL = 0.5, 0.03, 1e-4
+
+
+class Chances(NamedTuple):
+    chance: np.ndarray  # these two are `Pending`'s
+    arrived: np.ndarray
+    to_come: np.ndarray  # bands × periods: accepted cases that are yet to fail, by the band's end
 
 
 @dataclass(frozen=True)
@@ -51,32 +58,34 @@ class Projection:
         assert self.log.live is not None
         return self.log.live.lives.is_open & self.lives.is_open[: len(self.log)]
 
-    def to_come(self, rows: np.ndarray) -> np.ndarray:
-        """Bands × cases: the hazard that is left."""
-        return self.hazard.rates(rows) * self._days_left(rows)
-
     def _days_left(self, rows: np.ndarray) -> np.ndarray:
-        return self.hazard.terms.ages.days(self.lives.age[rows] + 1, np.inf)
+        return self.hazard.terms.ages.days(self.lives.age[rows] + 1, NEVER)
 
     @cached_property
-    def chances(self) -> tuple[np.ndarray, np.ndarray]:
-        """`Pending`'s `chance` and `arrived`."""
-        lives, size, terms = self.lives, len(self.log), self.hazard.terms
-        chance, arrived = np.zeros(size), np.ones(size)
-        for rows in batches((lives.at_risk & (lives.age < lives.horizon))[:size]):
-            rates, now = self.hazard.rates(rows), lives.age[rows] + 1
-            past, left = (
-                np.sum(rates * terms.ages.days(*span), 0) for span in ((0, now), (now, np.inf))
-            )
-            chance[rows] = -np.expm1(-left) * self.is_open[rows]
-            arrived[rows] = np.expm1(-past) / np.expm1(-past - left)
-        return chance, arrived
+    def chances(self) -> Chances:
+        lives, log, ages = self.lives, self.log, self.hazard.terms.ages
+        assert log.periods is not None
+        chance, arrived, periods = np.zeros(len(log)), np.ones(len(log)), len(log.periods.names)
+        to_come = np.zeros((len(ages.middles), periods))
+        young = np.flatnonzero((lives.at_risk & (lives.age < lives.horizon))[: len(log)])
+        for start in range(0, len(young), BATCH):
+            rows = young[start : start + BATCH]
+            rates, is_open = self.hazard.rates(rows), self.is_open[rows]
+            past = np.einsum("br,br->r", rates, ages.days(0, lives.age[rows] + 1))
+            left = np.cumsum(rates * self._days_left(rows), axis=0)
+            by_age = -np.expm1(-left)
+            chance[rows] = by_age[-1] * is_open
+            arrived[rows] = np.expm1(-past) / np.expm1(-past - left[-1])
+            weight = lives.count[rows] * (is_open & log.decisions.observed[rows])
+            period = log.periods.number[rows].astype(int)
+            to_come += [sums_by(period, weight * own, periods) for own in by_age]
+        return Chances(chance, arrived, to_come)
 
     def completed(self) -> DecisionLog:
         """The log itself, if no case is open."""
         if not len(rows := np.flatnonzero(self.is_open)):
             return self.log
-        chance, arrived = self.chances
+        chance, arrived, _ = self.chances
         sample = np.sort(np.random.default_rng(0).permutation(rows)[:MOST_SAMPLED])
         error_row = np.full(len(chance), -1, np.int32)
         error_row[sample] = np.arange(len(sample))
@@ -105,16 +114,13 @@ class Projection:
         days_ago = (lives.age - lives.failed_at)[lives.failed]
         grain = lives.grain
         spans = [days for days in LAST_DAYS if 2 * grain < days <= lives.horizon]
-        expected = np.zeros(len(spans))
-        recent = lives.at_risk & (lives.age < lives.horizon + max(LAST_DAYS))
-        for rows in batches(recent):
-            rates, age = self.hazard.rates(rows), lives.age[rows]
-            end = 1 + np.minimum(age, lives.failed_at[rows])
-            for place, days in enumerate(spans):
-                exposure = self.hazard.terms.ages.days(1 + age - days, end)
-                expected[place] += np.sum(rates * exposure, axis=0) @ lives.count[rows]
-        counts = lives.count[lives.failed]
-        for days, due in zip(spans, expected, strict=True):
+        recent = np.flatnonzero(lives.at_risk & (lives.age < lives.horizon + max(LAST_DAYS)))
+        step = 1 + len(recent) // MOST_CHECKED
+        rows, counts = recent[::step], lives.count[lives.failed]
+        rates, age = self.hazard.rates(rows) * step * lives.count[rows], lives.age[rows]
+        end = 1 + np.minimum(age, lives.failed_at[rows])
+        for days in spans:
+            due = np.vdot(rates, self.hazard.terms.ages.days(1 + age - days, end))
             seen, unit = counts @ (days_ago < days), counts.mean() * self.hazard.clustering
             is_large = seen < FAR_FEWER * due and due - seen > LEAST_MISSING * counts.sum()
             if is_large and pdtr(seen / unit, due / unit) < LEVEL:
@@ -126,8 +132,3 @@ class Projection:
                     "is reported late, set `as_of` back by the longest delay, and count any "
                     "failure that is dated after that day as still running."
                 )
-
-
-def batches(marked: np.ndarray) -> Iterator[np.ndarray]:
-    rows = np.flatnonzero(marked)
-    return (rows[start : start + BATCH] for start in range(0, len(rows), BATCH))

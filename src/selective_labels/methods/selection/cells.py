@@ -17,7 +17,7 @@ from scipy.special import chdtrc, ndtri
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums, ForecastError
 from selective_labels.decision_log.decisions import IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
-from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.keys import compact, paired
 from selective_labels.decision_log.ranking import band_numbers, equal_bands
 from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
 
@@ -98,7 +98,8 @@ class Cells:
         means = (np.bincount(place, rejects * values, size) / total).reshape(-1, kinds)
         if kinds == 1:
             return np.repeat(means, np.diff(self.edges))
-        return means[band_numbers(self.edges), self.kinds.of_piece[self.piece]]
+        kind = compact(self.kinds.of_piece)[self.piece]
+        return means.ravel()[paired(band_numbers(self.edges), kind, kinds)]
 
     @cached_property
     def sums(self) -> CellSums:

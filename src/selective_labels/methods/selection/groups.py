@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cutoff_history import AS_DECIDED, TREATMENTS
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.keys import compact, paired, renumber
-from selective_labels.decision_log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.keys import intervals_of, paired, renumber, sums_by
+from selective_labels.decision_log.ranking import equal_bands
 
 # Shares of cases, strictest first. The most lenient reveal the most, so their groups are finest.
 GROUP_EDGES = (0.1, 0.25, 0.4, 0.55, 0.7, 0.82, 0.9, 0.96)
@@ -40,31 +40,33 @@ class Kinds:
             automatic, kind = renumber(1 * (parts.decision_maker == len(log.decision_makers)))
             none = np.zeros(len(automatic), int)
             return cls(automatic == 1, none, none + AS_DECIDED, kind, np.arange(len(kind)), None)
-        order, risk = log.incumbent.ranked
-        by_rule = (log.decisions.decision_maker == len(log.decision_makers))[order]
-        sizes = np.diff(equal_bands(risk, 1000))
-        normal = np.repeat(ndtri((np.cumsum(sizes) - sizes / 2) / len(risk)), sizes)
+        level = log.incumbent.level
+        by_rule = log.decisions.decision_maker == len(log.decision_makers)
+        fine = _bands(level, 1000)
+        sizes = sums_by(fine)
+        normal = ndtri((np.cumsum(sizes) - sizes / 2) / len(log))
         band = np.empty(len(log), np.int8)
-        if by_rule.any():
-            band[by_rule] = PEOPLES_BANDS + band_numbers(equal_bands(risk[by_rule], RULE_BANDS))
-        if not by_rule.all():
-            band[~by_rule] = band_numbers(equal_bands(risk[~by_rule], PEOPLES_BANDS))
-        treatment = np.full_like(band, AS_DECIDED)
-        if log.todays_rule:
-            treatment = log.todays_rule.treatment[order]
+        for own, first, bands in (~by_rule, 0, PEOPLES_BANDS), (by_rule, PEOPLES_BANDS, RULE_BANDS):
+            if len(rows := np.flatnonzero(own)):
+                band[rows] = first + _bands(level[rows], bands)
+        treatment = log.todays_rule.treatment if log.todays_rule else np.full_like(band, AS_DECIDED)
         keys, kind = renumber(paired(band, treatment, TREATMENTS))
-        pieces, ranked_piece = renumber(paired(parts.of_case[order], kind, len(keys)))
-        ranked_piece = compact(ranked_piece)
-        piece = np.empty_like(ranked_piece)
-        piece[order] = ranked_piece
+        by_band = sums_by(paired(kind, fine, len(sizes)), size=len(keys) * len(sizes))
+        by_band = by_band.reshape(len(keys), -1)
+        pieces, piece = renumber(paired(parts.of_case, kind, len(keys)))
         return cls(
             automatic=keys // TREATMENTS >= PEOPLES_BANDS,
-            incumbent=np.bincount(kind, normal) / np.bincount(kind),
+            incumbent=by_band @ normal / by_band.sum(axis=1),
             treatment=keys % TREATMENTS,
             of_piece=pieces % len(keys),
             part=pieces // len(keys),
             piece=piece,
         )
+
+
+def _bands(level: np.ndarray, bands: int) -> np.ndarray:
+    ordered = np.sort(level.astype(np.int32))  # the width that sorts fastest
+    return intervals_of(level, ordered[equal_bands(ordered, bands)[1:-1]])
 
 
 def membership(log: DecisionLog, quotas: bool) -> sparse.csr_array:
@@ -89,7 +91,7 @@ def works_to_quotas(cases: Cases) -> bool:
     if cases.count is not None:  # sampling adds luck of its own to every record
         return False
     caseloads, parts = cases.log.caseloads, cases.log.held_out
-    part_risk = np.bincount(cases.part, cases.percentile)
+    part_risk = sums_by(cases.part, cases.percentile)
     risk = np.bincount(parts.caseload, part_risk)
     stratum_risk = np.bincount(caseloads.stratum, risk)[caseloads.stratum] / caseloads.stratum_cases
     accepted_risk = part_risk @ parts.accepted - stratum_risk @ caseloads.accepted
