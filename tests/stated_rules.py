@@ -9,7 +9,7 @@ from selective_labels.audit.report import answer
 from selective_labels.audit.report.advice import Advice
 
 NUMBER = r"(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"
-VETO = "as the veto's people do"
+VETO = "as the most lenient decision-makers do"
 PHRASES = {
     rf"(?:cases|those) that score {NUMBER} or less": np.less_equal,
     rf"(?:cases|those) that score {NUMBER} or more": np.greater_equal,
@@ -38,10 +38,10 @@ def chance_under(rule, score):
     """Each case's chance of being among those that `rule` describes."""
     score, chance = np.asarray(score), np.zeros(len(score))
     for part in rule.removeprefix("only ").split(", and "):
-        lot, phrase = re.fullmatch(rf"(?:by lot {NUMBER}% of )?(.*)", part).groups()
+        share, phrase = re.fullmatch(rf"(?:a random {NUMBER}% of )?(.*)", part).groups()
         (found,) = filter(None, (re.fullmatch(pattern, phrase) for pattern in PHRASES))
         meant = PHRASES[found.re.pattern](score, *map(float, found.groups()))
-        chance += meant * float(lot or 100) / 100
+        chance += meant * float(share or 100) / 100
     return chance
 
 
@@ -64,7 +64,7 @@ def trial_plan(result, score):
 
 
 def assert_rules_give_their_figures(result, log, lenient=None, amount=None):
-    """To one case, and the rounding of a share that is drawn by lot."""
+    """To one case, and the rounding of a share that is drawn at random."""
     weight = log[amount].to_numpy(float) if amount else np.ones(len(log))
     accepted = (log["accepted"] == 1).to_numpy()
     failed = accepted & (log["failed"] == 1).to_numpy()  # a trial's failures are not today's

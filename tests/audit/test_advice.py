@@ -60,7 +60,7 @@ def test_a_cutoff_among_the_unscored_is_reported(tmp_path):
     )
     run("evaluate", tmp_path / "loans.csv", *flags.split(), "--out", tmp_path / "out")
     assert re.search(
-        r"turn down by lot [\d.]+% of the unscored", (tmp_path / "out/report.html").read_text()
+        r"turn down a random [\d.]+% of the unscored", (tmp_path / "out/report.html").read_text()
     )
     assert pd.read_csv(tmp_path / "out/policies.csv")["cutoff"].tolist() == [np.inf] * 2
 
@@ -109,7 +109,7 @@ def test_nothing_is_proven_where_nobody_can_be_followed(public_data):
 
 def test_only_lenient_people_are_named(lender):
     log = lender.assign(desk=np.where(lender["judge"] < 3, lender["judge"], -1))
-    named = re.search(r"veto's people do \((.*?)[;)]", words(evaluate(log, strata="desk")))[1]
+    named = re.search(r"decision-makers do \((.*?)[;)]", words(evaluate(log, strata="desk")))[1]
     people, rates = re.findall(r"'(\d+)'", named), log.groupby("judge")["accepted"].mean()
     assert len(people) > 4
     assert set(map(int, people)) <= set(rates[3:].nlargest(12).index)

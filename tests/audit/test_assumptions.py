@@ -55,7 +55,7 @@ def test_an_open_question_keeps_the_rule_and_the_figures_but_not_the_proof():
     assert set(asked.policies["warnings"]) == {"out_of_sample, unsampled"}
     assert 'assume="out_of_sample,unsampled"' in str(asked)
     assert "is proven" not in words(asked)
-    assert "On your word: the score was not fitted on these cases" in words(answered)
+    assert "You confirmed that the score was not fitted on these cases" in words(answered)
 
 
 def test_the_option_shown_keeps_the_answers_already_given():
@@ -215,7 +215,7 @@ def test_the_command_shows_the_flag_that_answers(tmp_path):
     assert "--assume out_of_sample,timeless" in run(*command, "--out", tmp_path / "a").output
     run(*command, "--out", tmp_path / "a", "--assume", "out_of_sample,timeless")
     assert pd.read_csv(tmp_path / "a" / "recommendation.csv")["action"].item() == "overlay"
-    assert "On your word" in (tmp_path / "a" / "report.html").read_text()
+    assert "You confirmed that" in (tmp_path / "a" / "report.html").read_text()
 
 
 def test_a_month_under_trained_until_ends_on_its_last_day():

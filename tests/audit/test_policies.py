@@ -218,7 +218,7 @@ def test_a_log_with_no_people_hears_nothing_of_leniency(small_log, tmp_path):
 
 def test_the_answer_opens_with_what_to_do(lender):
     result = evaluate(lender)
-    assert str(result).startswith("Recommendation. Accept as much as today: decide as lenient")
+    assert str(result).startswith("Recommendation. Accept as much as today: follow the most")
     assert repr(result.decision_makers["decision_maker"][0]) in words(result)
     assert result.verdicts["verdict"][0] == policy(result, "replace")["verdict"] == "undecided"
     assert 1 < result.swaps["implied_odds"].item() < result.swaps["break_even_odds"].item()

@@ -116,7 +116,7 @@ def test_advice_in_money_and_the_overlay_take_whole_grades():
         assert list(table["removed_share"]) == pytest.approx(removed, abs=1e-3)
     for table in (result.overlay, result.profit, result.recommendation):
         assert (table["share_at_cutoff"].dropna() == 1).all()
-    assert "by lot" not in str(result).split("The gain")[1]
+    assert "at random among" not in str(result).split("The gain")[1]
 
 
 def test_the_first_page_gives_the_gain_a_base_and_each_subgroup_its_impact_ratio(tmp_path):

@@ -60,7 +60,7 @@ def test_the_first_page_has_the_decision_and_says_where_it_came_from(crowded):
     folder, _, page = crowded
     first = page.partition("<h2>")[0]
     digest = hashlib.sha256((folder / "loans.csv").read_bytes()).hexdigest()
-    wanted = ["The rule.", "The gain.", "Subgroups.", "It rests on.", "Left out: 600 rows"]
+    wanted = ["The rule.", "The gain.", "Subgroups.", "The basis.", "Left out: 600 rows"]
     wanted += ["loans.csv", digest, "earns = 0.07", version("selective-labels")]
     assert [part for part in wanted if part not in in_view(first)] == []
     assert first.count("<img") == 1

@@ -94,7 +94,7 @@ class Advice:
 
     @property
     def rests_on(self) -> Paragraph:
-        return Paragraph("It rests on", self.lead.rests_on)
+        return Paragraph("The basis", self.lead.rests_on)
 
     @property
     def alternatives(self) -> list[Paragraph]:
@@ -159,7 +159,7 @@ class Advice:
         strongest, *others = self.audit.context.advice
         if not others or strongest is not self.recommendation:
             return ""
-        return f"It is the best of {len(others) + 1} models tried, so luck may flatter its gain."
+        return f"It is the best of {len(others) + 1} models tried, so its gain may be overstated."
 
     def _subgroups(self) -> list[Paragraph]:
         groups = self.audit.groups
@@ -191,7 +191,7 @@ class Advice:
             odds = f"{best}, the best estimate ({low} to {high})"
         if plan["note"]:
             if_so = f", if rejects' odds ratio is {odds}" if plan["at_best_estimate"] else ""
-            return f"No trial within {size} would decide{if_so}. Collect more cases."
+            return f"No trial within {size} would be conclusive{if_so}. Collect more cases."
         further = "further " if advice.claims["replace"].row["basis"] == "trial" else ""
         eligible = accepted_by(self.audit.context.rules[self.model](plan["cutoff"]))
         return (
@@ -199,6 +199,6 @@ class Advice:
             f"approval is acceptable. Among rejects, take {eligible}, and approve "
             f"{percent(plan['chance'])} of them at random. In {size} that is about "
             f"{plan['approvals']:,.0f} approvals, of which {plan['expected_failures']:,.0f} fail. "
-            f"It decides four times in five if rejects' odds ratio is {odds}, and less often "
-            "where that is close to the break-even."
+            f"It has 80% power if rejects' odds ratio is {odds}, and less where that is close to "
+            "the break-even."
         )

@@ -16,29 +16,29 @@ def score_value(rule: Rule) -> str:
 
 
 def accepted_by(rule: Rule) -> str:
-    value, by_lot = score_value(rule), f"by lot {percent(rule.share)} of"
+    value, random_part = score_value(rule), f"a random {percent(rule.share)} of"
     if np.isinf(rule.cutoff):
-        some = f"{by_lot} the unscored" if rule.share < 1 else "the unscored"
+        some = f"{random_part} the unscored" if rule.share < 1 else "the unscored"
         return f"every scored case, and {some}" if rule.unscored == "riskiest" else f"only {some}"
     beyond, side = ("more", "above") if rule.higher_is_safer else ("less", "below")
     scored = f"cases that score {value} or {beyond}"
     if rule.share < 1:
-        scored = f"cases that score {side} {value}, and {by_lot} those that score {value}"
+        scored = f"cases that score {side} {value}, and {random_part} those that score {value}"
     return f"{scored}, and all the unscored" if rule.unscored == "safest" else scored
 
 
 def turned_down_by(rule: Rule) -> str:
-    value, by_lot = score_value(rule), f"by lot {percent(1 - rule.share)} of"
+    value, random_part = score_value(rule), f"a random {percent(1 - rule.share)} of"
     if np.isinf(rule.cutoff):
         parts = {
             "every scored case": rule.unscored == "safest",
-            f"{by_lot} the unscored": rule.share < 1,
+            f"{random_part} the unscored": rule.share < 1,
         }
     else:
         side = "below" if rule.higher_is_safer else "above"
         parts = {
             f"those that score {side} {value}": not rule.is_last,
-            f"{by_lot} those that score {value}": rule.share < 1,
+            f"{random_part} those that score {value}": rule.share < 1,
             "all the unscored": rule.unscored == "riskiest",
         }
     return ", and ".join(part for part, applies in parts.items() if applies) or "none"

@@ -35,7 +35,8 @@ WORDING = {
     ),
     "veto": Wording(
         "A veto",
-        "Accept {how_much}: decide as lenient people do, and give the model {model} a veto",
+        "Accept {how_much}: follow the most lenient decision-makers, and give the model {model} "
+        "a veto",
     ),
     "overlay": Wording(
         "An overlay",
@@ -74,10 +75,8 @@ class PolicyWords:
             return f"Decide by {self._score} alone, accepting {accepted_by(rule)}."
         start = "Decide as today"
         if self.name == "veto":
-            cases = (
-                "the cases that the rule refers" if self.audit.context.is_ruled else "every case"
-            )
-            start = f"Decide {cases} as the veto's people do ({self._vetos_people})"
+            cases = "referred cases" if self.audit.context.is_ruled else "every case"
+            start = f"Decide {cases} as the most lenient decision-makers do ({self._most_lenient})"
         then = f"Score each accepted case with {self._score}, then turn down {turned_down_by(rule)}"
         return f"{start}. {then}."
 
@@ -149,11 +148,11 @@ class PolicyWords:
     def rests_on(self) -> str:
         bases = {
             "accepted cases": "Known outcomes alone, since it only removes accepted cases.",
-            "known outcomes": "Known outcomes, if cases were dealt to people as if at random, and "
-            "if others can decide as the veto's people do.",
-            "trial": "The outcomes of the trial, if its cases were drawn by lot as logged.",
+            "known outcomes": "Known outcomes, if cases were assigned as if at random, and if "
+            "others can decide as the most lenient decision-makers do.",
+            "trial": "The outcomes of the trial, if its cases were drawn at random as logged.",
             "bounds": "The range holds whatever rejected cases would have done"
-            + (", if cases were dealt at random." if len(self.audit.decision_makers) else "."),
+            + (", if cases were assigned at random." if len(self.audit.decision_makers) else "."),
         }
         text, book = bases[self.claim.offer.basis], self.audit.context.open_book
         if book and book.projected:
@@ -164,11 +163,11 @@ class PolicyWords:
         options = self.audit.context.options
         answered = ["unsampled"] if "weight" in options else []
         if assumed := [name for name in options.get("assume", []) if name not in answered]:
-            text += f" On your word: {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
+            text += f" You confirmed that {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
             text += (
                 f" This proves the overlay, and not that {self.advice.model!r} is the better "
-                f"score: the incumbent {self._incumbent!r} has already had its pick."
+                f"score: the incumbent {self._incumbent!r} had already screened these cases."
             )
         if self.advice.by_profit:
             text += (
@@ -197,20 +196,18 @@ class PolicyWords:
             vetoed = row["more_profit"] - lenience
             text += (
                 f" Of that, {money(vetoed)} is from the cases that the model turns down, and "
-                f"{money(lenience)} from accepting more, as lenient people do."
+                f"{money(lenience)} from accepting more, as the most lenient do."
             )
-            text += (
-                " So in this log, they would have earned more with no veto." if vetoed < 0 else ""
-            )
+            text += " So in this log, leniency alone would have earned more." if vetoed < 0 else ""
         if row["chosen"] and not row["credited"] and self._ranks_by_profit:
             rival = f", or tightening {self._incumbent!r}," if self._incumbent else ""
             return (
-                f"{text} But the same ranking with its probabilities shuffled among like cases"
+                f"{text} But the same ranking with its probabilities shuffled among similar cases"
                 f"{rival} may earn as much. So the gain comes from the prices, and is not credited "
                 "to the score."
             )
         if row["chosen"] and not row["credited"]:
-            rivals = "by lot among like cases" + (
+            rivals = "at random among similar cases" + (
                 f", or by the incumbent {self._incumbent!r}," if self._incumbent else ""
             )
             return (
@@ -248,7 +245,7 @@ class PolicyWords:
             more, low, high = map(per_100, Gain.read(row, "more_acceptances"))
             return f"{text} Or hold failures level, and accept {more} more ({low} to {high})."
         if row["fewer_failures_low"] > 0:
-            return f"{text} But vetoing by lot may do as well: the gain may be their own skill."
+            return f"{text} But a random veto may do as well: the gain may be their own skill."
         return text
 
     def _overlay(self) -> str:
@@ -261,7 +258,7 @@ class PolicyWords:
         if self.claim is self.advice.chosen:
             text += " Whether tightening pays at all is not shown: that takes `earns` and `costs`."
         by_luck = row["verdict"] != "model_better" and row["fewer_failures_low"] > 0
-        return f"{text} But removing by lot may do as well." if by_luck else text
+        return f"{text} But removing cases at random may do as well." if by_luck else text
 
     def _replace(self) -> str:
         row, swaps = self.row, self.advice.swaps
@@ -279,7 +276,7 @@ class PolicyWords:
         if swaps["note"] or row["verdict"] != "undecided":
             return f"{text}. {swaps['note']}".rstrip()
         return (
-            f"{text}. The log can't tell more, because it would take "
+            f"{text}. The log can't tell more, because the model would accept "
             f"{per_100(swaps['swapped_share'])} per 100 that were rejected. {self._break_even()}"
         )
 
@@ -297,11 +294,11 @@ class PolicyWords:
         )
 
     @property
-    def _vetos_people(self) -> str:
+    def _most_lenient(self) -> str:
         names = self.audit.context.lenient_people
         if np.count_nonzero(self.audit.decision_makers["veto_share"]) == len(names) == 1:
             return repr(names[0])
-        return f"{some_of(map(repr, names))}; decision_makers.csv has each one's part"
+        return f"{some_of(map(repr, names))}; decision_makers.csv has their weights"
 
     @property
     def _failures(self) -> str:

@@ -17,8 +17,8 @@ from selective_labels.offsets.tariffs.scorecards import FIGURES, POINT_COLUMNS
 from selective_labels.training.job.run import RISK, USUAL_RISK, Training
 
 SHORT_ASSUMPTION = (
-    "The correction assumes that cases were dealt at random, and that what people knew beyond "
-    "the features follows a bell curve. The audit's estimates can't confirm that."
+    "The reject inference assumes random assignment, and that what decision-makers knew beyond "
+    "the features is normally distributed. The audit's estimates can't confirm that."
 )
 
 
@@ -84,7 +84,7 @@ def _headline(training: Training) -> str:
         return f"Trained {name!r} on all cases, with estimates for the rejected ones."
     if not training.has_people:
         return f"Trained {name!r} on the accepted cases."
-    return f"NOT corrected: this log allows only the usual model, {name!r}."
+    return f"NOT corrected: this log allows only the accepted-only model, {name!r}."
 
 
 def _findings(training: Training) -> list[str]:
@@ -94,7 +94,7 @@ def _findings(training: Training) -> list[str]:
     return [
         f"Of 100 rejected cases, had they been accepted, {_expected(training, 'rejected')}",
         f"Of 100 accepted cases, {_expected(training, 'accepted')} A model that is right about all "
-        "cases expects too many here, if the people knew more than its features.",
+        "cases expects too many here, if the decision-makers knew more than its features.",
         *found,
     ]
 
@@ -105,8 +105,8 @@ def _ranking(training: Training) -> list[str]:
         return []
     ours, theirs = ginis["accepted"]
     return [
-        f"On accepted cases its Gini is {ours:.3f}, and the incumbent's {theirs:.3f}. That is hard "
-        "on the incumbent, which helped to choose them."
+        f"On accepted cases its Gini is {ours:.3f}, and the incumbent's {theirs:.3f}. That "
+        "understates the incumbent, which helped to select them."
     ]
 
 
@@ -139,9 +139,9 @@ def _expected(training: Training, cases: str) -> str:
     usual = rows.loc[training.models[USUAL_RISK]]
     known = corrected["failure_rate"]
     return (
-        f"it expects {per_100(corrected['mean_risk'])} to fail, and the usual model "
+        f"it expects {per_100(corrected['mean_risk'])} to fail, and the accepted-only model "
         f"{per_100(usual['mean_risk'])}. "
-    ) + ("The log can't show the truth." if pd.isna(known) else f"In truth, {per_100(known)} do.")
+    ) + ("The log can't show the truth." if pd.isna(known) else f"In fact, {per_100(known)} do.")
 
 
 def _cautions(training: Training) -> list[str]:
@@ -156,8 +156,8 @@ def _cautions(training: Training) -> list[str]:
     if methods.iloc[0] != SELECTION_MODEL.name:
         found.append(
             'Where the audit says "no estimate", it means its own selection model, which does not '
-            "see the features. The correction, which does, was made. But a log that is too "
-            "weak for one fit is thin ground for the other."
+            "see the features. The reject inference, which does, was made. But a log that is too "
+            "weak for one fit gives little support to the other."
         )
     return found
 
