@@ -17,7 +17,6 @@ nav:
       - tasks/rules.md
       - tasks/decisions.md
       - tasks/money.md
-      - tasks/monitoring.md
       - tasks/metrics.md
       - tasks/training.md
       - tasks/offsets.md

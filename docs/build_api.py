@@ -17,24 +17,36 @@ ONLY = {"Cases": ["failure_rate"], "Curve": ["at"]}  # the rest of these may cha
 
 def page() -> str:
     parts = ["# Python reference", "Generated from the docstrings by `python docs/build_api.py`."]
+    described: dict[str, str] = {}
     for module in (selective_labels, offsets):
         parts.append(f"## `{module.__name__}`")
-        for name in sorted(module.__all__, key=lambda name: (name[0].isupper(), name)):
-            parts += entry(name, getattr(module, name))
+        for name in sorted(module.__all__, key=place):
+            parts += entry(name, getattr(module, name), described)
     return "\n\n".join(parts) + "\n"
 
 
-def entry(name: str, thing: Any) -> Iterator[str]:
+def place(name: str) -> tuple[bool, bool, str]:
+    """Functions come first, and then the class whose options and methods others share."""
+    return name[0].isupper(), name != "OffsetRegressor", name
+
+
+def entry(name: str, thing: Any, described: dict[str, str]) -> Iterator[str]:
+    """`described` maps each method's row to the class under which it already stands."""
     yield f"### {name}"
     if name not in ("Cases", "Evaluation", "InputError", "Notice"):  # users don't make these
         lines = textwrap.wrap(call(name, thing), 100, subsequent_indent="    ")
         yield "\n".join(["```text", *lines, "```"])
     yield from map(as_markdown, (inspect.getdoc(thing) or "").split("\n\n"))
-    if methods := list(own_methods(name, thing)):
-        yield "\n".join(["| method | what it does |", "|---|---|", *methods])
+    methods = dict(own_methods(name, thing))
+    owners = {method: described.setdefault(row, name) for method, row in methods.items()}
+    if rows := [row for method, row in methods.items() if owners[method] == name]:
+        yield "\n".join(["| method | what it does |", "|---|---|", *rows])
+    for other in sorted(set(owners.values()) - {name}):
+        shared = ", ".join(f"`{method}`" for method, owner in owners.items() if owner == other)
+        yield f"These methods are as in [{other}](#{other.lower()}): {shared}."
 
 
-def own_methods(name: str, thing: Any) -> Iterator[str]:
+def own_methods(name: str, thing: Any) -> Iterator[tuple[str, str]]:
     for method, function in inspect.getmembers(thing, inspect.isfunction):
         ours = function.__module__.startswith("selective_labels") and not method.startswith("_")
         if (
@@ -44,7 +56,7 @@ def own_methods(name: str, thing: Any) -> Iterator[str]:
             and method in ONLY.get(name, [method])
         ):
             summary = " ".join((inspect.getdoc(function) or "").split())
-            yield f"| `{call(method, function)}` | {summary} |"
+            yield method, f"| `{call(method, function)}` | {summary} |"
 
 
 def call(name: str, thing: Any) -> str:

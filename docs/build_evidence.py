@@ -62,21 +62,27 @@ def text(form: str, row: dict[str, object]) -> str:
 
 MAIN = "method in ['truth', 'human', 'contraction', 'propensity_weighting', 'labeled_only']"
 RIVALS = "method in ['contraction', 'selection_model', 'extrapolation', 'latent_logit']"
-AT_EVERY_RATE = "method != 'truth' and answered == 1"
+BOOSTED = "series.str.endswith('LightGBM')"
+RULE_WORLDS = [
+    "cut_off",
+    "band",
+    "band_no_incumbent",
+    "nothing_hidden",
+    "slope_halves",
+    "unrelated",
+    "unrelated_untold",
+    "doomed_untold",
+]
 TIMES = columns(
     "name", {"first": "{first:.2f} {unit}", "second": "{second:.2f} {unit}", "ratio": "{ratio:.2f}"}
 )
 CURVES = crossed(
     "method", "acceptance_rate", "{failure_rate:.4f}", f"{MAIN} and acceptance_rate < 0.85"
 )
-SWEEP = crossed("method", "value", "{mae:.4f}")
 TABLES: dict[str, tuple[str, Shape]] = {
     "curves": ("paper/ar_fr_curves", lambda table: CURVES(table.round({"acceptance_rate": 1}))),
-    "claims": ("paper/claims", columns("claim", {"holds": "{holds}", "evidence": "{evidence}"})),
-    "beta_z": ("paper/beta_z", SWEEP),
-    "lenient_rate": ("paper/lenient_rate", SWEEP),
-    "agreement_rate": ("paper/agreement_rate", lambda table: SWEEP(table.round({"value": 2}))),
-    "lenient_caseload": ("paper/lenient_caseload", SWEEP),
+    "claims": ("paper/claims", columns("claim", {"holds": "{holds}"})),
+    "beta_z": ("paper/beta_z", crossed("method", "value", "{mae:.4f}", MAIN)),
     "worlds": (
         "beyond/worlds",
         crossed("world", "method", "{shared_mae:.4f} ({coverage:.0%})", RIVALS),
@@ -86,41 +92,12 @@ TABLES: dict[str, tuple[str, Shape]] = {
         columns(
             "world",
             {
-                "coverage": "{coverage:.1%}",
-                "at the worst rate": "{worst_rate_coverage:.1%}",
-                "mean width": "{width:.3f}",
+                "the bounds": "{coverage:.1%}",
+                "estimated gain": "{gain_coverage:.1%}",
+                "estimated AUC": "{auc_coverage:.1%}",
                 "wrong verdicts": "{wrong_verdicts:.1%}",
                 "`random_assignment` warns": "{assignment_p_below_01:.1%}",
-                "`score_leakage` warns": "{score_leakage_alarms:.1%}",
             },
-        ),
-    ),
-    "draws": (
-        "coverage",
-        columns(
-            "world",
-            {
-                "gain": "{gain_coverage:.1%}",
-                "AUC and Gini": "{auc_coverage:.1%}",
-                "KS": "{ks_coverage:.1%}",
-                "calibration": "{calibration_coverage:.1%}",
-                "implied odds": "{odds_coverage:.1%}",
-            },
-            "gain_coverage.notna() and world != 'knock_out'",
-        ),
-    ),
-    "errors": (
-        "coverage",
-        columns(
-            "world",
-            {
-                "gain's error": "{gain_error:.4f}",
-                "its width": "{gain_width:.4f}",
-                "AUC's error": "{auc_error:.3f}",
-                "its width ": "{auc_width:.3f}",
-                "error of `accepted_only`": "{accepted_only_auc_error:.3f}",
-            },
-            "gain_error.notna()",
         ),
     ),
     "overlay": (
@@ -133,7 +110,7 @@ TABLES: dict[str, tuple[str, Shape]] = {
                 "a noisy copy wins": "{overlay_noisy_copy_wins:.1%}",
                 "`rule_explains` warns": "{rule_explains_alarms:.1%}",
             },
-            "overlay_noise_wins.notna()",
+            "overlay_noise_wins.notna() and not world.str.startswith('slope')",
         ),
     ),
     "useless_scores": (
@@ -149,55 +126,16 @@ TABLES: dict[str, tuple[str, Shape]] = {
             "refused < 0.5",
         ),
     ),
-    "questions": (
-        "coverage_advice",
-        measures(
-            {
-                "refused as too young": "{refused:.1%}",
-                "`settled` is asked": "{settled_raised:.1%}",
-                "`independent` is asked": "{independent_raised:.1%}",
-            }
-        ),
-    ),
     "live_coverage": (
         "coverage_live",
         measures(
             {
                 "failure rate": "{failure_rate_covers:.1%}",
                 "the veto's gain": "{veto_gain_covers:.1%}",
-                "the overlay's": "{overlay_gain_covers:.1%}",
                 "the best estimate": "{best_estimate_covers:.1%}",
                 "AUC": "{auc_covers:.1%}",
                 "the overlay's profit": "{overlay_band_covers:.1%}",
-                "the model alone's": "{replace_band_covers:.1%}",
             }
-        ),
-    ),
-    "live_gains": (
-        "coverage_live",
-        measures(
-            {
-                "the veto's gain": "{veto_gain:.4f} ({settled_veto_gain:.4f})",
-                "the best estimate": "{best_estimate:.4f} ({settled_best_estimate:.4f})",
-                "profit kept": "{profit_kept:.0%}",
-                "by mature cases alone": "{kept_by_mature:.0%}",
-                "noise is advised": "{noise_advised:.1%}",
-                "ranked by profit": "{noise_by_profit_advised:.1%}",
-                "fitted on old cases": "{fitted_noise_advised:.1%}",
-            },
-            "profit_kept.notna()",
-        ),
-    ),
-    "sampled_bias": (
-        "coverage_live",
-        measures(
-            {
-                "bias: failure rate": "{failure_rate_bias:.4f}",
-                "AUC": "{auc_bias:.4f}",
-                "profit of removing a tenth": "{profit_of_tenth:,.0f}",
-                "from the whole logs": "{unsampled_profit_of_tenth:,.0f}",
-            },
-            "auc_bias.notna()",
         ),
     ),
     "live_extracts": (
@@ -223,8 +161,6 @@ TABLES: dict[str, tuple[str, Shape]] = {
                 "sensitivity": "{sensitivity_covers:.1%}",
                 "trial": "{trial_covers:.1%}",
                 "the trial decides": "{trial_decides:.1%}",
-                "its approvals": "{trial_approvals:,.0f}",
-                "if drawn from all rejects": "{approvals_from_all_rejects:,.0f}",
             }
         ),
     ),
@@ -233,11 +169,9 @@ TABLES: dict[str, tuple[str, Shape]] = {
         measures(
             {
                 "profit kept": "{profit_kept:.0%}",
-                "a policy is advised": "{advised:.1%}",
                 "the overlay's band covers": "{overlay_band_covers:.1%}",
                 "the model alone's": "{replace_band_covers:.1%}",
-                "noise is advised: good book": "{noise_advised_on_good_book:.1%}",
-                "losing book": "{noise_advised_on_losing_book:.1%}",
+                "noise is advised on a losing book": "{noise_advised_on_losing_book:.1%}",
             }
         ),
     ),
@@ -247,7 +181,8 @@ TABLES: dict[str, tuple[str, Shape]] = {
             {
                 "a steady log warns": "{steady_log_warns:.1%}",
                 "a late doubling is caught": "{doubling_caught:.1%}",
-            }
+            },
+            "doubling_caught.notna()",
         ),
     ),
     "lender_columns": (
@@ -264,8 +199,10 @@ TABLES: dict[str, tuple[str, Shape]] = {
             },
         ),
     ),
-    "real_errors": ("beyond/real_logs", crossed("method", "log", "{mae:.4f}", AT_EVERY_RATE)),
-    "real_coverage": ("beyond/real_logs", crossed("method", "log", "{coverage:.0%}", RIVALS)),
+    "real_errors": (
+        "beyond/real_logs",
+        crossed("method", "log", "{mae:.4f} ({coverage:.0%})", RIVALS),
+    ),
     "real_audits": (
         "benchmarks/real_audits",
         columns(
@@ -280,8 +217,10 @@ TABLES: dict[str, tuple[str, Shape]] = {
             },
         ),
     ),
-    "umpires": ("beyond/umpires", SWEEP),
-    "mammograms": ("beyond/mammograms", crossed("world", "method", "{mae:.4f}")),
+    "mammograms": (
+        "beyond/mammograms",
+        crossed("world", "method", "{mae:.4f}", "world.str.endswith('readers')"),
+    ),
     "training": ("beyond/training", crossed("world", "method", "{log_loss:.3f} ({auc:.3f})")),
     "training_rules": (
         "benchmarks/training_rules",
@@ -289,9 +228,9 @@ TABLES: dict[str, tuple[str, Shape]] = {
             "name",
             {
                 "log loss saved": "{saved:.4f} ± {se:.4f}",
-                "logs in which it is worse": "{worse:.0f}",
                 "saved with true labels": "{true_labels:.4f}",
             },
+            f"name in {RULE_WORLDS}",
         ),
     ),
     "real_training": (
@@ -305,26 +244,21 @@ TABLES: dict[str, tuple[str, Shape]] = {
             },
         ),
     ),
-    "exposure": ("offsets/exposure", crossed("panel", "setting", "{value:.2f}")),
+    "exposure": (
+        "offsets/exposure",
+        crossed("panel", "setting", "{value:.2f}", "panel.str.contains('effect')"),
+    ),
     "recession": (
         "offsets/unseen_inputs",
         crossed("series", "setting", "{value:.1%}", "panel == 'A recession'"),
     ),
-    "new_category": (
-        "offsets/unseen_inputs",
-        crossed("series", "setting", "{value:.2f}", "panel == 'A new category'"),
-    ),
     "effects_add": (
         "offsets/two_stage",
-        crossed("series", "setting", "{value:.2f}", "panel == 'Effects add'"),
+        crossed("series", "setting", "{value:.2f}", f"panel == 'Effects add' and {BOOSTED}"),
     ),
     "effects_interact": (
         "offsets/two_stage",
-        crossed("series", "setting", "{value:.2f}", "panel == 'Effects interact'"),
-    ),
-    "uplift": (
-        "offsets/scorecard_uplift",
-        crossed("series", "panel", "{value:.1f}", "setting == 0.5 and panel != 'By contraction'"),
+        crossed("series", "setting", "{value:.2f}", f"panel == 'Effects interact' and {BOOSTED}"),
     ),
     "offset_intervals": (
         "benchmarks/offset_intervals",
@@ -345,8 +279,6 @@ TABLES: dict[str, tuple[str, Shape]] = {
             {
                 "default": "{auto:.1%}",
                 "`model`": "{model:.1%}",
-                "`quasi`": "{quasi:.1%}",
-                "`robust`": "{robust:.1%}",
             },
         ),
     ),
@@ -355,8 +287,6 @@ TABLES: dict[str, tuple[str, Shape]] = {
         columns(
             "name",
             {
-                "mean Gini": "{gini:.3f}",
-                "true Gini": "{true_gini:.3f}",
                 "Gini's coverage": "{gini_covers:.0%}",
                 "D²'s coverage": "{d2_covers:.0%}",
             },

@@ -43,9 +43,9 @@ def test_a_table_is_replaced_from_its_results_and_the_text_is_spared(tmp_path):
     page = "Before.\n\n<!-- table: beta_z -->\n\n| stale |\n|---|\n\nAfter.\n"
     assert filled(page, tmp_path) == page
     (tmp_path / "paper").mkdir()
-    errors = pd.DataFrame({"value": [0.0, 0.5], "method": "mine", "mae": [0.25, None]})
+    errors = pd.DataFrame({"value": [0.0, 0.5], "method": "contraction", "mae": [0.25, None]})
     errors.to_csv(tmp_path / "paper/beta_z.csv")
-    table = "| method | 0 | 0.5 |\n|---|---|---|\n| mine | 0.2500 | – |\n"
+    table = "| method | 0 | 0.5 |\n|---|---|---|\n| contraction | 0.2500 | – |\n"
     assert filled(page, tmp_path) == page.replace("| stale |\n|---|\n", table)
 
 
