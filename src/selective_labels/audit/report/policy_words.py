@@ -163,7 +163,8 @@ class PolicyWords:
         options = self.audit.context.options
         answered = ["unsampled"] if "weight" in options else []
         if assumed := [name for name in options.get("assume", []) if name not in answered]:
-            text += f" You confirmed that {'; '.join(ASSUMPTIONS[name] for name in assumed)}."
+            confirmed = "; and that ".join(ASSUMPTIONS[name] for name in assumed)
+            text += f" You confirmed that {confirmed}."
         if self.name == "overlay" and self._incumbent and self.claim.verdict == "model_better":
             text += (
                 f" This proves the overlay, and not that {self.advice.model!r} is the better "
