@@ -113,7 +113,7 @@ def test_a_stricter_spell_gives_no_verdict():
     later = log[log["date"] >= "2021-07-20"]
     found, alone = (evaluate(rows, **NOBODY, date="date") for rows in (log, later))
     pd.testing.assert_frame_equal(found.overlay, alone.overlay, atol=2e-4)
-    assert "from days under another rule" in words(found)
+    assert "decided under an earlier rule" in words(found)
 
 
 def test_the_overlay_is_what_following_it_gives(log, result):

@@ -37,7 +37,7 @@ def of_log(table: Table, log: DecisionLog, options: AuditOptions) -> list[Questi
     found = list(_of_unnamed_columns(table, log, options))
     if log.money and options.weight is None and "unsampled" not in options.assume:
         text = (
-            "Is this the whole book, or a sample that took no notice of outcomes? One that kept "
+            "Is this the whole book, or a sample drawn without regard to outcomes? One that kept "
             "more failures than successes shows a profit that is not there. For such a file, give "
             "`weight`."
         )

@@ -20,10 +20,10 @@ from selective_labels.training.rule import by_rule, rule_notes
 
 SHARED_ASSUMPTION = Note(
     "shared_assumption",
-    "The correction assumes that cases were dealt at random, and that what people knew beyond "
-    "the features follows a bell curve. The audit's selection model is a separate fit, without "
+    "The reject inference assumes random assignment, and that what decision-makers knew beyond "
+    "the features is normally distributed. The audit's selection model is a separate fit, without "
     "the features, but assumes the same. So its estimates can't confirm it and tend to favour this "
-    "model. Verdicts and bounds don't rest on that curve.",
+    "model. Verdicts and bounds assume no such distribution.",
 )
 
 

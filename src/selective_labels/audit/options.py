@@ -77,7 +77,8 @@ class AuditOptions(LogOptions):
     odds_ratios: Annotated[
         OddsRatios,
         About(
-            "Rejects' odds of failing over like accepted cases'; by default 1, 1.5, 2, 3, 4 and 8.",
+            "Rejects' odds of failing, as a multiple of similar accepted cases'; by default 1, "
+            "1.5, 2, 3, 4 and 8.",
             TRIALS,
             in_train=False,
         ),

@@ -119,7 +119,7 @@ class Recommendation:
         doubts = dict.fromkeys(doubt for claim in self.claims.values() for doubt in claim.doubts)
         aim = "earn more" if self.by_profit else "have fewer failures"
         policy = self.chosen and self.chosen.offer.name
-        no_trial = self.plan["note"] or "Nor is the score shown to beat a lot among like cases."
+        no_trial = self.plan["note"] or "Nor is the score shown to beat a random choice."
         return {
             "proven": f"The policy {policy!r} is proven to {aim}.",
             "unconfirmed": f"The policy {policy!r} would be proven to {aim}, if {self._if_so}.",

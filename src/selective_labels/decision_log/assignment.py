@@ -20,7 +20,7 @@ FEWEST_UNITS, SMALLEST_SHARE = 20, 0.02
 MANY_LEVELS, FEWEST_UNITS_OF_MANY = 10, 80
 LUMPY_TAIL = 2  # even common values' small p-values run low, by up to this factor
 REMEDY = (
-    "If cases are dealt at random only inside a court, branch or month, name that column as "
+    "If cases are assigned at random only inside a court, branch or month, name that column as "
     "`strata`, or give `date`."
 )
 

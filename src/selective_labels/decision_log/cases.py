@@ -35,7 +35,7 @@ class Cases(WithStates, Memo):
     Attributes:
         score: The model's risk.
         accepted, observed, failed: True or false. A case that was not observed has not failed,
-            whatever it would have done. An open case fails by lot, with its projected chance.
+            whatever it would have done. An open case fails at random, with its projected chance.
         decision_maker, stratum: Whole numbers from 0.
         features: A row of numbers for each case.
         weights: Amounts times sampling weights, or ones.

@@ -72,15 +72,15 @@ def _notes(rule: TodaysRule, lost: int, left_out: int) -> Iterator[Note]:
         yield (
             Note(
                 "rule_tightened",
-                f"Today's rule would reject {count(lost, 'case')} that an earlier one accepted. "
-                "Gains are under today's, so none is counted on them.",
+                f"The current rule would reject {count(lost, 'case')} that an earlier one "
+                "accepted. No gain is counted on them.",
             )
         )
     if left_out:
         yield (
             Note(
                 "earlier_rule",
-                f"The verdicts leave out {count(left_out, 'case')} from days under another rule, "
-                "which can't show what today's would do.",
+                f"The verdicts leave out {count(left_out, 'case')} decided under an earlier rule, "
+                "whose results do not carry over to the current one.",
             )
         )

@@ -41,7 +41,7 @@ Sum = Annotated[float | str, BeforeValidator(_number_or_column)]
 # What no log can show, and what a user says by assuming it.
 ASSUMPTIONS = {
     "out_of_sample": "the score was not fitted on these cases",
-    "unsampled": "the log holds every case, or a sample that took no notice of outcomes",
+    "unsampled": "the log holds every case, or a sample drawn without regard to outcomes",
     "timeless": "neither the cases nor those who decided changed over time",
     "independent": "each row is a separate case",
     "settled": "every outcome is final",
@@ -64,7 +64,7 @@ def _assumptions(given: Any) -> list[str]:
 ASSUMED = "What no log can show"
 VALUES = "Decisions and outcomes"
 SCORES = "Other scores, and models to fit"
-CASES = "How cases were dealt, and what they weigh"
+CASES = "How cases were assigned, and their weights"
 RULES = "If a rule decides some cases"
 MONEY = "Money"
 DATES = "Dates"
@@ -223,7 +223,7 @@ class LogOptions(Settings):
     assume: Annotated[
         list[str],
         BeforeValidator(_assumptions),
-        About(f"Take these on your word: {', '.join(ASSUMPTIONS)}.", ASSUMED, "NAME,NAME"),
+        About(f"Confirm that these hold: {', '.join(ASSUMPTIONS)}.", ASSUMED, "NAME,NAME"),
     ] = Field([])
     trained_until: Annotated[
         Any,

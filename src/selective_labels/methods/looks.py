@@ -53,7 +53,7 @@ _OWN_COLOURS = (
 )
 # How the report explains each curve.
 ABOUT = {
-    "selection_model": "It learns how risky rejected cases are from the like cases that were "
+    "selection_model": "It learns how risky rejected cases are from similar cases that were "
     "accepted, and fills in their outcomes. It assumes that hidden risk and the reasons for "
     "rejecting are linked as two normal variables are (a bivariate probit), which no log can fully "
     "confirm.",

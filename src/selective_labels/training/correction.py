@@ -25,7 +25,7 @@ SLIGHT_IMBALANCE = 0.001
 _NARROW = Note(
     "narrow_leniency",
     "Leniency varies so little that the correction leans on its assumed form more than on the log. "
-    "A trial that approves some rejected cases by lot would test it.",
+    "A trial that approves some rejected cases at random would test it.",
 )
 
 
@@ -91,7 +91,7 @@ def _failure_chances(
         acceptance = Acceptance.fit(fitted, sample)
         if (error := acceptance.correlation_error(fitted, sample)) > WEAKEST_INSTRUMENT:
             raise _CannotCorrect(
-                "among cases with like features, leniency varies too little, for this number of "
+                "among cases with similar features, leniency varies too little, for this number of "
                 "outcomes, to show how rejected cases differ. It needs more cases from each "
                 "decision-maker, and no feature that names the decision-maker."
             )
@@ -122,7 +122,7 @@ def _check_log(log: DecisionLog, train: np.ndarray) -> None:
     if not log.leniency.beyond_chance:
         raise _CannotCorrect(
             "leniency varies no more than chance, so nothing shows how rejected cases differ. It "
-            "needs people who differ more, or a trial that approves some rejected cases by lot."
+            "needs people who differ more, or a trial that approves some rejected cases at random."
         )
     if log.leniency.blurred:
         raise _CannotCorrect(

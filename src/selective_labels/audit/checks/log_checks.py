@@ -122,9 +122,9 @@ def latest_rule(log: DecisionLog, rule: TodaysRule) -> Check:
         "latest_rule",
         shown > 0,
         f"The rule last changed on {day_name(rule.since)}.",
-        f"Gains are under that rule, on the {count(shown, 'case')} that can show it.",
-        "No outcome shows what it does yet, so the figures are of the earlier decisions, and may "
-        "not hold today. Audit again when its cases have outcomes.",
+        f"Gains are measured against that rule, on {count(shown, 'case')}.",
+        "No outcome shows yet how it performs, so the figures are of the earlier decisions, and "
+        "may not hold today. Audit again when its cases have outcomes.",
         shown,
     )
 
@@ -171,8 +171,8 @@ def lenient_caseload(log: DecisionLog) -> Check:
     return judged(
         "lenient_caseload",
         size >= FEWEST_LENIENT_CASES and units >= FEWEST_LENIENT_CLUSTERS,
-        f"The lenient group draws on {count(members, 'decision-maker')}, is worth {size:,.0f} "
-        f"cases{clusters}, and accepts {rate:.0%} of them.",
+        f"The lenient group draws on {count(members, 'decision-maker')}, has an effective size "
+        f"of {size:,.0f} cases{clusters}, and accepts {rate:.0%} of them.",
         "That is enough to keep sampling error small.",
         "That is few, so intervals are wide and a real difference may be left undecided.",
         size,

@@ -49,7 +49,7 @@ def agreement(cases: Cases) -> Check:
         bound <= LARGEST_ERROR_BOUND and (rate >= LEAST_AGREEMENT or bound < 0.02),
         f"Of the cases that the lenient group rejected, the model would reject {rate:.0%}. "
         "So an estimate from the cases that they accepted ('contraction') can be off by up to "
-        f"{100 * bound:.1f} failures per 100, sampling aside.",
+        f"{100 * bound:.1f} failures per 100, apart from sampling error.",
         "The verdict rests on the bounds, which allow for this.",
         "It probably flatters the model. Go by the range, as the verdict does.",
         rate,

@@ -35,7 +35,7 @@ POLICY_COLUMNS = [
     *Gain().columns("more_acceptances"),
     *("lenient_rate", "basis", "note", "estimate_low", "estimate_high"),
 ]
-UNCREDITED = "But turning down like cases by lot may do as well, so the score gets no credit."
+UNCREDITED = "But a random choice among similar cases may do as well, so the score gets no credit."
 TRIAL_COLUMNS = ["odds_ratio", "cutoff", "chance", "approvals", "expected_failures", "note"]
 
 

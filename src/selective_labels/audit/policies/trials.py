@@ -51,7 +51,7 @@ def plan(swaps: Swaps, odds_ratio: float) -> dict[str, float]:
         return -side * gain - critical * np.sqrt(level) - ndtri(POWER) * np.sqrt(true + of_estimate)
 
     if to_spare(1) <= 0:
-        raise Unavailable("No trial within a log of this size would decide.")
+        raise Unavailable("No trial within a log of this size would be conclusive.")
     cutoff, eligible = _reach(swaps)
     least = min(FEWEST_APPROVALS / eligible.sum(), 1)
     chance = least if to_spare(least) >= 0 else brentq(to_spare, least, 1)

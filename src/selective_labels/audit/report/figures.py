@@ -146,7 +146,7 @@ def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataF
 
 
 def _by_odds_ratio(axes: Axes, sensitivity: pd.DataFrame, swaps: pd.Series) -> None:
-    axes.set(title="What the model alone gains, by what you believe", xscale="log")
+    axes.set(title="What the model alone gains, at each assumed odds ratio", xscale="log")
     axes.set_xlabel("Rejects' odds of failing, over accepted cases' with the same score")
     ratios = sensitivity["odds_ratio"]
     gain, low, high = failures_saved(sensitivity)
@@ -370,7 +370,7 @@ def funnel_figure(audit: Audit) -> Figure:
     area = 26 * min(1, 15 / np.sqrt(len(people)))
     for label, colour, rows in (
         ("More failures than colleagues", VERMILION, excess > margin),
-        ("Can't be told from colleagues", GREY, excess.abs() <= margin),
+        ("No significant difference", GREY, excess.abs() <= margin),
         ("Fewer failures than colleagues", BLUE, excess < -margin),
     ):
         dense = len(people) > MOST_POINTS
