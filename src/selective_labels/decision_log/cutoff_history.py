@@ -9,8 +9,15 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.decision_log.keys import intervals_of, paired, renumber, rows_of_each, sums_by
-from selective_labels.decision_log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.keys import (
+    band_numbers,
+    intervals_of,
+    paired,
+    renumber,
+    rows_of_each,
+    sums_by,
+)
+from selective_labels.decision_log.ranking import equal_bands
 
 # What a rule does with a case, from the safest scores to the riskiest; and the lack of a change.
 ACCEPTS, REFERS, REJECTS, AS_DECIDED = range(TREATMENTS := 4)

@@ -44,9 +44,14 @@ def compact(keys: np.ndarray) -> np.ndarray:
 
 def intervals_of(values: np.ndarray, starts: Any) -> np.ndarray:
     """How many of the `starts` each of some whole numbers, such as days, has reached."""
-    first = int(values.min())
-    every = np.searchsorted(starts, np.arange(first, int(values.max()) + 1), "right")
-    return compact(every)[values - first]
+    first, end = int(values.min()), int(values.max()) + 1
+    edges = np.concatenate([[first], starts, [end]]).clip(first, end).astype(int)
+    return band_numbers(edges)[values - first]
+
+
+def band_numbers(edges: np.ndarray) -> np.ndarray:
+    """Each case's band, from 0, where bands are runs between these positions."""
+    return np.repeat(np.arange(len(edges) - 1, dtype=key_type(len(edges) - 1)), np.diff(edges))
 
 
 def rows_of_each(key: np.ndarray) -> list[np.ndarray | slice]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selective_labels.decision_log.keys import key_type, rows_of_each
+from selective_labels.decision_log.keys import rows_of_each
 
 
 class Cutoff(NamedTuple):
@@ -129,9 +129,3 @@ def equal_bands(
     )
     nearest = np.where(cuts - before <= after - cuts, before, after)
     return np.unique([0, *nearest, len(sorted_score)])
-
-
-def band_numbers(edges: np.ndarray) -> np.ndarray:
-    """Each case's band, from 0, in the narrowest type that also holds the number of bands."""
-    numbers = np.arange(len(edges) - 1, dtype=key_type(len(edges) - 1))
-    return np.repeat(numbers, np.diff(edges))

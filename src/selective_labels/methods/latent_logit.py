@@ -30,8 +30,8 @@ from selective_labels.decision_log.decisions import (
     REJECTED,
     STATES,
 )
-from selective_labels.decision_log.keys import paired
-from selective_labels.decision_log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.keys import band_numbers, paired
+from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.curve import Curve, Interval, critical_value
 from selective_labels.methods.human import short_records
 

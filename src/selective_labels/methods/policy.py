@@ -23,9 +23,9 @@ from selective_labels.decision_log.decisions import (
     SUCCEEDED,
     UNKNOWN,
 )
-from selective_labels.decision_log.keys import paired
+from selective_labels.decision_log.keys import band_numbers, paired
 from selective_labels.decision_log.leniency import LenientGroup
-from selective_labels.decision_log.ranking import Cutoff, Ranking, band_numbers
+from selective_labels.decision_log.ranking import Cutoff, Ranking
 from selective_labels.methods.curve import critical_value
 
 Table = np.ndarray | float

@@ -10,14 +10,9 @@ from selective_labels.core.sorting import sorted_with_order
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import IS_ACCEPTED, STATES
-from selective_labels.decision_log.keys import paired, sums_by
+from selective_labels.decision_log.keys import band_numbers, paired, sums_by
 from selective_labels.decision_log.leniency import LenientGroup
-from selective_labels.decision_log.ranking import (
-    Cutoff,
-    Ranking,
-    band_numbers,
-    percentiles_within,
-)
+from selective_labels.decision_log.ranking import Cutoff, Ranking, percentiles_within
 from selective_labels.methods.policy import Policy, Tally, Values, by_figure
 
 NEGLIGIBLE = 1e-4  # of the accepted cases

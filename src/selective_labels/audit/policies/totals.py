@@ -75,17 +75,18 @@ def _totals(
     cases: Cases, kept: np.ndarray, risk: np.ndarray, among: LenientGroup | None = None
 ) -> Totals:
     """A group's cases are scaled to stand for all."""
-    log, taken = cases.log, np.flatnonzero(kept * (among.weight > 0)[cases.part] if among else kept)
-    by_count = by_amount = kept[taken].astype(float)
-    if among:
-        part = among.weight[cases.part]
-        share = by_count * part[taken]
-        by_count, by_amount = (share * w.sum() / (part @ w) for w in (cases.counts, cases.weights))
-    by_count = by_count if cases.count is None else by_count * cases.count[taken]
+    part = among.weight[cases.part] if among else None
+    taken = np.flatnonzero(kept if part is None else kept * part > 0)
+
+    def shares(weight: np.ndarray | None) -> np.ndarray:
+        scale = 1.0 if part is None else part[taken] / np.average(part, weights=weight)
+        return kept[taken] * scale
+
+    by_count, by_amount = shares(cases.count) * cases.counts[taken], shares(cases.weight)
     profit = cases.money.profit(risk)[taken] if cases.money else None
     return Totals(
         cases=by_count.sum(),
-        amount=np.nan if log.decisions.amount is None else by_amount @ cases.weights[taken],
+        amount=np.nan if cases.log.decisions.amount is None else by_amount @ cases.weights[taken],
         failures=by_count @ risk[taken],
         profit=np.nan if profit is None else by_amount @ profit,
     )

@@ -76,8 +76,8 @@ def _reach(swaps: Swaps) -> tuple[float, np.ndarray]:
     if reaches_unscored:
         score = cases.score[np.searchsorted(cases.score, np.inf) - 1]
     edges = np.minimum(swaps.tally.edges, np.searchsorted(cases.score, score, "right"))
-    rejected = [cases.counts[a:b].sum(where=~cases.accepted[a:b]) for a, b in pairwise(edges)]
-    return float(score), np.array(rejected)
+    rejected = ~cases.accepted if cases.count is None else ~cases.accepted * cases.count
+    return float(score), np.array([rejected[a:b].sum() for a, b in pairwise(edges)], float)
 
 
 # The two classes of case. One that had a chance takes its state from the trial.

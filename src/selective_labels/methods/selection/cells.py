@@ -17,8 +17,8 @@ from scipy.special import chdtrc, ndtri
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums, ForecastError
 from selective_labels.decision_log.decisions import IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
-from selective_labels.decision_log.keys import compact, paired
-from selective_labels.decision_log.ranking import band_numbers, equal_bands
+from selective_labels.decision_log.keys import band_numbers, compact, paired
+from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
 
 SCORE_BANDS = 40
