@@ -20,10 +20,9 @@ docs: $(READY)
 # Every table of docs/evidence/, afresh. It takes hours, and the timings want an idle machine.
 evidence: $(READY)
 	python benchmarks/pipeline.py
-	snakemake --cores $(CORES) coverage money real_logs umpires mammograms
-	for name in evaluate training training_rules skill lender_columns offset_intervals offset_folds; \
+	snakemake --cores $(CORES) coverage money real_logs mammograms
+	for name in speed training_rules skill lender_columns offset_intervals offset_folds; \
 	    do python benchmarks/$$name.py || exit; done
-	python benchmarks/offsets.py "$$SELECTIVE_LABELS_DATA/freMTPL2freq.csv.gz"
 	python benchmarks/real_audits.py "$$SELECTIVE_LABELS_DATA"
 	python benchmarks/live_extracts.py "$$SELECTIVE_LABELS_DATA"
 	python docs/build_evidence.py

@@ -1,6 +1,5 @@
 """Time rivals side by side, and keep a benchmark's figures for the manual."""
 
-import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 RESULTS = Path(__file__).parents[1] / "results/benchmarks"
-_shown: dict[str, dict[str, Any]] = {}
 
 
 def seconds(*rivals: Callable[[], object], rounds: int = 5) -> list[float]:
@@ -23,18 +21,8 @@ def seconds(*rivals: Callable[[], object], rounds: int = 5) -> list[float]:
     return list(times.min(axis=0))
 
 
-def show(what: str, first: float, second: float, unit: str = "s") -> None:
-    print(f"{what}: {first:.2f} {unit} / {second:.2f} {unit} = {first / second:.2f}", flush=True)
-    _shown[what] = {"first": first, "second": second, "unit": unit, "ratio": first / second}
-    _write(Path(sys.argv[0]).stem, _shown)
-
-
 def keep(name: str, rows: Mapping[str, Mapping[str, Any]]) -> None:
-    print(_write(name, rows).to_string(), flush=True)
-
-
-def _write(name: str, rows: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     RESULTS.mkdir(parents=True, exist_ok=True)
     table = pd.DataFrame.from_dict(dict(rows), orient="index")
     table.to_csv(RESULTS / f"{name}.csv", index_label="name")
-    return table
+    print(table.to_string(), flush=True)

@@ -73,9 +73,6 @@ RULE_WORLDS = [
     "unrelated_untold",
     "doomed_untold",
 ]
-TIMES = columns(
-    "name", {"first": "{first:.2f} {unit}", "second": "{second:.2f} {unit}", "ratio": "{ratio:.2f}"}
-)
 CURVES = crossed(
     "method", "acceptance_rate", "{failure_rate:.4f}", f"{MAIN} and acceptance_rate < 0.85"
 )
@@ -136,6 +133,18 @@ TABLES: dict[str, tuple[str, Shape]] = {
                 "AUC": "{auc_covers:.1%}",
                 "the overlay's profit": "{overlay_band_covers:.1%}",
             }
+        ),
+    ),
+    "live_gains": (
+        "coverage_live",
+        measures(
+            {
+                "the veto's gain": "{veto_gain:.4f} ({settled_veto_gain:.4f})",
+                "profit kept": "{profit_kept:.0%}",
+                "by mature cases alone": "{kept_by_mature:.0%}",
+                "noise is advised": "{noise_advised:.1%}",
+            },
+            "profit_kept.notna()",
         ),
     ),
     "live_extracts": (
@@ -292,9 +301,18 @@ TABLES: dict[str, tuple[str, Shape]] = {
             },
         ),
     ),
-    "audit_speed": ("benchmarks/evaluate", TIMES),
-    "training_speed": ("benchmarks/training", TIMES),
-    "offset_speed": ("benchmarks/offsets", TIMES),
+    "speed": (
+        "benchmarks/speed",
+        columns(
+            "job",
+            {
+                "rows": "{rows:,}",
+                "from Python": "{python:.2f} s, {python_mb:,.0f} MB",
+                "as a command": "{command:.1f} s, {command_mb:,.0f} MB",
+                "against a peer": "{ratio:.2f} × {peer}",
+            },
+        ),
+    ),
     "pipeline_speed": ("benchmarks/pipeline", columns("name", {"seconds": "{seconds:,.0f}"})),
 }
 

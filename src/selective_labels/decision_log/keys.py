@@ -31,7 +31,7 @@ def sums_by(key: np.ndarray, values: Any = None, size: int = 0) -> np.ndarray:
 def renumber(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct non-negative integer keys, and each key's position among them."""
     if keys.max() > 4 * len(keys):
-        return np.unique(keys, return_inverse=True)
+        return np.unique(keys.astype(np.int64), return_inverse=True)
     present = np.zeros(int(keys.max()) + 1, bool)  # dense keys need no sort
     present[keys] = True
     position = compact(np.cumsum(present) - 1)

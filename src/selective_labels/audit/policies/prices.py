@@ -26,8 +26,8 @@ class Prices(NamedTuple):
     @classmethod
     def of(cls, log: DecisionLog, rows: np.ndarray | slice = slice(None)) -> Self:
         assert log.money is not None
-        weight = log.decisions.weights[rows]
-        return cls(*((v[rows] / weight).round(DIGITS) for v in (log.money.earns, log.money.costs)))
+        money, weight = log.money.take(rows), log.decisions.weights[rows]
+        return cls(*((v / weight).round(DIGITS) for v in (money.earns, money.costs)))
 
     def expected_loss(self, probability: np.ndarray) -> Score:
         """An unscored case keeps its end of the ranking."""
@@ -37,9 +37,9 @@ class Prices(NamedTuple):
         self, cutoff: Cutoff, probability: np.ndarray, block: np.ndarray
     ) -> np.ndarray:
         """Cut-offs × cases: each one's chance of being kept, with any probability of its block."""
-        keys, size = np.sort(8 * block + probability.clip(-2, 2)), np.bincount(block)
+        keys, size = np.sort(8.0 * block + probability.clip(-2, 2)), np.bincount(block)
         most = (cutoff.score + self.earns) / (self.costs + self.earns)
-        most = 8 * block + np.where(np.isinf(most), most.clip(-2, 2), most.clip(-1.5, 1.5))
+        most = 8.0 * block + np.where(np.isinf(most), most.clip(-2, 2), most.clip(-1.5, 1.5))
         below, up_to = (keys.searchsorted(most + step) for step in (-SAME, SAME))
         before = (np.cumsum(size) - size)[block]
         return (below - before + cutoff.fraction * (up_to - below)) / size[block]

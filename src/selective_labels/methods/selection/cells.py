@@ -49,7 +49,7 @@ class Cells:
 
     @cached_property
     def squares(self) -> np.ndarray:
-        return self.counts if self._weight is None else self._sum(self._weight**2)[self._filled]
+        return self.counts if self.cases.weight is None else self._sum(2)[self._filled]
 
     @cached_property
     def band(self) -> np.ndarray:
@@ -119,29 +119,29 @@ class Cells:
         case = positions[parts.row]
         row = paired(band_numbers(self.edges)[case], parts.col, self.membership.shape[1])
         cell = paired(np.searchsorted(self._filled, row), cases.state[case], STATES)
-        weight = parts.data if self._weight is None else parts.data * self._weight[case]
+        weight = parts.data * self._scale * cases.weights[case]
         cluster = None if cases.cluster is None else cases.cluster[case]
         pending = cases.open and cases.open[case]
         return CellSums(cell, self.counts.size, cluster, weight, pending=pending)
 
     @cached_property
-    def _weight(self) -> np.ndarray | None:
+    def _scale(self) -> float:
         amount = self.cases.weight
-        return None if amount is None else amount * amount.sum() / (amount @ amount)
+        return 1.0 if amount is None else amount.sum() / (amount @ amount)
 
     @cached_property
     def _every_row(self) -> np.ndarray:
-        return self._sum(self._weight)
+        return self._sum(1)
 
     @cached_property
     def _filled(self) -> np.ndarray:
         return np.flatnonzero(self._every_row.any(axis=1))
 
-    def _sum(self, weight: np.ndarray | None) -> np.ndarray:
-        bands = []
+    def _sum(self, power: int) -> np.ndarray:
+        bands, weight = [], self.cases.weight
         for start, stop in pairwise(self.edges):
             key = paired(self.piece[start:stop], self.cases.state[start:stop], STATES)
-            own = None if weight is None else weight[start:stop]
+            own = None if weight is None else (self._scale * weight[start:stop]) ** power
             by_piece = np.bincount(key, own, self.membership.shape[0] * STATES)
             by_piece = by_piece.reshape(-1, STATES)
             if (pending := self.cases.open) is not None:
