@@ -7,6 +7,7 @@ from stated_rules import kept_by_veto, words
 
 import selective_labels as sl
 from selective_labels.audit.policies.prices import Prices
+from selective_labels.decision_log.keys import renumber
 from selective_labels.decision_log.ranking import Cutoff
 
 PRICED = {"decision_maker": None, "amount": "amount", "earns": "interest", "costs": 0.6}
@@ -154,3 +155,16 @@ def test_a_vetos_profit_is_split_between_the_model_and_lending_more():
     lending_more = len(log) * profit[theirs].mean() - profit.sum()
     assert f"{float(f'{vetoed:.3g}'):+,.0f} is from the cases that the model" in words(result)
     assert f"{float(f'{lending_more:.3g}'):+,.0f} from accepting more" in words(result)
+
+
+@pytest.mark.parametrize("blocks", [3, 100])
+def test_the_chance_of_being_kept_is_that_over_the_probabilities_of_ones_block(blocks):
+    rng = np.random.default_rng(0)
+    earns, costs, probability = rng.uniform(0.01, 0.3, (3, 1000))
+    block = renumber(rng.integers(0, blocks, 1000))[1]
+    found = Prices(earns, costs).kept_if_shuffled(Cutoff(-0.05, 1.0), probability, block)
+    literal = [
+        np.mean(probability[block == own] * (cost + earning) - earning <= -0.05)
+        for own, earning, cost in zip(block, earns, costs, strict=True)
+    ]
+    assert found == pytest.approx(literal)

@@ -98,8 +98,12 @@ class CellSums:
 
     def hazard_variance(self, influence: np.ndarray) -> np.ndarray:
         """The part that comes from errors in the open cases' chances."""
-        rows = np.reshape(influence, (-1, self.totals.size))
-        return np.sum((rows @ self.forecast_error.of_fit) ** 2, axis=1)
+        rows, filled = np.reshape(influence, (-1, self.totals.size)), self._with_open_cases
+        return np.sum((rows[:, filled] @ self.forecast_error.of_fit[filled]) ** 2, axis=1)
+
+    @cached_property
+    def _with_open_cases(self) -> np.ndarray:
+        return np.flatnonzero(self.forecast_error.of_fit.any(axis=1))
 
     @cached_property
     def forecast_error(self) -> ForecastError:

@@ -87,6 +87,10 @@ class Valuation:
             return 0.0
         return np.where(marked, -self.money.earns - self.money.costs, 0)
 
+    def expected(self, tally: Tally, policy: Policy, baseline: Policy = PEOPLE) -> np.ndarray:
+        added = tally.added(policy, baseline)
+        return self.total * tally.value([mean._replace(of="expected") for mean in added])
+
     def more(
         self, tally: Tally, policy: Policy, baseline: Policy = PEOPLE, hazard_errs: bool = True
     ) -> Gain:
@@ -104,10 +108,9 @@ class Valuation:
         only_removes = baseline is PEOPLE and len(added) == 1 and np.all(added[0].table <= 0)
         scale = 1.0 if policy.among is None else self.cases.once(_typical_weight, policy.among)
         largest = scale * max(self._typical)
-        expected = [Mean(share, among, "expected") for share, among, _ in added]
         sizes = {-1: self._typical[0] if only_removes else largest, 1: largest}
         limits = (self.limit(tally, extreme(s), s, size, hazard_errs) for s, size in sizes.items())
-        return Gain(self.total * tally.value(expected), *limits)
+        return Gain(self.expected(tally, policy, baseline), *limits)
 
     def merit(self, tally: Tally, policy: Policy, gain: Gain) -> np.ndarray:
         """The cut-off with the highest is chosen."""
@@ -223,7 +226,7 @@ class Profit:
         if (rival := tightening(cases.log, ANY_SHARE)) is None:
             return -np.inf
         tally = rival.tally(cases, [], values=valuation.values(cases.accepted))
-        return float(valuation.more(tally, rival.policy).value.max())
+        return float(valuation.expected(tally, rival.policy).max())
 
     def _best_estimate(self, tally: Tally, policy: Policy, bounds: Gain) -> Gain:
         valuation, fit = self.valuation, self.valuation.fit
@@ -233,7 +236,7 @@ class Profit:
         z = critical_value(valuation.confidence, tally.size()[1])
         sampling = valuation.total * z * np.sqrt(tally.variance(added))
         below, above = np.hypot(sampling, self._doubt(fit, policy) if fit else np.zeros((2, 1)))
-        value = valuation.total * tally.value(added)
+        value = valuation.expected(tally, policy)
         return Gain(*np.clip([value, value - below, value + above], bounds.low, bounds.high))
 
     def _doubt(self, fit: SelectionFit, policy: Policy) -> tuple[np.ndarray, np.ndarray]:
