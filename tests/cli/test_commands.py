@@ -116,6 +116,6 @@ def test_simulate_replaces_only_a_simulation(tmp_path, world):
     [(OSError(27, "Too large"), "log.csv': File too large."), (MemoryError(), "not enough memory")],
 )
 def test_a_failed_write_names_the_file_or_the_cause(tmp_path, monkeypatch, error, message):
-    monkeypatch.setattr(pd.DataFrame, "to_csv", Mock(side_effect=error))
+    monkeypatch.setattr("selective_labels.files.csv_text.CsvText.blocks", Mock(side_effect=error))
     assert message in run("simulate", "--out", tmp_path / "log.csv", "--set", "judges=10").stderr
     assert not list(tmp_path.iterdir())

@@ -17,6 +17,7 @@ from selective_labels.files.arrow import (
     open_dataset,
     read_columns,
 )
+from selective_labels.files.csv_text import CsvText
 from selective_labels.files.delimited import open_text
 from selective_labels.files.numbers import evident_decimals, is_code, number_text
 from selective_labels.files.reading import Wanted, read_verbatim
@@ -26,7 +27,6 @@ from selective_labels.files.writing import (
     ARROW_KINDS,
     TEXT_KINDS,
     kind_of,
-    without_formulas,
     write_arrow,
     write_table,
 )
@@ -103,7 +103,7 @@ def _refuse_loss(table: Table, path: Path, out: Path) -> None:
         loss = "the workbook's formulas, formats and other sheets would be lost"
     elif table.frame.index[0] > 2:
         loss = "the rows above the data would be lost"
-    elif without_formulas(table.frame)[1]:
+    elif CsvText(table.frame).guarded:
         loss = "text that looks like a formula would be changed"
     else:
         return

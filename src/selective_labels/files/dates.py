@@ -44,17 +44,20 @@ def read_date(value: Any, order: DateOrder | None = None, last: bool = False) ->
         raise InputError(f"{spelled(value)!r} {problem}")
 
     days = _days(pd.Series([value]), order, refuse)
-    is_month = not np.isnat(_parse(_parts(_spellings(pd.Index([value]))[1]), *_MONTHS)[0])
-    next_month = days[0].astype("datetime64[M]") + np.timedelta64(1, "M")
-    return next_month - np.timedelta64(1, "D") if last and is_month else days[0]
+    if not last or np.isnat(_parse(_parts(_spellings(pd.Index([value]))[1]), *_MONTHS)[0]):
+        return days[0]
+    return days[0].astype("datetime64[M]") + np.timedelta64(1, "M") - np.timedelta64(1, "D")
 
 
 def holds_dates(values: pd.Index) -> bool:
     """Whether nearly all of some distinct values are dates, in any order, and not of one day."""
     parts = _parts(_spellings(values)[1])
+    needed = max(2, 0.9 * len(parts) - 1)
+    if np.sum(parts != "") < needed:
+        return False
     vague = "%d %b %y", "%b %y", "%Y q %m", "q %m %Y"
     days = _parse(parts, *_CLEAR, *_MONTHS, *vague, *chain(*_ORDERED.values()))
-    return int(np.sum(~np.isnat(days))) >= max(2, 0.9 * len(parts) - 1)
+    return int(np.sum(~np.isnat(days))) >= needed
 
 
 def is_placeholder(value: Any) -> bool:

@@ -231,11 +231,14 @@ def _tidy(frame: pd.DataFrame, header: list[str], rows_above: int) -> Table:
 
 
 def _blank_rows(frame: pd.DataFrame) -> pd.Index:
-    for position in range(frame.shape[1]):
-        cells = pa.array(frame.iloc[:, position].astype("string[pyarrow]").array)
-        filled = pc.and_not(pc.not_equal(cells, ""), pc.utf8_is_space(cells)).fill_null(False)
-        frame = frame.iloc[np.flatnonzero(pc.invert(filled))]
-    return frame.index
+    blank = np.arange(len(frame))
+    for _, column in frame.items():
+        if len(blank):
+            rest = column if len(blank) == len(frame) else column.iloc[blank]
+            cells = pa.array(rest.astype("string[pyarrow]").array)
+            filled = pc.and_not(pc.not_equal(cells, ""), pc.utf8_is_space(cells)).fill_null(False)
+            blank = blank[np.flatnonzero(pc.invert(filled))]
+    return frame.index[blank]
 
 
 def _check_size(rows: int) -> None:

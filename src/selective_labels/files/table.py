@@ -1,11 +1,12 @@
 """A user's table, whose columns are read as numbers, names or yes/no answers on request."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import compress
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from selective_labels.files.numbers import (
 )
 
 Sampler = Callable[[list[int], pd.Index], pd.DataFrame]  # of a file's columns, and row numbers
+Read = TypeVar("Read")
 
 
 def position_of(name: Hashable, header: Sequence[Hashable]) -> int:
@@ -38,11 +40,20 @@ def position_of(name: Hashable, header: Sequence[Hashable]) -> int:
     return matches[0]
 
 
-def _coded(column: pd.Series) -> tuple[np.ndarray, Any]:
-    """Like `pd.factorize`, but a categorical keeps its own codes, and so any unused values."""
-    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.dtype.categories) < len(column):
-        return column.array.codes, column.dtype.categories
-    return pd.factorize(column)
+def _once_for_text(
+    read: Callable[["Table", Hashable], Read],
+) -> Callable[["Table", Hashable], Read]:
+    """A job asks for a column many times, and text is slow to read. Each caller gets a copy."""
+
+    def remembered(table: "Table", name: Hashable) -> Read:
+        if not isinstance(table.column(name).dtype, pd.StringDtype):
+            return read(table, name)
+        key, known = (read, name, table.decimal, table.file_decimal), table.readings()
+        if key not in known:
+            known[key] = read(table, name)
+        return deepcopy(known[key])
+
+    return remembered
 
 
 @dataclass
@@ -57,13 +68,20 @@ class Table:
     notes: Notes = field(default_factory=Notes)
     header: list[str] = field(default_factory=list)  # as a file spells it, stray spaces and all
     unread: Callable[[pd.Index], pd.DataFrame] | None = None  # a file's other columns, in some rows
+    known: tuple[pd.DataFrame, dict] | None = field(default=None, repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def aside(self) -> "Table":
         """The same rows, to be read again without adding to the notes."""
-        return replace(self, notes=Notes())
+        return replace(self, notes=Notes(), known=(self.frame, self.readings()))
+
+    def readings(self) -> dict[Hashable, Any]:
+        """What is `known` of this frame's text. A table that is given another starts afresh."""
+        if self.known is None or self.known[0] is not self.frame:
+            self.known = self.frame, {}
+        return self.known[1]
 
     def column(self, name: Hashable) -> pd.Series:
         return self.frame.iloc[:, position_of(name, self.frame.columns.tolist())]
@@ -107,7 +125,7 @@ class Table:
 
     def names(self, name: Hashable, allow_missing: bool = False) -> pd.Categorical:
         """Ids or categories as text, in sorted order. Spaces and letter case make no new name."""
-        codes, values = _coded(self._usable(name))
+        codes, values = self._coded(name)
         if is_single(values):  # pandas would hand over 0.7 as 0.699999988079071
             values = values.to_numpy(np.float32)
         spellings = [spelled(value) for value in values]
@@ -204,13 +222,10 @@ class Table:
                     name,
                 )
             return names
-        if is_code(column):
+        if self._is_code(name):
             return self.names(name, allow_missing=True)
         values, missing = self._parse(name)
-        unread = column[~np.isfinite(values) & ~missing].value_counts()
-        text = number_text(unread.index.to_series())
-        is_word = np.isnan(parse_numbers(text, ".")) & np.isnan(parse_numbers(text, ","))
-        words = unread[is_word].sum()
+        words = self._words(name)
         # Among mostly numbers, a word may be a typing error, so it is for the user to say.
         if words <= 0.1 * (~missing).sum():
             remedy = " Correct it or, in an offset model, declare the column `categorical`."
@@ -224,15 +239,40 @@ class Table:
             )
         return self.names(name, allow_missing=True)
 
-    def _decimal_of(self, name: Hashable, text: pd.Series) -> str:
-        """The stated mark, or else the one that the column's `text` or the file shows."""
+    @_once_for_text
+    def _coded(self, name: Hashable) -> tuple[np.ndarray, pd.Index]:
+        """Like `pd.factorize`, but a categorical keeps its own codes, and so any unused values."""
+        column = self._usable(name)
+        if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < len(self):
+            return column.array.codes, column.cat.categories
+        codes, values = pd.factorize(column)
+        return codes.astype(np.min_scalar_type(-1 - len(values))), values
+
+    @_once_for_text
+    def _is_code(self, name: Hashable) -> bool:
+        return is_code(self.column(name))
+
+    def _words(self, name: Hashable) -> int:
+        """How many cells are no number under either decimal mark."""
+        values, missing = self._parse(name)
+        if not (unread := ~np.isfinite(values) & ~missing).any():
+            return 0
+        codes, cells = self._coded(name)
+        text = number_text(cells.to_series())
+        is_word = np.isnan(parse_numbers(text, ".")) & np.isnan(parse_numbers(text, ","))
+        return int(is_word[codes[unread]].sum())
+
+    def _decimal_of(self, name: Hashable, text: pd.Series, codes: np.ndarray) -> str:
+        """The stated mark, or else the one that the file or the column, `text[codes]`, shows."""
         if self.decimal:
             return self.decimal
-        if evident_decimals(text.head(1000)) == ["."]:  # the common case, many times faster
+        if evident_decimals(text.iloc[codes[:1000]]) == ["."]:  # the common case, many times faster
             return "."
-        points, commas = (text.str.contains(mark, regex=False, na=False) for mark in ".,")
-        marked = text[points | commas]
-        shown = evident_decimals(marked.head(1000)) or evident_decimals(marked)
+        points, commas = (
+            text.str.contains(mark, regex=False, na=False).to_numpy(bool)[codes] for mark in ".,"
+        )
+        marked = codes[points | commas]
+        shown = evident_decimals(text.iloc[marked[:1000]]) or evident_decimals(text.iloc[marked])
         mark = shown[0] if shown else self.file_decimal
         unknown = mark is None and (commas.any() or self.delimiter == ";")
         unlikely = mark == "," and self.delimiter in (",", None) and points.sum() > commas.sum()
@@ -240,9 +280,10 @@ class Table:
             differ = np.abs(parse_numbers(text, ".") - parse_numbers(text, ",")) > 0
             if differ.any():
                 problem = 'could hold decimals or thousands. Give `decimal=","` or `decimal="."`.'
-                self.refuse(name, differ, problem)
+                self.refuse(name, differ[codes], problem)
         return mark or "."
 
+    @_once_for_text
     def _parse(self, name: Hashable) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's number, and whether it is missing. Only text is parsed."""
         column = self._usable(name)
@@ -256,9 +297,10 @@ class Table:
             column = column.astype(object)
             is_number = np.array([isinstance(cell, Real | Decimal | np.bool_) for cell in column])
             stored[is_number], column = column[is_number], column.mask(is_number)
-        text = number_text(column)
-        parsed = parse_numbers(text, self._decimal_of(name, text))
-        return np.fmax(stored, parsed), text.isna().to_numpy() & np.isnan(stored)
+        codes, cells = pd.factorize(column.astype("string[pyarrow]"), use_na_sentinel=False)
+        text = number_text(pd.Series(cells))
+        parsed = parse_numbers(text, self._decimal_of(name, text, codes))[codes]
+        return np.fmax(stored, parsed), text.isna().to_numpy()[codes] & np.isnan(stored)
 
     def _require_numbers(
         self, name: Hashable, values: np.ndarray, missing: np.ndarray, remedy: str = ""

@@ -1,22 +1,19 @@
 """Write tables whole or not at all."""
 
+import gzip
 import os
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
 from selective_labels.core.errors import InputError
+from selective_labels.files.csv_text import CsvText
 from selective_labels.files.staging import staged
 
 TEXT_KINDS = (".csv", ".tsv", ".txt")
 ARROW_KINDS = (".parquet", ".feather")
-
-# Spreadsheets run text that starts like a formula. A signed amount or a dash is harmless.
-_FORMULA = r"^\s*[=+\-@]"
-_HARMLESS = r"\s*[+-][\d\s.,$€£¥%-]*(?:[eE][+-]?\d+)?\s*"
 
 
 def kind_of(path: str | Path) -> str:
@@ -31,9 +28,16 @@ def kind_of(path: str | Path) -> str:
 
 
 def write_table(
-    table: pd.DataFrame, path: str | Path, digits: int | None = 10, **dialect: Any
+    table: pd.DataFrame,
+    path: str | Path,
+    digits: int | None = 10,
+    *,
+    sep: str | None = None,
+    decimal: str = ".",
+    encoding: str = "utf-8",
+    lineterminator: str = os.linesep,
 ) -> int:
-    """`digits`, and the `dialect` options of `DataFrame.to_csv`, apply to text files.
+    """The options apply to text files, as in `DataFrame.to_csv`.
 
     Returns the number of cells that were kept from running as formulas.
     """
@@ -46,10 +50,11 @@ def write_table(
         with staged(path) as draft:
             write_sheet(table, draft)
     else:
-        table, guarded = without_formulas(table)
-        dialect = {"sep": "\t" if kind == ".tsv" else ","} | dialect
-        with staged(path) as draft:
-            table.to_csv(draft, index=False, float_format=digits and f"%.{digits}g", **dialect)
+        text = CsvText(table, digits, decimal)
+        opened = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+        with staged(path) as draft, opened(draft, "wt", encoding=encoding, newline="") as file:
+            file.writelines(text.blocks(sep or ("\t" if kind == ".tsv" else ","), lineterminator))
+        guarded = text.guarded
     return guarded
 
 
@@ -61,28 +66,3 @@ def write_arrow(table: pa.Table, path: str | Path, int96: bool = False) -> None:
         else:
             with pa.ipc.new_file(draft, table.schema) as file:
                 file.write_table(table.unify_dictionaries())
-
-
-def without_formulas(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """With an apostrophe before each cell that a spreadsheet would run, and their number."""
-    header, guarded = _as_text(table.columns.to_series())
-    safe = table.set_axis(header, axis="columns")
-    for position, (_, column) in enumerate(table.items()):
-        cells, changed = _as_text(column)
-        if changed:
-            safe.isetitem(position, cells)
-            guarded += changed
-    return safe, guarded
-
-
-def _as_text(column: pd.Series) -> tuple[pd.Series, int]:
-    if pd.api.types.is_numeric_dtype(column):
-        return column, 0
-    # `astype` alone would try to decode bytes.
-    text = column.map(str, na_action="ignore") if column.dtype == object else column
-    text = text.astype("string[pyarrow]")
-    risky = text.str.contains(_FORMULA, na=False).to_numpy(bool, copy=True)
-    risky[risky] = ~text[risky].str.fullmatch(_HARMLESS)
-    if not risky.any():
-        return column, 0
-    return column.astype(object).mask(risky, "'" + text), int(risky.sum())
