@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.internal.conjecture import providers
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 import selective_labels as sl
 
@@ -45,6 +46,7 @@ def figures_are_built_but_not_rendered(request, monkeypatch):
 
     if not request.node.get_closest_marker("renders"):
         monkeypatch.setattr(Figure, "savefig", savefig)
+        monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -35,13 +35,6 @@ def as_text(path):
     return pd.read_csv(path, sep=";", dtype=str, keep_default_na=False)
 
 
-@pytest.fixture(autouse=True)
-def no_drawing(monkeypatch):
-    """The figures are the audit's own, and take most of the time."""
-    monkeypatch.setattr("selective_labels.core.page.save_figure", lambda *_: None)
-    monkeypatch.setattr("selective_labels.core.page._data_address", lambda _: "")
-
-
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     cases = sl.simulate(seed=2, judges=20, cases_per_judge=300, days=300)

@@ -1,5 +1,6 @@
 """What the commands share: flags, options for reading files, errors and progress."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -101,6 +102,17 @@ class Commands(typer.Typer):
 
     def __init__(self, help: str, **settings: Any) -> None:
         super().__init__(help=help, no_args_is_help=True, rich_markup_mode=None, **settings)
+
+    def __call__(self, *args: Any, **settings: Any) -> Any:
+        """Run as a program, in which nearly all objects are the libraries' own, and stay.
+
+        Left to itself, Python would spend a tenth of a job on searching those for garbage.
+        """
+        gc.set_threshold(200_000)
+        try:
+            return super().__call__(*args, **settings)
+        finally:
+            gc.freeze()  # or it searches them again as it exits
 
     def command(self, name: str | None = None, **settings: Any) -> Any:
         return super().command(name, **{"cls": Command, "no_args_is_help": True, **settings})

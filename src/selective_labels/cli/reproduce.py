@@ -1,15 +1,15 @@
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from selective_labels.cli.common import plain_errors
 from selective_labels.cli.flags import with_flags
-from selective_labels.studies.launch import LOG, Launch, lock
-from selective_labels.studies.layout import lay_out, quick_overlay
-from selective_labels.studies.workers import NOTE
+
+if TYPE_CHECKING:
+    from selective_labels.studies.launch import Launch
 
 
 def reproduce(
@@ -30,6 +30,9 @@ def reproduce(
     ] = False,
 ) -> None:
     """Run the paper's studies, or your own. Lays them out in a folder, and keeps your edits."""
+    from selective_labels.studies.launch import Launch, lock
+    from selective_labels.studies.layout import lay_out, quick_overlay
+
     with plain_errors():
         if edited := lay_out(folder):
             typer.echo(f"Kept your edits to {', '.join(edited)}.", err=True)
@@ -54,10 +57,13 @@ def reproduce(
         typer.echo(f"Nothing was built in {results}.", err=True)
 
 
-def _run_quietly(launch: Launch) -> int:
+def _run_quietly(launch: "Launch") -> int:
     """A progress bar, and then the jobs' notes. If the run fails, its log."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    from selective_labels.studies.launch import LOG
+    from selective_labels.studies.workers import NOTE
 
     columns = *Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as progress:

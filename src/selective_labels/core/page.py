@@ -1,29 +1,27 @@
 """Self-contained HTML pages."""
 
 import base64
-import io
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from selective_labels.core.errors import MENTION
-from selective_labels.core.style import house_style, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def write_page(
     folder: Path,
     template: str,
-    figures: Mapping[str, Figure],
+    figures: Mapping[str, "Figure"],
     as_files: bool,
     **context: Any,
 ) -> None:
     """Write report.html with the figures inside it and, if `as_files`, as PNG and PDF beside it."""
-    for name, figure in figures.items() if as_files else ():
-        save_figure(figure, [folder / f"{name}.png", folder / f"{name}.pdf"])
     environment = Environment(
         loader=FileSystemLoader(sorted(Path(__file__).parents[1].glob("**/templates"))),
         autoescape=True,
@@ -32,7 +30,7 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters["code"] = _with_code
-    images = {name: _data_address(figure) for name, figure in figures.items()}
+    images = {name: _drawn(figures[name], folder / name, as_files) for name in figures}
     page = environment.get_template(template).render(images=images, **context)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
@@ -47,9 +45,10 @@ def _with_code(message: str) -> Markup:
     return page + message[end:]
 
 
-@house_style()
-def _data_address(figure: Figure) -> str:
-    """SVG, so that the browser's fonts draw names in any script."""
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", dpi=180, metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+def _drawn(figure: "Figure", stem: Path, as_files: bool) -> str:
+    """Its address as SVG, so that the browser's fonts draw names in any script."""
+    from selective_labels.core.style import as_svg, save_figure  # a page may have no figure
+
+    if as_files:
+        save_figure(figure, [stem.with_suffix(".png"), stem.with_suffix(".pdf")])
+    return "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure)).decode()

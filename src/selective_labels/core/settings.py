@@ -62,7 +62,7 @@ def refuse_overlap(names: Iterable[Any], role: str, others: Iterable[Any], other
 class Settings(BaseModel):
     """Immutable settings that refuse unknown keys."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import io
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from matplotlib.font_manager import get_font_names
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, GREY = "#56B4E9", "#CC79A7", "#777777"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, GREY)
+DPI = 180
 
 _FONTS_BEYOND_LATIN = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Arial Unicode MS")
 
@@ -65,9 +67,23 @@ def error_note(figure: Figure, replicates: int | str, *more: str) -> None:
 
 @house_style()
 def save_figure(figure: Figure, paths: Iterable[str | Path]) -> None:
+    _lay_out(figure)
     for path in map(Path, paths):
         undated = {"CreationDate": None} if path.suffix == ".pdf" else None
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=180, metadata=undated)
+        figure.savefig(path, dpi=DPI, metadata=undated)
+
+
+@house_style()
+def as_svg(figure: Figure) -> bytes:
+    _lay_out(figure)
+    figure.savefig(image := io.BytesIO(), format="svg", dpi=DPI, metadata={"Date": None})
+    return image.getvalue()
+
+
+def _lay_out(figure: Figure) -> None:
+    """Once and for all. Otherwise each format would lay the figure out, and draw it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
         with mpl.rc_context({"figure.constrained_layout.use": False}):
-            figure.set_layout_engine(None)  # laying it out again would double each format's cost
+            figure.set_layout_engine(None)

@@ -331,8 +331,8 @@ def leniency_figure(audit: Audit) -> Figure:
     lenient, in_veto = ((people[share] > 0).to_numpy() for share in ("lenient_share", "veto_share"))
     for label, colour, rows in (
         ("Others", GREY, ~in_veto),
-        ("The veto's people", SKY, in_veto & ~lenient),
-        ("The lenient group too", BLUE, lenient),
+        ("Most lenient: used for the veto", SKY, in_veto & ~lenient),
+        ("Also used for the bounds", BLUE, lenient),
     ):
         axes.scatter(
             rank[rows],
