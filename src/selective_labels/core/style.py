@@ -17,7 +17,6 @@ from matplotlib.font_manager import get_font_names
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PURPLE, GREY = "#56B4E9", "#CC79A7", "#777777"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, GREY)
-DPI = 180
 
 _FONTS_BEYOND_LATIN = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Arial Unicode MS")
 
@@ -65,25 +64,22 @@ def error_note(figure: Figure, replicates: int | str, *more: str) -> None:
     figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color="#555555")
 
 
-@house_style()
 def save_figure(figure: Figure, paths: Iterable[str | Path]) -> None:
-    _lay_out(figure)
     for path in map(Path, paths):
-        undated = {"CreationDate": None} if path.suffix == ".pdf" else None
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=DPI, metadata=undated)
+        _save(figure, path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
 
 
-@house_style()
 def as_svg(figure: Figure) -> bytes:
-    _lay_out(figure)
-    figure.savefig(image := io.BytesIO(), format="svg", dpi=DPI, metadata={"Date": None})
+    _save(figure, image := io.BytesIO(), format="svg", metadata={"Date": None})
     return image.getvalue()
 
 
-def _lay_out(figure: Figure) -> None:
-    """Once and for all. Otherwise each format would lay the figure out, and draw it twice."""
+@house_style()
+def _save(figure: Figure, target: Path | io.BytesIO, **how: Any) -> None:
+    """The layout is settled once. Otherwise each format would redo it, and then draw twice."""
     if engine := figure.get_layout_engine():
         engine.execute(figure)
-        with mpl.rc_context({"figure.constrained_layout.use": False}):
-            figure.set_layout_engine(None)
+    with mpl.rc_context({"figure.constrained_layout.use": False}):  # or saving brings it back
+        figure.set_layout_engine(None)
+        figure.savefig(target, dpi=180, **how)
