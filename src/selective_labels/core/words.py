@@ -19,6 +19,11 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def in_form(value: float, form: str) -> str:
+    """Unless it has run away, when a fixed number of decimals would give it scores of digits."""
+    return f"{value:{form}}" if abs(value) < 1e4 else f"{value:.3g}"
+
+
 def bullet(text: str) -> str:
     return textwrap.fill(
         text, WIDTH, initial_indent="  - ", subsequent_indent="    ", break_on_hyphens=False

@@ -11,6 +11,7 @@ from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Note
 from selective_labels.core.settings import Column
 from selective_labels.core.text import folded
+from selective_labels.core.words import in_form
 from selective_labels.files.table import Table
 from selective_labels.offsets.assessment.backtests import Backtest
 from selective_labels.offsets.assessment.holdout import Holdout
@@ -132,7 +133,8 @@ def _dominant_notes(
         names = holdout.group_names
         which = f"the group {names[holdout.groups[row]]!r}" if names else f"the group of {which}"
     moves = [
-        f"{label} would be {found[name].without[unit]:.3f}, not {found[name].estimate:.3f}"
+        f"{label} would be {in_form(found[name].without[unit], '.3f')}, "
+        f"not {in_form(found[name].estimate, '.3f')}"
         for name, label in (("d2", "D²"), ("gini", "Gini"))
         if np.isfinite(found[name].without[unit])
     ]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from selective_labels.core.errors import count
-from selective_labels.core.words import bullet, number
+from selective_labels.core.words import bullet, in_form, number
 from selective_labels.offsets.assessment.assessment import Assessment
 from selective_labels.offsets.report.charts import Chart, dependence_chart, factor_chart
 from selective_labels.offsets.report.experience import Along, along_each_column, misses, parts_of
@@ -59,9 +59,15 @@ def accuracy(found: pd.Series) -> str:
     if pd.isna(found["d2"]):
         return NOTHING_TO_EXPLAIN
     gini = f" Gini, ranked on the rate, is {found['gini']:.3f}{_interval(found, 'gini', '.3f')}."
+    gini = "" if pd.isna(found["gini"]) else gini
+    if found["d2"] < -1:
+        return (
+            f"The deviance is {number(1 - found['d2'])} times what the offset and an intercept "
+            f"leave, so D² is far below 0.{gini}"
+        )
     return (
         f"The features explain {found['d2']:.1%}{_interval(found, 'd2', '.1%')} of the deviance "
-        f"that the offset and an intercept leave (D²).{'' if pd.isna(found['gini']) else gini}"
+        f"that the offset and an intercept leave (D²).{gini}"
     )
 
 
@@ -77,7 +83,8 @@ def _part_total(row: Any, uncapped: float | None) -> str:
         "frequency": f"The frequency predicts {expected} claims",
         "severity": f"The severity prices the claims that were paid at {expected}",
     }
-    miss = f" ({row.expected / row.actual - 1:+z.1%})" if row.actual else ""
+    is_near = row.expected < 100 * row.actual
+    miss = f" ({row.expected / row.actual - 1:+z.1%})" if is_near else ""
     return f"{said[row.part]}, against {_actual(row.actual, uncapped)}{miss}."
 
 
@@ -85,7 +92,7 @@ def model_findings(metrics: pd.DataFrame, too_few_claims: bool) -> list[str]:
     if metrics["d2"].isna().all():
         return [TOO_FEW_CLAIMS if too_few_claims else NOTHING_TO_EXPLAIN]
     return [
-        f"{row['model']}: D² {row['d2']:.1%}{_interval(row, 'd2', '.1%')}"
+        f"{row['model']}: D² {in_form(row['d2'], '.1%')}{_interval(row, 'd2', '.1%')}"
         + (
             "."
             if pd.isna(row["gini"])
@@ -105,7 +112,7 @@ def difference_findings(differences: pd.DataFrame) -> list[str]:
 
 
 def limits(low: float, high: float, form: str = ".3g") -> str:
-    return "–" if pd.isna(low) else f"{low:{form}} to {high:{form}}"
+    return "–" if pd.isna(low) else f"{in_form(low, form)} to {in_form(high, form)}"
 
 
 def _interval(found: pd.Series, name: str, form: str) -> str:
@@ -120,7 +127,7 @@ def _bracket(low: float, high: float, form: str) -> str:
 
 def _difference(row: Any) -> str:
     name, form = ("D²", "+.2%") if row.measure == "d2" else ("Gini", "+.3f")
-    size = f"{row.difference:{form}}{_bracket(row.ci_low, row.ci_high, form)}"
+    size = f"{in_form(row.difference, form)}{_bracket(row.ci_low, row.ci_high, form)}"
     return f"{row.verdict} on {name}, {size}"
 
 
