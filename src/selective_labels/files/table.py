@@ -252,6 +252,7 @@ class Table:
     def _is_code(self, name: Hashable) -> bool:
         return is_code(self.column(name))
 
+    @_once_for_text
     def _words(self, name: Hashable) -> int:
         """How many cells are no number under either decimal mark."""
         values, missing = self._parse(name)

@@ -17,7 +17,7 @@ from selective_labels.offsets.assessment.experience import actual_expected
 from selective_labels.offsets.assessment.intervals import has_too_few_claims
 from selective_labels.offsets.assessment.measures import summary_of
 from selective_labels.offsets.families import Family
-from selective_labels.offsets.jobs.file_models import read_amounts
+from selective_labels.offsets.jobs.claim_files import read_amounts
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.storage.saved_model import SavedModel, SavedPremium
 from selective_labels.terms.caps import NO_CAP

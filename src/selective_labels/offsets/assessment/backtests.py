@@ -184,17 +184,26 @@ class Backtest:
         whole = Part(saved, own, own.x, margin[places], np.arange(len(own)), refits, own.unbanded)
         return Backtest(saved.model, own, [whole], None if self.fold is None else self.fold[places])
 
-    def split(self, marks: list[np.ndarray]) -> tuple["Backtest", "Backtest"]:
-        """The marked rows, each predicted by a fit that has not seen its fold, and the rest.
+    def take(self, rows: np.ndarray) -> "Backtest":
+        return Backtest(self.layout, self.data.take(rows), [part.take(rows) for part in self.parts])
 
-        Levels, knots and scales stay as they are. No outcome had a say in them. Automatic bands
-        are learned again.
+    def split(self, marks: list[np.ndarray]) -> "Split":
+        """Levels, knots and scales stay as they are. No outcome had a say in them.
+
+        Automatic bands are learned again.
         """
-        parts = [part.refitted(marks) for part in self.parts]
-        held = np.any(marks, axis=0)
-        unseen, seen = (
-            Backtest(self.layout, self.data.take(rows), [part.take(rows) for part in parts])
-            for rows in (held, ~held)
-        )
-        fold = np.argmax(marks, axis=0)[held] if len(marks) > 1 else None
-        return replace(unseen, fold=fold), seen
+        return Split(replace(self, parts=[part.refitted(marks) for part in self.parts]), marks)
+
+
+class Split(NamedTuple):
+    refitted: Backtest
+    marks: list[np.ndarray]  # of each fold's rows
+
+    def unseen(self) -> Backtest:
+        """The marked rows, each predicted by a fit that has not seen its fold."""
+        held = np.any(self.marks, axis=0)
+        fold = np.argmax(self.marks, axis=0)[held] if len(self.marks) > 1 else None
+        return replace(self.refitted.take(held), fold=fold)
+
+    def seen(self) -> Backtest:
+        return self.refitted.take(~np.any(self.marks, axis=0))

@@ -17,7 +17,7 @@ from selective_labels.offsets.assessment.assessment import Assessment, left_out
 from selective_labels.offsets.assessment.backtests import Backtest
 from selective_labels.offsets.assessment.stability import stability
 from selective_labels.offsets.families import Family, suggested_family
-from selective_labels.offsets.jobs.file_models import read_amounts
+from selective_labels.offsets.jobs.claim_files import read_amounts
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.observations import check_target, read_weights

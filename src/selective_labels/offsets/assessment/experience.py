@@ -63,9 +63,9 @@ def actual_expected(
     found = []
     predictions = {name: values[data.row] for name, values in others.items()}
     for role, column, cells in _groupings(table, backtest, asked, _doubts(table, backtest)):
-        used = cells.remove_unused_categories()
-        rows = totals(data, used, expected=mean, **predictions)
-        rows = rows.join(variation.limits(used.codes.astype(np.intp)))
+        cell = cells.codes.astype(np.intp)
+        place = np.cumsum(np.bincount(cell) > 0) - 1  # among the cells that have rows
+        rows = totals(data, cells, expected=mean, **predictions).join(variation.limits(place[cell]))
         rows.insert(0, "role", role)
         rows.insert(1, "column", column)
         found.append(rows)
@@ -197,6 +197,7 @@ class Variation:
         self.data = data
         self.mean = mean
         y, weight = data.y, data.weight
+        self.actual, self.expected = weight * y, weight * mean
         self.copies = data.copies
         whole = family.fixed_dispersion and is_whole(y)
         self.are_counts = whole or (family.fixed_dispersion and is_whole(y * weight))
@@ -207,12 +208,17 @@ class Variation:
         if family.name == "tweedie" or data.precision is not None:
             # A sum of claims varies in proportion to its exposure, however the model was fitted.
             self.scale = self.scale / data.exposure ** (family.power - 1)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            level = 1 if family.link == "identity" else (weight @ y) / (weight @ mean)
+            self.nominal = self._variances(mean)
+            self.of_one_copy = self.nominal / self.copies
+            self.at_overall_level = self._variances(mean * level)
 
     def limits(self, cell: np.ndarray) -> pd.DataFrame:
         """`cell` numbers the groups from 0. The p-value is for the expected total being true."""
         family, data = self.family, self.data
         size = np.bincount(cell, data.weight)
-        actual, expected = (np.bincount(cell, data.weight * v) / size for v in (data.y, self.mean))
+        actual, expected = (np.bincount(cell, v) / size for v in (self.actual, self.expected))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             variance, dispersion, freedom = self._spread(cell, actual, expected)
             information = family.variance(expected) * size**2 / variance
@@ -241,8 +247,7 @@ class Variation:
         Residuals are taken about the group's own level, so that a miss can't excuse itself.
         """
         data, mean = self.data, self.mean
-        nominal = self._variances(mean)
-        total = np.bincount(cell, nominal)
+        total = np.bincount(cell, self.nominal)
         freedom = self.copies.sum() - len(total)
         if self.family.name == "binary" or (self.are_counts and freedom < 1):
             return Spread(total, 1, KNOWN)
@@ -250,13 +255,11 @@ class Variation:
             return Spread(total * np.nan, np.nan, np.nan)
         if self.family.link == "identity":
             own_level = mean + (actual - expected)[cell]
-            overall_level = mean
         else:
             own_level = mean * (actual / expected)[cell]
-            overall_level = mean * (data.weight @ data.y) / (data.weight @ mean)
         squares = (data.weight * (data.y - own_level)) ** 2 / self.copies
-        unfitted = 1 - nominal / self.copies / total[cell]  # 1 − leverage
-        due = self._variances(overall_level) * unfitted
+        unfitted = 1 - self.of_one_copy / total[cell]  # 1 − leverage
+        due = self.at_overall_level * unfitted
         pooled = squares.sum() / due.sum()
         own_due = np.bincount(cell, self._variances(own_level) * unfitted)
         own = np.where(own_due > 0, np.bincount(cell, squares) / own_due, 0)

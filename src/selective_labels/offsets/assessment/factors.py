@@ -18,7 +18,7 @@ from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import UNKNOWABLE
 from selective_labels.offsets.learners.solvers import threads_for
-from selective_labels.offsets.model import Model, dispersion_of, searched_bands
+from selective_labels.offsets.model import Model, dispersion_of, score_margin, searched_bands
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import plans
@@ -94,7 +94,7 @@ def factor_tables(
     """`factors` and `drop_tests`, of the GLM stages. `data` is what the model was fitted on."""
     factors, tests = {}, []
     margins = [stage.margin(data.x) for stage in model.stages]
-    final = model.margin(data.x) + data.offset
+    final = sum(margins, score_margin(model, data.x)) + data.offset
     for place, (stage, plan) in enumerate(zip(model.stages, plans(model, options), strict=True)):
         if not isinstance(glm := stage.learner, GLM) or not glm.features:
             continue

@@ -58,9 +58,9 @@ def fit_and_assess(
     samples, held_out = {"training": whole}, holdout.description
     progress("Fitting again without the held-out rows")
     try:
-        samples["holdout"], seen = holdout.split(whole)
+        samples["holdout"] = (split := holdout.split(whole)).unseen()
         if given.holdout is not None:  # the in-sample figure that goes with the hold-out's
-            samples["not held out"] = seen
+            samples["not held out"] = split.seen()
     except InputError as error:
         if given.versus:
             raise InputError(f"`versus` needs held-out rows. Without them: {error}") from None
@@ -186,7 +186,7 @@ def _comparison(
     }
     for name, rival in rivals.items():
         with speaking_for(f"In the rival {name!r}", table):
-            backtests[name] = holdout.split(rival)[0]
+            backtests[name] = holdout.split(rival).unseen()
     found = Standings.of(backtests, holdout, table)
     tables = {"differences": found.differences, "double_lift": found.double_lift}
     return {"comparison": found.metrics, **tables} if given.versus else {}

@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 from scipy import sparse
-from scipy.spatial import KDTree
 
 from selective_labels.core.errors import InputError, count
 from selective_labels.core.folds import FOLDS, Content, by_name, deal_cases, shuffled_places
@@ -27,8 +26,8 @@ from selective_labels.files.table import Table
 from selective_labels.offsets.assessment.intervals import null_margin
 from selective_labels.offsets.observations import Observations
 
-if TYPE_CHECKING:  # it loads scikit-learn, which reading a config must not
-    from selective_labels.offsets.assessment.backtests import Backtest
+if TYPE_CHECKING:  # slow to load, and reading a config does without it
+    from selective_labels.offsets.assessment.backtests import Backtest, Split
 
 ONE_FOLD_SUFFICES = 20_000  # rows, or groups
 FEWEST_GROUPS, LARGEST_GROUP = 100, 100
@@ -107,7 +106,7 @@ class Holdout:
             _note_shared_groups(groups[rows], folds[0], options.holdout_group, table.notes)
         return cls(rows, folds, description, groups, names)
 
-    def split(self, model: "Backtest") -> tuple["Backtest", "Backtest"]:
+    def split(self, model: "Backtest") -> "Split":
         """The held-out rows, as fits that have not seen them predict them, and the rest."""
         if not np.array_equal(model.data.row, self.rows):
             raise InputError(
@@ -295,6 +294,8 @@ def _twins(points: np.ndarray) -> np.ndarray | None:
 
     Chance neighbours at least halve when a distance does. A customer's own rows stay.
     """
+    from scipy.spatial import KDTree  # slow to load
+
     size, dimensions = points.shape
     tree = KDTree(points, balanced_tree=False, compact_nodes=False)
     probes = points[np.argsort(points @ np.sqrt(np.arange(2, dimensions + 2)))[:: size // PROBES]]

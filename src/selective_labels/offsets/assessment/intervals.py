@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -142,6 +143,10 @@ class Units:
         """What events are ranked against: exposure, or the non-events, which gives 2·AUC − 1."""
         return 1 - self.data.y if self.family.is_chance else self.data.exposure
 
+    @cached_property
+    def _unit_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._each(self._base), self._each(self.data.y)
+
     def _gini(self, rate: np.ndarray) -> Jackknife:
         """The mean of sign(rate_j − rate_i) over pairs of rows, weighted by base_i · y_j.
 
@@ -171,7 +176,8 @@ class Units:
         block_of = np.empty(len(self.copies), int)
         block_of[self.unit] = block
         base, y = (np.bincount(block, data.weight * v) for v in (self._base, data.y))
-        left = (base[block_of] - self._each(self._base)) * (y[block_of] - self._each(data.y))
+        own_base, own_y = self._unit_totals
+        left = (base[block_of] - own_base) * (y[block_of] - own_y)
         return base @ y - np.append(0, (base * y)[block_of] - left)
 
     def _lead(self, rank: np.ndarray, block: np.ndarray) -> np.ndarray:

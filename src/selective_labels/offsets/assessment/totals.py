@@ -15,12 +15,16 @@ BANDS = 10
 def totals(data: Observations, cells: pd.Categorical, **predictions: np.ndarray) -> pd.DataFrame:
     """A row for each of the `cells` that has any. One of the predictions is named `expected`."""
     amounts = {"exposure": data.exposure, "actual": data.y, **predictions}
-    rows = pd.DataFrame(amounts).mul(data.weight, axis="index")
-    rows.insert(0, "rows", data.starts_row.astype(int))
-    table = rows.groupby(cells, observed=True).sum().rename_axis("band").reset_index()
-    return table.astype({"band": str}).assign(
-        actual_to_expected=table["actual"] / table["expected"]
+    cell = cells.codes.astype(np.intp)
+    used = np.bincount(cell) > 0
+    table = pd.DataFrame(
+        {
+            "band": cells.categories[np.flatnonzero(used)].astype(str),
+            "rows": np.bincount(cell[data.starts_row], minlength=len(used))[used],
+            **{name: np.bincount(cell, data.weight * v)[used] for name, v in amounts.items()},
+        }
     )
+    return table.assign(actual_to_expected=table["actual"] / table["expected"])
 
 
 def rows_by_fold(fold: np.ndarray | None) -> list[np.ndarray | slice]:
@@ -33,17 +37,22 @@ def bands(
     """About `BANDS` equally heavy ranges, named by their ends. Equal values stay together."""
     weight = np.ones(len(values)) if weight is None else weight
     folds = rows_by_fold(fold)
-    band = np.empty(len(values), int)
-    ranks = [np.unique(values[rows], return_inverse=True)[1] for rows in folds]
-    distinct = {rank.max(initial=0) + 1 for rank in ranks}
-    one_each = len(distinct) == 1 and max(distinct) <= BANDS
-    for rows, rank in zip(folds, ranks, strict=True):
+    ranked = [pd.factorize(values[rows], sort=True, use_na_sentinel=False) for rows in folds]
+    sizes = {len(distinct) for _, distinct in ranked}
+    one_each = len(sizes) == 1 and max(sizes) <= BANDS
+    band, parts = np.empty(len(values), int), []
+    for rows, (rank, distinct) in zip(folds, ranked, strict=True):
         share = np.bincount(rank, weight[rows]) / weight[rows].sum()
-        band[rows] = rank if one_each else np.floor(BANDS * (np.cumsum(share) - share / 2))[rank]
-    found = pd.Series(values).groupby(band).agg(["min", "max"])
+        middle = np.cumsum(share) - share / 2
+        own = np.arange(len(distinct)) if one_each else np.floor(BANDS * middle).astype(int)
+        band[rows] = own[rank]
+        parts.append(pd.Series(distinct, own))
+    found = pd.concat(parts).groupby(level=0).agg(["min", "max"])
     # Two folds may put one value in neighbouring bands, which then become one.
     merged, ends = pd.MultiIndex.from_frame(found).factorize()
-    return pd.Categorical.from_codes(merged[found.index.get_indexer(band)], range_names(ends))
+    code = np.zeros(BANDS + 1, np.int8)
+    code[found.index] = merged
+    return pd.Categorical.from_codes(code[band], range_names(ends))
 
 
 def range_names(ranges: pd.Index | np.ndarray) -> list[str]:
@@ -56,15 +65,17 @@ def range_names(ranges: pd.Index | np.ndarray) -> list[str]:
 
 
 def _short(value: float, digits: int) -> str:
-    return f"{value:.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:.{digits}g}"
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e17 else f"{value:.{digits}g}"
 
 
 def bands_and_gaps(values: np.ndarray, codes: Sequence[float] = ()) -> pd.Categorical:
     """Each special code is a cell of its own."""
-    special = pd.Index([*codes, np.nan]).get_indexer(values)
-    banded = bands(values[special < 0])
-    cells = len(banded.categories) + special
-    cells[special < 0] = banded.codes
+    ordinary = ~(np.isnan(values) | np.isin(values, codes))
+    banded = bands(values[ordinary])
+    cells = np.empty(len(values), int)
+    cells[ordinary] = banded.codes
+    special = pd.Index([*codes, np.nan]).get_indexer(values[~ordinary])
+    cells[~ordinary] = len(banded.categories) + special
     names = [*banded.categories, *map(code_level, codes), MISSING_LEVEL]
     return pd.Categorical.from_codes(cells, names)
 

@@ -23,6 +23,13 @@ class Joined(NamedTuple):
     excess: pd.Series | None = None  # what `claim_cap` took off each policy's total
 
 
+def read_amounts(table: Table, given: FileOptions) -> pd.Series:
+    y = pd.Series(table.numbers(given.target, allow_missing=True), name=given.target)
+    if given.missing_amounts is None:
+        return y
+    return y.fillna(0) if given.missing_amounts == "zero" else y.mask(y == 0)
+
+
 def add_claims(policies: Table, options: FileOptions) -> Joined:
     """Give `policies` the target from any claims file, and a count if it lacks one."""
     if options.claims_file is None:

@@ -84,7 +84,7 @@ def compare(
                 fitted = unfitted.fit(rows, y, sample_weight)
                 backtests[str(name)] = fitted.backtest(rows.aside(), y, sample_weight)
         chosen = Holdout.of(table, list(backtests.values()), options)
-        unseen = {name: chosen.split(backtest)[0] for name, backtest in backtests.items()}
+        unseen = {name: chosen.split(backtest).unseen() for name, backtest in backtests.items()}
         return Comparison.of(unseen, chosen, table)
 
 

@@ -14,6 +14,7 @@ from selective_labels.offsets.arguments import target_beside
 from selective_labels.offsets.assessment.backtests import Backtest
 from selective_labels.offsets.estimators import estimator_of
 from selective_labels.offsets.families import Family
+from selective_labels.offsets.jobs.claim_files import read_amounts
 from selective_labels.offsets.jobs.file_options import FileOptions
 from selective_labels.offsets.observations import (
     Observations,
@@ -95,13 +96,6 @@ def loaded(
 def _columns_of(table: Table) -> dict[str, Any]:
     """A file's columns are found by name alone."""
     return {"columns": None, "header": table.header}
-
-
-def read_amounts(table: Table, given: FileOptions) -> pd.Series:
-    y = pd.Series(table.numbers(given.target, allow_missing=True), name=given.target)
-    if given.missing_amounts is None:
-        return y
-    return y.fillna(0) if given.missing_amounts == "zero" else y.mask(y == 0)
 
 
 def _target(table: Table, options: FileOptions) -> tuple[np.ndarray, Family, str]:

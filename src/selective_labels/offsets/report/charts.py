@@ -75,9 +75,12 @@ def _range(rows: pd.DataFrame, reference: float) -> tuple[float, float]:
 
 
 def _ticks(low: float, high: float) -> list[tuple[float, str]]:
-    from matplotlib.ticker import MaxNLocator
-
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+    """Up to six, in steps of 1, 2 or 5 times a power of ten."""
+    if not 0 < (least := (high - low) / 5) < np.inf:
+        return []
+    steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+    step = steps[np.argmax(steps >= least)]
+    ticks = step * np.arange(np.floor(low / step), np.ceil(high / step) + 1)
     return [(tick, f"{tick + 0:,.6g}") for tick in ticks if low <= tick <= high]
 
 
