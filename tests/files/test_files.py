@@ -325,3 +325,16 @@ def test_a_table_that_keeps_superseded_files_is_refused(tmp_path, mark, part):
     (tmp_path / mark).write_text("{}")
     with pytest.raises(sl.InputError, match="superseded"):
         read_table(tmp_path / part, ["x"])
+
+
+def test_text_that_was_read_once_follows_the_tables_rows_and_decimal_mark(tmp_path):
+    (tmp_path / "t.csv").write_text("x;y\n1,500;a\n2,250;b\n")
+    table = read_table(tmp_path / "t.csv", ["x", "y"], decimal=",")
+    table.numbers("x")[:] = 0
+    assert table.aside().numbers("x").tolist() == [1.5, 2.25]
+    table.decimal = "."
+    assert table.numbers("x").tolist() == [1500, 2250]
+    assert list(table.names("y")) == ["a", "b"]
+    table.frame = table.frame[::-1]
+    assert table.numbers("x").tolist() == [2250, 1500]
+    assert list(table.names("y")) == ["b", "a"]

@@ -50,18 +50,23 @@ class CsvText:
         return pc.if_else(risky, _joined("'", cells), cells) if risky.any() else cells
 
 
-def _floats(column: pd.Series, digits: int | None, decimal: str) -> pa.Array:
+def _floats(column: pd.Series, digits: int | None, decimal: str) -> pa.ChunkedArray:
     values = column.to_numpy(getattr(column.dtype, "numpy_dtype", None), na_value=np.nan)
-    gaps = np.isnan(values)
-    if digits:
-        form = f"%.{digits}g"
-        text = pa.array([form % value for value in values.tolist()], pa.string(), mask=gaps)
-    else:
-        text = pa.array(values, mask=gaps).cast(pa.string())
-        # Arrow would write 1.0 as 1, and has exponents of its own.
-        unlike = (values == np.round(values)) | (np.abs(values) <= 1e-4) | (np.abs(values) >= 1e6)
-        text = pc.replace_with_mask(text, unlike, pa.array(values[unlike].astype(str), pa.string()))
+    blocks = np.array_split(values, len(values) // ROWS_AT_ONCE + 1)
+    text = pa.chunked_array([_rounded(b, digits) if digits else _in_full(b) for b in blocks])
     return text if decimal == "." else pc.replace_substring(text, ".", decimal)
+
+
+def _rounded(values: np.ndarray, digits: int) -> pa.Array:
+    form = f"%.{digits}g"
+    return pa.array([form % value for value in values.tolist()], pa.string(), mask=np.isnan(values))
+
+
+def _in_full(values: np.ndarray) -> pa.Array:
+    text = pa.array(values, from_pandas=True).cast(pa.string())
+    # Arrow would write 1.0 as 1, and has exponents of its own.
+    unlike = (values == np.trunc(values)) | (np.abs(values) <= 1e-4) | (np.abs(values) >= 1e6)
+    return pc.replace_with_mask(text, unlike, pa.array(values[unlike].astype(str), pa.string()))
 
 
 def _others(column: pd.Series) -> Any:
