@@ -147,7 +147,7 @@ def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataF
 
 def _by_odds_ratio(axes: Axes, sensitivity: pd.DataFrame, swaps: pd.Series) -> None:
     axes.set(title="What the model alone gains, by what you believe", xscale="log")
-    axes.set_xlabel("Rejects' odds of failing, over accepted cases' with the same score")
+    axes.set_xlabel("Odds of failing, rejected over accepted, at equal scores")
     ratios = sensitivity["odds_ratio"]
     gain, low, high = failures_saved(sensitivity)
     axes.fill_between(ratios, low, high, color=GREEN, alpha=0.2, linewidth=0)

@@ -47,8 +47,8 @@ def _grid(feature: Feature, values: np.ndarray) -> np.ndarray:
         uses = np.bincount(values.astype(int), minlength=len(feature.levels))
         return np.sort(np.argsort(-uses, kind="stable")[:MOST_LEVELS_SHOWN])
     known = np.append(values[~np.isnan(feature.without_codes(values))], feature.median)
-    known.sort()  # quicker than picking out so many quantiles one by one
-    grid = np.quantile(known, np.linspace(0.01, 0.99, GRID_POINTS), method="nearest")
+    places = np.linspace(0.01, 0.99, GRID_POINTS) * (len(known) - 1)
+    grid = np.sort(known)[np.round(places).astype(int)]
     if isinstance(feature, Spline):  # its ends are where a curve is most often wrong
         evenly = np.linspace(feature.knots[0], feature.knots[-1], GRID_POINTS)
         grid = np.concatenate([grid, feature.knots, evenly])
