@@ -108,7 +108,7 @@ class Commands(typer.Typer):
 
         Left to itself, Python would spend a tenth of a job on searching those for garbage.
         """
-        gc.set_threshold(200_000)
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)  # young garbage may hold large arrays
         # Once it has freed a block this large, glibc reuses smaller ones. Otherwise it would fetch
         # each of NumPy's temporary arrays from the system afresh. See mallopt(3).
         bytes(31 * 2**20)
