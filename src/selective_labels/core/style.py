@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import io
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -63,11 +64,22 @@ def error_note(figure: Figure, replicates: int | str, *more: str) -> None:
     figure.supxlabel(note, x=0.01, ha="left", fontsize=8, color="#555555")
 
 
-@house_style()
 def save_figure(figure: Figure, paths: Iterable[str | Path]) -> None:
     for path in map(Path, paths):
-        undated = {"CreationDate": None} if path.suffix == ".pdf" else None
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=180, metadata=undated)
-        with mpl.rc_context({"figure.constrained_layout.use": False}):
-            figure.set_layout_engine(None)  # laying it out again would double each format's cost
+        _save(figure, path, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+
+
+def as_svg(figure: Figure) -> bytes:
+    _save(figure, image := io.BytesIO(), format="svg", metadata={"Date": None})
+    return image.getvalue()
+
+
+@house_style()
+def _save(figure: Figure, target: Path | io.BytesIO, **how: Any) -> None:
+    """The layout is settled once. Otherwise each format would redo it, and then draw twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    with mpl.rc_context({"figure.constrained_layout.use": False}):  # or saving brings it back
+        figure.set_layout_engine(None)
+        figure.savefig(target, dpi=180, **how)

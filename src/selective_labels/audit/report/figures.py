@@ -147,7 +147,7 @@ def _around_the_peoples_rate(axes: Axes, gains: pd.DataFrame, policies: pd.DataF
 
 def _by_odds_ratio(axes: Axes, sensitivity: pd.DataFrame, swaps: pd.Series) -> None:
     axes.set(title="What the model alone gains, at each assumed odds ratio", xscale="log")
-    axes.set_xlabel("Rejects' odds of failing, over accepted cases' with the same score")
+    axes.set_xlabel("Odds of failing, rejected over accepted, at equal scores")
     ratios = sensitivity["odds_ratio"]
     gain, low, high = failures_saved(sensitivity)
     axes.fill_between(ratios, low, high, color=GREEN, alpha=0.2, linewidth=0)
@@ -331,8 +331,8 @@ def leniency_figure(audit: Audit) -> Figure:
     lenient, in_veto = ((people[share] > 0).to_numpy() for share in ("lenient_share", "veto_share"))
     for label, colour, rows in (
         ("Others", GREY, ~in_veto),
-        ("The veto's people", SKY, in_veto & ~lenient),
-        ("The lenient group too", BLUE, lenient),
+        ("Most lenient: used for the veto", SKY, in_veto & ~lenient),
+        ("Also used for the bounds", BLUE, lenient),
     ):
         axes.scatter(
             rank[rows],
