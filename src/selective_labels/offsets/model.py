@@ -33,6 +33,7 @@ from selective_labels.offsets.plans import (
     require_monotone,
     unshrunk_notes,
     with_ordered_bands,
+    with_unlisted_levels,
     with_work_for_learner,
 )
 from selective_labels.offsets.profiles import Profile, sample_of
@@ -118,7 +119,7 @@ class Model(Layout):
         layout = with_work_for_learner(layout, options, notes)
         notes += unshrunk_notes(layout, options)
         directions = asked_directions(layout, plans(layout, options))
-        layout = with_ordered_bands(layout, directions)
+        layout = with_unlisted_levels(with_ordered_bands(layout, directions), options, data.x)
         stages, margin = fit_stages(layout, options, data, notes)
         for stage in stages:
             require_monotone(stage.learner, stage.kind, directions)

@@ -17,12 +17,13 @@ from selective_labels.core.text import folded
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner
 from selective_labels.offsets.learners.boosters import Booster
-from selective_labels.offsets.learners.glm import GLM
+from selective_labels.offsets.learners.glm import GLM, is_lasso
 from selective_labels.offsets.learners.own import OwnRegressor, configured, is_constrained, name_of
 from selective_labels.offsets.learners.registry import LEARNERS
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.terms.caps import NO_CAP, Cap
-from selective_labels.terms.categories import Band, Category
+from selective_labels.terms.categories import Band, Category, Levelled
+from selective_labels.terms.combinations import seen_combinations
 from selective_labels.terms.options import AUTO, SavedFeature
 
 MONOTONE = "monotone_constraints"
@@ -83,6 +84,25 @@ def _credible(layout: Layout, options: ModelOptions) -> list[str] | None:
                 f"`credibility` names {feature.name!r}, a number. List it as `categorical`."
             )
     return [feature.name for feature in named] if options.credibility else None
+
+
+def with_unlisted_levels(layout: Layout, options: ModelOptions, x: np.ndarray) -> Layout:
+    """A feature that is shrunk whole has a level with no rows, to hold credibility's prior."""
+    shrunk = {
+        column
+        for plan in plans(layout, options)
+        if plan.learner is GLM and not is_lasso(plan.params)
+        for column in plan.columns
+        if layout.features[column].name in (plan.credible or ())
+    }
+    if not shrunk:
+        return layout
+    features = [
+        feature.with_unlisted() if column in shrunk and isinstance(feature, Levelled) else feature
+        for column, feature in enumerate(layout.features)
+    ]
+    combinations = seen_combinations(features, x)  # their numbers depend on the count of levels
+    return layout.model_copy(update={"features": features, "combinations": combinations})
 
 
 def unshrunk_notes(layout: Layout, options: ModelOptions) -> Iterator[Note]:

@@ -45,6 +45,20 @@ def as_ordered(values: Values, column: pd.Series) -> Values:
 
 
 class Levelled(Feature):
+    has_unlisted: bool = False  # whether that level, and not the base, prices unseen values
+
+    def with_unlisted(self) -> Self:
+        """The other levels keep their places."""
+        added = [] if UNLISTED_LEVEL in map(folded, self.levels) else [UNLISTED_LEVEL]
+        return self.model_copy(update={"levels": [*self.levels, *added], "has_unlisted": True})
+
+    @property
+    def stand_in(self) -> int:
+        """The level of a value that training lacked."""
+        if not self.has_unlisted:
+            return self.base
+        return [folded(level) for level in self.levels].index(UNLISTED_LEVEL)
+
     @property
     def labels(self) -> list[str]:
         return self.levels
@@ -81,7 +95,9 @@ class Levelled(Feature):
         return keys.index(folded(base))
 
     @property
-    def _as_base(self) -> str:
+    def _as_stand_in(self) -> str:
+        if self.has_unlisted:
+            return f"They are predicted as {UNLISTED_LEVEL!r}, which was fitted as the average."
         return f"They are predicted as the base level, {self.levels[self.base]!r}."
 
 
@@ -155,8 +171,8 @@ class Category(Levelled):
         return is_text and not self.ordered
 
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
-        places = self._places(values, doubts, self._as_base)
-        return np.where(places < 0, self.base, places).astype(np.int16).take(values.codes)
+        places = self._places(values, doubts, self._as_stand_in)
+        return np.where(places < 0, self.stand_in, places).astype(np.int16).take(values.codes)
 
     def respelled(self, values: pd.Categorical, doubts: list[Doubt]) -> pd.Categorical:
         """Known levels get their own spelling and codes, new ones follow them, and gaps stay."""
@@ -185,8 +201,9 @@ class Category(Levelled):
         places = self._own_levels
         codes = {spelled(code): self._code_piece(code) for code in self.codes}
         special = codes | {MISSING_LEVEL: Piece("missing", MISSING_LEVEL)}
-        for level in {**places, **codes}:  # without a row, a code that training lacked is capped
-            yield special.get(level, self._piece("level", level)), places.get(level, self.base)
+        # Without a row, a code that training lacked is capped.
+        for level, place in (places | dict.fromkeys(codes, self.stand_in) | places).items():
+            yield special.get(level, self._piece("level", level)), place
 
 
 def _volumes(
@@ -254,7 +271,8 @@ class Band(Levelled):
         if (inside := as_number(base)) is not None:
             base = names[self._bands(np.array([inside]))[0]]
         place = self._base_among(volumes, base)
-        return self.model_copy(update={"levels": list(volumes), "base": place, "span": span})
+        learned = {"levels": list(volumes), "base": place, "span": span, "has_unlisted": False}
+        return self.model_copy(update=learned)
 
     def require_reached(self, values: np.ndarray) -> None:
         names = self.possible_levels()[: len(self.edges) + 1]
@@ -276,13 +294,13 @@ class Band(Levelled):
         positions = pd.Index(self.levels).get_indexer(names)
         new = np.append(positions[:-1] < 0, False)
         if new.any() and (unseen := new[bands]).any():
-            self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts, self._as_base)
+            self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts, self._as_stand_in)
             values = np.where(unseen, self.span[0] if self.span else 0, values)  # one doubt will do
         treatment = "They are predicted as the nearest band."
         self._doubt_range(self.without_codes(values), doubts, treatment)
         if positions[-1] < 0:
-            self._doubt_gaps(values, doubts, self._as_base)
-        return np.where(positions < 0, self.base, positions).astype(bands.dtype).take(bands)
+            self._doubt_gaps(values, doubts, self._as_stand_in)
+        return np.where(positions < 0, self.stand_in, positions).astype(bands.dtype).take(bands)
 
     def _bands(self, values: np.ndarray) -> np.ndarray:
         """Each value's place among `possible_levels`."""
@@ -306,8 +324,8 @@ class Band(Levelled):
     def placed_pieces(self) -> Iterator[tuple[Piece, int]]:
         ranges = zip(self.possible_levels(), pairwise([None, *self.edges, None]), strict=False)
         bands = [self._piece("band", level, start=start, end=end) for level, (start, end) in ranges]
-        for piece in (*bands, *map(self._code_piece, self.codes)):
+        for piece in (*bands, *map(self._code_piece, self.codes), Piece("missing", MISSING_LEVEL)):
             if piece.level in self.levels:
                 yield piece, self.levels.index(piece.level)
-        if MISSING_LEVEL in self.levels:
-            yield Piece("missing", MISSING_LEVEL), len(self.levels) - 1
+            elif self.has_unlisted:
+                yield piece, self.stand_in

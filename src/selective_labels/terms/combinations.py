@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from selective_labels.core.errors import count, listing
+from selective_labels.terms.categories import Levelled
 from selective_labels.terms.design import Design, Interaction
 from selective_labels.terms.doubts import Doubt
 from selective_labels.terms.features import Feature
@@ -30,7 +31,11 @@ def doubt_combinations(
     for term, cells in _cells(features, x):
         if term.name not in seen:  # a tariff has a price for each
             continue
-        if (new := ~np.isin(cells, seen[term.name])).any():
+        new = ~np.isin(cells, seen[term.name])
+        for feature, column in zip((term.first, term.second), term.columns, strict=True):
+            if isinstance(feature, Levelled) and feature.has_unlisted:  # doubted already
+                new &= x[:, column] != feature.stand_in
+        if new.any():
             pairs = (divmod(cell, len(term.second.levels)) for cell in np.unique(cells[new]))
             names = (f"{term.first.levels[i]} * {term.second.levels[j]}" for i, j in pairs)
             found = (

@@ -13,7 +13,7 @@ from selective_labels.core.text import answer, folded, spelled
 from selective_labels.files.table import Table
 
 MISSING_LEVEL = "(missing)"
-UNLISTED_LEVEL = "(unlisted)"  # the base of a tariff in which no level has the factor 1
+UNLISTED_LEVEL = "(unlisted)"  # stands for the values that have no level of their own
 UNSEEN_LEVEL = "(unseen level)"
 LETTER_PAIRS = [{"y", "n"}, {"t", "f"}]
 WORD_PAIRS = [{"yes", "no"}, {"true", "false"}, {"1", "0"}]

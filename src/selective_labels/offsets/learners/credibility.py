@@ -40,12 +40,21 @@ class Pull(NamedTuple):
     columns: np.ndarray  # those that are left with no standard error
 
 
+class Unseen(NamedTuple):
+    """The levels of a shrunk feature that have no row. Their effect is the prior's mean."""
+
+    columns: np.ndarray  # of the design: a row for each of the feature's own, in all its terms
+    marked: np.ndarray  # those rows that are these levels'
+    average: np.ndarray  # each row's weight in the mean
+
+
 @dataclass(frozen=True)
 class Shrinkage:
     problem: Problem
     row: np.ndarray  # each of the problem's rows' place among the merged ones
     size: int  # of the design
     pulls: list[Pull]
+    unseen: list[Unseen]
 
     @classmethod
     def of(
@@ -56,18 +65,33 @@ class Shrinkage:
         pulls = [] if problem.credible is None else list(_pulls(design, problem, merged, row))
         pulls += [_combination(design, each, len(merged.y)) for each in runaways]
         # A district is learned before its zones, which would otherwise take its effect.
-        return cls(problem, row, design.size, sorted(pulls, key=lambda pull: len(pull.levels)))
+        pulls.sort(key=lambda pull: len(pull.levels))
+        return cls(problem, row, design.size, pulls, list(_unseen(design, problem, merged)))
 
     @property
     def shrunk(self) -> np.ndarray:
         """Marks the design's columns."""
-        return np.isin(np.arange(self.size), [c for pull in self.pulls for c in pull.columns])
+        columns = [column for pull in self.pulls for column in pull.columns]
+        return np.isin(np.arange(self.size), columns + self._idle)
+
+    @property
+    def _idle(self) -> list[int]:
+        """The design's columns that belong to levels with no row."""
+        return [column for each in self.unseen for column in each.columns[each.marked].flat]
+
+    def with_priors(self, coefficients: np.ndarray) -> np.ndarray:
+        """With the average effect for each level that has no row."""
+        filled = coefficients.copy()
+        for columns, marked, average in self.unseen:
+            filled[columns[marked]] = average @ filled[columns]
+        return filled
 
     def penalty(self, strengths: np.ndarray | float = 1) -> np.ndarray | None:
         """The matrix P, where b'Pb is added to the problem's deviance."""
-        if not self.pulls:
+        if not (self.pulls or self.unseen):
             return None
         matrix = np.zeros((self.size, self.size))
+        matrix[self._idle, self._idle] = 1  # holds them at 0, out of the way of the others
         for pull, strength in zip(self.pulls, strengths * np.ones(len(self.pulls)), strict=True):
             for columns, block in pull.blocks:
                 matrix[np.ix_(columns, columns)] += strength * block
@@ -177,6 +201,21 @@ def _pulls(design: Design, problem: Problem, merged: Problem, row: np.ndarray) -
                 if marked.any():
                     yield _pull(design, column, x, marked, spread, merged.weight * ~rows)
     yield from _pairs(design, merged, pulled)
+
+
+def _unseen(design: Design, problem: Problem, merged: Problem) -> Iterator[Unseen]:
+    places = design.split(np.arange(design.size))
+    for column, feature in enumerate(design.features):
+        if feature.name not in (problem.credible or ()):
+            continue
+        seen = np.bincount(feature.groups(merged.x[:, column]), minlength=len(feature.levels)) > 0
+        if seen[feature.free].all():
+            continue
+        columns = [places[column][:, None]]
+        for term, at in zip(design.interactions, places[len(design.features) :], strict=True):
+            if column in term.columns:
+                columns.append(term.grid(at) if column == term.columns[0] else term.grid(at).T)
+        yield Unseen(np.hstack(columns), ~seen[feature.free], seen[feature.free] / seen.sum())
 
 
 def _shows_noise(merged: Problem, cells: np.ndarray) -> bool:

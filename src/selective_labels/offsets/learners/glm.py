@@ -87,7 +87,7 @@ class GLM(Learner):
         terms = Design(features := problem.features)
         design = terms.matrix(merged.x)
         design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
-        if params["alpha"] and params["l1_ratio"]:  # which does its own shrinking
+        if is_lasso(params):  # which does its own shrinking
             problem = replace(problem, credible=None)
         shrinkage = Shrinkage.of(problem, merged, row, runaways)
         redundant = {} if params["alpha"] else redundant_columns(design, shrinkage.penalty())
@@ -99,7 +99,7 @@ class GLM(Learner):
         strengths = shrinkage.learn(lambda trial: design.matvec(solve(trial, Notes())[0]), notes)
         centred, estimable = solve(strengths, notes)
         shift = terms.uncentring
-        coefficients = centred - shift @ centred
+        coefficients = shrinkage.with_priors(centred - shift @ centred)
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
@@ -166,6 +166,11 @@ class GLM(Learner):
         return np.column_stack([effects - self.mean_effects, base]) + shares
 
 
+def is_lasso(params: dict[str, Any]) -> bool:
+    """Whether any of its penalty is L1."""
+    return bool(params.get("alpha") and params.get("l1_ratio"))
+
+
 def sides_of(term: Term) -> set[str]:
     """The features that a term is made of."""
     return {term.first.name, term.second.name} if isinstance(term, Interaction) else {term.name}
@@ -183,7 +188,7 @@ def _solve(
     """The coefficients, and which of them have standard errors. `prior` is credibility's."""
     penalty = params["alpha"] * (np.arange(len(names)) > 0)
     every = np.ones(len(names), dtype=bool)
-    if params["alpha"] and params["l1_ratio"]:
+    if is_lasso(params):
         return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
     if prior is not None:
         penalty = np.diag(penalty) + prior / problem.weight.sum()

@@ -26,6 +26,7 @@ from selective_labels.offsets.tariffs.terms import (
     terms_of,
 )
 from selective_labels.terms.caps import NO_CAP
+from selective_labels.terms.categories import Levelled
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Number, Spline
@@ -112,18 +113,21 @@ def _feature(column: str, terms: list[TariffTerm]) -> Feature:
     feature = feature_of([side for _, side in uses])
     partners = [term.sides[1].column for term, side in uses if side is not term.sides[-1]]
     feature = feature.model_copy(update={"partners": list(dict.fromkeys(partners))})
-    return _with_own_base(feature, uses) if feature.levels else feature
+    return _with_own_base(feature, uses) if isinstance(feature, Levelled) else feature
 
 
-def _with_own_base(feature: Feature, uses: list[tuple[TariffTerm, Side]]) -> Feature:
-    """A value that meets no row has no effect. So any level with none can serve as the base."""
+def _with_own_base(feature: Levelled, uses: list[tuple[TariffTerm, Side]]) -> Feature:
+    """Any level with no effect can serve as the base, and for the values that meet no row."""
     neutral = np.ones(len(feature.levels), dtype=bool)
     for term, side in uses:
         active = side.places[term.rows["coefficient"].to_numpy() != 0]
         neutral &= ~np.isin(pieces_of_labels(feature, side), active)
     if not (own := neutral[1:]).any():
         return feature
-    return feature.model_copy(update={"levels": feature.levels[1:], "base": int(np.argmax(own))})
+    base = int(np.argmax(own))
+    if feature.has_unlisted:
+        return feature.model_copy(update={"base": base + 1})
+    return feature.model_copy(update={"levels": feature.levels[1:], "base": base})
 
 
 def _coefficients(term: TariffTerm, features: dict[str, Feature]) -> np.ndarray:
@@ -134,7 +138,9 @@ def _coefficients(term: TariffTerm, features: dict[str, Feature]) -> np.ndarray:
             grid = _heights(term, side, feature, grid).T
         else:
             padded = np.concatenate([grid, np.zeros_like(grid[:1])])
-            grid = padded[[-1, *pieces_of_labels(feature, side)[feature.free]]].T
+            places = pieces_of_labels(feature, side)
+            base = padded[[-1 if feature.reference is None else places[feature.reference]]]
+            grid = np.concatenate([base, padded[places[feature.free]] - base]).T
     return grid
 
 

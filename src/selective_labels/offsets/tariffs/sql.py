@@ -7,7 +7,7 @@ translates it for any other database.
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
@@ -130,6 +130,9 @@ def _inner(side: SqlSide, effects: np.ndarray) -> str:
 def _case(side: SqlSide, effects: Sequence[str], role: str) -> list[str]:
     """The lines of the sum of effect × amount over the side's pieces."""
     unmet = "NULL" if side.reading == "listed" or role in ("offset", "score") else ZERO
+    if (place := side.unlisted) >= 0:
+        unmet, effects = effects[place], [*effects[:place], *effects[place + 1 :]]
+        side = replace(side, pieces=side.pieces[:place] + side.pieces[place + 1 :])
     gap = unmet
     if GAP in side.pieces:
         *effects, gap = effects

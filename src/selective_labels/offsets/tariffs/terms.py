@@ -87,6 +87,13 @@ class Side:
     def levels(self) -> list[str]:
         return [piece.level for piece in self.pieces]
 
+    @property
+    def unlisted(self) -> int:
+        """The piece for the values that meet no other, or −1."""
+        levels = [folded(level) for level in self.levels]
+        is_there = UNLISTED_LEVEL in levels and self.reading != "listed"
+        return levels.index(UNLISTED_LEVEL) if is_there else -1
+
 
 @dataclass(frozen=True)
 class TariffTerm:
@@ -171,7 +178,7 @@ def _piece(row: Hashable, kind: str, level: str, *numbers: float) -> Piece:
         return Piece("log" if kind == "log" else "number", floor=floor, cap=cap)
     if not level:
         refuse_row(row, "it names no level. For empty cells, use the kind 'missing'.")
-    if (floor, cap) != NO_CAP:
+    if (floor, cap) != NO_CAP and folded(level) != UNLISTED_LEVEL:
         if (number := as_number(level)) is None:
             refuse_row(row, f"its level, {level!r}, must be a number, since it has a floor or cap.")
         level = spelled(number)
@@ -257,7 +264,7 @@ def _described(term: TariffTerm, cell: tuple[int, ...]) -> str:
 
 
 def feature_of(sides: Sequence[Side]) -> Feature:
-    """For sides of one shape. Its first level, the base, stands for the values that meet no row."""
+    """For sides of one shape. Its first level stands for the values that meet no row."""
     name = sides[0].column
     kind, cap, edges, codes = sides[0].shape
     has_gaps = any(GAP in side.pieces for side in sides)
@@ -275,9 +282,11 @@ def feature_of(sides: Sequence[Side]) -> Feature:
         levels = draft.possible_levels()[:-1]
     else:
         reading: Any = "loose" if sides[0].reading == "loose" else "exact"
-        draft = Category(name=name, cap=cap, codes=list(codes), reading=reading)
         named = (piece.level for side in sides for piece in side.pieces if piece.kind == "level")
-        levels = list({folded(level): level for level in (*named, *map(spelled, codes))}.values())
+        spellings = {folded(level): level for level in (*named, *map(spelled, codes))}
+        has_row = spellings.pop(UNLISTED_LEVEL, None) is not None
+        draft = Category(name=name, cap=cap, codes=[*codes], reading=reading, has_unlisted=has_row)
+        levels = list(spellings.values())
     levels = [UNLISTED_LEVEL, *levels, MISSING_LEVEL] if has_gaps else [UNLISTED_LEVEL, *levels]
     return draft.model_copy(update={"levels": levels})
 
@@ -293,7 +302,8 @@ def pieces_of_labels(feature: Feature, side: Side) -> np.ndarray:
         if isinstance(feature, Band):
             labels = feature.possible_levels()[: len(feature.edges) + 1]
         place |= {folded(label): min(i, valued - 1) for i, label in enumerate(labels)}
-    return np.array([place.get(folded(label), -1) for label in feature.labels])
+    unlisted = side.unlisted
+    return np.array([place.get(folded(label), unlisted) for label in feature.labels])
 
 
 def amounts(side: Side, table: Table) -> Any:

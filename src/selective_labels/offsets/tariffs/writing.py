@@ -12,11 +12,12 @@ from selective_labels.offsets.learners.glm import GLM
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.tariffs.edits import with_ranges, with_spares
-from selective_labels.terms.categories import Band
+from selective_labels.terms.categories import Band, Category, Levelled
 from selective_labels.terms.features import Feature, Piece
 from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL
 
 Row = dict[str, Any]
+Shared = dict[str, list[Piece]]  # of some features, in all of a premium's parts
 
 CONDITION = ["feature", *Piece._fields]
 OTHER = [f"other_{name}" for name in CONDITION]
@@ -40,7 +41,7 @@ def why_no_tariff(model: Model) -> str | None:
 
 def tariff(model: Model, options: ModelOptions) -> pd.DataFrame:
     """The link of a prediction is the sum of coefficient × amount over the rows that apply."""
-    rows = _table(model, options)
+    rows = _table(model, options, {})
     staged = [feature.name for stage in model.stages for feature in stage.learner.features]
     return _finished(rows, {name for name in staged if staged.count(name) > 1}, model)
 
@@ -49,7 +50,8 @@ def joint_tariff(
     parts: Mapping[str, tuple[Model, ModelOptions]], loading: float | None
 ) -> pd.DataFrame:
     """Two models whose predictions multiply. Rows that apply to the same policies become one."""
-    rows = pd.concat([_table(*part).assign(part=name) for name, part in parts.items()])
+    shared = _shared_pieces([feature for model, _ in parts.values() for feature in model.features])
+    rows = pd.concat([_table(*part, shared).assign(part=name) for name, part in parts.items()])
     apart = _shaped_apart(rows)
     rows["part"] = rows["part"].where(_involves(rows, apart))
     same = rows.groupby(["role", *CONDITION, *OTHER, "part"], dropna=False, sort=False)
@@ -64,14 +66,22 @@ def joint_tariff(
     return _finished(both, apart, next(iter(parts.values()))[0])
 
 
-def _table(model: Model, options: ModelOptions) -> pd.DataFrame:
+def _shared_pieces(features: list[Feature]) -> Shared:
+    """A zone with no claim has a row from the frequency, which must hold the severity's prior."""
+    shared: Shared = {f.name: [] for f in features if isinstance(f, Levelled) and f.has_unlisted}
+    for feature in (feature for feature in features if feature.name in shared):
+        shared[feature.name] += feature.pieces()[0]
+    return shared
+
+
+def _table(model: Model, options: ModelOptions, shared: Shared) -> pd.DataFrame:
     if cause := why_no_tariff(model):
         raise InputError(cause)
     base = sum(_base(stage) for stage in model.stages)
     stages = enumerate(model.stages, 1)
     rows = [
         _row("base", "(base rate)", Piece("base"), base),
-        *(row | {"part": f"stage {n}"} for n, stage in stages for row in _fitted(stage)),
+        *(row | {"part": f"stage {n}"} for n, stage in stages for row in _fitted(stage, shared)),
         *_score(model),
         *_imposed(options),
     ]
@@ -124,32 +134,40 @@ def _base(stage: Stage) -> float:
     return stage.intercept + stage.scale * glm.design.origin @ glm.coefficients
 
 
-def _fitted(stage: Stage) -> Iterator[Row]:
+def _fitted(stage: Stage, shared: Shared) -> Iterator[Row]:
     design = _glm(stage).design
     coefficients = iter(design.split(stage.scale * _glm(stage).coefficients))
     for feature in design.features:
-        pieces, weights = _pieces(feature)
+        pieces, weights = _pieces(feature, shared)
         for piece, effect in zip(pieces, weights @ next(coefficients), strict=True):
             yield _row("fitted", feature.name, piece, effect)
     for term in design.interactions:
-        firsts, left = _pieces(term.first)
-        seconds, right = _pieces(term.second)
+        firsts, left = _pieces(term.first, shared)
+        seconds, right = _pieces(term.second, shared)
         effects = left @ term.grid(next(coefficients)) @ right.T
         for (first, second), effect in zip(product(firsts, seconds), effects.flat, strict=True):
             other = dict(zip(OTHER, (term.second.name, *second), strict=True))
             yield _row("interaction", term.first.name, first, effect) | other
 
 
-def _pieces(feature: Feature) -> tuple[list[Piece], np.ndarray]:
-    """A band or code that training lacked has a row too, with no effect, to leave no gap."""
+def _pieces(feature: Feature, shared: Shared) -> tuple[list[Piece], np.ndarray]:
+    """A band or code that training lacked has a row too, to leave no gap."""
     pieces, weights = feature.pieces()
-    listed = [piece for piece in pieces if piece.level != UNLISTED_LEVEL]
+    if not isinstance(feature, Levelled):
+        return pieces, weights
+    listed = [piece for piece in pieces if piece.level != UNLISTED_LEVEL or feature.has_unlisted]
     if isinstance(feature, Band):
         full = feature.model_copy(update={"levels": feature.possible_levels(), "base": 0})
         every, _ = full.pieces()
         listed = [piece for piece in every if piece.kind != "missing" or piece in pieces]
+    for piece in shared.get(feature.name, ()):
+        is_level = piece.kind == "level" and (piece.floor, piece.cap) == feature.cap
+        if piece.kind == "missing" or (is_level and isinstance(feature, Category)):
+            listed.append(piece)
+    listed = list(dict.fromkeys(listed))
     place = {piece: i for i, piece in enumerate(pieces)}
-    return listed, np.pad(weights, [(0, 1), (0, 0)])[[place.get(piece, -1) for piece in listed]]
+    weights = np.vstack([weights, np.equal(feature.free, feature.stand_in)])
+    return listed, weights[[place.get(piece, -1) for piece in listed]]
 
 
 def _score(model: Model) -> Iterator[Row]:

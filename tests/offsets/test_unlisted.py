@@ -1,0 +1,163 @@
+"""Under credibility, a level with no experience gets the prior, which is its feature's average."""
+
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor, load
+
+pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
+
+ZONES = [f"Z{number}" for number in range(60)]
+
+
+def policies(size=6000):
+    """Z0 is the largest zone, and so the base. It is also far riskier than the others."""
+    rng = np.random.default_rng(0)
+    share, effect = np.append(15, rng.lognormal(0, 0.5, 59)), np.append(1.2, rng.normal(0, 0.5, 59))
+    zone = rng.choice(60, size, p=share / share.sum())
+    X = pd.DataFrame({"zone": np.take(ZONES, zone), "cover": rng.choice(["full", "part"], size)})
+    X["age"] = rng.normal(size=size).round(1)
+    return X, effect[zone] + 0.3 * X["age"].to_numpy() - 1.5, rng
+
+
+def quotes(zones):
+    return pd.DataFrame({"zone": zones, "cover": "part", "age": 0.7})
+
+
+def counts(**options):
+    X, margin, rng = policies()
+    return OffsetRegressor(family="poisson", **options).fit(X, rng.poisson(np.exp(margin)))
+
+
+def in_sql(model, rows, **how):
+    with closing(sqlite3.connect(":memory:")) as database:
+        rows.to_sql("t", database)
+        return np.array(database.execute(f"SELECT {model.to_sql(**how)} FROM t").fetchall())[:, 0]
+
+
+def assert_all_agree(model, rows, folder):
+    """The saved model, its tariff, that tariff saved and written again, and the SQL of each."""
+    expected = model.predict(rows)
+    model.save(folder / "model.json")
+    model.tariff().to_csv(folder / "tariff.csv", index=False)
+    load(folder / "tariff.csv").save(folder / "of_tariff.json")
+    load(folder / "of_tariff.json").tariff().to_csv(folder / "again.csv", index=False)
+    for name in ("model.json", "tariff.csv", "of_tariff.json", "again.csv"):
+        again = load(folder / name)
+        assert again.predict(rows) == pytest.approx(expected, rel=1e-10)
+        assert in_sql(again, rows) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"interactions": [["zone", "cover"], ["age", "zone"]]},
+        {"interactions": [["cover", "zone"]], "credibility": ["zone", "cover"]},
+        {"learner_params": {"alpha": 0.001}},
+        {"stage_one_features": ["zone"]},
+    ],
+)
+def test_a_new_zone_or_a_gap_is_priced_as_the_average_zone(options, tmp_path):
+    model, new = counts(**options), quotes(["Atlantis", None])
+    known = model.predict(quotes(ZONES))
+    assert model.predict(new) == pytest.approx([np.exp(np.log(known).mean())] * 2)
+    assert model.predict(new)[0] < known[0] / 2
+    assert model.flags(new).tolist() == ["unseen level in zone", "gap in zone"]
+    assert "redundant_terms" not in [note.code for note in model.notes_]
+    assert_all_agree(model, quotes([*ZONES, "Atlantis", None]).assign(age=-1), tmp_path)
+
+
+def test_a_zone_with_next_to_no_experience_gets_the_same():
+    X, margin, rng = policies()
+    X["years"], y = 1.0, rng.poisson(np.exp(margin))
+    X.loc[0, ["zone", "years"]], y[0] = ["tiny", 1e-9], 0
+    model = OffsetRegressor(family="poisson", exposure="years").fit(X, y)
+    tiny, new = model.predict(quotes(["tiny", "Atlantis"]).assign(years=1))
+    assert new == pytest.approx(tiny, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options", [{"credibility": []}, {"learner_params": {"alpha": 0.001, "l1_ratio": 1}}]
+)
+def test_without_credibility_it_is_priced_as_the_base(options):
+    model = counts(**options)
+    new, base = model.predict(quotes(["Atlantis", "Z0"]))
+    assert new == base
+    assert "(unlisted)" not in model.tariff()["level"].tolist()
+
+
+def test_a_zone_that_only_held_out_rows_have_is_priced_as_the_average():
+    X, margin, rng = policies()
+    y = rng.poisson(np.exp(margin))
+    held = (X["zone"] == "Z7").to_numpy()
+    model = OffsetRegressor(family="poisson").fit(X, y)
+    without = OffsetRegressor(family="poisson").fit(X[~held], y[~held])
+    assert model.backtest(X, y).split([held])[0].mean == pytest.approx(without.predict(X[held]))
+
+
+def test_the_row_may_be_edited_or_removed_and_takes_in_a_level_that_was_removed(tmp_path):
+    model, rows = counts(), quotes(["Atlantis", "Z5", "Z0"])
+    base, tariff = model.predict(rows)[2], model.tariff()
+    unlisted = tariff["level"] == "(unlisted)"
+    for table, expected in (
+        (tariff.assign(selected=np.where(unlisted, 1.5, np.nan)), [1.5, 1.5, 1]),
+        (tariff[~unlisted], [1, 1, 1]),
+    ):
+        table[table["level"] != "Z5"].to_csv(tmp_path / "edited.csv", index=False)
+        edited = load(tmp_path / "edited.csv")
+        assert edited.predict(rows) / base == pytest.approx(expected)
+        assert edited.flags(rows).tolist() == ["unseen level in zone"] * 2 + [""]
+        assert_all_agree(edited, rows, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [{"categorical": "zone", "caps": {"zone": [None, 50]}}, {"bands": {"zone": [1, 20, 40]}}],
+)
+def test_numbers_that_are_capped_or_banded(term, tmp_path):
+    X, margin, rng = policies()
+    X["zone"] = X["zone"].str[1:].astype(int)
+    model = OffsetRegressor(family="poisson", credibility="zone", **term)
+    model.fit(X, rng.poisson(np.exp(margin)))
+    known = np.unique(model.predict(quotes(range(60))))
+    assert model.predict(quotes([np.nan])) == pytest.approx(np.exp(np.log(known).mean()))
+    assert_all_agree(model, quotes([0, 7, -3, 70, np.nan]), tmp_path)
+
+
+def test_points_are_the_average_zones_in_the_model_its_card_and_sql(tmp_path):
+    X, margin, rng = policies()
+    model = OffsetClassifier().fit(X, rng.random(len(X)) < expit(margin))
+    rows = quotes([*ZONES, "Atlantis"])
+    *known, new = logit(model.predict_proba(rows)[:, 1])
+    assert new == pytest.approx(np.mean(known))
+    found = model.points(rows, reasons=2)
+    assert abs(found["points"].iloc[-1] - found["points"][:-1].mean()) <= 1
+    model.scorecard().to_csv(tmp_path / "card.csv", index=False)
+    pd.testing.assert_frame_equal(load(tmp_path / "card.csv").points(rows, reasons=2), found)
+    assert in_sql(model, rows, output="points").tolist() == found["points"].tolist()
+
+
+def premium(often=None, dear=None):
+    """Z1, Z2 and the policies with no zone have no claim."""
+    X, margin, rng = policies()
+    X.loc[:20, "zone"] = None
+    X["claims"] = rng.poisson(np.exp(margin)) * X["zone"].isin(ZONES[:1] + ZONES[3:])
+    amount = X["claims"] * rng.gamma(5, 100 * np.exp(margin))
+    parts = OffsetRegressor(**often or {}), OffsetRegressor(**dear or {})
+    return FrequencySeverity(*parts, "claims").fit(X, amount), X
+
+
+@pytest.mark.parametrize("often", [{}, {"credibility": []}, {"interactions": [["zone", "cover"]]}])
+@pytest.mark.parametrize("dear", [{}, {"interactions": [["zone", "cover"]]}])
+def test_a_zone_with_no_claim_has_the_average_severity(often, dear, tmp_path):
+    model, _ = premium(often, dear)
+    known = model.severity_.predict(quotes(ZONES[:1] + ZONES[3:]))
+    others = model.severity_.predict(quotes(["Z1", "Z2", None, "Atlantis"]))
+    assert others == pytest.approx([np.exp(np.log(known).mean())] * 4)
+    assert_all_agree(model, quotes([*ZONES, None, "Atlantis"]), tmp_path)
