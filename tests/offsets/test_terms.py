@@ -16,10 +16,9 @@ import selective_labels as sl
 from selective_labels.files.table import Table
 from selective_labels.files.writing import write_table
 from selective_labels.offsets import Notice, OffsetRegressor, load
-from selective_labels.offsets.learners import glm
-from selective_labels.offsets.learners.glm import Packed
+from selective_labels.offsets.learners import packing
 from selective_labels.terms.categories import Category
-from selective_labels.terms.design import Interaction
+from selective_labels.terms.design import Design, Interaction
 from selective_labels.terms.numbers import Spline
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -289,15 +288,25 @@ def test_packing_categories_changes_no_fit(family, separated, monkeypatch):
     X["twin"] = X["sex"]  # adds nothing, so it has no estimate
     y = target_of(family, margin - 1) * ~(separated & (X["power"] == 4))
     options = TERMS | {"interactions": PAIRS, "exposure": None, "fixed": None}
-    slow, packs = estimator(family, **options).fit(X, y), []
-    monkeypatch.setattr(glm, "FEWEST_ROWS", 0)
-    monkeypatch.setattr(glm, "Packed", lambda design: packs.append(True) or Packed(design))
     quick = estimator(family, **options).fit(X, y)
-    assert packs
+    monkeypatch.setattr(packing, "MOST_COMBINATIONS", 1)
+    slow = estimator(family, **options).fit(X, y)
     assert quick.notes_ == slow.notes_
     assert mean_of(quick, X) == pytest.approx(mean_of(slow, X), abs=1e-6)
     if not separated:
         pd.testing.assert_frame_equal(quick.coefficients(), slow.coefficients(), atol=1e-5)
+
+
+@pytest.mark.parametrize("most", [1, 3, 400])
+def test_a_packed_design_has_the_products_of_the_matrix_itself(fitted, most, monkeypatch):
+    model, X, _ = fitted
+    monkeypatch.setattr(packing, "MOST_COMBINATIONS", most)
+    design, x = Design(model.saved_.model.features), model.saved_.inputs(Table(X), False)[0]
+    packed, whole = packing.packed(design.matrix(x)), design.sparse_matrix(x).toarray()
+    weight, coefficients = map(np.random.default_rng(0).random, whole.shape)
+    assert packed.matvec(coefficients) == pytest.approx(whole @ coefficients)
+    assert packed.transpose_matvec(weight) == pytest.approx(weight @ whole)
+    assert packed.sandwich(weight) == pytest.approx((whole.T * weight) @ whole)
 
 
 @pytest.mark.parametrize("other", ["area", "built"])

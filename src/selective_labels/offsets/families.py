@@ -1,10 +1,11 @@
 """A target's distribution, and the link on whose scale offsets add."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit, xlogy
+from scipy.special import logit
 
 from selective_labels.core.storable import Storable
 
@@ -17,6 +18,7 @@ FAMILY_OF_METRIC: dict[str, FamilyName] = {
     "tweedie_deviance": "tweedie",
     "log_loss": "binary",
 }
+WIDEST = 35.0  # a margin whose chance rounds to 1
 _EDGE = 1e-15
 _LEAST_MEAN = 1e-100  # a runaway fit can underflow to 0, which has no negative power
 
@@ -58,7 +60,7 @@ class Family(Storable):
         if self.link == "identity":
             return margin
         with np.errstate(over="ignore"):  # a price of inf is refused, and a measure shows it
-            return np.exp(margin) if self.link == "log" else expit(margin)
+            return np.exp(margin) if self.link == "log" else 1 / (1 + np.exp(-margin))
 
     def link_function(self, mean: np.ndarray) -> np.ndarray:
         """From the target's scale to the link's, where a prediction is called a margin."""
@@ -79,10 +81,10 @@ class Family(Storable):
             return (y - mean) ** 2
         if self.is_chance:
             mean = np.clip(mean, _EDGE, 1 - _EDGE)
-            return 2 * (xlogy(y, y / mean) + xlogy(1 - y, (1 - y) / (1 - mean)))
+            return 2 * (_y_log_ratio(y, mean) + _y_log_ratio(1 - y, 1 - mean))
         mean = np.maximum(mean, _LEAST_MEAN)
         if self.name == "poisson":
-            return 2 * (xlogy(y, y / mean) - y + mean)
+            return 2 * (_y_log_ratio(y, mean) - y + mean)
         if self.name == "gamma":
             with np.errstate(divide="ignore"):  # where the mean has overflowed
                 return 2 * (y / mean - np.log(y / mean) - 1)
@@ -107,7 +109,8 @@ class Family(Storable):
         if self.link == "log":
             return _log_ratio(y, offset, weight, self.power)
         if self.link == "cloglog":
-            return _root(lambda shift: weight @ self.derivatives(y, offset + shift)[0], offset)
+            ends = -offset.max() - WIDEST, -offset.min() + WIDEST
+            return _root(lambda shift: weight @ self.derivatives(y, offset + shift)[0], *ends)
         return self.balancing_intercept(y, offset, weight)
 
     def balancing_intercept(self, y: np.ndarray, offset: np.ndarray, weight: np.ndarray) -> float:
@@ -116,9 +119,17 @@ class Family(Storable):
             return float(np.average(y - offset, weights=weight))
         if self.link == "log":
             return _log_ratio(y, offset, weight, power=1)
-        if not np.ptp(offset) and 0 < (mean := np.average(y, weights=weight)) < 1:
-            return float(self.link_function(mean) - offset[0])
-        return _root(lambda shift: weight @ (self.mean(offset + shift) - y), offset)
+        total = weight @ y
+        low, high = -WIDEST, WIDEST
+        if 0 < (mean := total / weight.sum()) < 1:  # some rows lie on each side of their mean
+            low = high = float(self.link_function(mean))
+        ends = low - offset.max(), high - offset.min()
+        return _root(lambda shift: weight @ self.mean(offset + shift) - total, *ends)
+
+
+def _y_log_ratio(y: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """y·ln(y / mean), which is 0 where y is. SciPy's xlogy takes several times as long."""
+    return y * np.log(np.maximum(y / mean, np.finfo(float).tiny))
 
 
 def _log_ratio(y: np.ndarray, offset: np.ndarray, weight: np.ndarray, power: float) -> float:
@@ -128,11 +139,12 @@ def _log_ratio(y: np.ndarray, offset: np.ndarray, weight: np.ndarray, power: flo
     return float(np.log(max(weight @ y / (weight @ scale), 1e-100)) - top)
 
 
-def _root(rising: Callable[[float], float], offset: np.ndarray) -> float:
+def _root(rising: Callable[[float], float], low: float, high: float) -> float:
+    """Or else the end that is nearer to it."""
     from scipy.optimize import brentq
 
-    low, high = -offset.max() - 35, -offset.min() + 35
-    if rising(low) >= 0:
+    rising = cache(rising)  # brentq tries the ends again
+    if low == high or rising(low) >= 0:
         return float(low)
     return float(high if rising(high) <= 0 else brentq(rising, low, high))
 

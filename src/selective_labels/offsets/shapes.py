@@ -23,20 +23,38 @@ ONE_POINT = np.log(2) / 20  # in log-odds
 
 def simple_shape(excess: np.ndarray, information: np.ndarray) -> np.ndarray:
     """The one that fits best among those that rise, fall or, if that is clear, turn once."""
-    edges = np.arange(len(excess) - 1)
+    edges, weight = np.arange(len(excess) - 1), _weights(information)
+    gains = np.empty((len(edges), 2))  # by the first cell after the turn, and by the way from there
+    for column, way in enumerate((1, -1)):
+        before = _rising_gains(-way * excess, weight)
+        after = _rising_gains(-way * excess[::-1], weight[::-1])[::-1]
+        gains[:, column] = np.round(before[edges] + after[edges], 6) - CLEAR_TURN * (edges > 0)
+    turn, falls = np.unravel_index(gains.argmax(), gains.shape)
+    return np.where(edges < turn, -1, 1) * (-1 if falls else 1)
 
-    def gain(shape: np.ndarray) -> float:
-        turns = shape[0] != shape[-1]
-        return round(excess @ shaped_steps(excess, information, shape), 6) - CLEAR_TURN * turns
 
-    return max((np.where(edges < turn, -way, way) for turn in edges for way in (1, -1)), key=gain)
+def _rising_gains(excess: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The chi-square of rising steps in the first 0, 1, 2... cells, by pooling violators."""
+    pools = [(-np.inf, 1.0, 0.0)]  # each one's excess and weight, and the gain up to its end
+    gains = [0.0]
+    for total, size in zip(excess.tolist(), weight.tolist(), strict=True):
+        while pools[-1][0] / pools[-1][1] >= total / size:
+            earlier = pools.pop()
+            total, size = total + earlier[0], size + earlier[1]
+        gains.append(pools[-1][2] + total**2 / size)
+        pools.append((total, size, gains[-1]))
+    return np.array(gains)
+
+
+def _weights(information: np.ndarray) -> np.ndarray:
+    return np.maximum(information, 1e-12 * (information.sum() or 1))
 
 
 def shaped_steps(excess: np.ndarray, information: np.ndarray, shape: np.ndarray) -> np.ndarray:
     """For each cell, the step nearest to its own that keeps the shape on both sides of any turn."""
     from scipy.optimize import isotonic_regression
 
-    weight = np.maximum(information, 1e-12 * (information.sum() or 1))
+    weight = _weights(information)
     steps = excess / weight
     for start, end in pairwise([0, *(np.flatnonzero(np.diff(shape)) + 1), len(steps)]):
         side = slice(start, end)

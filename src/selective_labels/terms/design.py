@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -77,7 +77,7 @@ class Interaction:
         meetings = np.diff(met.indptr)
         products = np.repeat(first.data, meetings) * met.data
         columns = np.repeat(first.indices, meetings) * second.shape[1] + met.indices
-        # tabmat and scikit-learn need 32-bit indices.
+        # glum and scikit-learn need 32-bit indices.
         entries = products, columns.astype(np.int32), met.indptr[first.indptr].astype(np.int32)
         return sparse.csr_array(entries, (len(x), len(self.free)))
 
@@ -86,6 +86,25 @@ class Interaction:
 
 
 Term = Feature | Interaction
+
+
+class Coded(NamedTuple):
+    """A category's part of a design matrix."""
+
+    codes: np.ndarray  # each row's level, where 0 is the base
+    places: np.ndarray  # the column of each other level
+
+    @property
+    def size(self) -> int:
+        return len(self.places) + 1
+
+
+class Blocks(NamedTuple):
+    """A design matrix."""
+
+    shape: tuple[int, int]
+    plain: list[tuple[Any, np.ndarray]]  # dense or sparse columns, and their places
+    categories: list[Coded]
 
 
 class Design:
@@ -101,8 +120,8 @@ class Design:
             if partner in place and feature.free and features[place[partner]].free
         ]
         self.terms: list[Term] = [*features, *self.interactions]
-        self._starts = np.cumsum([1, *(len(term.free) for term in self.terms)])
-        self.size = int(self._starts[-1])
+        self._starts = np.cumsum([1, *(len(term.free) for term in self.terms)]).tolist()
+        self.size = self._starts[-1]
 
     @property
     def names(self) -> list[str]:
@@ -127,7 +146,7 @@ class Design:
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """One value for each column, as an array for each term."""
-        return np.split(values, self._starts)[1:-1]
+        return [values[start:end] for start, end in pairwise(self._starts)]
 
     @property
     def uncentring(self) -> Any:
@@ -143,30 +162,22 @@ class Design:
             shift[np.tile(places[j], len(first)), own] = np.repeat(first, len(second))
         return shift.tocsr()
 
-    def matrix(self, x: np.ndarray) -> Any:
+    def matrix(self, x: np.ndarray) -> Blocks:
         """Interactions are centred here: with a year, one would all but repeat a main effect."""
-        import tabmat
-
-        numbers = [np.ones((len(x), 1))]
-        number_places = [0]
-        blocks = []
-        block_places = []
-        for column, places in enumerate(self.split(np.arange(self.size))):
-            term = self.terms[column]
-            if isinstance(term, Interaction):
-                blocks.append(tabmat.SparseMatrix(sparse.csc_matrix(term.basis(x, centred=True))))
-                block_places.append(places)
-            elif not term.levels:
-                numbers.append(term.basis(x[:, column]))
-                number_places += places.tolist()
-            elif len(places):
-                base_first = np.argsort([term.base, *term.free]).astype(np.int32)
-                codes = base_first[term.groups(x[:, column])]
-                levels = pd.Categorical.from_codes(codes, range(len(term.levels)))
-                blocks.append(tabmat.CategoricalMatrix(levels, drop_first=True))
-                block_places.append(places)
-        dense = tabmat.DenseMatrix(np.asfortranarray(np.hstack(numbers)))
-        return tabmat.SplitMatrix([dense, *blocks], [np.array(number_places), *block_places])
+        numbers, number_places = [np.ones((len(x), 1))], [0]
+        categories = []
+        places = self.split(np.arange(self.size))
+        for feature, values, own in zip(self.features, x.T, places, strict=False):
+            if not feature.levels:
+                numbers.append(feature.basis(values))
+                number_places += own.tolist()
+            elif len(own):
+                base_first = np.argsort([feature.base, *feature.free])
+                categories.append(Coded(base_first[feature.groups(values)], own))
+        plain = [(np.hstack(numbers), np.array(number_places))]
+        if crossed := [term.basis(x, centred=True) for term in self.interactions]:
+            plain.append((sparse.hstack(crossed, "csr"), np.hstack(places[len(self.features) :])))
+        return Blocks((len(x), self.size), plain, categories)
 
     def sparse_matrix(self, x: np.ndarray) -> Any:
         """The columns of `matrix`."""
@@ -179,14 +190,17 @@ class Design:
         """A column for each term."""
         effects = np.empty((len(x), len(self.terms)), order="F")
         for column, own in enumerate(self.split(coefficients)):
-            term = self.terms[column]
-            if isinstance(term, Interaction):
-                effects[:, column] = term.basis(x) @ own
-            elif term.levels:
-                effects[:, column] = np.insert(own, term.base, 0)[term.groups(x[:, column])]
-            else:
-                effects[:, column] = term.basis(x[:, column]) @ own
+            effects[:, column] = self.effect(column, own, x)
         return effects
+
+    def effect(self, place: int, own: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Of one term, given its own coefficients."""
+        term = self.terms[place]
+        if isinstance(term, Interaction):
+            return term.basis(x) @ own
+        if term.levels:
+            return np.insert(own, term.base, 0)[term.groups(x[:, place])]
+        return term.basis(x[:, place]).dot(own)
 
     def interaction_shares(
         self, coefficients: np.ndarray, means: np.ndarray, x: np.ndarray

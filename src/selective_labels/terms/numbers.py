@@ -107,7 +107,9 @@ class Number(Feature):
         return self.special_places(x) + 1
 
     def basis(self, x: np.ndarray) -> np.ndarray:
-        curve = np.nan_to_num(self._curve(self.without_codes(x)))
+        curve = self._curve(self.without_codes(x))
+        if not np.isfinite(curve).all():
+            curve = np.nan_to_num(curve)
         if not (size := len(self.specials)):
             return curve
         return np.column_stack([curve, self.special_places(x)[:, None] == np.arange(size)])

@@ -1,18 +1,11 @@
-"""A generalised linear model, with standard errors.
-
-A Newton step tabulates every pair of categories. Packing small ones into one, whose levels are
-their combinations, leaves a few pairs where there were dozens, and the result is the same.
-"""
+"""A generalised linear model, with standard errors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, model_validator
-from scipy import sparse
 
 from selective_labels.core.errors import InputError, listing
 from selective_labels.core.notes import Notes
@@ -22,6 +15,7 @@ from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
 from selective_labels.offsets.learners.credibility import Shrinkage
 from selective_labels.offsets.learners.information import redundant_columns
+from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import runaway_combinations, separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
@@ -31,8 +25,6 @@ from selective_labels.terms.doubts import Doubt
 
 MAX_TERMS = 3000
 FEWEST_FOR_ROBUST = 20  # rows for each term, and in each level
-MOST_COMBINATIONS = 200
-FEWEST_ROWS = 10_000  # below this, there is no time to be saved
 
 
 class GLMParams(LearnerParams):
@@ -85,8 +77,7 @@ class GLM(Learner):
         """`row` is each of the problem's rows' place in `merged`."""
         earlier_notes = len(notes)
         terms = Design(features := problem.features)
-        design = terms.matrix(merged.x)
-        design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
+        design = packed(terms.matrix(merged.x))
         if is_lasso(params):  # which does its own shrinking
             problem = replace(problem, credible=None)
         shrinkage = Shrinkage.of(problem, merged, row, runaways)
@@ -189,7 +180,8 @@ def _solve(
     penalty = params["alpha"] * (np.arange(len(names)) > 0)
     every = np.ones(len(names), dtype=bool)
     if is_lasso(params):
-        return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
+        columns = Design(problem.features).sparse_matrix(problem.x).tocsc()
+        return elastic_net(columns, problem, penalty, notes, params["l1_ratio"]), ~every
     if prior is not None:
         penalty = np.diag(penalty) + prior / problem.weight.sum()
     if params["alpha"]:
@@ -214,65 +206,3 @@ def _note_few_rows(problem: Problem, parameters: int, notes: Notes) -> None:
             f"Robust limits are too narrow for a term that rests on under {FEWEST_FOR_ROBUST} "
             "rows, as some here do. Merge small levels, or leave standard_errors unset.",
         )
-
-
-def packed(design: Any) -> Any:
-    """A tabmat design, or its equal that is quicker to work with."""
-    worth_it = design.shape[0] >= FEWEST_ROWS and any(len(group) > 1 for group in _groups(design))
-    return Packed(design) if worth_it else design
-
-
-class Packed:
-    """A tabmat design X, held as Z·T, where Z has the packed categories and T unpacks them."""
-
-    def __init__(self, design: Any) -> None:
-        import tabmat
-
-        parts = list(zip(design.matrices, design.indices, strict=True))
-        others = [part for part in parts if not isinstance(part[0], tabmat.CategoricalMatrix)]
-        identity = sparse.eye_array(design.shape[1], format="csr")
-        blocks = [block for block, _ in others]
-        unpack = [identity[places] for _, places in others]
-        for group in _groups(design):
-            sizes = [len(places) + 1 for _, places in group]
-            codes = np.ravel_multi_index([block.indices for block, _ in group], sizes)
-            combinations = pd.Categorical.from_codes(codes, range(prod(sizes)))
-            blocks.append(tabmat.CategoricalMatrix(combinations))
-            levels = np.unravel_index(np.arange(prod(sizes)), sizes)
-            unpack.append(
-                sum(  # level 0 is the base, which has no column
-                    sparse.eye_array(size, size - 1, k=-1, format="csr")[level] @ identity[places]
-                    for (_, places), size, level in zip(group, sizes, levels, strict=True)
-                )
-            )
-        self.shape = design.shape
-        self.matrices = design.matrices
-        self.indices = design.indices
-        self._packed = tabmat.SplitMatrix(blocks)
-        self._unpack = sparse.vstack(unpack, "csr")
-
-    def sandwich(self, weight: np.ndarray) -> np.ndarray:
-        return self._unpack.T @ self._packed.sandwich(weight) @ self._unpack
-
-    def matvec(self, coefficients: np.ndarray) -> np.ndarray:
-        return self._packed.matvec(self._unpack @ coefficients)
-
-    def transpose_matvec(self, values: np.ndarray) -> np.ndarray:
-        return self._unpack.T @ self._packed.transpose_matvec(values)
-
-
-def _groups(design: Any) -> list[list[tuple[Any, np.ndarray]]]:
-    """Its categories, largest first, each into the first group that has room."""
-    import tabmat
-
-    parts = zip(design.matrices, design.indices, strict=True)
-    categories = [part for part in parts if isinstance(part[0], tabmat.CategoricalMatrix)]
-    groups: list[list[tuple[Any, np.ndarray]]] = []
-    for category in sorted(categories, key=lambda category: -len(category[1])):
-        for group in groups:
-            if prod(len(places) + 1 for _, places in [*group, category]) <= MOST_COMBINATIONS:
-                group.append(category)
-                break
-        else:
-            groups.append([category])
-    return groups

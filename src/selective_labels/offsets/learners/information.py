@@ -20,13 +20,16 @@ NO_PART = 1e-8  # of a column in a relation, where the redundant column has 1
 
 
 class Information:
-    """Of the `kept` columns of a tabmat design, plus `ridge`: a matrix, or its diagonal."""
+    """Of the `kept` columns of a design, plus `ridge`: a matrix, or its diagonal.
+
+    The design has the products of a `Packed`, and each category's columns as `indices`.
+    """
 
     def __init__(
         self, design: Any, weight: np.ndarray, kept: np.ndarray, ridge: np.ndarray | float = 0
     ) -> None:
         matrix = design.sandwich(weight)
-        in_category = np.isin(np.arange(len(kept)), _longest_category(design))
+        in_category = np.isin(np.arange(len(kept)), max(design.indices, key=len, default=[]))
         if np.ndim(ridge) == 2:
             matrix = matrix + ridge
             in_category &= np.count_nonzero(ridge, axis=0) < 2  # those that it ties to no other
@@ -122,10 +125,3 @@ def redundant_columns(design: Any, penalty: np.ndarray | None = None) -> dict[in
     relations[np.abs(relations) < NO_PART] = 0
     relations /= np.sqrt(REDUNDANT * np.maximum(np.diag(gram)[redundant], 1))
     return dict(zip(redundant.tolist(), relations.T, strict=True))
-
-
-def _longest_category(design: Any) -> Any:
-    from tabmat import CategoricalMatrix
-
-    blocks = zip(design.matrices, design.indices, strict=True)
-    return max((at for b, at in blocks if isinstance(b, CategoricalMatrix)), key=len, default=[])

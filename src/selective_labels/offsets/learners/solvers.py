@@ -3,11 +3,10 @@
 import warnings
 from contextlib import AbstractContextManager
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notes
@@ -22,11 +21,18 @@ NOT_CONVERGED = "The solver did not converge, so the fit may be inexact. Try a p
 
 
 def newton(
-    design: Any, problem: Problem, penalty: np.ndarray, kept: np.ndarray, notes: Notes
+    design: Any,
+    problem: Problem,
+    penalty: np.ndarray,
+    kept: np.ndarray,
+    notes: Notes,
+    near: np.ndarray | None = None,
+    least_step: float = LEAST_STEP,
 ) -> np.ndarray:
     """Under a ridge penalty, or none. Coefficients of columns that are not `kept` stay at 0.
 
-    `penalty` is a matrix, or its diagonal.
+    `penalty` is a matrix, or its diagonal. It stops after a step that is shorter than `least_step`.
+    The first step is from the margins `near`, such as those of a like model, if that does better.
     """
     family = problem.family
     y = problem.y
@@ -44,6 +50,12 @@ def newton(
     margin = problem.offset
     current = loss(coefficients, margin)
     unseen = 1e-9 * current  # near the optimum, rounding can hide a gain as small as this
+    if near is not None:
+        slope, curvature = _observed_derivatives(family, y, margin + near)
+        target = design.transpose_matvec(weight * (curvature * near - slope))
+        start = Information(design, weight * curvature, kept, penalty).solve(target)
+        if (trial := loss(start, moved := margin + design.matvec(start))) < current:
+            coefficients, margin, current = start, moved, trial
     for _ in range(MOST_STEPS):
         slope, curvature = _observed_derivatives(family, y, margin)
         gradient = kept * (design.transpose_matvec(weight * slope) + pull(coefficients))
@@ -61,7 +73,7 @@ def newton(
         coefficients = coefficients + size * step
         margin = margin + size * change
         current = trial
-        if np.linalg.norm(step) < LEAST_STEP:
+        if np.linalg.norm(step) < least_step:
             return coefficients
     notes.add("not_converged", NOT_CONVERGED)
     return coefficients
@@ -102,7 +114,8 @@ def elastic_net(
         start_params=np.zeros(len(penalty)),
         solver="irls-cd" if l1_ratio else "irls-ls",
     )
-    with warnings.catch_warnings(record=True) as caught:
+    threads = 1 if design.size * design.shape[1] < WORTH_THREADS else None
+    with warnings.catch_warnings(record=True) as caught, threadpool_limits(threads, "openmp"):
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", LinAlgWarning)
         try:
@@ -123,7 +136,4 @@ def threads_for(problem: Problem) -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1 if small else None)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import_module("tabmat")  # only the pools of libraries already loaded are found
-    return ThreadpoolController()
+_thread_pools = cache(ThreadpoolController)
