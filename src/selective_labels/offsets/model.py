@@ -36,7 +36,7 @@ from selective_labels.offsets.plans import (
     with_unlisted_levels,
     with_work_for_learner,
 )
-from selective_labels.offsets.profiles import Profile, sample_of
+from selective_labels.offsets.profiles import Profile
 from selective_labels.offsets.shapes import reversal_notes
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import doubt_combinations
@@ -193,10 +193,9 @@ def fit_stages(
 def _profile(
     layout: Layout, stages: list[Stage], data: Observations, margin: np.ndarray
 ) -> Profile:
-    some = data.take(rows := sample_of(len(data)))
-    rate = margin[rows] - some.offset + some.imposed
-    weight = some.weight if some.trials is None else some.weight / some.trials  # as a check's is
-    profile = Profile.of(layout.features, some.x, rate, weight, [], data.repeats)
+    rate = margin - data.offset + data.imposed
+    weight = data.weight if data.trials is None else data.weight / data.trials  # as a check's is
+    profile = Profile.of(layout.features, data.x, rate, weight, [], data.repeats)
     if layout.family.has_points and all(isinstance(stage.learner, GLM) for stage in stages):
         return profile.with_card(layout.features, data.x, data.weight, data.y)
     return profile

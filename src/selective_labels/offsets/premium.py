@@ -25,7 +25,7 @@ from selective_labels.offsets.base import SavedEstimator
 from selective_labels.offsets.estimators import OffsetRegressor
 from selective_labels.offsets.observations import read_offsets
 from selective_labels.offsets.preparation import read_features
-from selective_labels.offsets.profiles import Profile, sample_of
+from selective_labels.offsets.profiles import Profile
 from selective_labels.offsets.storage.saved_model import SavedPremium, speaking_for
 
 HARMLESS_MISS = 0.02
@@ -141,10 +141,8 @@ def _refuse_any(used: list[Column], barred: list[Any], part: str, reason: str) -
 
 
 def _profile(saved: SavedPremium, table: Table, weight: np.ndarray) -> Profile:
-    rows = sample_of(len(table))
     features, x, margin, doubts = saved.placed(table.aside())
-    doubts = [doubt._replace(rows=doubt.rows[rows]) for doubt in doubts]
-    return Profile.of(features, x[rows], margin[rows], weight[rows], doubts, saved.counts_repeats)
+    return Profile.of(features, x, margin, weight, doubts, saved.counts_repeats)
 
 
 def _training_notes(saved: SavedPremium, table: Table, claims: Claims, weight: np.ndarray) -> Notes:

@@ -18,7 +18,6 @@ from selective_labels.terms.features import Feature
 from selective_labels.terms.levels import MISSING_LEVEL, UNSEEN_LEVEL, code_level
 from selective_labels.terms.numbers import Number, Rank
 
-MOST_ROWS = 30_000  # whose chance moves a stability index by about 0.0003
 DECILES = np.arange(1, 10) / 10
 
 ByFeature = dict[str, dict[str, float]]  # and then by `piece_key`
@@ -30,7 +29,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of_numbers(cls, values: np.ndarray, cuts: list[float], codes: Sequence[float] = ()) -> Self:
-        places = np.zeros(len(values), np.int16)
+        places = np.zeros(len(values), np.min_scalar_type(len(cuts) + len(codes) + 3))
         for cut in cuts:
             places += values > cut
         for place, code in enumerate(codes, len(cuts) + 1):
@@ -59,7 +58,8 @@ class Cells(NamedTuple):
         return cls(names, places)
 
     def totals(self, weight: np.ndarray) -> np.ndarray:
-        return np.bincount(self.places, weight, len(self.names))
+        np.add.at(totals := np.zeros(len(self.names)), self.places, weight)
+        return totals
 
     def shares(self, weight: np.ndarray) -> dict[str, float]:
         totals = self.totals(weight)
@@ -95,8 +95,7 @@ class Profile(Storable):
             found[feature.name] = Distribution(cuts=cuts, shares=shares)
         cuts = _cuts(margin)
         prediction = Distribution(cuts=cuts, shares=Cells.of_numbers(margin, cuts).shares(weight))
-        # A sample draws whole rows, so its chance is that of rows, whatever they count.
-        rows = round(effective_rows(weight, repeats and len(weight) < MOST_ROWS))
+        rows = round(effective_rows(weight, repeats))
         return cls(rows=rows, repeats=repeats, features=found, prediction=prediction)
 
     def with_card(
@@ -134,16 +133,10 @@ def effective_rows(weight: np.ndarray, repeats: bool) -> float:
     return float(total if repeats and is_whole(weight) else total**2 / (weight @ weight))
 
 
-def sample_of(rows: int) -> np.ndarray:
-    """Enough of so many rows to show their distribution."""
-    if rows <= MOST_ROWS:
-        return np.ones(rows, dtype=bool)
-    return np.sort(np.random.default_rng(0).integers(rows, size=MOST_ROWS))
-
-
 def _cuts(values: np.ndarray) -> list[float]:
     """Each lies just beside a value, so that rounding moves no row across it."""
-    known = np.sort(values[~np.isnan(values)])
+    known = np.sort(values)
+    known = known[: np.searchsorted(known, np.nan)]
     if not len(known):
         return []
     marks = known[(DECILES * len(known)).astype(int)]
