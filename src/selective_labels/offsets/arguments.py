@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import check_array
 
 from selective_labels.core.errors import InputError, listing
 from selective_labels.core.settings import Column
@@ -88,6 +86,8 @@ def target_beside(table: Table, y: Any) -> Table:
         raise InputError("The model requires y to be passed, but the target y is None.")
     target = _aligned(table, y, "y")
     if np.asarray(y).ndim == 2:
+        from sklearn.exceptions import DataConversionWarning
+
         message = "A column-vector y was passed when a 1d array was expected. Its column was used."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
     return target
@@ -111,6 +111,8 @@ def _has_names(X: Rows) -> bool:
 def _frame(X: Rows) -> pd.DataFrame:
     if _has_names(X):
         return X if isinstance(X, pd.DataFrame) else X.to_pandas()
+    from sklearn.utils import check_array  # `offsets predict` never loads it
+
     # Left to itself, NumPy would turn the numbers in a list into text if any cell were text.
     cells = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
     try:

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from scipy.special import logit
 
 from selective_labels.core.storable import Storable
 
@@ -68,7 +67,10 @@ class Family(Storable):
             return np.log(-np.log1p(-mean))
         if self.link == "identity":
             return mean
-        return np.log(mean) if self.link == "log" else logit(mean)
+        if self.link == "log":
+            return np.log(mean)
+        with np.errstate(divide="ignore"):
+            return np.log(mean) - np.log1p(-mean)
 
     def variance(self, mean: np.ndarray) -> np.ndarray:
         if self.is_chance:

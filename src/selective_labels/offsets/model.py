@@ -215,8 +215,8 @@ def dispersion_of(
     if family.name not in ("poisson", "binomial"):
         return None
     case_weight = case_weights(family, data.y, data.weight, data.cases)
-    totals = data.weight * data.y, data.weight * mean
-    return overdispersion(*totals, case_weight, data.copies, parameters, data.trials)
+    rows = data.y, mean, data.weight
+    return overdispersion(*rows, case_weight, data.copies, parameters, data.trials)
 
 
 def _note_stopping(stage: Stage, plan: StagePlan, notes: Notes) -> None:
@@ -237,8 +237,9 @@ def _dispersion_note(
 ) -> Note | None:
     terms = [_estimated_terms(stage) for stage in stages]
     planned = zip(plans(layout, options), terms, strict=True)
-    asked = {plan.params.get("standard_errors", "auto") for plan, estimated in planned if estimated}
-    times = asked & {"auto", "model"} and dispersion_of(layout.family, data, mean, sum(terms))
+    asked = {plan.params.get("standard_errors") for plan, estimated in planned if estimated}
+    widened = any(isinstance(stage.learner, GLM) and stage.learner.widened for stage in stages)
+    times = (widened or "model" in asked) and dispersion_of(layout.family, data, mean, sum(terms))
     if not times:
         return None
     return Note(

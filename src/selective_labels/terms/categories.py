@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, ClassVar, Self
 
@@ -166,9 +167,7 @@ class Category(Levelled):
     @property
     def is_unordered_text(self) -> bool:
         """A code with a leading zero, such as 007, is text."""
-        names = set(self._own_levels) - {MISSING_LEVEL, UNLISTED_LEVEL}
-        is_text = any(as_number(name) is None or re.match(r"0\d", name) for name in names)
-        return is_text and not self.ordered
+        return not self.ordered and _has_text(tuple(self._own_levels))
 
     def encode(self, values: Values, doubts: list[Doubt]) -> np.ndarray:
         places = self._places(values, doubts, self._as_stand_in)
@@ -206,13 +205,20 @@ class Category(Levelled):
             yield special.get(level, self._piece("level", level)), place
 
 
+@lru_cache(maxsize=16)
+def _has_text(levels: tuple[str, ...]) -> bool:
+    names = set(levels) - {MISSING_LEVEL, UNLISTED_LEVEL}
+    return any(as_number(name) is None or re.match(r"0\d", name) for name in names)
+
+
 def _volumes(
     values: Values, volume: np.ndarray, level_of: Mapping[str, str] | None = None
 ) -> dict[str, float]:
     """Of each level that has any. `level_of` says where a folded name counts, if not as itself."""
     names = [MISSING_LEVEL, *values.categories]
+    np.add.at(sums := np.zeros(len(names)), values.codes, volume)  # a gap's code is −1
     totals: dict[str, float] = {}
-    for name, total in zip(names, np.bincount(values.codes + 1, volume), strict=False):
+    for name, total in zip(names, np.roll(sums, 1), strict=True):
         if total > 0:
             level = level_of.get(folded(name), name) if level_of else name
             totals[level] = totals.get(level, 0) + total
@@ -291,7 +297,8 @@ class Band(Levelled):
     def encode(self, values: np.ndarray, doubts: list[Doubt]) -> np.ndarray:
         names = np.array(self.possible_levels())
         bands = self._bands(values)
-        positions = pd.Index(self.levels).get_indexer(names)
+        place = {level: i for i, level in enumerate(self.levels)}
+        positions = np.array([place.get(name, -1) for name in names])
         new = np.append(positions[:-1] < 0, False)
         if new.any() and (unseen := new[bands]).any():
             self._doubt_levels(unseen, names[np.unique(bands[unseen])], doubts, self._as_stand_in)

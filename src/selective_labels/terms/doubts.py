@@ -41,7 +41,7 @@ def refuse_any(doubts: list[Doubt], index: pd.Index) -> None:
 def training_notes(name: str, values: Any) -> list[Note]:
     """On a feature's gaps, and on levels that may not be meant as levels."""
     notes = Notes()
-    if gaps := int(pd.isna(values).sum()):
+    if gaps := int(np.count_nonzero(pd.isna(values))):
         notes.add(
             "gaps",
             f"{name!r} is missing in {count(gaps, 'row')}, which the model learns from too.",

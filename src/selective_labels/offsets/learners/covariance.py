@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from selective_labels.offsets.learners.information import Information
 from selective_labels.offsets.learners.problem import Problem
@@ -14,6 +13,7 @@ from selective_labels.terms.design import Design
 RUNAWAY_VARIANCE = 1e3  # on a `Problem`'s scale
 FULL_LEVERAGE = 1 - 1e-6
 BLOCK_CELLS = 2**22
+RUN = 2**14  # rows
 HARMLESS_DISPERSION = 1.2  # 95% limits still cover 93%
 LEVEL = 0.025  # of the test for overdispersion
 
@@ -74,10 +74,10 @@ class Covariance:
             return False
         if family.name not in ("poisson", "binomial"):
             return True
-        weight = problem.weight / problem.weight_unit
-        totals = weight * problem.y, weight * family.mean(self._linear_predictor)
+        mean = family.mean(self.margin + self.merged.offset)[self.row]
+        rows = problem.y, mean, problem.weight / problem.weight_unit
         cases = problem.case_weight, problem.copies
-        return not overdispersion(*totals, *cases, self._parameters, problem.trials)
+        return not overdispersion(*rows, *cases, self._parameters, problem.trials)
 
     def _as_if_left_out(self, squares: np.ndarray) -> np.ndarray:
         """A row that sets a coefficient alone has no residual, so it varies as the others do."""
@@ -116,12 +116,9 @@ class Covariance:
         return Information(self.design, curvature * merged.weight, self.kept, ridge)
 
     @cached_property
-    def _linear_predictor(self) -> np.ndarray:
-        return self.margin[self.row] + self.problem.offset
-
-    @cached_property
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.problem.family.derivatives(self.problem.y, self._linear_predictor)
+        problem = self.problem
+        return problem.family.derivatives(problem.y, self.margin[self.row] + problem.offset)
 
     @property
     def _dispersion(self) -> float:
@@ -150,8 +147,9 @@ class Covariance:
 
 
 def overdispersion(
-    total: np.ndarray,
-    expected: np.ndarray,
+    y: np.ndarray,
+    mean: np.ndarray,
+    weight: np.ndarray,
     case_weight: np.ndarray,
     copies: np.ndarray,
     parameters: float,
@@ -159,32 +157,49 @@ def overdispersion(
 ) -> float | None:
     """The counts' variance as a multiple of the family's, if it is harmful and beyond chance.
 
-    `total` and `expected` are each row's count and its mean, times the row's weight.
+    Times `weight`, `y` and `mean` are the weighted totals of a row's cases.
 
     Under Poisson, (y − μ)² − y has mean 0, variance 2μ² and third cumulant 8μ³ + 4μ². Dividing by
     1 + μ gives Pearson's statistic for large counts and Dean and Lawless's for rare ones, where
     one claim on a short exposure would swamp Pearson's. Among n `trials`, y(n − y) / (n − 1) is
     taken off in place of y, and a single trial shows nothing.
     """
+    from scipy.special import chdtrc  # slow to load, and no prediction needs it
+
     if (fitted := parameters / copies.sum()) >= 1:
         return None
-    weight = case_weight * copies
-    y, mean = total / weight, expected / weight
-    variance, own = mean, y
-    if trials is not None:
-        variance = mean * (1 - mean / trials) * (trials > 1)
-        own = np.where(trials > 1, y * (trials - y) / np.maximum(trials - 1, 1), (y - mean) ** 2)
-    share = variance / (1 + variance)
-    if not (due := weight @ share):
+    rows = y, mean, weight, case_weight, copies, *([] if trials is None else [trials])
+    # In runs that fit in the processor's cache, which takes half the time.
+    runs = ([each[start : start + RUN] for each in rows] for start in range(0, len(y), RUN))
+    due, excess, second, third = np.sum([_spread_sums(*run) for run in runs], axis=0)
+    if not due:
         return None
-    # Each parameter takes up one row's worth of the spread.
-    excess = weight @ (((y - mean) ** 2 - own) / (1 + variance)) + fitted * due
+    excess += fitted * due  # each parameter takes up one row's worth of the spread
     if (dispersion := 1 + excess / (due * (1 - fitted))) <= HARMLESS_DISPERSION:
         return None
-    each = case_weight * share
-    second = copies @ (2 * each**2)
-    third = copies @ (each**2 * case_weight * (8 * variance + 4) / (1 + variance))
     # A chi-square with the same three moments, since a few large terms skew the sum.
     freedom = 8 * second * (second / third) ** 2
     p_value = chdtrc(freedom, max(freedom + excess * np.sqrt(2 * freedom / second), 0))
     return dispersion if p_value < LEVEL else None
+
+
+def _spread_sums(
+    y: np.ndarray,
+    mean: np.ndarray,
+    weight: np.ndarray,
+    case_weight: np.ndarray,
+    copies: np.ndarray,
+    trials: np.ndarray | None = None,
+) -> tuple[float, float, float, float]:
+    """The spread that is due, the excess over it, and that excess's second and third cumulants."""
+    size = weight / (case_weight * copies)
+    y, mean = y * size, mean * size
+    variance, own = mean, y
+    if trials is not None:
+        variance = mean * (1 - mean / trials) * (trials > 1)
+        own = np.where(trials > 1, y * (trials - y) / np.maximum(trials - 1, 1), (y - mean) ** 2)
+    damped = case_weight / (1 + variance)
+    each = damped * variance
+    squares = copies * each**2
+    excess = (copies * damped) @ ((y - mean) ** 2 - own)
+    return copies @ each, excess, 2 * squares.sum(), squares @ (damped * (8 * variance + 4))

@@ -50,6 +50,7 @@ class GLM(Learner):
     strengths: Array = np.empty(0)  # of each of credibility's pulls
     runaways: list[Relation] = Field([])  # combinations of levels that it kept finite
     credible: list[str] = Field([])  # the features whose every level was shrunk
+    widened: bool = False  # whether the family's own standard errors gave way to HC3
 
     Params: ClassVar[type[Settings]] = GLMParams
     regularised: ClassVar[bool] = False
@@ -108,8 +109,7 @@ class GLM(Learner):
         covariance = spread.matrix()
         if kind == "robust":
             _note_few_rows(merged, int(estimable.sum()), notes)
-        moved = covariance - shift @ covariance
-        errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
+        errors = np.where(estimable, np.sqrt(np.abs(_variances(covariance, shift))), np.nan)
         errors[shrinkage.shrunk] = np.nan
         origin = terms.origin - terms.origin @ shift
         shares = np.bincount(row) / len(row)
@@ -126,6 +126,7 @@ class GLM(Learner):
             strengths=strengths,
             runaways=list(runaways),
             credible=[pull.term for pull in shrinkage.pulls if pull.spread is None],
+            widened=estimable.any() and spread.kind == "HC3",
         )
         return learner, margin[row]
 
@@ -193,6 +194,15 @@ def _solve(
             f"{listing(np.array(names)[~estimable])}.",
         )
     return newton(design, problem, penalty, estimable, notes), estimable
+
+
+def _variances(covariance: np.ndarray, shift: Any) -> np.ndarray:
+    """The diagonal of (I − N)·C·(I − N)', where N is `shift`. Few of its rows hold anything."""
+    moved = np.flatnonzero(np.diff(shift.indptr))
+    own = shift[moved]
+    variances = np.diag(covariance).copy()
+    variances[moved] += own.multiply(own @ covariance - 2 * covariance[moved]).sum(axis=1)
+    return variances
 
 
 def _note_few_rows(problem: Problem, parameters: int, notes: Notes) -> None:

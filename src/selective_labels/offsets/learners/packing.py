@@ -81,13 +81,16 @@ class Packed:
 
     def sandwich(self, weight: np.ndarray) -> np.ndarray:
         """X'WX."""
-        matrix = np.empty((self.shape[1], self.shape[1]))
+        matrix = np.zeros((self.shape[1], self.shape[1]))
         for block, places in self._plain:
             matrix[:, places] = product = self.transpose_matvec(block * weight[:, None])
             matrix[places] = product.T
         totals = self._indicators.T @ weight
         for (_, unpack, places), span in zip(self._packs, self._spans, strict=True):
-            matrix[places[:, None], places] = _dense((unpack.T * totals[span]) @ unpack)
+            if isinstance(unpack, np.ndarray):
+                matrix[places[:, None], places] = (unpack.T * totals[span]) @ unpack
+            else:  # the levels of one category never meet
+                matrix[places, places] = totals[span][1:]
         for first, second in combinations(self._packs, 2):
             matrix[first.places[:, None], second.places] = table = first.crossed(second, weight)
             matrix[second.places[:, None], first.places] = table.T

@@ -132,7 +132,9 @@ class Problem:
             key *= size
             key += codes
             keys *= size
-        row, distinct = pd.factorize(key.astype(np.int64), size_hint=SMALL_TABLE)
+        row, distinct = pd.factorize(key.astype(np.min_scalar_type(-keys)), size_hint=SMALL_TABLE)
+        if len(distinct) == len(row):
+            return self, row
         example = np.empty(len(distinct), dtype=int)
         example[row] = np.arange(len(row))
         weight = np.bincount(row, self.weight)
@@ -148,8 +150,9 @@ def case_weights(
     family: Family, y: np.ndarray, weight: np.ndarray, copies: np.ndarray
 ) -> np.ndarray:
     """A rate that is weighted by its exposure is a count in another form, and has no weight."""
-    is_rate = family.name == "poisson" and not is_whole(y) and is_whole(y * weight)
-    return np.ones(len(y)) if is_rate else weight / copies
+    each = weight / copies
+    may_be_rate = family.name == "poisson" and (each != 1).any()
+    return np.ones(len(y)) if may_be_rate and not is_whole(y) and is_whole(y * weight) else each
 
 
 def is_whole(values: np.ndarray) -> bool:

@@ -104,13 +104,10 @@ def level_groups(feature: Feature, values: np.ndarray) -> tuple[np.ndarray, np.n
 def one_sided(problem: Problem, codes: np.ndarray, levels: int) -> np.ndarray:
     """Marks the levels that have rows but no events, or only events."""
 
-    def holding(rows: np.ndarray | slice) -> np.ndarray:
-        return np.bincount(codes[rows], minlength=levels) > 0
-
     if problem.family.link == "identity":
         return np.zeros(levels, dtype=bool)
-    others = problem.y < 1 if problem.family.is_chance else slice(None)
-    return holding(problem.y > 0) != holding(others)
+    others = 1 - problem.y if problem.family.is_chance else None
+    return (np.bincount(codes, problem.y, levels) > 0) != (np.bincount(codes, others, levels) > 0)
 
 
 def _unknowable(design: Any, covariance: np.ndarray) -> np.ndarray:
