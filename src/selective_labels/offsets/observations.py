@@ -12,7 +12,7 @@ from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column
 from selective_labels.files.table import Table
 from selective_labels.offsets.families import Family, suggested_family
-from selective_labels.offsets.learners.problem import Problem, is_whole
+from selective_labels.offsets.learners.problem import Problem, is_whole, rows_of
 from selective_labels.offsets.options import ModelOptions
 from selective_labels.offsets.plans import Layout
 from selective_labels.terms.caps import clipped_with_note
@@ -103,8 +103,7 @@ class Observations:
     def take(self, rows: np.ndarray) -> Self:
         if rows.dtype == bool and rows.all():
             return self
-        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{name: values[rows] for name, values in arrays.items()})
+        return replace(self, **rows_of(self, rows))
 
 
 def read_offsets(

@@ -6,7 +6,7 @@ Weights are scaled to measure information, so one set of defaults suits targets 
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,7 @@ class Problem:
         trials: np.ndarray | None = None,
     ) -> Self:
         """`copies`, `precision` and `trials` are as in `Observations`."""
+        x = np.asfortranarray(x)
         copies = np.ones(len(y)) if copies is None else copies
         case_weight = case_weights(family, y, weight, copies if trials is None else copies * trials)
         weight = weight if precision is None else weight * precision
@@ -88,8 +89,7 @@ class Problem:
         return mean * self.y, weight / mean ** (2 - self.family.power)
 
     def take(self, rows: np.ndarray) -> Self:
-        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{name: values[rows] for name, values in arrays.items()})
+        return replace(self, **rows_of(self, rows))
 
     def content(self) -> Content:
         """What its rows are split by. Single precision hides the rounding that their order left."""
@@ -144,6 +144,13 @@ class Problem:
         copies = np.bincount(row, self.copies)
         merged = replace(self, x=x, y=y, offset=offset, weight=weight, copies=copies)
         return replace(merged, case_weight=self.case_weight[example]), row
+
+
+def rows_of(record: object, rows: np.ndarray) -> dict[str, Any]:
+    """Of each of its arrays. A matrix is still stored column by column, as it is read."""
+    places = np.flatnonzero(rows) if rows.dtype == bool else rows
+    arrays = {name: v for name, v in vars(record).items() if isinstance(v, np.ndarray)}
+    return {name: values.T.take(places, axis=-1).T for name, values in arrays.items()}
 
 
 def case_weights(
