@@ -143,6 +143,16 @@ def test_points_are_the_average_zones_in_the_model_its_card_and_sql(tmp_path):
     assert in_sql(model, rows, output="points").tolist() == found["points"].tolist()
 
 
+def test_a_long_category_with_claims_in_few_of_its_levels_is_shrunk_too(tmp_path):
+    X, margin, rng = policies()
+    X["claims"] = rng.poisson(np.exp(margin)) * X["zone"].isin(ZONES[:20])
+    model = FrequencySeverity(OffsetRegressor(), OffsetRegressor(), "claims")
+    model.fit(X, X["claims"] * rng.gamma(5, 100 * np.exp(margin)))
+    known, others = np.split(model.severity_.predict(quotes(ZONES)), [20])
+    assert others == pytest.approx([np.exp(np.log(known).mean())] * 40)
+    assert_all_agree(model, quotes(ZONES), tmp_path)
+
+
 def premium(often=None, dear=None):
     """Z1, Z2 and the policies with no zone have no claim."""
     X, margin, rng = policies()

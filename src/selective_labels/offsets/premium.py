@@ -24,9 +24,12 @@ from selective_labels.offsets.assessment.effects import combined_relativities
 from selective_labels.offsets.base import SavedEstimator
 from selective_labels.offsets.estimators import OffsetRegressor
 from selective_labels.offsets.observations import read_offsets
+from selective_labels.offsets.plans import MOST_PLAIN_LEVELS
 from selective_labels.offsets.preparation import read_features
 from selective_labels.offsets.profiles import Profile
 from selective_labels.offsets.storage.saved_model import SavedPremium, speaking_for
+from selective_labels.terms.categories import Category
+from selective_labels.terms.options import AUTO
 
 HARMLESS_MISS = 0.02
 
@@ -66,7 +69,7 @@ class FrequencySeverity(RegressorMixin, SavedEstimator):
                 weight = weight * (exposure > 0)  # both parts leave out the same rows
                 # It reads every row, as the frequency does, but those with no amount weigh nothing.
                 average = claims.average.reindex(range(len(paid)), fill_value=claims.average.max())
-                severity.fit(rows, average, weight * claims.reported * paid)
+                _fit_severity(severity, rows, average, weight * claims.reported * paid)
                 # The severity's own note on its cap adds up averages, as if each were one claim.
                 rows.notes = rows.notes.without("target_capped")
                 rows.notes += claims.cap_notes(severity.saved_.model.target_cap)
@@ -132,6 +135,21 @@ class FrequencySeverity(RegressorMixin, SavedEstimator):
         if dear.named_family is None:
             severity.family = "gamma"
         return [frequency, severity]
+
+
+def _fit_severity(severity: OffsetRegressor, table: Table, average: Any, weight: Any) -> None:
+    """A long category gets credibility even where only a few of its levels have claims."""
+    saved = severity.fit(rows := table.aside(), average, weight).saved_
+    if saved.options.credibility == AUTO and saved.options.has_glm:
+        text = [f for f in saved.model.features if isinstance(f, Category) and f.is_unordered_text]
+        shrunk = [feature.name for feature in text if feature.has_unlisted]
+        columns = {
+            f.name: f.values(table.aside()) for f in text if not (f.has_unlisted or f.joined)
+        }
+        if long := [name for name, v in columns.items() if len(v.categories) > MOST_PLAIN_LEVELS]:
+            severity.credibility = shrunk + long
+            severity.fit(rows := table.aside(), average, weight)
+    table.notes += rows.notes
 
 
 def _refuse_any(used: list[Column], barred: list[Any], part: str, reason: str) -> None:
