@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
+from selective_labels import InputError
 from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor, load
 
 pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice")
@@ -128,6 +129,15 @@ def test_numbers_that_are_capped_or_banded(term, tmp_path):
     known = np.unique(model.predict(quotes(range(60))))
     assert model.predict(quotes([np.nan])) == pytest.approx(np.exp(np.log(known).mean()))
     assert_all_agree(model, quotes([0, 7, -3, 70, np.nan]), tmp_path)
+
+
+def test_capped_fixed_factors_take_no_such_row(tmp_path):
+    X, margin, rng = policies()
+    model = OffsetRegressor(family="poisson", fixed={"bonus": {1: 0.9}}, caps={"bonus": [None, 1]})
+    tariff = model.fit(X.assign(bonus=2), rng.poisson(np.exp(margin))).tariff()
+    pd.concat([tariff, tariff[-1:].assign(level="(unlisted)")]).to_csv(tmp_path / "t.csv")
+    with pytest.raises(InputError, match="fixed factors of 'bonus' must each be for a number"):
+        load(tmp_path / "t.csv")
 
 
 def test_points_are_the_average_zones_in_the_model_its_card_and_sql(tmp_path):

@@ -74,6 +74,9 @@ class Side:
         shape = _kind_and_cap(column, valued)._replace(codes=tuple(identity(p)[1] for p in codes))
         if coded and shape.kind == "level" and shape.cap == NO_CAP:
             refuse_row(min(coded), f"a code stands among amounts, and {column!r} has no such row.")
+        for row, piece in valued.items():
+            if reading == "listed" and shape.cap != NO_CAP and as_number(piece.level) is None:
+                refuse_row(row, f"the fixed factors of {column!r} must each be for a number.")
         distinct = {row: given[row] for row in first.values() if row in valued}
         if shape.kind in ("band", "spline"):
             distinct = dict(sorted(distinct.items(), key=lambda item: identity(item[1])))
