@@ -33,9 +33,10 @@ from selective_labels.offsets.plans import (
     require_monotone,
     unshrunk_notes,
     with_ordered_bands,
+    with_unlisted_levels,
     with_work_for_learner,
 )
-from selective_labels.offsets.profiles import Profile, sample_of
+from selective_labels.offsets.profiles import Profile
 from selective_labels.offsets.shapes import reversal_notes
 from selective_labels.terms.categories import Band
 from selective_labels.terms.combinations import doubt_combinations
@@ -118,7 +119,7 @@ class Model(Layout):
         layout = with_work_for_learner(layout, options, notes)
         notes += unshrunk_notes(layout, options)
         directions = asked_directions(layout, plans(layout, options))
-        layout = with_ordered_bands(layout, directions)
+        layout = with_unlisted_levels(with_ordered_bands(layout, directions), options, data.x)
         stages, margin = fit_stages(layout, options, data, notes)
         for stage in stages:
             require_monotone(stage.learner, stage.kind, directions)
@@ -192,10 +193,9 @@ def fit_stages(
 def _profile(
     layout: Layout, stages: list[Stage], data: Observations, margin: np.ndarray
 ) -> Profile:
-    some = data.take(rows := sample_of(len(data)))
-    rate = margin[rows] - some.offset + some.imposed
-    weight = some.weight if some.trials is None else some.weight / some.trials  # as a check's is
-    profile = Profile.of(layout.features, some.x, rate, weight, [], data.repeats)
+    rate = margin - data.offset + data.imposed
+    weight = data.weight if data.trials is None else data.weight / data.trials  # as a check's is
+    profile = Profile.of(layout.features, data.x, rate, weight, [], data.repeats)
     if layout.family.has_points and all(isinstance(stage.learner, GLM) for stage in stages):
         return profile.with_card(layout.features, data.x, data.weight, data.y)
     return profile
@@ -215,8 +215,8 @@ def dispersion_of(
     if family.name not in ("poisson", "binomial"):
         return None
     case_weight = case_weights(family, data.y, data.weight, data.cases)
-    totals = data.weight * data.y, data.weight * mean
-    return overdispersion(*totals, case_weight, data.copies, parameters, data.trials)
+    rows = data.y, mean, data.weight
+    return overdispersion(*rows, case_weight, data.copies, parameters, data.trials)
 
 
 def _note_stopping(stage: Stage, plan: StagePlan, notes: Notes) -> None:
@@ -237,8 +237,9 @@ def _dispersion_note(
 ) -> Note | None:
     terms = [_estimated_terms(stage) for stage in stages]
     planned = zip(plans(layout, options), terms, strict=True)
-    asked = {plan.params.get("standard_errors", "auto") for plan, estimated in planned if estimated}
-    times = asked & {"auto", "model"} and dispersion_of(layout.family, data, mean, sum(terms))
+    asked = {plan.params.get("standard_errors") for plan, estimated in planned if estimated}
+    widened = any(isinstance(stage.learner, GLM) and stage.learner.widened for stage in stages)
+    times = (widened or "model" in asked) and dispersion_of(layout.family, data, mean, sum(terms))
     if not times:
         return None
     return Note(

@@ -1,18 +1,11 @@
-"""A generalised linear model, with standard errors.
-
-A Newton step tabulates every pair of categories. Packing small ones into one, whose levels are
-their combinations, leaves a few pairs where there were dozens, and the result is the same.
-"""
+"""A generalised linear model, with standard errors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-import pandas as pd
 from pydantic import Field, model_validator
-from scipy import sparse
 
 from selective_labels.core.errors import InputError, listing
 from selective_labels.core.notes import Notes
@@ -22,6 +15,7 @@ from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
 from selective_labels.offsets.learners.credibility import Shrinkage
 from selective_labels.offsets.learners.information import redundant_columns
+from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import runaway_combinations, separation_notes
 from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
@@ -31,8 +25,6 @@ from selective_labels.terms.doubts import Doubt
 
 MAX_TERMS = 3000
 FEWEST_FOR_ROBUST = 20  # rows for each term, and in each level
-MOST_COMBINATIONS = 200
-FEWEST_ROWS = 10_000  # below this, there is no time to be saved
 
 
 class GLMParams(LearnerParams):
@@ -58,6 +50,7 @@ class GLM(Learner):
     strengths: Array = np.empty(0)  # of each of credibility's pulls
     runaways: list[Relation] = Field([])  # combinations of levels that it kept finite
     credible: list[str] = Field([])  # the features whose every level was shrunk
+    widened: bool = False  # whether the family's own standard errors gave way to HC3
 
     Params: ClassVar[type[Settings]] = GLMParams
     regularised: ClassVar[bool] = False
@@ -85,9 +78,8 @@ class GLM(Learner):
         """`row` is each of the problem's rows' place in `merged`."""
         earlier_notes = len(notes)
         terms = Design(features := problem.features)
-        design = terms.matrix(merged.x)
-        design = design if params["l1_ratio"] else packed(design)  # glum takes only tabmat's own
-        if params["alpha"] and params["l1_ratio"]:  # which does its own shrinking
+        design = packed(terms.matrix(merged.x))
+        if is_lasso(params):  # which does its own shrinking
             problem = replace(problem, credible=None)
         shrinkage = Shrinkage.of(problem, merged, row, runaways)
         redundant = {} if params["alpha"] else redundant_columns(design, shrinkage.penalty())
@@ -99,7 +91,7 @@ class GLM(Learner):
         strengths = shrinkage.learn(lambda trial: design.matvec(solve(trial, Notes())[0]), notes)
         centred, estimable = solve(strengths, notes)
         shift = terms.uncentring
-        coefficients = centred - shift @ centred
+        coefficients = shrinkage.with_priors(centred - shift @ centred)
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 
@@ -117,8 +109,7 @@ class GLM(Learner):
         covariance = spread.matrix()
         if kind == "robust":
             _note_few_rows(merged, int(estimable.sum()), notes)
-        moved = covariance - shift @ covariance
-        errors = np.where(estimable, np.sqrt(np.abs(np.diag(moved - moved @ shift.T))), np.nan)
+        errors = np.where(estimable, np.sqrt(np.abs(_variances(covariance, shift))), np.nan)
         errors[shrinkage.shrunk] = np.nan
         origin = terms.origin - terms.origin @ shift
         shares = np.bincount(row) / len(row)
@@ -135,6 +126,7 @@ class GLM(Learner):
             strengths=strengths,
             runaways=list(runaways),
             credible=[pull.term for pull in shrinkage.pulls if pull.spread is None],
+            widened=estimable.any() and spread.kind == "HC3",
         )
         return learner, margin[row]
 
@@ -166,6 +158,11 @@ class GLM(Learner):
         return np.column_stack([effects - self.mean_effects, base]) + shares
 
 
+def is_lasso(params: dict[str, Any]) -> bool:
+    """Whether any of its penalty is L1."""
+    return bool(params.get("alpha") and params.get("l1_ratio"))
+
+
 def sides_of(term: Term) -> set[str]:
     """The features that a term is made of."""
     return {term.first.name, term.second.name} if isinstance(term, Interaction) else {term.name}
@@ -183,8 +180,9 @@ def _solve(
     """The coefficients, and which of them have standard errors. `prior` is credibility's."""
     penalty = params["alpha"] * (np.arange(len(names)) > 0)
     every = np.ones(len(names), dtype=bool)
-    if params["alpha"] and params["l1_ratio"]:
-        return elastic_net(design, problem, penalty, notes, params["l1_ratio"]), ~every
+    if is_lasso(params):
+        columns = Design(problem.features).sparse_matrix(problem.x).tocsc()
+        return elastic_net(columns, problem, penalty, notes, params["l1_ratio"]), ~every
     if prior is not None:
         penalty = np.diag(penalty) + prior / problem.weight.sum()
     if params["alpha"]:
@@ -198,6 +196,15 @@ def _solve(
     return newton(design, problem, penalty, estimable, notes), estimable
 
 
+def _variances(covariance: np.ndarray, shift: Any) -> np.ndarray:
+    """The diagonal of (I − N)·C·(I − N)', where N is `shift`. Few of its rows hold anything."""
+    moved = np.flatnonzero(np.diff(shift.indptr))
+    own = shift[moved]
+    variances = np.diag(covariance).copy()
+    variances[moved] += own.multiply(own @ covariance - 2 * covariance[moved]).sum(axis=1)
+    return variances
+
+
 def _note_few_rows(problem: Problem, parameters: int, notes: Notes) -> None:
     fewest = problem.copies.sum() / parameters
     for feature, values in zip(problem.features, problem.x.T, strict=True):
@@ -209,65 +216,3 @@ def _note_few_rows(problem: Problem, parameters: int, notes: Notes) -> None:
             f"Robust limits are too narrow for a term that rests on under {FEWEST_FOR_ROBUST} "
             "rows, as some here do. Merge small levels, or leave standard_errors unset.",
         )
-
-
-def packed(design: Any) -> Any:
-    """A tabmat design, or its equal that is quicker to work with."""
-    worth_it = design.shape[0] >= FEWEST_ROWS and any(len(group) > 1 for group in _groups(design))
-    return Packed(design) if worth_it else design
-
-
-class Packed:
-    """A tabmat design X, held as Z·T, where Z has the packed categories and T unpacks them."""
-
-    def __init__(self, design: Any) -> None:
-        import tabmat
-
-        parts = list(zip(design.matrices, design.indices, strict=True))
-        others = [part for part in parts if not isinstance(part[0], tabmat.CategoricalMatrix)]
-        identity = sparse.eye_array(design.shape[1], format="csr")
-        blocks = [block for block, _ in others]
-        unpack = [identity[places] for _, places in others]
-        for group in _groups(design):
-            sizes = [len(places) + 1 for _, places in group]
-            codes = np.ravel_multi_index([block.indices for block, _ in group], sizes)
-            combinations = pd.Categorical.from_codes(codes, range(prod(sizes)))
-            blocks.append(tabmat.CategoricalMatrix(combinations))
-            levels = np.unravel_index(np.arange(prod(sizes)), sizes)
-            unpack.append(
-                sum(  # level 0 is the base, which has no column
-                    sparse.eye_array(size, size - 1, k=-1, format="csr")[level] @ identity[places]
-                    for (_, places), size, level in zip(group, sizes, levels, strict=True)
-                )
-            )
-        self.shape = design.shape
-        self.matrices = design.matrices
-        self.indices = design.indices
-        self._packed = tabmat.SplitMatrix(blocks)
-        self._unpack = sparse.vstack(unpack, "csr")
-
-    def sandwich(self, weight: np.ndarray) -> np.ndarray:
-        return self._unpack.T @ self._packed.sandwich(weight) @ self._unpack
-
-    def matvec(self, coefficients: np.ndarray) -> np.ndarray:
-        return self._packed.matvec(self._unpack @ coefficients)
-
-    def transpose_matvec(self, values: np.ndarray) -> np.ndarray:
-        return self._unpack.T @ self._packed.transpose_matvec(values)
-
-
-def _groups(design: Any) -> list[list[tuple[Any, np.ndarray]]]:
-    """Its categories, largest first, each into the first group that has room."""
-    import tabmat
-
-    parts = zip(design.matrices, design.indices, strict=True)
-    categories = [part for part in parts if isinstance(part[0], tabmat.CategoricalMatrix)]
-    groups: list[list[tuple[Any, np.ndarray]]] = []
-    for category in sorted(categories, key=lambda category: -len(category[1])):
-        for group in groups:
-            if prod(len(places) + 1 for _, places in [*group, category]) <= MOST_COMBINATIONS:
-                group.append(category)
-                break
-        else:
-            groups.append([category])
-    return groups

@@ -6,7 +6,7 @@ Weights are scaled to measure information, so one set of defaults suits targets 
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,7 @@ class Problem:
         trials: np.ndarray | None = None,
     ) -> Self:
         """`copies`, `precision` and `trials` are as in `Observations`."""
+        x = np.asfortranarray(x)
         copies = np.ones(len(y)) if copies is None else copies
         case_weight = case_weights(family, y, weight, copies if trials is None else copies * trials)
         weight = weight if precision is None else weight * precision
@@ -88,8 +89,7 @@ class Problem:
         return mean * self.y, weight / mean ** (2 - self.family.power)
 
     def take(self, rows: np.ndarray) -> Self:
-        arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{name: values[rows] for name, values in arrays.items()})
+        return replace(self, **rows_of(self, rows))
 
     def content(self) -> Content:
         """What its rows are split by. Single precision hides the rounding that their order left."""
@@ -132,7 +132,9 @@ class Problem:
             key *= size
             key += codes
             keys *= size
-        row, distinct = pd.factorize(key.astype(np.int64), size_hint=SMALL_TABLE)
+        row, distinct = pd.factorize(key.astype(np.min_scalar_type(-keys)), size_hint=SMALL_TABLE)
+        if len(distinct) == len(row):
+            return self, row
         example = np.empty(len(distinct), dtype=int)
         example[row] = np.arange(len(row))
         weight = np.bincount(row, self.weight)
@@ -144,12 +146,20 @@ class Problem:
         return replace(merged, case_weight=self.case_weight[example]), row
 
 
+def rows_of(record: object, rows: np.ndarray) -> dict[str, Any]:
+    """Of each of its arrays. A matrix is still stored column by column, as it is read."""
+    places = np.flatnonzero(rows) if rows.dtype == bool else rows
+    arrays = {name: v for name, v in vars(record).items() if isinstance(v, np.ndarray)}
+    return {name: values.T.take(places, axis=-1).T for name, values in arrays.items()}
+
+
 def case_weights(
     family: Family, y: np.ndarray, weight: np.ndarray, copies: np.ndarray
 ) -> np.ndarray:
     """A rate that is weighted by its exposure is a count in another form, and has no weight."""
-    is_rate = family.name == "poisson" and not is_whole(y) and is_whole(y * weight)
-    return np.ones(len(y)) if is_rate else weight / copies
+    each = weight / copies
+    may_be_rate = family.name == "poisson" and (each != 1).any()
+    return np.ones(len(y)) if may_be_rate and not is_whole(y) and is_whole(y * weight) else each
 
 
 def is_whole(values: np.ndarray) -> bool:
