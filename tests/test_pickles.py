@@ -26,7 +26,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::selective_labels.offsets.Notice
 
 CASES = {
     f"{release}/{name}": case
-    for release in ("7f16cc4", "41ab865")
+    for release in ("7f16cc4", "41ab865", "0.4.0")
     for name, case in cases_of(release).items()
 }
 FITTED_HERE = [name for name in CASES if "/offsets" in name or "/selection" in name]
