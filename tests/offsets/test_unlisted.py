@@ -181,3 +181,16 @@ def test_a_zone_with_no_claim_has_the_average_severity(often, dear, tmp_path):
     others = model.severity_.predict(quotes(["Z1", "Z2", None, "Atlantis"]))
     assert others == pytest.approx([np.exp(np.log(known).mean())] * 4)
     assert_all_agree(model, quotes([*ZONES, None, "Atlantis"]), tmp_path)
+
+
+@pytest.mark.parametrize("dear", [{}, {"interactions": [["zone", "cover"]]}])
+def test_a_premiums_relativities_multiply_out_for_a_zone_with_no_claim(dear):
+    model, X = premium(dear, dear)
+    table = model.relativities(X).set_index(["feature", "level"])["relativity"]
+    for cover in ("full", "part"):
+        found = [
+            table["zone", zone] * table.get(("zone * cover", f"{zone} * {cover}"), 1)
+            for zone in ("Z0", "Z1", "Z5", "(missing)", "(unlisted)")
+        ]
+        prices = model.predict(quotes(["Z0", "Z1", "Z5", None, "Atlantis"]).assign(cover=cover))
+        assert np.divide(found, found[0]) == pytest.approx(prices / prices[0])

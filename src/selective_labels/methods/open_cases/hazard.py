@@ -41,7 +41,7 @@ class _Design:
     columns: Any  # tabmat's, with a row for each case
     by_band: np.ndarray  # bands × columns × coefficients
     cells: np.ndarray
-    matrices = indices = ()
+    indices = ()
 
     def matvec(self, coefficients: np.ndarray) -> np.ndarray:
         return _margins(self.columns, self.by_band, coefficients)[self.cells]

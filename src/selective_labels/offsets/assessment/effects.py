@@ -20,6 +20,7 @@ from selective_labels.offsets.learners.glm import GLM, sides_of
 from selective_labels.offsets.model import Model, Stage
 from selective_labels.offsets.storage.saved_model import PARTS, SavedModel, SavedPremium
 from selective_labels.offsets.tariffs.writing import LOADING
+from selective_labels.terms.categories import Levelled
 from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.features import Feature
 from selective_labels.terms.numbers import Log, Number, Rank, Spline
@@ -27,7 +28,7 @@ from selective_labels.terms.numbers import Log, Number, Rank, Spline
 CURVE_POINTS = 20
 KEYS = ["feature", "level"]
 LEARNED = {"levels", "base", "median", "spread", "has_gaps", "span", "partners"}
-LEARNED |= {"unseen_codes", "monotone", "ordered"}
+LEARNED |= {"unseen_codes", "monotone", "ordered", "has_unlisted"}
 
 
 class Points(NamedTuple):
@@ -201,7 +202,10 @@ def combined_relativities(
     )
     dear["feature"] = [f"{name} (severity)" if name in apart else name for name in dear["feature"]]
     both = pd.concat([often, dear]).groupby(KEYS, sort=False).first().reset_index()
-    both[list(PARTS)] = both[list(PARTS)].fillna(1)
+    for name, part in zip(PARTS, saved.parts, strict=True):
+        own = both.set_index(KEYS)[name].dropna()
+        stand_ins = {key: own.get(other) for key, other in _stand_ins(part.model, both).items()}
+        both[name] = both[name].fillna(pd.Series(stand_ins, dtype=float)).fillna(1)
     both = both.iloc[np.argsort(pd.factorize(both["feature"])[0], kind="stable")]
     # Severity has base levels of its own. Moving them moves its base rate the other way.
     at_base = both[both["base"]].groupby("feature")["severity"].first()
@@ -211,6 +215,23 @@ def combined_relativities(
         loading = both[:1].assign(feature=LOADING, frequency=1.0, severity=saved.loading)
         both = pd.concat([both[:1], loading, both[1:]])
     return both.assign(relativity=both["frequency"] * both["severity"]).reset_index(drop=True)
+
+
+def _stand_ins(model: Model, rows: pd.DataFrame) -> dict[int, tuple[str, str]]:
+    """For each row, the key that prices it if this part lacks its level of a shrunk feature."""
+    found = {}
+    for term in Design(model.features).terms:
+        sides = [term.first, term.second] if isinstance(term, Interaction) else [term]
+        for row, label in rows.loc[rows["feature"] == term.name, "level"].items():
+            levels = label.split(" * ", len(sides) - 1)
+            found[row] = term.name, " * ".join(map(_priced_as, sides, levels))
+    return found
+
+
+def _priced_as(feature: Feature, level: str) -> str:
+    if isinstance(feature, Levelled) and level not in feature.levels:
+        return feature.levels[feature.stand_in]
+    return level
 
 
 def _at_shared_labels(term: Term, x: np.ndarray, place: int, shared: dict[str, Number]) -> Points:

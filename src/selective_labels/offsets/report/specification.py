@@ -17,7 +17,7 @@ from selective_labels.terms.caps import Cap
 from selective_labels.terms.categories import Band, Category
 from selective_labels.terms.design import Design
 from selective_labels.terms.features import Feature
-from selective_labels.terms.levels import MISSING_LEVEL
+from selective_labels.terms.levels import MISSING_LEVEL, UNLISTED_LEVEL
 from selective_labels.terms.numbers import Number, Rank, Spline
 
 Origins = Mapping[str, list[str]]  # for each heading, files with their hashes
@@ -157,7 +157,8 @@ def _bands(band: Band, saved: SavedModel) -> str:
 
 
 def _category(category: Category) -> str:
-    said = [f"A category, with {count(len(category.levels), 'level')}: {_names(category.levels)}"]
+    levels = [level for level in category.levels if level != UNLISTED_LEVEL]
+    said = [f"A category, with {count(len(levels), 'level')}: {_names(levels)}"]
     said += [f"{level!r} joins {_names(own)}" for level, own in category.joined.items()]
     return ". ".join(said)
 
