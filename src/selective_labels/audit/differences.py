@@ -33,15 +33,15 @@ def paired_differences(
     """
     if len(groups) < 2:
         return pd.DataFrame(columns=COLUMNS)
-    from statsmodels.stats.multitest import multipletests
-
     tables = []
     for (name, first), (other_name, second) in combinations(groups.items(), 2):
         table = _contraction_difference(first, second, rates, confidence)
         bounds = _bounds(first, second, rates, confidence)
         tables.append(table.assign(model=name, other_model=other_name, **bounds))
     table = pd.concat(tables, ignore_index=True)
-    decided, table["p_value"], *_ = multipletests(table["p_value"], 1 - confidence, "holm")
+    ordered = table["p_value"].sort_values()
+    table["p_value"] = (ordered * np.arange(len(table), 0, -1)).cummax().clip(upper=1)
+    decided = table["p_value"] <= 1 - confidence
     winner = np.where(table["bound_high"] < 0, "model_better", "other_better")
     return table.assign(verdict=np.where(decided, winner, "undecided"))[COLUMNS]
 

@@ -148,7 +148,10 @@ class GLM(Learner):
         return Design(self.features)
 
     def margin(self, x: np.ndarray) -> np.ndarray:
-        return self.coefficients[0] + self.design.effects(self.coefficients, x).sum(axis=1)
+        design = self.design
+        terms = enumerate(design.split(self.coefficients))
+        effects = (design.effect(place, own, x) for place, own in terms)
+        return self.coefficients[0] + sum(effects, np.zeros(len(x)))
 
     def contributions(self, x: np.ndarray) -> np.ndarray:
         design = self.design

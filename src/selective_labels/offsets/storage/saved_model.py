@@ -107,14 +107,16 @@ class Saved(Storable):
     def placed(self, table: Table) -> tuple[list[Feature], np.ndarray, np.ndarray, list[Doubt]]:
         """Each feature once, their `x`, the margins for one unit of exposure, and any doubts."""
         features: dict[str, Feature] = {}
-        columns, margin, doubts = [np.empty((len(table), 0))], np.zeros(len(table)), list[Doubt]()
+        columns, margin, doubts = list[np.ndarray](), np.zeros(len(table)), list[Doubt]()
         for part in self.parts:
             x, offset = part.inputs(table, True, per_exposure=True, doubts=(own := list[Doubt]()))
             margin += part.model.margin(x) + offset
             doubts += [doubt for doubt in own if doubt.column not in features]
-            columns.append(x[:, [f.name not in features for f in part.model.features]])
+            columns += [
+                x[:, i] for i, f in enumerate(part.model.features) if f.name not in features
+            ]
             features |= {f.name: f for f in part.model.features if f.name not in features}
-        return list(features.values()), np.hstack(columns), margin, doubts
+        return list(features.values()), np.reshape(columns, (-1, len(table))).T, margin, doubts
 
     def why_no_tariff(self) -> str | None:
         return next(filter(None, (why_no_tariff(part.model) for part in self.parts)), None)
