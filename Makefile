@@ -40,7 +40,7 @@ test-slow: $(READY)
 test-lowest: | $(UV)
 	$(UV) venv --clear --python $(PYTHON) $(LOWEST)
 	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --editable ".[umpires]"
-	$(UV) pip install --python $(LOWEST) duckdb hatchling hypothesis pytest
+	$(UV) pip install --python $(LOWEST) duckdb hatchling hypothesis pytest statsmodels
 	PATH="$(CURDIR)/$(LOWEST)/bin:$$PATH" pytest
 
 test-slurm: $(READY)

@@ -1,4 +1,3 @@
-import gc
 import os
 from pathlib import Path
 
@@ -27,13 +26,6 @@ settings.register_profile("search", derandomize=False, max_examples=400, **COMMO
 settings.load_profile("seeded")
 # Hypothesis also draws on the constants of whichever modules happen to be loaded, unseeded.
 providers._get_local_constants = lambda: providers._local_constants
-
-
-@pytest.fixture(scope="module", autouse=True)
-def quick_garbage_collection():
-    """statsmodels' Holm correction collects garbage, which is slow among so many loaded modules."""
-    gc.collect()
-    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

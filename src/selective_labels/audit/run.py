@@ -25,6 +25,7 @@ from selective_labels.audit.results import Audit, Context
 from selective_labels.audit.scored import Scored
 from selective_labels.audit.vintages import OpenBook, vintages, whole_term
 from selective_labels.core.notes import Note
+from selective_labels.core.threads import blas_threads
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import UNKNOWN
 from selective_labels.decision_log.latest_rule import under_latest_rule
@@ -48,6 +49,7 @@ def run_audit(
     return audit_log(table, log, would_fail, own, options, progress, origin)
 
 
+@blas_threads(1)
 def audit_log(
     table: Table,
     log: DecisionLog,

@@ -7,11 +7,12 @@ import numpy as np
 
 from selective_labels.core.folds import FOLDS
 from selective_labels.core.notes import Notes
+from selective_labels.core.threads import threads_for
 from selective_labels.offsets.cuts import Cutting, Direction, band_steps, round_edges
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem, is_whole
-from selective_labels.offsets.learners.solvers import newton, threads_for
+from selective_labels.offsets.learners.solvers import newton
 from selective_labels.offsets.model import score_margin
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.plans import Layout
@@ -50,7 +51,7 @@ class Trial:
         penalty = 0.1 / problem.copies.sum() * (np.arange(design.size) > 0)
         near = np.bincount(row, earlier.fitted) / np.bincount(row) if earlier else None
         matrix, every = packed(design.matrix(merged.x)), np.ones(design.size, dtype=bool)
-        with threads_for(merged):
+        with threads_for(*merged.x.shape):
             found = newton(matrix, merged, penalty, every, Notes(), near, NEAR_ENOUGH)
         return cls(problem, offset, columns, design, found, matrix.matvec(found)[row])
 

@@ -19,6 +19,7 @@ from selective_labels.core.errors import listing
 from selective_labels.core.folds import FOLDS, deal_cases, shuffled_places
 from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded
+from selective_labels.core.threads import blas_threads
 from selective_labels.offsets.band_search import Dealt, Grid, Search, Trial
 from selective_labels.offsets.cuts import Direction
 from selective_labels.offsets.learners.glm import GLM
@@ -50,6 +51,7 @@ Unbanded = Mapping[int, np.ndarray]  # for columns of `x`, the numbers that thei
 Directions = dict[int, Direction]  # likewise. A shape has a sign for each edge of the grid
 
 
+@blas_threads(1)
 def with_learned_bands(
     layout: Layout, options: ModelOptions, data: Observations, unbanded: Unbanded
 ) -> tuple[Layout, Observations]:

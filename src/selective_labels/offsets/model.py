@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny, ValidationInfo
-from threadpoolctl import ThreadpoolController
 
 from selective_labels.core.errors import InputError, count
 from selective_labels.core.notes import Note, Notes
 from selective_labels.core.storable import Storable
 from selective_labels.core.text import folded
+from selective_labels.core.threads import blas_threads
 from selective_labels.offsets.assessment.misfit import total_note
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.base import Learner, fit_to_dispersion
@@ -126,7 +125,7 @@ class Model(Layout):
         # Judged after the last stage: what an earlier one leaves is not yet noise.
         mean = layout.family.mean(margin)
         own = OWN_TOTAL if isinstance(stages[-1].learner, OwnRegressor) else None
-        with _blas_threads(1):
+        with blas_threads(1):
             missed = total_note(layout.family, layout.features, data, mean, cause=own)
             notes += filter(None, [missed, _dispersion_note(layout, options, stages, data, mean)])
         searched = searched_bands(layout, options)
@@ -182,7 +181,7 @@ def fit_stages(
     offset = data.offset + score_margin(layout, data.x)
     stages = []
     for plan in (constrained(each, layout, directions) for each in planned):
-        with _blas_threads(plan.learner.blas_threads):
+        with blas_threads(plan.learner.blas_threads):
             stage, margin = Stage.fit(layout, plan, data, offset, notes)
         _note_stopping(stage, plan, notes)
         offset += margin
@@ -253,13 +252,6 @@ def _estimated_terms(stage: Stage) -> int:
     """How many have standard errors."""
     glm = stage.learner
     return int(np.isfinite(glm.standard_errors).sum()) if isinstance(glm, GLM) else 0
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def _blas_threads(most: int | None) -> Any:
-    return _thread_pools().limit(limits=most, user_api="blas")
 
 
 def score_margin(layout: Layout, x: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.notes import Note, Notes
+from selective_labels.core.threads import threads_for
 from selective_labels.decision_log.assignment import REMEDY, Assignment, _of_columns, imbalance
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, UNKNOWN
@@ -57,7 +58,10 @@ def corrected_labels(log: DecisionLog, train: np.ndarray | None = None) -> Label
         notice = Note("not_corrected", "No case was rejected, so there is nothing to correct.")
         return Labels(chance, False, (notice,))
     try:
-        chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen), outcome)
+        _check_log(log, train & ~by_rule(log))
+        refuse_many_levels(log, MOST_LEVELS, "a correction")
+        with threads_for(*log.encoded_features.shape):
+            chance[unseen] = _failure_chances(log, train, np.flatnonzero(unseen), outcome)
     except _CannotCorrect as cause:
         notice = Note(
             "not_corrected",
@@ -81,8 +85,6 @@ def _failure_chances(
     log: DecisionLog, train: np.ndarray, rows: np.ndarray, outcome: np.ndarray
 ) -> np.ndarray:
     peoples, fair = train & ~by_rule(log), train & fair_sample(log)
-    _check_log(log, peoples)
-    refuse_many_levels(log, MOST_LEVELS, "a correction")
     sample = TrainingSample.of(log, peoples, outcome)
     pooled = TrainingSample.of(log, peoples | fair, outcome) if fair.any() else sample
     predictors = Predictors.of(log, sample, pooled)

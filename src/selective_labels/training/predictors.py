@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from selective_labels.core.folds import by_name, draw_folds, sort_keys
+from selective_labels.core.threads import threads_for
 from selective_labels.decision_log.cell_sums import as_evidence
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import STATES, WithStates
@@ -194,7 +195,8 @@ class _Boosters:
                 random_state=0,
             )
             odds = rest.mean() / (1 - rest.mean())
-            by_fold[k] = booster.fit(features[rows], rest), np.log(odds)
+            with threads_for(len(rows), features.shape[1]):
+                by_fold[k] = booster.fit(features[rows], rest), np.log(odds)
         return cls(by_fold)
 
     def predict(self, features: np.ndarray, fold: np.ndarray) -> np.ndarray:

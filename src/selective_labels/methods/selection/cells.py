@@ -48,6 +48,11 @@ class Cells:
         return self._every_row[self._filled]
 
     @cached_property
+    def entries(self) -> tuple[np.ndarray, ...]:
+        """The row and the state of each count that is not 0."""
+        return np.nonzero(self.counts > 0)
+
+    @cached_property
     def squares(self) -> np.ndarray:
         return self.counts if self.cases.weight is None else self._sum(2)[self._filled]
 

@@ -27,10 +27,11 @@ from selective_labels.decision_log.cell_sums import ForecastError
 from selective_labels.decision_log.cutoff_history import ACCEPTS, AS_DECIDED, REFERS
 from selective_labels.decision_log.decisions import (
     FAILED,
+    IS_FAILED,
     IS_OBSERVED,
+    IS_SUCCEEDED,
     REJECTED,
     STATES,
-    SUCCEEDED,
     UNKNOWN,
 )
 from selective_labels.methods.curve import Interval, critical_value
@@ -55,15 +56,17 @@ class Rejects:
         return self.probit.rejected_risk[0]
 
     def drawn(self, changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draws × rows, given each draw's `changes` to the counts."""
+        """Draws × the rows that hold rejects, given each draw's `changes` to the entries."""
         cells = self.cells
-        gradient = self.probit.rejected_risk[1] / density(self._index)[:, None]
-        rejects, score = cells.counts[:, REJECTED], cells.band_score[cells.band]
+        rows = np.flatnonzero(cells.counts[:, REJECTED] > 0)
+        index = self._index[rows]
+        gradient = self.probit.rejected_risk[1][rows] / density(index)[:, None]
+        rejects, score = cells.counts[rows, REJECTED], cells.band_score[cells.band[rows]]
         centred = score - rejects @ score / max(rejects.sum(), 1e-300)
         level, tilt, slope = rng.standard_normal((3, len(changes), 1))
         form = LEVEL * level + TILT * tilt * centred
-        form += np.where(slope < 0, FLATTER, STEEPER) * slope * self._rise
-        return ndtr(self._index + self.probit.moved(changes, rng) @ gradient.T + form)
+        form += np.where(slope < 0, FLATTER, STEEPER) * slope * self._rise[rows]
+        return ndtr(index + self.probit.moved(changes, rng) @ gradient.T + form)
 
     @cached_property
     def _index(self) -> np.ndarray:
@@ -97,22 +100,28 @@ class Completed:
     def of(
         cls, cells: Cells, counts: np.ndarray, risk: Any, rng: np.random.Generator | None
     ) -> Self:
-        """`counts` is draws × rows × states. With no `rng`, unseen failures are as expected."""
-        in_band = np.eye(len(cells.band_share))[cells.band]
-        rejected, unknown = counts[..., REJECTED], counts[..., UNKNOWN]
-        succeeded, failed = counts[..., SUCCEEDED], counts[..., FAILED]
-        seen_rate = (failed @ in_band) / np.maximum((failed + succeeded) @ in_band, 1e-300)
-        accepted = unknown + succeeded + failed
-        failed = failed + unknown * seen_rate[:, cells.band]
+        """`counts` is draws × entries, and `risk` is of those that are rejects.
+
+        With no `rng`, unseen failures are as expected.
+        """
+        row, state = cells.entries
+        in_band = np.eye(len(cells.band_share))[band := cells.band[row]]
+        rejects, unknown = (np.flatnonzero(state == own) for own in (REJECTED, UNKNOWN))
+        failed, rejected = counts * (state == FAILED), counts.take(rejects, axis=1)
+        if len(unknown):
+            seen = counts @ (in_band * IS_OBSERVED[state, None])
+            seen_rate = failed @ in_band / np.maximum(seen, 1e-300)
+            failed[:, unknown] = counts[:, unknown] * seen_rate[:, band[unknown]]
         hidden = rejected * risk
-        hidden_in_band, rejected_in_band = hidden @ in_band, rejected @ in_band
+        hidden_in_band, rejected_in_band = hidden @ in_band[rejects], rejected @ in_band[rejects]
         if rng:
-            spread = np.sqrt((hidden * (1 - risk)) @ in_band)
+            spread = np.sqrt((hidden * (1 - risk)) @ in_band[rejects])
             drawn = hidden_in_band + spread * rng.standard_normal(spread.shape)
             hidden_in_band = np.clip(drawn, 0, rejected_in_band)
-        good = _accepted_today(cells, accepted - failed, rejected - hidden)
-        bad = _accepted_today(cells, failed, hidden)
-        cases = (accepted + rejected) @ in_band
+        ways = _ways_today(cells)
+        failing = failed @ ways + hidden @ ways[rejects]
+        good, bad = _accepted_today(counts @ ways - failing), _accepted_today(failing)
+        cases = counts @ in_band
         return cls(
             cases=cases,
             failures=failed @ in_band + hidden_in_band,
@@ -151,8 +160,9 @@ class Draws:
 
     @cached_property
     def expected(self) -> Completed:
-        risk = self.rejects.risk if self.rejects else 0.0
-        return Completed.of(self.cells, self.cells.counts[None], risk, None)
+        counts = self.cells.counts
+        risk = self.rejects.risk[counts[:, REJECTED] > 0] if self.rejects else 0.0
+        return Completed.of(self.cells, counts[self.cells.entries][None], risk, None)
 
     @cached_property
     def sets(self) -> list[Completed]:
@@ -160,10 +170,10 @@ class Draws:
         cells, rejects, rng, sets = self.cells, self.rejects, np.random.default_rng(0), []
         for counts in _reweighted(cells, rng):
             if error := cells.forecast_error:
-                more = _open_failures(error, rng)
-                counts[..., FAILED] += more
-                counts[..., SUCCEEDED] -= more
-            risk = rejects.drawn(counts - cells.counts, rng) if rejects else 0.0
+                row, state = cells.entries
+                more = _open_failures(error, rng).take(row, axis=1)
+                counts += more * (IS_FAILED - IS_SUCCEEDED)[state]
+            risk = rejects.drawn(counts - cells.counts[cells.entries], rng) if rejects else 0.0
             sets.append(Completed.of(cells, counts, risk, rng))
         return sets
 
@@ -189,15 +199,12 @@ class Draws:
 
 def _reweighted(cells: Cells, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Each case, or cluster, gets an exponential weight. A cell's total is then about a gamma."""
-    filled = cells.counts > 0
-    total, squares = cells.counts[filled], cells.squares[filled]
-    counts = np.zeros((DRAWS, *filled.shape))
-    counts[:, filled] = rng.gamma(total**2 / squares, squares / total, (DRAWS, len(total)))
-    yield counts
+    total, squares = cells.counts[cells.entries], cells.squares[cells.entries]
+    yield rng.gamma(total**2 / squares, squares / total, (DRAWS, len(total)))
     if cells.cases.cluster is not None and (cluster := cells.sums.cluster) is not None:
         totals = cells.sums.by(cluster.astype(int) % MOST_CLUSTERS)
         weight = rng.standard_exponential((totals.shape[0], DRAWS))
-        yield (totals.T @ weight).T.reshape(counts.shape)
+        yield (totals.T @ weight)[np.ravel_multi_index(cells.entries, cells.counts.shape)].T
 
 
 def _open_failures(error: ForecastError, rng: np.random.Generator) -> np.ndarray:
@@ -207,11 +214,16 @@ def _open_failures(error: ForecastError, rng: np.random.Generator) -> np.ndarray
     return more + spread * rng.standard_normal(more.shape, np.float32)
 
 
-def _accepted_today(cells: Cells, accepted: np.ndarray, rejected: np.ndarray) -> np.ndarray:
+def _ways_today(cells: Cells) -> np.ndarray:
+    """Entries × 4: accepted today, referred today, decided by people as today, and so accepted."""
+    row, state = cells.entries
+    treatment, accepted = cells.kinds.treatment[cells.kind[row]], state != REJECTED
+    peoples = cells.by_person[row] & (treatment == AS_DECIDED)
+    surely = (treatment == ACCEPTS) | (treatment == AS_DECIDED) & accepted
+    return np.column_stack([surely, treatment == REFERS, peoples, peoples & accepted]).astype(float)
+
+
+def _accepted_today(by_way: np.ndarray) -> np.ndarray:
     """Of the cases with one outcome. Those now referred are accepted as often as people's are."""
-    every = accepted + rejected
-    treatment = cells.kinds.treatment[cells.kind]
-    peoples = cells.by_person & (treatment == AS_DECIDED)
-    chance = (accepted @ peoples) / np.maximum(every @ peoples, 1e-300)
-    total = accepted @ (treatment == AS_DECIDED) + every @ (treatment == ACCEPTS)
-    return total + chance * (every @ (treatment == REFERS))
+    surely, referred, peoples, accepted = by_way.T
+    return surely + referred * accepted / np.maximum(peoples, 1e-300)

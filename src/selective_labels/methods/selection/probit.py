@@ -93,13 +93,12 @@ class Probit:
         return bivariate.indices(self.designs, self.coefficients)[1]
 
     def moved(self, changes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """How the coefficients would move, by one Newton step, with each change to the counts.
+        """How the coefficients would move, by one Newton step, with each change to the entries.
 
         The priors are drawn as well, so what the log leaves open stays as open as they are.
         """
         chance, slope = self.states
-        scores = (slope / chance[..., None]).reshape(chance.size, -1)
-        gradient = changes.reshape(len(changes), -1) @ scores
+        gradient = changes @ (slope[self.cells.entries] / chance[self.cells.entries][:, None])
         moves = (gradient + rng.standard_normal(gradient.shape)) @ self.covariance
         shape = slice(1 - len(prior.VAGUE), None)  # ρ's terms, but for its level
         vague = self.covariance[shape, shape]

@@ -10,6 +10,7 @@ from scipy import linalg
 from scipy.special import chdtrc, fdtrc
 
 from selective_labels.core.text import folded
+from selective_labels.core.threads import threads_for
 from selective_labels.offsets.assessment.effects import along_curves, effects_of, with_effect_limits
 from selective_labels.offsets.learners.covariance import Covariance
 from selective_labels.offsets.learners.credibility import Shrinkage
@@ -17,7 +18,6 @@ from selective_labels.offsets.learners.glm import GLM, packed, sides_of
 from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import UNKNOWABLE
-from selective_labels.offsets.learners.solvers import threads_for
 from selective_labels.offsets.model import Model, dispersion_of, score_margin, searched_bands
 from selective_labels.offsets.observations import Observations
 from selective_labels.offsets.options import ModelOptions
@@ -52,7 +52,7 @@ class Estimates(NamedTuple):
         """A saved model keeps no covariance, so this works it out as the fit did."""
         terms = glm.design
         merged, row = problem.merged()
-        with threads_for(merged):
+        with threads_for(*merged.x.shape):
             design = packed(terms.matrix(merged.x))
             margin = glm.margin(merged.x)
             shrinkage = Shrinkage.of(problem, merged, row, glm.runaways)

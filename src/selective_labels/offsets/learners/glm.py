@@ -11,6 +11,7 @@ from selective_labels.core.errors import InputError, listing
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Settings
 from selective_labels.core.storable import Array
+from selective_labels.core.threads import threads_for
 from selective_labels.offsets.learners.base import Learner, LearnerParams
 from selective_labels.offsets.learners.covariance import Covariance
 from selective_labels.offsets.learners.credibility import Shrinkage
@@ -18,7 +19,7 @@ from selective_labels.offsets.learners.information import redundant_columns
 from selective_labels.offsets.learners.packing import packed
 from selective_labels.offsets.learners.problem import Problem
 from selective_labels.offsets.learners.separation import runaway_combinations, separation_notes
-from selective_labels.offsets.learners.solvers import elastic_net, newton, threads_for
+from selective_labels.offsets.learners.solvers import elastic_net, newton
 from selective_labels.terms.combinations import Relation, as_relation, doubt_relations
 from selective_labels.terms.design import Design, Interaction, Term
 from selective_labels.terms.doubts import Doubt
@@ -62,7 +63,7 @@ class GLM(Learner):
         if (size := Design(problem.features).size) > MAX_TERMS:
             raise InputError(f"The GLM has {size:,} terms; the limit is {MAX_TERMS:,}.")
         merged, row = problem.merged()
-        with threads_for(merged):
+        with threads_for(*merged.x.shape):
             return cls._fit(problem, merged, row, cls.with_defaults(params), notes)
 
     @classmethod

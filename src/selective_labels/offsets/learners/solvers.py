@@ -1,22 +1,21 @@
 """Minimise half the mean deviance of a linear model, plus each column's penalty."""
 
 import warnings
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from selective_labels.core.errors import InputError
 from selective_labels.core.notes import Notes
+from selective_labels.core.threads import WORTH_THREADS
 from selective_labels.offsets.families import Family
 from selective_labels.offsets.learners.information import Information
 from selective_labels.offsets.learners.problem import Problem
 
 MOST_STEPS, MOST_HALVINGS = 100, 60
 LEAST_GRADIENT, LEAST_STEP = 1e-9, 1e-7
-WORTH_THREADS = 2e8  # rows × features², which measures the work in one X'WX
+
 NOT_CONVERGED = "The solver did not converge, so the fit may be inexact. Try a penalty (alpha)."
 
 
@@ -128,12 +127,3 @@ def elastic_net(
     if any("failed to converge" in str(warning.message) for warning in caught):
         notes.add("not_converged", NOT_CONVERGED)
     return solver.coef_
-
-
-def threads_for(problem: Problem) -> AbstractContextManager[Any]:
-    """One for a small solve, where threads would only wait for each other on a busy machine."""
-    small = problem.x.size * problem.x.shape[1] < WORTH_THREADS
-    return _thread_pools().limit(limits=1 if small else None)
-
-
-_thread_pools = cache(ThreadpoolController)

@@ -116,7 +116,12 @@ class Saved(Storable):
                 x[:, i] for i, f in enumerate(part.model.features) if f.name not in features
             ]
             features |= {f.name: f for f in part.model.features if f.name not in features}
-        return list(features.values()), np.reshape(columns, (-1, len(table))).T, margin, doubts
+        return (
+            list(features.values()),
+            np.reshape(columns, (len(columns), len(table))).T,
+            margin,
+            doubts,
+        )
 
     def why_no_tariff(self) -> str | None:
         return next(filter(None, (why_no_tariff(part.model) for part in self.parts)), None)
