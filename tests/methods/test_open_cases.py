@@ -124,7 +124,7 @@ def test_the_variance_is_rubins_from_many_completed_logs(in_money):
     state, run = rng.choice([SUCCEEDED, FAILED], size, p=[0.8, 0.2]), rng.integers(0, 3, size)
     chance = rng.uniform(0.2, 0.5, size) * (state == SUCCEEDED) * (rng.random(size) < 0.7)
     errors, weight = 0.01 * rng.normal(0.3, 1, (size, 2)) * (chance > 0)[:, None], rng.random(size)
-    pending = Pending(chance, chance, chance > 1, np.arange(size), errors, 1, 1)
+    pending = Pending(chance, chance > 1, np.arange(size), errors, 1, 1)
     by_run, outcome = np.array([1, -0.5, 2]), (state == FAILED) + chance
     influence = np.outer(by_run, 1 + 0 * np.arange(STATES) if in_money else np.eye(STATES)[FAILED])
     layer, stakes = (weight * outcome, [weight]) if in_money else (weight, [])

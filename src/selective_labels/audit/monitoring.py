@@ -95,7 +95,8 @@ class Record:
         else:
             own = band[seen]
             chance = np.bincount(own, weight * outcome)[own] / np.bincount(own, weight)[own]
-        due = chance if cases.pending is None else chance * cases.pending.arrived[seen]
+        arrived = cases.log.arrived
+        due = chance if arrived is None else chance * arrived[cases.rows_at(seen)]
         clustering = repeats = 1.0
         if cases.cluster is not None and len(seen):
             clustering = design_effect(weight * (failed - due), cases.cluster[seen])

@@ -82,10 +82,10 @@ def excess_failures(log: DecisionLog, confidence: float) -> pd.DataFrame:
 def _arrived(log: DecisionLog) -> np.ndarray:
     """People are compared on their failures so far, which are this share of each one's all."""
     decisions = log.decisions
-    if decisions.pending is None:
+    if log.arrived is None:
         return np.ones(len(log.decision_makers))
     by_person = partial(np.bincount, decisions.decision_maker, minlength=len(log.decision_makers))
-    due = by_person(decisions.pending.arrived * decisions.observed)
+    due = by_person(log.arrived * decisions.observed)
     return np.where(due > 0, due, np.nan) / np.maximum(by_person(decisions.observed), 1)
 
 

@@ -65,7 +65,9 @@ class Scored:
     def overall(self) -> BestEstimate:
         if self.whole is self.cases:
             return self.latest
-        return BestEstimate.among(fit_all(estimators(self.methods), self.whole), self.whole)
+        best = BestEstimate.among(fit_all(estimators(self.methods), self.whole), self.whole)
+        vars(self.whole).pop("lenient", None)  # under a rule, it holds most of the log again
+        return best
 
     @cached_property
     def risks(self) -> tuple[np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -88,6 +88,7 @@ class DecisionLog(Memo):
     todays_rule: TodaysRule | None = None  # if some cases would fare otherwise today
     money: Money | None = None
     live: Live | None = None  # if failures have their days
+    arrived: np.ndarray | None = None  # the share of each case's risk that lay in the days seen
     is_ruled: bool = False  # some cases were decided by a rule
     is_canonical: bool = False  # its order is settled by its content
 
@@ -254,7 +255,7 @@ class DecisionLog(Memo):
         What a model is fitted on leads. If there is none the first score does, which ranks it too.
         """
         features = [c.cat.codes if c.dtype == "category" else c for _, c in self.features.items()]
-        content = [
+        content: list[Any] = [
             *([*features, self.decisions.state] if features else ()),
             *(score.risk for score in self.scores.values()),
             self.decisions.stratum,
@@ -268,22 +269,24 @@ class DecisionLog(Memo):
             self.incumbent and self.incumbent.level,
             *((self.todays_rule.treatment, self.todays_rule.shown) if self.todays_rule else ()),
             *((self.trial.chance, self.trial.outcome) if self.trial else ()),
-            *((self.money.earns, self.money.costs) if self.money else ()),
+            *(self.money.given if self.money else ()),
             tiebreak,
         ]
-        return lexical_order(np.asarray(key) for key in content if key is not None)
+        return lexical_order(np.asarray(key) for key in content if np.ndim(key))
 
     def take(self, rows: np.ndarray) -> Self:
+        decisions = self.decisions.take(rows)
         return replace(
             self,
-            decisions=self.decisions.take(rows),
+            decisions=decisions,
             scores={name: score.take(rows) for name, score in self.scores.items()},
             features=self.features.iloc[rows] if len(self.features) else self.features,
             groups={name: group[rows] for name, group in self.groups.items()},
             periods=self.periods and self.periods.take(rows),
             trial=self.trial and self.trial.take(rows),
-            money=self.money and self.money.take(rows),
+            money=self.money and self.money.take(rows, decisions.weights),
             live=self.live and self.live.take(rows),
+            arrived=None if self.arrived is None else self.arrived[rows],
             incumbent=self.incumbent and self.incumbent.take(rows),
             todays_rule=self.todays_rule and self.todays_rule.take(rows),
             row=rows if isinstance(self.row, slice) else self.row[rows],

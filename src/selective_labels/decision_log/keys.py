@@ -58,5 +58,7 @@ def rows_of_each(key: np.ndarray) -> list[np.ndarray | slice]:
     """The positions that hold each key that occurs, in order."""
     if key.min() == key.max():
         return [slice(None)]
+    if key.max() < 8:  # a few passes are quicker than a sort
+        return [rows for own in range(key.max() + 1) if len(rows := np.flatnonzero(key == own))]
     sizes = sums_by(key)
     return [*np.split(np.argsort(compact(key), kind="stable"), np.cumsum(sizes[sizes > 0])[:-1])]

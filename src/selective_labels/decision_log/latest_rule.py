@@ -29,7 +29,7 @@ def under_latest_rule(log: DecisionLog) -> tuple[DecisionLog, np.ndarray | slice
     log.notes.extend(_notes(rule, int(lost.sum()), int(np.sum(~kept))))
     trial = log.trial and log.trial.knowing(lost, decisions.state)
     rows = np.flatnonzero(kept)
-    today = replace(log, todays_rule=None, trial=trial).take(rows)
+    today = replace(log, todays_rule=None, live=None, trial=trial).take(rows)
     automatic = len(log.decision_makers)
     maker = np.where(rejected[rows], automatic, today.decisions.decision_maker)
     changed = replace(

@@ -85,7 +85,10 @@ class Lives:
         return replace(self, **joined)
 
     def take(self, rows: np.ndarray) -> Self:
-        return replace(self, **{name: getattr(self, name)[rows] for name in _PER_CASE})
+        names = _PER_CASE if self.count.strides[0] else _PER_CASE[:-1]  # ones take no memory
+        taken: dict[str, Any] = {name: getattr(self, name)[rows] for name in names}
+        taken.setdefault("count", np.broadcast_to(1.0, len(taken["age"])))
+        return replace(self, **taken)
 
     @cached_property
     def failed(self) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -23,48 +24,56 @@ FEW_FILLED = 0.05  # of the cases to which a sum did not apply
 class Money:
     """Of all the cases that a row stands for. It may be negative, and is NaN if not given."""
 
-    earns: np.ndarray
-    costs: np.ndarray
+    given: tuple[np.ndarray | float, ...]  # those two: each case's sums, or a rate
+    weight: np.ndarray  # to which a rate applies
 
     @classmethod
     def read(
         cls, table: Table, options: LogOptions, decisions: Decisions, lives: Lives | None
     ) -> Self:
         """An accepted case needs the one that applied to it, or both if its outcome is to come."""
-        columns, state, amount = [], decisions.state, decisions.amount
+        sums, state, amount = dict[str, Any](), decisions.state, decisions.amount
         if lives and lives.is_open.any():
             refuse_realised(table, options, decisions, lives, "value an open case")
             state = np.where(lives.is_open & decisions.accepted, UNKNOWN, state)
         for option, applies in (("earns", SUCCEEDED), ("costs", FAILED)):
             if isinstance(given := getattr(options, option), float):
-                columns.append(given * (np.ones(len(state)) if amount is None else amount))
+                sums[option] = given
                 continue
-            values = table.numbers(given, allow_missing=True)
-            columns.append(values)
+            sums[option] = values = table.numbers(given, allow_missing=True)
             if (missing := np.isnan(values) & np.isin(state, [applies, UNKNOWN])).any():
                 case = "failed" if applies == FAILED else "succeeded"
                 need = f"`{option}` needs a value for each accepted case that {case}, or may have."
                 table.refuse(given, missing, f"is not enough: {need}")
-        money = cls(*columns)
         for option, other in (("earns", options.costs), ("costs", options.earns)):
             given = getattr(options, option)
             if isinstance(given, float):
                 table.notes.extend(_doubts_of_number(option, given, other, options, table))
             elif amount is not None:
-                table.notes.extend(
-                    _doubts_of_column(option, getattr(money, option), amount, options)
-                )
-        if np.all(money.costs[state == FAILED] < 0) and np.any(state == FAILED):
+                table.notes.extend(_doubts_of_column(option, sums[option], amount, options))
+        if np.any(state == FAILED) and np.all((sums["costs"] < 0) | (state != FAILED)):
             raise InputError(
                 "`costs` is negative for every failure, so each would count as a gain. Give what "
                 "a failure loses as a positive amount."
             )
-        if decisions.count is None:
-            return money
-        return cls(money.earns * decisions.count, money.costs * decisions.count)
+        count = 1 if decisions.count is None else decisions.count
+        return cls(tuple(v * count if np.ndim(v) else v for v in sums.values()), decisions.weights)
 
-    def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.earns[rows], self.costs[rows])
+    def take(self, rows: np.ndarray | slice, weight: np.ndarray | None = None) -> Self:
+        """Give those rows' `weight`, if it is at hand."""
+        given = tuple(v if isinstance(v, float) else v[rows] for v in self.given)
+        return type(self)(given, self.weight[rows] if weight is None else weight)
+
+    @cached_property
+    def earns(self) -> np.ndarray:
+        return self._in_money(self.given[0])
+
+    @cached_property
+    def costs(self) -> np.ndarray:
+        return self._in_money(self.given[1])
+
+    def _in_money(self, given: np.ndarray | float) -> np.ndarray:
+        return given * self.weight if isinstance(given, float) else given
 
     def profit(self, failed: np.ndarray) -> np.ndarray:
         """Given each case's outcome, or its chance of failing."""

@@ -15,8 +15,7 @@ class Pending:
     only a sample of them has a row there, and each of those `stands_for` several.
     """
 
-    chance: np.ndarray  # these four have an entry for each case. Of failing later; 0 unless open
-    arrived: np.ndarray  # the share of its chance of failing that lay in the days already seen
+    chance: np.ndarray  # these three have an entry for each case. Of failing later; 0 unless open
     drawn: np.ndarray  # whether it fails by lot, for whatever can't take a chance
     error_row: np.ndarray  # −1 if it has none
     errors: np.ndarray
@@ -24,7 +23,7 @@ class Pending:
     clustering: float  # the design effect on failures
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        names = "chance", "arrived", "drawn", "error_row"
+        names = "chance", "drawn", "error_row"
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def only(self, marked: np.ndarray) -> Self:

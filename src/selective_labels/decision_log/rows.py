@@ -175,7 +175,8 @@ def dates_or_gaps(
     dated[optional] = np.array([*real, False])[codes]
     date = np.full(len(table), np.datetime64("NaT", "D"))
     if dated.any():
-        date[dated] = read_dates(_only(table, dated), column, options.date_order)
+        alone = replace(table, frame=table.column(column).to_frame())
+        date[dated] = read_dates(_only(alone, dated), column, options.date_order)
     return date
 
 

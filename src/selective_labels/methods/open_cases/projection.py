@@ -30,8 +30,8 @@ FAR_FEWER, LEAST_MISSING, LEVEL = 0.5, 0.03, 1e-4
 
 
 class Chances(NamedTuple):
-    chance: np.ndarray  # these two are `Pending`'s
-    arrived: np.ndarray
+    chance: np.ndarray  # as in `Pending`
+    arrived: np.ndarray  # as in `DecisionLog`
     to_come: np.ndarray  # bands × periods: accepted cases that are yet to fail, by the band's end
 
 
@@ -97,14 +97,14 @@ class Projection:
         errors = np.column_stack([*form, self.hazard.errors(sample, left)])
         pending = Pending(
             chance=chance,
-            arrived=arrived,
             drawn=drawn_labels(chance, 0) == 1,
             error_row=error_row,
             errors=(1 - chance[sample, None]) * errors,
             stands_for=len(rows) / len(sample),
             clustering=self.hazard.clustering,
         )
-        return replace(self.log, decisions=replace(self.log.decisions, pending=pending))
+        decisions = replace(self.log.decisions, pending=pending)
+        return replace(self.log, decisions=decisions, arrived=arrived)
 
     def _refuse_delay(self) -> None:
         """Failures that are dated back, or reported late, leave the last days nearly empty."""
