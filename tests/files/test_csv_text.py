@@ -14,6 +14,7 @@ from selective_labels.files.writing import write_table
 
 COLUMNS = {
     "floats": [1.0, np.nan, -0.0, 1e-5, 0.0001, 123456789012.5, -np.inf],
+    "halves": np.array([0.1, 1, np.nan, 1e-5, 1234.5, 6e4, 0.0001], np.float16),
     "singles": np.array([0.7, 1, np.nan, 1e-5, 1234567.5, 3e20, 0.0001], np.float32),
     "whole": [1, -2, 3, 2**62, 0, 1, 1],
     "whole with gaps": pd.array([1, None, -3, 2**62 + 1, 0, 1, 1], "Int64"),

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from selective_labels import InputError
 from selective_labels.offsets import FrequencySeverity, OffsetClassifier, OffsetRegressor, load
@@ -65,22 +65,34 @@ def assert_all_agree(model, rows, folder):
     ],
 )
 def test_a_new_zone_or_a_gap_is_priced_as_the_average_zone(options, tmp_path):
-    model, new = counts(**options), quotes(["Atlantis", None])
-    known = model.predict(quotes(ZONES))
-    assert model.predict(new) == pytest.approx([np.exp(np.log(known).mean())] * 2)
+    usual = {"age": policies()[0]["age"].median()}  # with slopes, the mean is exact only there
+    model, new = counts(**options), quotes(["Atlantis", None]).assign(**usual)
+    known = model.predict(quotes(ZONES).assign(**usual))
+    assert model.predict(new) == pytest.approx([known.mean()] * 2)
     assert model.predict(new)[0] < known[0] / 2
     assert model.flags(new).tolist() == ["unseen level in zone", "gap in zone"]
     assert "redundant_terms" not in [note.code for note in model.notes_]
     assert_all_agree(model, quotes([*ZONES, "Atlantis", None]).assign(age=-1), tmp_path)
 
 
-def test_a_zone_with_next_to_no_experience_gets_the_same():
+def test_where_a_number_starts_has_no_say_in_a_new_zones_price():
+    X, margin, rng = policies()
+    y = rng.poisson(np.exp(margin + 0.5 * X["age"] * (X["zone"] < "Z3")))
+    model = OffsetRegressor(family="poisson", interactions=[["age", "zone"]])
+    near, far = (
+        model.fit(X.assign(age=X["age"] + start), y).predict(quotes(["New"]).assign(age=start))
+        for start in (0, 2000)
+    )
+    assert near == pytest.approx(far)
+
+
+def test_a_zone_with_next_to_no_experience_gets_the_priors_centre():
     X, margin, rng = policies()
     X["years"], y = 1.0, rng.poisson(np.exp(margin))
     X.loc[0, ["zone", "years"]], y[0] = ["tiny", 1e-9], 0
     model = OffsetRegressor(family="poisson", exposure="years").fit(X, y)
-    tiny, new = model.predict(quotes(["tiny", "Atlantis"]).assign(years=1))
-    assert new == pytest.approx(tiny, rel=1e-6)
+    tiny, *known = np.log(model.predict(quotes(["tiny", *ZONES]).assign(years=1)))
+    assert tiny == pytest.approx(np.mean(known), rel=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +111,7 @@ def test_a_zone_that_only_held_out_rows_have_is_priced_as_the_average():
     held = (X["zone"] == "Z7").to_numpy()
     model = OffsetRegressor(family="poisson").fit(X, y)
     without = OffsetRegressor(family="poisson").fit(X[~held], y[~held])
-    assert model.backtest(X, y).split([held])[0].mean == pytest.approx(without.predict(X[held]))
+    assert model.backtest(X, y).split([held]).unseen().mean == pytest.approx(without.predict(X[held]))
 
 
 def test_the_row_may_be_edited_or_removed_and_takes_in_a_level_that_was_removed(tmp_path):
@@ -127,7 +139,7 @@ def test_numbers_that_are_capped_or_banded(term, tmp_path):
     model = OffsetRegressor(family="poisson", credibility="zone", **term)
     model.fit(X, rng.poisson(np.exp(margin)))
     known = np.unique(model.predict(quotes(range(60))))
-    assert model.predict(quotes([np.nan])) == pytest.approx(np.exp(np.log(known).mean()))
+    assert model.predict(quotes([np.nan])) == pytest.approx(known.mean())
     assert_all_agree(model, quotes([0, 7, -3, 70, np.nan]), tmp_path)
 
 
@@ -144,10 +156,10 @@ def test_points_are_the_average_zones_in_the_model_its_card_and_sql(tmp_path):
     X, margin, rng = policies()
     model = OffsetClassifier().fit(X, rng.random(len(X)) < expit(margin))
     rows = quotes([*ZONES, "Atlantis"])
-    *known, new = logit(model.predict_proba(rows)[:, 1])
-    assert new == pytest.approx(np.mean(known))
+    *known, new = model.predict_proba(rows)[:, 1]
+    assert new == pytest.approx(np.mean(known), rel=0.01)
     found = model.points(rows, reasons=2)
-    assert abs(found["points"].iloc[-1] - found["points"][:-1].mean()) <= 1
+    assert abs(found["points"].iloc[-1] - (600 - 20 * np.log2(50 * new / (1 - new)))) <= 1
     model.scorecard().to_csv(tmp_path / "card.csv", index=False)
     pd.testing.assert_frame_equal(load(tmp_path / "card.csv").points(rows, reasons=2), found)
     assert in_sql(model, rows, output="points").tolist() == found["points"].tolist()
@@ -159,7 +171,7 @@ def test_a_long_category_with_claims_in_few_of_its_levels_is_shrunk_too(tmp_path
     model = FrequencySeverity(OffsetRegressor(), OffsetRegressor(), "claims")
     model.fit(X, X["claims"] * rng.gamma(5, 100 * np.exp(margin)))
     known, others = np.split(model.severity_.predict(quotes(ZONES)), [20])
-    assert others == pytest.approx([np.exp(np.log(known).mean())] * 40)
+    assert others == pytest.approx([known.mean()] * 40)
     assert_all_agree(model, quotes(ZONES), tmp_path)
 
 
@@ -179,7 +191,7 @@ def test_a_zone_with_no_claim_has_the_average_severity(often, dear, tmp_path):
     model, _ = premium(often, dear)
     known = model.severity_.predict(quotes(ZONES[:1] + ZONES[3:]))
     others = model.severity_.predict(quotes(["Z1", "Z2", None, "Atlantis"]))
-    assert others == pytest.approx([np.exp(np.log(known).mean())] * 4)
+    assert others == pytest.approx([known.mean()] * 4)
     assert_all_agree(model, quotes([*ZONES, None, "Atlantis"]), tmp_path)
 
 
@@ -194,3 +206,17 @@ def test_a_premiums_relativities_multiply_out_for_a_zone_with_no_claim(dear):
         ]
         prices = model.predict(quotes(["Z0", "Z1", "Z5", None, "Atlantis"]).assign(cover=cover))
         assert np.divide(found, found[0]) == pytest.approx(prices / prices[0])
+
+
+@pytest.mark.parametrize("family", ["poisson", "tweedie", "binary"])
+def test_new_zones_are_charged_what_zones_cost(family):
+    rng = np.random.default_rng(0)
+    zone = np.repeat(np.arange(200), 100)
+    claims = rng.poisson(0.3 * rng.lognormal(0, 0.8, 200)[zone])
+    y = {"poisson": claims, "tweedie": rng.gamma(2 * claims, 500), "binary": claims > 0}[family]
+    X, new = pd.DataFrame({"zone": [f"Z{z}" for z in zone]}), pd.DataFrame({"zone": ["Atlantis"]})
+    if family == "binary":
+        price = OffsetClassifier().fit(X, y).predict_proba(new)[0, 1]
+    else:
+        price = OffsetRegressor(family=family).fit(X, y).predict(new)[0]
+    assert price == pytest.approx(y.mean(), rel=0.05)

@@ -63,6 +63,8 @@ def _rounded(values: np.ndarray, digits: int) -> pa.Array:
 
 
 def _in_full(values: np.ndarray) -> pa.Array:
+    if values.dtype == np.float16:  # Arrow would write it in the digits of a longer type
+        return pa.array(values.astype(str), pa.string(), mask=np.isnan(values))
     text = pa.array(values, from_pandas=True).cast(pa.string())
     # Arrow would write 1.0 as 1, and has exponents of its own.
     unlike = (values == np.trunc(values)) | (np.abs(values) <= 1e-4) | (np.abs(values) >= 1e6)

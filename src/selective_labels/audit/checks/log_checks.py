@@ -24,7 +24,7 @@ from selective_labels.terms.special_codes import special_code_note
 FEWEST_LENIENT_CASES = 500
 FEWEST_LENIENT_CLUSTERS = 30
 LARGEST_UNCOMPARED_SHARE = 0.05
-SPANS = 8
+SPANS = 8  # of time. The message calls them eighths
 DRIFT_LEVEL = 0.01
 
 
@@ -243,12 +243,14 @@ def drift(log: DecisionLog, periods: Periods) -> Check:
     accepted, failed = cases - counts[:, REJECTED], counts[:, FAILED]
     p_value = min(1.0, 2 * min(_equal_rates(accepted, cases), _equal_rates(failed, seen)))
     acceptance, failure = accepted / cases, failed / np.maximum(seen, 1)
+    length = "month" if months <= SPANS else "eighth"
     compared = f"Cases are compared only within each {periods.length}"
     remedy = " If the latest cases have had less time to fail, give `matures_after`."
     return judged(
         "drift",
         p_value >= DRIFT_LEVEL,
-        f"From {month_name(first)} to {month_name(first + months - 1)}, acceptance went from "
+        f"Comparing the first and last {length} of {month_name(first)} to "
+        f"{month_name(first + months - 1)}, acceptance went from "
         f"{acceptance[0]:.0%} to {acceptance[-1]:.0%}, and failures among accepted cases from "
         f"{failure[0]:.1%} to {failure[-1]:.1%} ({p_text(p_value)} for no change).",
         f"{compared}.",

@@ -170,7 +170,7 @@ class Advice:
         change = shown["acceptance_change"]
         signed = change.map(partial(per_100, signed=True)).where(change.notna(), "unknown")
         for row, *ratios in shown[["impact_ratio_today", "impact_ratio"]].dropna().itertuples():
-            signed[row] += " ({:.2f} to {:.2f})".format(*ratios)
+            signed[row] += " (from {:.2f} to {:.2f})".format(*ratios)
         changes = [
             f"{column} {', '.join(f'{name!r} {signed[row]}' for row, name in names.items())}"
             for column, names in shown.groupby("column", sort=False)["group"]

@@ -46,6 +46,7 @@ class Unseen(NamedTuple):
     columns: np.ndarray  # of the design: a row for each of the feature's own, in all its terms
     marked: np.ndarray  # those rows that are these levels'
     average: np.ndarray  # each row's weight in the mean
+    crossed: np.ndarray  # marks the columns that are another feature's levels, and not slopes
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,23 @@ class Shrinkage:
         return [column for each in self.unseen for column in each.columns[each.marked].flat]
 
     def with_priors(self, coefficients: np.ndarray) -> np.ndarray:
-        """With the average effect for each level that has no row."""
+        """With the average effect for each level that has no row. Numbers must be centred."""
         filled = coefficients.copy()
-        for columns, marked, average in self.unseen:
-            filled[columns[marked]] = average @ filled[columns]
+        for columns, marked, average, crossed in self.unseen:
+            effects = np.pad(filled[columns], [(1, 0), (0, 0)])  # the base's come first
+            shares = np.append(1 - average.sum(), average).clip(0)
+            found = shares @ effects
+            found[0] = self._mean_effect(effects[:, 0], shares)
+            for pair in np.flatnonzero(crossed):
+                found[pair] = self._mean_effect(effects[:, 0] + effects[:, pair], shares) - found[0]
+            filled[columns[marked]] = found
         return filled
+
+    def _mean_effect(self, effects: np.ndarray, shares: np.ndarray) -> float:
+        """That which gives the levels' mean prediction. The mean of their logs would underprice."""
+        family, mean = self.problem.family, np.average(self.problem.y, weights=self.problem.weight)
+        rest = family.balancing_intercept(np.full(len(effects), mean), effects, shares)
+        return float(family.link_function(mean)) - rest
 
     def penalty(self, strengths: np.ndarray | float = 1) -> np.ndarray | None:
         """The matrix P, where b'Pb is added to the problem's deviance."""
@@ -211,11 +224,13 @@ def _unseen(design: Design, problem: Problem, merged: Problem) -> Iterator[Unsee
         seen = np.bincount(feature.groups(merged.x[:, column]), minlength=len(feature.levels)) > 0
         if seen[feature.free].all():
             continue
-        columns = [places[column][:, None]]
+        columns, crossed = [places[column][:, None]], [False]
         for term, at in zip(design.interactions, places[len(design.features) :], strict=True):
             if column in term.columns:
                 columns.append(term.grid(at) if column == term.columns[0] else term.grid(at).T)
-        yield Unseen(np.hstack(columns), ~seen[feature.free], seen[feature.free] / seen.sum())
+                crossed += [bool(term.first.levels and term.second.levels)] * columns[-1].shape[1]
+        seen, levels = seen[feature.free], seen.sum()
+        yield Unseen(np.hstack(columns), ~seen, seen / levels, np.array(crossed))
 
 
 def _shows_noise(merged: Problem, cells: np.ndarray) -> bool:

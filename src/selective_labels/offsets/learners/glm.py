@@ -92,7 +92,8 @@ class GLM(Learner):
         strengths = shrinkage.learn(lambda trial: design.matvec(solve(trial, Notes())[0]), notes)
         centred, estimable = solve(strengths, notes)
         shift = terms.uncentring
-        coefficients = shrinkage.with_priors(centred - shift @ centred)
+        centred = shrinkage.with_priors(centred)
+        coefficients = centred - shift @ centred
         effects = terms.effects(coefficients, merged.x)
         margin = coefficients[0] + effects.sum(axis=1)
 

@@ -138,10 +138,12 @@ def _expected(training: Training, cases: str) -> str:
     corrected = rows.loc[training.models[RISK]]
     usual = rows.loc[training.models[USUAL_RISK]]
     known = corrected["failure_rate"]
+    is_live = training.audit.context.open_book
+    truth = "With the open cases projected, {} will." if is_live else "In fact, {} do."
     return (
         f"it expects {per_100(corrected['mean_risk'])} to fail, and the accepted-only model "
         f"{per_100(usual['mean_risk'])}. "
-    ) + ("The log can't show the truth." if pd.isna(known) else f"In fact, {per_100(known)} do.")
+    ) + ("The log can't show the truth." if pd.isna(known) else truth.format(per_100(known)))
 
 
 def _cautions(training: Training) -> list[str]:
