@@ -20,7 +20,7 @@ docs: $(READY)
 # Every table of docs/evidence/, afresh. It takes hours, and the timings want an idle machine.
 evidence: $(READY)
 	python benchmarks/pipeline.py
-	$(UV) run --no-sync --with optbinning python benchmarks/speed.py
+	$(UV) run --no-sync --compile-bytecode --with optbinning python benchmarks/speed.py
 	snakemake --cores $(CORES) coverage money real_logs mammograms
 	for name in training_rules skill lender_columns offset_intervals offset_folds; \
 	    do python benchmarks/$$name.py || exit; done

@@ -130,7 +130,10 @@ class Table:
             values = values.to_numpy(np.float32)
         spellings = [spelled(value) for value in values]
         keys = [folded(spelling) for spelling in spellings]
-        uses = np.bincount(np.add(codes, 1, dtype=np.intp), minlength=len(keys) + 1)[1:]
+        for some in codes[:: 1 + len(codes) // 10_000], codes:
+            uses = np.bincount(np.add(some, 1, dtype=np.intp), minlength=len(keys) + 1)[1:]
+            if uses.all() and len(set(keys)) == len(keys):  # exact counts would change nothing
+                break
         chosen: dict[str, str] = {}
         for key, use, spelling in sorted(zip(keys, -uses, spellings, strict=True)):
             if key not in BLANKS and use:
