@@ -111,7 +111,9 @@ def test_a_zone_that_only_held_out_rows_have_is_priced_as_the_average():
     held = (X["zone"] == "Z7").to_numpy()
     model = OffsetRegressor(family="poisson").fit(X, y)
     without = OffsetRegressor(family="poisson").fit(X[~held], y[~held])
-    assert model.backtest(X, y).split([held]).unseen().mean == pytest.approx(without.predict(X[held]))
+    assert model.backtest(X, y).split([held]).unseen().mean == pytest.approx(
+        without.predict(X[held])
+    )
 
 
 def test_the_row_may_be_edited_or_removed_and_takes_in_a_level_that_was_removed(tmp_path):
