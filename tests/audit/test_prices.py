@@ -7,7 +7,7 @@ from stated_rules import kept_by_veto, words
 
 import selective_labels as sl
 from selective_labels.audit.policies.prices import Prices
-from selective_labels.decision_log.keys import renumber
+from selective_labels.core.keys import renumber
 from selective_labels.decision_log.ranking import Cutoff
 
 PRICED = {"decision_maker": None, "amount": "amount", "earns": "interest", "costs": 0.6}

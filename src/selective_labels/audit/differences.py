@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from selective_labels.core.keys import paired
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums, filled_cells
 from selective_labels.decision_log.decisions import FAILED, IS_FAILED, STATES, SUCCEEDED
-from selective_labels.decision_log.keys import paired
 from selective_labels.methods.contraction import contracted, redecided
 from selective_labels.methods.curve import critical_value, lower_tail
 from selective_labels.methods.policy import Policy, Tally

@@ -18,11 +18,11 @@ from scipy.special import betainc, chdtrc, gammainc, ndtr, ndtri
 from selective_labels.audit.checks.check import Check, judged
 from selective_labels.audit.policies.offer import Offer
 from selective_labels.audit.scored import Scored
+from selective_labels.core.keys import paired, sums_by
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.columns import Score
 from selective_labels.decision_log.decisions import FAILED
-from selective_labels.decision_log.keys import paired, sums_by
 from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.policy import Gain
 

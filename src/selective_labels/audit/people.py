@@ -15,10 +15,10 @@ from scipy.optimize import lsq_linear
 from scipy.special import ndtri
 
 from selective_labels.audit.checks import Check
+from selective_labels.core.keys import paired, renumber
 from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, IS_OBSERVED, REJECTED
-from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.latest_rule import under_latest_rule
 from selective_labels.decision_log.leniency import LenientGroup
 

@@ -9,11 +9,11 @@ from scipy.special import ndtri
 
 from selective_labels.audit.assumptions import Question
 from selective_labels.core.errors import count
+from selective_labels.core.keys import paired, sums_by
 from selective_labels.core.notes import Note
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED
-from selective_labels.decision_log.keys import paired, sums_by
 from selective_labels.decision_log.periods import day_name
 from selective_labels.methods.open_cases.projection import Projection
 from selective_labels.methods.policy import Gain

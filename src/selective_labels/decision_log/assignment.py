@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from selective_labels.core.keys import paired, renumber, sums_by
 from selective_labels.core.sorting import levels_of
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import Decisions
-from selective_labels.decision_log.keys import paired, renumber, sums_by
 
 LEVEL = 0.01
 # Rarer values are too lumpy for the test's approximation. With many levels, a smaller p-value is

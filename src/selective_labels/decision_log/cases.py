@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from selective_labels.core.keys import paired
 from selective_labels.core.sorting import sorted_keys, sorted_with_order
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, UNKNOWN, WithStates
-from selective_labels.decision_log.keys import paired
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.memo import Memo
 from selective_labels.decision_log.money import Money

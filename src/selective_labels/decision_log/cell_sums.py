@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from selective_labels.decision_log.keys import compact, paired, renumber, sums_by
+from selective_labels.core.keys import compact, paired, renumber, sums_by
 from selective_labels.decision_log.pending import Pending
 
 LANES = 8

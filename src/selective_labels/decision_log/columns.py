@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, count, suggestion
+from selective_labels.core.keys import compact, paired, renumber
 from selective_labels.core.settings import Column
 from selective_labels.core.text import BLANKS, folded, look_alike_notes
 from selective_labels.decision_log.decisions import UNKNOWN
-from selective_labels.decision_log.keys import compact, paired, renumber
 from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.periods import months_of
@@ -148,7 +148,7 @@ def _people_then_rule(
         raise InputError(f"automatic: no case in {column!r} has {rules[key]!r}. {hint}")
     people = [name for name in makers.categories if folded(name) not in rules]
     codes = makers.set_categories(people).codes
-    return compact(np.arange(len(people) + 1))[codes], people
+    return compact(np.arange(len(people) + 1))[codes], people  # a rule's code is −1
 
 
 def find_people(names: list[object], known: list[str]) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from selective_labels.decision_log.keys import (
+from selective_labels.core.keys import (
     band_numbers,
     intervals_of,
     paired,

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError
+from selective_labels.core.keys import paired, renumber, rows_of_each
 from selective_labels.core.notes import Notes
 from selective_labels.core.settings import Column
 from selective_labels.core.sorting import lexical_order
@@ -17,7 +18,6 @@ from selective_labels.decision_log.columns import Score, Young
 from selective_labels.decision_log.decisions import Caseloads, Decisions
 from selective_labels.decision_log.features import FeatureEncoder
 from selective_labels.decision_log.incumbent import Histories, Incumbent
-from selective_labels.decision_log.keys import paired, renumber, rows_of_each
 from selective_labels.decision_log.leniency import HeldOutLeniency, Leniency, LenientGroup
 from selective_labels.decision_log.lives import Lives
 from selective_labels.decision_log.memo import Memo

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from selective_labels.core.keys import paired, renumber
 from selective_labels.decision_log.cell_sums import CellSums, as_evidence
-from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.pending import Pending
 
 # A case's state. UNKNOWN is accepted, with no outcome on record.

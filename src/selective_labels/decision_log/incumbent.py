@@ -15,13 +15,13 @@ import pandas as pd
 from scipy.special import expit, ndtri, xlogy
 
 from selective_labels.core.errors import InputError, listing
+from selective_labels.core.keys import compact, paired, renumber, rows_of_each, sums_by
 from selective_labels.core.settings import Column
 from selective_labels.core.sorting import levels_of, sorted_keys
 from selective_labels.core.text import MISSING, folded
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.columns import Score, as_score
 from selective_labels.decision_log.cutoff_history import ACCEPTS, REFERS, REJECTS, CutoffHistory
-from selective_labels.decision_log.keys import compact, paired, renumber, rows_of_each, sums_by
 from selective_labels.decision_log.options import LogOptions
 from selective_labels.decision_log.ranking import (
     Ranking,

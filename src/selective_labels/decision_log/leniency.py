@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from scipy.special import chdtrc
 
+from selective_labels.core.keys import paired, renumber, sums_by
 from selective_labels.decision_log.decisions import Caseloads, Decisions
-from selective_labels.decision_log.keys import paired, renumber, sums_by
 
 # In a smaller stratum one case shifts the comparison for all the rest, so it is held out whole.
 SMALL_STRATUM = 50

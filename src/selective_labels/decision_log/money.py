@@ -24,7 +24,7 @@ FEW_FILLED = 0.05  # of the cases to which a sum did not apply
 class Money:
     """Of all the cases that a row stands for. It may be negative, and is NaN if not given."""
 
-    given: tuple[np.ndarray | float, ...]  # those two: each case's sums, or a rate
+    given: tuple[np.ndarray | float, ...]  # `earns` and `costs`: each case's sums, or a rate
     weight: np.ndarray  # to which a rate applies
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from selective_labels.decision_log.keys import paired, renumber, sums_by
+from selective_labels.core.keys import paired, renumber, sums_by
 
 Period = Literal["month", "quarter", "year"]
 MONTHS: dict[Period, int] = {"month": 1, "quarter": 3, "year": 12}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selective_labels.decision_log.keys import rows_of_each
+from selective_labels.core.keys import rows_of_each
 
 
 class Cutoff(NamedTuple):

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from selective_labels.core.errors import InputError
+from selective_labels.core.keys import intervals_of, paired, renumber, sums_by
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.cell_sums import as_evidence, design_effect
 from selective_labels.decision_log.incumbent import Incumbent
-from selective_labels.decision_log.keys import intervals_of, paired, renumber, sums_by
 from selective_labels.decision_log.periods import day_name
 
 # The outcomes are cut where these shares of them are still to come.

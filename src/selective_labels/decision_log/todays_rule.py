@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from selective_labels.core.keys import intervals_of, rows_of_each, sums_by
 from selective_labels.decision_log.book import Book
 from selective_labels.decision_log.cutoff_history import AS_DECIDED, REFERS, REJECTS, CutoffHistory
 from selective_labels.decision_log.incumbent import Histories, treatments_made
-from selective_labels.decision_log.keys import intervals_of, rows_of_each, sums_by
 from selective_labels.decision_log.options import LogOptions
 
 MOST_IN_DOUBT = 0.01  # of a stretch's cases, if it is to show today's rule

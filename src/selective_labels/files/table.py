@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.errors import InputError, count, listing, suggestion
+from selective_labels.core.keys import key_type
 from selective_labels.core.notes import Notes
 from selective_labels.core.text import BLANKS, MISSING, FailedFormula, answer, folded, spelled
 from selective_labels.files.numbers import (
@@ -154,7 +155,7 @@ class Table:
             )
         place = {key: i for i, key in enumerate(chosen)}
         places = [*(place.get(key, -1) for key in keys), -1]
-        codes = np.array(places, dtype=np.min_scalar_type(-len(places))).take(codes)
+        codes = np.array(places, dtype=key_type(len(keys))).take(codes)
         if not allow_missing and (codes < 0).any():
             self.refuse(name, codes < 0, "is missing, and every row needs a name here.")
         return pd.Categorical.from_codes(codes, list(chosen.values()), validate=False)
@@ -249,7 +250,7 @@ class Table:
         if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < len(self):
             return column.array.codes, column.cat.categories
         codes, values = pd.factorize(column)
-        return codes.astype(np.min_scalar_type(-1 - len(values))), values
+        return codes.astype(key_type(len(values))), values
 
     @_once_for_text
     def _is_code(self, name: Hashable) -> bool:

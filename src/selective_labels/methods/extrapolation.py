@@ -15,10 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from selective_labels.core.errors import InputError
+from selective_labels.core.keys import paired
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import IS_ACCEPTED, IS_FAILED, IS_OBSERVED, STATES
-from selective_labels.decision_log.keys import paired
 from selective_labels.methods.curve import Curve, Interval, critical_value, share_interval
 from selective_labels.methods.human import short_records
 

@@ -20,6 +20,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit, softmax
 
+from selective_labels.core.keys import band_numbers, paired
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums, filled_cells
 from selective_labels.decision_log.decisions import (
@@ -30,7 +31,6 @@ from selective_labels.decision_log.decisions import (
     REJECTED,
     STATES,
 )
-from selective_labels.decision_log.keys import band_numbers, paired
 from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.curve import Curve, Interval, critical_value
 from selective_labels.methods.human import short_records

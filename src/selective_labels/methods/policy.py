@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from selective_labels.core.keys import band_numbers, paired
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import (
@@ -23,7 +24,6 @@ from selective_labels.decision_log.decisions import (
     SUCCEEDED,
     UNKNOWN,
 )
-from selective_labels.decision_log.keys import band_numbers, paired
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.ranking import Cutoff, Ranking
 from selective_labels.methods.curve import critical_value

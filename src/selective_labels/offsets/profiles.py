@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from selective_labels.core.keys import sums_by
 from selective_labels.core.storable import Storable
 from selective_labels.offsets.learners.problem import is_whole
 from selective_labels.offsets.tariffs.terms import SLOPES, amount, piece_key
@@ -58,8 +59,7 @@ class Cells(NamedTuple):
         return cls(names, places)
 
     def totals(self, weight: np.ndarray) -> np.ndarray:
-        np.add.at(totals := np.zeros(len(self.names)), self.places, weight)
-        return totals
+        return sums_by(self.places, weight, len(self.names))
 
     def shares(self, weight: np.ndarray) -> dict[str, float]:
         totals = self.totals(weight)

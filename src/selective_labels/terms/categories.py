@@ -13,6 +13,7 @@ from pydantic import Field
 from scipy import sparse
 
 from selective_labels.core.errors import InputError, listing, suggestion
+from selective_labels.core.keys import sums_by
 from selective_labels.core.notes import Notes
 from selective_labels.core.text import folded, spelled
 from selective_labels.files.table import Table
@@ -216,7 +217,7 @@ def _volumes(
 ) -> dict[str, float]:
     """Of each level that has any. `level_of` says where a folded name counts, if not as itself."""
     names = [MISSING_LEVEL, *values.categories]
-    np.add.at(sums := np.zeros(len(names)), values.codes, volume)  # a gap's code is −1
+    sums = sums_by(values.codes, volume, len(names))  # a gap's code is −1, so it comes last
     totals: dict[str, float] = {}
     for name, total in zip(names, np.roll(sums, 1), strict=True):
         if total > 0:

@@ -10,12 +10,12 @@ from scipy.special import chdtrc
 from selective_labels.audit.checks.check import Check, judged, p_text, without_people
 from selective_labels.audit.checks.repeats import MOST_REPEATS_PER_ROW, repeats_per_row
 from selective_labels.core.errors import count
+from selective_labels.core.keys import paired, renumber
 from selective_labels.decision_log.assignment import REMEDY, Assignment, Imbalance, imbalance
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import FAILED, REJECTED, STATES, SUCCEEDED
-from selective_labels.decision_log.keys import paired, renumber
 from selective_labels.decision_log.latest_rule import rule_remedies, under_latest_rule
 from selective_labels.decision_log.periods import Periods, day_name, month_name
 from selective_labels.decision_log.todays_rule import TodaysRule

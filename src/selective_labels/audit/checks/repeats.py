@@ -7,9 +7,9 @@ outcome more often than chance has it, and copies do.
 
 import numpy as np
 
+from selective_labels.core.keys import paired, renumber
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.keys import paired, renumber
 
 MOST_ROWS = 300_000  # a larger log is thinned, keeping profiles whole
 MOST_REPEATS_PER_ROW = 0.15

@@ -19,10 +19,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from selective_labels.audit.policies.prices import Prices
+from selective_labels.core.keys import band_numbers, compact, paired, renumber, sums_by
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums
 from selective_labels.decision_log.decisions import REJECTED, SUCCEEDED, UNKNOWN, outcomes
-from selective_labels.decision_log.keys import band_numbers, compact, paired, renumber, sums_by
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.money import typical
 from selective_labels.decision_log.pending import Pending

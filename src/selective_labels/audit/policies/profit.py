@@ -27,9 +27,9 @@ from selective_labels.audit.policies.removal import Removal, tightening
 from selective_labels.audit.policies.tables import Policies
 from selective_labels.audit.verdicts import winner
 from selective_labels.core.errors import count
+from selective_labels.core.keys import sums_by
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decisions import REJECTED, SUCCEEDED, UNKNOWN, outcomes
-from selective_labels.decision_log.keys import sums_by
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.money import Money, typical
 from selective_labels.methods.curve import critical_value

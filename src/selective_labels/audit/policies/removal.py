@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from selective_labels.core.keys import band_numbers, paired, sums_by
 from selective_labels.core.sorting import sorted_with_order
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.decision_log import DecisionLog
 from selective_labels.decision_log.decisions import IS_ACCEPTED, STATES
-from selective_labels.decision_log.keys import band_numbers, paired, sums_by
 from selective_labels.decision_log.leniency import LenientGroup
 from selective_labels.decision_log.ranking import Cutoff, Ranking, percentiles_within
 from selective_labels.methods.policy import Policy, Tally, Values, by_figure

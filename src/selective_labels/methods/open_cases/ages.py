@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from selective_labels.decision_log.keys import sums_by
+from selective_labels.core.keys import sums_by
 from selective_labels.decision_log.lives import Lives
 
 BANDS = 8

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from selective_labels.core.keys import compact
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.keys import compact
 
 # The priors' standard deviations, in the log of the hazard.
 SLOPE, BEND, CHANGE_WITH_AGE, CHANGE_WITH_VINTAGE, LEVEL = 1.0, 0.1, 0.2, 0.05, 0.4

@@ -13,8 +13,8 @@ from scipy.special import pdtr
 
 from selective_labels.core.errors import InputError
 from selective_labels.core.folds import drawn_labels
+from selective_labels.core.keys import sums_by
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.keys import sums_by
 from selective_labels.decision_log.lives import NEVER, Lives
 from selective_labels.decision_log.pending import Pending
 from selective_labels.decision_log.periods import day_name

@@ -14,10 +14,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtri
 
+from selective_labels.core.keys import band_numbers, compact, paired
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cell_sums import CellSums, ForecastError
 from selective_labels.decision_log.decisions import IS_FAILED, IS_SUCCEEDED, REJECTED, STATES
-from selective_labels.decision_log.keys import band_numbers, compact, paired
 from selective_labels.decision_log.ranking import equal_bands
 from selective_labels.methods.selection.groups import GROUPS, Kinds, membership, works_to_quotas
 

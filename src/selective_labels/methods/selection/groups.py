@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
+from selective_labels.core.keys import intervals_of, paired, renumber, sums_by
 from selective_labels.decision_log.cases import Cases
 from selective_labels.decision_log.cutoff_history import AS_DECIDED, TREATMENTS
 from selective_labels.decision_log.decision_log import DecisionLog
-from selective_labels.decision_log.keys import intervals_of, paired, renumber, sums_by
 from selective_labels.decision_log.ranking import equal_bands
 
 # Shares of cases, strictest first. The most lenient reveal the most, so their groups are finest.

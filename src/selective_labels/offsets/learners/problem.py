@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from selective_labels.core.folds import Content, by_name
+from selective_labels.core.keys import key_type
 from selective_labels.offsets.families import Family
 from selective_labels.terms.features import Feature
 
@@ -132,7 +133,7 @@ class Problem:
             key *= size
             key += codes
             keys *= size
-        row, distinct = pd.factorize(key.astype(np.min_scalar_type(-keys)), size_hint=SMALL_TABLE)
+        row, distinct = pd.factorize(key.astype(key_type(keys)), size_hint=SMALL_TABLE)
         if len(distinct) == len(row):
             return self, row
         example = np.empty(len(distinct), dtype=int)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from selective_labels.core.keys import intervals_of, paired, renumber, sums_by
 from selective_labels.core.sorting import levels_of, lexical_order, sorted_keys
-from selective_labels.decision_log.keys import intervals_of, paired, renumber, sums_by
 
 
 @pytest.mark.parametrize("firsts", [1, 2, 63, 64, 127, 128, 129, 32767, 32768])
